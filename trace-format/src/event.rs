@@ -1,0 +1,176 @@
+//! What a thread records. On disk an event is a kind and a list of words; a reader skips kinds that it does not know,
+//! ignores extra words and takes missing ones as zero. So kinds and fields may be appended, never changed.
+
+use crate::ids::*;
+use crate::kinds::*;
+use crate::word::Word;
+
+/// The longest record, its head included.
+pub const MAX_RECORD_WORDS: usize = 8;
+
+/// An event as words: a head holding the kind (bits 0-7) and the length in words (bits 8-15), then the arguments.
+/// The rest of the head is the caller's to use.
+#[derive(Clone, Copy, Debug)]
+pub struct Record([u64; MAX_RECORD_WORDS]);
+
+/// The number of words in the record that starts with `head`.
+#[inline(always)]
+pub fn record_len(head: u64) -> usize {
+    usize::from((head >> 8) as u8)
+}
+
+impl Record {
+    #[inline(always)]
+    fn new<const N: usize>(kind: u8, arguments: [u64; N]) -> Self {
+        const { assert!(N < MAX_RECORD_WORDS) };
+        let mut words = [0; MAX_RECORD_WORDS];
+        words[0] = u64::from(kind) | (N as u64 + 1) << 8;
+        words[1..=N].copy_from_slice(&arguments);
+        Self(words)
+    }
+
+    #[inline(always)]
+    pub fn words(&self) -> &[u64] {
+        &self.0[..record_len(self.0[0])]
+    }
+}
+
+macro_rules! events {
+    ($($(#[$doc:meta])* $kind:literal => $name:ident { $($field:ident: $type:ty),* })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Event {
+            $($(#[$doc])* $name { $($field: $type),* },)*
+            /// A kind from a later release.
+            Unknown,
+        }
+
+        impl Event {
+            /// Inlined, this folds into a few stores.
+            #[inline(always)]
+            pub fn record(&self) -> Record {
+                match *self {
+                    $(Self::$name { $($field),* } => Record::new($kind, [$($field.to_word()),*]),)*
+                    Self::Unknown => Record::new(0, []),
+                }
+            }
+
+            #[inline]
+            pub(crate) fn from_words(kind: u8, arguments: &[u64]) -> Self {
+                let mut arguments = arguments.iter().copied();
+                match kind {
+                    $($kind => Self::$name { $($field: Word::from_word(arguments.next().unwrap_or(0))),* },)*
+                    _ => Self::Unknown,
+                }
+            }
+        }
+    };
+}
+
+events! {
+    /// `site` is where the call was made.
+    1 => Enter { region: RegionId, site: Option<SiteId> }
+    2 => Leave { region: RegionId }
+    /// At the entry of the call that starts the send. `request` is absent when the call blocks.
+    3 => Send { comm: CommId, peer: Rank, tag: u32, bytes: u64, request: Option<RequestId>, mode: SendMode }
+    /// A receive was posted; an absent `peer` or `tag` is a wildcard. Without a `request` the call blocks, and the
+    /// thread's next `Receive` without one completes it. A matched probe posts a request, as it fixes the order.
+    4 => ReceivePost { comm: CommId, peer: Option<Rank>, tag: Option<u32>, request: Option<RequestId> }
+    /// A receive completed, with what really arrived.
+    5 => Receive { comm: CommId, peer: Rank, tag: u32, bytes: u64, request: Option<RequestId> }
+    /// A send or a one-sided request completed, or any request was freed while active.
+    6 => RequestComplete { request: RequestId }
+    7 => RequestCancelled { request: RequestId }
+    /// What a blocking probe waits for.
+    8 => Probe { comm: CommId, peer: Option<Rank>, tag: Option<u32> }
+    /// On an inter-communicator the root names itself, and the rest of its group names no root.
+    9 => CollectiveBegin { op: CollectiveOp, comm: CommId, root: Option<Rank>, request: Option<RequestId> }
+    /// Bytes are counted as Score-P counts them.
+    10 => CollectiveEnd {
+        op: CollectiveOp, comm: CommId, root: Option<Rank>, sent: u64, received: u64, request: Option<RequestId>
+    }
+    /// Written by the encoder: the thread used the next event's [`Channel`] `count` times before, whether or not those
+    /// events are in the trace. An absent count means that the channel is not being counted.
+    11 => Preceded { count: Option<u64> }
+    /// The thread's recording was paused or resumed. Regions may stay open across a pause.
+    12 => Recording { on: bool }
+    /// Calls that have no `Enter` of their own.
+    13 => UnrecordedCalls { region: RegionId, calls: u64, reason: Omission }
+    /// Written by the encoder where it mended the nesting: it closed the region early or dropped its stray `Leave`.
+    14 => NestingRepaired { region: RegionId }
+    15 => Marker { text: TextId }
+    /// The counter's definition says how to read `bits`.
+    16 => CounterValue { counter: CounterId, bits: u64 }
+    /// The thread asked for a team of `threads`.
+    17 => Fork { threads: u32 }
+    18 => Join {}
+    /// The thread joined, as number `index` of `size`, the team that `master` forked at nesting `level` (from 1).
+    19 => TeamBegin { master: ThreadId, level: u32, size: u32, index: u32 }
+    20 => TeamEnd { master: ThreadId, level: u32 }
+    /// The order of a lock's acquisitions is their order in time.
+    21 => LockAcquired { lock: LockId }
+    22 => LockReleased { lock: LockId }
+    23 => TaskCreate { task: TaskId }
+    /// The thread runs `task` from here on. Regions nest per thread all the same.
+    24 => TaskSwitch { task: TaskId }
+    25 => TaskComplete { task: TaskId }
+    26 => RmaTransfer {
+        op: RmaTransferOp, window: WindowId, target: Rank, sent: u64, received: u64, request: Option<RequestId>
+    }
+    /// At the end of the call. An absent `target` means all ranks; `group` goes with `Post` and `Start`.
+    27 => RmaSync { op: RmaSyncOp, window: WindowId, target: Option<Rank>, group: Option<GroupId> }
+    /// `bytes` is what was asked for.
+    28 => IoBegin { op: IoOp, file: FileId, bytes: u64, collective: bool, request: Option<RequestId> }
+    /// `bytes` is what was moved.
+    29 => IoEnd { op: IoOp, file: FileId, bytes: u64, request: Option<RequestId> }
+}
+
+/// A region that has been entered and not left.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OpenRegion {
+    pub region: RegionId,
+    pub entered: Ticks,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum ChannelKind {
+    Send,
+    Receive,
+    Collective,
+}
+
+/// Events that pair with another rank's by their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Channel {
+    pub kind: ChannelKind,
+    pub comm: CommId,
+    pub peer: Rank,
+    pub tag: u32,
+}
+
+impl Event {
+    #[inline]
+    pub fn channel(&self) -> Option<Channel> {
+        match *self {
+            Self::Send { comm, peer, tag, .. } => Some(Channel { kind: ChannelKind::Send, comm, peer, tag }),
+            Self::Receive { comm, peer, tag, .. } => Some(Channel { kind: ChannelKind::Receive, comm, peer, tag }),
+            Self::CollectiveBegin { comm, .. } => {
+                Some(Channel { kind: ChannelKind::Collective, comm, peer: Rank(0), tag: 0 })
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether OTF2 has a record for it. The rest is book-keeping, and is left out of event counts.
+    #[inline]
+    pub fn is_counted(&self) -> bool {
+        !matches!(
+            self,
+            Self::ReceivePost { request: None, .. }
+                | Self::Probe { .. }
+                | Self::Preceded { .. }
+                | Self::UnrecordedCalls { .. }
+                | Self::NestingRepaired { .. }
+                | Self::Unknown
+        )
+    }
+}

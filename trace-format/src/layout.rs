@@ -1,0 +1,29 @@
+//! Where things lie inside a trace folder.
+
+use std::path::PathBuf;
+
+use crate::ids::{ProcessId, Rank};
+
+pub const SHARD_EXTENSION: &str = "shard";
+pub(crate) const SHARD_FOLDER_PREFIX: &str = "ranks-";
+/// The entry that holds the index.
+pub const INDEX_ENTRY: &str = "index";
+/// Parallel file systems slow down in folders of more than a few thousand entries.
+const RANKS_PER_FOLDER: u32 = 1024;
+
+fn folder_of(rank: Rank) -> PathBuf {
+    match rank.0 / RANKS_PER_FOLDER {
+        0 => PathBuf::new(),
+        group => format!("{SHARD_FOLDER_PREFIX}{}", group * RANKS_PER_FOLDER).into(),
+    }
+}
+
+/// The shard of a process that knows its rank, relative to the trace folder.
+pub fn rank_shard_path(rank: Rank) -> PathBuf {
+    folder_of(rank).join(format!("rank-{rank}.{SHARD_EXTENSION}"))
+}
+
+/// The shard of a process that must write before MPI has told it a rank, relative to the trace folder.
+pub fn process_shard_path(process: ProcessId, launcher_rank: Option<Rank>) -> PathBuf {
+    folder_of(launcher_rank.unwrap_or_default()).join(format!("process-{:016x}.{SHARD_EXTENSION}", process.0))
+}

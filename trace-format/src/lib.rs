@@ -1,0 +1,31 @@
+//! Rankline's trace format: events, definitions, the chunk codec, the writer and the mapped reader.
+//!
+//! The byte layout is specified in `book/src/format.md`. This crate is internal to Rankline: its Rust interface may
+//! change in any release, while the bytes it has written stay readable.
+
+mod definition;
+mod event;
+mod header;
+mod ids;
+mod kinds;
+mod layout;
+mod members;
+#[cfg(feature = "read")]
+mod read;
+pub mod varint;
+mod word;
+mod write;
+
+pub use definition::*;
+pub use event::{Channel, ChannelKind, Event, MAX_RECORD_WORDS, OpenRegion, Record, record_len};
+pub use header::{ChunkHeader, ChunkKind, ClockSample, FORMAT_VERSION};
+pub use ids::*;
+pub use kinds::*;
+pub use layout::{INDEX_ENTRY, SHARD_EXTENSION, process_shard_path, rank_shard_path};
+pub use members::Members;
+#[cfg(feature = "read")]
+pub use read::{
+    ChunkDecoder, EventCursor, MappedFile, Piece, ReadError, ShardFile, TraceFiles, Undecodable, decode_definitions,
+    scan,
+};
+pub use write::{MAX_DEPTH, ShardWriter, StreamEncoder};

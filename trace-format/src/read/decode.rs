@@ -1,0 +1,133 @@
+//! Decodes one chunk's payload; `write/stream_encoder.rs` shows the layout.
+
+use crate::definition::Definition;
+use crate::event::{Event, MAX_RECORD_WORDS, OpenRegion};
+use crate::header::{CODEC_LZ4, ChunkHeader, ChunkKind, Frame, MAX_RAW_LEN};
+use crate::ids::{RegionId, Ticks};
+use crate::varint;
+use crate::write::MAX_DEPTH;
+
+/// The bytes are not a sound chunk of the kind asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Undecodable;
+
+/// LZ4 cannot expand a byte to more than this many.
+const MAX_EXPANSION: usize = 255;
+
+/// Checks the chunk that `bytes` start with, and decompresses its payload into `raw`.
+fn unpack(bytes: &[u8], kind: ChunkKind, raw: &mut Vec<u8>) -> Option<ChunkHeader> {
+    let frame = Frame::parse(bytes).ok().filter(|frame| frame.header.kind == kind && frame.codec == CODEC_LZ4)?;
+    let stored = frame.verified_payload(bytes)?;
+    if frame.raw_len > MAX_RAW_LEN.min(stored.len() * MAX_EXPANSION) {
+        return None;
+    }
+    raw.resize(frame.raw_len, 0);
+    (lz4_flex::block::decompress_into(stored, raw).ok()? == frame.raw_len).then_some(frame.header)
+}
+
+/// The definitions in the chunk that `bytes` start with.
+pub fn decode_definitions(bytes: &[u8]) -> Result<Vec<Definition>, Undecodable> {
+    let mut raw = Vec::new();
+    unpack(bytes, ChunkKind::Definitions, &mut raw).and_then(|_| Definition::decode_all(&raw)).ok_or(Undecodable)
+}
+
+/// Holds one decoded event chunk. Keep it for the next chunk: its buffers are reused.
+#[derive(Default)]
+pub struct ChunkDecoder {
+    raw: Vec<u8>,
+    stack: Vec<OpenRegion>,
+    paused: bool,
+    dictionary: Vec<Event>,
+    start: EventCursor,
+}
+
+/// A position in a [`ChunkDecoder`]'s events.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct EventCursor {
+    record: usize,
+    records_end: usize,
+    time: usize,
+    tick: u64,
+    last_tick: u64,
+}
+
+impl ChunkDecoder {
+    /// Decodes the event chunk that `bytes` start with. After an error the decoder holds no events.
+    pub fn decode(&mut self, bytes: &[u8]) -> Result<ChunkHeader, Undecodable> {
+        self.start = EventCursor::default();
+        self.stack.clear();
+        self.dictionary.clear();
+        let header = unpack(bytes, ChunkKind::Events, &mut self.raw).ok_or(Undecodable)?;
+        self.parse(&header).ok_or(Undecodable)?;
+        Ok(header)
+    }
+
+    fn parse(&mut self, header: &ChunkHeader) -> Option<()> {
+        let input = &mut self.raw.as_slice();
+        self.paused = varint::take(input)? & 1 != 0;
+        for _ in 0..varint::take_count(input).filter(|&depth| depth <= MAX_DEPTH)? {
+            let region = RegionId(u32::try_from(varint::take(input)?).ok()?);
+            let entered = Ticks(header.first_tick.0.checked_sub(varint::take(input)?)?);
+            self.stack.push(OpenRegion { region, entered });
+        }
+        for _ in 0..varint::take_count(input).filter(|&records| records <= u16::MAX.into())? {
+            let &[kind, count] = input.split_off(..2)? else { return None };
+            let mut arguments = [0; MAX_RECORD_WORDS];
+            for position in 0..usize::from(count) {
+                let word = varint::take(input)?;
+                if let Some(argument) = arguments.get_mut(position) {
+                    *argument = word;
+                }
+            }
+            self.dictionary.push(Event::from_words(kind, &arguments));
+        }
+        let records_len = varint::take_bytes(input)?.len();
+        let time = self.raw.len() - input.len();
+        let (tick, last_tick) = (header.first_tick.0, header.last_tick.0);
+        self.start = EventCursor { record: time - records_len, records_end: time, time, tick, last_tick };
+        Some(())
+    }
+
+    /// The regions open before the first event, outermost first.
+    pub fn open_regions(&self) -> &[OpenRegion] {
+        &self.stack
+    }
+
+    /// Whether recording was paused before the first event.
+    pub fn starts_paused(&self) -> bool {
+        self.paused
+    }
+
+    /// The chunk's distinct events. Rewriting an id here rewrites it in every event that [`Self::next`] gives.
+    pub fn distinct_events_mut(&mut self) -> &mut [Event] {
+        &mut self.dictionary
+    }
+
+    pub fn distinct_events(&self) -> &[Event] {
+        &self.dictionary
+    }
+
+    /// The position of the first event.
+    pub fn start(&self) -> EventCursor {
+        self.start
+    }
+
+    /// The event at `cursor`, which moves on. Ticks never decrease, and stay within the header's range.
+    #[inline(always)]
+    pub fn next(&self, cursor: &mut EventCursor) -> Option<(Ticks, &Event)> {
+        let records = &mut self.raw.get(cursor.record..cursor.records_end)?;
+        let code = varint::take(records)?;
+        cursor.record = cursor.records_end - records.len();
+        if code & 1 == 0 {
+            let times = &mut self.raw.get(cursor.time..)?;
+            cursor.tick = cursor.tick.saturating_add(varint::take(times)?).min(cursor.last_tick);
+            cursor.time = self.raw.len() - times.len();
+        }
+        Some((Ticks(cursor.tick), self.dictionary.get((code >> 1) as usize)?))
+    }
+
+    pub fn events(&self) -> impl Iterator<Item = (Ticks, &Event)> {
+        let mut cursor = self.start;
+        std::iter::from_fn(move || self.next(&mut cursor))
+    }
+}

@@ -1,0 +1,133 @@
+//! Finds the files of a trace and maps them, one at a time.
+
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use memmap2::Mmap;
+use rayon::prelude::*;
+
+use super::error::ReadError;
+use crate::layout::{SHARD_EXTENSION, SHARD_FOLDER_PREFIX};
+
+/// A file that may hold chunks, as it was when listed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ShardFile {
+    /// Relative to the trace folder; empty for a packed trace.
+    pub name: PathBuf,
+    pub len: u64,
+    pub modified_ns: i64,
+}
+
+impl ShardFile {
+    fn new(name: PathBuf, metadata: &Metadata) -> Self {
+        let modified_ns = metadata.mtime().wrapping_mul(1_000_000_000).wrapping_add(metadata.mtime_nsec());
+        Self { name, len: metadata.len(), modified_ns }
+    }
+}
+
+/// The files of one trace, in a stable order.
+#[derive(Clone, Debug)]
+pub struct TraceFiles {
+    path: PathBuf,
+    shards: Vec<ShardFile>,
+}
+
+impl TraceFiles {
+    pub fn list(path: &Path) -> Result<Self, ReadError> {
+        let metadata = fs::metadata(path).map_err(|cause| match cause.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => ReadError::Missing { path: path.into() },
+            _ => ReadError::Unreadable { path: path.into(), cause },
+        })?;
+        let shards = if metadata.is_dir() {
+            let top = list_folder(path, Path::new(""))?;
+            let nested: Vec<Listing> =
+                top.folders.par_iter().map(|folder| list_folder(path, folder)).collect::<Result<_, _>>()?;
+            top.shards.into_iter().chain(nested.into_iter().flat_map(|listing| listing.shards)).collect()
+        } else if metadata.is_file() {
+            vec![ShardFile::new(PathBuf::new(), &metadata)]
+        } else {
+            return Err(ReadError::NotATrace { path: path.into(), reason: "it is neither a file nor a folder" });
+        };
+        if shards.is_empty() {
+            return Err(ReadError::NotATrace { path: path.into(), reason: "it holds no shard files" });
+        }
+        Ok(Self { path: path.into(), shards })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn is_packed(&self) -> bool {
+        self.shards[0].name.as_os_str().is_empty()
+    }
+
+    pub fn shards(&self) -> &[ShardFile] {
+        &self.shards
+    }
+
+    pub fn shard_path(&self, shard: usize) -> PathBuf {
+        if self.is_packed() { self.path.clone() } else { self.path.join(&self.shards[shard].name) }
+    }
+
+    /// Maps a shard. The mapping keeps no descriptor open.
+    #[allow(unsafe_code)]
+    pub fn map(&self, shard: usize) -> Result<MappedFile, ReadError> {
+        let path = self.shard_path(shard);
+        // SAFETY: the tracer only ever appends to a shard, so the mapped bytes do not change under us.
+        let mapping = File::open(&path).and_then(|file| unsafe { Mmap::map(&file) });
+        let mapping = mapping.map_err(|cause| ReadError::Unreadable { path, cause })?;
+        Ok(MappedFile { len: mapping.len().min(self.shards[shard].len as usize), mapping })
+    }
+}
+
+/// The bytes of a shard, up to its length when listed: a running job may have added more since.
+pub struct MappedFile {
+    mapping: Mmap,
+    len: usize,
+}
+
+impl MappedFile {
+    pub fn bytes(&self) -> &[u8] {
+        &self.mapping[..self.len]
+    }
+}
+
+#[derive(Default)]
+struct Listing {
+    shards: Vec<ShardFile>,
+    folders: Vec<PathBuf>,
+}
+
+fn list_folder(trace: &Path, folder: &Path) -> Result<Listing, ReadError> {
+    let path = trace.join(folder);
+    let list = || {
+        let mut listing = Listing::default();
+        for entry in fs::read_dir(&path)? {
+            let entry = entry?;
+            let name = folder.join(entry.file_name());
+            if name.extension().is_some_and(|extension| extension == SHARD_EXTENSION) {
+                // Asking the entry saves a walk along the path, which is most of the cost of a listing.
+                let metadata =
+                    if entry.file_type()?.is_symlink() { fs::metadata(entry.path()) } else { entry.metadata() };
+                listing.shards.extend(metadata.ok().filter(Metadata::is_file).map(|file| ShardFile::new(name, &file)));
+            } else if entry.file_type()?.is_dir() && is_shard_folder(&name) {
+                listing.folders.push(name);
+            }
+        }
+        // Shorter names first puts rank-9 before rank-10.
+        let order =
+            |a: &Path, b: &Path| (a.as_os_str().len(), a.as_os_str()).cmp(&(b.as_os_str().len(), b.as_os_str()));
+        listing.shards.sort_unstable_by(|a, b| order(&a.name, &b.name));
+        listing.folders.sort_unstable_by(|a, b| order(a, b));
+        Ok(listing)
+    };
+    list().map_err(|cause| ReadError::Unreadable { path: path.clone(), cause })
+}
+
+/// A folder of several traces must not open as one of them.
+fn is_shard_folder(name: &Path) -> bool {
+    name.to_string_lossy().starts_with(SHARD_FOLDER_PREFIX)
+}

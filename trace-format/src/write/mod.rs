@@ -1,0 +1,9 @@
+//! The writing half: all that the tracer links.
+
+mod channel_counts;
+mod dictionary;
+mod shard_writer;
+mod stream_encoder;
+
+pub use shard_writer::ShardWriter;
+pub use stream_encoder::{MAX_DEPTH, StreamEncoder};

@@ -1,0 +1,246 @@
+//! Turns one thread's events into the payloads of its chunks. All numbers are varints.
+//!
+//! ```text
+//! flags (1 = paused)   depth   depth x (region, first tick - entry tick)
+//! dictionary           records
+//! length               record column: 2 x dictionary number + 1 if its tick is the previous one's
+//! (the rest)           time column: ticks since the previous record, for those that differ
+//! ```
+
+use super::channel_counts::{Announcement, ChannelCounts};
+use super::dictionary::Dictionary;
+use crate::event::{Event, OpenRegion};
+use crate::ids::{RegionId, ThreadId, Ticks};
+use crate::kinds::Omission;
+use crate::varint;
+
+/// Every chunk repeats the open regions, so their number has a limit. Deeper calls are counted, not recorded.
+pub const MAX_DEPTH: usize = 1024;
+/// A deep zoom decodes one chunk for each of a thousand rows, which at this size stays inside 100 ms.
+const RECORDS_PER_CHUNK: u32 = 8192;
+/// Bounds the encoder's memory where no record repeats.
+const DISTINCT_RECORDS_PER_CHUNK: usize = 2048;
+
+/// What a record does to the encoder's state, worked out once per distinct record.
+#[derive(Clone, Copy)]
+enum Effect {
+    Enter(RegionId),
+    Leave(RegionId),
+    UseChannel(u32),
+    SetPaused(bool),
+    Counted,
+    Uncounted,
+}
+
+/// The header fields that come from the events.
+pub(super) struct ChunkExtent {
+    pub sequence: u32,
+    pub first_tick: Ticks,
+    pub last_tick: Ticks,
+    pub events_before: u64,
+    pub events: u32,
+    pub lost_events: u32,
+}
+
+/// Encodes one thread's events. What comes out always nests properly and never goes back in time.
+pub struct StreamEncoder {
+    thread: ThreadId,
+    dictionary: Dictionary<Effect>,
+    channels: ChannelCounts,
+    record_column: Vec<u8>,
+    time_column: Vec<u8>,
+    records: u32,
+    chunk: ChunkExtent,
+    stack: Vec<OpenRegion>,
+    /// Open regions beyond [`MAX_DEPTH`].
+    excess_depth: u64,
+    paused: bool,
+    stack_at_start: Vec<OpenRegion>,
+    paused_at_start: bool,
+    repairs: u64,
+}
+
+impl StreamEncoder {
+    pub fn new(thread: ThreadId) -> Self {
+        Self {
+            thread,
+            dictionary: Dictionary::new(),
+            channels: ChannelCounts::default(),
+            record_column: Vec::new(),
+            time_column: Vec::new(),
+            records: 0,
+            chunk: ChunkExtent {
+                sequence: 0,
+                first_tick: Ticks(0),
+                last_tick: Ticks(0),
+                events_before: 0,
+                events: 0,
+                lost_events: 0,
+            },
+            stack: Vec::new(),
+            excess_depth: 0,
+            paused: false,
+            stack_at_start: Vec::new(),
+            paused_at_start: false,
+            repairs: 0,
+        }
+    }
+
+    pub fn thread(&self) -> ThreadId {
+        self.thread
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.records == 0
+    }
+
+    /// Whether the chunk has to be written before the next event.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.records >= RECORDS_PER_CHUNK || self.dictionary.len() >= DISTINCT_RECORDS_PER_CHUNK
+    }
+
+    /// The open regions, outermost first.
+    pub fn open_regions(&self) -> &[OpenRegion] {
+        &self.stack
+    }
+
+    pub fn last_tick(&self) -> Ticks {
+        self.chunk.last_tick
+    }
+
+    /// How often the nesting had to be mended.
+    pub fn repairs(&self) -> u64 {
+        self.repairs
+    }
+
+    /// Leaves an event out on purpose, but counts it, so that the messages and collectives after it still pair.
+    pub fn skip(&mut self, event: &Event) {
+        if let Some(channel) = event.channel() {
+            self.channels.skip(channel);
+        }
+    }
+
+    /// [`Self::skip`] for the words of a [`crate::Record`].
+    pub fn skip_words(&mut self, record: &[u64]) {
+        self.skip(&Event::from_words(record[0] as u8, &record[1..]));
+    }
+
+    /// Notes events that should have been recorded and were not. The next chunk reports them.
+    pub fn lose(&mut self, events: u32) {
+        self.chunk.lost_events = self.chunk.lost_events.saturating_add(events);
+    }
+
+    fn push(&mut self, tick: Ticks, event: Event) {
+        self.push_words(tick, event.record().words());
+    }
+
+    #[inline(always)]
+    fn intern(&mut self, record: &[u64]) -> (usize, Effect) {
+        self.dictionary.intern(record, || {
+            let event = Event::from_words(record[0] as u8, &record[1..]);
+            match (event, event.channel()) {
+                (_, Some(channel)) => Effect::UseChannel(self.channels.slot(channel)),
+                (Event::Enter { region, .. }, _) => Effect::Enter(region),
+                (Event::Leave { region }, _) => Effect::Leave(region),
+                (Event::Recording { on }, _) => Effect::SetPaused(!on),
+                _ if event.is_counted() => Effect::Counted,
+                _ => Effect::Uncounted,
+            }
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn push_words(&mut self, tick: Ticks, record: &[u64]) {
+        let tick = tick.max(self.chunk.last_tick);
+        let (number, effect) = self.intern(record);
+        match effect {
+            Effect::Enter(region) if self.stack.len() == MAX_DEPTH => return self.enter_too_deep(tick, region),
+            Effect::Enter(region) => self.stack.push(OpenRegion { region, entered: tick }),
+            Effect::Leave(_) if self.excess_depth > 0 => return self.excess_depth -= 1,
+            Effect::Leave(region) => {
+                if self.stack.last().map(|open| open.region) != Some(region) && !self.mend_nesting(tick, region) {
+                    return;
+                }
+                self.stack.pop();
+            }
+            Effect::UseChannel(slot) => {
+                if let Announcement::Preceded(count) = self.channels.record(slot, self.chunk.sequence) {
+                    self.push_rare(tick, Event::Preceded { count });
+                }
+            }
+            Effect::SetPaused(paused) => self.paused = paused,
+            Effect::Counted => {}
+            Effect::Uncounted => return self.append(tick, number),
+        }
+        self.chunk.events += 1;
+        self.append(tick, number);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn push_rare(&mut self, tick: Ticks, event: Event) {
+        self.push(tick, event);
+    }
+
+    #[cold]
+    fn enter_too_deep(&mut self, tick: Ticks, region: RegionId) {
+        self.excess_depth += 1;
+        self.push_rare(tick, Event::UnrecordedCalls { region, calls: 1, reason: Omission::TooDeep });
+    }
+
+    /// Closes the regions inside `region`, and says whether it is open at all.
+    #[cold]
+    fn mend_nesting(&mut self, tick: Ticks, region: RegionId) -> bool {
+        let Some(position) = self.stack.iter().rposition(|open| open.region == region) else {
+            self.repairs += 1;
+            self.push_rare(tick, Event::NestingRepaired { region });
+            return false;
+        };
+        while let Some(&OpenRegion { region, .. }) = self.stack[position + 1..].last() {
+            self.repairs += 1;
+            self.push_rare(tick, Event::NestingRepaired { region });
+            self.push_rare(tick, Event::Leave { region });
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn append(&mut self, tick: Ticks, number: usize) {
+        if self.records == 0 {
+            (self.chunk.first_tick, self.chunk.last_tick) = (tick, tick);
+        }
+        self.records += 1;
+        let elapsed = tick.0 - self.chunk.last_tick.0;
+        varint::put(&mut self.record_column, number as u64 * 2 + u64::from(elapsed == 0));
+        if elapsed != 0 {
+            varint::put(&mut self.time_column, elapsed);
+            self.chunk.last_tick = tick;
+        }
+    }
+
+    /// Appends the payload of the chunk so far, and starts the next.
+    pub(super) fn drain_into(&mut self, payload: &mut Vec<u8>) -> ChunkExtent {
+        varint::put(payload, self.paused_at_start.into());
+        varint::put(payload, self.stack_at_start.len() as u64);
+        for open in &self.stack_at_start {
+            varint::put(payload, open.region.0.into());
+            varint::put(payload, self.chunk.first_tick.0 - open.entered.0);
+        }
+        self.dictionary.drain_into(payload);
+        varint::put_bytes(payload, &self.record_column);
+        payload.append(&mut self.time_column);
+        self.record_column.clear();
+        self.records = 0;
+        self.stack_at_start.clone_from(&self.stack);
+        self.paused_at_start = self.paused;
+        let next = ChunkExtent {
+            sequence: self.chunk.sequence.wrapping_add(1),
+            events_before: self.chunk.events_before + u64::from(self.chunk.events),
+            events: 0,
+            lost_events: 0,
+            ..self.chunk
+        };
+        std::mem::replace(&mut self.chunk, next)
+    }
+}

@@ -1,0 +1,154 @@
+//! What is written is what is read, and damage costs only the chunks that it hits.
+
+use rankline_trace_format::*;
+
+fn enter(region: u32) -> Event {
+    Event::Enter { region: RegionId(region), site: None }
+}
+
+fn leave(region: u32) -> Event {
+    Event::Leave { region: RegionId(region) }
+}
+
+fn send(tag: u32) -> Event {
+    Event::Send { comm: CommId::WORLD, peer: Rank(1), tag, bytes: 8, request: None, mode: SendMode::Standard }
+}
+
+fn shard(write: impl FnOnce(&mut ShardWriter<Vec<u8>>, &mut StreamEncoder)) -> Vec<u8> {
+    let mut writer = ShardWriter::new(Vec::new(), RunId(7), ProcessId(9));
+    let mut stream = StreamEncoder::new(ThreadId::MAIN);
+    writer.define(ProcessDefinition { host: "node".into(), ..Default::default() }).unwrap();
+    write(&mut writer, &mut stream);
+    writer.write_events(&mut stream).unwrap();
+    writer.write_ending(EndingKind::Exited, 0, stream.last_tick()).unwrap();
+    writer.into_output()
+}
+
+fn shard_of(events: &[(u64, Event)]) -> Vec<u8> {
+    shard(|writer, stream| events.iter().for_each(|(tick, event)| writer.record(stream, Ticks(*tick), event).unwrap()))
+}
+
+fn chunks(file: &[u8], kind: ChunkKind) -> Vec<&[u8]> {
+    let chunk = |piece| match piece {
+        Piece::Chunk { bytes, header } if header.kind == kind => Some(&file[bytes]),
+        _ => None,
+    };
+    scan(file).filter_map(chunk).collect()
+}
+
+fn events_of(file: &[u8]) -> Vec<(u64, Event)> {
+    let mut decoder = ChunkDecoder::default();
+    let mut events = Vec::new();
+    for chunk in chunks(file, ChunkKind::Events) {
+        decoder.decode(chunk).unwrap();
+        events.extend(decoder.events().map(|(tick, event)| (tick.0, *event)));
+    }
+    events
+}
+
+fn random_events(seed: u64, count: usize) -> Vec<(u64, Event)> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let (mut tick, mut stack) = (1 << 60, Vec::new());
+    let mut next = |_| {
+        let magnitude = random.u32(0..30);
+        tick += random.u64(0..1 << magnitude);
+        let event = match random.u8(0..5) {
+            0 | 1 if !stack.is_empty() => leave(stack.pop().unwrap()),
+            0..=2 => {
+                stack.push(random.u32(0..40));
+                enter(*stack.last().unwrap())
+            }
+            3 => send(random.u32(0..3)),
+            _ => Event::CounterValue { counter: CounterId(1), bits: random.u64(..) },
+        };
+        (tick, event)
+    };
+    (0..count).map(&mut next).collect()
+}
+
+#[test]
+fn random_streams_round_trip() {
+    for seed in 0..4 {
+        let written = random_events(seed, 40_000);
+        let mut read = events_of(&shard_of(&written));
+        read.retain(|(_, event)| !matches!(event, Event::Preceded { .. }));
+        assert!(read == written, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_chunk_carries_the_open_regions_and_the_channel_counts() {
+    let file = shard(|writer, stream| {
+        for (tick, event) in [(10, enter(1)), (20, enter(2)), (20, send(5)), (25, send(5))] {
+            writer.record(stream, Ticks(tick), &event).unwrap();
+        }
+        writer.write_events(stream).unwrap();
+        writer.record(stream, Ticks(30), &send(5)).unwrap();
+        stream.skip(&send(5));
+        writer.record(stream, Ticks(40), &send(5)).unwrap();
+    });
+    let mut decoder = ChunkDecoder::default();
+    let header = decoder.decode(chunks(&file, ChunkKind::Events)[1]).unwrap();
+    assert_eq!((header.sequence, header.events_before, header.events), (1, 4, 2));
+    let open = |region, tick| OpenRegion { region: RegionId(region), entered: Ticks(tick) };
+    assert_eq!(decoder.open_regions(), [open(1, 10), open(2, 20)]);
+    let preceded = |count| Event::Preceded { count: Some(count) };
+    let events: Vec<Event> = decoder.events().map(|(_, event)| *event).collect();
+    assert_eq!(events, [preceded(2), send(5), preceded(4), send(5)]);
+}
+
+#[test]
+fn bad_nesting_and_backward_time_are_mended() {
+    let repaired = |region| Event::NestingRepaired { region: RegionId(region) };
+    let file = shard_of(&[(5, enter(1)), (4, enter(2)), (7, leave(1)), (8, leave(2))]);
+    let expected = [(5, enter(1)), (5, enter(2)), (7, repaired(2)), (7, leave(2)), (7, leave(1)), (8, repaired(2))];
+    assert_eq!(events_of(&file), expected);
+}
+
+#[test]
+fn calls_past_the_depth_limit_are_counted() {
+    let depth = MAX_DEPTH as u64 + 10;
+    let events: Vec<_> = (0..2 * depth).map(|tick| (tick, if tick < depth { enter(1) } else { leave(1) })).collect();
+    let read = events_of(&shard_of(&events));
+    let count = |wanted: Event| read.iter().filter(|(_, event)| *event == wanted).count();
+    let too_deep = Event::UnrecordedCalls { region: RegionId(1), calls: 1, reason: Omission::TooDeep };
+    assert_eq!((count(enter(1)), count(leave(1)), count(too_deep)), (MAX_DEPTH, MAX_DEPTH, 10));
+    assert_eq!(read.last(), Some(&(2 * depth - 1, leave(1))));
+}
+
+#[test]
+fn one_bad_byte_costs_one_chunk_and_never_the_identity() {
+    let file = shard_of(&random_events(1, 20_000));
+    let whole = scan(&file).count();
+    for position in (0..file.len()).step_by(997).chain(0..110) {
+        let mut damaged = file.clone();
+        damaged[position] ^= 0x40;
+        let sound = scan(&damaged).filter(|piece| matches!(piece, Piece::Chunk { .. })).count();
+        assert_eq!((sound, scan(&damaged).count()), (whole - 1, whole), "byte {position}");
+        let definitions = chunks(&damaged, ChunkKind::Definitions).into_iter();
+        let mut definitions = definitions.flat_map(|chunk| decode_definitions(chunk).unwrap());
+        assert!(definitions.any(|definition| matches!(definition, Definition::Process(_))), "byte {position}");
+    }
+}
+
+#[test]
+fn a_cut_file_keeps_the_chunks_before_the_cut() {
+    let file = shard_of(&random_events(2, 20_000));
+    let all = events_of(&file);
+    for cut in (0..file.len()).step_by(4001) {
+        let kept = events_of(&file[..cut]);
+        assert!(all.starts_with(&kept));
+        let before_cut = |piece: &Piece| matches!(piece, Piece::Chunk { bytes, .. } if bytes.end <= cut);
+        assert_eq!(scan(&file[..cut]).filter(before_cut).count(), scan(&file).filter(before_cut).count());
+    }
+}
+
+#[test]
+fn a_newer_version_is_told_from_damage() {
+    let mut file = shard_of(&[]);
+    file[4] = FORMAT_VERSION + 1;
+    assert!(matches!(scan(&file).next(), Some(Piece::Damaged { header: None, .. })));
+    let checksum = crc32fast::hash(&[&file[..8], &file[12..104]].concat());
+    file[8..12].copy_from_slice(&checksum.to_le_bytes());
+    assert_eq!(scan(&file).next(), Some(Piece::Newer { version: FORMAT_VERSION + 1 }));
+}
