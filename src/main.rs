@@ -1,1 +1,30 @@
-fn main() {}
+//! The `rankline` command.
+
+mod arguments;
+mod commands;
+mod otf2_input;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Record what every rank and thread of a parallel program does, and see it on a timeline
+#[derive(Parser)]
+#[command(name = "rankline", version)]
+enum Command {
+    Record(commands::record::Arguments),
+    View(commands::view::Arguments),
+    Render(commands::render::Arguments),
+    Convert(commands::convert::Arguments),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Record(arguments) => commands::record::run(arguments),
+        Command::View(arguments) => commands::view::run(arguments).map(|()| ExitCode::SUCCESS),
+        Command::Render(arguments) => commands::render::run(arguments).map(|()| ExitCode::SUCCESS),
+        Command::Convert(arguments) => commands::convert::run(arguments).map(|()| ExitCode::SUCCESS),
+    };
+    outcome.unwrap_or_else(|error| terminal::report_failure(&error))
+}

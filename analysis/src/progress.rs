@@ -1,0 +1,46 @@
+//! How far a long job has come, and the way to stop it.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+
+/// Shared between a job, which advances it, and whoever waits, who polls it and may cancel.
+#[derive(Debug, Default)]
+pub struct Progress {
+    stage: Mutex<Option<&'static str>>,
+    done: AtomicU64,
+    total: AtomicU64,
+    cancelled: AtomicBool,
+}
+
+/// The job stopped because [`Progress::cancel`] was called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("cancelled")]
+pub struct Cancelled;
+
+impl Progress {
+    /// Starts a stage, such as "Matching messages", of `total` units of work.
+    pub fn begin(&self, stage: &'static str, total: u64) {
+        self.done.store(0, Relaxed);
+        self.total.store(total, Relaxed);
+        *self.stage.lock().unwrap_or_else(PoisonError::into_inner) = Some(stage);
+    }
+
+    pub fn advance(&self, units: u64) -> Result<(), Cancelled> {
+        self.done.fetch_add(units, Relaxed);
+        self.check()
+    }
+
+    /// The stage and the fraction of it that is done; `None` before the first stage.
+    pub fn current(&self) -> Option<(&'static str, f32)> {
+        let stage = (*self.stage.lock().unwrap_or_else(PoisonError::into_inner))?;
+        Some((stage, (self.done.load(Relaxed) as f32 / self.total.load(Relaxed).max(1) as f32).min(1.0)))
+    }
+
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Relaxed);
+    }
+
+    pub fn check(&self) -> Result<(), Cancelled> {
+        if self.cancelled.load(Relaxed) { Err(Cancelled) } else { Ok(()) }
+    }
+}

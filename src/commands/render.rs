@@ -1,0 +1,6 @@
+#[derive(clap::Args)]
+pub struct Arguments {}
+
+pub fn run(_arguments: Arguments) -> anyhow::Result<()> {
+    anyhow::bail!("`rankline render` is not built yet")
+}
