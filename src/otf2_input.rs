@@ -3,8 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use rankline_analysis::Progress;
+use rankline_converter::{Otf2Archive, import_cached};
 
-/// The Rankline trace to open for `path`.
-pub fn resolve(path: &Path, _progress: &Progress) -> anyhow::Result<PathBuf> {
-    Ok(path.into())
+/// The Rankline trace to open for `path`: itself, or for an anchor file or its folder the import in the cache.
+pub fn resolve(path: &Path, progress: &Progress) -> anyhow::Result<PathBuf> {
+    Ok(match Otf2Archive::find(path)? {
+        Some(archive) => import_cached(&archive, progress)?,
+        None => path.into(),
+    })
 }

@@ -61,6 +61,10 @@ impl<W: Write> ShardWriter<W> {
         self.bytes_written
     }
 
+    pub fn events_written(&self) -> u64 {
+        self.events_written
+    }
+
     /// Sets the sample that the next chunks carry. A rate needs two, so give a process's first chunk an early one.
     pub fn set_clock(&mut self, clock: ClockSample) {
         self.clock = clock;

@@ -1,0 +1,127 @@
+//! Reads one location, and writes it as one thread's chunks.
+
+use std::io;
+
+use otf2_sys::{EventFile, EventSink, Reader};
+use rankline_analysis::Progress;
+use rankline_trace_format::{Event, ShardWriter, StreamEncoder, Ticks};
+
+use super::faults::{Faults, FileFault};
+use super::layout::Location;
+use super::parts::Part;
+use super::translate::{Translator, Used};
+use super::{Source, len};
+use crate::error::{Error, Result};
+
+const WRITE_BYTES: usize = 1 << 20;
+
+/// What is left to know of a location once its events are written.
+pub(super) struct Summary {
+    pub events: u64,
+    pub last_tick: Ticks,
+    pub is_whole: bool,
+    pub used: Used,
+    pub faults: Faults,
+}
+
+pub(super) fn import(source: &Source, position: usize, part: &Part, progress: &Progress) -> Result<Summary> {
+    progress.check()?;
+    let location = &source.layout.locations[position];
+    let mut sink = Sink {
+        translator: Translator::new(source, position),
+        writer: source.writer(location.rank),
+        stream: StreamEncoder::new(location.thread),
+        part,
+        failure: None,
+        progress,
+        bytes_per_event: 0.0,
+        events_reported: 0,
+    };
+    let fault = sink.read(source, location).err();
+    progress.check()?;
+    sink.translator.end();
+    sink.write(true);
+    let Sink { translator, writer, stream, failure, .. } = sink;
+    failure.map_or(Ok(()), Err).map_err(Error::writing(&part.path))?;
+    let (used, mut faults, last_tick) = translator.into_findings();
+    match fault {
+        Some(FileFault::NoLocalDefinitions) => {
+            faults.files.push((FileFault::NoLocalDefinitions, source.archive.definitions_of(location.id)));
+        }
+        Some(fault) => faults.files.push((fault, source.archive.events_of(location.id))),
+        None => faults.never_left += stream.open_regions().len() as u64,
+    }
+    Ok(Summary { events: writer.events_written(), last_tick, is_whole: fault.is_none(), used, faults })
+}
+
+struct Sink<'a> {
+    translator: Translator<'a>,
+    writer: ShardWriter<Vec<u8>>,
+    stream: StreamEncoder,
+    part: &'a Part,
+    failure: Option<io::Error>,
+    progress: &'a Progress,
+    bytes_per_event: f64,
+    events_reported: u64,
+}
+
+impl Sink<'_> {
+    fn read(&mut self, source: &Source, location: &Location) -> Result<(), FileFault> {
+        let events = source.archive.events_of(location.id);
+        let Some(event_bytes) = len(&events) else {
+            return if location.declared_empty { Ok(()) } else { Err(FileFault::Missing) };
+        };
+        let file = EventFile::examine(&events, source.chunk_bytes).map_err(|_| FileFault::Missing)?;
+        if file.events > 0 {
+            let mut reader = Reader::open(source.library, &source.anchor).map_err(|_| FileFault::Missing)?;
+            let definitions = source.archive.definitions_of(location.id);
+            let has_definitions = match len(&definitions) {
+                None | Some(0) => !source.needs_local_definitions,
+                Some(bytes) => {
+                    otf2_sys::is_finished(&definitions).unwrap_or(false)
+                        && reader.read_local_definitions(location.id, bytes).is_ok()
+                }
+            };
+            if !has_definitions {
+                return Err(FileFault::NoLocalDefinitions);
+            }
+            self.bytes_per_event = event_bytes as f64 / file.events as f64;
+            if reader.read_events(location.id, file.events, self).ok() != Some(file.events) {
+                return Err(FileFault::Damaged);
+            }
+        }
+        if file.is_finished { Ok(()) } else { Err(FileFault::CutShort) }
+    }
+
+    #[inline(never)]
+    fn write(&mut self, all: bool) {
+        let Self { writer, stream, .. } = self;
+        let mut outcome = self.translator.lookahead.release(all).try_for_each(|(tick, event)| match event {
+            Event::Unknown => Ok(()),
+            _ => writer.record(stream, tick, &event),
+        });
+        if all {
+            outcome = outcome.and_then(|()| writer.write_events(stream));
+        }
+        if all || writer.output().len() >= WRITE_BYTES {
+            outcome = outcome.and_then(|()| self.part.append(writer.output()));
+            writer.output().clear();
+        }
+        self.failure = self.failure.take().or(outcome.err());
+    }
+}
+
+impl EventSink for Sink<'_> {
+    #[inline(always)]
+    fn take(&mut self, time: u64, event: otf2_sys::Event<'_>) {
+        self.translator.take(time, event);
+        if self.translator.lookahead.is_due() {
+            self.write(false);
+        }
+    }
+
+    fn go_on(&mut self, events_read: u64) -> bool {
+        let events = events_read - std::mem::replace(&mut self.events_reported, events_read);
+        self.progress.advance((events as f64 * self.bytes_per_event) as u64).is_ok() && self.failure.is_none()
+    }
+}
