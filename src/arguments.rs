@@ -1,7 +1,7 @@
 //! Options that several subcommands share.
 
 use anyhow::ensure;
-use rankline_analysis::{Nanos, RankList, TimeRange};
+use rankline_analysis::{Nanos, RankList, RowSet, TimeRange, Trace};
 
 #[derive(clap::Args)]
 pub struct TimeArguments {
@@ -32,4 +32,14 @@ pub struct RankArguments {
     /// Keep only these ranks: 0-15,64
     #[arg(long, value_name = "LIST")]
     pub ranks: Option<RankList>,
+}
+
+impl RankArguments {
+    /// The rows of the chosen ranks, of which there must be some.
+    pub fn rows(&self, trace: &Trace) -> anyhow::Result<RowSet> {
+        let rows = trace.rows_of(self.ranks.as_ref());
+        let present = || trace.processes().iter().map(|process| process.rank).collect::<RankList>().describe();
+        ensure!(!rows.is_empty(), "--ranks names no rank of the trace, which holds {}", present());
+        Ok(rows)
+    }
 }

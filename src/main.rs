@@ -2,6 +2,8 @@
 
 mod arguments;
 mod commands;
+mod event_fields;
+mod opening;
 mod otf2_input;
 mod terminal;
 
@@ -16,7 +18,11 @@ enum Command {
     Record(commands::record::Arguments),
     View(commands::view::Arguments),
     Render(commands::render::Arguments),
+    Info(commands::info::Arguments),
+    Report(commands::report::Arguments),
+    Dump(commands::dump::Arguments),
     Convert(commands::convert::Arguments),
+    Index(commands::index::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -24,6 +30,10 @@ fn main() -> ExitCode {
         Command::Record(arguments) => commands::record::run(arguments),
         Command::View(arguments) => commands::view::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Render(arguments) => commands::render::run(arguments).map(|()| ExitCode::SUCCESS),
+        Command::Info(arguments) => commands::info::run(arguments).map(|()| ExitCode::SUCCESS),
+        Command::Report(arguments) => commands::report::run(arguments).map(|()| ExitCode::SUCCESS),
+        Command::Dump(arguments) => commands::dump::run(arguments).map(|()| ExitCode::SUCCESS),
+        Command::Index(arguments) => commands::index::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Convert(arguments) => commands::convert::run(arguments).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| terminal::report_failure(&error))

@@ -3,11 +3,33 @@
 //! This crate is internal to Rankline: its Rust interface may change in any release.
 
 mod cache;
+mod catalog;
+mod clock;
+mod cursor;
+mod error;
+mod index;
+mod info;
+mod matching;
 mod progress;
+mod query;
 mod rank_list;
+mod row_set;
+mod shards;
+mod summary;
 mod time;
+mod trace;
+pub mod units;
 
 pub use cache::cache_folder;
+pub use catalog::{Communicator, Counter, Losses, Process, Region, Row, RowId, Tables, states};
+pub use cursor::{OpenCall, RowCursor, Step};
+pub use error::{Error, Result};
+pub use info::Info;
+pub use matching::{CollectiveCounts, Message, MessageCounts, Operation, Pending, Stop, UnmatchedEnd};
 pub use progress::{Cancelled, Progress};
+pub use query::*;
 pub use rank_list::{BadRankList, RankList};
+pub use rankline_trace_format as format;
+pub use row_set::{RegionSet, RowSet};
 pub use time::{BadTime, Nanos, TimeRange};
+pub use trace::{IndexPlace, OpenOptions, Trace};

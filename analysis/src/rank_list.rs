@@ -5,9 +5,10 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use rankline_trace_format::Rank;
+use serde::{Deserialize, Serialize};
 
 /// Sorted ranges that neither overlap nor touch.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RankList(Vec<RangeInclusive<u32>>);
 
 impl RankList {

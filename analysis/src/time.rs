@@ -4,8 +4,10 @@ use std::fmt;
 use std::ops::{Add, Sub};
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 /// A moment since the start of the trace, or a duration.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Nanos(pub u64);
 
 const UNITS: [(&str, u64); 8] = [
@@ -82,7 +84,7 @@ impl FromStr for Nanos {
 }
 
 /// From `start` up to, and not including, `end`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TimeRange {
     pub start: Nanos,
     pub end: Nanos,
@@ -106,6 +108,12 @@ impl TimeRange {
 
     pub fn contains(self, time: Nanos) -> bool {
         self.start <= time && time < self.end
+    }
+
+    /// Whether some moment lies in both.
+    #[inline]
+    pub fn overlaps(self, other: Self) -> bool {
+        self.start.max(other.start) < self.end.min(other.end)
     }
 
     /// The part that both cover; it may be empty.

@@ -56,6 +56,7 @@ macro_rules! definitions {
         $(
             $(#[$doc])*
             #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+            #[cfg_attr(feature = "read", derive(serde::Serialize, serde::Deserialize))]
             pub struct $name {
                 $($(#[$field_doc])* pub $field: $type,)*
             }

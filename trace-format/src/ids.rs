@@ -6,6 +6,7 @@ macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident($integer:ty);)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[cfg_attr(feature = "read", derive(serde::Serialize, serde::Deserialize))]
         pub struct $name(pub $integer);
 
         impl Word for $name {

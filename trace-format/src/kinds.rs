@@ -9,6 +9,7 @@ macro_rules! open_enums {
     })*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[cfg_attr(feature = "read", derive(serde::Serialize, serde::Deserialize))]
         pub enum $name {
             $(#[$zero_doc])* #[default] $zero = 0,
             $($(#[$variant_doc])* $variant = $number,)*

@@ -1,6 +1,6 @@
 //! Where things lie inside a trace folder.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::ids::{ProcessId, Rank};
 
@@ -21,6 +21,11 @@ fn folder_of(rank: Rank) -> PathBuf {
 /// The shard of a process that knows its rank, relative to the trace folder.
 pub fn rank_shard_path(rank: Rank) -> PathBuf {
     folder_of(rank).join(format!("rank-{rank}.{SHARD_EXTENSION}"))
+}
+
+/// The inverse of [`rank_shard_path`].
+pub fn rank_of_shard(path: &Path) -> Option<Rank> {
+    path.file_stem()?.to_str()?.strip_prefix("rank-")?.parse().ok().map(Rank)
 }
 
 /// The shard of a process that must write before MPI has told it a rank, relative to the trace folder.

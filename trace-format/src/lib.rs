@@ -21,11 +21,11 @@ pub use event::{Channel, ChannelKind, Event, MAX_RECORD_WORDS, OpenRegion, Recor
 pub use header::{ChunkHeader, ChunkKind, ClockSample, FORMAT_VERSION};
 pub use ids::*;
 pub use kinds::*;
-pub use layout::{INDEX_ENTRY, SHARD_EXTENSION, process_shard_path, rank_shard_path};
+pub use layout::{INDEX_ENTRY, SHARD_EXTENSION, process_shard_path, rank_of_shard, rank_shard_path};
 pub use members::Members;
 #[cfg(feature = "read")]
 pub use read::{
-    ChunkDecoder, EventCursor, MappedFile, Piece, ReadError, ShardFile, TraceFiles, Undecodable, decode_definitions,
+    ChunkDecoder, EventCursor, Piece, ReadError, ShardBytes, ShardFile, TraceFiles, Undecodable, decode_definitions,
     scan,
 };
 pub use write::{MAX_DEPTH, ShardWriter, StreamEncoder};

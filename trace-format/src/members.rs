@@ -100,6 +100,24 @@ impl FromIterator<Rank> for Members {
     }
 }
 
+/// Goes through the checked encoding, so that a damaged index cannot make a list that breaks [`Members::get`].
+#[cfg(feature = "read")]
+impl serde::Serialize for Members {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut bytes = Vec::new();
+        self.encode(&mut bytes);
+        bytes.serialize(serializer)
+    }
+}
+
+#[cfg(feature = "read")]
+impl<'de> serde::Deserialize<'de> for Members {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let bytes = Vec::<u8>::deserialize(deserializer)?;
+        Self::decode(&mut bytes.as_slice()).ok_or_else(|| serde::de::Error::custom("malformed list of ranks"))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

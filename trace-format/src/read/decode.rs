@@ -7,28 +7,37 @@ use crate::ids::{RegionId, Ticks};
 use crate::varint;
 use crate::write::MAX_DEPTH;
 
-/// The bytes are not a sound chunk of the kind asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Undecodable;
+pub enum Undecodable {
+    /// The bytes are no chunk, or its checksums fail.
+    Unsound,
+    /// The checksums hold, yet the payload makes no sense as the kind asked for.
+    Malformed,
+}
 
 /// LZ4 cannot expand a byte to more than this many.
 const MAX_EXPANSION: usize = 255;
 
 /// Checks the chunk that `bytes` start with, and decompresses its payload into `raw`.
-fn unpack(bytes: &[u8], kind: ChunkKind, raw: &mut Vec<u8>) -> Option<ChunkHeader> {
-    let frame = Frame::parse(bytes).ok().filter(|frame| frame.header.kind == kind && frame.codec == CODEC_LZ4)?;
-    let stored = frame.verified_payload(bytes)?;
-    if frame.raw_len > MAX_RAW_LEN.min(stored.len() * MAX_EXPANSION) {
-        return None;
+fn unpack(bytes: &[u8], kind: ChunkKind, raw: &mut Vec<u8>) -> Result<ChunkHeader, Undecodable> {
+    let frame = Frame::parse(bytes).map_err(|_| Undecodable::Unsound)?;
+    let stored = frame.verified_payload(bytes).ok_or(Undecodable::Unsound)?;
+    let is_plausible = frame.raw_len <= MAX_RAW_LEN.min(stored.len() * MAX_EXPANSION);
+    if !is_plausible || frame.header.kind != kind || frame.codec != CODEC_LZ4 {
+        return Err(Undecodable::Malformed);
     }
     raw.resize(frame.raw_len, 0);
-    (lz4_flex::block::decompress_into(stored, raw).ok()? == frame.raw_len).then_some(frame.header)
+    match lz4_flex::block::decompress_into(stored, raw) {
+        Ok(len) if len == frame.raw_len => Ok(frame.header),
+        _ => Err(Undecodable::Malformed),
+    }
 }
 
 /// The definitions in the chunk that `bytes` start with.
 pub fn decode_definitions(bytes: &[u8]) -> Result<Vec<Definition>, Undecodable> {
     let mut raw = Vec::new();
-    unpack(bytes, ChunkKind::Definitions, &mut raw).and_then(|_| Definition::decode_all(&raw)).ok_or(Undecodable)
+    unpack(bytes, ChunkKind::Definitions, &mut raw)?;
+    Definition::decode_all(&raw).ok_or(Undecodable::Malformed)
 }
 
 /// Holds one decoded event chunk. Keep it for the next chunk: its buffers are reused.
@@ -57,8 +66,8 @@ impl ChunkDecoder {
         self.start = EventCursor::default();
         self.stack.clear();
         self.dictionary.clear();
-        let header = unpack(bytes, ChunkKind::Events, &mut self.raw).ok_or(Undecodable)?;
-        self.parse(&header).ok_or(Undecodable)?;
+        let header = unpack(bytes, ChunkKind::Events, &mut self.raw)?;
+        self.parse(&header).ok_or(Undecodable::Malformed)?;
         Ok(header)
     }
 

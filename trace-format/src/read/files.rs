@@ -1,7 +1,8 @@
 //! Finds the files of a trace and maps them, one at a time.
 
 use std::fs::{self, File, Metadata};
-use std::io;
+use std::io::{self, Read};
+use std::ops::Deref;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -72,26 +73,41 @@ impl TraceFiles {
         if self.is_packed() { self.path.clone() } else { self.path.join(&self.shards[shard].name) }
     }
 
-    /// Maps a shard. The mapping keeps no descriptor open.
+    /// The bytes of a shard up to its length when listed: a running job may have added more since. No descriptor
+    /// stays open.
     #[allow(unsafe_code)]
-    pub fn map(&self, shard: usize) -> Result<MappedFile, ReadError> {
-        let path = self.shard_path(shard);
-        // SAFETY: the tracer only ever appends to a shard, so the mapped bytes do not change under us.
-        let mapping = File::open(&path).and_then(|file| unsafe { Mmap::map(&file) });
-        let mapping = mapping.map_err(|cause| ReadError::Unreadable { path, cause })?;
-        Ok(MappedFile { len: mapping.len().min(self.shards[shard].len as usize), mapping })
+    pub fn load(&self, shard: usize) -> Result<ShardBytes, ReadError> {
+        let (path, len) = (self.shard_path(shard), self.shards[shard].len);
+        let load = |file: File| {
+            if len <= LARGEST_COPIED_SHARD {
+                let mut bytes = Vec::with_capacity(len as usize);
+                file.take(len).read_to_end(&mut bytes)?;
+                return Ok(ShardBytes::Copied(bytes));
+            }
+            // SAFETY: the tracer only ever appends to a shard, so the mapped bytes do not change under us.
+            let mapping = unsafe { Mmap::map(&file) }?;
+            Ok(ShardBytes::Mapped { len: mapping.len().min(len as usize), mapping })
+        };
+        File::open(&path).and_then(load).map_err(|cause| ReadError::Unreadable { path, cause })
     }
 }
 
-/// The bytes of a shard, up to its length when listed: a running job may have added more since.
-pub struct MappedFile {
-    mapping: Mmap,
-    len: usize,
+/// Mapping and unmapping cost more than copying this much, and threads take turns at them.
+const LARGEST_COPIED_SHARD: u64 = 64 << 10;
+
+pub enum ShardBytes {
+    Copied(Vec<u8>),
+    Mapped { mapping: Mmap, len: usize },
 }
 
-impl MappedFile {
-    pub fn bytes(&self) -> &[u8] {
-        &self.mapping[..self.len]
+impl Deref for ShardBytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Copied(bytes) => bytes,
+            Self::Mapped { mapping, len } => &mapping[..*len],
+        }
     }
 }
 

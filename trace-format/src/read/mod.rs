@@ -7,5 +7,5 @@ mod scan;
 
 pub use decode::{ChunkDecoder, EventCursor, Undecodable, decode_definitions};
 pub use error::ReadError;
-pub use files::{MappedFile, ShardFile, TraceFiles};
+pub use files::{ShardBytes, ShardFile, TraceFiles};
 pub use scan::{Piece, scan};

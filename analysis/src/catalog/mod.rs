@@ -1,0 +1,168 @@
+//! What a trace holds and where: its processes, rows, chunks and definitions. Making it decodes no event.
+
+mod assemble;
+mod chunk_table;
+mod id_map;
+mod roster;
+mod sites;
+mod survey;
+mod tables;
+
+use std::ops::Range;
+
+use rankline_trace_format::{EndingKind, Rank, RunId, ThreadId, ThreadKind, Ticks};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use assemble::assemble;
+pub(crate) use chunk_table::{ChunkRef, ChunkTable};
+pub(crate) use id_map::IdMaps;
+pub(crate) use survey::survey;
+pub use tables::{Communicator, Counter, Region, Tables, states};
+
+use crate::clock::Clock;
+use crate::rank_list::RankList;
+
+/// A row's position in [`crate::Trace::rows`]. Rows are ordered by rank, then by thread.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RowId(pub u32);
+
+impl RowId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// One thread of one rank.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Row {
+    pub rank: Rank,
+    /// A position in [`crate::Trace::processes`].
+    pub process: u32,
+    pub thread: ThreadId,
+    pub kind: ThreadKind,
+    pub events: u64,
+    pub(crate) given_name: String,
+    /// Chunks after the last sound one are, or may be, lost.
+    pub(crate) tail_lost: bool,
+}
+
+impl Row {
+    /// The thread's name within its rank.
+    pub fn name(&self) -> String {
+        match self.kind {
+            _ if !self.given_name.is_empty() => self.given_name.clone(),
+            ThreadKind::Application if self.thread == ThreadId::MAIN => "Master thread".into(),
+            ThreadKind::Application => format!("Thread {}", self.thread),
+            ThreadKind::OpenMpWorker => format!("OMP thread {}", self.thread),
+            ThreadKind::Accelerator => format!("GPU stream {}", self.thread),
+            ThreadKind::Metric => format!("Metrics {}", self.thread),
+        }
+    }
+}
+
+/// One rank that is in the trace.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Process {
+    pub rank: Rank,
+    /// A position in [`Tables::hosts`].
+    pub host: u32,
+    pub pid: u32,
+    /// A position in [`Tables::commands`].
+    pub command: u32,
+    /// The numbers of its rows.
+    pub rows: Range<u32>,
+    /// How the recording ended, with the signal or error code. `None`: it was killed, cut short or is still running.
+    pub ending: Option<(EndingKind, u32)>,
+    pub(crate) clock: u32,
+    pub(crate) id_maps: u32,
+    /// The first and the last sign of life.
+    pub(crate) first_tick: Ticks,
+    pub(crate) last_tick: Ticks,
+}
+
+impl Process {
+    pub fn row_ids(&self) -> impl Iterator<Item = RowId> + use<> {
+        self.rows.clone().map(RowId)
+    }
+
+    /// Whether the program ran to its end and was recorded that far.
+    pub fn finished(&self) -> bool {
+        matches!(self.ending, Some((EndingKind::Exited | EndingKind::Finalized, _)))
+    }
+
+    /// Whether the process may have lived on after its last sign of life.
+    pub(crate) fn outlived_recording(&self) -> bool {
+        matches!(self.ending, None | Some((EndingKind::BudgetSpent | EndingKind::Failed, _)))
+    }
+}
+
+/// What is known to be absent from a trace, or was set aside in reading it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Losses {
+    pub missing_ranks: RankList,
+    /// Ranks that lack chunks or events.
+    pub damaged_ranks: RankList,
+    pub damaged_chunks: u64,
+    /// At least this many: a shard that is cut short does not say how much came after.
+    pub lost_events: u64,
+    /// The first few files that are damaged, empty or unreadable, and how many there are.
+    pub damaged_files: Vec<String>,
+    pub damaged_file_count: u64,
+    /// Processes of other runs in the same folder.
+    pub foreign_processes: u64,
+    /// Processes of this run that are no rank of it, such as a rank's own children.
+    pub stray_processes: u64,
+    /// Processes whose rank was lost with their definitions.
+    pub unidentified_processes: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Catalog {
+    pub run: RunId,
+    /// The size of `MPI_COMM_WORLD`, or without MPI the number of processes.
+    pub world_size: u32,
+    pub processes: Vec<Process>,
+    pub rows: Vec<Row>,
+    pub tables: Tables,
+    pub id_maps: Vec<IdMaps>,
+    pub clocks: Vec<Clock>,
+    pub losses: Losses,
+    /// What the recording wants its reader told, and which ranks say so.
+    pub notices: Vec<(String, RankList)>,
+}
+
+impl Catalog {
+    pub fn process_of(&self, row: RowId) -> &Process {
+        &self.processes[self.rows[row.index()].process as usize]
+    }
+
+    pub fn events(&self) -> u64 {
+        self.rows.iter().map(|row| row.events).fold(0, u64::saturating_add)
+    }
+
+    /// The position in `processes` of `rank`.
+    #[inline]
+    pub fn position_of(&self, rank: Rank) -> Option<usize> {
+        match self.processes.get(rank.0 as usize) {
+            Some(process) if process.rank == rank => Some(rank.0 as usize),
+            _ => self.processes.binary_search_by_key(&rank, |process| process.rank).ok(),
+        }
+    }
+
+    /// Whether every position stored here points at something, as it must before one read from a file is used.
+    pub fn is_consistent(&self) -> bool {
+        let within = |position: u32, len: usize| (position as usize) < len;
+        let process_holds = |process: &Process| {
+            within(process.host, self.tables.hosts.len())
+                && within(process.command, self.tables.commands.len())
+                && within(process.clock, self.clocks.len())
+                && within(process.id_maps, self.id_maps.len())
+                && process.rows.start < process.rows.end
+                && process.rows.end as usize <= self.rows.len()
+        };
+        self.processes.iter().all(process_holds)
+            && self.rows.iter().all(|row| within(row.process, self.processes.len()))
+            && self.tables.is_consistent()
+            && self.id_maps.iter().all(|maps| maps.is_consistent(&self.tables))
+    }
+}

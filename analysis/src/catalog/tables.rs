@@ -1,0 +1,227 @@
+//! The definitions of all processes, merged.
+
+use std::collections::BTreeMap;
+use std::hash::Hash;
+
+use rankline_trace_format::*;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::id_map::{IdMap, IdMaps};
+use super::sites::SiteResolver;
+
+/// The first entries of [`Tables::regions`]: what a row is doing when no recorded region says.
+pub mod states {
+    use rankline_trace_format::RegionId;
+
+    /// A thread of the program is outside every region: it computes.
+    pub const APPLICATION: RegionId = RegionId(0);
+    /// Recording was paused.
+    pub const PAUSED: RegionId = RegionId(1);
+    /// What happened is not in the trace: chunks are damaged, or the recording stopped early.
+    pub const LOST: RegionId = RegionId(2);
+    /// A region whose definition is lost. Unlike the three before, it is entered and left like any other.
+    pub const UNDEFINED: RegionId = RegionId(3);
+
+    pub(super) const NAMES: [&str; 4] = ["Application", "Recording paused", "No data", "(undefined region)"];
+
+    /// Whether `region` is one of the states that no event enters.
+    pub fn is_implied(region: RegionId) -> bool {
+        region < UNDEFINED
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Region {
+    pub name: String,
+    pub paradigm: Paradigm,
+    pub role: Role,
+    /// Empty when unknown.
+    pub file: String,
+    pub line: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Counter {
+    pub name: String,
+    pub unit: String,
+    pub value_type: CounterType,
+    /// The values are running totals.
+    pub accumulated: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Communicator {
+    pub parent: Option<CommId>,
+    /// May be empty.
+    pub name: String,
+    /// Counts both groups of an inter-communicator.
+    pub size: u32,
+    /// Empty for `MPI_COMM_SELF`, and when no rank that wrote the list is in the trace.
+    pub members: Members,
+    /// The other group of an inter-communicator.
+    pub remote_members: Members,
+}
+
+impl Communicator {
+    /// Adds what one more member knows.
+    pub(super) fn learn(&mut self, other: Self) {
+        self.size = self.size.max(other.size);
+        self.parent = self.parent.or(other.parent);
+        if !other.name.is_empty() {
+            self.name = other.name;
+        }
+        if self.members.is_empty() {
+            (self.members, self.remote_members) = (other.members, other.remote_members);
+        }
+    }
+}
+
+/// The ids in a [`crate::Trace`]'s events are positions in these lists, or keys of these maps. An event may name a
+/// communicator or window that has no entry.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Tables {
+    /// One for each name; see [`states`] for the first four.
+    pub regions: Vec<Region>,
+    pub texts: Vec<String>,
+    pub counters: Vec<Counter>,
+    /// A path, and the communicator that opened it.
+    pub files: Vec<(String, CommId)>,
+    pub groups: Vec<Members>,
+    pub communicators: BTreeMap<CommId, Communicator>,
+    pub windows: BTreeMap<WindowId, WindowDefinition>,
+    pub hosts: Vec<String>,
+    pub commands: Vec<Vec<String>>,
+    /// Facts about the run, as the lowest rank that states each has it.
+    pub properties: BTreeMap<String, String>,
+}
+
+impl Tables {
+    pub fn region(&self, id: RegionId) -> &Region {
+        &self.regions[id.0 as usize]
+    }
+
+    /// The communicator's name, or else one made from its id.
+    pub fn communicator_name(&self, id: CommId) -> String {
+        match self.communicators.get(&id) {
+            Some(communicator) if !communicator.name.is_empty() => communicator.name.clone(),
+            _ => format!("comm-{:08x}", (id.0 ^ id.0 >> 32) as u32),
+        }
+    }
+
+    pub(super) fn is_consistent(&self) -> bool {
+        self.regions.len() >= states::NAMES.len()
+    }
+}
+
+/// Numbers distinct values in order of first sight.
+pub(super) struct Interner<T>(FxHashMap<T, u32>);
+
+impl<T> Default for Interner<T> {
+    fn default() -> Self {
+        Self(FxHashMap::default())
+    }
+}
+
+impl<T: Hash + Eq> Interner<T> {
+    pub fn number(&mut self, value: T) -> u32 {
+        let next = self.0.len() as u32;
+        *self.0.entry(value).or_insert(next)
+    }
+
+    pub fn into_values(self) -> Vec<T> {
+        let mut numbered: Vec<_> = self.0.into_iter().collect();
+        numbered.sort_unstable_by_key(|&(_, number)| number);
+        numbered.into_iter().map(|(value, _)| value).collect()
+    }
+}
+
+/// Merges the definitions that each process numbers for itself.
+pub(super) struct TableBuilder {
+    regions: Vec<Region>,
+    region_numbers: FxHashMap<String, u32>,
+    texts: Interner<String>,
+    counters: Interner<Counter>,
+    files: Interner<(String, CommId)>,
+    groups: Interner<Members>,
+    properties: BTreeMap<String, String>,
+    sites: SiteResolver,
+}
+
+impl TableBuilder {
+    pub fn new() -> Self {
+        let state = |name: &str| Region {
+            name: name.into(),
+            paradigm: Paradigm::User,
+            role: Role::Artificial,
+            file: String::new(),
+            line: 0,
+        };
+        Self {
+            regions: states::NAMES.map(state).into(),
+            // An exported trace may come back with its undefined region.
+            region_numbers: [(states::NAMES[3].into(), states::UNDEFINED.0)].into_iter().collect(),
+            texts: Interner::default(),
+            counters: Interner::default(),
+            files: Interner::default(),
+            groups: Interner::default(),
+            properties: BTreeMap::new(),
+            sites: SiteResolver::default(),
+        }
+    }
+
+    /// Takes in one process's definitions, in the order written.
+    pub fn add<'a>(&mut self, definitions: impl Iterator<Item = &'a Definition> + Clone) -> IdMaps {
+        let (mut modules, mut sites) = (FxHashMap::default(), FxHashMap::default());
+        for definition in definitions.clone() {
+            match definition {
+                Definition::Module(module) => drop(modules.insert(module.id, module)),
+                Definition::Site(site) => drop(sites.insert(site.id, site)),
+                _ => {}
+            }
+        }
+        let [mut regions, mut texts, mut counters, mut files, mut groups] = [const { Vec::new() }; 5];
+        for definition in definitions {
+            match definition.clone() {
+                Definition::Region(RegionDefinition { id, name, paradigm, role, file, line, site }) => {
+                    let mut region = Region { name, paradigm, role, file, line };
+                    let site = site.and_then(|site| sites.get(&site));
+                    if let Some((site, module)) = site.and_then(|site| Some((site, modules.get(&site.module)?))) {
+                        self.sites.locate(module, site.address).describe(&mut region);
+                    }
+                    regions.push((id.0, self.region_number(region)));
+                }
+                Definition::Text(text) => texts.push((text.id.0, self.texts.number(text.text))),
+                Definition::Counter(CounterDefinition { id, name, unit, value_type, accumulated }) => {
+                    counters.push((id.0, self.counters.number(Counter { name, unit, value_type, accumulated })));
+                }
+                Definition::File(file) => files.push((file.id.0, self.files.number((file.path, file.comm)))),
+                Definition::Group(group) => groups.push((group.id.0, self.groups.number(group.members))),
+                Definition::Property(property) => drop(self.properties.entry(property.name).or_insert(property.value)),
+                _ => {}
+            }
+        }
+        let [regions, texts, counters, files, groups] = [regions, texts, counters, files, groups].map(IdMap::new);
+        IdMaps { regions, texts, counters, files, groups }
+    }
+
+    fn region_number(&mut self, region: Region) -> u32 {
+        *self.region_numbers.entry(region.name.clone()).or_insert_with(|| {
+            self.regions.push(region);
+            self.regions.len() as u32 - 1
+        })
+    }
+
+    /// The tables that this builder fills; the others are left empty.
+    pub fn finish(self) -> Tables {
+        Tables {
+            regions: self.regions,
+            texts: self.texts.into_values(),
+            counters: self.counters.into_values(),
+            files: self.files.into_values(),
+            groups: self.groups.into_values(),
+            properties: self.properties,
+            ..Tables::default()
+        }
+    }
+}

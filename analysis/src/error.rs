@@ -1,0 +1,31 @@
+use std::io;
+use std::path::PathBuf;
+
+use rankline_trace_format::ReadError;
+
+use crate::progress::Cancelled;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error("cancelled")]
+    Cancelled,
+    #[error("{} has changed since it was opened; open it again", path.display())]
+    TraceChanged { path: PathBuf },
+    #[error(
+        "cannot write the index of {}: {cause}; set RANKLINE_CACHE to a writable folder with free space",
+        path.display()
+    )]
+    IndexUnwritable { path: PathBuf, cause: io::Error },
+    #[error("the index of {0} is damaged; rebuild it with `rankline index --force {0}`", path.display())]
+    IndexDamaged { path: PathBuf },
+}
+
+impl From<Cancelled> for Error {
+    fn from(_: Cancelled) -> Self {
+        Self::Cancelled
+    }
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,0 +1,40 @@
+//! Builds the index in stages. Each works on batches of ranks or rows, on all cores, and merges.
+
+use std::fs::File;
+
+use super::{IndexWriter, Manifest};
+use crate::catalog::{assemble, survey};
+use crate::clock;
+use crate::cursor::Source;
+use crate::error::Result;
+use crate::matching::{Detail, extract, store};
+use crate::progress::Progress;
+use crate::shards::Shards;
+use crate::summary::summarise;
+
+pub(crate) fn build(
+    shards: &Shards,
+    file: File,
+    fingerprint: u64,
+    raw_times: bool,
+    progress: &Progress,
+) -> Result<File> {
+    let writer = IndexWriter::new(file, shards.files.path());
+    let (mut catalog, chunk_tables) = assemble(survey(&shards.files, progress)?, &shards.files);
+
+    progress.begin("Reading events", catalog.events());
+    let local = Source { shards, catalog: &catalog, alignment: None };
+    let (ends, _) = extract(local, |row| Ok(chunk_tables[row.index()].chunks()), Detail::Order, |_| (), progress)?;
+    catalog.losses.damaged_chunks += ends.malformed_chunks();
+    let alignment =
+        if raw_times { clock::unaligned(&catalog.clocks) } else { clock::align(&catalog, &ends, progress)? };
+
+    let source = Source { shards, catalog: &catalog, alignment: Some(&alignment) };
+    let matches = store(source, ends, &writer, progress)?;
+    let summaries = summarise(source, alignment.duration, &chunk_tables, &writer, progress)?;
+    shards.release();
+
+    let chunk_tables = chunk_tables.iter().map(|table| writer.append_bytes(&table.0)).collect::<Result<_>>()?;
+    let manifest = writer.append_value(&Manifest { catalog, alignment, chunk_tables, matches, summaries })?;
+    writer.finish(manifest, fingerprint)
+}

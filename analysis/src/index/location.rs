@@ -1,0 +1,73 @@
+//! Where a trace's index is kept, and how it gets there whole or not at all.
+
+use std::fs::{self, File, Permissions};
+use std::hash::{BuildHasher, Hash};
+use std::io::{self, Seek};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use rankline_trace_format::{INDEX_ENTRY, TraceFiles};
+use rustc_hash::FxBuildHasher;
+
+use crate::cache::cache_folder;
+
+fn hash(value: impl Hash) -> u64 {
+    FxBuildHasher.hash_one(value)
+}
+
+/// Changes when any file of the trace is added, removed, grown or written to.
+pub(crate) fn fingerprint(files: &TraceFiles, raw_times: bool) -> u64 {
+    if cfg!(fuzzing) { 0 } else { hash((files.shards(), raw_times)) }
+}
+
+/// The paths at which the index may lie, best first.
+pub(crate) struct Places {
+    beside: Option<PathBuf>,
+    cached: Option<PathBuf>,
+}
+
+impl Places {
+    pub fn of(files: &TraceFiles, raw_times: bool) -> Self {
+        let trace = fs::canonicalize(files.path()).unwrap_or_else(|_| files.path().into());
+        Self {
+            beside: (!files.is_packed() && !raw_times).then(|| files.path().join(INDEX_ENTRY)),
+            cached: cache_folder()
+                .map(|cache| cache.join("indexes").join(format!("{:016x}", hash((trace, raw_times))))),
+        }
+    }
+
+    pub fn existing(&self) -> impl Iterator<Item = (&Path, File)> {
+        let files = self.beside.iter().chain(&self.cached).filter(|path| path.is_file());
+        files.filter_map(|path| Some((path.as_path(), File::open(path).ok()?)))
+    }
+
+    /// Pairs of a folder and the index's path in it. A folder that its owner made read-only is respected even by root.
+    fn writable(&self) -> impl Iterator<Item = (&Path, &Path)> {
+        let places = self.beside.iter().chain(&self.cached).filter_map(|path| Some((path.parent()?, path.as_path())));
+        places.filter(|(folder, _)| {
+            fs::create_dir_all(folder)
+                .and_then(|()| fs::metadata(folder))
+                .is_ok_and(|found| !found.permissions().readonly())
+        })
+    }
+
+    /// Files to build in, best first. They have no name, so an interrupted build leaves nothing behind.
+    pub fn workspaces(&self) -> impl Iterator<Item = io::Result<File>> {
+        self.writable().map(|(folder, _)| tempfile::tempfile_in(folder)).chain(std::iter::once_with(tempfile::tempfile))
+    }
+
+    /// Keeps a built index at the first place that takes it.
+    pub fn publish(&self, mut built: &File) -> Option<PathBuf> {
+        let mut copy_to = |folder: &Path, path: &Path| -> io::Result<()> {
+            let mut copy = tempfile::Builder::new()
+                .prefix(".index-")
+                .permissions(Permissions::from_mode(0o666))
+                .tempfile_in(folder)?;
+            built.rewind()?;
+            io::copy(&mut built, copy.as_file_mut())?;
+            copy.persist(path)?;
+            Ok(())
+        };
+        self.writable().find(|(folder, path)| copy_to(folder, path).is_ok()).map(|(_, path)| path.into())
+    }
+}

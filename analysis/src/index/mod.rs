@@ -1,0 +1,41 @@
+//! The index: one file of checksummed blobs, derived from the chunks and safe to delete.
+
+mod build;
+mod file;
+mod location;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use build::build;
+pub(crate) use file::{Blob, IndexFile, IndexWriter, put_blob};
+pub(crate) use location::{Places, fingerprint};
+
+use crate::catalog::Catalog;
+use crate::clock::Alignment;
+use crate::matching::Matches;
+use crate::summary::Summaries;
+
+/// What is loaded when an index is opened. It points at everything else.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Manifest {
+    pub catalog: Catalog,
+    pub alignment: Alignment,
+    /// One for each row.
+    pub chunk_tables: Vec<Blob>,
+    pub matches: Matches,
+    pub summaries: Summaries,
+}
+
+impl Manifest {
+    pub fn is_consistent(&self) -> bool {
+        let Catalog { rows, processes, clocks, .. } = &self.catalog;
+        self.catalog.is_consistent()
+            && self.alignment.corrections.len() == clocks.len()
+            && self.alignment.duration <= crate::Nanos::MAX
+            && self.chunk_tables.len() == rows.len()
+            && self.matches.collective_checkpoints.len() == processes.len()
+            && self.matches.blocks.iter().all(|block| block.senders.1.max(block.receivers.1).index() < rows.len())
+            && self.matches.unmatched_blocks.iter().all(|block| block.receivers.1.index() < rows.len())
+            && self.summaries.is_consistent(rows.len())
+    }
+}

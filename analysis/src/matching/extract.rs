@@ -1,0 +1,327 @@
+//! Reads each process's events into logs of ends, all processes in parallel.
+
+use std::ops::Range;
+
+use rankline_trace_format::{Channel, ChannelKind, Rank, RequestId};
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::log::{End, LogKey, LogReader, LogWriter};
+use super::thread::{Buffers, Post, ThreadReader};
+use super::unfinished::Stop;
+use crate::catalog::{ChunkRef, Process, RowId};
+use crate::cursor::{RowCursor, Source, Step};
+use crate::error::Result;
+use crate::progress::Progress;
+use crate::time::Nanos;
+
+const STEPS_PER_PROGRESS: u64 = 1 << 18;
+const MOST_DOUBT_WINDOWS: usize = 64;
+
+/// How much an [`End`] says of time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Detail {
+    /// When it was posted, and when a receive or a collective completed.
+    Order,
+    /// Also when the call that completed it was entered and left.
+    Calls,
+}
+
+/// Receives that fit, were posted after `after` and completed by `until` may be paired wrongly.
+#[derive(Clone, Copy)]
+pub(super) struct DoubtWindow {
+    pub after: Nanos,
+    pub until: Nanos,
+    pub peer: Option<Rank>,
+    pub tag: Option<u32>,
+}
+
+struct OpenLog {
+    key: LogKey,
+    writer: LogWriter,
+    first_row: RowId,
+    is_shared: bool,
+    is_ordered: bool,
+}
+
+/// A completion whose thread saw no such request: another thread posted it, or the post is not in the trace.
+struct Orphan {
+    request: RequestId,
+    time: Nanos,
+    receive: Option<(Rank, End)>,
+    is_cancelled: bool,
+}
+
+/// The logs of the process being read.
+#[derive(Default)]
+pub(super) struct ProcessLogs {
+    numbers: FxHashMap<LogKey, u32>,
+    logs: Vec<OpenLog>,
+    orphan_posts: Vec<(RequestId, Post)>,
+    orphans: Vec<Orphan>,
+    doubts: Vec<DoubtWindow>,
+    first_gap: Option<Nanos>,
+    is_damaged: bool,
+    communicating_rows: FxHashSet<RowId>,
+}
+
+impl ProcessLogs {
+    pub fn log_of(&mut self, channel: Channel, row: RowId) -> u32 {
+        let key = match channel.kind {
+            ChannelKind::Send => LogKey::SendsTo(channel.peer),
+            ChannelKind::Receive => LogKey::ReceivesFrom(channel.peer),
+            ChannelKind::Collective => LogKey::Collectives(channel.comm),
+        };
+        self.log_number(key, row)
+    }
+
+    fn log_number(&mut self, key: LogKey, row: RowId) -> u32 {
+        self.communicating_rows.insert(row);
+        let number = *self.numbers.entry(key).or_insert_with(|| {
+            self.logs.push(OpenLog {
+                key,
+                writer: LogWriter::default(),
+                first_row: row,
+                is_shared: false,
+                is_ordered: true,
+            });
+            self.logs.len() as u32 - 1
+        });
+        let log = &mut self.logs[number as usize];
+        log.is_shared |= log.first_row != row;
+        number
+    }
+
+    #[inline]
+    pub fn push(&mut self, log: u32, end: &End, is_in_order: bool) {
+        let log = &mut self.logs[log as usize];
+        log.is_ordered &= is_in_order;
+        log.writer.push(end);
+    }
+
+    fn push_late(&mut self, key: LogKey, end: &End) {
+        let log = self.log_number(key, end.row);
+        self.push(log, end, false);
+    }
+
+    /// Logs an operation that was not seen to complete. Even a receive takes its turn, unless a gap's count covers it.
+    pub fn give_up(&mut self, post: Post) {
+        if let Some((key, end)) = post.unfinished().filter(|_| !(post.is_receive() && post.crossed_gap)) {
+            self.push_late(key, &end);
+        }
+    }
+
+    pub fn orphan_post(&mut self, request: RequestId, post: Post) {
+        self.orphan_posts.push((request, post));
+    }
+
+    pub fn orphan_receive(&mut self, request: RequestId, peer: Rank, end: End) {
+        self.orphans.push(Orphan { request, time: end.completed, receive: Some((peer, end)), is_cancelled: false });
+    }
+
+    pub fn orphan_release(&mut self, request: Option<RequestId>, time: Nanos, is_cancelled: bool) {
+        self.orphans.extend(request.map(|request| Orphan { request, time, receive: None, is_cancelled }));
+    }
+
+    pub fn note_gap(&mut self, end: Nanos, is_damage: bool) {
+        self.first_gap = Some(self.first_gap.map_or(end, |first| first.min(end)));
+        self.is_damaged |= is_damage;
+    }
+
+    pub fn doubt(&mut self, window: DoubtWindow) {
+        match self.doubts.get_mut(MOST_DOUBT_WINDOWS - 1) {
+            Some(last) => {
+                *last = DoubtWindow {
+                    after: last.after.min(window.after),
+                    until: last.until.max(window.until),
+                    peer: None,
+                    tag: None,
+                }
+            }
+            None => self.doubts.push(window),
+        }
+    }
+
+    /// Gives each orphaned completion the latest post of its request, and strikes those off the `stops`.
+    fn adopt_orphans(&mut self, stops: &mut [Stop]) {
+        let mut posts = std::mem::take(&mut self.orphan_posts);
+        posts.sort_unstable_by_key(|(request, post)| (*request, post.order));
+        let mut is_adopted = vec![false; posts.len()];
+        for Orphan { request, time, receive, is_cancelled } in std::mem::take(&mut self.orphans) {
+            let latest =
+                posts.partition_point(|(posted, post)| (*posted, post.order.0) <= (request, time)).checked_sub(1);
+            let fits = |&position: &usize| {
+                let (posted, post) = posts[position];
+                posted == request
+                    && !is_adopted[position]
+                    && !post.crossed_gap
+                    && (receive.is_none() || post.is_receive())
+            };
+            let position = latest.filter(fits);
+            let post = position.map(|position| posts[position].1);
+            match (receive, post) {
+                (Some((peer, end)), post) => {
+                    let (posted, tie) = post.map_or(end.order(), |post| post.order);
+                    self.push_late(LogKey::ReceivesFrom(peer), &End { posted, tie, ..end });
+                }
+                (None, Some(post)) if !is_cancelled => self.give_up(post),
+                _ => {}
+            }
+            if let Some(position) = position {
+                is_adopted[position] = true;
+            }
+        }
+        let mut still_open: FxHashMap<RowId, FxHashSet<_>> = FxHashMap::default();
+        for ((_, post), _) in posts.into_iter().zip(is_adopted).filter(|(_, is_adopted)| !is_adopted) {
+            still_open.entry(post.row).or_default().insert(post.order);
+            self.give_up(post);
+        }
+        for stop in stops.iter_mut().filter(|stop| stop.open_requests > 0) {
+            let open = still_open.remove(&stop.row).unwrap_or_default();
+            stop.pending.retain(|pending| pending.is_blocking || open.iter().any(|order| order.0 == pending.posted));
+            stop.open_requests = stop.open_requests.min(open.len() as u64);
+        }
+    }
+
+    fn finish(&mut self, mut stops: Vec<Stop>, malformed_chunks: u64) -> ProcessEnds {
+        self.adopt_orphans(&mut stops);
+        self.logs.sort_unstable_by_key(|log| log.key);
+        // What one thread lost is not made up for by another's counts.
+        let threads_may_mix = self.is_damaged && self.communicating_rows.len() > 1;
+        let mut bytes = Vec::with_capacity(self.logs.iter().map(|log| log.writer.bytes.len()).sum());
+        let mut logs = Vec::with_capacity(self.logs.len());
+        for OpenLog { key, mut writer, is_shared, is_ordered, .. } in self.logs.drain(..) {
+            let doubtful_from = self.first_gap.filter(|_| is_shared || threads_may_mix);
+            let doubts = if matches!(key, LogKey::ReceivesFrom(_)) { &self.doubts[..] } else { &[] };
+            if is_shared || !is_ordered || doubtful_from.is_some() || !doubts.is_empty() {
+                writer = put_in_order(key, &writer.bytes, doubtful_from, doubts);
+            }
+            bytes.extend_from_slice(&writer.bytes);
+            logs.push((key, bytes.len()));
+        }
+        let has_gap = self.first_gap.is_some();
+        self.numbers.clear();
+        self.doubts.clear();
+        self.communicating_rows.clear();
+        (self.first_gap, self.is_damaged) = (None, false);
+        ProcessEnds { bytes, logs, has_gap, stops, malformed_chunks }
+    }
+}
+
+fn put_in_order(key: LogKey, log: &[u8], doubtful_from: Option<Nanos>, doubts: &[DoubtWindow]) -> LogWriter {
+    let mut ends: Vec<End> = LogReader::new(log).collect();
+    ends.sort_by_key(End::order);
+    let mut writer = LogWriter::default();
+    for mut end in ends {
+        let covers = |window: &DoubtWindow| {
+            (window.after <= end.posted && end.completed <= window.until)
+                && window.peer.is_none_or(|peer| key == LogKey::ReceivesFrom(peer))
+                && window.tag.is_none_or(|tag| tag == end.tag)
+        };
+        if doubtful_from.is_some_and(|from| end.posted >= from) || doubts.iter().any(covers) {
+            end.marks |= End::DOUBTFUL;
+        }
+        writer.push(&end);
+    }
+    writer
+}
+
+/// One process's logs. Within a channel each is in the order of posting.
+pub(crate) struct ProcessEnds {
+    bytes: Vec<u8>,
+    /// Sorted, each with where it ends in `bytes`.
+    logs: Vec<(LogKey, usize)>,
+    pub(super) has_gap: bool,
+    pub stops: Vec<Stop>,
+    malformed_chunks: u64,
+}
+
+impl ProcessEnds {
+    pub(super) fn keys(&self) -> impl Iterator<Item = LogKey> + '_ {
+        self.logs.iter().map(|&(key, _)| key)
+    }
+
+    /// Empty when the process has no such log.
+    pub(super) fn log(&self, key: LogKey) -> LogReader<'_> {
+        let bytes =
+            |position: usize| position.checked_sub(1).map_or(0, |before| self.logs[before].1)..self.logs[position].1;
+        let found: Range<usize> = self.logs.binary_search_by_key(&key, |&(key, _)| key).map_or(0..0, bytes);
+        LogReader::new(&self.bytes[found])
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.bytes.len()
+    }
+}
+
+/// The logs of all processes.
+pub(crate) struct Ends {
+    pub processes: Vec<ProcessEnds>,
+    /// Sorted pairs of a receiver and a sender that has a log for it, as positions among the processes.
+    pub(super) routes: Vec<(u32, u32)>,
+}
+
+impl Ends {
+    pub fn malformed_chunks(&self) -> u64 {
+        self.processes.iter().map(|process| process.malformed_chunks).sum()
+    }
+}
+
+/// Sees each step of a process as its logs are made.
+pub(crate) trait Observer: Send {
+    fn observe(&mut self, row: RowId, step: &Step, cursor: &RowCursor);
+    fn finish(&mut self) {}
+}
+
+impl Observer for () {
+    #[inline(always)]
+    fn observe(&mut self, _: RowId, _: &Step, _: &RowCursor) {}
+}
+
+/// The logs, and each process's observer.
+pub(crate) fn extract<O: Observer>(
+    source: Source,
+    chunks_of: impl Fn(RowId) -> Result<Vec<ChunkRef>> + Sync,
+    detail: Detail,
+    new_observer: impl Fn(&Process) -> O + Sync,
+    progress: &Progress,
+) -> Result<(Ends, Vec<O>)> {
+    let read = |(logs, buffers, used): &mut (ProcessLogs, Buffers, Option<_>), process: &Process| {
+        let (mut observer, mut stops, mut malformed_chunks) = (new_observer(process), Vec::new(), 0);
+        for row in process.row_ids() {
+            let mut cursor = RowCursor::new(source, row, chunks_of(row)?).recycling(used.take());
+            let mut reader = ThreadReader::new(row, detail, logs, buffers);
+            let mut steps = 0;
+            while let Some(step) = cursor.step() {
+                reader.take(&step, &cursor);
+                observer.observe(row, &step, &cursor);
+                steps += 1;
+                if steps == STEPS_PER_PROGRESS {
+                    progress.advance(std::mem::take(&mut steps))?;
+                }
+            }
+            progress.advance(steps)?;
+            cursor.finish()?;
+            let stop = reader.finish();
+            let has_news = if process.finished() {
+                stop.open_requests > 0
+            } else {
+                stop.call.is_some() || row.0 == process.rows.start
+            };
+            stops.extend(has_news.then_some(stop));
+            malformed_chunks += cursor.malformed_chunks();
+            *used = Some(cursor);
+        }
+        observer.finish();
+        source.shards.release();
+        Ok((logs.finish(stops, malformed_chunks), observer))
+    };
+    let (processes, observers): (Vec<ProcessEnds>, _) =
+        source.catalog.processes.par_iter().map_init(Default::default, read).collect::<Result<_>>()?;
+    let receiver = |key| if let LogKey::SendsTo(rank) = key { source.catalog.position_of(rank) } else { None };
+    let mut routes: Vec<_> = (processes.iter().zip(0..))
+        .flat_map(|(ends, sender)| ends.keys().filter_map(receiver).map(move |receiver| (receiver as u32, sender)))
+        .collect();
+    routes.par_sort_unstable();
+    Ok((Ends { processes, routes }, observers))
+}

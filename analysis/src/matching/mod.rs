@@ -1,0 +1,50 @@
+//! Pairs sends with receives, and a collective's parts with each other, by the order in which they were posted.
+//!
+//! Each process is read alone into compact logs, one for each peer and communicator. Logs then pair by receiver.
+
+mod blocks;
+mod collectives;
+mod extract;
+mod log;
+mod pair;
+mod store;
+mod thread;
+mod unfinished;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use blocks::{Block, decode_block};
+pub use blocks::{Message, UnmatchedEnd};
+pub(crate) use collectives::Checkpoint;
+pub use collectives::CollectiveCounts;
+pub(crate) use extract::{Detail, Ends, extract};
+pub(crate) use log::End;
+pub(crate) use pair::Pairing;
+pub(crate) use store::store;
+pub use unfinished::{Operation, Pending, Stop};
+
+use crate::index::Blob;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MessageCounts {
+    pub matched: u64,
+    pub unmatched_sends: u64,
+    pub unmatched_receives: u64,
+    /// Matched messages that arrive before they are sent.
+    pub backward: u64,
+    /// Matched messages that, after a gap, may be paired with the wrong partner.
+    pub doubtful: u64,
+}
+
+/// What the index keeps of the pairing.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Matches {
+    pub messages: MessageCounts,
+    pub collectives: CollectiveCounts,
+    pub blocks: Vec<Block>,
+    pub unmatched_blocks: Vec<Block>,
+    /// For each process, a list of [`Checkpoint`]s.
+    pub collective_checkpoints: Vec<Blob>,
+    /// A list of [`Stop`]s.
+    pub stops: Blob,
+}

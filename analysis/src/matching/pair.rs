@@ -1,0 +1,126 @@
+//! Pairs the logs of a sender and a receiver: on each communicator and tag, the first send with the first receive.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use rankline_trace_format::{CommId, Rank};
+use rustc_hash::FxHashMap;
+
+use super::extract::Ends;
+use super::log::{End, LogKey, LogReader};
+use crate::catalog::Catalog;
+
+pub(crate) enum Pairing<'a> {
+    Matched { send: &'a End, receive: &'a End, doubtful: bool },
+    Unmatched { end: &'a End, is_send: bool, peer: Rank },
+}
+
+/// Sends in posting order. Those that a receive on another channel looked past wait in `backlog`.
+struct Sends<'a> {
+    log: LogReader<'a>,
+    backlog: FxHashMap<(CommId, u32), VecDeque<End>>,
+    waiting: usize,
+}
+
+impl Sends<'_> {
+    #[inline]
+    fn next_for(&mut self, receive: &End) -> Option<End> {
+        let channel = (receive.comm, receive.tag);
+        if self.waiting > 0
+            && let Some(send) = self.backlog.get_mut(&channel).and_then(VecDeque::pop_front)
+        {
+            self.waiting -= 1;
+            // A program that uses each tag once would fill the map with empty queues.
+            if self.backlog.len() > 2 * self.waiting + 64 {
+                self.backlog.retain(|_, queue| !queue.is_empty());
+            }
+            return Some(send);
+        }
+        loop {
+            let send = self.log.next()?;
+            if (send.comm, send.tag) == channel {
+                return Some(send);
+            }
+            self.waiting += 1;
+            self.backlog.entry((send.comm, send.tag)).or_default().push_back(send);
+        }
+    }
+
+    fn put_back(&mut self, send: End) {
+        self.waiting += 1;
+        self.backlog.entry((send.comm, send.tag)).or_default().push_front(send);
+    }
+}
+
+impl Ends {
+    /// Runs of receivers with about `bytes` of logs each, as units of parallel work.
+    pub fn batches(&self, bytes: usize) -> Vec<Range<usize>> {
+        let (mut batches, mut start, mut held) = (Vec::new(), 0, 0);
+        for (position, process) in self.processes.iter().enumerate() {
+            held += process.len();
+            if held >= bytes || position + 1 == self.processes.len() {
+                batches.push(start..position + 1);
+                (start, held) = (position + 1, 0);
+            }
+        }
+        batches
+    }
+
+    /// The processes that send to `receiver`.
+    pub fn senders_to(&self, receiver: usize) -> impl Iterator<Item = usize> + Clone + '_ {
+        let first = self.routes.partition_point(|route| (route.0 as usize) < receiver);
+        self.routes[first..].iter().take_while(move |route| route.0 as usize == receiver).map(|route| route.1 as usize)
+    }
+
+    /// Visits the ends between a process and the ranks that have no log for it: all are unmatched.
+    pub fn unrouted(&self, catalog: &Catalog, process: usize, visit: &mut impl FnMut(Pairing)) {
+        for key in self.processes[process].keys() {
+            let is_routed = |sender: usize| self.routes.binary_search(&(process as u32, sender as u32)).is_ok();
+            let (is_send, peer) = match key {
+                LogKey::SendsTo(peer) if catalog.position_of(peer).is_none() => (true, peer),
+                LogKey::ReceivesFrom(peer) if !catalog.position_of(peer).is_some_and(is_routed) => (false, peer),
+                _ => continue,
+            };
+            self.processes[process].log(key).for_each(|end| unmatched(&end, is_send, peer, visit));
+        }
+    }
+
+    /// Visits the messages from one process to another.
+    pub fn pair(&self, catalog: &Catalog, sender: usize, receiver: usize, visit: &mut impl FnMut(Pairing)) {
+        let (from, to) = (catalog.processes[sender].rank, catalog.processes[receiver].rank);
+        let (sender, receiver) = (&self.processes[sender], &self.processes[receiver]);
+        // Other tools record the size of the buffer, so sizes that differ are suspect only where counts may be off.
+        let sizes_must_agree = sender.has_gap || receiver.has_gap;
+        let mut sends = Sends { log: sender.log(LogKey::SendsTo(to)), backlog: FxHashMap::default(), waiting: 0 };
+        for receive in receiver.log(LogKey::ReceivesFrom(from)) {
+            let mut needed = receive.skipped.max(1);
+            while needed > 0 {
+                let Some(send) = sends.next_for(&receive) else {
+                    unmatched(&receive, false, from, visit);
+                    break;
+                };
+                if send.skipped == 0 && receive.skipped == 0 && !receive.is(End::UNFINISHED) {
+                    let doubtful = send.is(End::DOUBTFUL)
+                        || receive.is(End::DOUBTFUL)
+                        || (sizes_must_agree && send.bytes != receive.bytes);
+                    visit(Pairing::Matched { send: &send, receive: &receive, doubtful });
+                    break;
+                }
+                unmatched(&send, true, to, visit);
+                unmatched(&receive, false, from, visit);
+                if send.skipped > needed {
+                    sends.put_back(End { skipped: send.skipped - needed, ..send });
+                }
+                needed = needed.saturating_sub(send.skipped.max(1));
+            }
+        }
+        sends.backlog.into_values().flatten().chain(sends.log).for_each(|send| unmatched(&send, true, to, visit));
+    }
+}
+
+/// A receive that never completed is no end of a message.
+fn unmatched(end: &End, is_send: bool, peer: Rank, visit: &mut impl FnMut(Pairing)) {
+    if end.skipped == 0 && (is_send || !end.is(End::UNFINISHED)) {
+        visit(Pairing::Unmatched { end, is_send, peer });
+    }
+}

@@ -1,0 +1,143 @@
+//! Pairs all logs, batch by batch of receivers, and writes the result to the index on the trace's clock.
+
+use rayon::prelude::*;
+
+use super::blocks::{Block, Message, UnmatchedEnd, write_blocks};
+use super::collectives::{self, Checkpoint};
+use super::extract::Ends;
+use super::pair::Pairing;
+use super::{Matches, MessageCounts};
+use crate::cursor::Source;
+use crate::error::Result;
+use crate::index::IndexWriter;
+use crate::progress::Progress;
+
+/// Messages dealt into blocks at once: 12 MB on each core.
+const MOST_BUFFERED: usize = 1 << 18;
+/// Logs of this size hold about half that many.
+const LOG_BYTES_PER_BATCH: usize = 2 << 20;
+
+#[derive(Default)]
+struct Batch {
+    counts: MessageCounts,
+    blocks: Vec<Block>,
+    unmatched_blocks: Vec<Block>,
+    checkpoints: Vec<Vec<Checkpoint>>,
+}
+
+/// Collects messages and writes them out as blocks, keeping the first failure.
+struct Spool<'a> {
+    writer: &'a IndexWriter,
+    messages: Vec<Message>,
+    blocks: Result<Vec<Block>>,
+}
+
+impl<'a> Spool<'a> {
+    fn new(writer: &'a IndexWriter) -> Self {
+        Self { writer, messages: Vec::new(), blocks: Ok(Vec::new()) }
+    }
+
+    #[inline]
+    fn push(&mut self, message: Message) {
+        self.messages.push(message);
+        if self.messages.len() == MOST_BUFFERED {
+            self.flush();
+        }
+    }
+
+    fn flush(&mut self) {
+        if let Ok(blocks) = &mut self.blocks
+            && let Err(error) = write_blocks(&self.messages, self.writer, blocks)
+        {
+            self.blocks = Err(error);
+        }
+        self.messages.clear();
+    }
+
+    fn finish(&mut self) -> Result<Vec<Block>> {
+        self.flush();
+        std::mem::replace(&mut self.blocks, Ok(Vec::new()))
+    }
+}
+
+pub(crate) fn store(source: Source, ends: Ends, writer: &IndexWriter, progress: &Progress) -> Result<Matches> {
+    let catalog = source.catalog;
+    progress.begin("Matching messages", ends.processes.len() as u64);
+    let store_batch = |(matched, unmatched): &mut (Spool, Spool), receivers: std::ops::Range<usize>| {
+        let mut batch = Batch::default();
+        for receiver in receivers {
+            let here = source.correction(&catalog.processes[receiver]);
+            // Without a sender, both ends are the receiver's own.
+            for sender in ends.senders_to(receiver).map(Some).chain([None]) {
+                let there = source.correction(&catalog.processes[sender.unwrap_or(receiver)]);
+                let (mut sent_at, mut received_at) = (there.follower(), here.follower());
+                let counts = &mut batch.counts;
+                let mut visit = |pairing: Pairing| match pairing {
+                    Pairing::Matched { send, receive, doubtful } => {
+                        let (sent, received) = (sent_at.apply(send.posted), received_at.apply(receive.completed));
+                        counts.matched += 1;
+                        counts.backward += u64::from(received < sent);
+                        counts.doubtful += u64::from(doubtful);
+                        let (sender, receiver, comm, tag) = (send.row, receive.row, send.comm, send.tag);
+                        matched.push(Message {
+                            sent,
+                            received,
+                            sender,
+                            receiver,
+                            comm,
+                            tag,
+                            bytes: send.bytes,
+                            doubtful,
+                        });
+                    }
+                    Pairing::Unmatched { end, is_send, peer } => {
+                        *(if is_send { &mut counts.unmatched_sends } else { &mut counts.unmatched_receives }) += 1;
+                        let time = if is_send { sent_at.apply(end.posted) } else { received_at.apply(end.completed) };
+                        let (row, comm, tag, bytes) = (end.row, end.comm, end.tag, end.bytes);
+                        unmatched.push(UnmatchedEnd { time, row, is_send, peer, comm, tag, bytes }.as_stored());
+                    }
+                };
+                match sender {
+                    Some(sender) => ends.pair(catalog, sender, receiver, &mut visit),
+                    None => ends.unrouted(catalog, receiver, &mut visit),
+                }
+                progress.check()?;
+            }
+            let mut checkpoints = ends.checkpoints(receiver);
+            checkpoints.iter_mut().for_each(|checkpoint| checkpoint.begun = here.apply(checkpoint.begun));
+            batch.checkpoints.push(checkpoints);
+            progress.advance(1)?;
+        }
+        Ok(Batch { blocks: matched.finish()?, unmatched_blocks: unmatched.finish()?, ..batch })
+    };
+    let batches: Vec<Batch> = (ends.batches(LOG_BYTES_PER_BATCH).into_par_iter())
+        .map_init(|| (Spool::new(writer), Spool::new(writer)), store_batch)
+        .collect::<Result<_>>()?;
+
+    let mut stops: Vec<_> = ends.processes.into_iter().flat_map(|process| process.stops).collect();
+    for stop in &mut stops {
+        let correction = source.correction(catalog.process_of(stop.row));
+        let times = stop
+            .call
+            .iter_mut()
+            .map(|(_, entered)| entered)
+            .chain(stop.pending.iter_mut().map(|pending| &mut pending.posted));
+        times.for_each(|time| *time = correction.apply(*time));
+    }
+    let checkpoints = || batches.iter().flat_map(|batch| &batch.checkpoints);
+    let sum = |of: fn(&MessageCounts) -> u64| batches.iter().map(|batch| of(&batch.counts)).sum();
+    Ok(Matches {
+        messages: MessageCounts {
+            matched: sum(|counts| counts.matched),
+            unmatched_sends: sum(|counts| counts.unmatched_sends),
+            unmatched_receives: sum(|counts| counts.unmatched_receives),
+            backward: sum(|counts| counts.backward),
+            doubtful: sum(|counts| counts.doubtful),
+        },
+        collectives: collectives::count(catalog, checkpoints().flatten()),
+        blocks: batches.iter().flat_map(|batch| &batch.blocks).copied().collect(),
+        unmatched_blocks: batches.iter().flat_map(|batch| &batch.unmatched_blocks).copied().collect(),
+        collective_checkpoints: checkpoints().map(|list| writer.append_value(list)).collect::<Result<_>>()?,
+        stops: writer.append_value(&stops)?,
+    })
+}

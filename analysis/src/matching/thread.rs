@@ -1,0 +1,410 @@
+//! Follows one thread's operations from posting to completion, through gaps and pauses.
+
+use rankline_trace_format::*;
+use rustc_hash::FxHashMap;
+
+use super::extract::{Detail, DoubtWindow, ProcessLogs};
+use super::log::{End, LogKey, PostOrder};
+use super::unfinished::{Operation, Pending, Stop};
+use crate::catalog::RowId;
+use crate::cursor::{OpenCall, RowCursor, Step};
+use crate::time::Nanos;
+
+/// A receive whose message is there already returns in a fraction of this, plus the time to copy.
+const SHORTEST_WAIT_NS: u64 = 2_000;
+const SLOWEST_COPY_BYTES_PER_NS: u64 = 2;
+const STEPS_BETWEEN_CHECKPOINTS: u64 = 8192;
+const MOST_PENDING_NAMED: usize = 32;
+
+/// An operation that has been posted and has not completed.
+#[derive(Clone, Copy)]
+pub(super) struct Post {
+    pub row: RowId,
+    pub order: PostOrder,
+    pub operation: Operation,
+    pub comm: CommId,
+    pub marks: u32,
+    /// Its place among the thread's channels. A receive has none until it completes.
+    channel: u32,
+    /// It may have completed in a gap, and its request may now be another's.
+    pub crossed_gap: bool,
+}
+
+impl Post {
+    /// The log that it goes to, and how it appears there should it never complete. A wildcard belongs to no log.
+    pub fn unfinished(&self) -> Option<(LogKey, End)> {
+        let (posted, tie) = self.order;
+        let marks = self.marks | End::UNFINISHED;
+        let end = End {
+            row: self.row,
+            posted,
+            tie,
+            completed: posted,
+            call_entered: posted,
+            comm: self.comm,
+            marks,
+            ..End::default()
+        };
+        match self.operation {
+            Operation::Send { peer, tag, bytes } => Some((LogKey::SendsTo(peer), End { tag, bytes, ..end })),
+            Operation::Receive { peer, tag } => Some((LogKey::ReceivesFrom(peer?), End { tag: tag?, ..end })),
+            Operation::Collective { op, root } => Some((LogKey::Collectives(self.comm), End { op, root, ..end })),
+            Operation::Probe { .. } => None,
+        }
+    }
+
+    pub fn is_receive(&self) -> bool {
+        matches!(self.operation, Operation::Receive { .. })
+    }
+}
+
+struct ChannelState {
+    log: u32,
+    /// Uses so far, whether in the trace or not.
+    uses: u64,
+    last_used: Nanos,
+    last_logged: PostOrder,
+    /// The count of uses is unknown.
+    is_uncertain: bool,
+    next_checkpoint: u64,
+}
+
+/// What is reused from thread to thread.
+#[derive(Default)]
+pub(super) struct Buffers {
+    channel_numbers: FxHashMap<Channel, u32>,
+    channels: Vec<ChannelState>,
+    requests: FxHashMap<RequestId, Post>,
+    blocking: Vec<(usize, Post)>,
+}
+
+pub(super) struct ThreadReader<'a> {
+    row: RowId,
+    detail: Detail,
+    logs: &'a mut ProcessLogs,
+    open: &'a mut Buffers,
+    steps: u64,
+    preceded: Option<Option<u64>>,
+    last_post: PostOrder,
+    latest_completed_receive: PostOrder,
+    last_receive_at: Option<Nanos>,
+    last_gap_end: Option<Nanos>,
+    stop: Option<Stop>,
+}
+
+impl<'a> ThreadReader<'a> {
+    pub fn new(row: RowId, detail: Detail, logs: &'a mut ProcessLogs, open: &'a mut Buffers) -> Self {
+        open.channel_numbers.clear();
+        open.channels.clear();
+        Self {
+            row,
+            detail,
+            logs,
+            open,
+            steps: 0,
+            preceded: None,
+            last_post: (Nanos(u64::MAX), 0),
+            latest_completed_receive: PostOrder::default(),
+            last_receive_at: None,
+            last_gap_end: None,
+            stop: None,
+        }
+    }
+
+    /// Takes the step that `cursor` has just made.
+    #[inline(always)]
+    pub fn take(&mut self, step: &Step, cursor: &RowCursor) {
+        self.steps += 1;
+        match step.event {
+            Event::Enter { .. } => {}
+            Event::Leave { .. } if self.open.blocking.is_empty() && !step.inferred => {}
+            _ => self.take_operation(step, cursor),
+        }
+    }
+
+    #[inline(never)]
+    fn take_operation(&mut self, &Step { time, ref event, inferred }: &Step, cursor: &RowCursor) {
+        let depth = cursor.stack().len();
+        let entered = cursor.stack().last().map_or(time, |call| call.entered);
+        match *event {
+            Event::Preceded { count } => self.preceded = Some(count),
+            Event::Send { comm, peer, tag, bytes, request, mode } => {
+                let mut post = self.new_post(time, comm, Operation::Send { peer, tag, bytes });
+                post.marks = if mode == SendMode::Synchronous { End::SYNCHRONOUS } else { 0 };
+                self.use_channel(Channel { kind: ChannelKind::Send, comm, peer, tag }, time, &mut post);
+                self.open(post, request, depth);
+            }
+            Event::CollectiveBegin { op, comm, root, request } => {
+                let mut post = self.new_post(time, comm, Operation::Collective { op, root });
+                self.use_channel(
+                    Channel { kind: ChannelKind::Collective, comm, peer: Rank(0), tag: 0 },
+                    time,
+                    &mut post,
+                );
+                self.open(post, request, depth);
+            }
+            Event::ReceivePost { comm, peer, tag, request } => {
+                let post = self.new_post(time, comm, Operation::Receive { peer, tag });
+                self.open(post, request, depth);
+            }
+            Event::Probe { comm, peer, tag } => {
+                let post = self.new_post(time, comm, Operation::Probe { peer, tag });
+                self.open(post, None, depth);
+            }
+            Event::Receive { comm, peer, tag, bytes, request } => {
+                self.receive(Channel { kind: ChannelKind::Receive, comm, peer, tag }, bytes, request, entered, time);
+            }
+            Event::CollectiveEnd { sent, received, request, .. } => {
+                let is_collective = |post: &Post| matches!(post.operation, Operation::Collective { .. });
+                match self.close(request, is_collective) {
+                    Some(post) => self.complete(post, entered, time, sent.saturating_add(received)),
+                    None => self.logs.orphan_release(request, time, false),
+                }
+            }
+            Event::RequestComplete { request } => match self.close(Some(request), |_| true) {
+                Some(post) if post.is_receive() => self.logs.give_up(post),
+                Some(post) => self.complete(post, entered, time, 0),
+                None => self.logs.orphan_release(Some(request), time, false),
+            },
+            Event::RequestCancelled { request } => match self.close(Some(request), |_| true) {
+                Some(post) if post.crossed_gap => self.logs.give_up(post),
+                Some(_) => {}
+                None => self.logs.orphan_release(Some(request), time, true),
+            },
+            Event::Leave { .. } if inferred => self.note_stop(cursor.last_left()),
+            Event::Leave { .. } => {
+                let entered = cursor.last_left().map_or(time, |call| call.entered);
+                // Oldest first, to keep the log in order. A receive still open here failed, and took no message.
+                while let Some(position) = self.open.blocking.iter().position(|&(posted_at, _)| posted_at > depth) {
+                    let (_, post) = self.open.blocking.remove(position);
+                    if !post.is_receive() {
+                        self.complete(post, entered, time, 0);
+                    }
+                }
+            }
+            Event::Recording { on: false } => {
+                if inferred {
+                    self.note_stop(cursor.stack().last().copied());
+                }
+                self.begin_gap(time);
+            }
+            Event::Recording { on: true } => {
+                (self.last_gap_end, self.last_post, self.stop) = (Some(time), (time, 1), None);
+                self.logs.note_gap(time, inferred);
+            }
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn new_post(&mut self, time: Nanos, comm: CommId, operation: Operation) -> Post {
+        self.last_post = (time, if self.last_post.0 == time { self.last_post.1.saturating_add(1) } else { 0 });
+        Post { row: self.row, order: self.last_post, operation, comm, marks: 0, channel: 0, crossed_gap: false }
+    }
+
+    #[inline]
+    fn open(&mut self, post: Post, request: Option<RequestId>, depth: usize) {
+        match request {
+            Some(request) => {
+                if let Some(earlier) = self.open.requests.insert(request, post) {
+                    self.logs.orphan_post(request, earlier);
+                }
+            }
+            // Outside every region no Leave will complete it.
+            None if depth == 0 && matches!(post.operation, Operation::Send { .. }) => {
+                self.complete(post, post.order.0, post.order.0, 0);
+            }
+            None => {
+                let is_same_kind =
+                    |open: &Post| std::mem::discriminant(&open.operation) == std::mem::discriminant(&post.operation);
+                if let Some(earlier) = self.close(None, is_same_kind).filter(|earlier| !earlier.is_receive()) {
+                    self.complete(earlier, earlier.order.0, post.order.0, 0);
+                }
+                self.open.blocking.push((depth, post));
+            }
+        }
+    }
+
+    #[inline]
+    fn close(&mut self, request: Option<RequestId>, fits: impl Fn(&Post) -> bool) -> Option<Post> {
+        match request {
+            Some(request) => {
+                let post = self.open.requests.remove(&request)?;
+                if !fits(&post) {
+                    self.logs.orphan_post(request, post);
+                }
+                Some(post).filter(fits)
+            }
+            None => {
+                let position = self.open.blocking.iter().position(|(_, post)| fits(post))?;
+                Some(self.open.blocking.remove(position).1)
+            }
+        }
+    }
+
+    /// Counts a use of `channel`, and logs the uses before it that the trace lacks.
+    #[inline]
+    fn use_channel(&mut self, channel: Channel, time: Nanos, post: &mut Post) {
+        let Buffers { channel_numbers, channels, .. } = &mut *self.open;
+        post.channel = *channel_numbers.entry(channel).or_insert_with(|| {
+            let log = self.logs.log_of(channel, self.row);
+            let (last_used, last_logged) = Default::default();
+            channels.push(ChannelState {
+                log,
+                uses: 0,
+                last_used,
+                last_logged,
+                is_uncertain: false,
+                next_checkpoint: 0,
+            });
+            channels.len() as u32 - 1
+        });
+        let state = &mut channels[post.channel as usize];
+        let gap_end = self.last_gap_end.filter(|&end| end >= state.last_used);
+        let skipped = match self.preceded.take() {
+            Some(Some(count)) => count.saturating_sub(state.uses),
+            Some(None) => {
+                state.is_uncertain |= gap_end.is_some();
+                0
+            }
+            None => 0,
+        };
+        state.uses = state.uses.saturating_add(skipped).saturating_add(1);
+        state.last_used = time + Nanos(1);
+        if state.is_uncertain {
+            post.marks |= End::DOUBTFUL;
+        }
+        if channel.kind == ChannelKind::Collective && self.steps >= state.next_checkpoint {
+            state.next_checkpoint = self.steps + STEPS_BETWEEN_CHECKPOINTS;
+            post.marks |= End::FAR;
+        }
+        if skipped > 0 {
+            // Receives are counted as they complete, so the missing ones may precede several posts.
+            let (posted, tie) = gap_end.filter(|_| post.is_receive()).map_or(post.order, |end| (end, 0));
+            let Channel { comm, tag, .. } = channel;
+            let times = End { posted, tie, completed: posted, call_entered: posted, ..End::default() };
+            self.log(post.channel, &End { row: self.row, comm, tag, skipped, ..times });
+        }
+    }
+
+    #[inline]
+    fn log(&mut self, channel: u32, end: &End) {
+        let state = &mut self.open.channels[channel as usize];
+        self.logs.push(state.log, end, end.order() >= state.last_logged);
+        state.last_logged = end.order();
+    }
+
+    /// Logs a send or a collective.
+    #[inline]
+    fn complete(&mut self, post: Post, entered: Nanos, time: Nanos, collective_bytes: u64) {
+        let Some((key, mut end)) = post.unfinished() else { return };
+        let is_collective = matches!(key, LogKey::Collectives(_));
+        if !post.crossed_gap {
+            end.marks &= !End::UNFINISHED;
+            if is_collective || self.detail == Detail::Calls {
+                (end.call_entered, end.completed) = (entered, time);
+            }
+        }
+        if is_collective {
+            end.bytes = collective_bytes;
+        }
+        self.log(post.channel, &end);
+    }
+
+    #[inline]
+    fn receive(&mut self, channel: Channel, bytes: u64, request: Option<RequestId>, entered: Nanos, time: Nanos) {
+        let found = self.close(request, Post::is_receive);
+        let Channel { comm, peer, tag, .. } = channel;
+        // A post from before a gap may be an earlier use of the same request, so its place is not taken on trust.
+        let mut post = found.filter(|post| !post.crossed_gap).unwrap_or_else(|| {
+            let operation = Operation::Receive { peer: Some(peer), tag: Some(tag) };
+            let gap_end = self.last_gap_end.filter(|&end| request.is_some() || end >= entered);
+            let order = gap_end.map_or((entered, 0), |end| (end, 1));
+            Post {
+                row: self.row,
+                order,
+                operation,
+                comm,
+                marks: 0,
+                channel: 0,
+                crossed_gap: gap_end.is_some() && request.is_some(),
+            }
+        });
+        self.use_channel(channel, time, &mut post);
+        let mark = |mark, holds: bool| if holds { mark } else { 0 };
+        let marks = post.marks
+            | mark(End::DOUBTFUL, post.crossed_gap)
+            | mark(End::WAITED, (time - entered).0 > SHORTEST_WAIT_NS + bytes / SLOWEST_COPY_BYTES_PER_NS)
+            | mark(End::SHARES_CALL, self.last_receive_at.replace(time) >= Some(entered + Nanos(1)));
+        let (posted, tie) = post.order;
+        let call_entered = if self.detail == Detail::Calls { entered } else { posted };
+        let end = End {
+            row: self.row,
+            posted,
+            tie,
+            completed: time,
+            call_entered,
+            comm,
+            tag,
+            bytes,
+            marks,
+            ..End::default()
+        };
+        self.latest_completed_receive = self.latest_completed_receive.max(post.order);
+        match request.filter(|_| found.is_none()) {
+            Some(request) => self.logs.orphan_receive(request, peer, end),
+            None => self.log(post.channel, &end),
+        }
+    }
+
+    #[cold]
+    fn begin_gap(&mut self, time: Nanos) {
+        for (_, post) in std::mem::take(&mut self.open.blocking) {
+            self.logs.give_up(Post { crossed_gap: true, ..post });
+        }
+        for post in self.open.requests.values_mut().filter(|post| !post.crossed_gap) {
+            post.crossed_gap = true;
+            // Should it complete unseen, the receives that overtook it are counted one too early.
+            if let Operation::Receive { peer, tag } = post.operation
+                && post.order < self.latest_completed_receive
+            {
+                self.logs.doubt(DoubtWindow { after: post.order.0, until: time, peer, tag });
+            }
+        }
+    }
+
+    /// The first inferred step of a run says where the thread was; a gap that ends takes that back.
+    #[cold]
+    fn note_stop(&mut self, call: Option<OpenCall>) {
+        if self.stop.is_some() {
+            return;
+        }
+        let pending = |post: &Post, is_blocking| Pending {
+            operation: post.operation,
+            comm: post.comm,
+            posted: post.order.0,
+            is_blocking,
+        };
+        let mut requests: Vec<_> = self.open.requests.values().filter(|post| !post.crossed_gap).collect();
+        requests.sort_unstable_by_key(|post| post.order);
+        let latest =
+            requests[requests.len().saturating_sub(MOST_PENDING_NAMED)..].iter().map(|post| pending(post, false));
+        self.stop = Some(Stop {
+            row: self.row,
+            call: call.map(|call| (call.region, call.entered)),
+            pending: self.open.blocking.iter().map(|(_, post)| pending(post, true)).chain(latest).collect(),
+            open_requests: requests.len() as u64,
+        });
+    }
+
+    pub fn finish(mut self) -> Stop {
+        self.note_stop(None);
+        for (_, post) in self.open.blocking.drain(..) {
+            self.logs.give_up(post);
+        }
+        for (request, post) in self.open.requests.drain() {
+            self.logs.orphan_post(request, post);
+        }
+        self.stop.expect("just noted")
+    }
+}

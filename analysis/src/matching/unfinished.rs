@@ -1,0 +1,37 @@
+//! What a thread had begun and not finished when its recording ended.
+
+use rankline_trace_format::{CollectiveOp, CommId, Rank, RegionId};
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::RowId;
+use crate::time::Nanos;
+
+/// An absent peer or tag is a wildcard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Operation {
+    Send { peer: Rank, tag: u32, bytes: u64 },
+    Receive { peer: Option<Rank>, tag: Option<u32> },
+    Probe { peer: Option<Rank>, tag: Option<u32> },
+    Collective { op: CollectiveOp, root: Option<Rank> },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pending {
+    pub operation: Operation,
+    pub comm: CommId,
+    pub posted: Nanos,
+    /// The thread is inside the call that posted it. Otherwise it is a request.
+    pub is_blocking: bool,
+}
+
+/// Where a thread was when its recording ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stop {
+    pub row: RowId,
+    /// The innermost open call and its entry.
+    pub call: Option<(RegionId, Nanos)>,
+    /// The blocking ones first, then the latest requests.
+    pub pending: Vec<Pending>,
+    /// How many requests were never completed; `pending` may name fewer.
+    pub open_requests: u64,
+}

@@ -1,0 +1,91 @@
+//! Histograms of durations and sizes, with four buckets to each doubling.
+
+use std::ops::RangeInclusive;
+
+use rayon::prelude::*;
+
+use super::calls::calls_entered;
+use crate::catalog::RowId;
+use crate::error::Result;
+use crate::progress::Progress;
+use crate::row_set::{RegionSet, RowSet};
+use crate::time::TimeRange;
+use crate::trace::Trace;
+
+const STEP_BITS: u32 = 2;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Bucket {
+    pub values: RangeInclusive<u64>,
+    pub count: u64,
+    pub sum: u128,
+    /// The earliest of its members.
+    pub example: (RowId, TimeRange),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Histogram(Vec<Option<Bucket>>);
+
+impl Histogram {
+    /// Those that are not empty, from the smallest values up.
+    pub fn buckets(&self) -> impl Iterator<Item = Bucket> + '_ {
+        self.0.iter().flatten().cloned()
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, value: u64, example: (RowId, TimeRange)) {
+        let ignored_bits = (value | 1).ilog2().saturating_sub(STEP_BITS);
+        let lowest = value >> ignored_bits << ignored_bits;
+        let bucket =
+            Bucket { values: lowest..=lowest | ((1 << ignored_bits) - 1), count: 1, sum: value.into(), example };
+        self.absorb((ignored_bits << STEP_BITS) as usize + (value >> ignored_bits) as usize, bucket);
+    }
+
+    #[inline]
+    fn absorb(&mut self, position: usize, more: Bucket) {
+        if self.0.len() <= position {
+            self.0.resize(position + 1, None);
+        }
+        match &mut self.0[position] {
+            Some(bucket) => {
+                bucket.count += more.count;
+                bucket.sum += more.sum;
+                bucket.example =
+                    std::cmp::min_by_key(bucket.example, more.example, |&(row, range)| (range.start, row, range.end));
+            }
+            empty => *empty = Some(more),
+        }
+    }
+
+    pub(super) fn merge(mut self, other: Self) -> Self {
+        for (position, bucket) in other.0.into_iter().enumerate() {
+            bucket.into_iter().for_each(|bucket| self.absorb(position, bucket));
+        }
+        self
+    }
+}
+
+impl Trace {
+    /// The whole durations, in nanoseconds, of the calls entered in `range`. It reads every event of the range.
+    pub fn duration_histogram(
+        &self,
+        regions: &RegionSet,
+        rows: &RowSet,
+        range: TimeRange,
+        progress: &Progress,
+    ) -> Result<Histogram> {
+        let rows: Vec<RowId> = rows.iter().collect();
+        progress.begin("Measuring calls", rows.len() as u64);
+        let add_row = |(mut histogram, used): (Histogram, _), &row| -> Result<_> {
+            let mut cursor = self.events_recycling(row, range, used)?;
+            calls_entered(&mut cursor, row, range, regions, progress, |call| {
+                histogram.add(call.duration().0, (row, TimeRange::new(call.entered, call.left)));
+            })?;
+            progress.advance(1)?;
+            Ok((histogram, Some(cursor)))
+        };
+        let parts =
+            rows.par_iter().try_fold(Default::default, add_row).map(|part| part.map(|(histogram, _)| histogram));
+        parts.try_reduce(Histogram::default, |one, other| Ok(one.merge(other)))
+    }
+}

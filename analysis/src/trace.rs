@@ -1,0 +1,190 @@
+//! An open trace: its files, its index, and what they say without a query.
+
+use std::path::{Path, PathBuf};
+
+use rankline_trace_format::{Rank, RunId, TraceFiles};
+
+use crate::catalog::{Catalog, ChunkRef, ChunkTable, Process, Row, RowId, Tables};
+use crate::cursor::{RowCursor, Source};
+use crate::error::{Error, Result};
+use crate::index::{IndexFile, Manifest, Places, build, fingerprint};
+use crate::progress::Progress;
+use crate::rank_list::RankList;
+use crate::row_set::RowSet;
+use crate::shards::Shards;
+use crate::summary::{Node, Unit};
+use crate::time::{Nanos, TimeRange};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OpenOptions {
+    /// Take each host's clock at its word.
+    pub raw_times: bool,
+    /// Build the index even if there is a current one.
+    pub rebuild: bool,
+}
+
+/// Where the index lies.
+#[derive(Clone, Debug)]
+pub struct IndexPlace {
+    /// `None` when no folder would keep it.
+    pub path: Option<PathBuf>,
+    pub bytes: u64,
+    /// It was built on opening.
+    pub is_new: bool,
+}
+
+pub struct Trace {
+    pub(crate) shards: Shards,
+    pub(crate) index: IndexFile,
+    pub(crate) manifest: Manifest,
+    pub(crate) options: OpenOptions,
+    pub(crate) fingerprint: u64,
+    place: IndexPlace,
+}
+
+impl Trace {
+    /// Opens a trace folder or a packed trace, and builds its index unless a current one is found.
+    pub fn open(path: &Path, options: OpenOptions, progress: &Progress) -> Result<Self> {
+        let shards = Shards::new(TraceFiles::list(path)?);
+        let fingerprint = fingerprint(&shards.files, options.raw_times);
+        let load = |file: &std::fs::File| {
+            let index = IndexFile::open(file, path, fingerprint)?;
+            let manifest = index.value::<Manifest>(index.manifest).ok().filter(Manifest::is_consistent)?;
+            Some((index, manifest))
+        };
+        let places = Places::of(&shards.files, options.raw_times);
+        let found =
+            places.existing().filter(|_| !options.rebuild).find_map(|(place, file)| Some((place, load(&file)?)));
+        let (place, is_new, (index, manifest)) = match found {
+            Some((place, loaded)) => (Some(place.into()), false, loaded),
+            None => {
+                let built = build_somewhere(&shards, &places, fingerprint, options.raw_times, progress)?;
+                let loaded = load(&built).ok_or_else(|| Error::IndexDamaged { path: path.into() })?;
+                (places.publish(&built), true, loaded)
+            }
+        };
+        let place = IndexPlace { path: place, bytes: index.len(), is_new };
+        Ok(Self { shards, index, manifest, options, fingerprint, place })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.shards.files.path()
+    }
+
+    pub fn files(&self) -> &TraceFiles {
+        &self.shards.files
+    }
+
+    pub fn index_place(&self) -> &IndexPlace {
+        &self.place
+    }
+
+    /// Whether the files have grown or changed since the trace was opened.
+    pub fn has_changed(&self) -> bool {
+        TraceFiles::list(self.path()).is_ok_and(|files| fingerprint(&files, self.options.raw_times) != self.fingerprint)
+    }
+
+    pub fn run(&self) -> RunId {
+        self.catalog().run
+    }
+
+    /// The time of the last sign of life. Events may lie at this very moment.
+    pub fn duration(&self) -> Nanos {
+        self.manifest.alignment.duration
+    }
+
+    /// How many ranks the run had, whether or not all are in the trace.
+    pub fn world_size(&self) -> u32 {
+        self.catalog().world_size
+    }
+
+    pub fn rows(&self) -> &[Row] {
+        &self.catalog().rows
+    }
+
+    pub fn row(&self, row: RowId) -> &Row {
+        &self.rows()[row.index()]
+    }
+
+    /// In order of rank.
+    pub fn processes(&self) -> &[Process] {
+        &self.catalog().processes
+    }
+
+    pub fn process(&self, rank: Rank) -> Option<&Process> {
+        Some(&self.processes()[self.catalog().position_of(rank)?])
+    }
+
+    pub fn process_of(&self, row: RowId) -> &Process {
+        self.catalog().process_of(row)
+    }
+
+    pub fn tables(&self) -> &Tables {
+        &self.catalog().tables
+    }
+
+    /// The rows of `ranks`, or all rows.
+    pub fn rows_of(&self, ranks: Option<&RankList>) -> RowSet {
+        let Some(ranks) = ranks else { return (0..self.rows().len() as u32).into() };
+        let rows_below = |rank: u64| self.rows().partition_point(|row| u64::from(row.rank.0) < rank) as u32;
+        RowSet::from_ranges(
+            ranks
+                .ranges()
+                .iter()
+                .map(|ranks| rows_below((*ranks.start()).into())..rows_below(u64::from(*ranks.end()) + 1)),
+        )
+    }
+
+    /// A cursor at the start of `range`, which knows the regions open there.
+    pub fn events(&self, row: RowId, range: TimeRange) -> Result<RowCursor<'_>> {
+        self.events_recycling(row, range, None)
+    }
+
+    /// The same, with the buffers and the open file of a cursor that is done with.
+    pub fn events_recycling<'a>(
+        &'a self,
+        row: RowId,
+        range: TimeRange,
+        used: Option<RowCursor<'a>>,
+    ) -> Result<RowCursor<'a>> {
+        let mut cursor = RowCursor::new(self.source(), row, self.chunks_of(row)?).recycling(used);
+        cursor.seek(range);
+        Ok(cursor)
+    }
+
+    pub(crate) fn catalog(&self) -> &Catalog {
+        &self.manifest.catalog
+    }
+
+    pub(crate) fn source(&self) -> Source<'_> {
+        Source { shards: &self.shards, catalog: self.catalog(), alignment: Some(&self.manifest.alignment) }
+    }
+
+    pub(crate) fn chunks_of(&self, row: RowId) -> Result<Vec<ChunkRef>> {
+        let bytes = self.index.read(self.manifest.chunk_tables[row.index()])?;
+        ChunkTable::decode(bytes, self.shards.files.shards().len()).ok_or_else(|| self.index.damaged())
+    }
+
+    pub(crate) fn root(&self, unit: impl Into<Unit>) -> Result<Node<'_>> {
+        self.manifest.summaries.root(&self.index, unit.into())
+    }
+}
+
+/// A full disk at one place is no reason not to try the next.
+fn build_somewhere(
+    shards: &Shards,
+    places: &Places,
+    fingerprint: u64,
+    raw_times: bool,
+    progress: &Progress,
+) -> Result<std::fs::File> {
+    let unwritable = |cause| Error::IndexUnwritable { path: shards.files.path().into(), cause };
+    let mut failure = unwritable(std::io::ErrorKind::NotFound.into());
+    for workspace in places.workspaces() {
+        match workspace.map_err(unwritable).and_then(|file| build(shards, file, fingerprint, raw_times, progress)) {
+            Err(error @ Error::IndexUnwritable { .. }) => failure = error,
+            outcome => return outcome,
+        }
+    }
+    Err(failure)
+}
