@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# Installs what `make demo`, `make test` or `make bench` needs. Where it cannot, it lists what is missing.
+# Usage: scripts/set-up.sh demo|test|bench
+set -euo pipefail
+cd "$(dirname "$0")/.."
+purpose=$1
+
+has() { command -v "$1" > /dev/null; }
+
+wanted_packages() {
+    if [ "$purpose" = demo ]; then
+        has cc || echo gcc libc6-dev
+        has mpicc && has mpirun || echo libopenmpi-dev openmpi-bin
+        [ -z "${DISPLAY:-}" ] || echo libgl1-mesa-dri libegl1 libgl1 libxkbcommon-x11-0 libxcursor1 libxi6 libxrandr2
+    else
+        sed 's/#.*//' scripts/packages.txt
+        [ "$purpose" != bench ] || echo uftrace
+    fi
+    has cargo || echo curl ca-certificates
+}
+
+install_packages() {
+    local missing=() package as_root=()
+    for package in $(wanted_packages); do
+        dpkg-query -W -f '${Status}' "$package" 2> /dev/null | grep -q 'ok installed' || missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    [ "$(id -u)" = 0 ] || as_root=(sudo)
+    # Without a terminal nobody can type a password.
+    [ "$(id -u)" = 0 ] || [ -t 0 ] || as_root+=(-n)
+    if has apt-get && "${as_root[@]}" apt-get update -qq &&
+        "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"; then
+        return 0
+    fi
+    echo "Could not install these Debian packages: ${missing[*]}" >&2
+    echo "Install them or their like, or load them as modules. What can run without them runs now." >&2
+}
+
+install_rust() {
+    if ! has cargo; then
+        curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- -y --no-modify-path --profile minimal ||
+            { echo "Rust is missing and could not be installed: get version 1.95 or later from https://rustup.rs" >&2; exit 1; }
+    fi
+    [ "$purpose" != test ] || { cargo fmt --version && cargo clippy --version; } > /dev/null || rustup component add rustfmt clippy
+}
+
+install_python() {
+    cmp -s scripts/requirements.txt target/venv/requirements.txt && return 0
+    python3 -m venv target/venv
+    target/venv/bin/pip install --quiet --disable-pip-version-check -r scripts/requirements.txt
+    cp scripts/requirements.txt target/venv/
+}
+
+install_packages
+install_rust
+[ "$purpose" != test ] || install_python
