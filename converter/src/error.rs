@@ -13,6 +13,10 @@ pub enum Error {
     Unwritable { path: PathBuf, cause: String },
     #[error("there is no cache folder to import the OTF2 archive into; set RANKLINE_CACHE to one")]
     NoCache,
+    #[error("{} {fault}; {remedy}", path.display())]
+    BadOutput { path: PathBuf, fault: &'static str, remedy: &'static str },
+    #[error(transparent)]
+    Trace(#[from] rankline_analysis::Error),
     #[error(transparent)]
     Cancelled(#[from] Cancelled),
 }

@@ -1,12 +1,112 @@
 //! An output is written under a hidden name, and gets its own only once it is whole.
 
-use std::path::Path;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
 
+use rankline_analysis::Progress;
 use tempfile::TempDir;
+
+use crate::error::{Error, Result};
 
 pub(crate) const PARTIAL_PREFIX: &str = ".rankline-partial-";
 
 /// A hidden folder inside `parent` that goes away when dropped.
-pub(crate) fn workspace(parent: &Path) -> std::io::Result<TempDir> {
+pub(crate) fn workspace(parent: &Path) -> io::Result<TempDir> {
     tempfile::Builder::new().prefix(PARTIAL_PREFIX).tempdir_in(parent)
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Shape {
+    File,
+    /// With these entries at most. The first is the one that makes the folder look finished.
+    Folder(&'static [&'static str]),
+}
+
+pub(crate) struct Place {
+    pub path: PathBuf,
+    shape: Shape,
+    may_replace: bool,
+}
+
+impl Place {
+    pub fn new(path: &Path, shape: Shape, input: &Path, may_replace: bool) -> Result<Self> {
+        let place = Self { path: path.into(), shape, may_replace };
+        let replaced = match shape {
+            Shape::File => vec![place.path.clone()],
+            Shape::Folder(entries) => entries.iter().map(|entry| path.join(entry)).collect(),
+        };
+        let real = |path: &Path| fs::canonicalize(path).ok();
+        if let Some(input) = real(input)
+            && (real(path).as_ref() == Some(&input)
+                || replaced.iter().filter_map(|path| real(path)).any(|path| input.starts_with(path)))
+        {
+            return Err(place.refusal("is the input, or holds it", "give another name"));
+        }
+        place.check()?;
+        workspace(place.home()).map_err(|cause| match cause.kind() {
+            io::ErrorKind::NotFound => {
+                place.refusal("lies in a folder that does not exist", "create that folder first")
+            }
+            kind => Error::writing(path)(kind),
+        })?;
+        Ok(place)
+    }
+
+    fn refusal(&self, fault: &'static str, remedy: &'static str) -> Error {
+        Error::BadOutput { path: self.path.clone(), fault, remedy }
+    }
+
+    fn check(&self) -> Result<()> {
+        if fs::symlink_metadata(&self.path).is_err() {
+            return Ok(());
+        }
+        let is_vacant = match self.shape {
+            Shape::File if self.path.is_file() => false,
+            Shape::File => return Err(self.refusal("exists and is not a plain file", "give the name of a new file")),
+            Shape::Folder(_) if self.path.is_dir() => {
+                let mut entries = fs::read_dir(&self.path).map_err(Error::writing(&self.path))?.flatten();
+                entries.all(|entry| entry.file_name().to_string_lossy().starts_with(PARTIAL_PREFIX))
+            }
+            Shape::Folder(_) => return Err(self.refusal("exists and is not a folder", "give the name of a new folder")),
+        };
+        if is_vacant || self.may_replace {
+            Ok(())
+        } else {
+            Err(self.refusal("already exists", "give another name, or --force to replace it"))
+        }
+    }
+
+    /// A folder on the output's file system.
+    fn home(&self) -> &Path {
+        let parent = self.path.parent().filter(|parent| !parent.as_os_str().is_empty());
+        if self.path.is_dir() { &self.path } else { parent.unwrap_or(Path::new(".")) }
+    }
+
+    /// Has `write` make the file, or fill the folder, at the path that it is given, and then moves that into place.
+    pub fn fill<T>(&self, progress: &Progress, write: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+        let workspace = workspace(self.home()).map_err(Error::writing(&self.path))?;
+        let staged = workspace.path().join("new");
+        if matches!(self.shape, Shape::Folder(_)) {
+            fs::create_dir(&staged).map_err(Error::writing(&self.path))?;
+        }
+        let outcome = write(&staged)?;
+        progress.check()?;
+        self.check()?;
+        self.publish(&staged).map_err(Error::writing(&self.path))?;
+        Ok(outcome)
+    }
+
+    /// In a folder that exists, only the entries of an earlier output are replaced.
+    fn publish(&self, staged: &Path) -> io::Result<()> {
+        let (Shape::Folder(entries), true) = (self.shape, self.path.is_dir()) else {
+            return fs::rename(staged, &self.path);
+        };
+        let move_if_there = |from: PathBuf, to: PathBuf| match fs::rename(from, to) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+            outcome => outcome,
+        };
+        entries.iter().try_for_each(|entry| move_if_there(self.path.join(entry), staged.with_file_name(entry)))?;
+        entries.iter().rev().try_for_each(|entry| move_if_there(staged.join(entry), self.path.join(entry)))
+    }
 }

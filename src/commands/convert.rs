@@ -1,6 +1,108 @@
-#[derive(clap::Args)]
-pub struct Arguments {}
+use std::path::PathBuf;
 
-pub fn run(_arguments: Arguments) -> anyhow::Result<()> {
-    anyhow::bail!("`rankline convert` is not built yet")
+use anyhow::{bail, ensure};
+use rankline_analysis::{Progress, Trace};
+use rankline_converter::{Excerpt, Format, Otf2Archive, Output};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::iterator::Signals;
+
+use crate::arguments::{RankArguments, TimeArguments};
+use crate::opening::OpenArguments;
+use crate::{otf2_input, terminal};
+
+/// Convert a trace or an OTF2 archive to another format, whole or in part
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A trace, or an OTF2 archive's anchor file or folder
+    input: PathBuf,
+    /// A folder for otf2 and csv, a file for perfetto and rankline
+    output: PathBuf,
+    /// The format to write
+    #[arg(long, value_name = "FORMAT", ignore_case = true)]
+    to: Target,
+    #[command(flatten)]
+    time: TimeArguments,
+    #[command(flatten)]
+    ranks: RankArguments,
+    #[command(flatten)]
+    open: OpenArguments,
+    /// With --to otf2, leave out what Scalasca cannot take
+    #[arg(long)]
+    scalasca: bool,
+    /// Replace an earlier output
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Target {
+    /// OUTPUT/traces.otf2, for Vampir, Scalasca and ViTE
+    Otf2,
+    /// A protobuf trace for Perfetto's viewer
+    Perfetto,
+    /// OUTPUT/calls.csv and OUTPUT/messages.csv
+    Csv,
+    /// A Rankline trace packed into one file
+    Rankline,
+}
+
+pub fn run(arguments: Arguments) -> anyhow::Result<()> {
+    ensure!(!arguments.scalasca || arguments.to == Target::Otf2, "--scalasca goes with --to otf2");
+    let format = match arguments.to {
+        Target::Otf2 => Format::Otf2 { for_scalasca: arguments.scalasca },
+        Target::Perfetto => Format::Perfetto,
+        Target::Csv => Format::Csv,
+        Target::Rankline => Format::Rankline,
+    };
+    let archive = Otf2Archive::find(&arguments.input)?;
+    let input = archive.as_ref().map_or(arguments.input.as_path(), Otf2Archive::anchor);
+    let output = Output::new(&arguments.output, format, input, arguments.force)?;
+    let is_whole = arguments.time.start.is_none() && arguments.time.end.is_none() && arguments.ranks.ranks.is_none();
+
+    let convert = |progress: &Progress| {
+        if let Some(archive) = archive.as_ref().filter(|_| is_whole && format == Format::Rankline) {
+            return Ok(output.import(archive, progress)?);
+        }
+        let trace = Trace::open(&otf2_input::resolve(&arguments.input, progress)?, arguments.open.options(), progress)?;
+        arguments.ranks.rows(&trace)?;
+        let range = arguments.time.range(trace.duration())?;
+        let left_out = output.write(&Excerpt::new(&trace, range, arguments.ranks.ranks.clone(), progress))?;
+        Ok([trace.warnings(), left_out].concat())
+    };
+    terminal::with_progress(|progress| until_interrupted(progress, convert))?.iter().for_each(terminal::warn);
+    terminal::note(format_args!("wrote {}", output.result().display()));
+    Ok(())
+}
+
+/// A signal cancels `job`, which then removes what it has written, and only after that ends the process.
+fn until_interrupted<T>(progress: &Progress, job: impl FnOnce(&Progress) -> anyhow::Result<T>) -> anyhow::Result<T> {
+    // Caught, the limit on file sizes is an ordinary failure to write.
+    let mut signals =
+        Signals::new([SIGINT, SIGTERM, SIGHUP, SIGXFSZ].into_iter().filter(|&signal| !is_ignored(signal)))?;
+    let handle = signals.handle();
+    let ending = std::thread::scope(|scope| {
+        let listener =
+            scope.spawn(move || signals.forever().find(|&signal| signal != SIGXFSZ).inspect(|_| progress.cancel()));
+        let outcome = job(progress);
+        handle.close();
+        (outcome, listener.join().ok().flatten())
+    });
+    match ending {
+        (Err(_), Some(signal)) => {
+            terminal::note("interrupted; nothing was written");
+            signal_hook::low_level::emulate_default_handler(signal)?;
+            bail!("interrupted")
+        }
+        (outcome, _) => outcome,
+    }
+}
+
+/// As under `nohup`.
+#[allow(unsafe_code)]
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeroes are a valid `sigaction`, and without a new action the call only reads.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
 }

@@ -48,6 +48,7 @@ enumerations! {
     rma_sync_type: u8 { MEMORY = 0 }
     rma_level: u32 { PROCESS = 1, MEMORY = 2 }
     rma_atomic: u8 { ACCUMULATE = 0, INCREMENT = 1, COMPARE_AND_SWAP = 3, FETCH_AND_ACCUMULATE = 7 }
+    rma_window_flag: u32 { CREATE_DESTROY_EVENTS = 1 }
     lock_type: u8 { EXCLUSIVE = 0, SHARED = 1 }
     io_paradigm_class: u8 { SERIAL = 0, PARALLEL = 1 }
     io_access: u8 { READ_WRITE = 2 }

@@ -34,7 +34,7 @@ pub fn import_cached(archive: &Otf2Archive, progress: &Progress) -> Result<PathB
     let partial = workspace(&home).map_err(unwritable)?;
     let folder = partial.path().join(&name);
     fs::create_dir(&folder).map_err(unwritable)?;
-    import(archive, &folder, progress)?;
+    import(archive, &folder, &home, progress)?;
     match fs::create_dir_all(&version).and_then(|()| fs::rename(&folder, &trace)) {
         // Another command may have imported the same archive meanwhile.
         Err(cause) if !trace.is_dir() => Err(unwritable(cause)),

@@ -6,6 +6,11 @@ use rankline_trace_format::{CollectiveOp, CounterType, IoOp, Paradigm, RmaTransf
 pub(super) struct Table<T: 'static>(&'static [(T, u8)]);
 
 impl<T: Copy + PartialEq> Table<T> {
+    #[inline]
+    pub fn theirs(&self, value: T) -> Option<u8> {
+        self.0.iter().find(|&&(ours, _)| ours == value).map(|&(_, theirs)| theirs)
+    }
+
     pub fn ours(&self, code: u8) -> Option<T> {
         self.0.iter().find(|&&(_, theirs)| theirs == code).map(|&(ours, _)| ours)
     }

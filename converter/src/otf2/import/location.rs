@@ -1,6 +1,7 @@
 //! Reads one location, and writes it as one thread's chunks.
 
 use std::io;
+use std::path::Path;
 
 use otf2_sys::{EventFile, EventSink, Reader};
 use rankline_analysis::Progress;
@@ -24,7 +25,13 @@ pub(super) struct Summary {
     pub faults: Faults,
 }
 
-pub(super) fn import(source: &Source, position: usize, part: &Part, progress: &Progress) -> Result<Summary> {
+pub(super) fn import(
+    source: &Source,
+    position: usize,
+    part: &Part,
+    shown: &Path,
+    progress: &Progress,
+) -> Result<Summary> {
     progress.check()?;
     let location = &source.layout.locations[position];
     let mut sink = Sink {
@@ -42,7 +49,7 @@ pub(super) fn import(source: &Source, position: usize, part: &Part, progress: &P
     sink.translator.end();
     sink.write(true);
     let Sink { translator, writer, stream, failure, .. } = sink;
-    failure.map_or(Ok(()), Err).map_err(Error::writing(&part.path))?;
+    failure.map_or(Ok(()), Err).map_err(Error::writing(shown))?;
     let (used, mut faults, last_tick) = translator.into_findings();
     match fault {
         Some(FileFault::NoLocalDefinitions) => {

@@ -1,7 +1,7 @@
 //! Each member of a metric becomes a counter.
 
 use otf2_sys::Definition;
-use otf2_sys::constants::base;
+use otf2_sys::constants::{base, metric_scope};
 use rankline_trace_format::{CounterDefinition, CounterId, CounterType};
 use rustc_hash::FxHashMap;
 
@@ -30,7 +30,8 @@ pub(super) struct Metrics {
 impl Metrics {
     pub fn new(definitions: &Definitions) -> Self {
         let (mut all, mut positions) = (Self::default(), FxHashMap::default());
-        let mut instances = FxHashMap::<(u32, u64), Vec<(u32, u64)>>::default();
+        let mut instances = FxHashMap::<(u32, u64), Vec<(u32, (u8, u64))>>::default();
+        let mut scope_names = FxHashMap::default();
         for record in &definitions.records {
             match *record {
                 Definition::MetricMember { id, name, mode, base, exponent, unit, .. } => {
@@ -43,8 +44,15 @@ impl Metrics {
                         scale: base.powi(exponent.clamp(-300, 300) as i32),
                     });
                 }
-                Definition::MetricInstance { id, class, recorder, scope, .. } => {
-                    instances.entry((class, recorder)).or_default().push((id, scope));
+                Definition::MetricInstance { id, class, recorder, scope_type, scope } => {
+                    instances.entry((class, recorder)).or_default().push((id, (scope_type, scope)));
+                }
+                Definition::Location { id, name, .. } => _ = scope_names.insert((metric_scope::LOCATION, id), name),
+                Definition::LocationGroup { id, name, .. } => {
+                    _ = scope_names.insert((metric_scope::LOCATION_GROUP, id.into()), name)
+                }
+                Definition::SystemTreeNode { id, name, .. } => {
+                    _ = scope_names.insert((metric_scope::SYSTEM_TREE_NODE, id.into()), name)
                 }
                 _ => {}
             }
@@ -55,6 +63,8 @@ impl Metrics {
         for ((class, _), siblings) in instances {
             let Some(members) = all.by_metric.get(&class).cloned() else { continue };
             for &(instance, scope) in &siblings {
+                let name = scope_names.get(&scope).map(|&name| definitions.text(name)).filter(|name| !name.is_empty());
+                let scope = &name.map_or_else(|| scope.1.to_string(), String::from);
                 // One location that records a class for several scopes would mix their values in one counter.
                 let own =
                     |member: &Option<u32>| member.map(|at| if siblings.len() > 1 { all.copy(at, scope) } else { at });
@@ -65,9 +75,9 @@ impl Metrics {
         all
     }
 
-    fn copy(&mut self, position: u32, scope: u64) -> u32 {
+    fn copy(&mut self, position: u32, scope: &str) -> u32 {
         let member = self.members[position as usize].clone();
-        self.members.push(Member { name: format!("{} (scope {scope})", member.name), ..member });
+        self.members.push(Member { name: format!("{} ({scope})", member.name), ..member });
         self.members.len() as u32 - 1
     }
 

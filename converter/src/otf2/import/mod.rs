@@ -63,17 +63,19 @@ struct Source<'a> {
     markers: FxHashMap<usize, Vec<(Ticks, TextId)>>,
 }
 
-/// Writes `archive` as a trace into the empty `folder`.
-pub(crate) fn import(archive: &Otf2Archive, folder: &Path, progress: &Progress) -> Result<()> {
+/// Writes `archive` as a trace into the empty `folder`, and says what was repaired or left out. `shown` names the
+/// folder in errors.
+pub(crate) fn import(archive: &Otf2Archive, folder: &Path, shown: &Path, progress: &Progress) -> Result<Vec<String>> {
     let library = Library::get()?;
-    let (_links, anchor) = archive.link_in(folder).map_err(Error::writing(folder))?;
+    let (_links, anchor) = archive.link_in(folder).map_err(Error::writing(shown))?;
     let (mut faults, mut notices) = (Faults::default(), Vec::new());
     let source = Source::read(archive, library, anchor, &mut faults, &mut notices)?;
     let (locations, parts) = (&source.layout.locations, Parts::new(folder));
 
     let event_bytes = locations.par_iter().map(|location| len(&archive.events_of(location.id)).unwrap_or(0)).sum();
     progress.begin("Importing OTF2", event_bytes);
-    let import_one = |position| location::import(&source, position, parts.of(position, locations.len()), progress);
+    let import_one =
+        |position| location::import(&source, position, parts.of(position, locations.len()), shown, progress);
     let mut summaries: Vec<_> =
         (0..locations.len()).into_par_iter().with_max_len(1).map(import_one).collect::<Result<_>>()?;
     summaries.iter_mut().for_each(|summary| faults.absorb(std::mem::take(&mut summary.faults)));
@@ -88,8 +90,9 @@ pub(crate) fn import(archive: &Otf2Archive, folder: &Path, progress: &Progress) 
     (0..ranks).into_par_iter().try_for_each(|rank| {
         let part = parts.of(rank, ranks);
         let chunks = process::describe(&source, Rank(rank as u32), &summaries, &notices, start);
-        chunks.and_then(|chunks| part.append(&chunks)).map_err(Error::writing(&part.path))
-    })
+        chunks.and_then(|chunks| part.append(&chunks)).map_err(Error::writing(shown))
+    })?;
+    Ok(notices)
 }
 
 fn len(path: &Path) -> Option<u64> {

@@ -12,7 +12,7 @@ const PARTS: usize = 32;
 
 /// A shard that several threads append whole chunks to. It is made on first use, as an empty one counts as damage.
 pub(super) struct Part {
-    pub path: PathBuf,
+    path: PathBuf,
     file: Mutex<Option<File>>,
 }
 

@@ -1,0 +1,140 @@
+//! The part of a trace that is being converted.
+
+mod collectives;
+mod messages;
+mod pairing;
+
+use std::ops::ControlFlow;
+
+use rankline_analysis::{
+    Message, MessageFilter, Nanos, Process, Progress, RankList, RowId, RowSet, Step, TimeRange, Trace, UnmatchedEnd,
+    states,
+};
+use rankline_trace_format::{Event, Rank};
+
+pub(crate) use self::pairing::{Pairing, Strictness};
+use crate::error::Result;
+
+const STEPS_PER_REPORT: u64 = 1 << 16;
+
+/// A time range of some of a trace's ranks.
+pub struct Excerpt<'a> {
+    pub(crate) trace: &'a Trace,
+    pub(crate) range: TimeRange,
+    pub(crate) processes: Vec<&'a Process>,
+    row_set: RowSet,
+    /// `None` when no rank is left out.
+    ranks: Option<RankList>,
+    pub(crate) progress: &'a Progress,
+}
+
+impl<'a> Excerpt<'a> {
+    pub fn new(trace: &'a Trace, range: TimeRange, ranks: Option<RankList>, progress: &'a Progress) -> Self {
+        let ranks = ranks.filter(|ranks| !(0..trace.world_size()).all(|rank| ranks.contains(Rank(rank))));
+        let range = if range.end > trace.duration() { TimeRange::new(range.start, TimeRange::ALL.end) } else { range };
+        let row_set = trace.rows_of(ranks.as_ref());
+        let processes =
+            trace.processes().iter().filter(|process| row_set.contains(RowId(process.rows.start))).collect();
+        Self { trace, range, processes, row_set, ranks, progress }
+    }
+
+    pub(crate) fn is_cut(&self) -> bool {
+        self.cuts_ranks() || self.range != TimeRange::ALL
+    }
+
+    pub(crate) fn cuts_ranks(&self) -> bool {
+        self.ranks.is_some()
+    }
+
+    /// Whether `rank` was asked for. It may be missing from the trace all the same.
+    #[inline]
+    pub(crate) fn has_rank(&self, rank: Rank) -> bool {
+        self.ranks.as_ref().is_none_or(|ranks| ranks.contains(rank))
+    }
+
+    /// The time of the last step.
+    pub(crate) fn end(&self) -> Nanos {
+        self.range.end.min(self.trace.duration())
+    }
+
+    pub(crate) fn rows(&self) -> Vec<RowId> {
+        self.row_set.iter().collect()
+    }
+
+    pub(crate) fn rank_of(&self, row: RowId) -> Rank {
+        self.trace.row(row).rank
+    }
+
+    /// Starts a stage of work in which every row is walked once.
+    pub(crate) fn begin(&self, stage: &'static str) {
+        self.progress.begin(stage, self.row_set.iter().map(|row| self.trace.row(row).events).sum());
+    }
+
+    /// Visits a row's steps. Regions that are open at an edge of the range are entered or left there, as inferred steps.
+    #[inline(always)]
+    pub(crate) fn walk(&self, row: RowId, visit: impl FnMut(Step)) -> Result<()> {
+        self.walk_range(row, self.range, visit)
+    }
+
+    #[inline(always)]
+    fn walk_range(&self, row: RowId, range: TimeRange, mut visit: impl FnMut(Step)) -> Result<()> {
+        let mut cursor = self.trace.events(row, range)?;
+        let inferred = |time, event| Step { time, event, inferred: true };
+        let entries = cursor.stack().iter().map(|call| Event::Enter { region: call.region, site: None });
+        let pause =
+            matches!(cursor.state(), Some(states::PAUSED | states::LOST)).then_some(Event::Recording { on: false });
+        let mut edge: Vec<_> = entries.chain(pause).map(|event| inferred(range.start, event)).rev().collect();
+        let (mut steps, mut is_closing) = (0, false);
+        // One loop, so that `visit` is inlined once.
+        loop {
+            let step = match edge.pop() {
+                Some(step) => step,
+                None if is_closing => break,
+                None => match cursor.next() {
+                    Some(step) => step,
+                    None => {
+                        let exits = cursor.stack().iter().map(|call| Event::Leave { region: call.region });
+                        edge.extend(exits.map(|event| inferred(range.end.min(self.trace.duration()), event)));
+                        is_closing = true;
+                        continue;
+                    }
+                },
+            };
+            visit(step);
+            steps += 1;
+            if steps == STEPS_PER_REPORT {
+                self.progress.advance(std::mem::take(&mut steps))?;
+            }
+        }
+        cursor.finish()?;
+        Ok(self.progress.advance(steps)?)
+    }
+
+    /// Visits the messages that lie wholly inside.
+    pub(crate) fn for_each_message(&self, mut visit: impl FnMut(&Message)) -> Result<()> {
+        self.for_each_message_in(self.range, |message| {
+            if self.holds(message.sender, message.sent) && self.holds(message.receiver, message.received) {
+                visit(message);
+            }
+        })
+    }
+
+    fn for_each_message_in(&self, range: TimeRange, mut visit: impl FnMut(&Message)) -> Result<()> {
+        self.trace.messages(&MessageFilter::default(), &self.row_set, range, |message| {
+            visit(&message);
+            if self.progress.check().is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        Ok(self.progress.check()?)
+    }
+
+    pub(crate) fn for_each_unmatched(&self, mut visit: impl FnMut(&UnmatchedEnd)) -> Result<()> {
+        Ok(self.trace.unmatched(&self.row_set, self.range, |end| {
+            visit(&end);
+            ControlFlow::Continue(())
+        })?)
+    }
+
+    fn holds(&self, row: RowId, time: Nanos) -> bool {
+        self.range.contains(time) && self.row_set.contains(row)
+    }
+}

@@ -1,0 +1,312 @@
+//! Writes the global definitions, each before its first use and with ids that ascend from 0.
+
+use std::collections::BTreeMap;
+
+use otf2_sys::constants::*;
+use otf2_sys::{Definition, DefinitionWriter, Error};
+use rankline_trace_format::{CommId, Paradigm, ThreadKind};
+use rustc_hash::FxHashMap;
+
+use super::registry::{Comm, Group, Metric, Numbering, Numbers};
+use super::roster::{Location, location_id};
+use super::translate::Written;
+use super::{Export, c_text, regions};
+use crate::otf2::kinds::COUNTER_TYPES;
+
+const NANOS_PER_SECOND: u64 = 1_000_000_000;
+
+pub(super) struct Strings {
+    texts: Numbering<String>,
+    written: usize,
+}
+
+impl Default for Strings {
+    /// Readers expect string 0 to be the empty one.
+    fn default() -> Self {
+        let mut strings = Self { texts: Numbering::default(), written: 0 };
+        strings.number("");
+        strings
+    }
+}
+
+impl Strings {
+    pub fn number(&mut self, text: &str) -> u32 {
+        self.texts.number(text.into())
+    }
+}
+
+struct Output<'a> {
+    export: &'a Export<'a>,
+    locations: &'a [(Location, Written)],
+    strings: Strings,
+    writer: DefinitionWriter,
+}
+
+pub(super) fn write(
+    export: &Export,
+    locations: &[(Location, Written)],
+    strings: Strings,
+    mut writer: DefinitionWriter,
+) -> Result<(), Error> {
+    let (start, end) = (export.excerpt.range.start.0, export.excerpt.end().0);
+    let wall_ns = export.excerpt.trace.info().start_wall_ns.map_or(UNDEFINED_64, |wall| wall.saturating_add(start));
+    let length = end.saturating_sub(start);
+    writer.write(Definition::ClockProperties { ticks_per_second: NANOS_PER_SECOND, offset: start, length, wall_ns })?;
+    let numbers = export.registry.lock();
+    let mut output = Output { export, locations, strings, writer };
+    output.paradigms(&numbers)?;
+    output.system()?;
+    output.regions()?;
+    output.groups(&numbers)?;
+    output.communicators(&numbers)?;
+    output.metrics(&numbers)?;
+    output.files(&numbers)?;
+    output.writer.close()
+}
+
+impl Output<'_> {
+    fn text(&mut self, text: &str) -> u32 {
+        self.strings.number(text)
+    }
+
+    /// Writes `definition`, after the strings that are new.
+    fn define(&mut self, definition: Definition<'_>) -> Result<(), Error> {
+        let Strings { texts, written } = &mut self.strings;
+        for (id, text) in texts.values.iter().enumerate().skip(*written) {
+            self.writer.write(Definition::String { id: id as u32, text: &c_text(text) })?;
+        }
+        *written = texts.values.len();
+        self.writer.write(definition)
+    }
+
+    fn paradigms(&mut self, numbers: &Numbers) -> Result<(), Error> {
+        let has_constructs = self.export.tables.regions.iter().any(|region| region.paradigm == Paradigm::OpenMp);
+        if has_ranks(numbers) {
+            self.paradigm(paradigm::MPI, "MPI", paradigm_class::PROCESS, &["Comm ${id}", "Win ${id}"])?;
+        }
+        if has_constructs || has_teams(numbers) {
+            self.paradigm(paradigm::OPENMP, "OpenMP", paradigm_class::THREAD_FORK_JOIN, &["Thread team ${id}"])?;
+        }
+        Ok(())
+    }
+
+    fn paradigm(&mut self, paradigm: u8, name: &str, class: u8, templates: &[&str]) -> Result<(), Error> {
+        let name = self.text(name);
+        self.define(Definition::Paradigm { paradigm, name, class })?;
+        let properties = [paradigm_property::COMM_NAME_TEMPLATE, paradigm_property::RMA_WIN_NAME_TEMPLATE];
+        properties.into_iter().zip(templates).try_for_each(|(property, template)| {
+            let value = self.text(template).into();
+            self.define(Definition::ParadigmProperty { paradigm, property, value_type: value_type::STRING, value })
+        })
+    }
+
+    fn node(&mut self, id: u32, name: &str, class: &str, parent: u32, domain: u8) -> Result<(), Error> {
+        let (name, class) = (self.text(name), self.text(class));
+        self.define(Definition::SystemTreeNode { id, name, class, parent })?;
+        self.define(Definition::SystemTreeNodeDomain { node: id, domain })
+    }
+
+    fn system(&mut self) -> Result<(), Error> {
+        let export = self.export;
+        self.node(0, "Linux", "machine", UNDEFINED, domain::MACHINE)?;
+        let mut hosts = Numbering::default();
+        let host_of = |process: Option<&rankline_analysis::Process>| {
+            process.map_or("(unknown host)", |process| export.tables.hosts[process.host as usize].as_str())
+        };
+        let nodes: Vec<u32> =
+            export.roster.ranks.iter().map(|&(_, process)| hosts.number(host_of(process)) + 1).collect();
+        (1..).zip(hosts.values).try_for_each(|(id, host)| self.node(id, host, "node", 0, domain::SHARED_MEMORY))?;
+        let uses_mpi = export.uses_mpi();
+        for ((id, (rank, _)), node) in (0..).zip(&export.roster.ranks).zip(nodes) {
+            let name = self.text(&if uses_mpi { format!("MPI Rank {rank}") } else { "Process".into() });
+            let group_type = location_group_type::PROCESS;
+            self.define(Definition::LocationGroup { id, name, group_type, node, creator: UNDEFINED })?;
+        }
+        for (location, written) in self.locations {
+            let row = location.row.map(|row| export.row(row));
+            let name = self.text(&row.map_or("Master thread".into(), |row| row.name()));
+            let (id, location_type) = (location.id(), self.type_of(location));
+            self.define(Definition::Location {
+                id,
+                name,
+                location_type,
+                events: written.events,
+                group: location.group,
+            })?;
+        }
+        Ok(())
+    }
+
+    fn type_of(&self, location: &Location) -> u8 {
+        match location.row.map(|row| self.export.row(row).kind) {
+            Some(ThreadKind::Accelerator) => location_type::ACCELERATOR_STREAM,
+            Some(ThreadKind::Metric) => location_type::METRIC,
+            _ => location_type::CPU_THREAD,
+        }
+    }
+
+    /// After the trace's regions comes one for each command line, which Scalasca looks up at a program's beginning.
+    fn regions(&mut self) -> Result<(), Error> {
+        let mut ids = 0..;
+        let mut define =
+            |output: &mut Self, name: &str, canonical_name: &str, (role, paradigm, file): (u8, u8, &str), line| {
+                let (name, canonical_name) = (output.text(name), output.text(canonical_name));
+                let file = if file.is_empty() { UNDEFINED } else { output.text(file) };
+                let (id, description, flags) = (ids.next().unwrap_or(UNDEFINED), 0, 0);
+                output.define(Definition::Region {
+                    id,
+                    name,
+                    canonical_name,
+                    description,
+                    role,
+                    paradigm,
+                    flags,
+                    file,
+                    first_line: line,
+                    last_line: line,
+                })
+            };
+        for region in self.export.regions.iter() {
+            define(self, &region.name, &region.name, regions::describe(region), region.line)?;
+        }
+        for command in &self.export.tables.commands {
+            if let Some(name) = command.first().and_then(|path| path.rsplit('/').next()) {
+                define(self, name, &command.join(" "), (role::ARTIFICIAL, paradigm::MEASUREMENT_SYSTEM, ""), 0)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn group(&mut self, id: u32, group_type: u8, paradigm: u8, members: &[u64]) -> Result<(), Error> {
+        self.define(Definition::Group { id, name: 0, group_type, paradigm, flags: 0, members })
+    }
+
+    fn groups(&mut self, numbers: &Numbers) -> Result<(), Error> {
+        let masters: Vec<u64> = (0..self.export.roster.ranks.len() as u32).map(|group| location_id(group, 0)).collect();
+        let threads = self.locations.iter().map(|(location, _)| location);
+        let threads: Vec<u64> =
+            threads.filter(|location| self.type_of(location) != location_type::METRIC).map(Location::id).collect();
+        let positions: FxHashMap<u64, u64> = threads.iter().copied().zip(0..).collect();
+        for (id, group) in (0..).zip(&numbers.groups.values) {
+            match group {
+                Group::AllMasters => self.group(id, group_type::COMM_LOCATIONS, paradigm::MPI, &masters)?,
+                Group::AllThreads => self.group(id, group_type::COMM_LOCATIONS, paradigm::OPENMP, &threads)?,
+                Group::OwnRank => self.group(id, group_type::COMM_SELF, paradigm::MPI, &[])?,
+                Group::Ranks(ranks) => {
+                    let members: Vec<u64> = ranks.iter().map(|rank| rank.0.into()).collect();
+                    self.group(id, group_type::COMM_GROUP, paradigm::MPI, &members)?;
+                }
+                Group::Threads(rank, threads) => {
+                    let position = |&thread: &u32| positions.get(&location_id(*rank, thread)).copied();
+                    let members: Vec<u64> = threads.iter().filter_map(position).collect();
+                    self.group(id, group_type::COMM_GROUP, paradigm::OPENMP, &members)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn communicators(&mut self, numbers: &Numbers) -> Result<(), Error> {
+        let tables = self.export.tables;
+        let name_of = |id: &CommId| tables.communicators.get(id).map_or("", |found| found.name.as_str());
+        for (id, comm) in (0..).zip(&numbers.comms.values) {
+            let definition = match *comm {
+                Comm::Mpi { id: ref own, group, parent } => Definition::Comm {
+                    id,
+                    name: self.text(name_of(own)),
+                    group,
+                    parent: parent.unwrap_or(UNDEFINED),
+                    flags: 0,
+                },
+                Comm::Inter { id: ref own, groups: [group_a, group_b], parent } => {
+                    let (name, common) = (self.text(name_of(own)), parent.unwrap_or(UNDEFINED));
+                    Definition::InterComm { id, name, group_a, group_b, common, flags: 0 }
+                }
+                Comm::Team { group, parent } => {
+                    Definition::Comm { id, name: 0, group, parent: parent.unwrap_or(UNDEFINED), flags: 0 }
+                }
+            };
+            self.define(definition)?;
+        }
+        (0..).zip(&numbers.windows.values).try_for_each(|(id, &(window, comm))| {
+            let name = self.text(tables.windows.get(&window).map_or("", |window| &window.name));
+            self.define(Definition::RmaWin { id, name, comm, flags: rma_window_flag::CREATE_DESTROY_EVENTS })
+        })
+    }
+
+    fn metrics(&mut self, numbers: &Numbers) -> Result<(), Error> {
+        for (id, counter) in (0..).zip(&numbers.counters.values) {
+            let counter = &self.export.tables.counters[counter.0 as usize];
+            let (name, unit) = (self.text(&counter.name), self.text(&counter.unit));
+            self.define(Definition::MetricMember {
+                id,
+                name,
+                description: name,
+                metric_type: if counter.name.starts_with("PAPI_") { metric_type::PAPI } else { metric_type::OTHER },
+                mode: if counter.accumulated { metric_mode::ACCUMULATED_START } else { metric_mode::ABSOLUTE_POINT },
+                value_type: COUNTER_TYPES.theirs(counter.value_type).unwrap_or(value_type::DOUBLE),
+                base: base::DECIMAL,
+                exponent: 0,
+                unit,
+            })?;
+        }
+        let mut recorders = BTreeMap::<u32, Vec<(u64, bool)>>::new();
+        for (location, written) in self.locations {
+            written
+                .metric_classes
+                .iter()
+                .for_each(|&(metric, is_strict)| recorders.entry(metric).or_default().push((location.id(), is_strict)));
+        }
+        for (id, metric) in (0..).zip(&numbers.metrics.values) {
+            match *metric {
+                Metric::Class { ref members, is_abstract } => {
+                    let recorders = recorders.remove(&id).unwrap_or_default();
+                    let is_strict = !is_abstract && recorders.iter().all(|&(_, is_strict)| is_strict);
+                    let occurrence =
+                        if is_strict { metric_occurrence::SYNCHRONOUS_STRICT } else { metric_occurrence::ASYNCHRONOUS };
+                    let recorder_kind = if is_abstract { recorder_kind::ABSTRACT } else { recorder_kind::CPU };
+                    self.define(Definition::MetricClass { id, members, occurrence, recorder_kind })?;
+                    recorders.into_iter().try_for_each(|(recorder, _)| {
+                        self.define(Definition::MetricClassRecorder { metric: id, recorder })
+                    })?;
+                }
+                Metric::Instance { class, recorder, group } => {
+                    let (scope_type, scope) = (metric_scope::LOCATION_GROUP, group.into());
+                    self.define(Definition::MetricInstance { id, class, recorder, scope_type, scope })?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn files(&mut self, numbers: &Numbers) -> Result<(), Error> {
+        let (mut paradigms, mut paths) = (Numbering::default(), Numbering::default());
+        for (id, handle) in (0..).zip(&numbers.handles.values) {
+            let (known_paradigms, known_paths) = (paradigms.values.len(), paths.values.len());
+            let io_paradigm = paradigms.number(handle.comm.is_some()) as u8;
+            if paradigms.values.len() > known_paradigms {
+                let (identification, name, class) = match handle.comm {
+                    Some(_) => (self.text("MPI-IO"), self.text("MPI I/O"), io_paradigm_class::PARALLEL),
+                    None => (self.text("POSIX"), self.text("POSIX I/O"), io_paradigm_class::SERIAL),
+                };
+                self.define(Definition::IoParadigm { id: io_paradigm, identification, name, class, flags: 0 })?;
+            }
+            let name = self.text(&self.export.tables.files[handle.file.0 as usize].0);
+            let file = paths.number(name);
+            if paths.values.len() > known_paths {
+                self.define(Definition::IoRegularFile { id: file, name, scope: 0 })?;
+            }
+            let comm = handle.comm.unwrap_or(UNDEFINED);
+            self.define(Definition::IoHandle { id, name, file, io_paradigm, flags: 0, comm, parent: UNDEFINED })?;
+        }
+        Ok(())
+    }
+}
+
+fn has_ranks(numbers: &Numbers) -> bool {
+    numbers.groups.values.contains(&Group::AllMasters)
+}
+
+fn has_teams(numbers: &Numbers) -> bool {
+    numbers.groups.values.contains(&Group::AllThreads)
+}

@@ -1,0 +1,83 @@
+//! Numbers the trace's regions for OTF2, and describes them as Score-P does.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use otf2_sys::constants::{paradigm, role};
+use rankline_analysis::{Region, Tables, states};
+use rankline_trace_format::{Paradigm, RegionId, Role};
+
+use crate::otf2::kinds::{PARADIGMS, ROLES};
+
+const FIRST_RECORDED: u32 = states::UNDEFINED.0 + 1;
+
+/// The regions whose events are written in a way of their own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Call {
+    MatchedProbe,
+    MatchedReceive,
+    StartMatchedReceive,
+    Other,
+}
+
+pub(super) struct Regions<'a> {
+    tables: &'a Tables,
+    calls: Vec<Call>,
+    undefined_is_used: AtomicBool,
+}
+
+impl<'a> Regions<'a> {
+    pub fn new(tables: &'a Tables) -> Self {
+        let call = |region: &Region| match region.name.trim_end_matches("_c") {
+            "MPI_Mprobe" | "MPI_Improbe" => Call::MatchedProbe,
+            "MPI_Mrecv" => Call::MatchedReceive,
+            "MPI_Imrecv" => Call::StartMatchedReceive,
+            _ => Call::Other,
+        };
+        Self { tables, calls: tables.regions.iter().map(call).collect(), undefined_is_used: AtomicBool::new(false) }
+    }
+
+    #[inline(always)]
+    pub fn call(&self, region: RegionId) -> Call {
+        self.calls[region.0 as usize]
+    }
+
+    /// The undefined region comes last, so that it can be left out when no event has it.
+    #[inline(always)]
+    pub fn number(&self, region: RegionId) -> u32 {
+        region.0.checked_sub(FIRST_RECORDED).unwrap_or_else(|| {
+            self.undefined_is_used.store(true, Relaxed);
+            self.calls.len() as u32 - FIRST_RECORDED
+        })
+    }
+
+    /// By number.
+    pub fn iter(&self) -> impl Iterator<Item = &'a Region> + use<'a> {
+        let undefined = self.undefined_is_used.load(Relaxed).then(|| self.tables.region(states::UNDEFINED));
+        self.tables.regions[FIRST_RECORDED as usize..].iter().chain(undefined)
+    }
+}
+
+/// The role, the paradigm and the source file. Scalasca knows library calls by that file's name.
+pub(super) fn describe(region: &Region) -> (u8, u8, &str) {
+    let Region { name, file, .. } = region;
+    let is_transfer = ["read", "write"].iter().any(|verb| name.contains(verb));
+    let role = match (region.paradigm, region.role) {
+        (Paradigm::Mpi, Role::Poll) if name.ends_with("probe") => role::POINT2POINT,
+        (Paradigm::Mpi, Role::FileIo) if !is_transfer => role::FILE_IO_METADATA,
+        (Paradigm::Tracer, _) => role::ARTIFICIAL,
+        (_, role) => ROLES.theirs(role).unwrap_or(role::FUNCTION),
+    };
+    let file = match region.paradigm {
+        Paradigm::Mpi => "MPI",
+        Paradigm::OpenMp if name.starts_with("omp_") => "OMP",
+        Paradigm::Pthread => "PTHREAD",
+        _ => file,
+    };
+    // Score-P gives an accelerator's regions the name of their paradigm as their file.
+    let paradigm = match (region.paradigm, file) {
+        (Paradigm::Accelerator, "HIP") => paradigm::HIP,
+        (Paradigm::Accelerator, "OPENCL" | "OpenCL") => paradigm::OPENCL,
+        (paradigm, _) => PARADIGMS.theirs(paradigm).unwrap_or(paradigm::UNKNOWN),
+    };
+    (role, paradigm, file)
+}

@@ -1,0 +1,224 @@
+//! Writes one row's events as OTF2 records, in the order that Score-P gives them.
+
+mod counters;
+mod io;
+mod mpi;
+mod one_sided;
+mod threads;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use otf2_sys::constants::measurement;
+use otf2_sys::{Event as Record, EventWriter};
+use rankline_analysis::{Nanos, Row, Step};
+use rankline_trace_format::{CommId, Event, Paradigm, RegionId, RequestId, TextId};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Export;
+use super::regions::Call;
+use super::registry::Addresses;
+use super::requests::{Requests, Started};
+use super::roster::Location;
+use super::threads::Briefing;
+
+/// What a location leaves for the definitions and the marker file.
+#[derive(Default)]
+pub(super) struct Written {
+    pub events: u64,
+    pub markers: Vec<(Nanos, TextId)>,
+    /// The classes that it recorded, and whether it did so at every `Enter` and `Leave` and nowhere else.
+    pub metric_classes: Vec<(u32, bool)>,
+    pub unrecorded_calls: u64,
+    pub has_gaps: bool,
+}
+
+/// What the threads of one process share.
+pub(super) struct Crew<'a> {
+    /// The rows that are exported.
+    pub rows: Vec<&'a Row>,
+    /// For each team, its communicator's number and its members' positions in `rows`.
+    pub teams: Vec<(u32, Vec<u32>)>,
+    /// OpenMP is left out.
+    pub is_master_only: bool,
+    /// The number of the first row's location: 1 where the master thread is not in the trace.
+    pub first_thread: u32,
+}
+
+pub(super) struct Translator<'a> {
+    export: &'a Export<'a>,
+    crew: &'a Crew<'a>,
+    row: &'a Row,
+    location: Location,
+    briefing: Briefing,
+    writer: EventWriter<'a>,
+    /// The time of the current step, and that of the last record.
+    now: Nanos,
+    last: Nanos,
+    stack: Vec<RegionId>,
+    region_records: u64,
+    /// A blocking collective's start waits for its end, since a killed run has none.
+    collective_begun: Option<Nanos>,
+    collective_is_open: bool,
+    requests: Requests,
+    /// Sends to a rank that is not exported.
+    unwritten_requests: FxHashSet<u64>,
+    /// Requests that `MPI_Imrecv` has started, which the trace does not tie to their probes.
+    matched_receives: VecDeque<u64>,
+    communicators: FxHashMap<CommId, Arc<Addresses>>,
+    counters: counters::State,
+    io: io::State,
+    one_sided: one_sided::State,
+    threads: threads::State,
+    written: Written,
+}
+
+impl<'a> Translator<'a> {
+    pub fn new(
+        export: &'a Export,
+        crew: &'a Crew,
+        location: Location,
+        briefing: Briefing,
+        writer: EventWriter<'a>,
+    ) -> Self {
+        let position = (location.thread - crew.first_thread) as usize;
+        Self {
+            export,
+            crew,
+            row: crew.rows[position],
+            location,
+            briefing,
+            writer,
+            now: export.excerpt.range.start,
+            last: export.excerpt.range.start,
+            stack: Vec::new(),
+            region_records: 0,
+            collective_begun: None,
+            collective_is_open: false,
+            unwritten_requests: FxHashSet::default(),
+            requests: Requests::new(position, crew.rows.len()),
+            matched_receives: Default::default(),
+            communicators: FxHashMap::default(),
+            counters: Default::default(),
+            io: Default::default(),
+            one_sided: Default::default(),
+            threads: Default::default(),
+            written: Written::default(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn write_at(&mut self, time: Nanos, record: Record<'_>) {
+        self.last = self.last.max(time);
+        self.writer.write(self.last.0, record);
+    }
+
+    #[inline(always)]
+    fn write(&mut self, record: Record<'_>) {
+        self.write_at(self.now, record);
+    }
+
+    /// For a record that belongs before the real call, when the event that tells of it comes after.
+    fn write_early(&mut self, record: Record<'_>) {
+        self.write_at(self.last, record);
+    }
+
+    #[inline(always)]
+    pub fn take(&mut self, Step { time, event, inferred }: Step) {
+        if self.counters.are_waiting() && (time != self.now || !matches!(event, Event::CounterValue { .. })) {
+            self.write_counters(time == self.now && matches!(event, Event::Enter { .. } | Event::Leave { .. }));
+        }
+        self.now = time;
+        if self.collective_begun.is_some() && !matches!(event, Event::CollectiveEnd { .. }) {
+            self.settle_collective(&event, inferred);
+        }
+        match event {
+            Event::Enter { region, .. } => {
+                self.stack.push(region);
+                if self.shows(region) {
+                    self.region_records += 1;
+                    self.write(Record::Enter { region: self.export.regions.number(region) });
+                }
+            }
+            Event::Leave { region } => {
+                if inferred {
+                    self.close_threading(self.stack.len());
+                } else if self.export.regions.call(region) == Call::StartMatchedReceive {
+                    self.start_matched_receive();
+                }
+                self.stack.pop();
+                if self.shows(region) {
+                    self.region_records += 1;
+                    self.write(Record::Leave { region: self.export.regions.number(region) });
+                }
+            }
+            _ => self.take_operation(&event),
+        }
+    }
+
+    #[inline(always)]
+    fn shows(&self, region: RegionId) -> bool {
+        !self.crew.is_master_only || self.export.tables.region(region).paradigm != Paradigm::OpenMp
+    }
+
+    #[inline(never)]
+    fn take_operation(&mut self, event: &Event) {
+        let started = Requests::started_by(event, self.call() == Call::MatchedProbe);
+        let number = started.map(|(request, kind)| self.requests.start(request, kind, self.now).0);
+        match *event {
+            Event::Send { comm, peer, tag, bytes, .. } => self.send(comm, peer, tag, bytes, number),
+            Event::ReceivePost { .. } => self.post_receive(number),
+            Event::Receive { comm, peer, tag, bytes, request } => self.receive(comm, peer, tag, bytes, request),
+            Event::RequestComplete { request } => self.end_request(request, false),
+            Event::RequestCancelled { request } => self.end_request(request, true),
+            Event::CollectiveBegin { op, .. } => self.begin_collective(op, number),
+            Event::CollectiveEnd { op, comm, root, sent, received, request } => {
+                self.end_collective(op, comm, root, [sent, received], request);
+            }
+            Event::Recording { on } => {
+                self.written.has_gaps = true;
+                self.write(Record::MeasurementOnOff { mode: if on { measurement::ON } else { measurement::OFF } });
+            }
+            Event::UnrecordedCalls { calls, .. } => {
+                self.written.unrecorded_calls = self.written.unrecorded_calls.saturating_add(calls);
+            }
+            Event::Marker { text } => self.written.markers.push((self.now, text)),
+            Event::CounterValue { counter, bits } => self.add_counter(counter, bits),
+            Event::RmaTransfer { op, window, target, sent, received, .. } => {
+                self.transfer(op, window, target, [sent, received], number);
+            }
+            Event::RmaSync { op, window, target, group } => self.synchronise(op, window, target, group),
+            Event::IoBegin { op, file, bytes, collective, .. } => self.begin_io(op, file, bytes, collective, number),
+            Event::IoEnd { op, file, bytes, request } => self.end_io(op, file, bytes, request),
+            _ if self.crew.is_master_only => {}
+            _ => self.take_threading(event),
+        }
+    }
+
+    fn call(&self) -> Call {
+        self.stack.last().map_or(Call::Other, |&region| self.export.regions.call(region))
+    }
+
+    fn paradigm(&self) -> Option<Paradigm> {
+        self.stack.last().map(|&region| self.export.tables.region(region).paradigm)
+    }
+
+    /// `None` if its start is not in the export.
+    #[inline]
+    fn finish_request(&mut self, request: RequestId) -> Option<Started> {
+        self.requests.end(request).or_else(|| self.briefing.adopted.remove(&(self.now, request)))
+    }
+
+    /// Ends what is still open.
+    pub fn end(&mut self) {
+        if self.counters.are_waiting() {
+            self.write_counters(false);
+        }
+        self.close_threading(0);
+    }
+
+    pub fn close(mut self) -> Result<Written, otf2_sys::Error> {
+        self.written.metric_classes = self.counters.classes(self.region_records);
+        Ok(Written { events: self.writer.close()?, ..self.written })
+    }
+}

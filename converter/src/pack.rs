@@ -1,0 +1,165 @@
+//! A trace as one file. Chunks stand alone, so a whole trace is its shards end to end; a cut is encoded afresh.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
+use std::path::Path;
+
+use rankline_analysis::{Process, Progress, Step, Trace};
+use rankline_trace_format::*;
+
+use crate::error::{Error, Result};
+use crate::excerpt::{Excerpt, Pairing, Strictness};
+
+const COPY_BYTES: usize = 1 << 20;
+const NANOS_PER_SECOND: u64 = 1_000_000_000;
+
+/// Writes the shards of `files` as the file `path`. `shown` names it in errors.
+pub(crate) fn concatenate(files: &TraceFiles, path: &Path, shown: &Path, progress: &Progress) -> Result<File> {
+    progress.begin("Packing", files.shards().iter().map(|shard| shard.len).sum());
+    let mut packed = File::create_new(path).map_err(Error::writing(shown))?;
+    let mut buffer = vec![0; COPY_BYTES];
+    for (number, shard) in files.shards().iter().enumerate() {
+        let unreadable =
+            |cause| rankline_analysis::Error::from(ReadError::Unreadable { path: files.shard_path(number), cause });
+        let mut input = File::open(files.shard_path(number)).map_err(unreadable)?.take(shard.len);
+        while let len @ 1.. = input.read(&mut buffer).map_err(unreadable)? {
+            packed.write_all(&buffer[..len]).map_err(Error::writing(shown))?;
+            progress.advance(len as u64)?;
+        }
+    }
+    Ok(packed)
+}
+
+pub(crate) fn copy(trace: &Trace, path: &Path, shown: &Path, progress: &Progress) -> Result<()> {
+    concatenate(trace.files(), path, shown, progress).map(drop)
+}
+
+/// Writes a cut with its times as corrected, and says what was left out.
+pub(crate) fn rewrite(excerpt: &Excerpt, path: &Path, shown: &Path) -> Result<Vec<String>> {
+    let pairing = Pairing::new(excerpt, Strictness::Whole)?;
+    let mut output = BufWriter::with_capacity(COPY_BYTES, File::create_new(path).map_err(Error::writing(shown))?);
+    let info = excerpt.trace.info();
+    excerpt.begin("Packing");
+    for (number, process) in excerpt.processes.iter().enumerate() {
+        let mut writer = ShardWriter::new(&mut output, excerpt.trace.run(), ProcessId(process.rank.0.into()));
+        let start = excerpt.range.start.0;
+        let wall_ns = info.start_wall_ns.map_or(0, |wall| wall.saturating_add(start));
+        writer.set_clock(ClockSample { ticks: Ticks(start), monotonic_ns: 0, wall_ns });
+        let mut rewriter =
+            Rewriter { excerpt, writer, used: Used::default(), last: Ticks(start), failure: None, is_lost: false };
+        for row in process.row_ids() {
+            let mut stream = StreamEncoder::new(excerpt.trace.row(row).thread);
+            pairing.walk(row, true, |step| rewriter.take(&mut stream, step))?;
+            let written = rewriter.failure.take().map_or_else(|| rewriter.writer.write_events(&mut stream), Err);
+            written.map_err(Error::writing(shown))?;
+        }
+        let is_damaged = info.losses.damaged_ranks.contains(process.rank);
+        rewriter.finish(process, number == 0, is_damaged).map_err(Error::writing(shown))?;
+    }
+    output.flush().map_err(Error::writing(shown))?;
+    Ok(Vec::from_iter(pairing.note()))
+}
+
+#[derive(Default)]
+struct Used {
+    regions: BTreeSet<RegionId>,
+    texts: BTreeSet<TextId>,
+    counters: BTreeSet<CounterId>,
+    files: BTreeSet<FileId>,
+    groups: BTreeSet<GroupId>,
+}
+
+struct Rewriter<'a, W> {
+    excerpt: &'a Excerpt<'a>,
+    writer: ShardWriter<W>,
+    used: Used,
+    last: Ticks,
+    failure: Option<io::Error>,
+    /// The cut reaches into what the trace lacks of this process.
+    is_lost: bool,
+}
+
+impl<W: Write> Rewriter<'_, W> {
+    fn take(&mut self, stream: &mut StreamEncoder, Step { time, mut event, inferred }: Step) {
+        let used = &mut self.used;
+        match &mut event {
+            Event::Enter { region, site } => {
+                *site = None;
+                used.regions.insert(*region);
+            }
+            Event::UnrecordedCalls { region, .. } | Event::NestingRepaired { region } => {
+                _ = used.regions.insert(*region)
+            }
+            Event::Marker { text } => _ = used.texts.insert(*text),
+            Event::CounterValue { counter, .. } => _ = used.counters.insert(*counter),
+            Event::IoBegin { file, .. } | Event::IoEnd { file, .. } => _ = used.files.insert(*file),
+            Event::RmaSync { group, .. } => used.groups.extend(*group),
+            Event::Recording { on: false } => self.is_lost |= inferred,
+            _ => {}
+        }
+        self.last = self.last.max(Ticks(time.0));
+        if self.failure.is_none() {
+            self.failure = self.writer.record(stream, Ticks(time.0), &event).err();
+        }
+    }
+
+    fn finish(mut self, process: &Process, is_first: bool, is_damaged: bool) -> io::Result<()> {
+        let (trace, tables, writer) = (self.excerpt.trace, self.excerpt.trace.tables(), &mut self.writer);
+        writer.define(ProcessDefinition {
+            host: tables.hosts[process.host as usize].clone(),
+            pid: process.pid,
+            clock: "corrected".into(),
+            ticks_per_second: NANOS_PER_SECOND,
+            command: tables.commands[process.command as usize].clone(),
+        })?;
+        writer.define(RankDefinition { rank: process.rank, world_size: trace.world_size(), provisional: false })?;
+        for row in process.row_ids().map(|row| trace.row(row)) {
+            writer.define(ThreadDefinition { id: row.thread, kind: row.kind, name: row.name() })?;
+        }
+        self.used.definitions(trace).try_for_each(|definition| writer.define(definition))?;
+        if is_first {
+            shared_definitions(trace).try_for_each(|definition| writer.define(definition))?;
+        }
+        match process.ending {
+            Some(_) if is_damaged && self.is_lost => writer.write_ending(EndingKind::Failed, 0, self.last),
+            Some((kind, code)) => writer.write_ending(kind, code, self.last),
+            None => writer.write_heartbeat(),
+        }
+    }
+}
+
+impl Used {
+    fn definitions(&self, trace: &Trace) -> impl Iterator<Item = Definition> {
+        let tables = trace.tables();
+        let regions = self.regions.iter().map(|&id| {
+            let rankline_analysis::Region { name, paradigm, role, file, line } = tables.region(id).clone();
+            RegionDefinition { id, name, paradigm, role, file, line, site: None }.into()
+        });
+        let counters = self.counters.iter().map(|&id| {
+            let rankline_analysis::Counter { name, unit, value_type, accumulated } =
+                tables.counters[id.0 as usize].clone();
+            CounterDefinition { id, name, unit, value_type, accumulated }.into()
+        });
+        let files = self.files.iter().map(|&id| {
+            let (path, comm) = tables.files[id.0 as usize].clone();
+            FileDefinition { id, path, comm }.into()
+        });
+        let texts =
+            self.texts.iter().map(|&id| TextDefinition { id, text: tables.texts[id.0 as usize].clone() }.into());
+        let groups =
+            self.groups.iter().map(|&id| GroupDefinition { id, members: tables.groups[id.0 as usize].clone() }.into());
+        regions.chain(counters).chain(files).chain(texts).chain(groups)
+    }
+}
+
+fn shared_definitions(trace: &Trace) -> impl Iterator<Item = Definition> {
+    let tables = trace.tables();
+    let communicators = tables.communicators.iter().filter(|&(&id, _)| id != CommId::SELF).map(|(&id, found)| {
+        let rankline_analysis::Communicator { parent, name, size, members, remote_members } = found.clone();
+        CommunicatorDefinition { id, parent, name, size, members, remote_members }.into()
+    });
+    let properties =
+        tables.properties.clone().into_iter().map(|(name, value)| PropertyDefinition { name, value }.into());
+    communicators.chain(tables.windows.values().map(|window| window.clone().into())).chain(properties)
+}
