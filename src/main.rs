@@ -5,6 +5,7 @@ mod commands;
 mod event_fields;
 mod opening;
 mod otf2_input;
+mod record;
 mod terminal;
 
 use std::process::ExitCode;

@@ -39,7 +39,6 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
 }
 
 /// One line on the trace at `path`, for the end of a recording. It builds the index, and prints the warnings.
-#[allow(dead_code)]
 pub fn closing_summary(path: &Path) -> anyhow::Result<String> {
     let info = OpenArguments::default().open(path)?.info();
     Ok(format!(

@@ -1,6 +1,104 @@
-#[derive(clap::Args)]
-pub struct Arguments {}
+//! `rankline record`: runs a program with the tracer preloaded.
 
-pub fn run(_arguments: Arguments) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("`rankline record` is not built yet")
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+
+use rankline_setup::settings::{self, Patterns, Ranks, parse_size, parse_switch, parse_time};
+use rankline_setup::{Launcher, folder, random_id};
+
+use crate::record::{self, launchers, library, programs};
+use crate::terminal;
+
+/// Run a program and record what its ranks and threads do
+///
+/// Use it inside the launcher (srun rankline record -- ./app) or around it (rankline record -- mpirun -n 8 ./app).
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The folder to record in; if it is taken, a free name beside it [default: run.rankline, or run-JOB.rankline]
+    #[arg(short, long, value_name = "TRACE", env = settings::OUTPUT)]
+    output: Option<OsString>,
+    /// Of the program's own regions and functions, record only these: 'solve*,halo_?'
+    #[arg(long, value_name = "PATTERNS", env = settings::INCLUDE, value_parser = checked(Patterns::parse))]
+    include: Vec<String>,
+    /// Leave out these regions, functions or MPI calls: 'std::*,MPI_Iprobe'
+    #[arg(long, value_name = "PATTERNS", env = settings::EXCLUDE, value_parser = checked(Patterns::parse))]
+    exclude: Vec<String>,
+    /// Record only these ranks: 0-15,64
+    #[arg(long, value_name = "LIST", env = settings::RANKS, value_parser = checked(Ranks::parse))]
+    ranks: Option<String>,
+    /// Begin to record this long after the program starts: 30s, 5min
+    #[arg(long, value_name = "TIME", env = settings::DELAY, value_parser = checked(parse_time))]
+    delay: Option<String>,
+    /// Record for this long
+    #[arg(long, value_name = "TIME", env = settings::DURATION, value_parser = checked(parse_time))]
+    duration: Option<String>,
+    /// End the recording before the trace, all ranks together, grows past this: 500MB, 2GiB
+    #[arg(long, value_name = "SIZE", env = settings::MAX_SIZE, value_parser = checked(parse_size))]
+    max_size: Option<String>,
+    /// Record nothing until the program calls MPI_Pcontrol(1)
+    #[arg(long, env = settings::PAUSED, value_parser = parse_switch)]
+    paused: bool,
+    /// Record every call of tiny, very frequent functions, instead of only counting them
+    #[arg(long, env = settings::NO_THROTTLE, value_parser = parse_switch)]
+    no_throttle: bool,
+    /// The program or the launcher, with its arguments
+    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+/// Keeps the text of a value that the tracer will be able to parse. An empty variable counts as unset.
+fn checked<T: 'static>(parse: fn(&str) -> Result<T, String>) -> impl Fn(&str) -> Result<String, String> + Clone {
+    move |text| if text.is_empty() { Ok(String::new()) } else { parse(text).map(|_| text.to_owned()) }
+}
+
+impl Arguments {
+    fn variables(&self) -> impl Iterator<Item = (&'static str, OsString)> {
+        let switch = |on: bool| on.then(|| "1".to_owned());
+        let values = [
+            (settings::INCLUDE, Some(self.include.join(","))),
+            (settings::EXCLUDE, Some(self.exclude.join(","))),
+            (settings::RANKS, self.ranks.clone()),
+            (settings::DELAY, self.delay.clone()),
+            (settings::DURATION, self.duration.clone()),
+            (settings::MAX_SIZE, self.max_size.clone()),
+            (settings::PAUSED, switch(self.paused)),
+            (settings::NO_THROTTLE, switch(self.no_throttle)),
+        ];
+        values.into_iter().filter_map(|(name, value)| Some((name, value.filter(|value| !value.is_empty())?.into())))
+    }
+}
+
+pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let output = arguments.output.clone().filter(|path| !path.is_empty());
+    let output = std::path::absolute(output.map_or_else(settings::default_output, PathBuf::from))?;
+    let launcher = Launcher::detect().filter(|_| !launchers::is_launcher(&arguments.command[0]));
+    let speaks = launcher.as_ref().is_none_or(|launcher| launcher.rank == 0);
+    // A launch of one process may be a shell, as under `srun --pty`, in which each `record` is a run of its own.
+    let record_id = launcher.as_ref().is_none_or(|launcher| launcher.size == Some(1)).then(random_id);
+
+    let mut variables: Vec<_> = arguments.variables().collect();
+    variables.push((settings::OUTPUT, output.clone().into()));
+    variables.extend(record_id.map(|id| (settings::RECORD_ID, id.to_string().into())));
+    match library::preload_list(&output) {
+        Ok(list) => variables.push(("LD_PRELOAD", list)),
+        Err(error) if speaks => terminal::warn(format_args!("{error:#}; the program runs untraced")),
+        Err(_) => {}
+    }
+    let obstacle = speaks.then(|| programs::obstacle(&arguments.command)).flatten();
+    obstacle.iter().for_each(terminal::warn);
+
+    let mut command = Command::new(&arguments.command[0]);
+    command.args(launchers::forwarding_options(&arguments.command, variables.iter().map(|(name, _)| *name)));
+    command.args(&arguments.command[1..]).envs(variables);
+    let (None, Some(record_id)) = (launcher, record_id) else {
+        return Ok(record::report_unstartable(&arguments.command[0], &command.exec()));
+    };
+    let status = match record::run_to_end(&mut command) {
+        Ok(status) => status,
+        Err(error) => return Ok(record::report_unstartable(&arguments.command[0], &error)),
+    };
+    record::summarise(&folder::recorded_by(&output, record_id), obstacle.is_some());
+    Ok(record::end_like(status))
 }

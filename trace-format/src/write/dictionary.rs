@@ -41,6 +41,10 @@ impl<T: Copy> Dictionary<T> {
         self.entries.len()
     }
 
+    pub fn word_count(&self) -> usize {
+        self.words.len()
+    }
+
     #[inline(always)]
     fn record(&self, entry: &Entry<T>) -> &[u64] {
         &self.words[entry.start as usize..][..entry.len.into()]

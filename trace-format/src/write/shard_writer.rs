@@ -65,6 +65,11 @@ impl<W: Write> ShardWriter<W> {
         self.events_written
     }
 
+    /// About how many bytes the waiting definitions and their copies will take.
+    pub fn unwritten_len(&self) -> u64 {
+        (2 * (HEADER_LEN + self.definitions.len()) + self.copies.len()) as u64
+    }
+
     /// Sets the sample that the next chunks carry. A rate needs two, so give a process's first chunk an early one.
     pub fn set_clock(&mut self, clock: ClockSample) {
         self.clock = clock;

@@ -10,6 +10,7 @@
 use super::channel_counts::{Announcement, ChannelCounts};
 use super::dictionary::Dictionary;
 use crate::event::{Event, OpenRegion};
+use crate::header::HEADER_LEN;
 use crate::ids::{RegionId, ThreadId, Ticks};
 use crate::kinds::Omission;
 use crate::varint;
@@ -20,6 +21,7 @@ pub const MAX_DEPTH: usize = 1024;
 const RECORDS_PER_CHUNK: u32 = 8192;
 /// Bounds the encoder's memory where no record repeats.
 const DISTINCT_RECORDS_PER_CHUNK: usize = 2048;
+const LONGEST_VARINT: usize = 10;
 
 /// What a record does to the encoder's state, worked out once per distinct record.
 #[derive(Clone, Copy)]
@@ -98,6 +100,13 @@ impl StreamEncoder {
     #[inline]
     pub fn is_full(&self) -> bool {
         self.records >= RECORDS_PER_CHUNK || self.dictionary.len() >= DISTINCT_RECORDS_PER_CHUNK
+    }
+
+    /// At most how many bytes the events so far will take in the shard.
+    pub fn unwritten_len(&self) -> u64 {
+        let columns = self.record_column.len() + self.time_column.len();
+        let payload = columns + (self.dictionary.word_count() + 2 * self.stack_at_start.len() + 4) * LONGEST_VARINT;
+        (HEADER_LEN + lz4_flex::block::get_maximum_output_size(payload)) as u64
     }
 
     /// The open regions, outermost first.

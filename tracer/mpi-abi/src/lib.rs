@@ -1,1 +1,9 @@
+//! Finds the MPI library of a process and hides its ABI, so that one build serves every MPI. This crate is internal to
+//! Rankline.
 
+mod abi;
+mod library;
+pub mod loader;
+
+pub use abi::{Abi, Family, Handle, Status};
+pub use library::{Library, Unrecognised};

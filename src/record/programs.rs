@@ -1,0 +1,45 @@
+//! Tells the user beforehand when preloading cannot reach a program's MPI calls.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use elf::endian::AnyEndian;
+use elf::{ElfStream, abi};
+
+/// The executable file that `word` names, as a shell would find it.
+pub fn find(word: &OsStr) -> Option<PathBuf> {
+    let is_executable =
+        |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+    if word.as_encoded_bytes().contains(&b'/') {
+        return Some(word.into()).filter(is_executable);
+    }
+    // Launchers also look in the current folder.
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .chain([".".into()])
+        .map(|folder| folder.join(word))
+        .find(is_executable)
+}
+
+/// Why a program in `command` will run untraced. Any word may be the program, as launchers and wrappers come first.
+pub fn obstacle(command: &[OsString]) -> Option<String> {
+    command.iter().filter(|word| !word.as_encoded_bytes().starts_with(b"-")).find_map(|word| {
+        let cause = inspect(&find(word)?)?;
+        Some(format!("{} {cause}", word.display()))
+    })
+}
+
+fn inspect(path: &Path) -> Option<&'static str> {
+    let mut file = ElfStream::<AnyEndian, _>::open_stream(File::open(path).ok()?).ok()?;
+    let is_static = !file.segments().iter().any(|segment| segment.p_type == abi::PT_INTERP);
+    if is_static && file.ehdr.e_entry != 0 {
+        return Some("is linked statically, so it runs untraced; link it dynamically to record it");
+    }
+    let (symbols, names) = file.symbol_table().ok()??;
+    // A profiling layer in the program defines MPI_Init, but only MPI itself defines this.
+    let mut defined = symbols.iter().filter(|symbol| !symbol.is_undefined());
+    defined.any(|symbol| matches!(names.get(symbol.st_name as usize), Ok("PMPI_Init" | "PMPI_Init_thread"))).then_some(
+        "has MPI linked in statically, so its MPI calls run untraced; link it to the shared MPI library to record them",
+    )
+}

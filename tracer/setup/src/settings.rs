@@ -1,0 +1,219 @@
+//! The `RANKLINE_*` variables. The command checks its options with the same parsers.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use wildmatch::WildMatch;
+
+use crate::variable;
+
+pub const OUTPUT: &str = "RANKLINE_OUTPUT";
+pub const INCLUDE: &str = "RANKLINE_INCLUDE";
+pub const EXCLUDE: &str = "RANKLINE_EXCLUDE";
+pub const RANKS: &str = "RANKLINE_RANKS";
+pub const DELAY: &str = "RANKLINE_DELAY";
+pub const DURATION: &str = "RANKLINE_DURATION";
+pub const MAX_SIZE: &str = "RANKLINE_MAX_SIZE";
+pub const PAUSED: &str = "RANKLINE_PAUSED";
+pub const NO_THROTTLE: &str = "RANKLINE_NO_THROTTLE";
+/// Set by the command, not by users: tells the processes of one `record` from those of the next.
+pub const RECORD_ID: &str = "RANKLINE_RECORD_ID";
+
+#[derive(Debug, Default)]
+pub struct Settings {
+    pub output: PathBuf,
+    pub include: Option<Patterns>,
+    pub exclude: Option<Patterns>,
+    pub ranks: Option<Ranks>,
+    pub delay: Option<Duration>,
+    pub duration: Option<Duration>,
+    /// For the whole trace.
+    pub max_bytes: Option<u64>,
+    pub paused: bool,
+    pub no_throttle: bool,
+    pub record_id: Option<u64>,
+    /// A message for each variable that was ignored. A typing error must not cost a queued job its run.
+    pub problems: Vec<String>,
+}
+
+impl Settings {
+    pub fn from_environment() -> Self {
+        fn read<T>(name: &str, parse: fn(&str) -> Result<T, String>, problems: &mut Vec<String>) -> Option<T> {
+            parse(&variable(name)?).map_err(|problem| problems.push(format!("{name} is ignored: {problem}"))).ok()
+        }
+        let output = std::env::var_os(OUTPUT).filter(|path| !path.is_empty()).map_or_else(default_output, Into::into);
+        let mut problems = Vec::new();
+        Self {
+            output: std::path::absolute(&output).unwrap_or(output),
+            include: read(INCLUDE, Patterns::parse, &mut problems),
+            exclude: read(EXCLUDE, Patterns::parse, &mut problems),
+            ranks: read(RANKS, Ranks::parse, &mut problems),
+            delay: read(DELAY, parse_time, &mut problems),
+            duration: read(DURATION, parse_time, &mut problems),
+            max_bytes: read(MAX_SIZE, parse_size, &mut problems),
+            paused: read(PAUSED, parse_switch, &mut problems).unwrap_or(false),
+            no_throttle: read(NO_THROTTLE, parse_switch, &mut problems).unwrap_or(false),
+            record_id: variable(RECORD_ID).and_then(|id| id.parse().ok()),
+            problems,
+        }
+    }
+
+    pub fn records_rank(&self, rank: u32) -> bool {
+        self.ranks.as_ref().is_none_or(|ranks| ranks.contains(rank))
+    }
+}
+
+/// The scheduler's name for this job. Each task of an array has its own.
+pub fn job_id() -> Option<String> {
+    let array_task = || Some(format!("{}_{}", variable("SLURM_ARRAY_JOB_ID")?, variable("SLURM_ARRAY_TASK_ID")?));
+    array_task().or_else(|| ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"].into_iter().find_map(variable))
+}
+
+/// Not named after the program, because the ranks of one launch may run different programs.
+pub fn default_output() -> PathBuf {
+    name_for_job(job_id().as_deref()).into()
+}
+
+fn name_for_job(job: Option<&str>) -> String {
+    let Some(job) = job else { return "run.rankline".into() };
+    // PBS writes `1234[5].server`.
+    let number = job.split('.').next().unwrap_or(job);
+    let parts: Vec<_> = number.split(|c: char| !c.is_ascii_alphanumeric()).filter(|part| !part.is_empty()).collect();
+    format!("run-{}.rankline", parts.join("_"))
+}
+
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split([',', '\n']).map(str::trim).filter(|item| !item.is_empty())
+}
+
+/// Names with `*` and `?`.
+#[derive(Clone, Debug)]
+pub struct Patterns(Vec<WildMatch>);
+
+impl Patterns {
+    pub fn parse(list: &str) -> Result<Self, String> {
+        let patterns: Vec<_> = items(list).map(WildMatch::new_case_insensitive).collect();
+        if patterns.is_empty() {
+            return Err(format!("`{list}` holds no pattern; write names with commas between, such as 'solve*,io_?'"));
+        }
+        Ok(Self(patterns))
+    }
+
+    /// A C++ function also answers to its name without the parameters.
+    pub fn matches(&self, name: &str) -> bool {
+        let bare = name.split_once('(').map(|(bare, _)| bare);
+        self.0.iter().any(|pattern| pattern.matches(name) || bare.is_some_and(|bare| pattern.matches(bare)))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Ranks(Vec<RangeInclusive<u32>>);
+
+impl Ranks {
+    pub fn parse(list: &str) -> Result<Self, String> {
+        let bounds = |item: &str| {
+            let mut ends = item.splitn(2, '-').map(|end| end.trim().parse::<u32>().ok());
+            let first = ends.next()??;
+            Some(first..=ends.next().unwrap_or(Some(first)).filter(|&last| last >= first)?)
+        };
+        match items(list).map(bounds).collect::<Option<Vec<_>>>() {
+            Some(ranges) if !ranges.is_empty() => Ok(Self(ranges)),
+            _ => Err(format!("`{list}` is not a list of ranks such as 0-15,64")),
+        }
+    }
+
+    pub fn contains(&self, rank: u32) -> bool {
+        self.0.iter().any(|range| range.contains(&rank))
+    }
+
+    pub fn first(&self) -> u32 {
+        self.0.iter().map(|range| *range.start()).min().unwrap_or(0)
+    }
+}
+
+impl std::fmt::Display for Ranks {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let item = |range: &RangeInclusive<u32>| match (range.start(), range.end()) {
+            (first, last) if first == last => first.to_string(),
+            (first, last) => format!("{first}-{last}"),
+        };
+        formatter.write_str(&self.0.iter().map(item).collect::<Vec<_>>().join(","))
+    }
+}
+
+/// A number and one of `units`, in any letter case.
+fn quantity(text: &str, units: &[(&str, f64)]) -> Option<f64> {
+    let text = text.trim().to_lowercase();
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let (_, scale) = units.iter().find(|(unit, _)| *unit == &text[number.len()..])?;
+    Some(number.trim().parse::<f64>().ok()? * scale).filter(|value| (0.0..1e18).contains(value))
+}
+
+pub fn parse_time(text: &str) -> Result<Duration, String> {
+    let units = [("ns", 1.0), ("us", 1e3), ("ms", 1e6), ("s", 1e9), ("min", 60e9), ("h", 3600e9)];
+    let nanos = quantity(text, &units).or((text.trim() == "0").then_some(0.0));
+    nanos.map(|nanos| Duration::from_nanos(nanos as u64)).ok_or_else(|| {
+        format!("`{text}` is not a time; write a number and a unit (ns, us, ms, s, min or h), such as 1.5s or 10min")
+    })
+}
+
+pub fn parse_size(text: &str) -> Result<u64, String> {
+    let mut units = vec![(String::new(), 1.0), ("b".into(), 1.0)];
+    for (prefix, power) in ["k", "m", "g", "t"].into_iter().zip(1..) {
+        let (decimal, binary) = (1000f64.powi(power), 1024f64.powi(power));
+        units.extend([(prefix.into(), decimal), (format!("{prefix}b"), decimal), (format!("{prefix}ib"), binary)]);
+    }
+    let units: Vec<_> = units.iter().map(|(unit, scale)| (unit.as_str(), *scale)).collect();
+    match quantity(text, &units) {
+        Some(bytes) if bytes >= 10e3 => Ok(bytes as u64),
+        _ => Err(format!("`{text}` is not a size of 10kB or more; write a number and a unit, such as 500MB or 2GiB")),
+    }
+}
+
+pub fn parse_switch(text: &str) -> Result<bool, String> {
+    match text.trim().to_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "" | "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err(format!("`{text}` is neither 1 nor 0")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quantities_take_units_in_any_case() {
+        assert_eq!(parse_time(" 1.5 S"), Ok(Duration::from_millis(1500)));
+        assert_eq!(parse_time("2min"), Ok(Duration::from_secs(120)));
+        assert_eq!(
+            ["500MB", "2gib", "64k", "20000"].map(|size| parse_size(size).unwrap()),
+            [500_000_000, 2 << 30, 64_000, 20_000]
+        );
+        for text in ["", "5", "-1s", "1e30s", "infs", "s", "3 weeks"] {
+            assert!(parse_time(text).is_err() && parse_size(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn lists_may_be_typed_loosely() {
+        let ranks = Ranks::parse("8, 2 - 3,\r\n").unwrap();
+        assert_eq!((ranks.to_string().as_str(), ranks.first()), ("8,2-3", 2));
+        assert_eq!([1, 2, 3, 4, 8].map(|rank| ranks.contains(rank)), [false, true, true, false, true]);
+        assert!(["", "3-1", "-1", "1-", "x"].iter().all(|list| Ranks::parse(list).is_err()));
+        let patterns = Patterns::parse("mpi_test* ,\r\nGrid::at").unwrap();
+        assert_eq!(
+            ["MPI_Testall", "Grid::at(int)", "Grid::atlas()"].map(|name| patterns.matches(name)),
+            [true, true, false]
+        );
+    }
+
+    #[test]
+    fn default_names_carry_the_job() {
+        assert_eq!(
+            [None, Some("81_3"), Some("1234[5].pbs.site")].map(name_for_job),
+            ["run.rankline", "run-81_3.rankline", "run-1234_5.rankline"]
+        );
+    }
+}

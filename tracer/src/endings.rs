@@ -1,0 +1,83 @@
+//! The ways in which a process ends or forks without a signal.
+#![allow(unsafe_code)]
+
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rankline_trace_format::EndingKind;
+
+use crate::export::{Arguments, Export, Outcome, export_from_libc};
+use crate::{flush, process, signals};
+
+static MAIN_THREAD_ENDED: AtomicBool = AtomicBool::new(false);
+
+unsafe extern "C" {
+    /// Unlike `atexit`, it is not tied to this library, so it runs after the destructors of all libraries.
+    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+}
+
+/// Called on the main thread as the library loads.
+pub fn prepare() {
+    extern "C" fn exiting(status: c_int, _: *mut c_void) {
+        flush::write_last_ending(EndingKind::Exited, status as u32 & 0xff);
+    }
+    extern "C" fn main_thread_ends(_: *mut c_void) {
+        MAIN_THREAD_ENDED.store(true, Relaxed);
+    }
+    REPLACED.iter().for_each(|export| export.look_up_now());
+    let mut key = 0;
+    // SAFETY: the handlers live as long as the process, and the key's value is never followed.
+    unsafe {
+        on_exit(exiting, std::ptr::null_mut());
+        if libc::pthread_key_create(&mut key, Some(main_thread_ends)) == 0 {
+            libc::pthread_setspecific(key, std::ptr::dangling());
+        }
+    }
+}
+
+/// A forked child has no writer and must not touch its parent's shard, so it runs untraced until it calls `exec`.
+pub fn watch_forks() {
+    extern "C" fn in_child() {
+        process::end_recording();
+        signals::forget_other_threads();
+    }
+    // SAFETY: the handlers live as long as the process, and the allocator is not in use by this thread.
+    unsafe {
+        dlmalloc::enable_alloc_after_fork();
+        libc::pthread_atfork(None, None, Some(in_child));
+    }
+}
+
+/// After `pthread_exit` in `main` a process ends with its last thread, which must not be the writer for ever.
+pub fn is_only_the_writer_left() -> bool {
+    // The main thread stays in the count as a zombie.
+    MAIN_THREAD_ENDED.load(Relaxed)
+        && std::fs::read_to_string("/proc/self/status").is_ok_and(|status| status.contains("\nThreads:\t2\n"))
+}
+
+extern "C-unwind" fn exit_at_once(arguments: Arguments, export: &'static Export<()>) -> Outcome {
+    flush::write_last_ending(EndingKind::Exited, arguments.int(0) as u32 & 0xff);
+    export.pass_on()
+}
+
+/// Not the last ending, as `exec` may fail and `quick_exit` runs handlers.
+extern "C-unwind" fn depart(_: Arguments, export: &'static Export<()>) -> Outcome {
+    flush::write_ending(EndingKind::Exited, 0);
+    export.pass_on()
+}
+
+export_from_libc! {
+    REPLACED:
+    EXIT "_exit" exit_at_once,
+    ISO_EXIT "_Exit" exit_at_once,
+    QUICK_EXIT "quick_exit" depart,
+    EXECL "execl" depart,
+    EXECLE "execle" depart,
+    EXECLP "execlp" depart,
+    EXECV "execv" depart,
+    EXECVE "execve" depart,
+    EXECVP "execvp" depart,
+    EXECVPE "execvpe" depart,
+    FEXECVE "fexecve" depart,
+}

@@ -1,0 +1,37 @@
+//! Numbers regions, and applies the include and exclude patterns to their names.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rankline_trace_format::{Paradigm, RegionDefinition, RegionId, Role, SiteId};
+
+use crate::process::{self, ORIGIN};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Region {
+    pub id: RegionId,
+    pub is_excluded: bool,
+}
+
+impl Region {
+    /// An excluded region has a number but no definition.
+    pub fn new(name: &str, paradigm: Paradigm, role: Role, site: Option<SiteId>) -> Self {
+        let settings = &ORIGIN.settings;
+        let is_own_code = matches!(paradigm, Paradigm::User | Paradigm::Compiler);
+        let is_excluded = settings.exclude.as_ref().is_some_and(|patterns| patterns.matches(name))
+            || is_own_code && settings.include.as_ref().is_some_and(|patterns| !patterns.matches(name));
+        Self { id: if is_excluded { next_id() } else { new_region(name, paradigm, role, site) }, is_excluded }
+    }
+}
+
+fn next_id() -> RegionId {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    RegionId(NEXT.fetch_add(1, Relaxed))
+}
+
+/// Defines a region whatever the patterns say.
+pub fn new_region(name: &str, paradigm: Paradigm, role: Role, site: Option<SiteId>) -> RegionId {
+    let id = next_id();
+    process::define(RegionDefinition { id, name: name.into(), paradigm, role, site, ..Default::default() });
+    id
+}

@@ -1,0 +1,241 @@
+//! The entry points of GCC's libgomp. GCC computes static loops itself, so those show only as their barrier, which
+//! looks like an explicit one.
+
+use rankline_trace_format::{LockId, Role, Ticks};
+
+use super::Construct::{self, *};
+use super::runtime::{Function, Runtime, export_from_runtime, missing};
+use super::team::{Fork, Team};
+use crate::clock;
+use crate::export::{Arguments, Export, Outcome};
+use crate::thread::{self, Thread};
+
+pub type Body = extern "C-unwind" fn(usize);
+
+/// What the threads of a team get in place of the program's data.
+#[repr(C)]
+struct Launch {
+    /// `GOMP_parallel_reductions` reads the first word of the data.
+    first_word: usize,
+    body: Body,
+    data: usize,
+    runtime: &'static Runtime,
+    team: &'static Team,
+    /// The loop or the sections of a combined construct.
+    work: Option<Construct>,
+    forked: Ticks,
+}
+
+impl Launch {
+    #[inline(always)]
+    fn begin(&self) {
+        let (index, size) = ((self.runtime.thread_number)(), (self.runtime.team_size)());
+        self.runtime.note_use();
+        thread::with_new(
+            || Some(index),
+            |thread| {
+                // A team of one starts at once.
+                let tick = if size == 1 { self.forked } else { clock::now() };
+                thread.begin_team(self.team, self.body as usize, size, index, tick);
+                self.work.inspect(|&work| thread.enter(work, 0, tick));
+            },
+        );
+    }
+}
+
+extern "C-unwind" fn run_team(launch: &Launch) {
+    launch.begin();
+    (launch.body)(launch.data);
+    thread::with(|thread| thread.reach_closing_barrier(clock::now()));
+}
+
+#[derive(Clone, Copy)]
+struct Parallel {
+    work: Option<Construct>,
+    has_reductions: bool,
+    /// Before GCC 4.9 the program ran the master's share itself, and then called `GOMP_parallel_end`.
+    returns_at_once: bool,
+}
+
+const PLAIN: Parallel = Parallel { work: None, has_reductions: false, returns_at_once: false };
+const OLD: Parallel = Parallel { returns_at_once: true, ..PLAIN };
+
+thread_local! {
+    /// The innermost team of the old kind that this thread has forked.
+    static OPEN: std::cell::Cell<*mut OpenTeam> = const { std::cell::Cell::new(std::ptr::null_mut()) };
+}
+
+struct OpenTeam {
+    launch: Launch,
+    fork: Fork,
+    outer: *mut OpenTeam,
+}
+
+/// (body, data, threads, ...)
+extern "C-unwind" fn parallel(call: Arguments, export: &'static Export<Function<Parallel>>) -> Outcome {
+    let Some((runtime, next)) = Runtime::resolve(export, call.word(0)) else { return missing(export.next.name) };
+    if runtime.has_ompt {
+        return Outcome::passing_on_to(next);
+    }
+    let threads = if call.int(2) > 0 { call.int(2) as u32 } else { (runtime.default_team_size)() };
+    let forked = thread::with(|thread| {
+        let tick = clock::now();
+        (thread.fork(threads, tick), tick)
+    });
+    let Some((fork, forked)) = forked else { return Outcome::passing_on_to(next) };
+    let Parallel { work, has_reductions, returns_at_once } = export.details.details;
+    // SAFETY: the first argument is the outlined body.
+    let body = unsafe { std::mem::transmute::<usize, Body>(call.word(0)) };
+    let first_word = if has_reductions { call.element(1, 0) } else { 0 };
+    let launch = Launch { first_word, body, data: call.word(1), runtime, team: fork.team, work, forked };
+    call.replace(0, run_team as *const () as usize);
+    if returns_at_once {
+        let open = Box::leak(Box::new(OpenTeam { launch, fork, outer: OPEN.get() }));
+        OPEN.set(open);
+        call.replace(1, &raw const open.launch as usize);
+        call.call(next);
+        open.launch.begin();
+        return Outcome::returning(0);
+    }
+    call.replace(1, &raw const launch as usize);
+    let result = call.call(next);
+    finish(fork);
+    Outcome::returning(result)
+}
+
+#[inline(always)]
+fn finish(fork: Fork) {
+    thread::with(|thread| {
+        let tick = clock::now();
+        thread.end_team(tick);
+        thread.join(fork.is_recorded, tick);
+    });
+}
+
+extern "C-unwind" fn parallel_end(call: Arguments, export: &'static Export<Function<()>>) -> Outcome {
+    let Some((_, next)) = Runtime::resolve(export, call.return_address()) else { return missing(export.next.name) };
+    let open = OPEN.get();
+    if open.is_null() {
+        return Outcome::passing_on_to(next);
+    }
+    thread::with(|thread| thread.reach_closing_barrier(clock::now()));
+    call.call(next);
+    // SAFETY: `parallel` leaked it, and the workers are done with it.
+    let open = unsafe { Box::from_raw(open) };
+    OPEN.set(open.outer);
+    finish(open.fork);
+    Outcome::returning(0)
+}
+
+export_from_runtime!(parallel: Parallel {
+    "GOMP_parallel" => PLAIN;
+    "GOMP_parallel_reductions" => Parallel { has_reductions: true, ..PLAIN };
+    "GOMP_parallel_sections" => Parallel { work: Some(Sections), ..PLAIN };
+    "GOMP_parallel_loop_static" "GOMP_parallel_loop_dynamic" "GOMP_parallel_loop_guided" "GOMP_parallel_loop_runtime"
+    "GOMP_parallel_loop_nonmonotonic_dynamic" "GOMP_parallel_loop_nonmonotonic_guided"
+    "GOMP_parallel_loop_nonmonotonic_runtime" "GOMP_parallel_loop_maybe_nonmonotonic_runtime"
+        => Parallel { work: Some(Loop), ..PLAIN };
+    "GOMP_parallel_start" => OLD;
+    "GOMP_parallel_sections_start" => Parallel { work: Some(Sections), ..OLD };
+    "GOMP_parallel_loop_static_start" "GOMP_parallel_loop_dynamic_start" "GOMP_parallel_loop_guided_start"
+    "GOMP_parallel_loop_runtime_start" => Parallel { work: Some(Loop), ..OLD };
+});
+export_from_runtime!(parallel_end: () { "GOMP_parallel_end" => (); });
+
+#[derive(Clone, Copy)]
+enum Step {
+    /// The call itself is the region.
+    Wait(Construct),
+    BeginWork(Construct),
+    EndWork(Role),
+    EndWorkAndWait(Role),
+    BeginCritical {
+        is_named: bool,
+    },
+    EndCritical {
+        is_named: bool,
+    },
+    BeginOrdered,
+    EndOrdered,
+}
+
+impl Step {
+    /// A critical construct's name is the address of its lock.
+    fn lock(call: Arguments, is_named: bool) -> Option<LockId> {
+        Some(LockId(if is_named { call.word(0) as u64 } else { 0 }))
+    }
+
+    fn before(self, thread: &mut Thread, call: Arguments) {
+        let mut enter = |construct| thread.enter(construct, call.return_address(), clock::now());
+        match self {
+            Self::Wait(construct) | Self::BeginWork(construct) => enter(construct),
+            Self::EndWorkAndWait(_) => enter(ImplicitBarrier),
+            Self::BeginCritical { .. } => enter(Critical),
+            Self::BeginOrdered => enter(Ordered),
+            Self::EndWork(role) => thread.leave_construct(role, clock::now()),
+            Self::EndCritical { is_named } => thread.end_exclusive(Critical, Self::lock(call, is_named)),
+            Self::EndOrdered => thread.end_exclusive(Ordered, None),
+        }
+    }
+
+    fn after(self, thread: &mut Thread, call: Arguments) {
+        match self {
+            Self::Wait(construct) => thread.leave_construct(construct.role(), clock::now()),
+            Self::EndWorkAndWait(role) => {
+                let tick = clock::now();
+                thread.leave_construct(Role::ImplicitBarrier, tick);
+                thread.leave_construct(role, tick);
+            }
+            Self::BeginCritical { is_named } => {
+                thread.begin_exclusive(CriticalBlock, Self::lock(call, is_named), call.return_address());
+            }
+            Self::BeginOrdered => thread.begin_exclusive(OrderedBlock, None, call.return_address()),
+            Self::BeginWork(_) | Self::EndWork(_) | Self::EndCritical { .. } | Self::EndOrdered => {}
+        }
+    }
+}
+
+extern "C-unwind" fn step(call: Arguments, export: &'static Export<Function<Step>>) -> Outcome {
+    let Some((runtime, next)) = Runtime::resolve(export, call.return_address()) else {
+        return missing(export.next.name);
+    };
+    let step = export.details.details;
+    if runtime.has_ompt || thread::with(|thread| step.before(thread, call)).is_none() {
+        return Outcome::passing_on_to(next);
+    }
+    let result = call.call(next);
+    thread::with(|thread| step.after(thread, call));
+    Outcome::returning(result)
+}
+
+export_from_runtime!(step: Step {
+    "GOMP_barrier" "GOMP_barrier_cancel" => Step::Wait(Barrier);
+    "GOMP_single_copy_start" "GOMP_single_copy_end" => Step::Wait(ImplicitBarrier);
+    "GOMP_taskwait" "GOMP_taskwait_depend" => Step::Wait(Taskwait);
+    "GOMP_taskgroup_end" => Step::Wait(Taskgroup);
+    "GOMP_critical_start" => Step::BeginCritical { is_named: false };
+    "GOMP_critical_end" => Step::EndCritical { is_named: false };
+    "GOMP_critical_name_start" => Step::BeginCritical { is_named: true };
+    "GOMP_critical_name_end" => Step::EndCritical { is_named: true };
+    "GOMP_ordered_start" => Step::BeginOrdered;
+    "GOMP_ordered_end" => Step::EndOrdered;
+    "GOMP_sections_start" "GOMP_sections2_start" => Step::BeginWork(Sections);
+    "GOMP_sections_end" "GOMP_sections_end_cancel" => Step::EndWorkAndWait(Role::Sections);
+    "GOMP_sections_end_nowait" => Step::EndWork(Role::Sections);
+    "GOMP_loop_end" "GOMP_loop_end_cancel" => Step::EndWorkAndWait(Role::Loop);
+    "GOMP_loop_end_nowait" => Step::EndWork(Role::Loop);
+    "GOMP_loop_start" "GOMP_loop_static_start" "GOMP_loop_dynamic_start" "GOMP_loop_guided_start"
+    "GOMP_loop_runtime_start" "GOMP_loop_nonmonotonic_dynamic_start" "GOMP_loop_nonmonotonic_guided_start"
+    "GOMP_loop_nonmonotonic_runtime_start" "GOMP_loop_maybe_nonmonotonic_runtime_start"
+    "GOMP_loop_ordered_start" "GOMP_loop_ordered_static_start" "GOMP_loop_ordered_dynamic_start"
+    "GOMP_loop_ordered_guided_start" "GOMP_loop_ordered_runtime_start"
+    "GOMP_loop_doacross_start" "GOMP_loop_doacross_static_start" "GOMP_loop_doacross_dynamic_start"
+    "GOMP_loop_doacross_guided_start" "GOMP_loop_doacross_runtime_start"
+    "GOMP_loop_ull_start" "GOMP_loop_ull_static_start" "GOMP_loop_ull_dynamic_start" "GOMP_loop_ull_guided_start"
+    "GOMP_loop_ull_runtime_start" "GOMP_loop_ull_nonmonotonic_dynamic_start" "GOMP_loop_ull_nonmonotonic_guided_start"
+    "GOMP_loop_ull_nonmonotonic_runtime_start" "GOMP_loop_ull_maybe_nonmonotonic_runtime_start"
+    "GOMP_loop_ull_ordered_start" "GOMP_loop_ull_ordered_static_start" "GOMP_loop_ull_ordered_dynamic_start"
+    "GOMP_loop_ull_ordered_guided_start" "GOMP_loop_ull_ordered_runtime_start"
+    "GOMP_loop_ull_doacross_start" "GOMP_loop_ull_doacross_static_start" "GOMP_loop_ull_doacross_dynamic_start"
+    "GOMP_loop_ull_doacross_guided_start" "GOMP_loop_ull_doacross_runtime_start" => Step::BeginWork(Loop);
+});

@@ -1,0 +1,55 @@
+//! Folds a run of failed polls into one visit, with a count of the others.
+
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::time::Duration;
+
+use rankline_trace_format::{Event, RegionId, Ticks};
+
+use crate::clock;
+use crate::export::Arguments;
+use crate::stream::{POLL_FUNCTIONS, instruction};
+use crate::thread::Thread;
+
+/// A longer gap between two polls is computation, and must not count as time in MPI.
+const LONGEST_GAP: Duration = Duration::from_micros(2);
+
+#[derive(Default)]
+pub struct Run {
+    began: Option<Ticks>,
+    /// A bit for each poll function that was counted in this run.
+    counted: u16,
+}
+
+impl Thread {
+    /// Notes that poll function number `function` found nothing.
+    #[inline]
+    pub fn poll_failed(&mut self, function: usize, region: RegionId, call: Arguments, entered: Ticks, left: Ticks) {
+        let shared = &self.shared.polls.0;
+        let gap = entered.0.saturating_sub(shared.last_return.load(Relaxed));
+        if self.polls.began.is_some_and(|began| began.0 != shared.ended_run.load(Relaxed))
+            && gap <= clock::ticks_in(LONGEST_GAP)
+        {
+            shared.tallies[function].count(region);
+            self.polls.counted |= 1 << function;
+        } else {
+            let site = self.sites.of_call(call);
+            self.push(entered, instruction::BEGIN_POLLS, Event::Enter { region, site });
+            self.polls.began = Some(entered);
+            // The next record of any kind then takes the slow path, which ends the run first.
+            self.producer.revoke();
+        }
+        shared.last_return.store(left.0, Release);
+    }
+
+    pub fn end_polls(&mut self) {
+        if self.polls.began.is_none() {
+            return;
+        }
+        let (counted, shared) = (std::mem::take(&mut self.polls).counted, &self.shared.polls.0);
+        let ended = Ticks(shared.last_return.load(Relaxed));
+        for function in (0..POLL_FUNCTIONS).filter(|function| counted >> function & 1 != 0) {
+            self.instruct(ended, instruction::COUNT_POLLS, [function as u64, shared.tallies[function].total()]);
+        }
+        self.instruct(ended, instruction::END_POLLS, []);
+    }
+}

@@ -1,0 +1,194 @@
+//! The state of the recording in this process: its settings, and whether it is on, paused or over.
+#![allow(unsafe_code)]
+
+use std::fmt::Display;
+use std::io::Write;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{LazyLock, Once, OnceLock};
+use std::time::Duration;
+
+use crossbeam_channel::Sender;
+use rankline_setup::Launcher;
+use rankline_setup::settings::Settings;
+use rankline_trace_format::{Definition, NoticeDefinition, Ticks};
+
+use crate::writer::{self, Message};
+use crate::{clock, endings, flush, signals, thread};
+
+/// What the process was started with, read before the program can change it.
+pub struct Origin {
+    pub settings: Settings,
+    pub launcher: Option<Launcher>,
+    pub loaded_at: Duration,
+}
+
+pub static ORIGIN: LazyLock<Origin> = LazyLock::new(|| Origin {
+    settings: Settings::from_environment(),
+    launcher: Launcher::detect(),
+    loaded_at: clock::monotonic(),
+});
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = {
+    extern "C" fn on_load() {
+        keeping_errno(|| {
+            thread::unrecorded(|| {
+                LazyLock::force(&ORIGIN);
+                signals::prepare();
+                endings::prepare();
+            });
+        });
+    }
+    on_load
+};
+
+/// The reasons not to record, as bits.
+static HINDRANCES: AtomicU32 = AtomicU32::new(0);
+static HINDRANCES_CHANGED_AT: AtomicU64 = AtomicU64::new(0);
+static WRITER: OnceLock<Sender<Message>> = OnceLock::new();
+/// The process that the writer runs in. A child of `vfork` shares our memory and has no other way to tell.
+static WRITER_PROCESS: AtomicU32 = AtomicU32::new(0);
+
+#[derive(Clone, Copy)]
+pub enum Pause {
+    ByProgram = 1,
+    OutsideWindow = 2,
+}
+const OVER: u32 = 4;
+
+#[inline(always)]
+pub fn is_over() -> bool {
+    HINDRANCES.load(Relaxed) & OVER != 0
+}
+
+#[inline(always)]
+pub fn is_recording() -> bool {
+    HINDRANCES.load(Relaxed) == 0
+}
+
+pub fn last_pause_or_resumption() -> Ticks {
+    Ticks(HINDRANCES_CHANGED_AT.load(SeqCst))
+}
+
+pub fn set_paused(reason: Pause, paused: bool) {
+    let bit = reason as u32;
+    if (HINDRANCES.load(SeqCst) & bit != 0) != paused {
+        HINDRANCES_CHANGED_AT.store(clock::now().0, SeqCst);
+        if paused {
+            HINDRANCES.fetch_or(bit, SeqCst)
+        } else {
+            HINDRANCES.fetch_and(!bit, SeqCst)
+        };
+    }
+}
+
+/// From now on every call passes through. Says whether this call was the one that ended the recording.
+pub fn end_recording() -> bool {
+    HINDRANCES.fetch_or(OVER, SeqCst) & OVER == 0
+}
+
+/// Ends the recording because of a failure of the tracer's own. The writer saves what there is.
+#[cold]
+pub fn fail(cause: impl Display) {
+    if end_recording() {
+        let text = format!("the recording stopped early: {cause}");
+        warn(format_args!("{text}; the program goes on"));
+        notice(text);
+        flush::wake_writer();
+    }
+}
+
+pub fn has_writer() -> bool {
+    let process = WRITER_PROCESS.load(SeqCst);
+    process != 0 && process == std::process::id()
+}
+
+/// Starts the writer at the first event. Says whether this process records.
+pub fn start() -> bool {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| {
+        let Origin { settings, launcher, .. } = &*ORIGIN;
+        settings.problems.iter().for_each(warn_for_all_ranks);
+        if launcher.as_ref().is_some_and(|launcher| !settings.records_rank(launcher.rank)) {
+            end_recording();
+            return;
+        }
+        std::panic::set_hook(Box::new(|panic| fail(panic.to_string().replace('\n', " "))));
+        let (sender, receiver) = crossbeam_channel::unbounded();
+        WRITER.get_or_init(|| sender);
+        let writer = writer::Writer::new(receiver);
+        set_paused(Pause::ByProgram, settings.paused);
+        match writer.spawn() {
+            Ok(()) => {
+                WRITER_PROCESS.store(std::process::id(), SeqCst);
+                endings::watch_forks();
+                signals::watch();
+            }
+            Err(error) => fail(format_args!("the writer thread could not start: {error}")),
+        }
+    });
+    !is_over()
+}
+
+/// The writer looks at its messages whenever it wakes.
+pub fn tell_writer(message: Message) {
+    if let Some(writer) = WRITER.get() {
+        let _ = writer.send(message);
+    }
+}
+
+pub fn define(definition: impl Into<Definition>) {
+    tell_writer(Message::Definition(Box::new(definition.into())));
+}
+
+/// Leaves a message for whoever reads the trace.
+pub fn notice(text: impl Into<String>) {
+    define(NoticeDefinition { text: text.into() });
+}
+
+/// A notice that is given once, however often its cause recurs.
+pub struct SingleNotice(AtomicBool, &'static str);
+
+impl SingleNotice {
+    pub const fn new(text: &'static str) -> Self {
+        Self(AtomicBool::new(false), text)
+    }
+
+    #[cold]
+    pub fn give(&self) {
+        if !self.0.load(Relaxed) && !self.0.swap(true, Relaxed) {
+            notice(self.1);
+        }
+    }
+}
+
+pub fn warn(message: impl Display) {
+    // One write, so that the lines of several ranks do not mix.
+    let _ = std::io::stderr().write_all(format!("rankline: warning: {message}\n").as_bytes());
+}
+
+/// For what every rank finds alike: only the first recorded rank speaks.
+pub fn warn_for_all_ranks(message: impl Display) {
+    let first = ORIGIN.settings.ranks.as_ref().map_or(0, |ranks| ranks.first());
+    if ORIGIN.launcher.as_ref().is_none_or(|launcher| launcher.rank == first) {
+        warn(message);
+    }
+}
+
+pub fn errno_location() -> *mut i32 {
+    // SAFETY: always valid to call.
+    unsafe { libc::__errno_location() }
+}
+
+pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
+    let errno = errno_location();
+    // SAFETY: the location is this thread's.
+    unsafe {
+        let saved = *errno;
+        let result = work();
+        *errno = saved;
+        result
+    }
+}

@@ -1,0 +1,116 @@
+//! The buffer between one thread and the writer: a ring of entries, each a tick and a record, with no lock.
+//!
+//! Positions count words and never wrap. An entry that starts near the end runs on into spare words, so that it is
+//! always in one piece.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use rankline_trace_format::{MAX_RECORD_WORDS, Ticks, record_len};
+
+use crate::ring_memory::{AtomicU64, CAPACITY, Words};
+
+const MAX_ENTRY_WORDS: usize = 1 + MAX_RECORD_WORDS;
+
+/// Keeps what different cores write on different cache lines.
+#[repr(align(128))]
+#[derive(Default)]
+pub struct Apart<T>(pub T);
+
+struct Ring {
+    words: Words,
+    published: Apart<AtomicU64>,
+    consumed: Apart<AtomicU64>,
+}
+
+pub fn new() -> std::io::Result<(Producer, Consumer)> {
+    let words = Words::new(CAPACITY + MAX_ENTRY_WORDS)?;
+    let ring = Arc::new(Ring { words, published: Apart::default(), consumed: Apart::default() });
+    Ok((Producer { ring: ring.clone(), position: 0, limit: 0 }, Consumer { ring, position: 0 }))
+}
+
+pub struct Producer {
+    ring: Arc<Ring>,
+    position: u64,
+    /// Any entry may start before here.
+    limit: u64,
+}
+
+impl Producer {
+    /// How many words have been written.
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// Writes and publishes an entry whose head has `flags` added, unless the allowance is used up.
+    #[inline(always)]
+    #[must_use]
+    pub fn try_push(&mut self, tick: Ticks, flags: u64, record: &[u64]) -> bool {
+        if self.position >= self.limit {
+            return false;
+        }
+        assert!(record.len() <= MAX_RECORD_WORDS && record.len() == record_len(record[0] | flags));
+        let (ring, index) = (&*self.ring, self.position as usize % CAPACITY);
+        // SAFETY: the spare words cover an entry at any index, and below the limit the consumer is done with them.
+        unsafe {
+            ring.words.write(index, tick.0);
+            ring.words.write(index + 1, record[0] | flags);
+            for (offset, &word) in record.iter().enumerate().skip(1) {
+                ring.words.write(index + 1 + offset, word);
+            }
+        }
+        self.position += 1 + record.len() as u64;
+        ring.published.0.store(self.position, Release);
+        true
+    }
+
+    /// Allows entries up to `position`, as far as the consumer has made room. Says whether the next one fits.
+    pub fn allow_up_to(&mut self, position: u64) -> bool {
+        let room_ends = self.ring.consumed.0.load(Acquire) + (CAPACITY - MAX_ENTRY_WORDS) as u64;
+        self.limit = position.min(room_ends + 1);
+        self.position < self.limit
+    }
+
+    /// Makes the next push fail.
+    #[inline(always)]
+    pub fn revoke(&mut self) {
+        self.limit = 0;
+    }
+}
+
+pub struct Consumer {
+    ring: Arc<Ring>,
+    position: u64,
+}
+
+impl Consumer {
+    /// The position up to which entries can be consumed now.
+    pub fn published(&self) -> u64 {
+        self.ring.published.0.load(Acquire)
+    }
+
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// Hands the entries that start before `end` to `consume`, oldest first, and gives their room back.
+    #[inline(always)]
+    pub fn consume<E>(&mut self, end: u64, mut consume: impl FnMut(Ticks, &[u64]) -> Result<(), E>) -> Result<(), E> {
+        let (ring, end) = (&*self.ring, end.min(self.published()));
+        let mut position = self.position;
+        while position < end {
+            let index = position as usize % CAPACITY;
+            // SAFETY: the producer wrote whole entries before it published them, and waits for `consumed`.
+            let (tick, record) = unsafe {
+                let start = ring.words.read(index, 2);
+                (Ticks(start[0]), ring.words.read(index + 1, record_len(start[1])))
+            };
+            position += 1 + record.len() as u64;
+            consume(tick, record)?;
+        }
+        self.position = position;
+        ring.consumed.0.store(position, Release);
+        Ok(())
+    }
+}

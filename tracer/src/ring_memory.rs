@@ -1,0 +1,34 @@
+//! The memory under a ring. `tests/ring.rs` puts loom's checked memory in its place.
+#![allow(unsafe_code)]
+
+pub use std::sync::atomic::AtomicU64;
+
+use memmap2::{MmapMut, MmapRaw};
+
+/// A megabyte: with the thread's encoder and caches that stays under 2 MiB.
+pub const CAPACITY: usize = 1 << 17;
+
+/// Words that cost no memory until they are written.
+pub struct Words(MmapRaw);
+
+impl Words {
+    pub fn new(len: usize) -> std::io::Result<Self> {
+        Ok(Self(MmapMut::map_anon(len * size_of::<u64>())?.into()))
+    }
+
+    /// # Safety
+    /// The word must exist, and no other thread may be using it.
+    #[inline(always)]
+    pub unsafe fn write(&self, index: usize, word: u64) {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.as_mut_ptr().cast::<u64>().add(index).write(word) }
+    }
+
+    /// # Safety
+    /// The words must exist, and no thread may write them while the result lives.
+    #[inline(always)]
+    pub unsafe fn read(&self, index: usize, len: usize) -> &[u64] {
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast::<u64>().add(index), len) }
+    }
+}

@@ -1,0 +1,217 @@
+//! Saves the trace when a signal may end the process, without the program being able to tell.
+//!
+//! The tracer's handler stands in for the action that the program chose, which it keeps here. `sigaction` and `signal`
+//! are replaced so that they report that action and so that the handler returns after each change.
+#![allow(unsafe_code)]
+
+use std::cell::UnsafeCell;
+use std::ffi::{c_int, c_void};
+use std::mem::{transmute, zeroed};
+use std::ptr::{null, null_mut};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use libc::*;
+use memmap2::MmapMut;
+use rankline_trace_format::EndingKind;
+
+use crate::export::{Arguments, Export, Outcome, export_from_libc};
+use crate::{flush, process};
+
+/// They ask the process to end. Whatever its handler does, SIGKILL may follow at once.
+const REQUESTS_TO_END: [c_int; 6] = [SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGXCPU, SIGABRT];
+/// Programs handle these as a matter of routine, so they are only watched where they would be fatal.
+const FAULTS: [c_int; 4] = [SIGSEGV, SIGBUS, SIGFPE, SIGILL];
+const OTHERS: [c_int; 6] = [SIGUSR1, SIGUSR2, SIGALRM, SIGPIPE, SIGXFSZ, SIGSYS];
+
+fn watched() -> impl Iterator<Item = c_int> {
+    REQUESTS_TO_END.into_iter().chain(FAULTS).chain(OTHERS)
+}
+
+/// The program's action for each signal whose handler is ours.
+struct Actions {
+    is_locked: AtomicBool,
+    chosen: UnsafeCell<[sigaction; 32]>,
+}
+
+// SAFETY: `chosen` is only reached under the lock.
+unsafe impl Sync for Actions {}
+
+// SAFETY: all zeros is the default action.
+static ACTIONS: Actions = Actions { is_locked: AtomicBool::new(false), chosen: UnsafeCell::new(unsafe { zeroed() }) };
+static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+
+pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: the sets are valid to write.
+    unsafe {
+        let (mut all, mut before) = (zeroed(), zeroed());
+        sigfillset(&mut all);
+        pthread_sigmask(SIG_SETMASK, &all, &mut before);
+        let result = work();
+        pthread_sigmask(SIG_SETMASK, &before, null_mut());
+        result
+    }
+}
+
+/// A spin lock is safe in a handler, because its holder cannot be interrupted.
+fn with_chosen<T>(signal: c_int, work: impl FnOnce(&mut sigaction) -> T) -> T {
+    with_signals_blocked(|| {
+        while ACTIONS.is_locked.swap(true, Acquire) {
+            std::thread::yield_now();
+        }
+        // SAFETY: the lock is held.
+        let result = work(unsafe { &mut (*ACTIONS.chosen.get())[signal as usize] });
+        ACTIONS.is_locked.store(false, Release);
+        result
+    })
+}
+
+/// For the child of a fork, where the holder of the lock may not exist.
+pub fn forget_other_threads() {
+    ACTIONS.is_locked.store(false, Release);
+}
+
+/// Sets the kernel's action if one is given, and returns the earlier one.
+fn exchange(signal: c_int, action: Option<&sigaction>) -> sigaction {
+    type Sigaction = unsafe extern "C" fn(c_int, *const sigaction, *mut sigaction) -> c_int;
+    // SAFETY: the C library's `sigaction`, with valid pointers.
+    unsafe {
+        let mut earlier = zeroed();
+        if let Some(next) = SIGACTION.next.address() {
+            transmute::<usize, Sigaction>(next)(signal, action.map_or(null(), std::ptr::from_ref), &mut earlier);
+        }
+        earlier
+    }
+}
+
+fn our_handler() -> sighandler_t {
+    handle as *const () as sighandler_t
+}
+
+/// Puts our handler in the place of the kernel's current action, if that one may end the process.
+fn stand_in(signal: c_int, chosen: &mut sigaction) {
+    let current = exchange(signal, None);
+    let may_end = match current.sa_sigaction {
+        SIG_DFL => true,
+        SIG_IGN => false,
+        handler => {
+            handler != our_handler() && (current.sa_flags & SA_RESETHAND != 0 || REQUESTS_TO_END.contains(&signal))
+        }
+    };
+    if may_end {
+        *chosen = current;
+        // After a stack overflow there is no other room to run in.
+        let stack = if signal == SIGSEGV { SA_ONSTACK } else { 0 };
+        let sa_flags = current.sa_flags & !SA_RESETHAND | SA_SIGINFO | stack;
+        exchange(signal, Some(&sigaction { sa_sigaction: our_handler(), sa_flags, ..current }));
+    }
+}
+
+pub fn prepare() {
+    REPLACED.iter().for_each(|export| export.look_up_now());
+}
+
+pub fn watch() {
+    IS_WATCHING.store(true, Relaxed);
+    watched().for_each(|signal| with_chosen(signal, |chosen| stand_in(signal, chosen)));
+}
+
+extern "C-unwind" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+    let action = process::keeping_errno(|| {
+        with_chosen(signal, |chosen| {
+            let action = *chosen;
+            if action.sa_flags & SA_RESETHAND != 0 {
+                chosen.sa_sigaction = SIG_DFL;
+            }
+            action
+        })
+    });
+    if action.sa_sigaction != SIG_DFL {
+        flush::write_ending(EndingKind::Signalled, signal as u32);
+        type Handler = extern "C-unwind" fn(c_int, *mut siginfo_t, *mut c_void);
+        // SAFETY: the program's handler, which ignores the arguments that it does not take.
+        return unsafe { transmute::<sighandler_t, Handler>(action.sa_sigaction)(signal, info, context) };
+    }
+    flush::write_last_ending(EndingKind::Signalled, signal as u32);
+    exchange(signal, Some(&action));
+    // SAFETY: raising is allowed in a handler. The signal arrives when this one returns, so a core file shows the
+    // place that was interrupted.
+    unsafe { raise(signal) };
+}
+
+/// Makes the program's call, and lets `report` correct its result with the action that the program chose before.
+fn change(call: Arguments, export: &Export<()>, report: impl FnOnce(usize, &sigaction) -> usize) -> Outcome {
+    let signal = call.int(0);
+    let (Some(next), true) = (export.next.address(), IS_WATCHING.load(Relaxed) && watched().any(|s| s == signal))
+    else {
+        return export.pass_on();
+    };
+    Outcome::returning(with_chosen(signal, |chosen| {
+        let result = report(call.call(next), chosen);
+        // A child of `vfork` has actions of its own but shares this table.
+        if process::has_writer() {
+            process::keeping_errno(|| stand_in(signal, chosen));
+        }
+        result
+    }))
+}
+
+extern "C-unwind" fn change_action(call: Arguments, export: &'static Export<()>) -> Outcome {
+    change(call, export, |result, chosen| {
+        // SAFETY: the third argument of `sigaction`, which the call has just written.
+        if let (0, Some(earlier)) = (result as c_int, unsafe { (call.word(2) as *mut sigaction).as_mut() })
+            && earlier.sa_sigaction == our_handler()
+        {
+            *earlier = *chosen;
+        }
+        result
+    })
+}
+
+extern "C-unwind" fn change_handler(call: Arguments, export: &'static Export<()>) -> Outcome {
+    change(call, export, |earlier, chosen| if earlier == our_handler() { chosen.sa_sigaction } else { earlier })
+}
+
+export_from_libc! {
+    REPLACED:
+    SIGACTION "sigaction" change_action,
+    SIGNAL "signal" change_handler,
+    BSD_SIGNAL "bsd_signal" change_handler,
+    SYSV_SIGNAL "sysv_signal" change_handler,
+    ISO_SIGNAL "__sysv_signal" change_handler,
+}
+
+/// Room for the handler after a stack overflow. It costs no memory until it is used.
+pub struct SignalStack(MmapMut);
+
+impl SignalStack {
+    pub fn new() -> std::io::Result<Self> {
+        // The program's handler may run here too, and print a backtrace.
+        MmapMut::map_anon(1 << 20).map(Self)
+    }
+
+    fn current() -> stack_t {
+        // SAFETY: only asks.
+        unsafe {
+            let mut current = zeroed();
+            sigaltstack(null(), &mut current);
+            current
+        }
+    }
+
+    /// Gives this thread the stack, unless it has one.
+    pub fn install(&mut self) {
+        if Self::current().ss_flags & SS_DISABLE != 0 {
+            let stack = stack_t { ss_sp: self.0.as_mut_ptr().cast(), ss_flags: 0, ss_size: self.0.len() };
+            // SAFETY: the mapping is never freed, and serves one thread at a time.
+            unsafe { sigaltstack(&stack, null_mut()) };
+        }
+    }
+
+    pub fn uninstall(&mut self) {
+        if Self::current().ss_sp == self.0.as_mut_ptr().cast() {
+            // SAFETY: takes nothing but the flag.
+            unsafe { sigaltstack(&stack_t { ss_sp: null_mut(), ss_flags: SS_DISABLE, ss_size: 0 }, null_mut()) };
+        }
+    }
+}

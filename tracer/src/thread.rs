@@ -1,0 +1,252 @@
+//! What each recording thread owns, and the one door through which all wrappers reach it.
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::compiler_fence;
+use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
+
+use rankline_trace_format::{Event, Paradigm, RegionId, Role, ThreadDefinition, ThreadId, ThreadKind, Ticks};
+
+use crate::ring::{self, Producer};
+use crate::ring_memory::CAPACITY;
+use crate::stream::{Shared, instruction};
+use crate::writer::Message;
+use crate::{clock, flush, frames, lock, mpi, names, openmp, own_code, polls, process, signals, sites};
+
+/// The writer is woken each time this much has been recorded, so it has three quarters of the ring to catch up in.
+const WORDS_PER_WAKE: u64 = CAPACITY as u64 / 4;
+
+pub struct Thread {
+    pub id: ThreadId,
+    kind: ThreadKind,
+    pub producer: Producer,
+    wakes_writer_at: u64,
+    pub shared: &'static Shared,
+    /// What the stream last said.
+    is_recording: bool,
+    errno: *mut i32,
+    signal_stack: signals::SignalStack,
+    pub frames: frames::Frames,
+    pub polls: polls::Run,
+    pub sites: sites::Cache,
+    pub own_code: own_code::ThreadState,
+    pub mpi: mpi::ThreadState,
+    pub openmp: openmp::ThreadState,
+}
+
+// SAFETY: its pointers are renewed when another thread takes it over, or lead to what lives for ever.
+unsafe impl Send for Thread {}
+
+const UNSEEN: *mut Thread = std::ptr::null_mut();
+/// The thread is inside the tracer, or is not to be recorded.
+const BUSY: *mut Thread = std::ptr::without_provenance_mut(1);
+
+thread_local! {
+    static CURRENT: Cell<*mut Thread> = const { Cell::new(UNSEEN) };
+}
+
+/// Runs `work` on this thread's state, unless the recording is over or the thread is inside the tracer already, as in
+/// a signal handler. It keeps `errno`, and a panic only ends the recording.
+#[inline(always)]
+pub fn with<T>(work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+    with_new(|| None, work)
+}
+
+/// [`with`], where a thread not seen before is the OpenMP worker that `worker_number` names.
+#[inline(always)]
+pub fn with_new<T>(worker_number: impl FnOnce() -> Option<u32>, work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+    if process::is_over() {
+        return None;
+    }
+    // SAFETY: the cell has no destructor, so it lives as long as the thread.
+    let current = unsafe { &*CURRENT.with(std::ptr::from_ref) };
+    let mut thread = current.replace(BUSY);
+    compiler_fence(SeqCst);
+    if thread.addr() <= BUSY.addr() {
+        if thread == BUSY {
+            return None;
+        }
+        thread = adopt(worker_number())?;
+    }
+    // SAFETY: the pointer was taken out of the cell, so nothing else has it; `errno` is this thread's.
+    let result = unsafe {
+        let errno = *(*thread).errno;
+        let result = catch_unwind(AssertUnwindSafe(|| work(&mut *thread)));
+        *(*thread).errno = errno;
+        result
+    };
+    compiler_fence(SeqCst);
+    current.set(thread);
+    result.ok()
+}
+
+/// Runs `work` without recording the calls that it causes.
+pub fn unrecorded<T>(work: impl FnOnce() -> T) -> T {
+    let thread = CURRENT.replace(BUSY);
+    let result = work();
+    CURRENT.set(thread);
+    result
+}
+
+/// A thread that ends leaves its state and its row to the next, so memory follows the threads alive at once.
+struct Pool {
+    vacant: Vec<&'static mut Thread>,
+    ids: BTreeSet<u32>,
+}
+
+static POOL: Mutex<Pool> = Mutex::new(Pool { vacant: Vec::new(), ids: BTreeSet::new() });
+
+/// Its destructor runs after those of C++ `thread_local` objects, which may still record.
+static EXIT_KEY: LazyLock<libc::pthread_key_t> = LazyLock::new(|| {
+    let mut key = libc::pthread_key_t::MAX;
+    // SAFETY: `key` is valid to write. If no key is left it stays invalid, and setting it fails harmlessly.
+    unsafe { libc::pthread_key_create(&mut key, Some(vacate)) };
+    key
+});
+
+#[cold]
+#[inline(never)]
+fn adopt(worker_number: Option<u32>) -> Option<*mut Thread> {
+    let adopt = || {
+        let thread = process::start().then(|| vacant_or_new(worker_number))?;
+        let thread = thread.map_err(|error| process::fail(format_args!("no memory for a buffer: {error}"))).ok()?;
+        thread.errno = process::errno_location();
+        thread.signal_stack.install();
+        let thread = std::ptr::from_mut(thread);
+        // SAFETY: the value only makes the destructor run.
+        unsafe { libc::pthread_setspecific(*EXIT_KEY, thread.cast()) };
+        Some(thread)
+    };
+    process::keeping_errno(|| catch_unwind(adopt).ok().flatten())
+}
+
+fn vacant_or_new(worker_number: Option<u32>) -> std::io::Result<&'static mut Thread> {
+    // SAFETY: the call has no arguments.
+    let is_main = unsafe { libc::syscall(libc::SYS_gettid) } == i64::from(std::process::id());
+    let kind = if worker_number.is_some() { ThreadKind::OpenMpWorker } else { ThreadKind::Application };
+    let mut pool = lock(&POOL);
+    if !is_main && let Some(position) = pool.vacant.iter().rposition(|thread| thread.kind == kind) {
+        return Ok(pool.vacant.remove(position));
+    }
+    // Where it can, a row has the number that `omp_get_thread_num` gives.
+    let mut candidates = worker_number.into_iter().chain(1..u32::MAX);
+    let id = ThreadId(if is_main { 0 } else { candidates.find(|&id| id > 0 && pool.ids.insert(id)).unwrap_or(0) });
+    drop(pool);
+    let (producer, consumer) = ring::new()?;
+    let shared = &*Box::leak(Box::default());
+    process::define(ThreadDefinition { id, kind, name: String::new() });
+    process::tell_writer(Message::Thread { id, consumer, shared });
+    Ok(Box::leak(Box::new(Thread {
+        id,
+        kind,
+        producer,
+        wakes_writer_at: WORDS_PER_WAKE,
+        shared,
+        is_recording: true,
+        errno: std::ptr::null_mut(),
+        signal_stack: signals::SignalStack::new()?,
+        frames: Default::default(),
+        polls: Default::default(),
+        sites: Default::default(),
+        own_code: Default::default(),
+        mpi: Default::default(),
+        openmp: Default::default(),
+    })))
+}
+
+extern "C" fn vacate(thread: *mut c_void) {
+    let is_reusable = with(|thread| {
+        thread.end_polls();
+        thread.leave_finished_team();
+        thread.leave_frames_above(0, clock::now());
+        thread.signal_stack.uninstall();
+        thread.openmp.forget_teams();
+        thread.mpi = Default::default();
+        thread.id != ThreadId::MAIN
+    });
+    CURRENT.set(BUSY);
+    if is_reusable == Some(true) {
+        // SAFETY: this thread has just given up the only other pointer.
+        lock(&POOL).vacant.push(unsafe { &mut *thread.cast() });
+    }
+}
+
+impl Thread {
+    /// Whether what begins now is to be recorded.
+    #[inline(always)]
+    pub fn is_recording(&mut self) -> bool {
+        if self.is_recording != process::is_recording() {
+            self.follow_pause();
+        }
+        self.is_recording
+    }
+
+    #[cold]
+    fn follow_pause(&mut self) {
+        self.is_recording = !self.is_recording;
+        self.record(process::last_pause_or_resumption(), Event::Recording { on: self.is_recording });
+    }
+
+    #[inline(always)]
+    pub fn record(&mut self, tick: Ticks, event: Event) {
+        self.push(tick, 0, event);
+    }
+
+    /// Pushes an event, as the subject of an instruction unless that is 0.
+    #[inline(always)]
+    pub fn push(&mut self, tick: Ticks, instruction: u64, event: Event) {
+        self.push_words(tick, instruction, event.record().words());
+    }
+
+    /// Pushes an instruction with up to four words.
+    #[inline(always)]
+    pub fn instruct<const N: usize>(&mut self, tick: Ticks, instruction: u64, arguments: [u64; N]) {
+        let mut record = [(N as u64 + 1) << 8; 5];
+        record[1..=N].copy_from_slice(&arguments);
+        self.push_words(tick, instruction, &record[..=N]);
+    }
+
+    #[inline(always)]
+    fn push_words(&mut self, tick: Ticks, instruction: u64, record: &[u64]) {
+        while !self.producer.try_push(tick, instruction << instruction::SHIFT, record) && self.make_room() {}
+    }
+
+    /// All that is rare about a push. Says whether the recording goes on.
+    #[cold]
+    #[inline(never)]
+    fn make_room(&mut self) -> bool {
+        self.end_polls();
+        if self.producer.position() >= self.wakes_writer_at {
+            self.wakes_writer_at = self.producer.position() + WORDS_PER_WAKE;
+            flush::wake_writer();
+        }
+        self.producer.allow_up_to(self.wakes_writer_at) || self.wait_for_writer()
+    }
+
+    fn wait_for_writer(&mut self) -> bool {
+        static STALL: LazyLock<RegionId> = LazyLock::new(|| {
+            names::new_region("waiting for the trace writer", Paradigm::Tracer, Role::Artificial, None)
+        });
+        let (began, deadline) = (clock::now(), clock::monotonic() + flush::PATIENCE);
+        flush::wake_writer();
+        while !self.producer.allow_up_to(self.wakes_writer_at) {
+            if clock::monotonic() > deadline {
+                process::fail(format_args!("the file system took no data for {} s", flush::PATIENCE.as_secs()));
+            }
+            if process::is_over() {
+                return false;
+            }
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        if self.is_recording {
+            self.record(began, Event::Enter { region: *STALL, site: None });
+            self.record(clock::now(), Event::Leave { region: *STALL });
+        }
+        true
+    }
+}

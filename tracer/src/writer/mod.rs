@@ -1,0 +1,272 @@
+//! The one thread that touches the file system. It empties the rings, encodes and appends.
+#![allow(unsafe_code)]
+
+mod identity;
+mod shard;
+mod source;
+
+use std::ffi::c_void;
+use std::io;
+use std::time::Duration;
+
+use crossbeam_channel::Receiver;
+use rankline_trace_format::*;
+
+use self::identity::Identity;
+use self::shard::{Shard, ShardFile};
+use self::source::Source;
+use crate::flush::{self, Doorbell, Request};
+use crate::process::{self, ORIGIN, Pause};
+use crate::ring::Consumer;
+use crate::stream::{Shared, Tally};
+use crate::{clock, endings, signals, thread};
+
+/// Under a second, which is the most that SIGKILL may cost.
+const FLUSH_INTERVAL: Duration = Duration::from_millis(800);
+/// The interval doubles from here, so that a rank that is killed early leaves something too.
+const FIRST_FLUSH_INTERVAL: Duration = Duration::from_millis(50);
+/// Threads take turns in steps of this many words, so that none waits for room while another is served.
+const WORDS_PER_TURN: u64 = 8192;
+/// The same under a size budget, which is checked between turns.
+const WORDS_PER_BUDGETED_TURN: u64 = 256;
+
+pub enum Message {
+    Definition(Box<Definition>),
+    Thread {
+        id: ThreadId,
+        consumer: Consumer,
+        shared: &'static Shared,
+    },
+    Throttled {
+        thread: ThreadId,
+        tally: &'static Tally,
+    },
+    /// The process has called `MPI_Init`, so it is the rank that the launcher says and no child of it.
+    InitialisingMpi,
+    Rank {
+        rank: Rank,
+        world_size: u32,
+    },
+}
+
+/// Why the writer stops.
+enum Stop {
+    Done,
+    BudgetSpent,
+    Unwritable(io::Error),
+}
+
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
+        Self::Unwritable(error)
+    }
+}
+
+pub struct Writer {
+    messages: Receiver<Message>,
+    identity: Identity,
+    sources: Vec<Source>,
+    /// Opened as late as possible, as its name should hold the rank.
+    shard: Option<Shard>,
+    unwritten: Vec<Definition>,
+    flush_interval: Duration,
+    next_flush: Duration,
+    /// `MPI_Abort` goes on to exit or raise a signal, which is not the news.
+    abort_code: Option<u32>,
+}
+
+impl Writer {
+    pub fn new(messages: Receiver<Message>) -> Self {
+        let writer = Self {
+            messages,
+            identity: Identity::new(),
+            sources: Vec::new(),
+            shard: None,
+            unwritten: Vec::new(),
+            flush_interval: FIRST_FLUSH_INTERVAL,
+            next_flush: clock::monotonic() + FLUSH_INTERVAL,
+            abort_code: None,
+        };
+        follow_window();
+        writer
+    }
+
+    /// Not `std::thread`, whose start-up waits for the loader's lock: the first event may come from a library's
+    /// constructor.
+    pub fn spawn(self) -> io::Result<()> {
+        extern "C" fn start(writer: *mut c_void) -> *mut c_void {
+            // SAFETY: the box that was leaked below. A thread may name itself.
+            let writer = unsafe {
+                libc::pthread_setname_np(libc::pthread_self(), c"rankline".as_ptr());
+                Box::from_raw(writer.cast::<Writer>())
+            };
+            let _ = thread::unrecorded(|| std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| writer.run())));
+            flush::mark_writer_gone();
+            std::ptr::null_mut()
+        }
+        let (writer, mut thread) = (Box::into_raw(Box::new(self)), 0);
+        // The program's signals must go to the program's threads.
+        // SAFETY: `start` takes the pointer as the type that it has, and only a thread that exists is detached.
+        signals::with_signals_blocked(|| unsafe {
+            match libc::pthread_create(&mut thread, std::ptr::null(), start, writer.cast()) {
+                0 => Ok(_ = libc::pthread_detach(thread)),
+                code => Err(io::Error::from_raw_os_error(code)),
+            }
+        })
+    }
+
+    fn run(mut self) {
+        let mut doorbell = Doorbell::default();
+        let stop = loop {
+            let wakes_at = follow_window().map_or(self.next_flush, |change| change.min(self.next_flush));
+            doorbell.sleep(wakes_at.saturating_sub(clock::monotonic()));
+            doorbell = Doorbell::read();
+            follow_window();
+            if let Err(stop) = self.work() {
+                break stop;
+            }
+        };
+        process::end_recording();
+        let outcome = match stop {
+            Stop::Done => Ok(()),
+            Stop::BudgetSpent => self.end_at_budget(),
+            Stop::Unwritable(error) => Err(error),
+        };
+        if let Err(error) = outcome {
+            shard::warn_unwritable(self.shard.as_mut().map(|shard| &*shard.output()), &error);
+        }
+    }
+
+    fn work(&mut self) -> Result<(), Stop> {
+        let (request, has_failed) = (Request::pending(), process::is_over());
+        self.read_messages();
+        if self.identity.rank().is_some_and(|rank| !ORIGIN.settings.records_rank(rank.0)) {
+            return Err(Stop::Done);
+        }
+        let is_due = clock::monotonic() >= self.next_flush;
+        let last_ending = match &request {
+            _ if has_failed => Some((EndingKind::Failed, 0)),
+            Some(request) if request.is_last => Some((request.kind, request.code)),
+            _ => (is_due && endings::is_only_the_writer_left()).then_some((EndingKind::Exited, 0)),
+        };
+        let ending = last_ending.or(request.as_ref().map(|request| (request.kind, request.code)));
+        let is_first = self.shard.is_none();
+        self.sources.iter_mut().for_each(Source::look);
+        self.drain()?;
+        if ending.is_some() || is_due || is_first {
+            self.flush(ending, last_ending.is_some())?;
+        }
+        if last_ending.is_some() {
+            return Err(Stop::Done);
+        }
+        if let Some(request) = request {
+            request.mark_served();
+        }
+        Ok(())
+    }
+
+    fn read_messages(&mut self) {
+        // Not until it is empty, which a busy program could put off for ever.
+        for message in self.messages.try_iter().take(self.messages.len()) {
+            match message {
+                Message::Definition(definition) => self.unwritten.push(*definition),
+                Message::Thread { id, consumer, shared } => self.sources.push(Source::new(id, consumer, shared)),
+                Message::Throttled { thread, tally } => {
+                    self.sources
+                        .iter_mut()
+                        .filter(|source| source.thread() == thread)
+                        .for_each(|source| source.watch(tally));
+                }
+                Message::InitialisingMpi => self.identity.trust_launcher(),
+                Message::Rank { rank, world_size } => self.unwritten.extend(self.identity.set_rank(rank, world_size)),
+            }
+        }
+    }
+
+    /// Encodes all that the threads had published when they were last looked at.
+    fn drain(&mut self) -> Result<(), Stop> {
+        // A thread defines what it uses before it publishes.
+        self.read_messages();
+        let shard = match &mut self.shard {
+            Some(shard) => shard,
+            unopened => unopened.insert(ShardFile::create(&self.identity)?),
+        };
+        let sample = clock::sample();
+        clock::calibrate(self.identity.first_sample, sample);
+        shard.set_clock(sample);
+        let budget = self.identity.budget;
+        for definition in self.unwritten.drain(..) {
+            shard.define(definition)?;
+        }
+        let turn = if budget.is_some() { WORDS_PER_BUDGETED_TURN } else { WORDS_PER_TURN };
+        loop {
+            if let Some(budget) = budget {
+                check_budget(shard, &mut self.sources, budget)?;
+            }
+            let mut is_done = true;
+            for source in &mut self.sources {
+                is_done &= source.encode(shard, turn)?;
+            }
+            if is_done {
+                return Ok(());
+            }
+        }
+    }
+
+    fn flush(&mut self, ending: Option<(EndingKind, u32)>, is_last: bool) -> io::Result<()> {
+        let Some(shard) = &mut self.shard else { return Ok(()) };
+        for source in &mut self.sources {
+            source.flush(shard, is_last)?;
+        }
+        let sample = clock::sample();
+        shard.set_clock(sample);
+        match ending {
+            None => shard.write_heartbeat()?,
+            Some((kind, code)) => {
+                self.abort_code = self.abort_code.or((kind == EndingKind::Aborted).then_some(code));
+                let (kind, code) = self.abort_code.map_or((kind, code), |code| (EndingKind::Aborted, code));
+                // Another core's counter may be a few ticks ahead.
+                let at = self.sources.iter().map(Source::last_tick).fold(sample.ticks, Ticks::max);
+                shard.write_ending(kind, code, at)?;
+            }
+        }
+        self.next_flush = clock::monotonic() + self.flush_interval;
+        self.flush_interval = FLUSH_INTERVAL.min(self.flush_interval * 2);
+        Ok(())
+    }
+
+    fn end_at_budget(&mut self) -> io::Result<()> {
+        let Some(shard) = &mut self.shard else { return Ok(()) };
+        let at = self.sources.iter().map(Source::last_tick).fold(self.identity.first_sample.ticks, Ticks::max);
+        shard.write_ending(EndingKind::BudgetSpent, 0, at)?;
+        shard.output().warn_once("the trace has reached its --max-size, so the recording ends; the program goes on");
+        Ok(())
+    }
+}
+
+/// Stops while the next turn of every thread and the ending are still sure to fit.
+fn check_budget(shard: &mut Shard, sources: &mut [Source], budget: u64) -> Result<(), Stop> {
+    const ENDING_BYTES: u64 = 1024;
+    const BYTES_PER_TURN: u64 = WORDS_PER_BUDGETED_TURN * 6;
+    let is_near = |shard: &Shard, sources: &[Source]| {
+        let held: u64 = sources.iter().map(|source| source.unwritten_len() + BYTES_PER_TURN).sum();
+        shard.bytes_written() + shard.unwritten_len() + held + ENDING_BYTES > budget
+    };
+    if is_near(shard, sources) {
+        // Compression may make room.
+        sources.iter_mut().try_for_each(|source| source.write_events(shard))?;
+        if is_near(shard, sources) {
+            return Err(Stop::BudgetSpent);
+        }
+    }
+    Ok(())
+}
+
+/// Pauses or resumes as the delay and the duration say, and returns when that is next due.
+fn follow_window() -> Option<Duration> {
+    let opens = ORIGIN.loaded_at + ORIGIN.settings.delay.unwrap_or_default();
+    let closes = ORIGIN.settings.duration.map(|duration| opens + duration);
+    let now = clock::monotonic();
+    process::set_paused(Pause::OutsideWindow, now < opens || closes.is_some_and(|closes| now >= closes));
+    [Some(opens), closes].into_iter().flatten().find(|&change| change > now)
+}

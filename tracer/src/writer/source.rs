@@ -1,0 +1,176 @@
+//! The writer's side of one thread: it encodes the ring's entries and carries out the instructions among them.
+
+use std::io;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::time::Duration;
+
+use rankline_trace_format::*;
+
+use super::shard::Shard;
+use crate::clock;
+use crate::ring::Consumer;
+use crate::stream::{POLL_FUNCTIONS, Shared, Tally, instruction};
+
+/// A thread that has not polled for this long has stopped, and is not merely waiting for a core.
+const POLLS_HAVE_STOPPED: Duration = Duration::from_millis(200);
+
+pub struct Source {
+    consumer: Consumer,
+    seen: Seen,
+    stream: Stream,
+}
+
+/// The thread's shared state at one moment. It is read before the ring, so it is never ahead of the entries.
+#[derive(Default)]
+struct Seen {
+    at: Ticks,
+    published: u64,
+    poll_totals: [u64; POLL_FUNCTIONS],
+    last_poll: Ticks,
+    released_at: Ticks,
+}
+
+struct Stream {
+    encoder: StreamEncoder,
+    shared: &'static Shared,
+    /// The region and the start of the run of polls that is open.
+    polls: Option<(RegionId, Ticks)>,
+    reported_polls: [u64; POLL_FUNCTIONS],
+    /// Since when the thread has waited in its team's last barrier, and the instruction's words.
+    awaited_release: Option<(Ticks, [u64; 4])>,
+    /// Each with the total that has been reported.
+    throttled: Vec<(&'static Tally, u64)>,
+}
+
+impl Source {
+    pub fn new(thread: ThreadId, consumer: Consumer, shared: &'static Shared) -> Self {
+        let stream = Stream {
+            encoder: StreamEncoder::new(thread),
+            shared,
+            polls: None,
+            reported_polls: Default::default(),
+            awaited_release: None,
+            throttled: Vec::new(),
+        };
+        Self { consumer, seen: Seen::default(), stream }
+    }
+
+    pub fn thread(&self) -> ThreadId {
+        self.stream.encoder.thread()
+    }
+
+    pub fn last_tick(&self) -> Ticks {
+        self.stream.encoder.last_tick()
+    }
+
+    pub fn unwritten_len(&self) -> u64 {
+        self.stream.encoder.unwritten_len()
+    }
+
+    pub fn watch(&mut self, tally: &'static Tally) {
+        self.stream.throttled.push((tally, 0));
+    }
+
+    pub fn look(&mut self) {
+        let shared = self.stream.shared;
+        self.seen = Seen {
+            at: clock::now(),
+            poll_totals: shared.polls.0.tallies.each_ref().map(Tally::total),
+            last_poll: Ticks(shared.polls.0.last_return.load(Acquire)),
+            released_at: Ticks(shared.released_at.0.load(Acquire)),
+            published: self.consumer.published(),
+        };
+    }
+
+    /// Encodes about `words` of what was seen, and says whether that was all.
+    pub fn encode(&mut self, shard: &mut Shard, words: u64) -> io::Result<bool> {
+        let (stream, end) = (&mut self.stream, self.seen.published.min(self.consumer.position() + words));
+        self.consumer.consume(end, |tick, record| match record[0] >> instruction::SHIFT {
+            0 => shard.record_words(&mut stream.encoder, tick, record),
+            instruction => stream.carry_out(shard, tick, instruction, record),
+        })?;
+        Ok(end == self.seen.published)
+    }
+
+    /// Finishes what the thread has left pending, and writes the chunk.
+    pub fn flush(&mut self, shard: &mut Shard, is_last: bool) -> io::Result<()> {
+        let Self { stream, seen, .. } = self;
+        if let Some((_, began)) = stream.polls.filter(|&(_, began)| began <= seen.last_poll) {
+            for (function, &total) in seen.poll_totals.iter().enumerate() {
+                stream.report_polls(shard, seen.last_poll, function, total)?;
+            }
+            // A process that is ended while it polls should show that call as unfinished.
+            let patience = if is_last { POLLS_HAVE_STOPPED / 10 } else { POLLS_HAVE_STOPPED };
+            if seen.at.0.saturating_sub(seen.last_poll.0) > clock::ticks_in(patience) {
+                stream.shared.polls.0.ended_run.store(began.0, Relaxed);
+                stream.end_polls(shard, seen.last_poll)?;
+            }
+        }
+        for (tally, reported) in &mut stream.throttled {
+            let calls = tally.total() - *reported;
+            if calls > 0 {
+                *reported += calls;
+                // Any later tick could be ahead of what the thread publishes next.
+                let tick = stream.encoder.last_tick();
+                let event = Event::UnrecordedCalls { region: tally.region(), calls, reason: Omission::Throttled };
+                shard.record(&mut stream.encoder, tick, &event)?;
+            }
+        }
+        if stream.awaited_release.is_some_and(|(since, _)| since <= seen.released_at) {
+            stream.release(shard, seen.released_at)?;
+        }
+        self.write_events(shard)
+    }
+
+    pub fn write_events(&mut self, shard: &mut Shard) -> io::Result<()> {
+        shard.write_events(&mut self.stream.encoder)
+    }
+}
+
+impl Stream {
+    #[inline(never)]
+    fn carry_out(&mut self, shard: &mut Shard, tick: Ticks, instruction: u64, record: &[u64]) -> io::Result<()> {
+        match (instruction, &record[1..]) {
+            (instruction::SKIP, _) => self.encoder.skip_words(record),
+            (instruction::BEGIN_POLLS, &[region, site]) => {
+                self.polls = Some((RegionId(region as u32), tick));
+                let head = record[0] & ((1 << instruction::SHIFT) - 1);
+                shard.record_words(&mut self.encoder, tick, &[head, region, site])?;
+            }
+            (instruction::COUNT_POLLS, &[function, total]) => {
+                self.report_polls(shard, tick, function as usize, total)?
+            }
+            (instruction::END_POLLS, _) => self.end_polls(shard, tick)?,
+            (instruction::AWAIT_RELEASE, &[a, b, c, d]) => self.awaited_release = Some((tick, [a, b, c, d])),
+            (instruction::RELEASE, _) => self.release(shard, tick)?,
+            _ => unreachable!("instruction {instruction}"),
+        }
+        Ok(())
+    }
+
+    fn report_polls(&mut self, shard: &mut Shard, tick: Ticks, function: usize, total: u64) -> io::Result<()> {
+        let calls = total.saturating_sub(self.reported_polls[function]);
+        if calls == 0 {
+            return Ok(());
+        }
+        self.reported_polls[function] = total;
+        let region = self.shared.polls.0.tallies[function].region();
+        shard.record(&mut self.encoder, tick, &Event::UnrecordedCalls { region, calls, reason: Omission::Polls })
+    }
+
+    fn end_polls(&mut self, shard: &mut Shard, tick: Ticks) -> io::Result<()> {
+        let Some((region, _)) = self.polls.take() else { return Ok(()) };
+        shard.record(&mut self.encoder, tick, &Event::Leave { region })
+    }
+
+    fn release(&mut self, shard: &mut Shard, tick: Ticks) -> io::Result<()> {
+        let Some((_, [barrier, parallel, master, level])) = self.awaited_release.take() else { return Ok(()) };
+        for region in [barrier, parallel].into_iter().filter_map(|region| region.checked_sub(1)) {
+            shard.record(&mut self.encoder, tick, &Event::Leave { region: RegionId(region as u32) })?;
+        }
+        if level == 0 {
+            return Ok(());
+        }
+        shard.record(&mut self.encoder, tick, &Event::TeamEnd { master: ThreadId(master as u32), level: level as u32 })
+    }
+}
