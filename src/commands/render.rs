@@ -1,6 +1,82 @@
-#[derive(clap::Args)]
-pub struct Arguments {}
+use std::io::ErrorKind;
+use std::path::PathBuf;
 
-pub fn run(_arguments: Arguments) -> anyhow::Result<()> {
-    anyhow::bail!("`rankline render` is not built yet")
+use anyhow::{Context, bail, ensure};
+use rankline_viewer::{Colouring, Figure, Format, Theme};
+
+use super::view::state_folder;
+use crate::arguments::{RankArguments, TimeArguments};
+use crate::opening::OpenArguments;
+use crate::terminal;
+
+const SHORTEST_SIDE: u32 = 100;
+const LONGEST_SIDE: u32 = 8192;
+
+/// Draw the timeline as a PNG or SVG picture, with no display
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A Rankline trace or an OTF2 archive
+    trace: PathBuf,
+    /// The picture to write: FILE.png or FILE.svg
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    #[command(flatten)]
+    time: TimeArguments,
+    #[command(flatten)]
+    ranks: RankArguments,
+    /// The size in pixels [default: 1600 wide, and up to 900 high as the rows need]
+    #[arg(long, value_name = "WxH", value_parser = parse_size)]
+    size: Option<[u32; 2]>,
+    /// Wait for the exact picture of a very large trace, in place of one marked as coarse
+    #[arg(long)]
+    exact: bool,
+    /// Leave out the messages
+    #[arg(long)]
+    no_arrows: bool,
+    /// Draw on a dark background
+    #[arg(long)]
+    dark: bool,
+    /// Replace FILE if it exists
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    open: OpenArguments,
+}
+
+fn parse_size(text: &str) -> Result<[u32; 2], String> {
+    let side = |side: &str| side.trim().parse().ok().filter(|side| (SHORTEST_SIDE..=LONGEST_SIDE).contains(side));
+    let size = text.split_once(['x', 'X', '×']).and_then(|(width, height)| Some([side(width)?, side(height)?]));
+    size.ok_or(format!("write a width and a height from {SHORTEST_SIDE} to {LONGEST_SIDE}, such as 1600x900"))
+}
+
+pub fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let output = arguments.output.display();
+    let format = Format::of(&arguments.output)
+        .with_context(|| format!("cannot tell the format of {output}; end its name in .png or .svg"))?;
+    let exists = || format!("{output} exists; choose another name, or add --force to replace it");
+    ensure!(arguments.force || !arguments.output.exists(), exists());
+
+    let trace = arguments.open.open(&arguments.trace)?;
+    if let Some(ranks) = arguments.ranks.ranks.as_ref().filter(|ranks| trace.rows_of(Some(ranks)).is_empty()) {
+        bail!("the trace does not hold {}; its run had {} ranks, counted from 0", ranks.describe(), trace.world_size());
+    }
+    let colouring = state_folder().map(|folder| rankline_viewer::saved_colouring(&folder)).unwrap_or_default();
+    let figure = Figure {
+        format,
+        range: arguments.time.range(trace.duration())?,
+        ranks: arguments.ranks.ranks,
+        size: arguments.size,
+        exact: arguments.exact,
+        arrows: !arguments.no_arrows,
+        colouring: Colouring { theme: if arguments.dark { Theme::Dark } else { Theme::Light }, ..colouring },
+    };
+    let picture = terminal::with_progress(|progress| rankline_viewer::render(&trace, &figure, progress))?;
+    match rankline_viewer::write_file(&arguments.output, &picture.bytes, arguments.force) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => bail!(exists()),
+        written => written.with_context(|| format!("cannot write {output}"))?,
+    }
+    if picture.coarse {
+        terminal::note("the picture is coarse, and says so; add --exact to wait for the exact one");
+    }
+    Ok(())
 }

@@ -1,0 +1,95 @@
+//! The timeline's picture: states as pixels, with arrows, signs and names over them. The window and `render` share it.
+
+mod arrows;
+mod columns;
+mod hit;
+mod signs;
+mod states;
+mod strip;
+
+use std::collections::BTreeMap;
+
+use rankline_analysis::format::RegionId;
+use rankline_analysis::{Effort, Progress, Result, RowId, RowSet, Trace};
+
+pub use arrows::{Arrow, Cargo, head_of};
+pub use hit::Hit;
+pub use signs::{Sign, SignKind};
+pub use states::summary_image;
+
+use crate::axis::TimeAxis;
+use crate::canvas::{Anchor, Canvas, Image, text_width};
+use crate::colour::Rgb;
+use crate::filter::Filter;
+use crate::palette::Palette;
+use crate::rows::RowLayout;
+use crate::shared::Shared;
+
+pub const LABEL_SIZE: f32 = 12.0;
+pub const COUNT_SIZE: f32 = 10.0;
+
+/// All that a picture of a trace depends on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scene {
+    pub axis: TimeAxis,
+    pub rows: RowLayout,
+    /// Pixels to the point.
+    pub scale: f32,
+    pub palette: Shared<Palette>,
+    pub filter: Filter,
+    pub arrows: bool,
+}
+
+/// A state's name, or the count on a bundle of arrows.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Label {
+    pub centre: [f32; 2],
+    pub text: String,
+    pub colour: Rgb,
+    /// The colour of a count's badge.
+    pub badge: Option<Rgb>,
+}
+
+#[derive(Default)]
+pub struct Picture {
+    pub states: Image,
+    pub arrows: Vec<Arrow>,
+    pub signs: Vec<Sign>,
+    pub labels: Vec<Label>,
+    /// How much of the picture each region covers. It orders the legend, and is no statistic.
+    pub coverage: BTreeMap<RegionId, f32>,
+    /// The depth in view of each open call stack.
+    pub depths: Vec<(RowId, u32)>,
+    /// What a reader could not tell from looking, such as that the arrows are bundles.
+    pub notes: Vec<String>,
+    /// Drawn from coarser summaries than its pixels; [`Effort::Exact`] would do better.
+    pub coarse: bool,
+}
+
+impl Picture {
+    pub fn new(trace: &Trace, scene: &Scene, effort: Effort, progress: &Progress) -> Result<Self> {
+        let bands = scene.rows.bands();
+        let rows: Vec<RowSet> = bands.iter().map(|band| scene.rows.lanes.rows_in(trace, band.lanes.clone())).collect();
+        let mut picture = states::paint(trace, scene, &bands, &rows, effort, progress)?;
+        if scene.arrows {
+            arrows::add(&mut picture, trace, scene, &bands, &rows, effort, progress)?;
+        }
+        signs::add_markers(&mut picture, trace, scene, &rows, progress)?;
+        Ok(picture)
+    }
+
+    pub fn draw_arrows_and_signs(&self, canvas: &mut dyn Canvas) {
+        self.arrows.iter().for_each(|arrow| arrow.draw(canvas));
+        self.signs.iter().for_each(|sign| sign.draw(canvas));
+    }
+
+    pub fn draw_labels(&self, canvas: &mut dyn Canvas) {
+        for Label { centre: [x, y], text, colour, badge } in &self.labels {
+            if let Some(badge) = *badge {
+                let width = text_width(text, COUNT_SIZE) + 6.0;
+                canvas.rectangle([(x - width / 2.0).round(), (y - 6.5).round()], [width.round(), 13.0], badge);
+            }
+            canvas.text([*x, *y], Anchor::Middle, text, if badge.is_some() { COUNT_SIZE } else { LABEL_SIZE }, *colour);
+        }
+    }
+}

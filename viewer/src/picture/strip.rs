@@ -1,0 +1,88 @@
+//! Turns one band's time shares into pixels. A column is split in height as its time is split between regions.
+
+use std::ops::Range;
+
+use rankline_analysis::format::RegionId;
+
+use super::columns::Columns;
+use crate::canvas::Image;
+use crate::colour::Rgb;
+use crate::palette::{Group, Palette};
+
+/// A strip thinner than this mixes its colours, as stacking them would only make stripes.
+const THINNEST_STACK: usize = 7;
+/// Less is rounding.
+const TRACE_AMOUNT: f32 = 1e-6;
+
+fn hatched(colour: Rgb, palette: &Palette, x: usize, y: usize) -> [f32; 3] {
+    if (x + y) % 7 < 2 { colour } else { palette.theme.surface() }.channels()
+}
+
+/// A strip `height` pixels tall, or one line that stands for them all.
+pub fn paint(columns: &Columns, height: usize, palette: &Palette) -> Image {
+    let lines = if height < THINNEST_STACK { 1 } else { height };
+    let mut layers: Vec<_> = columns.regions.iter().map(|(region, shares)| (palette.look(*region), shares)).collect();
+    layers.sort_by_key(|(look, _)| (look.hidden, look.group));
+    let (idle, veil) = (palette.theme.surface().channels(), palette.veil().channels());
+
+    let mut image = Image::filled(columns.width, lines, palette.theme.surface());
+    // Each line's difference from the idle colour, from the bottom up.
+    let mut tints = vec![[0.0f32; 3]; lines];
+    for x in 0..columns.width {
+        let mut level = 0.0;
+        let mut stack = |share: f32, colour_at: &dyn Fn(usize) -> [f32; 3]| {
+            let top = (level + share * lines as f32).min(lines as f32);
+            let mut line = level as usize;
+            while level < top {
+                let reached = top.min(line as f32 + 1.0);
+                let colour = colour_at(lines - 1 - line);
+                for channel in 0..3 {
+                    tints[line][channel] += (reached - level) * (colour[channel] - idle[channel]);
+                }
+                (level, line) = (reached, line + 1);
+            }
+        };
+        for (look, shares) in layers.iter().filter(|(_, shares)| shares[x] > TRACE_AMOUNT) {
+            let colour = if look.hidden { veil } else { look.colour.channels() };
+            match look.group {
+                Group::Unrecorded if !look.hidden => stack(shares[x], &|y| hatched(look.colour, palette, x, y)),
+                // A stall distorts what is around it, so it shows however short it is.
+                Group::Tracer if !look.hidden => stack(shares[x].max(0.2), &|_| colour),
+                _ => stack(shares[x], &|_| colour),
+            }
+        }
+        if let Some(&share) = columns.filtered.get(x) {
+            stack(share, &|_| veil);
+        }
+        for (y, tint) in tints.iter_mut().rev().enumerate() {
+            let [red, green, blue] = std::mem::take(tint);
+            let level = |channel: usize, tint: f32| (idle[channel] + tint + 0.5) as u8;
+            image.pixels[y * columns.width + x] = [level(0, red), level(1, green), level(2, blue), u8::MAX];
+        }
+    }
+    image
+}
+
+/// The stretches of at least `shortest` columns in which one region has at least `share` of the time.
+pub fn stretches(columns: &Columns, share: f32, shortest: usize) -> Vec<(RegionId, Range<usize>)> {
+    let mut found = Vec::new();
+    for (region, shares) in &columns.regions {
+        let mut start = 0;
+        for run in shares.chunk_by(|a, b| (*a >= share) == (*b >= share)) {
+            if run[0] >= share && run.len() >= shortest {
+                found.push((*region, start..start + run.len()));
+            }
+            start += run.len();
+        }
+    }
+    found
+}
+
+/// Darkens the first column of each wide state, so that neighbours of like colour stay apart.
+pub fn outline(image: &mut Image, columns: &Columns) {
+    for (_, stretch) in stretches(columns, 0.98, 12).into_iter().filter(|(_, stretch)| stretch.start > 0) {
+        for pixel in image.pixels.iter_mut().skip(stretch.start).step_by(image.width) {
+            *pixel = Rgb([pixel[0], pixel[1], pixel[2]]).mix(Rgb::BLACK, 0.16).opaque();
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The details of the selection, with links to its partners.
+
+use egui::{Label, Ui};
+use rankline_analysis::format::{CommId, RegionId};
+use rankline_analysis::{Call, CollectivePart, Message, Nanos, RowId};
+
+use super::{fact, line};
+use crate::window::document::Document;
+use crate::window::selection::{MOST_MESSAGES, Pick, Selection, Subject, Then};
+use crate::window::style;
+use crate::window::workspace::Workspace;
+use crate::words;
+
+/// Writes the details, and notes which link was clicked.
+struct Details<'a> {
+    document: &'a Document,
+    followed: Option<Pick>,
+}
+
+pub fn details(ui: &mut Ui, workspace: &mut Workspace) {
+    let document = workspace.document();
+    let Some(selection) = &document.selector.current else {
+        return style::placeholder(ui, "Click a call or an arrow in the timeline\nto see its details and its partners");
+    };
+    ui.spacing_mut().item_spacing.y = 2.0;
+    let mut details = Details { document, followed: None };
+    match selection.subject {
+        Subject::Call(call) => details.call(ui, call, selection),
+        Subject::Message(message) => details.message(ui, message, &selection.related),
+        Subject::State(row, time, region) => {
+            match region {
+                Some(region) => details.title(ui, region),
+                None => drop(ui.label(style::bold("No call"))),
+            }
+            details.place(ui, row);
+            fact(ui, "Time", words::moment(time, 1));
+        }
+    }
+    if let Some(pick) = details.followed {
+        workspace.pick(pick, Then::Reveal);
+    }
+}
+
+impl Details<'_> {
+    fn title(&self, ui: &mut Ui, region: RegionId) {
+        ui.horizontal(|ui| {
+            style::swatch(ui, self.document.palette.look(region).colour);
+            ui.add(Label::new(style::bold(self.document.region_name(region))).wrap().selectable(true));
+        });
+    }
+
+    fn place(&self, ui: &mut Ui, row: RowId) {
+        let trace = &self.document.trace;
+        let host = &trace.tables().hosts[trace.process_of(row).host as usize];
+        fact(ui, "Where", format!("{} on {host}", words::row_name(trace, row)));
+    }
+
+    fn link(&mut self, ui: &mut Ui, name: &str, text: String, pick: Pick) {
+        line(ui, name, |ui| {
+            ui.style_mut().wrap_mode = Some(egui::TextWrapMode::Wrap);
+            if ui.link(text).clicked() {
+                self.followed = Some(pick);
+            }
+        });
+    }
+
+    fn call(&mut self, ui: &mut Ui, call: Call, selection: &Selection) {
+        let trace = &self.document.trace;
+        self.title(ui, call.region);
+        self.place(ui, call.row);
+        let length = words::duration((call.left - call.entered).0);
+        fact(ui, "Duration", if call.unfinished { format!("At least {length}: it never returned") } else { length });
+        fact(ui, "Start", words::moment(call.entered, 1));
+        fact(ui, if call.unfinished { "Last seen" } else { "End" }, words::moment(call.left, 1));
+        let region = trace.tables().region(call.region);
+        if region.line > 0 {
+            fact(ui, "Source", format!("{}:{}", region.file, region.line));
+        }
+        if let Some((comm, parts)) = &selection.collective {
+            self.collective(ui, call, *comm, parts);
+        }
+        for &message in &selection.messages {
+            let (name, word, peer) = match message.sender == call.row {
+                true => ("Sent", "to", message.receiver),
+                false => ("Received", "from", message.sender),
+            };
+            let text =
+                format!("{} {word} rank {}, tag {}", words::bytes(message.bytes), trace.row(peer).rank, message.tag);
+            self.link(ui, name, text, Pick::Message(message));
+        }
+        if selection.messages.len() >= MOST_MESSAGES {
+            ui.weak(format!("Only the first {MOST_MESSAGES} messages are listed."));
+        }
+        for end in &selection.unmatched {
+            let (word, lack) = if end.is_send { ("to", "receive") } else { ("from", "send") };
+            let size = words::bytes(end.bytes);
+            fact(
+                ui,
+                "Unmatched",
+                format!("{size} {word} rank {}, tag {}: its {lack} is not in the trace", end.peer, end.tag),
+            );
+        }
+        for (caller, position) in selection.related.iter().rev().zip(0..) {
+            let name = if position == 0 { "Called from" } else { "" };
+            self.link(ui, name, self.document.region_name(caller.region), Pick::Call(*caller));
+        }
+    }
+
+    fn collective(&mut self, ui: &mut Ui, call: Call, comm: CommId, parts: &[CollectivePart]) {
+        let trace = &self.document.trace;
+        let name = trace.tables().communicator_name(comm);
+        let size = trace.tables().communicators.get(&comm).map_or(0, |communicator| communicator.size as usize);
+        let ranks = words::counted(parts.len() as u64, "rank");
+        fact(
+            ui,
+            "Collective",
+            if parts.len() < size { format!("{name}, {ranks} of {size} seen") } else { format!("{name}, {ranks}") },
+        );
+        let Some((first, last)) = parts.first().zip(parts.last()) else { return };
+        if let Some(root) = parts.iter().find_map(|part| part.root) {
+            fact(ui, "Root", format!("Rank {root}"));
+        }
+        let offset = |time: Nanos| match time.0 as i64 - call.entered.0 as i64 {
+            0 => String::new(),
+            later @ 1.. => format!(", {} later", words::duration(later.unsigned_abs())),
+            earlier => format!(", {} earlier", words::duration(earlier.unsigned_abs())),
+        };
+        for (name, part) in [("First to come", first), ("Last to come", last)] {
+            let text = format!("{}{}", words::row_name(trace, part.row), offset(part.begun));
+            self.link(ui, name, text, Pick::At { row: part.row, time: part.begun, depth: None });
+        }
+    }
+
+    fn message(&mut self, ui: &mut Ui, message: Message, calls: &[Call]) {
+        let trace = &self.document.trace;
+        ui.label(style::bold("Message"));
+        if message.doubtful {
+            ui.colored_label(ui.visuals().warn_fg_color, "Events before it are lost, so the match is doubtful.");
+        }
+        let sending = calls.first().filter(|call| call.row == message.sender && call.entered <= message.sent);
+        let receiving = calls.last().filter(|call| call.row == message.receiver && call.left >= message.received);
+        for (name, row, time, call) in
+            [("From", message.sender, message.sent, sending), ("To", message.receiver, message.received, receiving)]
+        {
+            let inside = call.map_or(String::new(), |call| format!(" in {}", self.document.region_name(call.region)));
+            let pick = call.map_or(Pick::At { row, time, depth: None }, |call| Pick::Call(*call));
+            self.link(ui, name, format!("{}{inside}", words::row_name(trace, row)), pick);
+        }
+        fact(ui, "Size", format!("{} ({})", words::bytes(message.bytes), words::counted(message.bytes, "byte")));
+        fact(ui, "Tag", message.tag.to_string());
+        fact(ui, "Communicator", trace.tables().communicator_name(message.comm));
+        fact(ui, "Sent", words::moment(message.sent, 1));
+        fact(ui, "Received", words::moment(message.received, 1));
+        if let flight @ 1.. = (message.received - message.sent).0 {
+            let rate = words::bytes(u128::from(message.bytes) * 1_000_000_000 / u128::from(flight));
+            fact(ui, "Duration", format!("{} ({rate}/s)", words::duration(flight)));
+        }
+    }
+}

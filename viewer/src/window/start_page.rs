@@ -1,0 +1,64 @@
+//! What the window shows with no trace open.
+
+use egui::{Align, Button, Label, Layout, Rect, RichText, Ui, UiBuilder, vec2};
+
+use super::commands::Command;
+use super::opening::{Opening, Placement, Source, display_name};
+use super::{Viewer, style};
+
+const WIDTH: f32 = 560.0;
+
+impl Viewer {
+    pub(super) fn start_page(&mut self, ui: &mut Ui) {
+        let page = ui.max_rect();
+        if let Some(opening) = self.openings.front() {
+            ui.add_space(page.height() * 0.38);
+            if ui.vertical_centered(|ui| opening.show_progress(ui)).inner {
+                self.openings.clear();
+            }
+            return;
+        }
+        let top = ((page.height() - 520.0) * 0.4).max(12.0);
+        let column = Rect::from_min_size(page.center_top() + vec2(-WIDTH / 2.0, top), vec2(WIDTH, page.height() - top));
+        ui.scope_builder(UiBuilder::new().max_rect(column).layout(Layout::top_down(Align::Min)), |ui| {
+            ui.label(RichText::new("Rankline").font(style::bold_font(34.0)));
+            ui.label(RichText::new("See what every rank and thread of a parallel program did.").size(15.0).weak());
+            ui.add_space(18.0);
+            ui.horizontal(|ui| {
+                let large = |title| Button::new(RichText::new(title).size(15.0)).min_size(vec2(0.0, 36.0));
+                ui.spacing_mut().button_padding.x = 18.0;
+                if ui.add(large("Open a trace…").selected(true)).clicked() {
+                    self.run(ui, Command::Open);
+                }
+                if ui.add(large("Explore the sample")).on_hover_text("A halo exchange with uneven work").clicked() {
+                    self.openings.push_back(Opening::new(Source::Sample, Placement::Alone));
+                }
+            });
+            ui.add_space(22.0);
+            ui.label(style::bold("Record your own"));
+            ui.weak("The program needs no rebuild. OTF2 archives from Score-P and other tools open too.");
+            let frame = egui::Frame::new().fill(ui.visuals().faint_bg_color).corner_radius(4).inner_margin(10);
+            frame.show(ui, |ui| {
+                ui.set_width(ui.available_width());
+                let command = RichText::new("mpirun -n 4 rankline record -o run.rankline -- ./app").monospace();
+                ui.add(Label::new(command).selectable(true));
+            });
+            ui.add_space(22.0);
+            self.recent_traces(ui);
+        });
+    }
+
+    fn recent_traces(&mut self, ui: &mut Ui) {
+        if !self.workspace.settings.recent.is_empty() {
+            ui.label(style::bold("Recent"));
+        }
+        for path in &self.workspace.settings.recent {
+            ui.horizontal(|ui| {
+                if ui.link(display_name(path)).clicked() {
+                    self.openings.push_back(Opening::new(Source::Path(path.clone()), Placement::Alone));
+                }
+                ui.add(Label::new(RichText::new(path.parent().unwrap_or(path).to_string_lossy()).weak()).truncate());
+            });
+        }
+    }
+}

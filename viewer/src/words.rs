@@ -1,0 +1,97 @@
+//! Numbers and names as they are shown.
+
+pub use rankline_analysis::units::counted;
+use rankline_analysis::units::{Bytes, Count, TotalTime};
+use rankline_analysis::{Nanos, RowId, Trace};
+
+/// Four significant digits and a unit.
+pub fn duration(nanos: impl Into<u128>) -> String {
+    TotalTime(nanos.into()).to_string().replace("us", "µs")
+}
+
+/// The name and the size of the largest unit that `nanos` fills.
+pub fn unit_of(nanos: u64) -> (&'static str, u64) {
+    match nanos {
+        0..1_000 => ("ns", 1),
+        1_000..1_000_000 => ("µs", 1_000),
+        1_000_000..1_000_000_000 => ("ms", 1_000_000),
+        _ => ("s", 1_000_000_000),
+    }
+}
+
+/// `nanos` in `unit`, with the digits that tell apart times `resolution` apart. No float is involved.
+pub fn in_unit(nanos: u64, (name, scale): (&str, u64), resolution: u64) -> String {
+    let decimals = scale.ilog10().saturating_sub(resolution.max(1).ilog10());
+    if decimals == 0 {
+        return format!("{} {name}", nanos / scale);
+    }
+    let fraction = nanos % scale / (scale / 10u64.pow(decimals));
+    format!("{}.{fraction:0width$} {name}", nanos / scale, width = decimals as usize)
+}
+
+/// A moment in the trace, to `resolution` nanoseconds.
+pub fn moment(time: Nanos, resolution: u64) -> String {
+    if time.0 == 0 { "0 s".into() } else { in_unit(time.0, unit_of(time.0), resolution) }
+}
+
+pub fn count(value: u64) -> String {
+    Count(value).to_string()
+}
+
+/// `1.2k`, `35M`.
+pub fn short_count(value: u64) -> String {
+    let (mut value, mut unit) = (value as f64, 0);
+    while value >= 999.5 {
+        (value, unit) = (value / 1000.0, unit + 1);
+    }
+    let decimals = usize::from(value < 9.95 && value.fract() != 0.0);
+    format!("{value:.decimals$}{}", ["", "k", "M", "G", "T", "P", "E"][unit])
+}
+
+pub fn bytes(value: impl Into<u128>) -> String {
+    Bytes(value.into()).to_string()
+}
+
+pub fn percent(fraction: f64) -> String {
+    if fraction > 0.0 && fraction < 0.0005 { "<0.1%".into() } else { format!("{:.1}%", fraction * 100.0) }
+}
+
+/// A name from a trace as one line of bounded length. XML forbids most control characters even when escaped.
+pub fn one_line(name: &str) -> String {
+    const LONGEST: usize = 300;
+    let is_unprintable = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
+    let mut line: String = name.chars().take(LONGEST).map(|c| if is_unprintable(c) { ' ' } else { c }).collect();
+    line.extend(name.chars().nth(LONGEST).map(|_| '…'));
+    line
+}
+
+/// `Rank 3`, with the thread if the rank has several.
+pub fn row_name(trace: &Trace, row: RowId) -> String {
+    let process = trace.process_of(row);
+    match process.rows.len() {
+        1 => format!("Rank {}", process.rank),
+        _ => format!("Rank {}, {}", process.rank, one_line(&trace.row(row).name())),
+    }
+}
+
+/// The trace's file name.
+pub fn trace_name(trace: &Trace) -> String {
+    one_line(&trace.path().file_name().unwrap_or(trace.path().as_os_str()).to_string_lossy())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn moments_keep_every_nanosecond_of_a_day() {
+        assert_eq!(moment(Nanos(86_399_000_000_007), 1), "86399.000000007 s");
+        assert_eq!(moment(Nanos(1_250_999_999), 10_000_000), "1.25 s");
+        assert_eq!(moment(Nanos(12_500), 500), "12.5 µs");
+    }
+
+    #[test]
+    fn large_numbers_stay_readable() {
+        assert_eq!([999, 1_250, 999_999, 35_000_000, u64::MAX].map(short_count), ["999", "1.2k", "1.0M", "35M", "18E"]);
+    }
+}
