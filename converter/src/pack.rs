@@ -50,7 +50,7 @@ pub(crate) fn rewrite(excerpt: &Excerpt, path: &Path, shown: &Path) -> Result<Ve
             Rewriter { excerpt, writer, used: Used::default(), last: Ticks(start), failure: None, is_lost: false };
         for row in process.row_ids() {
             let mut stream = StreamEncoder::new(excerpt.trace.row(row).thread);
-            pairing.walk(row, true, |step| rewriter.take(&mut stream, step))?;
+            pairing.walk(row, true, |step| rewriter.take(&mut stream, *step))?;
             let written = rewriter.failure.take().map_or_else(|| rewriter.writer.write_events(&mut stream), Err);
             written.map_err(Error::writing(shown))?;
         }

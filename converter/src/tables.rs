@@ -71,7 +71,7 @@ fn write_calls(excerpt: &Excerpt, row: RowId, names: &[Cow<str>], table: &mut Ta
     let mut stack = Vec::<Open>::new();
     // A pause or a gap belongs to no call, as in the report.
     let mut off_since = None;
-    excerpt.walk(row, |Step { time, event, inferred }| {
+    excerpt.walk(row, |&Step { time, event, inferred }| {
         if let Some((since, innermost)) = off_since.zip(stack.last_mut()) {
             innermost.in_children = innermost.in_children + (time - since);
         }

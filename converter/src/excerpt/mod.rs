@@ -72,40 +72,26 @@ impl<'a> Excerpt<'a> {
 
     /// Visits a row's steps. Regions that are open at an edge of the range are entered or left there, as inferred steps.
     #[inline(always)]
-    pub(crate) fn walk(&self, row: RowId, visit: impl FnMut(Step)) -> Result<()> {
+    pub(crate) fn walk(&self, row: RowId, visit: impl FnMut(&Step)) -> Result<()> {
         self.walk_range(row, self.range, visit)
     }
 
     #[inline(always)]
-    fn walk_range(&self, row: RowId, range: TimeRange, mut visit: impl FnMut(Step)) -> Result<()> {
+    fn walk_range(&self, row: RowId, range: TimeRange, mut visit: impl FnMut(&Step)) -> Result<()> {
         let mut cursor = self.trace.events(row, range)?;
-        let inferred = |time, event| Step { time, event, inferred: true };
         let entries = cursor.stack().iter().map(|call| Event::Enter { region: call.region, site: None });
-        let pause =
-            matches!(cursor.state(), Some(states::PAUSED | states::LOST)).then_some(Event::Recording { on: false });
-        let mut edge: Vec<_> = entries.chain(pause).map(|event| inferred(range.start, event)).rev().collect();
-        let (mut steps, mut is_closing) = (0, false);
-        // One loop, so that `visit` is inlined once.
-        loop {
-            let step = match edge.pop() {
-                Some(step) => step,
-                None if is_closing => break,
-                None => match cursor.next() {
-                    Some(step) => step,
-                    None => {
-                        let exits = cursor.stack().iter().map(|call| Event::Leave { region: call.region });
-                        edge.extend(exits.map(|event| inferred(range.end.min(self.trace.duration()), event)));
-                        is_closing = true;
-                        continue;
-                    }
-                },
-            };
-            visit(step);
+        let is_off = matches!(cursor.state(), Some(states::PAUSED | states::LOST));
+        visit_edge(range.start, entries.chain(is_off.then_some(Event::Recording { on: false })), &mut visit);
+        let mut steps = 0;
+        for step in &mut cursor {
+            visit(&step);
             steps += 1;
             if steps == STEPS_PER_REPORT {
                 self.progress.advance(std::mem::take(&mut steps))?;
             }
         }
+        let exits = cursor.stack().iter().rev().map(|call| Event::Leave { region: call.region });
+        visit_edge(range.end.min(self.trace.duration()), exits, &mut visit);
         cursor.finish()?;
         Ok(self.progress.advance(steps)?)
     }
@@ -137,4 +123,9 @@ impl<'a> Excerpt<'a> {
     fn holds(&self, row: RowId, time: Nanos) -> bool {
         self.range.contains(time) && self.row_set.contains(row)
     }
+}
+
+#[inline(never)]
+fn visit_edge(time: Nanos, events: impl Iterator<Item = Event>, visit: &mut dyn FnMut(&Step)) {
+    events.for_each(|event| visit(&Step { time, event, inferred: true }));
 }

@@ -35,6 +35,7 @@ pub(crate) struct Pairing<'a> {
     excerpt: &'a Excerpt<'a>,
     strictness: Strictness,
     ends_to_drop: FxHashMap<RowId, Ends>,
+    /// Empty when nothing has to be left out.
     plans: FxHashMap<RowId, RowPlan>,
     common: FxHashMap<CommId, Common>,
     /// Several threads of a process take turns on these, so no thread's count is the process's.
@@ -57,6 +58,10 @@ impl<'a> Pairing<'a> {
             dropped_ends: AtomicU64::new(0),
             dropped_collectives: AtomicU64::new(0),
         };
+        let is_paired = pairing.ends_to_drop.is_empty() && excerpt.trace.info().collectives.incomplete == 0;
+        if strictness == Strictness::Lenient && is_paired {
+            return Ok(pairing);
+        }
         excerpt.begin("Pairing collectives");
         let rows = excerpt.rows();
         let surveys: Vec<_> = rows.par_iter().map(|&row| pairing.survey(row)).collect::<Result<_>>()?;
@@ -94,10 +99,11 @@ impl<'a> Pairing<'a> {
         let (mut ends, mut posts, mut idle_posts) = (self.ends_of(row), FxHashMap::default(), FxHashSet::default());
         let mut first_inside = FxHashMap::<CommId, u64>::default();
         let follows_posts = self.strictness > Strictness::Lenient || !ends.is_empty();
-        self.excerpt.walk_range(row, TimeRange::new(Nanos(0), end), |Step { time, event, .. }| {
-            if matches!(event, Event::Enter { .. } | Event::Leave { .. }) {
+        self.excerpt.walk_range(row, TimeRange::new(Nanos(0), end), |step| {
+            if matches!(step.event, Event::Enter { .. } | Event::Leave { .. }) {
                 return;
             }
+            let Step { time, event, .. } = *step;
             let is_inside = time >= start;
             if is_inside && at_start.is_none() {
                 at_start = Some(ordinals.clone());
@@ -176,43 +182,31 @@ impl<'a> Pairing<'a> {
         !self.excerpt.cuts_ranks() || (root.is_none_or(|root| self.excerpt.has_rank(root)) && !joins_two_groups())
     }
 
-    /// [`Excerpt::walk`] without the steps that are left out.
+    /// [`Excerpt::walk`] without the steps that are left out. Only a row's final walk counts those.
     #[inline(always)]
-    pub fn walk(&self, row: RowId, is_final: bool, mut visit: impl FnMut(Step)) -> Result<()> {
-        let RowPlan { ordinals_at_start, idle_posts } = &self.plans[&row];
-        let (mut ordinals, mut ends) = (ordinals_at_start.clone(), self.ends_of(row));
-        let mut begun = FxHashMap::<(CommId, Option<RequestId>), u64>::default();
-        let (mut dropped_ends, mut dropped_collectives) = (0, 0);
-        self.excerpt.walk(row, |step| {
-            let ordinal = ordinals.take(&step.event);
-            let is_kept = match step.event {
-                Event::Preceded { .. } => false,
-                Event::Send { .. } | Event::Receive { .. } => {
-                    let is_kept = self.keeps_end(&mut ends, step.time, &step.event);
-                    dropped_ends += u64::from(!is_kept);
-                    is_kept
+    pub fn walk(&self, row: RowId, is_final: bool, mut visit: impl FnMut(&Step)) -> Result<()> {
+        let mut filter = self.plans.get(&row).map(|plan| Filter {
+            pairing: self,
+            idle_posts: &plan.idle_posts,
+            ordinals: plan.ordinals_at_start.clone(),
+            ends: self.ends_of(row),
+            begun: FxHashMap::default(),
+            dropped_ends: 0,
+            dropped_collectives: 0,
+        });
+        self.excerpt.walk(
+            row,
+            #[inline(always)]
+            |step| {
+                let is_region = matches!(step.event, Event::Enter { .. } | Event::Leave { .. });
+                if is_region || filter.as_mut().is_none_or(|filter| filter.keeps(step)) {
+                    visit(step);
                 }
-                Event::ReceivePost { request: Some(request), .. } => {
-                    idle_posts.is_empty() || !idle_posts.contains(&(step.time, request))
-                }
-                Event::CollectiveBegin { op, comm, root, request } => {
-                    begun.extend(ordinal.map(|ordinal| ((comm, request), ordinal)));
-                    let is_kept = self.admits(op, comm, root, request) && self.keeps_collective(comm, ordinal);
-                    dropped_collectives += u64::from(!is_kept);
-                    is_kept
-                }
-                Event::CollectiveEnd { op, comm, root, request, .. } => {
-                    self.keeps_collective(comm, begun.remove(&(comm, request))) && self.admits(op, comm, root, request)
-                }
-                _ => true,
-            };
-            if is_kept {
-                visit(step);
-            }
-        })?;
-        if is_final {
-            self.dropped_ends.fetch_add(dropped_ends, Relaxed);
-            self.dropped_collectives.fetch_add(dropped_collectives, Relaxed);
+            },
+        )?;
+        if let Some(filter) = filter.filter(|_| is_final) {
+            self.dropped_ends.fetch_add(filter.dropped_ends, Relaxed);
+            self.dropped_collectives.fetch_add(filter.dropped_collectives, Relaxed);
         }
         Ok(())
     }
@@ -228,6 +222,44 @@ impl<'a> Pairing<'a> {
         (ends + collectives > 0).then(|| {
             format!("{ends} sends or receives and {collectives} collective calls keep their regions and lose their records: {why}")
         })
+    }
+}
+
+/// Decides on one row's steps, in order.
+struct Filter<'a> {
+    pairing: &'a Pairing<'a>,
+    idle_posts: &'a FxHashSet<(Nanos, RequestId)>,
+    ordinals: Ordinals,
+    ends: Ends,
+    begun: FxHashMap<(CommId, Option<RequestId>), u64>,
+    dropped_ends: u64,
+    dropped_collectives: u64,
+}
+
+impl Filter<'_> {
+    #[inline(never)]
+    fn keeps(&mut self, &Step { time, ref event, .. }: &Step) -> bool {
+        let (pairing, ordinal) = (self.pairing, self.ordinals.take(event));
+        match *event {
+            Event::Preceded { .. } => false,
+            Event::Send { .. } | Event::Receive { .. } => {
+                let is_kept = pairing.keeps_end(&mut self.ends, time, event);
+                self.dropped_ends += u64::from(!is_kept);
+                is_kept
+            }
+            Event::ReceivePost { request: Some(request), .. } => !self.idle_posts.contains(&(time, request)),
+            Event::CollectiveBegin { op, comm, root, request } => {
+                self.begun.extend(ordinal.map(|ordinal| ((comm, request), ordinal)));
+                let is_kept = pairing.admits(op, comm, root, request) && pairing.keeps_collective(comm, ordinal);
+                self.dropped_collectives += u64::from(!is_kept);
+                is_kept
+            }
+            Event::CollectiveEnd { op, comm, root, request, .. } => {
+                pairing.keeps_collective(comm, self.begun.remove(&(comm, request)))
+                    && pairing.admits(op, comm, root, request)
+            }
+            _ => true,
+        }
     }
 }
 

@@ -63,7 +63,7 @@ pub(crate) fn write(excerpt: &Excerpt, path: &Path, shown: &Path) -> Result<()> 
             let mut writer = RowWriter::new(excerpt.trace.tables(), &mut packets, &mut tracks, tid, row_track, ends);
             let mut written = Ok(());
             excerpt.walk(row, |step| {
-                writer.take(step);
+                writer.take(*step);
                 if writer.packets.0.len() >= WRITE_BYTES {
                     if written.is_ok() {
                         written = file.write_all(&writer.packets.0);

@@ -158,13 +158,18 @@ impl<'a> Export<'a> {
     ) -> Result<()> {
         let command = program.and_then(|process| self.commands[process.command as usize].split_first());
         let (mut to_begin, mut last) = (command, None);
-        pairing.walk(row, true, |step| {
-            if let Some((&name, arguments)) = to_begin.take() {
-                translator.write_at(step.time, Record::ProgramBegin { name, arguments });
-            }
-            last = Some(step.time);
-            translator.take(step);
-        })?;
+        pairing.walk(
+            row,
+            true,
+            #[inline(always)]
+            |step| {
+                if let Some((&name, arguments)) = to_begin.take() {
+                    translator.write_at(step.time, Record::ProgramBegin { name, arguments });
+                }
+                last = Some(step.time);
+                translator.take(step);
+            },
+        )?;
         translator.end();
         if let Some(last) = last.filter(|_| command.is_some()) {
             let exit_status = match program.and_then(|process| process.ending) {

@@ -156,7 +156,7 @@ impl LockCounts {
 
 fn look_at(pairing: &Pairing, regions: &Regions, row: RowId, mut requests: Requests) -> Result<Seen> {
     let (mut seen, mut forked, mut open, mut is_probing) = (Seen::default(), None, Vec::new(), false);
-    pairing.walk(row, false, |Step { time, event, .. }| match event {
+    pairing.walk(row, false, |&Step { time, event, .. }| match event {
         Event::Enter { region, .. } => is_probing = regions.call(region) == Call::MatchedProbe,
         Event::Leave { .. } => is_probing = false,
         Event::Fork { .. } => forked = Some(time),

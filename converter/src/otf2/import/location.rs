@@ -121,7 +121,7 @@ impl Sink<'_> {
 impl EventSink for Sink<'_> {
     #[inline(always)]
     fn take(&mut self, time: u64, event: otf2_sys::Event<'_>) {
-        self.translator.take(time, event);
+        self.translator.take(time, &event);
         if self.translator.lookahead.is_due() {
             self.write(false);
         }

@@ -68,7 +68,9 @@ impl Region {
 pub(super) struct Regions {
     /// By [`RegionId`].
     pub list: Vec<Region>,
-    ids: FxHashMap<u32, RegionId>,
+    /// By id in the archive: most are small, and are found by position.
+    small_ids: Vec<RegionId>,
+    large_ids: FxHashMap<u32, RegionId>,
     /// The region of each calling context, by its id in the archive.
     contexts: FxHashMap<u32, u32>,
 }
@@ -76,7 +78,9 @@ pub(super) struct Regions {
 impl Regions {
     pub fn new(definitions: &Definitions, is_our_archive: bool) -> Self {
         let undefined = Region::new(UNDEFINED, "(undefined region)", Paradigm::User, Role::Artificial, "", 0);
-        let mut all = Self { list: vec![undefined], ids: FxHashMap::default(), contexts: FxHashMap::default() };
+        let small_ids = vec![UNDEFINED; definitions.records.len()];
+        let mut all =
+            Self { list: vec![undefined], small_ids, large_ids: FxHashMap::default(), contexts: FxHashMap::default() };
         let mut by_name = FxHashMap::default();
         for record in &definitions.records {
             match *record {
@@ -91,7 +95,7 @@ impl Regions {
                     let own = *by_name.entry(name).or_insert(RegionId(all.list.len() as u32));
                     let role = ROLES.ours(role).unwrap_or_default();
                     all.add(Region::new(own, name, paradigm, role, definitions.text(file), first_line));
-                    all.ids.insert(id, own);
+                    *all.small_ids.get_mut(id as usize).unwrap_or_else(|| all.large_ids.entry(id).or_default()) = own;
                 }
                 Definition::CallingContext { id, region, .. } => drop(all.contexts.insert(id, region)),
                 _ => {}
@@ -112,7 +116,7 @@ impl Regions {
 
     #[inline]
     pub fn id(&self, region: u32) -> RegionId {
-        self.ids.get(&region).copied().unwrap_or(UNDEFINED)
+        self.small_ids.get(region as usize).or_else(|| self.large_ids.get(&region)).copied().unwrap_or(UNDEFINED)
     }
 
     pub fn id_of_context(&self, context: u32) -> RegionId {

@@ -124,15 +124,15 @@ impl<'a> Translator<'a> {
     }
 
     #[inline(always)]
-    pub fn take(&mut self, Step { time, event, inferred }: Step) {
+    pub fn take(&mut self, &Step { time, ref event, inferred }: &Step) {
         if self.counters.are_waiting() && (time != self.now || !matches!(event, Event::CounterValue { .. })) {
             self.write_counters(time == self.now && matches!(event, Event::Enter { .. } | Event::Leave { .. }));
         }
         self.now = time;
         if self.collective_begun.is_some() && !matches!(event, Event::CollectiveEnd { .. }) {
-            self.settle_collective(&event, inferred);
+            self.settle_collective(event, inferred);
         }
-        match event {
+        match *event {
             Event::Enter { region, .. } => {
                 self.stack.push(region);
                 if self.shows(region) {
@@ -152,7 +152,7 @@ impl<'a> Translator<'a> {
                     self.write(Record::Leave { region: self.export.regions.number(region) });
                 }
             }
-            _ => self.take_operation(&event),
+            _ => self.take_operation(event),
         }
     }
 

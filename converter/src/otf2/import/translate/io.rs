@@ -9,8 +9,8 @@ use crate::otf2::kinds::IO_OPS;
 
 impl Translator<'_> {
     /// False for a record that is not taken.
-    pub(super) fn translate_io(&mut self, record: Record<'_>) -> Result<bool, Unresolved> {
-        match record {
+    pub(super) fn translate_io(&mut self, record: &Record<'_>) -> Result<bool, Unresolved> {
+        match *record {
             Record::IoCreateHandle { handle, .. } | Record::IoDuplicateHandle { new_handle: handle, .. } => {
                 self.open_or_close(IoOp::Open, handle)?;
             }

@@ -18,6 +18,8 @@ use super::nesting::Nesting;
 use super::regions::Region;
 use crate::otf2::kinds::{COLLECTIVES, COUNTER_TYPES};
 
+const RECENT_REGIONS: usize = 256;
+
 /// What a location's events refer to, and so what its process has to define.
 #[derive(Default)]
 pub(super) struct Used {
@@ -51,6 +53,8 @@ pub(super) struct Translator<'a> {
     pub lookahead: Lookahead,
     now: Ticks,
     nesting: Nesting,
+    /// Some of `used.regions`, to save the hashing.
+    recent_regions: [Option<RegionId>; RECENT_REGIONS],
     /// Latest first.
     markers: &'a [(Ticks, TextId)],
     /// The communicators met so far, and whether this rank is in their second group.
@@ -74,6 +78,7 @@ impl<'a> Translator<'a> {
             lookahead: Lookahead::new(location.thread, threads),
             now: Ticks(0),
             nesting: Nesting::default(),
+            recent_regions: [None; RECENT_REGIONS],
             markers: source.markers.get(&position).map_or(&[], Vec::as_slice),
             communicators: FxHashMap::default(),
             probed: FxHashMap::default(),
@@ -87,7 +92,7 @@ impl<'a> Translator<'a> {
     }
 
     #[inline(always)]
-    pub fn take(&mut self, time: u64, record: Record<'_>) {
+    pub fn take(&mut self, time: u64, record: &Record<'_>) {
         let tick = self.source.clock.tick(time);
         if !self.markers.is_empty() {
             self.add_markers_before(tick);
@@ -126,14 +131,14 @@ impl<'a> Translator<'a> {
         self.lookahead.push(self.now, event);
     }
 
-    fn leave_out(&mut self, record: Record<'_>) {
+    fn leave_out(&mut self, record: &Record<'_>) {
         *self.faults.left_out.entry(record.label()).or_default() += 1;
     }
 
     #[inline(always)]
-    fn translate(&mut self, record: Record<'_>) -> Result<(), Unresolved> {
+    fn translate(&mut self, record: &Record<'_>) -> Result<(), Unresolved> {
         let regions = &self.source.regions;
-        match record {
+        match *record {
             Record::Enter { region } => self.enter(regions.id(region)),
             Record::Leave { region } => self.leave(regions.id(region)),
             Record::CallingContextEnter { context, .. } => self.enter(regions.id_of_context(context)),
@@ -185,8 +190,8 @@ impl<'a> Translator<'a> {
     }
 
     #[inline(never)]
-    fn translate_rare(&mut self, record: Record<'_>) -> Result<(), Unresolved> {
-        match record {
+    fn translate_rare(&mut self, record: &Record<'_>) -> Result<(), Unresolved> {
+        match *record {
             Record::NonBlockingCollectiveRequest { request } => {
                 self.collective_requests_unended += 1;
                 self.lookahead.start(Key::Request(request), self.now, |_| Event::Unknown);
@@ -231,9 +236,16 @@ impl<'a> Translator<'a> {
 
     #[inline(always)]
     fn enter(&mut self, region: RegionId) {
-        self.used.regions.insert(region);
+        self.use_region(region);
         self.nesting.enter(region, &mut self.faults);
         self.emit(Event::Enter { region, site: None });
+    }
+
+    #[inline(always)]
+    fn use_region(&mut self, region: RegionId) {
+        if self.recent_regions[region.0 as usize % RECENT_REGIONS].replace(region) != Some(region) {
+            self.used.regions.insert(region);
+        }
     }
 
     #[inline(always)]

@@ -9,9 +9,9 @@ use crate::otf2::kinds::ATOMICS;
 
 impl Translator<'_> {
     /// False for a record that is not taken.
-    pub(super) fn translate_one_sided(&mut self, record: Record<'_>) -> Result<bool, Unresolved> {
+    pub(super) fn translate_one_sided(&mut self, record: &Record<'_>) -> Result<bool, Unresolved> {
         let lock = |kind| if kind == lock_type::SHARED { RmaSyncOp::LockShared } else { RmaSyncOp::LockExclusive };
-        match record {
+        match *record {
             Record::RmaPut { window, target, bytes, matching } => {
                 self.transfer(RmaTransferOp::Put, window, target, [bytes, 0], matching)?;
             }

@@ -8,9 +8,9 @@ use super::{Location, Translator};
 
 impl Translator<'_> {
     /// False for a record that is not taken.
-    pub(super) fn translate_threads(&mut self, record: Record<'_>) -> bool {
+    pub(super) fn translate_threads(&mut self, record: &Record<'_>) -> bool {
         let lock_id = |paradigm: u8, lock: u32| LockId(u64::from(paradigm) << 32 | u64::from(lock));
-        let event = match record {
+        let event = match *record {
             Record::ThreadFork { threads, .. } | Record::OmpFork { threads } => {
                 self.has_forked = true;
                 Event::Fork { threads }
