@@ -40,12 +40,16 @@ pub(crate) fn rewrite(excerpt: &Excerpt, path: &Path, shown: &Path) -> Result<Ve
     let pairing = Pairing::new(excerpt, Strictness::Whole)?;
     let mut output = BufWriter::with_capacity(COPY_BYTES, File::create_new(path).map_err(Error::writing(shown))?);
     let info = excerpt.trace.info();
+    let notices: Vec<_> =
+        excerpt.trace.warnings().iter().map(|warning| format!("before it was cut: {warning}")).collect();
     excerpt.begin("Packing");
     for (number, process) in excerpt.processes.iter().enumerate() {
         let mut writer = ShardWriter::new(&mut output, excerpt.trace.run(), ProcessId(process.rank.0.into()));
         let start = excerpt.range.start.0;
         let wall_ns = info.start_wall_ns.map_or(0, |wall| wall.saturating_add(start));
         writer.set_clock(ClockSample { ticks: Ticks(start), monotonic_ns: 0, wall_ns });
+        let mut notices = notices.iter().map(|text| NoticeDefinition { text: text.clone() });
+        notices.try_for_each(|notice| writer.define(notice)).map_err(Error::writing(shown))?;
         let mut rewriter =
             Rewriter { excerpt, writer, used: Used::default(), last: Ticks(start), failure: None, is_lost: false };
         for row in process.row_ids() {

@@ -34,6 +34,7 @@ fn with_contents(path: &Path, change: impl FnOnce(&[u8]) -> Option<Vec<u8>>, che
 
 #[test]
 fn a_truncated_event_file_gives_what_it_holds_and_a_warning() {
+    require!("otf2-print");
     let scratch = Scratch::default();
     long_archive(&scratch);
     let file = scratch.path("archive/traces/1.evt");
@@ -66,6 +67,7 @@ fn a_truncated_event_file_gives_what_it_holds_and_a_warning() {
 
 #[test]
 fn without_its_definitions_or_anchor_an_archive_is_refused_by_name() {
+    require!("otf2-print");
     let scratch = Scratch::default();
     long_archive(&scratch);
     for name in ["archive/traces.def", "archive/traces.otf2"] {
@@ -87,7 +89,7 @@ fn without_its_definitions_or_anchor_an_archive_is_refused_by_name() {
 
 #[test]
 fn a_location_whose_mapping_tables_are_lost_is_left_out() {
-    require!(shared_archives());
+    require!("otf2-print", shared_archives());
     let scratch = Scratch::default();
     scratch
         .command("cp")
@@ -113,7 +115,7 @@ fn a_location_whose_mapping_tables_are_lost_is_left_out() {
 
 #[test]
 fn damage_anywhere_gives_a_result_or_a_message() {
-    require!(shared_archives());
+    require!("otf2-print", shared_archives());
     let scratch = Scratch::default();
     scratch
         .command("cp")
@@ -142,7 +144,7 @@ fn damage_anywhere_gives_a_result_or_a_message() {
 
 #[test]
 fn a_missing_or_old_library_is_refused_with_the_reason() {
-    require!("cc");
+    require!("otf2-print", "cc");
     let scratch = Scratch::default();
     ring(&scratch, "run.rankline", 2, 1);
     // What tells 2.x apart is a function that it lacks.
@@ -164,6 +166,7 @@ fn a_missing_or_old_library_is_refused_with_the_reason() {
 
 #[test]
 fn nothing_is_replaced_without_force_and_then_only_an_earlier_output() {
+    require!("otf2-print");
     let scratch = Scratch::default();
     ring(&scratch, "run.rankline", 3, 1);
     for format in ["otf2", "perfetto", "csv", "rankline"] {
@@ -192,6 +195,7 @@ fn nothing_is_replaced_without_force_and_then_only_an_earlier_output() {
 
 #[test]
 fn a_failed_write_leaves_nothing_and_keeps_the_earlier_output() {
+    require!("otf2-print");
     let scratch = Scratch::default();
     ring(&scratch, "run.rankline", 2, 40_000);
     convert(&scratch, "run.rankline", "earlier --to otf2");

@@ -437,6 +437,7 @@ fn what_one_rank_missed_in_a_pause_does_not_shift_the_pairing() {
 
 #[test]
 fn ten_thousand_locations_convert_both_ways_with_few_descriptors() {
+    require!("otf2-print");
     let scratch = Scratch::default();
     // Many ranks, and one rank with many threads.
     for rank in 0..5001 {
@@ -448,7 +449,13 @@ fn ten_thousand_locations_convert_both_ways_with_few_descriptors() {
     }
     let limited = |arguments: &str| {
         let script = format!("ulimit -n 256 && exec \"$0\" convert {arguments}");
-        scratch.command("sh").args(["-c", &script]).arg(rankline_test_support::rankline_path()).succeed();
+        let mut command = scratch.command("sh");
+        // As on a login node.
+        command
+            .env("RAYON_NUM_THREADS", "256")
+            .args(["-c", &script])
+            .arg(rankline_test_support::rankline_path())
+            .succeed();
     };
     limited("run.rankline out --to otf2");
     assert_eq!(names_in(&scratch.path("out/traces")).len(), 20_000);

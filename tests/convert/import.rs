@@ -17,6 +17,7 @@ fn send(time: u64, peer: u32, bytes: u64) -> (u64, Event<'static>) {
 
 #[test]
 fn broken_nesting_is_repaired_and_counted() {
+    require!("otf2-print");
     let scratch = Scratch::default();
     let (outer, a, b) = (1, 2, 3);
     // `a` is left while the inner `b` is open, whose late leave must not end the outer `b`.
@@ -52,7 +53,36 @@ fn broken_nesting_is_repaired_and_counted() {
 }
 
 #[test]
+fn visits_past_the_limit_of_depth_are_kept() {
+    require!("otf2-print");
+    let scratch = Scratch::default();
+    let (main, leaked, work, recursive) = (1, 2, 3, 4);
+    let leaks =
+        (0..3000).flat_map(|step| [enter(10 * step, leaked), enter(10 * step, work), leave(10 * step + 5, work)]);
+    let leaking = [enter(0, main)].into_iter().chain(leaks).chain([
+        leave(40_000, main),
+        enter(50_000, work),
+        leave(50_005, work),
+    ]);
+    let recursing =
+        (0..3000).map(|depth| enter(depth, recursive)).chain((3000..6000).map(|time| leave(time, recursive)));
+    let mut archive = Foreign::default();
+    archive
+        .clock(1_000_000_000, 0)
+        .region(main, "main")
+        .region(leaked, "leaked")
+        .region(work, "work")
+        .region(recursive, "recursive");
+    archive.thread(0, 0, leaking.collect()).thread(1, 0, recursing.collect()).write(&scratch);
+    let outcome = scratch.rankline(["report", "--json", "archive"]).succeed();
+    assert_says(&outcome.stderr, "closed early at the limit of depth");
+    let found = ["main", "work", "recursive"].map(|name| region(&outcome.json(), name));
+    assert_eq!((found, region(&outcome.json(), "leaked").0), ([(1, 40_000), (3001, 15_005), (3000, 5999)], 3000));
+}
+
+#[test]
 fn sparse_late_and_repeated_definitions_resolve() {
+    require!("otf2-print");
     let scratch = Scratch::default();
     // Above 2^53, at 2.5 GHz, with events before the declared start. Rank 0 is the second location.
     let time = |nanos: u64| (1 << 60) + nanos * 5 / 2;
@@ -92,7 +122,7 @@ fn sparse_late_and_repeated_definitions_resolve() {
 
 #[test]
 fn calling_contexts_are_regions_and_metrics_are_counters() {
-    require!(python());
+    require!("otf2-print", python());
     let scratch = Scratch::default();
     let mut archive = Foreign::default();
     let (name, unit, none) = (archive.text("power"), archive.text("W"), UNDEFINED);
@@ -155,7 +185,7 @@ fn calling_contexts_are_regions_and_metrics_are_counters() {
 
 #[test]
 fn requests_that_stay_open_for_long_keep_their_order() {
-    require!(python());
+    require!("otf2-print", python());
     let scratch = Scratch::default();
     let work = (0..20_000).flat_map(|step| [enter(10 + step, 1), leave(10 + step, 1)]);
     let barrier = |request| Event::NonBlockingCollectiveComplete {
@@ -208,7 +238,7 @@ fn requests_that_stay_open_for_long_keep_their_order() {
 
 #[test]
 fn matched_probes_are_read_by_a_new_library_and_reported_by_an_old_one() {
-    require!(python());
+    require!("otf2-print", python());
     let scratch = Scratch::default();
     let library = scratch
         .command(python())
@@ -229,7 +259,7 @@ fn matched_probes_are_read_by_a_new_library_and_reported_by_an_old_one() {
 
 #[test]
 fn gpu_streams_and_metrics_are_rows_of_their_process() {
-    require!(shared_archives());
+    require!("otf2-print", shared_archives());
     let scratch = Scratch::default();
     let outcome = scratch.rankline(["info", "--json"]).arg(shared_archives().join("fastotf2-mi300")).succeed();
     assert_says(&outcome.stderr, "OTF2 records left out: 4 PARAMETER_UINT64");
@@ -241,6 +271,7 @@ fn gpu_streams_and_metrics_are_rows_of_their_process() {
 
 #[test]
 fn an_archive_is_found_by_any_of_its_names_and_imported_once() {
+    require!("otf2-print");
     let scratch = Scratch::default();
     let write = |calls: u64| {
         let events = (0..calls).flat_map(|call| [enter(10 * call, 1), leave(10 * call + 5, 1)]).collect();

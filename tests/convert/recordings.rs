@@ -1,1 +1,121 @@
-//! Real programs.
+//! Real programs, recorded by us and by EZTrace.
+
+use rankline_test_support::{Mpi, Run, Scratch, project_path, require};
+use serde_json::json;
+
+use crate::printed::Printed;
+use crate::*;
+
+const MELT: &str = "/usr/share/lammps/examples/melt/in.melt";
+
+fn compile_hybrid(mpi: Mpi, scratch: &Scratch) -> PathBuf {
+    mpi.compile(scratch, &project_path("tests/convert/programs/hybrid.c"), &["-fopenmp"])
+}
+
+/// Exports `run.rankline`, and has both readers and our own import agree with the trace.
+#[track_caller]
+fn exported(scratch: &Scratch) -> Printed {
+    convert(scratch, "run.rankline", "out --to otf2");
+    let printed = Printed::export(scratch, "out");
+    assert_eq!(read_with(scratch, "otf2_counts.py", "out/traces.otf2"), json!(printed.counts()));
+    let counts @ [matched, unmatched_sends, _] = message_counts(&scratch.json("info", "run.rankline"));
+    assert_eq!((printed.sends().len() as u64, printed.receives().len() as u64), (matched + unmatched_sends, matched));
+    assert_eq!(message_counts(&scratch.json("info", "out")), counts);
+    printed
+}
+
+#[test]
+fn lammps_melt_exports_with_every_message_matched() {
+    require!("lmp", MELT, "mpirun.openmpi", "otf2-print", python());
+    let scratch = Scratch::default();
+    Mpi::OpenMpi.record(&scratch, 2, "run.rankline").args(["lmp", "-in", MELT]).succeed();
+    let printed = exported(&scratch);
+    assert!(printed.sends().len() > 1000);
+    assert_eq!(printed.sends(), printed.receives());
+    let report = scratch.json("report", "run.rankline");
+    assert_eq!(scratch.json("report", "out")["regions"], report["regions"]);
+
+    convert(&scratch, "run.rankline", "tables --to csv");
+    let tables = read_with(&scratch, "tables.py", "tables");
+    let waits = tables["calls"]["lines"].as_array().unwrap().iter().filter(|call| call["name"] == "MPI_Wait");
+    assert_eq!(
+        waits.fold((0, 0), |(calls, time), call| (calls + 1, time + call["duration_ns"].as_u64().unwrap())),
+        region(&report, "MPI_Wait")
+    );
+    convert(&scratch, "run.rankline", "run.pftrace --to perfetto");
+    assert_eq!(
+        read_with(&scratch, "perfetto_trace.py", "run.pftrace")["flows"].as_array().unwrap().len(),
+        printed.sends().len()
+    );
+}
+
+#[test]
+fn a_hybrid_program_exports_each_family_of_records() {
+    require!("otf2-print", python());
+    for mpi in Mpi::installed() {
+        let scratch = Scratch::default();
+        let program = compile_hybrid(mpi, &scratch);
+        mpi.record(&scratch, 2, "run.rankline").arg(program).succeed();
+        let printed = exported(&scratch);
+        let from_first = [(0, 1, 1, 4), (0, 1, 2, 8), (0, 1, 2, 8), (0, 1, 3, 12)];
+        assert_eq!((&printed.sends()[..4], printed.sends()), (&from_first[..], printed.receives()));
+        assert_eq!(
+            (printed.inside(0, "MPI_Mrecv"), printed.inside(1, "MPI_Imrecv")),
+            (vec!["MPI_RECV".into()], vec!["MPI_IRECV_REQUEST".into()])
+        );
+        let broadcast = printed.on(1).find(|event| event.fields.contains("BCAST")).unwrap();
+        assert_eq!(
+            (broadcast.reference("Root"), ["Root", "Sent", "Received"].map(|field| broadcast.number(field))),
+            (1, [0, 32, 16])
+        );
+        let counts = printed.counts();
+        for (kind, count) in [
+            ("MPI_ISEND_COMPLETE", 6),
+            ("NON_BLOCKING_COLLECTIVE_COMPLETE", 2),
+            ("RMA_PUT", 2),
+            ("RMA_GET", 2),
+            ("RMA_OP_COMPLETE_NON_BLOCKING", 4),
+            ("RMA_OP_COMPLETE_REMOTE", 2),
+            ("IO_CREATE_HANDLE", 2),
+            ("IO_OPERATION_COMPLETE", 2),
+            ("THREAD_FORK", 2),
+            ("THREAD_TEAM_BEGIN", 4),
+            ("THREAD_ACQUIRE_LOCK", 4),
+            ("THREAD_TASK_CREATE", 4),
+            ("THREAD_TASK_COMPLETE", 4),
+        ] {
+            assert_eq!(counts.get(kind), Some(&count), "{kind} on {mpi:?}");
+        }
+
+        convert(&scratch, "run.rankline", "scalasca --to otf2 --scalasca");
+        let replayable = Printed::export(&scratch, "scalasca");
+        assert_eq!((replayable.sends(), replayable.counts()["THREAD_TEAM_BEGIN"]), (printed.sends(), 4));
+        assert!(replayable.all("MPI_COLLECTIVE_END").all(|end| end.field("Operation") == "BCAST"));
+    }
+}
+
+#[test]
+fn a_killed_run_exports_as_a_valid_archive() {
+    require!("mpicc.openmpi", "otf2-print", python());
+    let scratch = Scratch::default();
+    let program = compile_hybrid(Mpi::OpenMpi, &scratch);
+    assert_ne!(Mpi::OpenMpi.record(&scratch, 2, "run.rankline").arg(program).arg("hang").outcome().status, 0);
+    assert_eq!(scratch.json("info", "run.rankline")["complete"], false);
+    let printed = exported(&scratch);
+    assert_eq!((printed.sends().len(), printed.receives().len()), (10, 8));
+    assert_eq!((printed.inside(0, "MPI_Barrier").len(), printed.counts()["THREAD_FORK"]), (1, 3));
+}
+
+#[test]
+fn an_eztrace_archive_keeps_its_visits_and_messages() {
+    require!("eztrace", "lmp", MELT, "mpirun.openmpi", "otf2-print");
+    let scratch = Scratch::default();
+    Mpi::OpenMpi.launch(&scratch, 2).args(["eztrace", "-t", "openmpi", "lmp", "-in", MELT]).succeed();
+    // Each rank counts from its own start, which aligning the clocks would correct.
+    let warnings = round_trip::assert_round_trip(&scratch, &scratch.path("lmp_trace/eztrace_log.otf2"), " --raw-times");
+    assert_says(&warnings, "posted and never completed");
+    let printed = Printed::read(&scratch, "out/traces.otf2");
+    let sends: Vec<_> = printed.defined("REGION").filter(|region| region.field("Name") == "MPI_Send").collect();
+    assert_eq!(sends.iter().map(|region| region.field("Paradigm")).collect::<Vec<_>>(), ["MPI"]);
+    assert!(printed.sends().len() > 1000);
+}

@@ -50,8 +50,8 @@ fn assert_kept(before: &Printed, after: &Printed, kinds: &[&str], fields: &[&str
 
 /// Returns the warnings.
 #[track_caller]
-pub fn assert_round_trip(scratch: &Scratch, anchor: &Path) -> String {
-    let warnings = convert(scratch, anchor, "out --to otf2");
+pub fn assert_round_trip(scratch: &Scratch, anchor: &Path, options: &str) -> String {
+    let warnings = convert(scratch, anchor, &format!("out --to otf2{options}"));
     let (before, after) = (Printed::read(scratch, anchor), Printed::export(scratch, "out"));
     let is_repaired = warnings.contains("nesting");
     assert_kept(&before, &after, if is_repaired { &["ENTER"] } else { &["ENTER", "LEAVE"] }, &["Region"]);
@@ -92,7 +92,7 @@ fn every_shared_archive_keeps_its_visits_and_messages() {
     for anchor in anchors {
         println!("{}", anchor.display());
         let scratch = Scratch::default();
-        assert_round_trip(&scratch, &anchor);
+        assert_round_trip(&scratch, &anchor, "");
         let counts = serde_json::json!(Printed::read(&scratch, "out/traces.otf2").counts());
         assert_eq!(read_with(&scratch, "otf2_counts.py", "out/traces.otf2"), counts);
     }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::hash::{BuildHasher, Hash};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,12 +10,12 @@ use rankline_analysis::{Progress, cache_folder};
 use rustc_hash::FxBuildHasher;
 
 use super::archive::{Otf2Archive, entries};
-use super::import::import;
+use super::import;
 use crate::error::{Error, Result};
 use crate::staging::{PARTIAL_PREFIX, workspace};
 
 /// Raise it when the same archive would import differently.
-const IMPORT_VERSION: u32 = 1;
+const IMPORT_VERSION: u32 = 2;
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 
 /// The trace that `archive` imports as. It is imported again only when one of its files has changed.
@@ -49,7 +50,8 @@ fn hash(value: impl Hash) -> String {
 fn fingerprint(archive: &Otf2Archive) -> String {
     let mut files = entries(archive.event_folder());
     files.extend([archive.anchor().into(), archive.definitions(), archive.markers()]);
-    let state = |file: &PathBuf| fs::metadata(file).ok().map(|found| (found.len(), found.modified().ok()));
+    let state =
+        |file: &PathBuf| fs::metadata(file).ok().map(|found| (found.len(), found.modified().ok(), found.mode()));
     let states: Vec<_> = files.iter().map(|file| (file.file_name(), state(file))).collect();
     // A newer library reads records that an older one left out.
     let knows_newest_records = otf2_sys::Library::get().is_ok_and(otf2_sys::Library::knows_matched_probes);

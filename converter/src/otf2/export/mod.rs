@@ -41,8 +41,7 @@ struct Export<'a> {
     commands: Vec<Vec<u32>>,
 }
 
-/// Writes `folder/traces.otf2` and its files, and says what was left out. `shown` names the folder in errors.
-pub(crate) fn export(excerpt: &Excerpt, folder: &Path, shown: &Path, is_for_scalasca: bool) -> Result<Vec<String>> {
+pub(super) fn run(excerpt: &Excerpt, folder: &Path, shown: &Path, is_for_scalasca: bool) -> Result<Vec<String>> {
     let library = Library::get()?;
     let pairing = Pairing::new(excerpt, if is_for_scalasca { Strictness::Scalasca } else { Strictness::Lenient })?;
     let (tables, roster, mut strings) = (excerpt.trace.tables(), Roster::new(excerpt), Strings::default());

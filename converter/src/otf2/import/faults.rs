@@ -81,6 +81,7 @@ impl Faults {
         let nesting = [
             ("closed early", self.closed_early),
             ("left without being entered", self.stray_leaves),
+            ("closed early at the limit of depth", self.too_deep),
             ("never left", self.never_left),
         ];
         tell("the OTF2 archive's broken nesting of regions was repaired", &mut nesting.into_iter());
@@ -92,10 +93,10 @@ impl Faults {
             "UNKNOWN",
             newer,
         );
-        count("calls nested too deep are counted and not shown", "calls", self.too_deep);
         count("OTF2 records earlier than the one before them were moved up to it", "records", self.backward_times);
         count(
-            "the OTF2 archive has receives that are posted and never completed, so their messages stay unmatched",
+            "the OTF2 archive has receives that are posted and never completed, so sends stay unmatched or may pair with \
+             the wrong receive",
             "receives",
             self.receives_posted.saturating_sub(self.receives_ended),
         );

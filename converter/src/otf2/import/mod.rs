@@ -63,9 +63,7 @@ struct Source<'a> {
     markers: FxHashMap<usize, Vec<(Ticks, TextId)>>,
 }
 
-/// Writes `archive` as a trace into the empty `folder`, and says what was repaired or left out. `shown` names the
-/// folder in errors.
-pub(crate) fn import(archive: &Otf2Archive, folder: &Path, shown: &Path, progress: &Progress) -> Result<Vec<String>> {
+pub(super) fn run(archive: &Otf2Archive, folder: &Path, shown: &Path, progress: &Progress) -> Result<Vec<String>> {
     let library = Library::get()?;
     let (_links, anchor) = archive.link_in(folder).map_err(Error::writing(shown))?;
     let (mut faults, mut notices) = (Faults::default(), Vec::new());

@@ -237,8 +237,7 @@ impl<'a> Translator<'a> {
     #[inline(always)]
     fn enter(&mut self, region: RegionId) {
         self.use_region(region);
-        self.nesting.enter(region, &mut self.faults);
-        self.emit(Event::Enter { region, site: None });
+        self.nesting.enter(region, &mut self.faults, |event| self.lookahead.push(self.now, event));
     }
 
     #[inline(always)]
