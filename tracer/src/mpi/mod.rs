@@ -139,8 +139,13 @@ impl Call<'_> {
     }
 
     #[inline(always)]
+    fn signed_count(&self, position: usize) -> i64 {
+        if self.is_large { self.arguments.word(position) as i64 } else { self.int(position).into() }
+    }
+
+    #[inline(always)]
     fn count(&self, position: usize) -> u64 {
-        if self.is_large { self.arguments.word(position) as i64 } else { self.int(position).into() }.max(0) as u64
+        self.signed_count(position).max(0) as u64
     }
 
     fn count_in(&self, position: usize, index: usize) -> u64 {

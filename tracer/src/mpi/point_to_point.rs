@@ -20,8 +20,19 @@ impl Envelope {
         Self { peer, tag: peer + 1, comm: peer + 2 }
     }
 
+    /// For a call whose second and third arguments are the count and the datatype. If those are bad, it will fail.
     #[inline(always)]
-    fn send(self, call: &Call, tables: &Tables, bytes: u64, mode: SendMode) -> Operation {
+    fn send(self, call: &Call, tables: &Tables, mode: SendMode) -> Operation {
+        match call.bytes(1) {
+            0 if call.signed_count(1) < 0 || call.handle(2) == call.mpi.abi.datatype_null && call.count(1) > 0 => {
+                Operation::Nothing
+            }
+            bytes => self.send_of(call, tables, bytes, mode),
+        }
+    }
+
+    #[inline(always)]
+    fn send_of(self, call: &Call, tables: &Tables, bytes: u64, mode: SendMode) -> Operation {
         let operation = || {
             let communicator = tables.communicators.get(call.handle(self.comm))?;
             let (peer, tag) = (communicator.peer(call.int(self.peer))?, call.int(self.tag).try_into().ok()?);
@@ -58,7 +69,7 @@ impl Handler for Send {
     #[inline(always)]
     fn before(&self, call: &mut Call) {
         if self.1 == Form::Blocking {
-            Envelope::from(3).send(call, &tables::get(), call.bytes(1), self.0).begin(call, None);
+            Envelope::from(3).send(call, &tables::get(), self.0).begin(call, None);
         }
     }
 
@@ -66,7 +77,7 @@ impl Handler for Send {
     fn after(&self, call: &mut Call, (): ()) {
         if self.1 != Form::Blocking && call.succeeded() {
             let tables = &mut *tables::get();
-            Envelope::from(3).send(call, tables, call.bytes(1), self.0).track(call, tables, self.1, 6);
+            Envelope::from(3).send(call, tables, self.0).track(call, tables, self.1, 6);
         }
     }
 }
@@ -119,7 +130,7 @@ impl Handler for Partitioned {
                 call.size_of((call.int(1) as u64).saturating_mul(call.arguments.word(2) as u64), call.handle(3));
             let tables = &mut *tables::get();
             let operation = match self {
-                Self::Send => Envelope::from(4).send(call, tables, bytes, SendMode::Standard),
+                Self::Send => Envelope::from(4).send_of(call, tables, bytes, SendMode::Standard),
                 Self::Receive => Envelope::from(4).receive(call, tables, Some(bytes)),
             };
             operation.track(call, tables, Form::Persistent, 8);
@@ -144,8 +155,7 @@ impl Handler for SendReceive {
 
     fn before(&self, call: &mut Call) -> Self::State {
         let (inward, tables) = (self.inward(), &tables::get());
-        let send =
-            Envelope { comm: inward.comm, ..Envelope::from(3) }.send(call, tables, call.bytes(1), SendMode::Standard);
+        let send = Envelope { comm: inward.comm, ..Envelope::from(3) }.send(call, tables, SendMode::Standard);
         if self.form == Form::Blocking {
             call.require_statuses(inward.comm + 1, 1);
         }

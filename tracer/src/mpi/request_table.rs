@@ -7,7 +7,7 @@ use rankline_trace_format::{RequestId, ThreadId};
 const NONE: u32 = u32::MAX;
 /// How many requests with the right handle are searched for the right address. Programs mostly wait in order, and a
 /// longer search would make waiting for many copied handles quadratic.
-const LONGEST_SEARCH: u32 = 32;
+pub const LONGEST_SEARCH: u32 = 32;
 
 struct Slot<T> {
     handle: Handle,

@@ -1,0 +1,213 @@
+//! What the tracer costs, beside the untraced program and beside EZTrace and uftrace.
+//!
+//! Times are the CPU time of the whole process tree, so that writer threads and recorder processes count. The variants
+//! take turns, and the median of their rounds is reported. Name parts to run only those: mpi regions openmp memory lammps
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+const ROUNDS: usize = 5;
+const MELT: &str = "/usr/share/lammps/examples/melt/in.melt";
+const RECORD: &str = "rankline record -o out/t.rankline --no-throttle --";
+
+struct Bench {
+    folder: tempfile::TempDir,
+    search_path: std::ffi::OsString,
+}
+
+#[derive(Clone, Copy)]
+struct Usage {
+    cpu_seconds: f64,
+    wall_seconds: f64,
+    /// Of the largest process.
+    peak_kib: i64,
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+fn size_of_tree(path: &Path) -> Result<u64> {
+    if path.is_file() {
+        return Ok(path.metadata()?.len());
+    }
+    fs::read_dir(path)?.map(|entry| size_of_tree(&entry?.path())).sum()
+}
+
+impl Bench {
+    fn new() -> Result<Self> {
+        let built = std::env::current_exe()?.with_file_name("");
+        let inherited = std::env::var_os("PATH").unwrap_or_default();
+        let search_path = std::env::join_paths([built].into_iter().chain(std::env::split_paths(&inherited)))?;
+        let bench = Self { folder: tempfile::tempdir()?, search_path };
+        fs::write(bench.path("loops.c"), include_str!("loops.c"))?;
+        fs::write(bench.path("rankline.h"), include_str!("../../../../tracer/regions/rankline.h"))?;
+        Ok(bench)
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Runs a command line whose words hold no blanks.
+    #[allow(unsafe_code)]
+    fn run(&self, line: &str) -> Result<Usage> {
+        let words: Vec<_> = line.split_whitespace().collect();
+        let mut command = Command::new(words[0]);
+        command.args(&words[1..]).current_dir(self.folder.path()).env("PATH", &self.search_path);
+        command.envs([("OMPI_ALLOW_RUN_AS_ROOT", "1"), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")]);
+        command.envs([("OMPI_MCA_btl", "self,vader"), ("OMPI_MCA_pml", "ob1"), ("OMPI_MCA_oob_tcp_if_include", "lo")]);
+        command.envs([("UCX_TLS", "self,sm"), ("EZTRACE_TRACE_DIR", "out")]).env("RANKLINE_CACHE", self.path("cache"));
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(fs::File::create(self.path("errors"))?);
+        let (started, mut status) = (Instant::now(), 0);
+        let child = command.spawn().with_context(|| format!("cannot run {}", words[0]))?.id();
+        // SAFETY: the status and the usage are valid to write.
+        let usage = unsafe {
+            let mut usage = std::mem::zeroed();
+            libc::wait4(child as i32, &mut status, 0, &mut usage);
+            usage
+        };
+        ensure!(status == 0, "`{line}` failed: {}", fs::read_to_string(self.path("errors"))?);
+        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+        Ok(Usage {
+            cpu_seconds: seconds(usage.ru_utime) + seconds(usage.ru_stime),
+            wall_seconds: started.elapsed().as_secs_f64(),
+            peak_kib: usage.ru_maxrss,
+        })
+    }
+
+    /// The same with an empty folder `out`. As a rank, `record` becomes the program and reads no trace afterwards.
+    fn measure(&self, line: &str) -> Result<Usage> {
+        let _ = fs::remove_dir_all(self.path("out"));
+        fs::create_dir(self.path("out"))?;
+        self.run(&if line.starts_with(RECORD) { format!("env PMIX_RANK=0 {line}") } else { line.into() })
+    }
+
+    /// The CPU nanoseconds that one more repeat costs under each command line.
+    fn nanos_per_repeat<const N: usize>(&self, lines: [&str; N], repeats: u64) -> Result<[f64; N]> {
+        let mut samples = lines.map(|_| Vec::new());
+        for _ in 0..ROUNDS {
+            for (line, samples) in lines.iter().zip(&mut samples) {
+                let idle = self.measure(&format!("{line} 1"))?.cpu_seconds;
+                samples.push((self.measure(&format!("{line} {repeats}"))?.cpu_seconds - idle) * 1e9 / repeats as f64);
+            }
+        }
+        Ok(samples.map(median))
+    }
+
+    fn mpi(&self) -> Result<()> {
+        self.run("cc -O2 -DCLOCK loops.c -o clock")?;
+        let [clock] = self.nanos_per_repeat(["./clock"], 10_000_000)?;
+        println!("two bare clock reads: {clock:.0} ns");
+        for library in ["openmpi", "mpich"] {
+            self.run(&format!("mpicc.{library} -O2 -DMPI_CALLS loops.c -o mpi"))?;
+            let lines = ["", RECORD, &format!("eztrace -t {library}")]
+                .map(|tool| format!("mpirun.{library} -n 1 {tool} ./mpi"));
+            let [untraced, ours, peer] =
+                self.nanos_per_repeat(lines.each_ref().map(String::as_str), 1_000_000)?.map(|nanos| nanos / 3.0);
+            compare(&format!("MPI call ({library})"), ours - untraced, "EZTrace", peer - untraced, 4.0);
+            println!("  that is {:.1} times two clock reads (aim: 2)", (ours - untraced) / clock);
+        }
+        Ok(())
+    }
+
+    fn regions(&self) -> Result<()> {
+        self.run("cc -O2 loops.c -o plain")?;
+        self.run("cc -O2 -finstrument-functions loops.c -o functions")?;
+        self.run("cc -O2 -I. -DREGIONS loops.c -o regions")?;
+        let [functions, regions] = ["functions", "regions"].map(|program| format!("{RECORD} ./{program}"));
+        let lines = ["./plain", &functions, &regions, "uftrace record --no-libcall --no-event -d out/u ./functions"];
+        let [untraced, functions, regions, peer] = self.nanos_per_repeat(lines, 5_000_000)?;
+        compare("instrumented function", functions - untraced, "uftrace", peer - untraced, 2.0);
+        compare("user region", regions - untraced, "uftrace", peer - untraced, 2.0);
+        Ok(())
+    }
+
+    fn openmp(&self) -> Result<()> {
+        for (compiler, module) in [("gcc", "openmp"), ("clang", "ompt")] {
+            self.run(&format!("{compiler} -O2 -fopenmp loops.c -o openmp"))?;
+            let lines = ["./openmp", &format!("{RECORD} ./openmp"), &format!("eztrace -t {module} ./openmp")];
+            let [untraced, ours, peer] = self.nanos_per_repeat(lines, 400_000)?;
+            compare(
+                &format!("parallel region of 2 threads ({compiler})"),
+                ours - untraced,
+                "EZTrace",
+                peer - untraced,
+                3.0,
+            );
+        }
+        Ok(())
+    }
+
+    fn memory(&self) -> Result<()> {
+        self.run("mpicc.mpich -O2 -DMPI_CALLS loops.c -o mpi")?;
+        self.run("gcc -O2 -fopenmp loops.c -o openmp")?;
+        // A peak outlives `exec`, so the tracer is preloaded without the command.
+        self.measure(&format!("{RECORD} true"))?;
+        let library =
+            fs::read_dir(self.path("cache"))?.next().context("no tracer in the cache")??.path().join("librankline.so");
+        for (program, threads, repeats) in [("mpi", 1, 10_000_000), ("openmp", 2, 2_000_000)] {
+            let traced = format!("env LD_PRELOAD={} RANKLINE_OUTPUT=out/t.rankline ./{program}", library.display());
+            let untraced = self.measure(&format!("env ./{program} 1000"))?.peak_kib;
+            let [short, long] = [repeats / 20, repeats].map(|repeats| self.measure(&format!("{traced} {repeats}")));
+            let added = |usage: Usage| (usage.peak_kib - untraced) as f64 / 1024.0;
+            println!(
+                "memory added ({program}, {threads} thread(s)): {:.1} MiB, and {:.1} MiB in a run 20 times as long (limit: {})",
+                added(short?),
+                added(long?),
+                8 + 2 * threads
+            );
+        }
+        Ok(())
+    }
+
+    fn lammps(&self) -> Result<()> {
+        let input = fs::read_to_string(MELT).context("LAMMPS's examples are missing")?;
+        let steps = |line| if str::starts_with(line, "run") { "run 4000" } else { line };
+        fs::write(self.path("in.melt"), input.lines().map(steps).collect::<Vec<_>>().join("\n") + "\n")?;
+        let (mut wall, mut cpu) = (Vec::new(), Vec::new());
+        for _ in 0..2 * ROUNDS - 1 {
+            let [untraced, traced] =
+                ["", RECORD].map(|tool| self.measure(&format!("mpirun.openmpi -n 2 {tool} lmp -in in.melt")));
+            let (untraced, traced) = (untraced?, traced?);
+            wall.push((traced.wall_seconds / untraced.wall_seconds - 1.0) * 100.0);
+            cpu.push((traced.cpu_seconds / untraced.cpu_seconds - 1.0) * 100.0);
+        }
+        let (least, most) = wall.iter().fold((f64::MAX, f64::MIN), |(least, most), &x| (least.min(x), most.max(x)));
+        println!(
+            "LAMMPS melt, 4,000 steps: run time {:+.1}% (pairs from {least:+.1}% to {most:+.1}%; must: 2%), CPU time {:+.1}%",
+            median(wall),
+            median(cpu)
+        );
+        let ours = size_of_tree(&self.path("out/t.rankline"))?;
+        self.run("rankline convert out/t.rankline out/otf2 --to otf2")?;
+        let otf2 = size_of_tree(&self.path("out/otf2"))?;
+        println!("  trace {ours} bytes, as OTF2 {otf2}: {:.1} times smaller (must: 5)", otf2 as f64 / ours as f64);
+        Ok(())
+    }
+}
+
+fn compare(work: &str, ours: f64, peer: &str, theirs: f64, must: f64) {
+    println!("added per {work}: {ours:.0} ns, {peer} {theirs:.0} ns: {:.1} times less (must: {must})", theirs / ours);
+}
+
+fn main() -> Result<()> {
+    type Part = fn(&Bench) -> Result<()>;
+    let parts: [(&str, Part); 5] = [
+        ("mpi", Bench::mpi),
+        ("regions", Bench::regions),
+        ("openmp", Bench::openmp),
+        ("memory", Bench::memory),
+        ("lammps", Bench::lammps),
+    ];
+    let (bench, chosen) = (Bench::new()?, std::env::args().skip(1).collect::<Vec<_>>());
+    parts
+        .iter()
+        .filter(|(name, _)| chosen.is_empty() || chosen.contains(&name.to_string()))
+        .try_for_each(|(_, part)| part(&bench))
+}

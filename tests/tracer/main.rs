@@ -1,0 +1,12 @@
+//! The tracer and `rankline record`, through the real command on real programs.
+
+mod abi;
+mod applications;
+mod command;
+mod endings;
+mod languages;
+mod mpi_calls;
+mod openmp;
+mod regions;
+mod selection;
+mod tools;

@@ -1,0 +1,120 @@
+//! OpenMP through libgomp's entry points and through OMPT.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rankline_test_support::{Run, Scratch, require};
+
+use crate::tools::*;
+
+const RESULTS: &str = "4950 2 2 3 1234 5 4950 4950 4\n";
+
+/// Sums a column over the places of each construct.
+fn by_construct(scratch: &Scratch, key: &str) -> BTreeMap<String, u64> {
+    let mut sums = BTreeMap::new();
+    for (name, value) in column(scratch, key) {
+        *sums.entry(name.trim_start_matches("!$omp ").split(" @").next().unwrap().to_owned()).or_default() += value;
+    }
+    sums
+}
+
+fn assert_constructs(scratch: &Scratch, mut command: std::process::Command) {
+    assert_eq!(command.succeed().stdout, RESULTS);
+    assert_whole(scratch, TRACE, 1);
+    let calls = by_construct(scratch, "calls");
+    let expected = [
+        ("parallel", 10),
+        ("for", 4),
+        ("sections", 2),
+        ("critical", 4),
+        ("critical sblock", 4),
+        ("ordered", 4),
+        ("task", 19),
+        ("taskwait", 7),
+        ("taskloop", 1),
+        ("omp_set_lock", 2),
+        ("omp_unset_nest_lock", 4),
+    ];
+    assert_eq!(expected.map(|(name, _)| (name, calls.get(name).copied().unwrap_or(0))), expected);
+    assert!(calls["barrier"] >= 2 && calls["implicit barrier"] >= 10);
+
+    let events = scratch.dump(TRACE);
+    let all = |kind: &'static str| events.iter().filter(move |event| event["event"] == kind);
+    let counts = ["fork", "join", "team_begin", "team_end", "lock_acquired", "lock_released", "nesting_repaired"];
+    assert_eq!(counts.map(|kind| all(kind).count()), [5, 5, 10, 10, 8, 8, 0]);
+    assert_eq!(all("enter").count(), all("leave").count());
+    let [created, completed] = ["task_create", "task_complete"]
+        .map(|kind| all(kind).map(|event| text(&event["task"])).collect::<BTreeSet<_>>());
+    assert!(created.len() == 19 && created == completed);
+    let inner: BTreeSet<_> = all("team_begin")
+        .filter(|team| team["level"] == 2)
+        .map(|team| (text(&team["master"]), text(&team["index"])))
+        .collect();
+    assert_eq!(inner.len(), 4, "{inner:?}");
+}
+
+#[test]
+fn constructs_are_seen_with_either_compiler() {
+    require!("gcc", "clang");
+    for compiler in ["gcc", "clang"] {
+        let scratch = Scratch::default();
+        let mut command = record(&scratch, &[]);
+        command.arg(compile(&scratch, compiler, "constructs.c", &["-fopenmp"]));
+        assert_constructs(&scratch, command);
+        assert_eq!(calls(&scratch)["!$omp parallel @constructs.c:26"], 2);
+    }
+}
+
+/// `other-mpis.sh` names Intel's runtime.
+#[test]
+fn code_from_gcc_on_a_runtime_with_ompt_is_seen_once() {
+    require!("gcc", "clang");
+    let scratch = Scratch::default();
+    let llvm = || scratch.command("clang").arg("-print-file-name=libomp.so.5").succeed().stdout.trim().to_owned();
+    let program = compile(&scratch, "gcc", "waits.c", &["-fopenmp"]);
+    record(&scratch, &[])
+        .arg(program)
+        .env("LD_PRELOAD", std::env::var("TEST_OPENMP").unwrap_or_else(|_| llvm()))
+        .succeed();
+    assert_waits(&scratch);
+}
+
+fn assert_waits(scratch: &Scratch) {
+    assert_eq!(by_construct(scratch, "calls")["parallel"], 4);
+    let times = by_construct(scratch, "inclusive_ns");
+    let waited = times["implicit barrier"] + times.get("barrier").unwrap_or(&0);
+    // A worker that sat in its barrier through the serial code would add 1 s.
+    assert!((400_000_000..1_400_000_000).contains(&waited), "{times:?}");
+    assert_eq!(assert_whole(scratch, TRACE, 1)["threads"], 2);
+}
+
+#[test]
+fn barriers_hold_the_waiting_and_not_the_serial_time() {
+    require!("gcc", "clang");
+    for compiler in ["gcc", "clang"] {
+        let scratch = Scratch::default();
+        record(&scratch, &[]).arg(compile(&scratch, compiler, "waits.c", &["-fopenmp"])).succeed();
+        assert_waits(&scratch);
+        assert!(by_construct(&scratch, "inclusive_ns")["barrier"] > 100_000_000);
+    }
+}
+
+/// Python wheels each bring a libgomp of their own.
+#[test]
+fn private_copies_of_libgomp_each_serve_their_own_callers() {
+    require!("gcc", "python3");
+    let scratch = Scratch::default();
+    let plugin = compile_to(&scratch, "gcc", "stand_ins.c", "a.so", &["-DPLUGIN", "-fopenmp", "-shared", "-fPIC"]);
+    let runtime = scratch.command("gcc").arg("-print-file-name=libgomp.so.1").succeed().stdout;
+    for (from, to) in [(plugin, "b.so"), (runtime.trim().into(), "libcopy.so.1")] {
+        let mut bytes = std::fs::read(from).unwrap();
+        while let Some(at) = bytes.windows(12).position(|name| name == b"libgomp.so.1") {
+            bytes[at..at + 7].copy_from_slice(b"libcopy");
+        }
+        std::fs::write(scratch.path(to), bytes).unwrap();
+    }
+    let script = "import ctypes; print([ctypes.CDLL(p).sum_of_numbers() for p in ['./a.so', './b.so', './a.so']])";
+    let outcome =
+        record(&scratch, &[]).args(["python3", "-c", script]).env("LD_LIBRARY_PATH", scratch.root()).succeed();
+    assert_eq!(outcome.stdout, "[3, 3, 3]\n");
+    assert_eq!(["parallel", "barrier"].map(|name| by_construct(&scratch, "calls")[name]), [9, 9]);
+}

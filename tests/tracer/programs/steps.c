@@ -1,0 +1,28 @@
+/* 100 exchanges between two ranks, and then the ending that the argument names. */
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+int main(int count, char **arguments) {
+    int rank, value = 0, flag = 0;
+    const char *how = count > 1 ? arguments[1] : "";
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    for (int step = 0; step < 100; step++) {
+        /* The ranks pause for different steps. */
+        if (!strcmp(how, "pause") && step == 20 + 10 * rank) MPI_Pcontrol(0);
+        if (!strcmp(how, "pause") && step == 70 + 10 * rank) MPI_Pcontrol(1);
+        MPI_Sendrecv_replace(&value, 1, MPI_INT, 1 - rank, 0, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    if (rank == 0) printf("100 steps\n"), fflush(stdout);
+    if (!strcmp(how, "no-finalize")) return usleep(200000 * rank), 0;
+    if (rank == 0 && !strcmp(how, "abort")) MPI_Abort(MPI_COMM_WORLD, 7);
+    if (rank == 0 && !strcmp(how, "segfault")) *(volatile int *)8 = 1;
+    if (rank == 0 && !strcmp(how, "hang")) MPI_Recv(&value, 1, MPI_INT, 1, 42, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    while (!strcmp(how, "hang") && !flag) MPI_Iprobe(0, 43, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
+    MPI_Barrier(MPI_COMM_WORLD);
+    return MPI_Finalize();
+}
