@@ -62,9 +62,9 @@ impl Group {
     /// Work is blue to turquoise and never a plain green, which colour-blind readers could take for MPI's reds.
     fn shades(self) -> &'static [u32] {
         match self {
-            Self::MpiCollective => &[0x8f1d36, 0x66152b, 0xa52a4c, 0x7d2026],
-            Self::MpiWait => &[0xc9252d, 0xb92232, 0xd43440],
-            Self::MpiPointToPoint => &[0xe8593f, 0xf0795a, 0xdd4a36, 0xf2906f],
+            Self::MpiCollective => &[0xa12542, 0x771a33, 0xb2365a, 0x8c2530],
+            Self::MpiWait => &[0xc62434, 0xd32f35, 0xdb4350],
+            Self::MpiPointToPoint => &[0xec6547, 0xf17e5e, 0xe05238, 0xf49877],
             Self::MpiOther => &[0xdb9a8e, 0xe6ada0, 0xcd857a],
             Self::Tracer => &[0xe018d8],
             Self::Io => &[0x6b3fa0, 0x7a4bb0, 0x5c348c],

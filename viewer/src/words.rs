@@ -6,7 +6,12 @@ use rankline_analysis::{Nanos, RowId, Trace};
 
 /// Four significant digits and a unit.
 pub fn duration(nanos: impl Into<u128>) -> String {
-    TotalTime(nanos.into()).to_string().replace("us", "µs")
+    const HOUR: u128 = 3_600_000_000_000;
+    match nanos.into() {
+        // Sums over many ranks.
+        nanos if nanos >= 100 * HOUR => format!("{} h", count(((nanos + HOUR / 2) / HOUR) as u64)),
+        nanos => TotalTime(nanos).to_string().replace("us", "µs"),
+    }
 }
 
 /// The name and the size of the largest unit that `nanos` fills.

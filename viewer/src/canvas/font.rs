@@ -25,12 +25,19 @@ pub fn elide(text: &str, size: f32, room: f32) -> Option<String> {
     if text_width(text, size) <= room {
         return Some(text.into());
     }
+    if let Some(bare) = ["MPI_", "!$omp "].iter().find_map(|prefix| text.strip_prefix(prefix)) {
+        // The colour says as much.
+        return elide(bare, size, room);
+    }
+    // OpenMP constructs differ only in the line or address at the end of their names.
+    let tail = text.char_indices().nth_back(5).filter(|_| text.contains('@') && room > 9.0 * size);
+    let ending = format!("…{}", tail.map_or("", |(start, _)| &text[start..]));
     let font = sized(size);
-    let mut left = room - text_width("…", size);
+    let mut left = room - text_width(&ending, size);
     let fits = |&c: &char| {
         left -= font.h_advance(font.glyph_id(c));
         left >= 0.0
     };
     let kept: String = text.chars().take_while(fits).collect();
-    (kept.chars().count() >= 5).then(|| kept + "…")
+    (kept.chars().count() >= 5).then(|| kept + &ending)
 }

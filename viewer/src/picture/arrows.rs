@@ -1,21 +1,20 @@
 //! Messages as arrows: one each while the states stay visible under them, and otherwise bundles with counts.
 
 use rankline_analysis::{
-    ArrowLimits, Arrows, Bundle, Effort, Message, Nanos, Progress, Result, RowId, RowSet, TimeRange, Trace,
+    ArrowLimits, Arrows, Effort, Message, Nanos, Progress, Result, RowId, RowSet, TimeRange, Trace,
 };
 
-use super::{COUNT_SIZE, Label, Picture, Scene};
-use crate::canvas::{Canvas, Pen, Point, text_width};
+use super::bundles::{self, Style};
+use super::{Picture, Scene};
+use crate::canvas::{Canvas, Pen, Point};
+use crate::colour::Rgb;
 use crate::rows::Band;
-use crate::words;
 
 /// Arrows cover no more of the picture than this. At 10% the colours of a halo exchange were hard to read.
 const MOST_INK: f32 = 0.05;
 /// The area of a head, in square points.
 const HEAD_INK: f32 = 20.0;
 const MOST_SINGLE_ARROWS: usize = 1500;
-/// Each pair of ends gets a bundle for so many points of width, and the rows are grouped by so many of height.
-const BUNDLE_SPACING: [f32; 2] = [170.0, 120.0];
 /// How far an arrow reaches toward a row that is not in the picture.
 const STUB: f64 = 14.0;
 
@@ -30,6 +29,8 @@ pub struct Arrow {
     pub from: Point,
     pub to: Point,
     pub pen: Pen,
+    /// An edge of the opposite tone, which shows it on any state but hides more of them.
+    pub casing: Option<Rgb>,
     pub cargo: Cargo,
 }
 
@@ -44,6 +45,9 @@ pub fn head_of(from: Point, to: Point, width: f32) -> Option<[Point; 3]> {
 
 impl Arrow {
     pub fn draw(&self, canvas: &mut dyn Canvas) {
+        if let Some(colour) = self.casing {
+            canvas.line(self.from, self.to, Pen { colour, opacity: 0.45, width: self.pen.width + 1.8, dashed: false });
+        }
         canvas.line(self.from, self.to, self.pen);
         let [x, y] = self.to;
         match head_of(self.from, self.to, self.pen.width) {
@@ -52,11 +56,11 @@ impl Arrow {
         }
     }
 
-    fn length(&self) -> f32 {
+    pub(super) fn length(&self) -> f32 {
         (self.to[0] - self.from[0]).hypot(self.to[1] - self.from[1])
     }
 
-    fn ink(&self) -> f32 {
+    pub(super) fn ink(&self) -> f32 {
         self.length() * self.pen.width + HEAD_INK
     }
 }
@@ -76,7 +80,7 @@ impl Scene {
         self.clipped([message.sent, message.received], ys, message.receiver > message.sender)
     }
 
-    fn clipped(&self, times: [Nanos; 2], ys: [Option<f64>; 2], downward: bool) -> Option<[Point; 2]> {
+    pub(super) fn clipped(&self, times: [Nanos; 2], ys: [Option<f64>; 2], downward: bool) -> Option<[Point; 2]> {
         const MARGIN: f64 = 12.0;
         let stub = if downward { STUB } else { -STUB };
         let ys = match ys {
@@ -110,10 +114,10 @@ pub fn add(
     let Some(last) = bands.last() else { return Ok(()) };
     let height = last.bottom.min(scene.rows.height);
     let most_ink = MOST_INK * scene.axis.width * height;
-    let pen = Pen { opacity: 0.8, ..Pen::solid(scene.palette.theme.arrow()) };
+    let pen = Pen { opacity: 0.85, ..Pen::solid(scene.palette.theme.arrow()) };
     let ask = |single| {
-        let slots = (scene.axis.width / BUNDLE_SPACING[0]).max(1.0) as u32;
-        let limits = ArrowLimits { single, slots, groups: (height / BUNDLE_SPACING[1]).max(2.0) as u32 };
+        let slots = (scene.axis.width / bundles::SPACING[0]).max(1.0) as u32;
+        let limits = ArrowLimits { single, slots, groups: (height / bundles::SPACING[1]).max(2.0) as u32 };
         trace.arrows(&scene.filter.messages(), &rows, scene.axis.range, limits, effort, progress)
     };
 
@@ -121,86 +125,25 @@ pub fn add(
     if let Arrows::Single(messages) = &answer {
         let arrow = |message: &Message| {
             let [from, to] = scene.arrow_ends(message)?;
-            Some(Arrow { from, to, pen: Pen { dashed: message.doubtful, ..pen }, cargo: Cargo::Message(*message) })
+            Some(Arrow {
+                from,
+                to,
+                casing: None,
+                pen: Pen { dashed: message.doubtful, ..pen },
+                cargo: Cargo::Message(*message),
+            })
         };
         let arrows: Vec<_> = messages.iter().filter_map(arrow).collect();
-        if arrows.iter().map(Arrow::ink).sum::<f32>() <= most_ink {
-            picture.arrows = arrows;
+        let ink: f32 = arrows.iter().map(Arrow::ink).sum();
+        if ink <= most_ink {
+            let casing = (ink <= most_ink / 3.0).then_some(scene.palette.theme.background());
+            picture.arrows = arrows.into_iter().map(|arrow| Arrow { casing, ..arrow }).collect();
             return Ok(());
         }
         answer = ask(0)?;
     }
     if let Arrows::Bundled { bundles, coarse } = answer {
-        add_bundles(picture, scene, &bands, bundles, coarse, (pen, most_ink / 2.0));
+        bundles::add(picture, scene, &bands, bundles, coarse, Style { pen, most_ink: 0.6 * most_ink });
     }
     Ok(())
-}
-
-fn add_bundles(
-    picture: &mut Picture,
-    scene: &Scene,
-    bands: &[&Band],
-    mut bundles: Vec<Bundle>,
-    estimated: bool,
-    (pen, mut ink_left): (Pen, f32),
-) {
-    let theme = scene.palette.theme;
-    bundles.sort_by_key(|bundle| (std::cmp::Reverse(bundle.count), bundle.sent, bundle.from_band, bundle.to_band));
-    let largest = bundles.first().map_or(1, |bundle| bundle.count) as f32;
-    let middle = |band: u32| f64::from(bands[band as usize].top.midpoint(bands[band as usize].bottom));
-    let about = if estimated { "~" } else { "" };
-    let mut badges: Vec<(Point, f32)> = Vec::new();
-    let mut drawn = 0;
-    for bundle in &bundles {
-        let ys = [bundle.from_band, bundle.to_band].map(|band| band.map(middle));
-        let Some([mut from, mut to]) = scene.clipped([bundle.sent, bundle.received], ys, true) else { continue };
-        if (to[1] - from[1]).abs() < 12.0 && to[0] - from[0] < 12.0 {
-            // Messages among neighbouring rows: a short arrow along them, as its own would be a dot.
-            (from[0], to) = (from[0] - 6.0, [from[0] + 6.0, from[1]]);
-        } else {
-            // Bundles that run opposite ways between the same rows would hide each other.
-            let side = 3.0 * (to[1] - from[1]).signum();
-            (from[0], to[0]) = (from[0] - side, to[0] - side);
-        }
-        let times = TimeRange::new(bundle.sent, bundle.received);
-        let cargo = Cargo::Bundle { count: bundle.count, bytes: bundle.bytes, estimated, times };
-        let pen = Pen { width: 1.0 + 0.6 * bundle.count as f32 / largest, opacity: 0.7, ..pen };
-        let arrow = Arrow { from, to, pen, cargo };
-
-        let text = format!("{about}{}", words::short_count(bundle.count));
-        let width = text_width(&text, COUNT_SIZE) + 6.0;
-        let along = |part: f32| [0, 1].map(|axis| from[axis] + (to[axis] - from[axis]) * part);
-        let places = if arrow.length() < 40.0 {
-            vec![[from[0] - width / 2.0 - 1.0, from[1]], [to[0] + width / 2.0 + 3.0, to[1]]]
-        } else {
-            [0.3, 0.5, 0.15, 0.7].map(along).to_vec()
-        };
-        let is_free = |&[x, y]: &Point| {
-            let clear_of = |&([other_x, other_y], other_width): &(Point, f32)| {
-                (x - other_x).abs() > (width + other_width) / 2.0 + 1.0 || (y - other_y).abs() > 14.0
-            };
-            (width / 2.0..scene.axis.width - width / 2.0).contains(&x) && badges.iter().all(clear_of)
-        };
-        let ink = arrow.ink() + 13.0 * width;
-        // A bundle without its count would pass for one message.
-        let Some(centre) = places.into_iter().find(is_free).filter(|_| ink <= ink_left) else { continue };
-        ink_left -= ink;
-        drawn += bundle.count;
-        badges.push((centre, width));
-        picture.arrows.push(arrow);
-        picture.labels.retain(|label| {
-            let reach = (width + text_width(&label.text, super::LABEL_SIZE)) / 2.0;
-            label.badge.is_some()
-                || (label.centre[1] - centre[1]).abs() > 12.0
-                || (label.centre[0] - centre[0]).abs() > reach
-        });
-        picture.labels.push(Label { centre, text, colour: theme.text(), badge: Some(theme.background()) });
-    }
-    let total: u64 = bundles.iter().map(|bundle| bundle.count).sum();
-    let mut note = format!("{about}{} in bundles", words::counted(total, "message"));
-    if drawn < total {
-        note += &format!(", the largest drawn ({})", words::percent(drawn as f64 / total as f64));
-    }
-    picture.notes.extend((total > 0).then_some(note));
-    picture.coarse |= estimated;
 }

@@ -1,10 +1,12 @@
 //! The timeline's picture: states as pixels, with arrows, signs and names over them. The window and `render` share it.
 
 mod arrows;
+mod bundles;
 mod columns;
 mod hit;
 mod signs;
 mod states;
+mod stragglers;
 mod strip;
 
 use std::collections::BTreeMap;
@@ -18,7 +20,7 @@ pub use signs::{Sign, SignKind};
 pub use states::summary_image;
 
 use crate::axis::TimeAxis;
-use crate::canvas::{Anchor, Canvas, Image, text_width};
+use crate::canvas::{Anchor, Canvas, Image, Pen, Point, text_width};
 use crate::colour::Rgb;
 use crate::filter::Filter;
 use crate::palette::Palette;
@@ -55,6 +57,8 @@ pub struct Picture {
     pub states: Image,
     pub arrows: Vec<Arrow>,
     pub signs: Vec<Sign>,
+    /// The ends of each line along a band in which a few rows work on alone.
+    pub stragglers: Vec<[Point; 2]>,
     pub labels: Vec<Label>,
     /// How much of the picture each region covers. It orders the legend, and is no statistic.
     pub coverage: BTreeMap<RegionId, f32>,
@@ -79,6 +83,9 @@ impl Picture {
     }
 
     pub fn draw_arrows_and_signs(&self, canvas: &mut dyn Canvas) {
+        for &[from, to] in &self.stragglers {
+            canvas.line(from, to, Pen { width: 2.0, dashed: true, ..Pen::solid(Rgb::hex(0xbfe6ff)) });
+        }
         self.arrows.iter().for_each(|arrow| arrow.draw(canvas));
         self.signs.iter().for_each(|sign| sign.draw(canvas));
     }

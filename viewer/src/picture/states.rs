@@ -7,7 +7,7 @@ use rankline_analysis::{Effort, Progress, Result, RowId, RowSet, Trace};
 use rayon::prelude::*;
 
 use super::columns::{Columns, Resampler};
-use super::{LABEL_SIZE, Label, Picture, Scene, signs, strip};
+use super::{LABEL_SIZE, Label, Picture, Scene, signs, stragglers, strip};
 use crate::axis::TimeAxis;
 use crate::canvas::{Image, elide};
 use crate::palette::{Group, Palette};
@@ -38,6 +38,8 @@ struct Painter<'a> {
     picture: Mutex<Picture>,
     /// Rows that stop in view, and the last column of each.
     endings: Mutex<Vec<(RowId, usize)>>,
+    /// By first lane, the share of work along each band of many rows.
+    work: Mutex<BTreeMap<usize, Vec<f32>>>,
 }
 
 pub fn paint(
@@ -52,7 +54,7 @@ pub fn paint(
     let height = (scene.rows.height * scene.scale).round().max(1.0) as usize;
     let states = Image::filled(axis.width as usize, height, scene.palette.theme.background());
     let picture = Mutex::new(Picture { states, ..Picture::default() });
-    let painter = Painter { trace, scene, picture, endings: Mutex::default() };
+    let painter = Painter { trace, scene, picture, endings: Mutex::default(), work: Mutex::default() };
     // Edges finer than a pixel show only in tall lanes, and those are few.
     let resampler = Resampler::new(axis, if bands.len() <= 64 { 2 } else { 1 });
 
@@ -94,6 +96,16 @@ pub fn paint(
 
     let mut picture = painter.picture.into_inner().unwrap_or_else(PoisonError::into_inner);
     picture.depths = depths;
+    let (lanes, work): (Vec<_>, Vec<_>) =
+        painter.work.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter().unzip();
+    for (band, columns) in stragglers::find(&work) {
+        let band = scene.rows.band_of(lanes[band]);
+        let y = band.top.midpoint(band.bottom).clamp(1.0, scene.rows.height.max(2.0) - 1.0).round();
+        picture.stragglers.push([columns.start, columns.end].map(|column| [column as f32 / scene.scale, y]));
+    }
+    picture
+        .notes
+        .extend((!picture.stragglers.is_empty()).then(|| "Dashes: a few rows work while the rest wait".into()));
     picture.coarse |= scene.filter.durations.is_some() && durations.is_none();
     // Bands arrive in any order, and a picture must be the same each time.
     picture.labels.sort_by(|a, b| a.centre[1].total_cmp(&b.centre[1]).then(a.centre[0].total_cmp(&b.centre[0])));
@@ -122,6 +134,10 @@ impl Painter<'_> {
             }
         }
         self.note_ending(band, columns);
+        if band.lanes.len() >= 4 {
+            let work = stragglers::work_in(columns, palette);
+            self.work.lock().unwrap_or_else(PoisonError::into_inner).insert(band.lanes.start, work);
+        }
         let area = |(region, shares): &(_, Vec<f32>)| (*region, shares.iter().sum::<f32>() * (bottom - top));
         let areas: Vec<_> = columns.regions.iter().map(area).filter(|&(_, area)| area > 0.0).collect();
 

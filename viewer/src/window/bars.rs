@@ -57,7 +57,7 @@ impl Viewer {
     }
 
     fn view_menu(&mut self, ui: &mut Ui) {
-        self.menu_items(ui, &[ZoomIn, ZoomOut, ZoomToSelection, Fit, Back, Forward, GoToTime]);
+        self.menu_items(ui, &[ZoomIn, ZoomOut, ZoomToSelection, Fit, SkipStartUp, Back, Forward, GoToTime]);
         ui.separator();
         self.menu_items(ui, &[Arrows, Command::Theme]);
         let colouring = &mut self.workspace.settings.colouring;
@@ -122,6 +122,9 @@ impl Viewer {
             self.tool_button(ui, square(sign), command);
         }
         self.tool_button(ui, Button::new("Whole run"), Fit);
+        if ui.available_width() > 640.0 {
+            self.tool_button(ui, Button::new("Skip start-up"), SkipStartUp);
+        }
         ui.separator();
         let field = TextEdit::singleline(&mut self.workspace.search)
             .id(Id::unique("search"))
@@ -184,10 +187,15 @@ impl Viewer {
     pub(super) fn status_bar(&mut self, ui: &mut Ui) {
         let (workspace, document) = (&self.workspace, self.workspace.document());
         let axis = TimeAxis { range: workspace.view.range(), width: 1000.0 };
-        let [start, end] = [axis.range.start, axis.range.end].map(|time| axis.describe(time));
+        let start = axis.describe(axis.range.start);
         let mut facts =
             vec![words::counted(document.info.ranks.into(), "rank"), words::counted(document.info.events, "event")];
-        facts.push(format!("{start} to {end} ({})", words::duration(axis.range.duration().0)));
+        let length = words::duration(axis.range.duration().0);
+        facts.push(if axis.range == workspace.view.limits() {
+            format!("all {length}")
+        } else {
+            format!("{length} from {start}")
+        });
         let hint = "Wheel: zoom   ·   Drag: pan   ·   Click: select   ·   Drag on the ruler: measure   ·   ?: all keys";
         let message = match &workspace.notice {
             _ if document.selector.is_searching() => RichText::new("Searching… (Escape stops it)"),

@@ -18,6 +18,7 @@ pub enum Command {
     Earlier,
     Later,
     Fit,
+    SkipStartUp,
     Back,
     Forward,
     GoToTime,
@@ -75,6 +76,7 @@ pub const SECTIONS: [(&str, &[Entry]); 4] = [
             entry(Command::Earlier, "Earlier", &[(PLAIN, Key::A), (PLAIN, Key::ArrowLeft)]),
             entry(Command::Later, "Later", &[(PLAIN, Key::D), (PLAIN, Key::ArrowRight)]),
             entry(Command::Fit, "Whole run", &[(PLAIN, Key::Home), (PLAIN, Key::Num0)]),
+            entry(Command::SkipStartUp, "From MPI_Init to MPI_Finalize", &[(PLAIN, Key::E)]),
             entry(Command::Back, "Previous view", &[(PLAIN, Key::Backspace), (Modifiers::ALT, Key::ArrowLeft)]),
             entry(Command::Forward, "Next view", &[(SHIFT, Key::Backspace), (Modifiers::ALT, Key::ArrowRight)]),
             entry(Command::GoToTime, "Go to time…", &[(PLAIN, Key::G)]),
@@ -180,6 +182,7 @@ impl Viewer {
         let Some(document) = self.workspace.documents.get(self.workspace.active) else { return !command.needs_trace() };
         match command {
             Command::Back | Command::Forward => self.workspace.view.can_go(command == Command::Back),
+            Command::SkipStartUp => document.body.is_some(),
             Command::Stack | Command::Pin | Command::Hide => document.selector.current.is_some(),
             Command::ZoomToSelection => document.selector.current.is_some() || self.workspace.view.marked.is_some(),
             _ => true,
@@ -254,6 +257,7 @@ impl Workspace {
                 view.jump(view.limits());
                 self.documents.iter_mut().for_each(|document| document.notes.scroll = Default::default());
             }
+            (Command::SkipStartUp, _) => view.jump(document.body.unwrap_or(range)),
             (Command::Back | Command::Forward, _) => view.go(command == Command::Back),
             (Command::MarkStart, _) => {
                 let end = marked.map(|marked| marked.end).filter(|&end| end > pointed).unwrap_or(range.end);

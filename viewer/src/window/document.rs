@@ -79,6 +79,8 @@ pub struct Document {
     pub warnings: Vec<String>,
     pub warnings_read: bool,
     pub growth: Growth,
+    /// The run without MPI's start-up and shut-down.
+    pub body: Option<TimeRange>,
     pub notes: Notes,
     pub lanes: Shared<Lanes>,
     /// The rows that pass the filters. It stays the same value when they are merely rearranged.
@@ -94,7 +96,7 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn new(Opened { path, name, trace, info, warnings, growth, .. }: Opened, notes: Notes) -> Self {
+    pub fn new(Opened { path, name, trace, info, warnings, growth, body, .. }: Opened, notes: Notes) -> Self {
         let palette = Palette::new(trace.tables(), &Colouring::default(), &BTreeSet::new()).into();
         Self {
             path,
@@ -104,6 +106,7 @@ impl Document {
             warnings,
             warnings_read: false,
             growth,
+            body,
             notes,
             lanes: Shared::default(),
             shown: Shared::default(),

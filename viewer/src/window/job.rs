@@ -6,14 +6,15 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender, TryRecvError};
 use egui::{Context, Id};
 use rankline_analysis::{Effort, Error, Progress, Result};
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::ThreadPoolBuilder;
 
 /// A stale first picture is still worth having in a long drag, unless it takes longer than this.
 const DRAFT_PATIENCE: Duration = Duration::from_millis(250);
 /// Charts wait for the view to rest this long.
 const SETTLING_TIME: Duration = Duration::from_millis(120);
 
-/// Each pace has threads of its own, so that a long count never holds up the timeline.
+/// Each query has threads of its own, and the scheduler shares the cores out by their niceness. In a common pool a long
+/// count would hold up the next picture. Without a GPU, frames are painted by the same cores, and they come first.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pace {
     Timeline,
@@ -24,17 +25,17 @@ pub enum Pace {
     File,
 }
 
-static TIMELINE: LazyLock<Option<ThreadPool>> = LazyLock::new(|| pool(3));
-static CHARTS: LazyLock<Option<ThreadPool>> = LazyLock::new(|| pool(15));
-
-/// Without a GPU, frames are painted by the same cores, and they come first.
+/// Runs `query` on threads that are `niceness` nicer than this one.
 #[allow(unsafe_code)]
-fn pool(niceness: i32) -> Option<ThreadPool> {
+fn yielding<T: Send>(niceness: i32, query: impl FnOnce() -> T + Send) -> T {
     const MOST_THREADS: usize = 16;
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
     // SAFETY: `nice` takes no pointer. On Linux it affects the calling thread only.
-    let yield_to_frames = move |_| _ = unsafe { libc::nice(niceness) };
-    ThreadPoolBuilder::new().num_threads(threads).start_handler(yield_to_frames).build().ok()
+    let step_back = move |_| _ = unsafe { libc::nice(niceness) };
+    match ThreadPoolBuilder::new().num_threads(MOST_THREADS.min(*CORES)).start_handler(step_back).build() {
+        Ok(pool) => pool.install(query),
+        Err(_) => query(),
+    }
 }
 
 enum Reply<T> {
@@ -48,7 +49,7 @@ pub struct Worker<T> {
     replies: Sender<Reply<T>>,
 }
 
-impl<T> Worker<T> {
+impl<T: Send> Worker<T> {
     /// Hands over something to show while the work goes on.
     pub fn draft(&self, answer: T) {
         let _ = self.replies.send(Reply::Draft(answer));
@@ -56,7 +57,7 @@ impl<T> Worker<T> {
     }
 
     /// Runs `query` quickly, and again exactly if it says that its answer was coarse.
-    pub fn refine(&self, query: impl Fn(Effort) -> Result<(T, bool)>) -> Result<T> {
+    pub fn refine(&self, query: impl Fn(Effort) -> Result<(T, bool)> + Sync) -> Result<T> {
         let (answer, coarse) = query(Effort::Quick)?;
         if !coarse {
             return Ok(answer);
@@ -64,7 +65,7 @@ impl<T> Worker<T> {
         self.draft(answer);
         // The view may still be moving, and the next draft matters more.
         self.settle()?;
-        Ok(query(Effort::Exact)?.0)
+        Ok(yielding(7, || query(Effort::Exact))?.0)
     }
 
     pub fn settle(&self) -> Result<()> {
@@ -149,14 +150,10 @@ impl<K: Clone + PartialEq + Send + Sync + 'static, T: Send + 'static> Job<K, T> 
         let worker = Worker { context: context.clone(), progress: progress.clone(), replies: sender };
         let (asked, waits) = (question.clone(), pace == Pace::Chart && self.answer.is_some());
         let run = move || {
-            let pool = match pace {
-                Pace::Timeline => TIMELINE.as_ref(),
-                Pace::Chart => CHARTS.as_ref(),
-                Pace::Prompt | Pace::File => None,
-            };
-            let answer = if waits { worker.settle() } else { Ok(()) }.and_then(|()| match pool {
-                Some(pool) => pool.install(|| work(&asked, &worker)),
-                None => work(&asked, &worker),
+            let answer = if waits { worker.settle() } else { Ok(()) }.and_then(|()| match pace {
+                Pace::Timeline | Pace::Prompt => yielding(2, || work(&asked, &worker)),
+                Pace::Chart => yielding(9, || work(&asked, &worker)),
+                Pace::File => work(&asked, &worker),
             });
             let _ = worker.replies.send(Reply::Final(answer));
         };

@@ -121,7 +121,9 @@ pub fn fitted_text(
     (font, colour): (FontId, Rgb),
     room: f32,
 ) -> Rect {
-    let mut job = LayoutJob::simple_singleline(words::one_line(text), font, colour.into());
+    let text = words::one_line(text);
+    let text = crate::canvas::elide(&text, font.size, room - 1.0).unwrap_or(text);
+    let mut job = LayoutJob::simple_singleline(text, font, colour.into());
     job.wrap = TextWrapping::truncate_at_width(room.max(0.0).round());
     let galley = painter.layout_job(job);
     let rect = align.anchor_size(at, galley.size());

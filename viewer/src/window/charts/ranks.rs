@@ -137,11 +137,15 @@ impl Ranks {
                 style::name(&response, &format!("Profile of {title}"));
                 let look = (FontId::proportional(12.0), theme.text());
                 style::fitted_text(ui.painter(), row.left_center(), Align2::LEFT_CENTER, &title, look, 88.0);
-                let bar = row.with_min_x(row.left() + 90.0).shrink(2.5);
+                let bar = row.with_min_x(row.left() + 90.0).shrink(3.0);
                 let mut left = bar.left();
                 for (&nanos, &colour) in cluster.nanos.iter().zip(&colours) {
                     let right = left + bar.width() * nanos as f32 / longest as f32;
-                    ui.painter().rect_filled(Rect::from_x_y_ranges(left..=right, bar.y_range()), 0.0, colour);
+                    ui.painter().rect_filled(
+                        Rect::from_x_y_ranges(left.round()..=right.round(), bar.y_range()),
+                        0.0,
+                        colour,
+                    );
                     left = right;
                 }
                 let response = response.on_hover_cursor(CursorIcon::PointingHand).on_hover_ui_at_pointer(|ui| {

@@ -8,8 +8,8 @@ use crate::colour::Theme;
 use crate::window::document::Document;
 use crate::window::workspace::Workspace;
 
-/// One notch of the wheel zooms so much.
-pub const ZOOM_STEP: f64 = 1.4;
+/// One notch of the wheel zooms so much. Through VNC each notch arrives twice.
+pub const ZOOM_STEP: f64 = 1.25;
 /// A touchpad's scroll of so many points is one notch.
 const NOTCH: f32 = 40.0;
 
