@@ -1,0 +1,68 @@
+//! The window under Xvfb, beside a bare texture in the same window; and `render`, beside a tenth of the events.
+
+mod script;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, ensure};
+use clap::Parser;
+use rankline_benches::{Shape, best_of, generate, measure, rankline};
+
+#[derive(Parser)]
+struct Arguments {
+    #[arg(long, default_value_t = 100_000_000)]
+    events: u64,
+    /// Each is one shape
+    #[arg(long, value_delimiter = ',', default_value = "16,1000,300000")]
+    ranks: Vec<u32>,
+    /// Keep the traces in this folder, and use those that are there
+    #[arg(long)]
+    keep: Option<PathBuf>,
+    /// Run the script on this trace, on the display that is set
+    #[arg(long, hide = true)]
+    script: Option<PathBuf>,
+}
+
+fn indexed_trace(folder: &Path, ranks: u32, events: u64) -> anyhow::Result<PathBuf> {
+    let trace = folder.join(format!("{ranks}-{events}.rankline"));
+    if !trace.exists() {
+        generate(&trace, &Shape::new(ranks, events))?;
+    }
+    measure(Command::new(rankline()?).arg("index").arg(&trace))?;
+    Ok(trace)
+}
+
+fn main() -> anyhow::Result<()> {
+    let arguments = Arguments::parse();
+    if let Some(trace) = arguments.script {
+        return script::run(trace);
+    }
+    let scratch = tempfile::tempdir()?;
+    let folder = arguments.keep.as_deref().unwrap_or(scratch.path());
+    for ranks in arguments.ranks {
+        println!("{ranks} ranks, {} events", arguments.events);
+        let trace = indexed_trace(folder, ranks, arguments.events)?;
+        let render = |trace: &Path| {
+            let mut command = Command::new(rankline()?);
+            command.arg("render").arg(trace).args(["--size", "1600x900", "--force", "-o"]);
+            best_of(3, command.arg(scratch.path().join("picture.png")))
+        };
+        let (whole, tenth) = (render(&trace)?, render(&indexed_trace(folder, ranks, arguments.events / 10)?)?);
+        println!(
+            "  render           {:.2} s (limit 1), {:.2} times a tenth of the events (limit 1.5), {:.0} MiB (limit 500)",
+            whole.seconds,
+            whole.seconds / tenth.seconds,
+            whole.private_mib
+        );
+        let status = Command::new("xvfb-run")
+            .args(["--auto-servernum", "--server-args=-screen 0 1600x900x24 -nolisten tcp"])
+            .arg(std::env::current_exe()?)
+            .arg("--script")
+            .arg(&trace)
+            .env("LIBGL_ALWAYS_SOFTWARE", "1")
+            .status();
+        ensure!(status.context("cannot run xvfb-run")?.success(), "the window's script failed");
+    }
+    Ok(())
+}
