@@ -10,8 +10,10 @@ use crate::canvas::{Canvas, Pen, Point};
 use crate::colour::Rgb;
 use crate::rows::Band;
 
-/// Arrows cover no more of the picture than this. At 10% the colours of a halo exchange were hard to read.
+/// Arrows at full strength cover no more of the picture than this.
 const MOST_INK: f32 = 0.05;
+/// Up to so many times that, they are drawn fainter; beyond, they are bundled.
+const FAINTEST: f32 = 3.5;
 /// The area of a head, in square points.
 const HEAD_INK: f32 = 20.0;
 const MOST_SINGLE_ARROWS: usize = 1500;
@@ -135,9 +137,11 @@ pub fn add(
         };
         let arrows: Vec<_> = messages.iter().filter_map(arrow).collect();
         let ink: f32 = arrows.iter().map(Arrow::ink).sum();
-        if ink <= most_ink {
+        if ink <= FAINTEST * most_ink {
             let casing = (ink <= most_ink / 3.0).then_some(scene.palette.theme.background());
-            picture.arrows = arrows.into_iter().map(|arrow| Arrow { casing, ..arrow }).collect();
+            let opacity = pen.opacity * (most_ink / ink).min(1.0).powf(0.7);
+            let finish = |arrow: Arrow| Arrow { casing, pen: Pen { opacity, ..arrow.pen }, ..arrow };
+            picture.arrows = arrows.into_iter().map(finish).collect();
             return Ok(());
         }
         answer = ask(0)?;

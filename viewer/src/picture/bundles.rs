@@ -34,7 +34,8 @@ fn merged(bundles: &[Bundle], shift: u32, group: u32) -> Vec<Bundle> {
             let sum: u128 = parts.iter().map(|part| u128::from(value(part)) * u128::from(part.count)).sum();
             ((sum + u128::from(count / 2)) / u128::from(count.max(1))) as u64
         };
-        let band = |end: fn(&Bundle) -> Option<u32>| end(parts[0]).map(|_| mean(&|part| end(part).unwrap_or(0).into()) as u32);
+        let band =
+            |end: fn(&Bundle) -> Option<u32>| end(parts[0]).map(|_| mean(&|part| end(part).unwrap_or(0).into()) as u32);
         Bundle {
             from_band: band(|part| part.from_band),
             to_band: band(|part| part.to_band),
@@ -144,7 +145,8 @@ fn place_for_count(scene: &Scene, arrow: &Arrow, width: f32, badges: &[Label]) -
     };
     places.into_iter().find(|&[x, y]| {
         let is_clear = |other: &Label| {
-            (y - other.centre[1]).abs() > BADGE_HEIGHT || (x - other.centre[0]).abs() > (width + badge_width(&other.text)) / 2.0
+            (y - other.centre[1]).abs() > BADGE_HEIGHT
+                || (x - other.centre[0]).abs() > (width + badge_width(&other.text)) / 2.0
         };
         (width / 2.0..scene.axis.width - width / 2.0).contains(&x) && badges.iter().all(is_clear)
     })

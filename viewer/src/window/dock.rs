@@ -32,8 +32,8 @@ pub enum Tab {
 impl Tab {
     /// All but the timeline, in the groups that open beside each other.
     pub const GROUPS: [&[Self]; 3] = [
-        &[Self::Summary, Self::Counters, Self::Differences],
-        &[Self::Functions, Self::Legend, Self::CallTree, Self::Ranks, Self::Filters],
+        &[Self::Summary, Self::Counters],
+        &[Self::Functions, Self::Legend, Self::CallTree, Self::Ranks, Self::Filters, Self::Differences],
         &[Self::Details, Self::Matrix, Self::Sizes, Self::Durations, Self::Bookmarks, Self::About],
     ];
 
@@ -71,7 +71,7 @@ impl Default for Layout {
         let tabs = |tabs: &[Tab]| Self::Tabs { tabs: tabs.into(), active: 0 };
         let split = |side_by_side, fraction, parts| Self::Split { side_by_side, fraction, parts: Box::new(parts) };
         let [below, upper, lower] = Tab::GROUPS;
-        let left = split(false, 0.81, [tabs(&[Tab::Timeline]), tabs(&below[..2])]);
+        let left = split(false, 0.81, [tabs(&[Tab::Timeline]), tabs(below)]);
         split(true, 0.74, [left, split(false, 0.5, [tabs(&upper[..4]), tabs(&lower[..4])])])
     }
 }

@@ -5,8 +5,24 @@ use egui::{Align, Button, Label, Layout, Rect, RichText, Ui, UiBuilder, vec2};
 use super::commands::Command;
 use super::opening::{Opening, Placement, Source, display_name};
 use super::{Viewer, style};
+use crate::palette::Group;
 
 const WIDTH: f32 = 560.0;
+
+/// Four ranks that work unevenly and wait for the slowest, four times over.
+fn emblem(ui: &mut Ui) {
+    let (_, area) = ui.allocate_space(vec2(WIDTH, 64.0));
+    for (rank, step) in (0..4u8).flat_map(|rank| (0..4u8).map(move |step| (rank, step))) {
+        let corner = area.min + vec2(f32::from(step) * WIDTH / 4.0, f32::from(rank) * 14.0);
+        let (whole, work) = (vec2(WIDTH / 4.0 - 3.0, 11.0), [0.55, 0.92, 0.7, 0.4][usize::from(rank + step) % 4]);
+        ui.painter().rect_filled(Rect::from_min_size(corner, whole), 2.0, Group::MpiWait.colour());
+        ui.painter().rect_filled(
+            Rect::from_min_size(corner, whole * vec2(work, 1.0)),
+            2.0,
+            Group::Computation.colour(),
+        );
+    }
+}
 
 impl Viewer {
     pub(super) fn start_page(&mut self, ui: &mut Ui) {
@@ -18,9 +34,10 @@ impl Viewer {
             }
             return;
         }
-        let top = ((page.height() - 520.0) * 0.4).max(12.0);
+        let top = ((page.height() - 580.0) * 0.4).max(12.0);
         let column = Rect::from_min_size(page.center_top() + vec2(-WIDTH / 2.0, top), vec2(WIDTH, page.height() - top));
         ui.scope_builder(UiBuilder::new().max_rect(column).layout(Layout::top_down(Align::Min)), |ui| {
+            emblem(ui);
             ui.label(RichText::new("Rankline").font(style::bold_font(34.0)));
             ui.label(RichText::new("See what every rank and thread of a parallel program did.").size(15.0).weak());
             ui.add_space(18.0);

@@ -137,6 +137,13 @@ pub fn placeholder(ui: &mut Ui, text: &str) {
     ui.vertical_centered(|ui| ui.weak(text));
 }
 
+/// Pales the parts of `rect` to the left and right of `kept`.
+pub fn veil_outside(painter: &Painter, rect: Rect, kept: egui::Rangef, theme: Theme) {
+    for part in [rect.with_max_x(kept.min), rect.with_min_x(kept.max)].into_iter().filter(Rect::is_positive) {
+        painter.rect_filled(part.intersect(rect), 0.0, Color32::from(theme.background()).gamma_multiply(0.5));
+    }
+}
+
 /// A note laid over a picture.
 pub fn badge(ui: &Ui, rect: Rect, align: Align2, text: &str) {
     let theme = Theme::of(ui);
@@ -161,6 +168,14 @@ pub fn draw_texture(painter: &Painter, texture: &TextureHandle, whole: [[f64; 2]
     };
     if seen.is_positive() {
         painter.image(texture.id(), seen, Rect::from_min_max(part(seen.min), part(seen.max)), Color32::WHITE);
+    }
+}
+
+/// The values under the pointer in a chart. Unlike a hint, they come at once.
+pub fn readout(response: &egui::Response, contents: impl FnOnce(&mut Ui)) {
+    if response.hovered() && !response.dragged() {
+        response.ctx.set_cursor_icon(egui::CursorIcon::PointingHand);
+        egui::Tooltip::for_widget(response).at_pointer().gap(16.0).show(contents);
     }
 }
 

@@ -1,4 +1,4 @@
-//! The window under Xvfb, beside a bare texture in the same window; and `render`, beside a tenth of the events.
+//! The window under Xvfb, beside a bare texture in the same window.
 
 mod script;
 
@@ -7,7 +7,8 @@ use std::process::Command;
 
 use anyhow::{Context, ensure};
 use clap::Parser;
-use rankline_benches::{Shape, best_of, generate, measure, rankline};
+use rankline_analysis::{OpenOptions, Progress, Trace};
+use rankline_benches::{Shape, generate};
 
 #[derive(Parser)]
 struct Arguments {
@@ -29,7 +30,7 @@ fn indexed_trace(folder: &Path, ranks: u32, events: u64) -> anyhow::Result<PathB
     if !trace.exists() {
         generate(&trace, &Shape::new(ranks, events))?;
     }
-    measure(Command::new(rankline()?).arg("index").arg(&trace))?;
+    Trace::open(&trace, OpenOptions::default(), &Progress::default())?;
     Ok(trace)
 }
 
@@ -43,18 +44,6 @@ fn main() -> anyhow::Result<()> {
     for ranks in arguments.ranks {
         println!("{ranks} ranks, {} events", arguments.events);
         let trace = indexed_trace(folder, ranks, arguments.events)?;
-        let render = |trace: &Path| {
-            let mut command = Command::new(rankline()?);
-            command.arg("render").arg(trace).args(["--size", "1600x900", "--force", "-o"]);
-            best_of(3, command.arg(scratch.path().join("picture.png")))
-        };
-        let (whole, tenth) = (render(&trace)?, render(&indexed_trace(folder, ranks, arguments.events / 10)?)?);
-        println!(
-            "  render           {:.2} s (limit 1), {:.2} times a tenth of the events (limit 1.5), {:.0} MiB (limit 500)",
-            whole.seconds,
-            whole.seconds / tenth.seconds,
-            whole.private_mib
-        );
         let status = Command::new("xvfb-run")
             .args(["--auto-servernum", "--server-args=-screen 0 1600x900x24 -nolisten tcp"])
             .arg(std::env::current_exe()?)

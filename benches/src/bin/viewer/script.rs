@@ -67,7 +67,7 @@ pub fn run(trace: PathBuf) -> anyhow::Result<()> {
 
 fn wheel(notches: f32, modifiers: Modifiers) -> Event {
     let (unit, phase) = (egui::MouseWheelUnit::Line, egui::TouchPhase::Move);
-    Event::MouseWheel { unit, delta: vec2(0.0, notches), phase, source: Default::default(), modifiers }
+    Event::MouseWheel { unit, delta: vec2(0.0, notches), phase, source: egui::MouseWheelSource::Wheel, modifiers }
 }
 
 fn press(key: Key) -> Event {
@@ -76,7 +76,12 @@ fn press(key: Key) -> Event {
 
 /// In each round of 80 frames: zoom in, drag, and zoom most of the way out.
 fn gesture(frame: usize) -> Vec<Event> {
-    let button = |pos, pressed| Event::PointerButton { pos, button: egui::PointerButton::Primary, pressed, modifiers: Modifiers::NONE };
+    let button = |pos, pressed| Event::PointerButton {
+        pos,
+        button: egui::PointerButton::Primary,
+        pressed,
+        modifiers: Modifiers::NONE,
+    };
     let dragged_to = |step: usize| MIDDLE - vec2(12.0 * (step - 25) as f32, 0.0);
     match frame % 80 {
         0..25 => vec![Event::PointerMoved(MIDDLE), wheel(1.0, Modifiers::NONE)],
@@ -109,7 +114,8 @@ impl Script {
     }
 
     fn report(&mut self) {
-        let [bare, frame] = [&mut self.bare_frames, &mut self.frames].map(|times| [50, 95].map(|at| milliseconds(times, at)));
+        let [bare, frame] =
+            [&mut self.bare_frames, &mut self.frames].map(|times| [50, 95].map(|at| milliseconds(times, at)));
         let [usual_wait, long_wait] = [50, 95].map(|at| milliseconds(&mut self.waits, at));
         // The first frames put away what the pointer leaving changed, and the last is the benchmark's own alarm.
         let repaints = self.idle_frames.iter().filter(|&&after| after > IDLE_TIME / 3 && after < IDLE_TIME).count();
@@ -172,7 +178,8 @@ impl eframe::App for Script {
             phase => phase,
         };
         let memory = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-        let private = memory.lines().find_map(|line| line.strip_prefix("RssAnon:")?.split_whitespace().next()?.parse().ok());
+        let private =
+            memory.lines().find_map(|line| line.strip_prefix("RssAnon:")?.split_whitespace().next()?.parse().ok());
         self.private_kib = self.private_kib.max(private.unwrap_or(0));
         self.frame_began = Instant::now();
     }
@@ -182,7 +189,12 @@ impl eframe::App for Script {
             Phase::Bare(frame) => {
                 let image = egui::ColorImage::filled([1600, 900], Color32::from_gray(frame as u8));
                 let texture = self.texture.insert(ui.load_texture("bare", image, egui::TextureOptions::NEAREST));
-                ui.painter().image(texture.id(), ui.max_rect(), egui::Rect::from_min_max(Pos2::ZERO, pos2(1.0, 1.0)), Color32::WHITE);
+                ui.painter().image(
+                    texture.id(),
+                    ui.max_rect(),
+                    egui::Rect::from_min_max(Pos2::ZERO, pos2(1.0, 1.0)),
+                    Color32::WHITE,
+                );
             }
             Phase::Done => return ui.send_viewport_cmd(egui::ViewportCommand::Close),
             _ => self.viewer.show(ui),

@@ -201,7 +201,7 @@ fn plot(ui: &mut Ui, workspace: &mut Workspace, lines: &Lines, unit: &str) {
         Some((*row, holding[0].value))
     };
     let values: Vec<_> = lines.iter().filter_map(value_at).collect();
-    let response = response.on_hover_ui_at_pointer(|ui| {
+    style::readout(&response, |ui| {
         ui.label(style::bold(track.axis.describe(time)));
         for &(row, value) in &values {
             ui.label(format!("{}: {} {unit}", words::row_name(&workspace.document().trace, row), number(value)));

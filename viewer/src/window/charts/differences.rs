@@ -45,8 +45,8 @@ impl Differences {
         let copies = super::header(ui, Tab::Differences, |ui| {
             ui.selectable_value(&mut self.sums_ranks, false, "Mean of the ranks");
             ui.selectable_value(&mut self.sums_ranks, true, "Sum");
-            ui.weak("  Exclusive time in view, largest change first");
         });
+        ui.weak("Exclusive time in view, largest change first");
         let focuses: Vec<_> = workspace.documents.iter().map(|document| workspace.focus_on(document)).collect();
         self.job.ask(ui, Pace::Chart, (focuses.clone(), self.sums_ranks), compute);
         let is_alike = |(asked, _): &(Vec<Focus>, bool)| {

@@ -1,6 +1,6 @@
 //! Histograms of message sizes and call durations.
 
-use egui::{CursorIcon, Ui};
+use egui::Ui;
 use egui_plot::{Bar, BarChart, GridMark, Plot, PlotBounds};
 use rankline_analysis::format::RegionId;
 use rankline_analysis::{Bucket, RegionSet};
@@ -84,11 +84,14 @@ impl HistogramChart {
         };
         self.job.ask(ui, Pace::Chart, (workspace.focus(), regions), |(focus, regions), worker| {
             let regions = RegionSet::only(regions.iter().copied());
-            Ok(focus
-                .trace
-                .duration_histogram(&regions, &focus.rows, focus.range, &worker.progress)?
-                .buckets()
-                .collect())
+            let histogram = focus.trace.duration_histogram(&regions, &focus.rows, focus.range, &worker.progress)?;
+            // A bar that the filter cuts through stays whole, and true to the durations that it names.
+            let passes = |bucket: &Bucket| {
+                let durations = focus.filter.durations.as_ref();
+                durations
+                    .is_none_or(|kept| kept.start().0 <= *bucket.values.end() && *bucket.values.start() <= kept.end().0)
+            };
+            Ok(histogram.buckets().filter(passes).collect())
         });
         let subject = Subject { tab: Tab::Durations, noun: "call", sum: "Time", cell: Cell::Nanos, base: 10, colour };
         if let Some(Bucket { example: (row, range), .. }) = self.show(ui, workspace, &subject, &caption) {
@@ -136,7 +139,8 @@ impl HistogramChart {
         let marks = move |_| {
             (0..)
                 .map(|mark| f64::from(mark) * step)
-                .take_while(|&value| value < 64.0)
+                .take_while(|&value| value < bounds.max()[0] - 0.3)
+                .filter(|&value| value > bounds.min()[0])
                 .map(|value| GridMark { value, step_size: 64.0 })
                 .collect()
         };
@@ -144,8 +148,13 @@ impl HistogramChart {
             true => (tallest as u64 / 5).next_power_of_two() as f64,
             false => crate::axis::round_step(tallest as u64 / 4) as f64,
         };
-        let levels =
-            move |_| (0..12).map(|mark| GridMark { value: f64::from(mark) * rise, step_size: tallest }).collect();
+        let levels = move |_| {
+            (0..)
+                .map(|mark| f64::from(mark) * rise)
+                .take_while(|&value| value < 1.04 * tallest)
+                .map(|value| GridMark { value, step_size: tallest })
+                .collect()
+        };
         let plot = still_plot(Plot::new(subject.noun))
             .x_grid_spacer(marks)
             .y_grid_spacer(levels)
@@ -164,7 +173,7 @@ impl HistogramChart {
         let distance = |bucket: &&Bucket| (extent(bucket).0.midpoint(extent(bucket).1) - x).abs();
         let bucket = buckets.iter().min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
         let [from, to] = [bucket.values.start(), bucket.values.end()].map(|&value| cell(value.into()).shown());
-        let response = response.on_hover_cursor(CursorIcon::PointingHand).on_hover_ui_at_pointer(|ui| {
+        style::readout(&response, |ui| {
             ui.label(style::bold(if from == to { from } else { format!("{from} to {to}") }));
             ui.label(format!("{}, {} in all", words::counted(bucket.count, subject.noun), cell(bucket.sum).shown()));
             ui.weak("Click to see one");

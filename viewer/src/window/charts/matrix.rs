@@ -1,6 +1,6 @@
 //! The communication matrix: senders down, receivers across.
 
-use egui::{Align2, CursorIcon, Rect, Sense, Stroke, StrokeKind, TextureHandle, Ui, pos2, vec2};
+use egui::{Align2, Rect, Sense, Stroke, StrokeKind, TextureHandle, Ui, pos2, vec2};
 use rankline_analysis::{Matrix, MatrixCell, RankList, Result};
 
 use crate::axis::round_step;
@@ -127,7 +127,7 @@ impl MatrixChart {
         let cell = &matrix.cells[(from * matrix.side + to) as usize];
         let outline = Rect::from_min_size(grid.min + vec2(to as f32, from as f32) * size, vec2(size, size));
         ui.painter().rect_stroke(outline, 0.0, Stroke::new(1.5, theme.text()), StrokeKind::Outside);
-        let response = response.on_hover_cursor(CursorIcon::PointingHand).on_hover_ui_at_pointer(|ui| {
+        style::readout(&response, |ui| {
             ui.label(style::bold(format!("From {} to {}", ranks(from).describe(), ranks(to).describe())));
             let (messages, time) = (words::counted(cell.count, "message"), words::duration(cell.time_ns));
             ui.label(format!("{messages}, {}, {time} from send to receive", words::bytes(cell.bytes)));

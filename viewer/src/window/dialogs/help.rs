@@ -21,7 +21,8 @@ const GESTURES: [(&str, &str); 10] = [
 const READING: &str = "Reds are MPI, blues computation, turquoise OpenMP, and yellow is threads waiting. A pixel that \
     spans several calls is split in height as its time is split between them. A numbered arrow stands for so many \
     messages, and a dashed one is a doubtful match. White triangles are markers, a yellow one ends a call that never \
-    returned, magenta is the tracer stalling, and hatching is time that was not recorded.";
+    returned, magenta is the tracer stalling, and hatching is time that was not recorded. \
+    Where rows share a line, pale dashes show that a few of them work while the rest wait.";
 
 fn section(ui: &mut Ui, title: &str, lines: impl Iterator<Item = (String, &'static str)>) {
     ui.label(style::bold(title));

@@ -15,7 +15,9 @@ const MOST_COMMUNICATORS: usize = 500;
 
 fn field(ui: &mut Ui, name: &str, text: &mut String, example: &str, is_understood: fn(&str) -> bool) {
     line(ui, name, |ui| {
-        let edit = TextEdit::singleline(text).hint_text(example).desired_width(ui.available_width().min(150.0));
+        let edit = TextEdit::singleline(text)
+            .hint_text(format!("any (e.g. {example})"))
+            .desired_width(ui.available_width().min(150.0));
         if ui.add(edit).accessible_name(name).changed() {
             ui.request_repaint();
         }

@@ -88,12 +88,7 @@ pub fn show(strip: &mut SummaryStrip, ui: &mut Ui, workspace: &mut Workspace, re
     let (range, painter) = (chosen.unwrap_or(view.range()), ui.painter());
     let frame = Rect::from_x_y_ranges(track.x(range.start)..=track.x(range.end), rect.y_range());
     let frame = frame.expand2([(4.0 - frame.width()).max(0.0) / 2.0, 0.0].into());
-    let veil = egui::Color32::from(theme.background()).gamma_multiply(0.55);
-    for outside in
-        [rect.with_max_x(frame.left()), rect.with_min_x(frame.right())].iter().filter(|part| part.is_positive())
-    {
-        painter.rect_filled(*outside, 0.0, veil);
-    }
+    style::veil_outside(painter, rect, frame.x_range(), theme);
     if range != limits {
         painter.rect_stroke(frame, 1.0, Stroke::new(2.0, theme.text()), StrokeKind::Middle);
     }

@@ -63,7 +63,7 @@ pub fn shade_marked(ui: &Ui, workspace: &Workspace, track: Track) {
     let Some(marked) = workspace.view.marked else { return };
     let (theme, painter) = (Theme::of(ui), ui.painter_at(track.rect));
     let [left, right] = [marked.start, marked.end].map(|time| track.x(time));
-    painter.rect_filled(track.rect.with_min_x(left).with_max_x(right), 0.0, theme.accent().gamma_multiply(0.16));
+    style::veil_outside(&painter, track.rect, (left..=right).into(), theme);
     for x in [left, right] {
         painter.vline(x, track.rect.y_range(), Stroke::new(1.0, theme.text()));
     }

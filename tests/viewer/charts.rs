@@ -1,0 +1,125 @@
+use egui::{Key, vec2};
+use rankline_test_support::Scratch;
+
+use crate::traces::{MS, US};
+use crate::user::User;
+
+#[test]
+fn the_function_summary_is_exact_follows_the_zoom_and_leads_to_a_call() {
+    let scratch = Scratch::default();
+    let mut user = User::at_solver(&scratch);
+    user.expect(&["solve: 19.00 ms, 47.5%", "MPI_Recv: 4.000 ms, 10.0%", "MPI_Allreduce: 3.400 ms, 8.5%"]);
+    user.go_to("3.5ms-3.8ms");
+    let expected = ["Function,Exclusive time (ns),Share", "main,600000,0.5", "solve,200000,0.16666666666666666"];
+    assert_eq!(user.copy("Functions")[..3], expected);
+    user.click("MPI_Send: ");
+    user.expect(&["Rank 0 on node0", "3.700000 ms"]);
+    user.press(Key::Home);
+    user.choose("Measure", "Calls");
+    user.expect(&["MPI_Send: 40,", "main: 4,"]);
+}
+
+#[test]
+fn the_legend_hides_functions_from_charts_and_searches() {
+    let scratch = Scratch::default();
+    let mut user = User::at_solver(&scratch);
+    user.choose("Charts", "Legend and colours");
+    assert!(user.copy("Legend").contains(&"main,11600000,4,40000000,Computation".into()));
+    user.click("Show solve");
+    user.choose("Charts", "Function summary");
+    assert!(user.sees("main: 11.60 ms") && !user.sees("solve: "));
+    user.fill("Search", "solve");
+    user.expect(&["No function's name contains"]);
+}
+
+#[test]
+fn the_call_tree_opens_closes_and_copies_whole_paths() {
+    let scratch = Scratch::default();
+    let mut user = User::at_solver(&scratch);
+    user.choose("Charts", "Call tree");
+    user.expect(&["main, 40.00 ms, 11.60 ms, 4", "solve, 19.00 ms, 19.00 ms, 40"]);
+    user.click("Close main");
+    assert!(!user.sees("solve, 19.00 ms"));
+    assert_eq!(user.copy("Tree")[2], "main > solve,19000000,19000000,40");
+}
+
+#[test]
+fn like_ranks_share_a_bar() {
+    let scratch = Scratch::default();
+    let mut user = User::at_solver(&scratch);
+    user.choose("Charts", "Profile of each rank");
+    let lines = user.copy("Ranks");
+    assert!(lines.iter().any(|line| line.starts_with("2,1,7000000,")), "{lines:#?}");
+    user.click("Every rank");
+    assert_eq!(user.copy("Ranks").len(), 1 + 4);
+}
+
+#[test]
+fn the_matrix_follows_the_filters_and_leads_to_a_message() {
+    let scratch = Scratch::default();
+    let mut user = User::at_solver(&scratch);
+    user.choose("Charts", "Communication matrix");
+    assert_eq!(user.copy("Matrix")[..2], ["Sender,Receiver,Messages,Bytes,Time (ns)", "0,1,10,56320,1500000"]);
+    user.press(Key::F);
+    user.fill("Smallest", "10k");
+    assert_eq!(user.copy("Matrix")[4], "3,0,1,10240,150000");
+    let grid = user.find("Messages between ranks");
+    user.click_at(grid.min + vec2(2.5, 1.5) * grid.width() / 4.0);
+    user.choose("Charts", "Details of the selection");
+    user.expect(&["Rank 1 in MPI_Send", "9.700000 ms"]);
+    user.choose("Charts", "Communication matrix");
+    user.fill("Tag", "8");
+    user.expect(&["No messages are sent here"]);
+    user.fill("Tag", "seven");
+    user.expect(&["Not understood", "Messages between ranks"]);
+}
+
+#[test]
+fn histograms_lead_to_an_example() {
+    let scratch = Scratch::default();
+    let mut user = User::at_solver(&scratch);
+    user.choose("Charts", "Message sizes");
+    assert_eq!(user.copy("Sizes")[1], "1024,1279,4,4096");
+    user.click_at(user.find("Histogram of messages").right_center() - vec2(3.0, 0.0));
+    user.choose("Charts", "Details of the selection");
+    user.expect(&["10,240 bytes"]);
+
+    user.press(Key::Home);
+    user.choose_at(user.find("solve: ").center(), "Show its call durations");
+    let counts: Vec<_> = user.copy("Durations").iter().map(|line| line.split(',').nth(2).unwrap().to_owned()).collect();
+    assert_eq!(counts, ["Count", "30", "10"]);
+    user.click_at(user.find("Histogram of calls").right_center() - vec2(3.0, 0.0));
+    user.choose("Charts", "Details of the selection");
+    user.expect(&["Rank 2 on node1", "700.0 µs"]);
+}
+
+#[test]
+fn the_duration_filter_counts_whole_calls_that_the_view_cuts() {
+    let scratch = Scratch::default();
+    let mut user = User::at_solver(&scratch);
+    user.go_to("1.1ms-2.1ms");
+    user.press(Key::F);
+    user.fill("Shortest", "500us");
+    user.fill("Longest", "1ms");
+    user.choose("Charts", "Function summary");
+    assert_eq!(user.copy("Functions")[1..], ["solve,700000,1"]);
+    user.choose("Charts", "Call durations");
+    assert_eq!(user.copy("Durations").len(), 1 + 1);
+    user.press(Key::N);
+    user.choose("Charts", "Details of the selection");
+    user.expect(&["Rank 2 on node1", "2.000000 ms"]);
+}
+
+#[test]
+fn counters_and_the_summary_lie_on_the_timelines_axis() {
+    let scratch = Scratch::default();
+    let mut user = User::at_solver(&scratch);
+    assert_eq!(user.find("Share of the rows").x_range(), user.find("Ruler").x_range());
+    user.click("Share of the rows");
+    assert!(user.view().contains(&(5 * MS)) && user.view().end - user.view().start == 2500 * US);
+    user.choose("Charts", "Counter plots");
+    let plot = user.find("Counter values");
+    assert_eq!(plot.x_range(), user.find("Ruler").x_range());
+    user.point_at(egui::pos2(user.place("Rank 0", 4500 * US).x, plot.center().y));
+    user.expect(&["Rank 0: 6"]);
+}

@@ -1,0 +1,17 @@
+//! Pictures through the real command, the window through egui's test harness, and one path in a real window.
+
+#[cfg(feature = "window")]
+mod charts;
+#[cfg(feature = "window")]
+mod real_window;
+mod render;
+#[path = "../convert/synthetic.rs"]
+#[allow(dead_code)]
+mod synthetic;
+#[cfg(feature = "window")]
+mod timeline;
+mod traces;
+#[cfg(feature = "window")]
+mod user;
+#[cfg(feature = "window")]
+mod work;
