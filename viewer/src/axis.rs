@@ -49,7 +49,7 @@ impl TimeAxis {
         let (start, end) = (self.range.start.0, self.range.end.0);
         let step = round_step((LABEL_SPACING * self.nanos_per_pixel()) as u64);
         let power = 10u64.pow(step.ilog10());
-        let origin_step = 1000u64.pow(self.range.duration().0.max(1).ilog(1000) + 1);
+        let origin_step = 1000u64.saturating_pow(self.range.duration().0.max(1).ilog(1000) + 1);
         let origin = if end / power >= 100_000 { start - start % origin_step } else { 0 };
         let unit = words::unit_of((end - origin).saturating_sub(1).max(step));
         let sign = if origin > 0 { "+" } else { "" };
