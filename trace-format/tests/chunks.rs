@@ -152,3 +152,44 @@ fn a_newer_version_is_told_from_damage() {
     file[8..12].copy_from_slice(&checksum.to_le_bytes());
     assert_eq!(scan(&file).next(), Some(Piece::Newer { version: FORMAT_VERSION + 1 }));
 }
+
+#[test]
+fn a_loop_encodes_as_its_events_would_one_by_one() {
+    let mut random = fastrand::Rng::with_seed(9);
+    let mut in_loops = 0;
+    for _ in 0..40 {
+        let (mut entries, mut tick) = (Vec::new(), 100u64);
+        for _ in 0..6 {
+            // Mostly well nested, and entered at any point.
+            let mut round = Vec::new();
+            for region in 0..random.u32(1..5) {
+                round.extend([enter(region), send(random.u32(0..3)), leave(region + u32::from(random.u8(0..20) == 0))]);
+            }
+            let turn = random.usize(0..round.len());
+            round.rotate_left(turn);
+            round.truncate(round.len() - usize::from(random.u8(0..10) == 0));
+            for event in round.iter().cycle().take(random.usize(0..6000)) {
+                let step = if matches!(event, Event::Send { .. }) { 0 } else { random.i64(1..300) };
+                tick = tick.saturating_add_signed(if random.u32(0..2000) == 0 { random.i64(-2..2) } else { step });
+                entries.push(tick);
+                entries.extend(event.record().words());
+            }
+        }
+        let [looped, plain] = [true, false].map(|finds_loops| {
+            shard(|writer, stream| {
+                let mut rest = &entries[..];
+                while let [tick, head, ..] = *rest {
+                    let mut taken = if finds_loops { writer.record_loop(stream, rest).unwrap() } else { 0 };
+                    in_loops += taken;
+                    if taken == 0 {
+                        taken = 1 + record_len(head);
+                        writer.record_words(stream, Ticks(tick), &rest[1..taken]).unwrap();
+                    }
+                    rest = &rest[taken..];
+                }
+            })
+        });
+        assert!(looped == plain);
+    }
+    assert!(in_loops > 1_000_000, "{in_loops}");
+}

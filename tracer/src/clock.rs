@@ -61,7 +61,11 @@ pub fn choose() -> &'static str {
 
 #[inline(always)]
 pub fn now() -> Ticks {
-    Ticks(if USES_COUNTER.load(Relaxed) { counter::read() } else { nanos(libc::CLOCK_MONOTONIC) })
+    if USES_COUNTER.load(Relaxed) {
+        return Ticks(counter::read());
+    }
+    std::hint::cold_path();
+    Ticks(nanos(libc::CLOCK_MONOTONIC))
 }
 
 #[inline(never)]

@@ -13,6 +13,7 @@ mod openmp;
 mod own_code;
 mod polls;
 mod process;
+mod recent;
 mod ring;
 mod ring_memory;
 mod signals;

@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 use crate::frames::{Frame, Opener};
 use crate::names::Region;
 use crate::process::{self, ORIGIN, SingleNotice};
+use crate::recent::Recent;
 use crate::stream::Tally;
 use crate::thread::{self, Thread};
 use crate::writer::Message;
@@ -48,6 +49,9 @@ struct Known {
 #[derive(Default)]
 pub struct ThreadState {
     known: Vec<Known>,
+    recent_functions: Recent<u32>,
+    /// By the address of a name, which may hold another name by now.
+    recent_names: Recent<u32>,
     functions: FxHashMap<usize, u32>,
     names: FxHashMap<&'static [u8], u32>,
     counters: FxHashMap<&'static [u8], CounterId>,
@@ -82,7 +86,13 @@ impl ThreadState {
 
     #[inline(always)]
     fn function(&mut self, address: usize) -> u32 {
-        self.functions.get(&address).copied().unwrap_or_else(|| self.learn_function(address))
+        self.recent_functions.get(address).unwrap_or_else(|| self.look_up_function(address))
+    }
+
+    #[inline(never)]
+    fn look_up_function(&mut self, address: usize) -> u32 {
+        let index = self.functions.get(&address).copied().unwrap_or_else(|| self.learn_function(address));
+        self.recent_functions.put(address, index)
     }
 
     #[cold]
@@ -102,7 +112,15 @@ impl ThreadState {
 
     #[inline(always)]
     fn named(&mut self, name: &[u8]) -> u32 {
-        self.names.get(name).copied().unwrap_or_else(|| self.learn_name(name))
+        let recent =
+            self.recent_names.get(name.as_ptr().addr()).filter(|&index| self.known[index as usize].name == name);
+        recent.unwrap_or_else(|| self.look_up_name(name))
+    }
+
+    #[inline(never)]
+    fn look_up_name(&mut self, name: &[u8]) -> u32 {
+        let index = self.names.get(name).copied().unwrap_or_else(|| self.learn_name(name));
+        self.recent_names.put(name.as_ptr().addr(), index)
     }
 
     #[cold]

@@ -19,18 +19,18 @@ const MAX_ENTRY_WORDS: usize = 1 + MAX_RECORD_WORDS;
 pub struct Apart<T>(pub T);
 
 struct Ring {
-    words: Words,
     published: Apart<AtomicU64>,
     consumed: Apart<AtomicU64>,
 }
 
 pub fn new() -> std::io::Result<(Producer, Consumer)> {
     let words = Words::new(CAPACITY + MAX_ENTRY_WORDS)?;
-    let ring = Arc::new(Ring { words, published: Apart::default(), consumed: Apart::default() });
-    Ok((Producer { ring: ring.clone(), position: 0, limit: 0 }, Consumer { ring, position: 0 }))
+    let ring = Arc::new(Ring { published: Apart::default(), consumed: Apart::default() });
+    Ok((Producer { words, ring: ring.clone(), position: 0, limit: 0 }, Consumer { words, ring, position: 0 }))
 }
 
 pub struct Producer {
+    words: Words,
     ring: Arc<Ring>,
     position: u64,
     /// Any entry may start before here.
@@ -51,17 +51,18 @@ impl Producer {
             return false;
         }
         assert!(record.len() <= MAX_RECORD_WORDS && record.len() == record_len(record[0] | flags));
-        let (ring, index) = (&*self.ring, self.position as usize % CAPACITY);
+        let (words, ring, index) = (self.words, &*self.ring, self.position as usize % CAPACITY);
+        let end = self.position + 1 + record.len() as u64;
         // SAFETY: the spare words cover an entry at any index, and below the limit the consumer is done with them.
         unsafe {
-            ring.words.write(index, tick.0);
-            ring.words.write(index + 1, record[0] | flags);
+            words.write(index, tick.0);
+            words.write(index + 1, record[0] | flags);
             for (offset, &word) in record.iter().enumerate().skip(1) {
-                ring.words.write(index + 1 + offset, word);
+                words.write(index + 1 + offset, word);
             }
         }
-        self.position += 1 + record.len() as u64;
-        ring.published.0.store(self.position, Release);
+        ring.published.0.store(end, Release);
+        self.position = end;
         true
     }
 
@@ -80,6 +81,7 @@ impl Producer {
 }
 
 pub struct Consumer {
+    words: Words,
     ring: Arc<Ring>,
     position: u64,
 }
@@ -94,23 +96,28 @@ impl Consumer {
         self.position
     }
 
-    /// Hands the entries that start before `end` to `consume`, oldest first, and gives their room back.
+    /// Offers the entries that start before `end` to `consume`, oldest first, and gives their room back.
+    ///
+    /// `consume` gets words that start with a whole entry, and returns how many it took: one whole entry or more.
     #[inline(always)]
-    pub fn consume<E>(&mut self, end: u64, mut consume: impl FnMut(Ticks, &[u64]) -> Result<(), E>) -> Result<(), E> {
-        let (ring, end) = (&*self.ring, end.min(self.published()));
-        let mut position = self.position;
-        while position < end {
-            let index = position as usize % CAPACITY;
+    pub fn consume<E>(&mut self, end: u64, mut consume: impl FnMut(&[u64]) -> Result<usize, E>) -> Result<(), E> {
+        let end = end.min(self.published());
+        while self.position < end {
+            let index = self.position as usize % CAPACITY;
             // SAFETY: the producer wrote whole entries before it published them, and waits for `consumed`.
-            let (tick, record) = unsafe {
-                let start = ring.words.read(index, 2);
-                (Ticks(start[0]), ring.words.read(index + 1, record_len(start[1])))
+            let words = unsafe {
+                let first_len = 1 + record_len(self.words.read(index + 1, 1)[0]);
+                self.words.read(index, ((end - self.position) as usize).min(CAPACITY - index).max(first_len))
             };
-            position += 1 + record.len() as u64;
-            consume(tick, record)?;
+            self.position += consume(words)? as u64;
         }
-        self.position = position;
-        ring.consumed.0.store(position, Release);
+        self.ring.consumed.0.store(self.position, Release);
         Ok(())
     }
+}
+
+/// The tick and the record that `words` start with.
+#[inline(always)]
+pub fn first_entry(words: &[u64]) -> (Ticks, &[u64]) {
+    (Ticks(words[0]), &words[1..=record_len(words[1])])
 }

@@ -3,17 +3,21 @@
 
 pub use std::sync::atomic::AtomicU64;
 
-use memmap2::{MmapMut, MmapRaw};
+use memmap2::MmapMut;
 
 /// A megabyte: with the thread's encoder and caches that stays under 2 MiB.
 pub const CAPACITY: usize = 1 << 17;
 
-/// Words that cost no memory until they are written.
-pub struct Words(MmapRaw);
+/// Words that cost no memory until they are written, and are never freed.
+#[derive(Clone, Copy)]
+pub struct Words(*mut u64);
+
+// SAFETY: the users of `write` and `read` keep out of each other's way.
+unsafe impl Send for Words {}
 
 impl Words {
     pub fn new(len: usize) -> std::io::Result<Self> {
-        Ok(Self(MmapMut::map_anon(len * size_of::<u64>())?.into()))
+        Ok(Self(std::mem::ManuallyDrop::new(MmapMut::map_anon(len * size_of::<u64>())?).as_mut_ptr().cast()))
     }
 
     /// # Safety
@@ -21,7 +25,7 @@ impl Words {
     #[inline(always)]
     pub unsafe fn write(&self, index: usize, word: u64) {
         // SAFETY: the caller's promise.
-        unsafe { self.0.as_mut_ptr().cast::<u64>().add(index).write(word) }
+        unsafe { self.0.add(index).write(word) }
     }
 
     /// # Safety
@@ -29,6 +33,6 @@ impl Words {
     #[inline(always)]
     pub unsafe fn read(&self, index: usize, len: usize) -> &[u64] {
         // SAFETY: the caller's promise.
-        unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast::<u64>().add(index), len) }
+        unsafe { std::slice::from_raw_parts(self.0.add(index), len) }
     }
 }

@@ -14,6 +14,7 @@ use rankline_trace_format::{ModuleDefinition, ModuleId, SiteDefinition, SiteId};
 use rustc_hash::FxHashMap;
 
 use crate::export::Arguments;
+use crate::recent::Recent;
 use crate::{lock, process};
 
 /// Libraries that stand between a Fortran or C++ program and MPI's C functions.
@@ -102,25 +103,25 @@ enum Caller {
 
 /// One thread's knowledge of return addresses.
 #[derive(Default)]
-pub struct Cache(FxHashMap<usize, Caller>);
+pub struct Cache {
+    recent: Recent<Option<SiteId>>,
+    callers: FxHashMap<usize, Caller>,
+}
 
 impl Cache {
     /// Where the program made this call. The first call from a place unwinds the stack; later ones read one word for
     /// each function of a binding library.
     #[inline(always)]
     pub fn of_call(&mut self, call: Arguments) -> Option<SiteId> {
-        match self.0.get(&call.return_address()) {
-            Some(&Caller::Program(site)) => site,
-            _ => self.through_bindings(call),
-        }
+        self.recent.get(call.return_address()).unwrap_or_else(|| self.look_up(call))
     }
 
     #[inline(never)]
-    fn through_bindings(&mut self, call: Arguments) -> Option<SiteId> {
+    fn look_up(&mut self, call: Arguments) -> Option<SiteId> {
         let (mut address, mut place) = (call.return_address(), call.stack_address());
         for _ in 0..MAX_BINDING_FRAMES {
-            match self.0.get(&address) {
-                Some(&Caller::Program(site)) => return site,
+            match self.callers.get(&address) {
+                Some(&Caller::Program(site)) => return self.recent.put(address, site),
                 Some(&Caller::Binding { slot }) => place += slot as usize,
                 None => break,
             }
@@ -139,14 +140,14 @@ impl Cache {
             // SAFETY: the words lie between two live frames of this thread's stack.
             let holds_caller = |&slot: &usize| unsafe { (slot as *const usize).read() } == caller;
             let Some(slot) = (place..frame_end).step_by(size_of::<usize>()).rev().find(holds_caller) else { break };
-            self.0.insert(address, Caller::Binding { slot: (slot - place) as u32 });
+            self.callers.insert(address, Caller::Binding { slot: (slot - place) as u32 });
             (address, place) = (caller, slot);
             if !is_binding(address) {
                 break;
             }
         }
         let site = site_at(address.wrapping_sub(1));
-        self.0.insert(address, Caller::Program(site));
+        self.callers.insert(address, Caller::Program(site));
         site
     }
 }

@@ -42,12 +42,45 @@ pub struct Thread {
 // SAFETY: its pointers are renewed when another thread takes it over, or lead to what lives for ever.
 unsafe impl Send for Thread {}
 
-const UNSEEN: *mut Thread = std::ptr::null_mut();
-/// The thread is inside the tracer, or is not to be recorded.
+/// The thread is inside the tracer, or is not to be recorded. A null pointer is a thread that has not been seen.
 const BUSY: *mut Thread = std::ptr::without_provenance_mut(1);
 
-thread_local! {
-    static CURRENT: Cell<*mut Thread> = const { Cell::new(UNSEEN) };
+#[cfg(target_arch = "x86_64")]
+std::arch::global_asm!(
+    ".pushsection .tbss, \"awT\", @nobits",
+    ".balign 8",
+    ".globl rankline_current_thread",
+    ".hidden rankline_current_thread",
+    "rankline_current_thread: .zero 8",
+    ".popsection",
+);
+
+/// This thread's state. A preloaded library may use the initial-exec model, which stable Rust has no words for and
+/// which saves a call into the loader on every event.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn current() -> &'static Cell<*mut Thread> {
+    let cell: *const Cell<*mut Thread>;
+    // SAFETY: the thread pointer plus the loader's offset is the word above. A `Cell` cannot leave its thread.
+    unsafe {
+        std::arch::asm!(
+            "mov {0}, fs:0",
+            "add {0}, [rip + rankline_current_thread@GOTTPOFF]",
+            out(reg) cell,
+            options(pure, nomem, nostack),
+        );
+        &*cell
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+#[inline(always)]
+fn current() -> &'static Cell<*mut Thread> {
+    thread_local! {
+        static CURRENT: Cell<*mut Thread> = const { Cell::new(std::ptr::null_mut()) };
+    }
+    // SAFETY: the cell has no destructor, so it lives as long as the thread, which it cannot leave.
+    unsafe { &*CURRENT.with(std::ptr::from_ref) }
 }
 
 /// Runs `work` on this thread's state, unless the recording is over or the thread is inside the tracer already, as in
@@ -63,8 +96,7 @@ pub fn with_new<T>(worker_number: impl FnOnce() -> Option<u32>, work: impl FnOnc
     if process::is_over() {
         return None;
     }
-    // SAFETY: the cell has no destructor, so it lives as long as the thread.
-    let current = unsafe { &*CURRENT.with(std::ptr::from_ref) };
+    let current = current();
     let mut thread = current.replace(BUSY);
     compiler_fence(SeqCst);
     if thread.addr() <= BUSY.addr() {
@@ -75,9 +107,15 @@ pub fn with_new<T>(worker_number: impl FnOnce() -> Option<u32>, work: impl FnOnc
     }
     // SAFETY: the pointer was taken out of the cell, so nothing else has it; `errno` is this thread's.
     let result = unsafe {
-        let errno = *(*thread).errno;
-        let result = catch_unwind(AssertUnwindSafe(|| work(&mut *thread)));
-        *(*thread).errno = errno;
+        let (errno, saved) = ((*thread).errno, *(*thread).errno);
+        let result = catch_unwind(AssertUnwindSafe(
+            #[inline(always)]
+            || work(&mut *thread),
+        ));
+        if *errno != saved {
+            std::hint::cold_path();
+            errno.write_volatile(saved);
+        }
         result
     };
     compiler_fence(SeqCst);
@@ -87,9 +125,9 @@ pub fn with_new<T>(worker_number: impl FnOnce() -> Option<u32>, work: impl FnOnc
 
 /// Runs `work` without recording the calls that it causes.
 pub fn unrecorded<T>(work: impl FnOnce() -> T) -> T {
-    let thread = CURRENT.replace(BUSY);
+    let thread = current().replace(BUSY);
     let result = work();
-    CURRENT.set(thread);
+    current().set(thread);
     result
 }
 
@@ -169,7 +207,7 @@ extern "C" fn vacate(thread: *mut c_void) {
         thread.mpi = Default::default();
         thread.id != ThreadId::MAIN
     });
-    CURRENT.set(BUSY);
+    current().set(BUSY);
     if is_reusable == Some(true) {
         // SAFETY: this thread has just given up the only other pointer.
         lock(&POOL).vacant.push(unsafe { &mut *thread.cast() });

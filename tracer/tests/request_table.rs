@@ -15,17 +15,19 @@ fn shared_handles_resolve_by_address_and_then_by_age() {
     let (mut table, mut list) = (RequestTable::new(), Vec::<(Handle, usize, u32)>::new());
     for number in 0..20_000 {
         let (handle, address) = (Handle(random.usize(0..50) * 64), random.usize(0..4));
-        if list.len() < 300 && random.u8(0..3) > 0 {
-            table.insert(handle, address, number);
+        if list.iter().filter(|request| request.0 == handle).count() < LONGEST_SEARCH && random.bool() {
+            *table.add(handle, address) = Some(number);
             list.push((handle, address, number));
             continue;
         }
-        let mut searched = (0..list.len()).filter(|&position| list[position].0 == handle).take(LONGEST_SEARCH as usize);
-        let exact = searched.find(|&position| list[position].1 == address);
+        let exact = list.iter().position(|&(h, a, _)| (h, a) == (handle, address));
         let expected = exact.or(list.iter().position(|&(h, ..)| h == handle)).map(|position| list.remove(position).2);
         let place = table.find(handle, address);
         assert_eq!(place.map(|place| *table.at(place)), expected);
-        assert_eq!(place.and_then(|place| table.remove(place)), expected);
+        assert_eq!(place.and_then(|place| table.take(place)), expected);
+        if number % 5000 == 0 {
+            list.drain(..).for_each(|(handle, address, _)| table.forget(table.find(handle, address).unwrap()));
+        }
     }
 }
 

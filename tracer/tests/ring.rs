@@ -11,29 +11,30 @@ mod ring_memory {
     /// Small, so that a few entries wrap and run into the spare words.
     pub const CAPACITY: usize = 16;
 
+    #[derive(Clone, Copy)]
     pub struct Words {
-        values: Vec<std::cell::UnsafeCell<u64>>,
-        accesses: Vec<loom::cell::UnsafeCell<()>>,
+        values: &'static [std::cell::UnsafeCell<u64>],
+        accesses: &'static [loom::cell::UnsafeCell<()>],
     }
 
     // SAFETY: loom runs one thread at a time, and `accesses` reports what would be a race.
-    unsafe impl Sync for Words {}
+    unsafe impl Send for Words {}
 
     impl Words {
         pub fn new(len: usize) -> std::io::Result<Self> {
             let (values, accesses) =
                 (0..len).map(|_| (std::cell::UnsafeCell::new(0), loom::cell::UnsafeCell::new(()))).unzip();
-            Ok(Self { values, accesses })
+            Ok(Self { values: Vec::leak(values), accesses: Vec::leak(accesses) })
         }
 
         pub unsafe fn write(&self, index: usize, word: u64) {
-            // SAFETY: see `Sync`.
+            // SAFETY: see `Send`.
             self.accesses[index].with_mut(|_| unsafe { *self.values[index].get() = word });
         }
 
         pub unsafe fn read(&self, index: usize, len: usize) -> &[u64] {
             self.accesses[index..index + len].iter().for_each(|access| access.with(|_| ()));
-            // SAFETY: see `Sync`; the line above checked the bounds.
+            // SAFETY: see `Send`; the line above checked the bounds.
             unsafe { std::slice::from_raw_parts(self.values[index..].as_ptr().cast(), len) }
         }
     }
@@ -64,9 +65,10 @@ fn every_entry_arrives_whole_once_and_in_order() {
         });
         let mut received = Vec::new();
         while received.len() < entries.len() {
-            let keep = |tick, record: &[u64]| {
+            let keep = |words: &[u64]| {
+                let (tick, record) = ring::first_entry(words);
                 received.push((tick, record.to_vec()));
-                Ok::<(), ()>(())
+                Ok::<_, ()>(1 + record.len())
             };
             consumer.consume(consumer.position() + 6, keep).unwrap();
             loom::thread::yield_now();

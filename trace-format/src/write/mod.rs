@@ -1,6 +1,7 @@
 //! The writing half: all that the tracer links.
 
 mod channel_counts;
+mod cycle;
 mod dictionary;
 mod shard_writer;
 mod stream_encoder;

@@ -94,6 +94,13 @@ impl<W: Write> ShardWriter<W> {
         if stream.is_full() { self.write_events(stream) } else { Ok(()) }
     }
 
+    /// [`Self::record_words`] for the rounds of a loop that `entries` start with, several times faster. Each entry is a
+    /// tick and a record. Returns how many words it took, which is 0 if it sees no loop.
+    pub fn record_loop(&mut self, stream: &mut StreamEncoder, entries: &[u64]) -> io::Result<usize> {
+        let taken = stream.push_loop(entries);
+        if stream.is_full() { self.write_events(stream) } else { Ok(()) }.map(|()| taken)
+    }
+
     /// Writes what `stream` holds as one chunk, if it holds anything.
     #[inline(never)]
     pub fn write_events(&mut self, stream: &mut StreamEncoder) -> io::Result<()> {

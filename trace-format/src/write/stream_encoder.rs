@@ -8,6 +8,7 @@
 //! ```
 
 use super::channel_counts::{Announcement, ChannelCounts};
+use super::cycle::Cycle;
 use super::dictionary::Dictionary;
 use crate::event::{Event, OpenRegion};
 use crate::header::HEADER_LEN;
@@ -184,6 +185,86 @@ impl StreamEncoder {
         }
         self.chunk.events += 1;
         self.append(tick, number);
+    }
+
+    /// Encodes the rounds of a loop that `entries` start with, as far as the chunk has room, and returns how many words
+    /// it took. The bytes are the same as if each had been pushed.
+    pub(super) fn push_loop(&mut self, entries: &[u64]) -> usize {
+        let Some(cycle) = Cycle::find(entries) else { return 0 };
+        let (records, round) = (cycle.starts.len(), |number: usize| &entries[number * cycle.len()..][..cycle.len()]);
+        // The first round may need announcements, so the second is the model for the others.
+        let taken = self.push_round(&cycle, round(0));
+        let (before, column_start, tick) = (self.tally(), self.record_column.len(), self.chunk.last_tick.0);
+        let events_before = self.chunk.events;
+        let taken = taken + self.push_round(&cycle, round(1));
+        let is_in_order = std::iter::once(tick).chain(cycle.entries(round(1)).map(|(tick, _)| tick)).is_sorted();
+        if self.is_full() || !is_in_order || self.tally() != (before.0 + records as u32, before.1, before.2, false) {
+            return taken;
+        }
+        let most_rounds = (2 + (RECORDS_PER_CHUNK - self.records) as usize / records).min(entries.len() / cycle.len());
+        let rounds = (2..most_rounds).find(|&number| !cycle.is_same(round(0), round(number))).unwrap_or(most_rounds);
+        if rounds < 4 {
+            return taken;
+        }
+
+        let model = column_start..self.record_column.len();
+        let copies = self.push_ticks(&cycle, tick, round(1), &entries[2 * cycle.len()..(rounds - 1) * cycle.len()]);
+        (0..copies).for_each(|_| self.record_column.extend_from_within(model.clone()));
+        self.records += (copies * records) as u32;
+        self.chunk.events += copies as u32 * (self.chunk.events - events_before);
+        let channels = cycle
+            .entries(round(1))
+            .filter_map(|(_, record)| Event::from_words(record[0] as u8, &record[1..]).channel());
+        channels.for_each(|channel| self.channels.repeat(channel, copies as u64));
+        // This puts the right entry ticks on the stack again.
+        self.push_round(&cycle, round(2 + copies));
+        (3 + copies) * cycle.len()
+    }
+
+    /// Shows whether the encoder added, dropped or mended anything, or may be about to at the limit of depth.
+    fn tally(&self) -> (u32, usize, u64, bool) {
+        (self.records, self.stack.len(), self.repairs, self.stack.len() + Cycle::MOST_ENTRIES / 2 > MAX_DEPTH)
+    }
+
+    /// Returns how many words it took before the chunk was full.
+    #[inline(never)]
+    fn push_round(&mut self, cycle: &Cycle, round: &[u64]) -> usize {
+        for (&start, (tick, record)) in cycle.starts.iter().zip(cycle.entries(round)) {
+            if self.is_full() {
+                return start;
+            }
+            self.push_words(Ticks(tick), record);
+        }
+        round.len()
+    }
+
+    /// Appends the times of `rounds` while their ticks advance exactly where those of `model` do, which followed
+    /// `before_model`. Returns how many rounds that was.
+    #[inline(never)]
+    fn push_ticks(&mut self, cycle: &Cycle, before_model: u64, model: &[u64], rounds: &[u64]) -> usize {
+        let mut previous = before_model;
+        let advances = |&start: &usize| (start, std::mem::replace(&mut previous, model[start]) != model[start]);
+        let steps: Vec<(usize, bool)> = cycle.starts.iter().map(advances).collect();
+        // Locals stay in registers.
+        let (mut column, mut last_tick) = (std::mem::take(&mut self.time_column), self.chunk.last_tick.0);
+        let is_alike = |round: &&[u64]| {
+            let (len, mut previous) = (column.len(), last_tick);
+            for &(start, advances) in &steps {
+                let tick = round[start];
+                if advances && tick > previous {
+                    varint::put(&mut column, tick - previous);
+                    previous = tick;
+                } else if advances || tick != previous {
+                    column.truncate(len);
+                    return false;
+                }
+            }
+            last_tick = previous;
+            true
+        };
+        let copies = rounds.chunks_exact(cycle.len()).take_while(is_alike).count();
+        (self.time_column, self.chunk.last_tick) = (column, Ticks(last_tick));
+        copies
     }
 
     #[cold]

@@ -1,5 +1,7 @@
 //! The calls that start, complete, cancel and free requests.
 
+use rankline_mpi_abi::Handle;
+
 use super::request_table::Place;
 use super::tables::{self, Tables};
 use super::{Call, Handler};
@@ -29,10 +31,11 @@ pub struct Complete {
 /// Copies the handles at `position`, which the library is about to change.
 #[inline(always)]
 fn save_handles(call: &mut Call, position: usize, count: usize) {
-    call.thread.mpi.handles.clear();
-    for index in 0..count {
-        let handle = call.handle_in(position, index);
-        call.thread.mpi.handles.push(handle);
+    let (abi, array, handles) = (&call.mpi.abi, call.arguments.word(position), &mut call.thread.mpi.handles);
+    handles.resize(if array == 0 { 0 } else { count }, Handle(0));
+    for (index, handle) in handles.iter_mut().enumerate() {
+        // SAFETY: the library is about to read as many.
+        *handle = unsafe { abi.handle_at(array, index) };
     }
 }
 
@@ -137,7 +140,11 @@ impl Handler for Complete {
                 None => continue,
             }
             if !request.is_persistent && !self.only_looks {
-                tables.requests.remove(place);
+                if request.owns_memory() {
+                    tables.requests.take(place);
+                } else {
+                    tables.requests.forget(place);
+                }
             }
         }
     }
@@ -163,13 +170,10 @@ impl Handler for Start {
             // Open MPI swaps the handle of a buffered send whose last message is still under way.
             let handle = call.handle_in(position, index);
             if handle != call.thread.mpi.handles[index]
-                && let Some(request) = tables.requests.remove(place)
+                && let Some(request) = tables.requests.take(place)
             {
-                tables.requests.insert(
-                    handle,
-                    call.arguments.word(position) + index * call.mpi.abi.handle_size,
-                    request,
-                );
+                *tables.requests.add(handle, call.arguments.word(position) + index * call.mpi.abi.handle_size) =
+                    Some(request);
             }
         }
     }
@@ -199,7 +203,7 @@ impl Handler for Free {
     fn before(&self, call: &mut Call) {
         let tables = &mut *tables::get();
         let place = tables.requests.find(call.handle_in(0, 0), call.arguments.word(0));
-        if let Some(mut request) = place.and_then(|place| tables.requests.remove(place)) {
+        if let Some(mut request) = place.and_then(|place| tables.requests.take(place)) {
             request.abandon(call, &mut tables.ids);
         }
     }

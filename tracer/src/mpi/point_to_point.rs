@@ -22,23 +22,19 @@ impl Envelope {
 
     /// For a call whose second and third arguments are the count and the datatype. If those are bad, it will fail.
     #[inline(always)]
-    fn send(self, call: &Call, tables: &Tables, mode: SendMode) -> Operation {
-        match call.bytes(1) {
-            0 if call.signed_count(1) < 0 || call.handle(2) == call.mpi.abi.datatype_null && call.count(1) > 0 => {
-                Operation::Nothing
-            }
-            bytes => self.send_of(call, tables, bytes, mode),
+    fn send(self, call: &Call, tables: &Tables, mode: SendMode) -> Option<Operation> {
+        let (bytes, count) = (call.bytes(1), call.signed_count(1));
+        if bytes == 0 && (count < 0 || count > 0 && call.handle(2) == call.mpi.abi.datatype_null) {
+            return None;
         }
+        self.send_of(call, tables, bytes, mode)
     }
 
     #[inline(always)]
-    fn send_of(self, call: &Call, tables: &Tables, bytes: u64, mode: SendMode) -> Operation {
-        let operation = || {
-            let communicator = tables.communicators.get(call.handle(self.comm))?;
-            let (peer, tag) = (communicator.peer(call.int(self.peer))?, call.int(self.tag).try_into().ok()?);
-            Some(Operation::Send { comm: communicator.id, peer, tag, bytes, mode })
-        };
-        operation().unwrap_or_default()
+    fn send_of(self, call: &Call, tables: &Tables, bytes: u64, mode: SendMode) -> Option<Operation> {
+        let communicator = tables.communicators.get(call.handle(self.comm))?;
+        let (peer, tag) = (communicator.peer(call.int(self.peer))?, call.int(self.tag).try_into().ok()?);
+        Some(Operation::Send { comm: communicator.id, peer, tag, bytes, mode })
     }
 
     #[inline(always)]
@@ -69,7 +65,7 @@ impl Handler for Send {
     #[inline(always)]
     fn before(&self, call: &mut Call) {
         if self.1 == Form::Blocking {
-            Envelope::from(3).send(call, &tables::get(), self.0).begin(call, None);
+            Envelope::from(3).send(call, &tables::get(), self.0).inspect(|send| send.begin(call, None));
         }
     }
 
@@ -77,7 +73,7 @@ impl Handler for Send {
     fn after(&self, call: &mut Call, (): ()) {
         if self.1 != Form::Blocking && call.succeeded() {
             let tables = &mut *tables::get();
-            Envelope::from(3).send(call, tables, self.0).track(call, tables, self.1, 6);
+            Operation::track_any(Envelope::from(3).send(call, tables, self.0), call, tables, self.1, 6);
         }
     }
 }
@@ -110,7 +106,8 @@ impl Handler for PostReceive {
     fn after(&self, call: &mut Call, (): ()) {
         if call.succeeded() {
             let tables = &mut *tables::get();
-            Envelope::from(3).receive(call, tables, None).track(call, tables, self.0, 6);
+            let receive = receive(call, tables, call.handle(5), call.int(3), call.int(4), None);
+            Operation::track_any(receive, call, tables, self.0, 6);
         }
     }
 }
@@ -130,7 +127,7 @@ impl Handler for Partitioned {
                 call.size_of((call.int(1) as u64).saturating_mul(call.arguments.word(2) as u64), call.handle(3));
             let tables = &mut *tables::get();
             let operation = match self {
-                Self::Send => Envelope::from(4).send_of(call, tables, bytes, SendMode::Standard),
+                Self::Send => Envelope::from(4).send_of(call, tables, bytes, SendMode::Standard).unwrap_or_default(),
                 Self::Receive => Envelope::from(4).receive(call, tables, Some(bytes)),
             };
             operation.track(call, tables, Form::Persistent, 8);
@@ -159,7 +156,7 @@ impl Handler for SendReceive {
         if self.form == Form::Blocking {
             call.require_statuses(inward.comm + 1, 1);
         }
-        (send.before(call, self.form), inward.receive(call, tables, None).before(call, self.form))
+        (send.unwrap_or_default().before(call, self.form), inward.receive(call, tables, None).before(call, self.form))
     }
 
     fn after(&self, call: &mut Call, (send, receive): Self::State) {
@@ -218,7 +215,8 @@ impl Handler for Probe {
             let operation = receive(call, tables, call.handle(2), status.source, status.tag, Some(status.bytes));
             let mut request = Request::new(operation.unwrap_or_default(), false);
             request.start(call, &mut tables.ids);
-            tables.messages.insert(call.handle_in(self.message(), 0), call.arguments.word(self.message()), request);
+            *tables.messages.add(call.handle_in(self.message(), 0), call.arguments.word(self.message())) =
+                Some(request);
         }
     }
 }
@@ -231,7 +229,7 @@ impl Handler for ReceiveMatched {
 
     fn before(&self, call: &mut Call) -> Option<Request> {
         let messages = &mut tables::get().messages;
-        messages.remove(messages.find(call.handle_in(3, 0), call.arguments.word(3))?)
+        messages.take(messages.find(call.handle_in(3, 0), call.arguments.word(3))?)
     }
 
     fn after(&self, call: &mut Call, request: Option<Request>) {

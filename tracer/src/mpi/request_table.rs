@@ -5,9 +5,10 @@ use rankline_mpi_abi::Handle;
 use rankline_trace_format::{RequestId, ThreadId};
 
 const NONE: u32 = u32::MAX;
+const NEAR: usize = 256;
 /// How many requests with the right handle are searched for the right address. Programs mostly wait in order, and a
 /// longer search would make waiting for many copied handles quadratic.
-pub const LONGEST_SEARCH: u32 = 32;
+pub const LONGEST_SEARCH: usize = 32;
 
 struct Slot<T> {
     handle: Handle,
@@ -24,41 +25,126 @@ struct Bucket {
     last: u32,
 }
 
-pub struct RequestTable<T> {
+/// A hash table that keeps the order of equal handles.
+struct Chains<T> {
     slots: Vec<Slot<T>>,
     /// A power of two, and no fewer than the slots.
     buckets: Vec<Bucket>,
     first_vacant: u32,
+    len: u32,
+}
+
+/// Most programs have few requests at a time. Those lie in `near`, at a place that follows from the handle alone.
+pub struct RequestTable<T> {
+    /// A request here is older than any in `chains` with the same handle.
+    near: [Near<T>; NEAR],
+    chains: Chains<T>,
+}
+
+struct Near<T> {
+    handle: Handle,
+    address: usize,
+    value: Option<T>,
 }
 
 /// A request's place in the table, until the table next changes.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub enum Place {
+    Near(u8),
+    Chained(Link),
+}
+
+#[derive(Clone, Copy)]
+pub struct Link {
     slot: u32,
     previous: u32,
 }
 
+#[inline(always)]
+fn hash(handle: Handle) -> usize {
+    handle.0.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
 impl<T> RequestTable<T> {
     pub const fn new() -> Self {
-        Self { slots: Vec::new(), buckets: Vec::new(), first_vacant: NONE }
+        let chains = Chains { slots: Vec::new(), buckets: Vec::new(), first_vacant: NONE, len: 0 };
+        Self { near: [const { Near { handle: Handle(0), address: 0, value: None } }; NEAR], chains }
     }
 
+    /// The empty place of a new request, which the caller fills where it lies.
+    #[inline(always)]
+    pub fn add(&mut self, handle: Handle, address: usize) -> &mut Option<T> {
+        let near = &mut self.near[hash(handle) >> 56];
+        if near.value.is_some() || self.chains.len > 0 && self.chains.has(handle) {
+            return self.chains.add(handle, address);
+        }
+        (near.handle, near.address) = (handle, address);
+        &mut near.value
+    }
+
+    /// The request with this handle that was stored at `address`, or else the oldest with this handle.
+    #[inline(always)]
+    pub fn find(&self, handle: Handle, address: usize) -> Option<Place> {
+        let (index, near) = ((hash(handle) >> 56) as u8, &self.near[hash(handle) >> 56]);
+        let is_near = near.handle == handle && near.value.is_some();
+        if is_near && (self.chains.len == 0 || near.address == address) {
+            return Some(Place::Near(index));
+        }
+        match self.chains.find(handle, address) {
+            Some(link) if !is_near || self.chains.slots[link.slot as usize].address == address => {
+                Some(Place::Chained(link))
+            }
+            _ => is_near.then_some(Place::Near(index)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn at(&mut self, place: Place) -> &mut T {
+        let value = match place {
+            Place::Near(index) => &mut self.near[usize::from(index)].value,
+            Place::Chained(link) => &mut self.chains.slots[link.slot as usize].value,
+        };
+        value.as_mut().expect("a place holds a request")
+    }
+
+    /// Frees the place, and returns what the caller has to empty.
+    #[inline(always)]
+    fn unlink(&mut self, place: Place) -> &mut Option<T> {
+        match place {
+            Place::Near(index) => &mut self.near[usize::from(index)].value,
+            Place::Chained(link) => self.chains.unlink(link),
+        }
+    }
+
+    pub fn take(&mut self, place: Place) -> Option<T> {
+        self.unlink(place).take()
+    }
+
+    /// Removes a request without dropping it, which is one store where dropping copies it all.
+    #[inline(always)]
+    pub fn forget(&mut self, place: Place) {
+        std::mem::forget(self.unlink(place).take());
+    }
+}
+
+impl<T> Chains<T> {
     #[inline(always)]
     fn bucket(&self, handle: Handle) -> usize {
-        (handle.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) & self.buckets.len().wrapping_sub(1)
+        (hash(handle) >> 24) & self.buckets.len().wrapping_sub(1)
     }
 
-    #[inline(always)]
-    pub fn insert(&mut self, handle: Handle, address: usize, value: T) -> &mut T {
+    #[inline(never)]
+    fn add(&mut self, handle: Handle, address: usize) -> &mut Option<T> {
         if self.first_vacant == NONE {
             self.grow();
         }
         let index = self.first_vacant;
         let slot = &mut self.slots[index as usize];
         self.first_vacant = slot.next;
+        self.len += 1;
         (slot.handle, slot.address) = (handle, address);
         self.link(index);
-        self.slots[index as usize].value.insert(value)
+        &mut self.slots[index as usize].value
     }
 
     #[inline(always)]
@@ -94,31 +180,29 @@ impl<T> RequestTable<T> {
         }
     }
 
-    /// The request with this handle that was stored at `address`, or else the oldest with this handle.
-    #[inline(always)]
-    pub fn find(&self, handle: Handle, address: usize) -> Option<Place> {
-        let mut place = Place { slot: self.buckets.get(self.bucket(handle))?.first, previous: NONE };
-        let (mut oldest, mut searched) = (None, 0);
-        while let Some(slot) = self.slots.get(place.slot as usize).filter(|_| searched < LONGEST_SEARCH) {
-            if slot.handle == handle {
-                if slot.address == address {
-                    return Some(place);
-                }
-                oldest = oldest.or(Some(place));
-                searched += 1;
-            }
-            place = Place { slot: slot.next, previous: place.slot };
-        }
-        oldest
+    /// The requests with this handle, oldest first.
+    fn with_handle(&self, handle: Handle) -> impl Iterator<Item = Link> {
+        let link = |slot, previous| (slot != NONE).then_some(Link { slot, previous });
+        let first = self.buckets.get(self.bucket(handle)).and_then(|bucket| link(bucket.first, NONE));
+        std::iter::successors(first, move |last| link(self.slots[last.slot as usize].next, last.slot))
+            .filter(move |link| self.slots[link.slot as usize].handle == handle)
     }
 
-    #[inline(always)]
-    pub fn at(&mut self, place: Place) -> &mut T {
-        self.slots[place.slot as usize].value.as_mut().expect("a place holds a request")
+    #[inline(never)]
+    fn has(&self, handle: Handle) -> bool {
+        self.with_handle(handle).next().is_some()
     }
 
-    #[inline(always)]
-    pub fn remove(&mut self, Place { slot: index, previous }: Place) -> Option<T> {
+    #[inline(never)]
+    fn find(&self, handle: Handle, address: usize) -> Option<Link> {
+        let mut searched = self.with_handle(handle).take(LONGEST_SEARCH);
+        searched
+            .find(|link| self.slots[link.slot as usize].address == address)
+            .or_else(|| self.with_handle(handle).next())
+    }
+
+    #[inline(never)]
+    fn unlink(&mut self, Link { slot: index, previous }: Link) -> &mut Option<T> {
         let Slot { handle, next, .. } = self.slots[index as usize];
         let bucket = self.bucket(handle);
         match previous {
@@ -128,16 +212,20 @@ impl<T> RequestTable<T> {
         if next == NONE {
             self.buckets[bucket].last = previous;
         }
+        self.len -= 1;
         let slot = &mut self.slots[index as usize];
         slot.next = std::mem::replace(&mut self.first_vacant, index);
-        slot.value.take()
+        &mut slot.value
     }
 }
 
 /// Gives a request the lowest number that its thread has free, so that the records of a loop repeat.
-pub struct RequestIds(Vec<ThreadIds>);
+pub struct RequestIds {
+    /// The main thread's first 64, where they are quick to reach.
+    first: u64,
+    threads: Vec<ThreadIds>,
+}
 
-#[derive(Default)]
 struct ThreadIds {
     taken: Vec<u64>,
     /// All words before this one are full.
@@ -146,15 +234,26 @@ struct ThreadIds {
 
 impl RequestIds {
     pub const fn new() -> Self {
-        Self(Vec::new())
+        Self { first: 0, threads: Vec::new() }
     }
 
     #[inline(always)]
     pub fn take(&mut self, thread: ThreadId) -> RequestId {
-        if self.0.len() <= thread.0 as usize {
-            self.0.resize_with(thread.0 as usize + 1, ThreadIds::default);
+        if thread != ThreadId::MAIN || self.first == u64::MAX {
+            return self.take_far(thread);
         }
-        let ids = &mut self.0[thread.0 as usize];
+        let number = self.first.trailing_ones();
+        self.first |= self.first + 1;
+        RequestId(number.into())
+    }
+
+    #[inline(never)]
+    fn take_far(&mut self, thread: ThreadId) -> RequestId {
+        while self.threads.len() <= thread.0 as usize {
+            let taken = if self.threads.is_empty() { vec![u64::MAX] } else { Vec::new() };
+            self.threads.push(ThreadIds { taken, first_open_word: 0 });
+        }
+        let ids = &mut self.threads[thread.0 as usize];
         loop {
             match ids.taken.get_mut(ids.first_open_word) {
                 None => ids.taken.push(0),
@@ -170,7 +269,10 @@ impl RequestIds {
 
     #[inline(always)]
     pub fn give_back(&mut self, id: RequestId) {
-        let (ids, number) = (&mut self.0[(id.0 >> 32) as usize], id.0 as u32 as usize);
+        if id.0 < 64 {
+            return self.first &= !(1 << id.0);
+        }
+        let (ids, number) = (&mut self.threads[(id.0 >> 32) as usize], id.0 as u32 as usize);
         ids.taken[number / 64] &= !(1 << (number % 64));
         ids.first_open_word = ids.first_open_word.min(number / 64);
     }

@@ -123,11 +123,33 @@ impl Operation {
     #[inline(always)]
     pub fn track(self, call: &mut Call, tables: &mut Tables, form: Form, position: usize) {
         let handle = call.handle_in(position, 0);
-        let mut request = Request::new(self, form == Form::Persistent);
-        if form == Form::Immediate {
-            request.start(call, &mut tables.ids);
+        let id = (form == Form::Immediate && !matches!(self, Self::Nothing)).then(|| tables.ids.take(call.thread.id));
+        if id.is_some() {
+            self.begin(call, id);
         }
-        request.store(call, tables, handle, position);
+        // Built where it will lie: a copy would have to wait for each of its fields to be stored.
+        let place = tables.requests.add(handle, call.arguments.word(position));
+        let (is_recorded, is_persistent) = (call.is_recorded, form == Form::Persistent);
+        let request =
+            Request { operation: self, id, is_recorded, is_persistent, may_be_cancelled: false, companion: None };
+        std::mem::forget(place.replace(request));
+        if handle == call.mpi.abi.request_null {
+            finish_null(call, tables);
+        }
+    }
+
+    /// [`Self::track`], compiled apart for the usual case so that the operation stays in registers.
+    #[inline(always)]
+    pub fn track_any(operation: Option<Self>, call: &mut Call, tables: &mut Tables, form: Form, position: usize) {
+        match operation {
+            Some(operation) => operation.track(call, tables, form, position),
+            None => Request::new(Self::Nothing, form == Form::Persistent).store(
+                call,
+                tables,
+                call.handle_in(position, 0),
+                position,
+            ),
+        }
     }
 
     /// The first half of a call in any form.
@@ -148,6 +170,15 @@ impl Operation {
             _ if call.succeeded() => self.track(call, &mut tables::get(), form, position),
             _ => {}
         }
+    }
+}
+
+/// Some libraries return the null request for what is complete already.
+#[cold]
+fn finish_null(call: &mut Call, tables: &mut Tables) {
+    let place = tables.requests.find(call.mpi.abi.request_null, 0);
+    if let Some(mut request) = place.and_then(|place| tables.requests.take(place)) {
+        request.finish_rarely(call, &mut tables.ids, Status::default());
     }
 }
 
@@ -176,13 +207,15 @@ impl Request {
         }
     }
 
-    /// Puts it into the table. Some libraries return the null request for what is complete already.
     #[inline(always)]
-    pub fn store(mut self, call: &mut Call, tables: &mut Tables, handle: Handle, position: usize) {
+    pub fn owns_memory(&self) -> bool {
+        self.companion.is_some() || matches!(self.operation, Operation::Receive { source: Source::Any(_), .. })
+    }
+
+    pub fn store(self, call: &mut Call, tables: &mut Tables, handle: Handle, position: usize) {
+        *tables.requests.add(handle, call.arguments.word(position)) = Some(self);
         if handle == call.mpi.abi.request_null {
-            self.finish_rarely(call, &mut tables.ids, Status::default());
-        } else {
-            tables.requests.insert(handle, call.arguments.word(position), self);
+            finish_null(call, tables);
         }
     }
 

@@ -15,6 +15,7 @@ use rankline_trace_format::{Event, LockId, Paradigm, Role, TaskId, Ticks};
 use rustc_hash::FxHashMap;
 
 use crate::names::Region;
+use crate::recent::Recent;
 use crate::thread::Thread;
 use crate::{clock, lock, sites};
 
@@ -24,6 +25,7 @@ pub struct ThreadState {
     memberships: Vec<team::Membership>,
     /// For each level, the team that this thread forks there.
     teams: Vec<&'static team::Team>,
+    recent: Recent<Region>,
     constructs: FxHashMap<(Construct, usize), Region>,
     tasks_created: u64,
     /// The tasks that it has begun and not ended.
@@ -109,7 +111,15 @@ impl Thread {
     /// The region of the construct whose code covers `address`.
     #[inline(always)]
     fn construct(&mut self, construct: Construct, address: usize) -> Region {
-        *self.openmp.constructs.entry((construct, address)).or_insert_with(|| construct.define(address))
+        // No address reaches the top byte.
+        let key = (address ^ construct as usize) | (construct as usize + 1) << 56;
+        self.openmp.recent.get(key).unwrap_or_else(|| self.look_up_construct(construct, address, key))
+    }
+
+    #[inline(never)]
+    fn look_up_construct(&mut self, construct: Construct, address: usize, key: usize) -> Region {
+        let region = *self.openmp.constructs.entry((construct, address)).or_insert_with(|| construct.define(address));
+        self.openmp.recent.put(key, region)
     }
 
     /// The code that a call came from. Where that is not the program's, as after a tail call, the parallel region's.

@@ -17,6 +17,8 @@ pub struct Identity {
     tick_source: &'static str,
     rank: Option<Rank>,
     job: Option<String>,
+    /// At the start, or at the end of `MPI_Init`.
+    earlier_core_wait_ns: Option<u64>,
 }
 
 fn read_line(path: &str) -> String {
@@ -35,6 +37,11 @@ fn core_binding() -> Option<Definition> {
     Some(property("cores", cores.trim()))
 }
 
+/// How long the main thread has been ready to run with no core to run on.
+fn core_wait_ns() -> Option<u64> {
+    read_line("/proc/self/schedstat").split(' ').nth(1)?.parse().ok()
+}
+
 fn property(name: &str, value: impl ToString) -> Definition {
     PropertyDefinition { name: name.into(), value: value.to_string() }.into()
 }
@@ -49,6 +56,7 @@ impl Identity {
             tick_source,
             rank: None,
             job: settings::job_id(),
+            earlier_core_wait_ns: core_wait_ns(),
         }
     }
 
@@ -68,8 +76,13 @@ impl Identity {
     pub fn set_rank(&mut self, rank: Rank, world_size: u32) -> impl Iterator<Item = Definition> + use<> {
         self.rank = Some(rank);
         self.budget = share_of_budget(world_size);
+        self.earlier_core_wait_ns = core_wait_ns();
         // Some libraries bind the process in MPI_Init.
         [Some(RankDefinition { rank, world_size, provisional: false }.into()), core_binding()].into_iter().flatten()
+    }
+
+    pub fn core_wait(&self) -> Option<Definition> {
+        Some(property("core_wait_ns", core_wait_ns()?.saturating_sub(self.earlier_core_wait_ns?)))
     }
 
     pub fn run(&self) -> u64 {

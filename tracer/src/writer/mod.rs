@@ -26,7 +26,7 @@ const FLUSH_INTERVAL: Duration = Duration::from_millis(800);
 /// The interval doubles from here, so that a rank that is killed early leaves something too.
 const FIRST_FLUSH_INTERVAL: Duration = Duration::from_millis(50);
 /// Threads take turns in steps of this many words, so that none waits for room while another is served.
-const WORDS_PER_TURN: u64 = 8192;
+const WORDS_PER_TURN: u64 = 32768;
 /// The same under a size budget, which is checked between turns.
 const WORDS_PER_BUDGETED_TURN: u64 = 256;
 
@@ -227,6 +227,7 @@ impl Writer {
                 let (kind, code) = self.abort_code.map_or((kind, code), |code| (EndingKind::Aborted, code));
                 // Another core's counter may be a few ticks ahead.
                 let at = self.sources.iter().map(Source::last_tick).fold(sample.ticks, Ticks::max);
+                self.identity.core_wait().map_or(Ok(()), |wait| shard.define(wait))?;
                 shard.write_ending(kind, code, at)?;
             }
         }

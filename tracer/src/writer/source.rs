@@ -8,11 +8,14 @@ use rankline_trace_format::*;
 
 use super::shard::Shard;
 use crate::clock;
-use crate::ring::Consumer;
+use crate::ring::{Consumer, first_entry};
 use crate::stream::{POLL_FUNCTIONS, Shared, Tally, instruction};
 
 /// A thread that has not polled for this long has stopped, and is not merely waiting for a core.
 const POLLS_HAVE_STOPPED: Duration = Duration::from_millis(200);
+
+const WORDS_THAT_REPAY_A_SEARCH: usize = 512;
+const MOST_STEPS_BETWEEN_SEARCHES: u32 = 8192;
 
 pub struct Source {
     consumer: Consumer,
@@ -32,6 +35,9 @@ struct Seen {
 
 struct Stream {
     encoder: StreamEncoder,
+    /// How many entries are encoded one by one before the next search for a loop, and before the last.
+    single_steps: u32,
+    patience: u32,
     shared: &'static Shared,
     /// The region and the start of the run of polls that is open.
     polls: Option<(RegionId, Ticks)>,
@@ -47,6 +53,8 @@ impl Source {
         let stream = Stream {
             encoder: StreamEncoder::new(thread),
             shared,
+            single_steps: 0,
+            patience: 1,
             polls: None,
             reported_polls: Default::default(),
             awaited_release: None,
@@ -85,11 +93,8 @@ impl Source {
     /// Encodes about `words` of what was seen, and says whether that was all.
     pub fn encode(&mut self, shard: &mut Shard, words: u64) -> io::Result<bool> {
         let (stream, end) = (&mut self.stream, self.seen.published.min(self.consumer.position() + words));
-        self.consumer.consume(end, |tick, record| match record[0] >> instruction::SHIFT {
-            0 => shard.record_words(&mut stream.encoder, tick, record),
-            instruction => stream.carry_out(shard, tick, instruction, record),
-        })?;
-        Ok(end == self.seen.published)
+        self.consumer.consume(end, |entries| stream.encode(shard, entries))?;
+        Ok(self.consumer.position() == self.seen.published)
     }
 
     /// Finishes what the thread has left pending, and writes the chunk.
@@ -128,6 +133,27 @@ impl Source {
 }
 
 impl Stream {
+    /// Takes one entry or more from the front of `entries`.
+    #[inline(always)]
+    fn encode(&mut self, shard: &mut Shard, entries: &[u64]) -> io::Result<usize> {
+        if self.single_steps == 0 {
+            let taken = shard.record_loop(&mut self.encoder, entries)?;
+            let is_repaid = taken >= WORDS_THAT_REPAY_A_SEARCH;
+            self.patience = if is_repaid { 1 } else { (self.patience * 2).min(MOST_STEPS_BETWEEN_SEARCHES) };
+            self.single_steps = self.patience;
+            if taken > 0 {
+                return Ok(taken);
+            }
+        }
+        self.single_steps -= 1;
+        let (tick, record) = first_entry(entries);
+        match record[0] >> instruction::SHIFT {
+            0 => shard.record_words(&mut self.encoder, tick, record)?,
+            instruction => self.carry_out(shard, tick, instruction, record)?,
+        }
+        Ok(1 + record.len())
+    }
+
     #[inline(never)]
     fn carry_out(&mut self, shard: &mut Shard, tick: Ticks, instruction: u64, record: &[u64]) -> io::Result<()> {
         match (instruction, &record[1..]) {
