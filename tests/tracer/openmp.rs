@@ -64,6 +64,21 @@ fn constructs_are_seen_with_either_compiler() {
     }
 }
 
+#[test]
+fn all_threads_agree_on_the_size_of_a_team_that_was_cut_down() {
+    require!("gcc");
+    for (variable, value, size) in
+        [("OMP_THREAD_LIMIT", "2", Some(2)), ("OMP_THREAD_LIMIT", "9", Some(3)), ("OMP_DYNAMIC", "true", None)]
+    {
+        let scratch = Scratch::default();
+        let program =
+            compile(&scratch, "gcc", "stand_ins.c", &["-DPLUGIN", "-fopenmp", "-Wl,--defsym=main=sum_of_numbers"]);
+        record(&scratch, &[]).arg(program).env(variable, value).outcome();
+        let teams: Vec<_> = scratch.dump(TRACE).into_iter().filter(|event| event["event"] == "team_begin").collect();
+        assert!(!teams.is_empty() && teams.iter().all(|team| team["size"] == size.unwrap_or(teams.len())), "{teams:?}");
+    }
+}
+
 /// `other-mpis.sh` names Intel's runtime.
 #[test]
 fn code_from_gcc_on_a_runtime_with_ompt_is_seen_once() {

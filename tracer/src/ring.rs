@@ -53,6 +53,7 @@ impl Producer {
         assert!(record.len() <= MAX_RECORD_WORDS && record.len() == record_len(record[0] | flags));
         let (words, ring, index) = (self.words, &*self.ring, self.position as usize % CAPACITY);
         let end = self.position + 1 + record.len() as u64;
+        words.prepare_beyond(index);
         // SAFETY: the spare words cover an entry at any index, and below the limit the consumer is done with them.
         unsafe {
             words.write(index, tick.0);

@@ -28,6 +28,19 @@ impl Words {
         unsafe { self.0.add(index).write(word) }
     }
 
+    /// Takes the cache lines some way past `index` back from the writer's core, before a store has to wait for them.
+    #[inline(always)]
+    pub fn prepare_beyond(&self, index: usize) {
+        let ahead = self.0.wrapping_add(index + 128);
+        // SAFETY: a prefetch never faults.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            std::arch::asm!("prefetchw [{}]", in(reg) ahead, options(readonly, nostack, preserves_flags));
+            #[cfg(target_arch = "aarch64")]
+            std::arch::asm!("prfm pstl1keep, [{}]", in(reg) ahead, options(readonly, nostack, preserves_flags));
+        }
+    }
+
     /// # Safety
     /// The words must exist, and no thread may write them while the result lives.
     #[inline(always)]

@@ -4,9 +4,9 @@
 //! the OpenMP runtime after its team has gone. It says what is pending, and the writer finishes it if need be.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
-use rankline_trace_format::RegionId;
+use rankline_trace_format::{RegionId, Ticks};
 
 use crate::ring::Apart;
 
@@ -16,8 +16,6 @@ pub const POLL_FUNCTIONS: usize = 12;
 #[derive(Default)]
 pub struct Shared {
     pub polls: Apart<Polls>,
-    /// When the OpenMP team that the thread last worked in ended. The team's master writes it.
-    pub released_at: Apart<AtomicU64>,
 }
 
 #[derive(Default)]
@@ -52,6 +50,47 @@ impl Tally {
     }
 }
 
+/// When a master's latest teams at one level ended. Its workers sleep through that, so the writer looks it up for them.
+pub struct TeamEnds {
+    count: Apart<AtomicUsize>,
+    ticks: Box<[AtomicU64]>,
+}
+
+impl TeamEnds {
+    /// Three times the teams that fit the master's ring, which keeps the writer from falling further behind.
+    const KEPT: usize = 1 << 14;
+
+    #[allow(unsafe_code)]
+    pub fn new() -> Self {
+        // SAFETY: zero is a valid tick. Pages that stay zero cost no memory.
+        Self { count: Apart::default(), ticks: unsafe { Box::new_zeroed_slice(Self::KEPT).assume_init() } }
+    }
+
+    #[inline(always)]
+    pub fn add(&self, tick: Ticks) {
+        let count = self.count.0.load(Relaxed);
+        self.ticks[count % Self::KEPT].store(tick.0, Release);
+        self.count.0.store(count + 1, Release);
+    }
+
+    /// The first end at `tick` or later. `place` is where the last search ended, and nearly always just before it.
+    pub fn first_from(&self, tick: Ticks, place: &mut usize) -> Option<Ticks> {
+        let at = |number: usize| Ticks(self.ticks[number % Self::KEPT].load(Acquire));
+        if at(*place) < tick && tick <= at(*place + 1) {
+            *place += 1;
+            return Some(at(*place));
+        }
+        let count = self.count.0.load(Acquire);
+        let (mut low, mut high) = (count.saturating_sub(Self::KEPT / 8 * 7), count);
+        while low < high {
+            let middle = low.midpoint(high);
+            (low, high) = if at(middle) < tick { (middle + 1, high) } else { (low, middle) };
+        }
+        *place = low;
+        (low < count).then(|| at(low))
+    }
+}
+
 /// Entries that the writer acts on rather than copies. They are marked above the length in a record's head.
 pub mod instruction {
     pub const SHIFT: u32 = 16;
@@ -62,7 +101,9 @@ pub mod instruction {
     /// A poll function's number and total.
     pub const COUNT_POLLS: u64 = 3;
     pub const END_POLLS: u64 = 4;
-    /// The barrier's region, the parallel region (both optional), the master and the level: what `RELEASE` ends.
+    /// A worker is in its team's closing barrier. The words are the barrier's region and the parallel region (each
+    /// plus one, or 0), the address of the [`crate::openmp::Team`], and whether to record a `TeamEnd`.
     pub const AWAIT_RELEASE: u64 = 5;
+    /// That team has ended, at this tick or before.
     pub const RELEASE: u64 = 6;
 }

@@ -200,7 +200,7 @@ fn vacant_or_new(worker_number: Option<u32>) -> std::io::Result<&'static mut Thr
 extern "C" fn vacate(thread: *mut c_void) {
     let is_reusable = with(|thread| {
         thread.end_polls();
-        thread.leave_finished_team();
+        thread.leave_finished_team(clock::now());
         thread.leave_frames_above(0, clock::now());
         thread.signal_stack.uninstall();
         thread.openmp.forget_teams();

@@ -27,6 +27,8 @@ mod ring_memory {
             Ok(Self { values: Vec::leak(values), accesses: Vec::leak(accesses) })
         }
 
+        pub fn prepare_beyond(&self, _index: usize) {}
+
         pub unsafe fn write(&self, index: usize, word: u64) {
             // SAFETY: see `Send`.
             self.accesses[index].with_mut(|_| unsafe { *self.values[index].get() = word });

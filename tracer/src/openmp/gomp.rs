@@ -1,11 +1,14 @@
 //! The entry points of GCC's libgomp. GCC computes static loops itself, so those show only as their barrier, which
 //! looks like an explicit one.
 
-use rankline_trace_format::{LockId, Role, Ticks};
+use std::cell::UnsafeCell;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rankline_trace_format::{LockId, Role};
 
 use super::Construct::{self, *};
 use super::runtime::{Function, Runtime, export_from_runtime, missing};
-use super::team::{Fork, Team};
+use super::team::Team;
 use crate::clock;
 use crate::export::{Arguments, Export, Outcome};
 use crate::thread::{self, Thread};
@@ -13,7 +16,8 @@ use crate::thread::{self, Thread};
 pub type Body = extern "C-unwind" fn(usize);
 
 /// What the threads of a team get in place of the program's data.
-#[repr(C)]
+#[derive(Clone, Copy)]
+#[repr(C, align(128))]
 struct Launch {
     /// `GOMP_parallel_reductions` reads the first word of the data.
     first_word: usize,
@@ -23,19 +27,39 @@ struct Launch {
     team: &'static Team,
     /// The loop or the sections of a combined construct.
     work: Option<Construct>,
-    forked: Ticks,
+    /// The team's size if it is sure beforehand. For a worker to ask costs a cache miss.
+    size: Option<u32>,
 }
 
+/// A team's latest launch. The master changes it only between regions, when no worker looks.
+#[derive(Default)]
+pub struct LaunchCell(UnsafeCell<Option<Launch>>);
+
+// SAFETY: see above.
+unsafe impl Sync for LaunchCell {}
+
 impl Launch {
+    /// Puts it into its team, and returns where it lies.
+    #[inline(always)]
+    fn publish(self) -> &'static Self {
+        let facts = |launch: &Self| {
+            (launch.first_word, launch.body as usize, launch.data, &raw const *launch.runtime, launch.work, launch.size)
+        };
+        // SAFETY: this thread is the team's master, and the team is not running.
+        let last = unsafe { &mut *self.team.launch.0.get() };
+        last.take_if(|last| facts(last) != facts(&self));
+        last.get_or_insert(self)
+    }
+
     #[inline(always)]
     fn begin(&self) {
-        let (index, size) = ((self.runtime.thread_number)(), (self.runtime.team_size)());
+        let index = (self.runtime.thread_number)();
+        let size = self.size.filter(|_| index > 0).unwrap_or_else(|| (self.runtime.team_size)());
         self.runtime.note_use();
         thread::with_new(
             || Some(index),
             |thread| {
-                // A team of one starts at once.
-                let tick = if size == 1 { self.forked } else { clock::now() };
+                let tick = clock::now();
                 thread.begin_team(self.team, self.body as usize, size, index, tick);
                 self.work.inspect(|&work| thread.enter(work, 0, tick));
             },
@@ -60,17 +84,6 @@ struct Parallel {
 const PLAIN: Parallel = Parallel { work: None, has_reductions: false, returns_at_once: false };
 const OLD: Parallel = Parallel { returns_at_once: true, ..PLAIN };
 
-thread_local! {
-    /// The innermost team of the old kind that this thread has forked.
-    static OPEN: std::cell::Cell<*mut OpenTeam> = const { std::cell::Cell::new(std::ptr::null_mut()) };
-}
-
-struct OpenTeam {
-    launch: Launch,
-    fork: Fork,
-    outer: *mut OpenTeam,
-}
-
 /// (body, data, threads, ...)
 extern "C-unwind" fn parallel(call: Arguments, export: &'static Export<Function<Parallel>>) -> Outcome {
     let Some((runtime, next)) = Runtime::resolve(export, call.word(0)) else { return missing(export.next.name) };
@@ -78,52 +91,46 @@ extern "C-unwind" fn parallel(call: Arguments, export: &'static Export<Function<
         return Outcome::passing_on_to(next);
     }
     let threads = if call.int(2) > 0 { call.int(2) as u32 } else { (runtime.default_team_size)() };
-    let forked = thread::with(|thread| {
-        let tick = clock::now();
-        (thread.fork(threads, tick), tick)
-    });
-    let Some((fork, forked)) = forked else { return Outcome::passing_on_to(next) };
+    let Some(fork) = thread::with(|thread| thread.fork(threads, clock::now())) else {
+        return Outcome::passing_on_to(next);
+    };
     let Parallel { work, has_reductions, returns_at_once } = export.details.details;
     // SAFETY: the first argument is the outlined body.
     let body = unsafe { std::mem::transmute::<usize, Body>(call.word(0)) };
     let first_word = if has_reductions { call.element(1, 0) } else { 0 };
-    let launch = Launch { first_word, body, data: call.word(1), runtime, team: fork.team, work, forked };
+    // An outermost team has the size that was asked for, up to the limit, unless the runtime may choose. If it has one
+    // thread, there is no worker to be told wrongly.
+    let is_sure = (runtime.level)() == 0 && (runtime.is_dynamic)() == 0 && work != Some(Sections);
+    let size = is_sure.then(|| threads.min((runtime.thread_limit)()));
+    let launch = Launch { first_word, body, data: call.word(1), runtime, team: fork.team, work, size }.publish();
     call.replace(0, run_team as *const () as usize);
-    if returns_at_once {
-        let open = Box::leak(Box::new(OpenTeam { launch, fork, outer: OPEN.get() }));
-        OPEN.set(open);
-        call.replace(1, &raw const open.launch as usize);
-        call.call(next);
-        open.launch.begin();
-        return Outcome::returning(0);
-    }
-    call.replace(1, &raw const launch as usize);
+    call.replace(1, std::ptr::from_ref(launch) as usize);
     let result = call.call(next);
-    finish(fork);
+    if returns_at_once {
+        fork.team.is_fork_recorded.store(fork.is_recorded, Relaxed);
+        launch.begin();
+    } else {
+        thread::with(|thread| {
+            thread.end_team(clock::now());
+            thread.join(fork.is_recorded);
+        });
+    }
     Outcome::returning(result)
 }
 
-#[inline(always)]
-fn finish(fork: Fork) {
-    thread::with(|thread| {
-        let tick = clock::now();
-        thread.end_team(tick);
-        thread.join(fork.is_recorded, tick);
-    });
-}
-
 extern "C-unwind" fn parallel_end(call: Arguments, export: &'static Export<Function<()>>) -> Outcome {
-    let Some((_, next)) = Runtime::resolve(export, call.return_address()) else { return missing(export.next.name) };
-    let open = OPEN.get();
-    if open.is_null() {
+    let Some((runtime, next)) = Runtime::resolve(export, call.return_address()) else {
+        return missing(export.next.name);
+    };
+    if runtime.has_ompt || thread::with(|thread| thread.reach_closing_barrier(clock::now())).is_none() {
         return Outcome::passing_on_to(next);
     }
-    thread::with(|thread| thread.reach_closing_barrier(clock::now()));
     call.call(next);
-    // SAFETY: `parallel` leaked it, and the workers are done with it.
-    let open = unsafe { Box::from_raw(open) };
-    OPEN.set(open.outer);
-    finish(open.fork);
+    thread::with(|thread| {
+        thread.end_team(clock::now());
+        let is_recorded = thread.own_team().is_fork_recorded.load(Relaxed);
+        thread.join(is_recorded);
+    });
     Outcome::returning(0)
 }
 

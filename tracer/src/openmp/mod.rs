@@ -14,6 +14,7 @@ use std::sync::{LazyLock, Mutex};
 use rankline_trace_format::{Event, LockId, Paradigm, Role, TaskId, Ticks};
 use rustc_hash::FxHashMap;
 
+pub use self::team::Team;
 use crate::names::Region;
 use crate::recent::Recent;
 use crate::thread::Thread;
@@ -27,6 +28,8 @@ pub struct ThreadState {
     teams: Vec<&'static team::Team>,
     recent: Recent<Region>,
     constructs: FxHashMap<(Construct, usize), Region>,
+    /// When the last team that it was master of ended.
+    last_team_end: Ticks,
     tasks_created: u64,
     /// The tasks that it has begun and not ended.
     tasks: Vec<TaskId>,

@@ -80,7 +80,7 @@ extern "C" fn parallel_end(parallel: Data, _task: Data, flags: c_int, _code: usi
     if team_of(parallel).is_some() && flags & PARALLEL_LEAGUE == 0 {
         thread::with(|thread| {
             let is_recorded = thread.own_team().is_fork_recorded.load(Relaxed);
-            thread.join(is_recorded, clock::now());
+            thread.join(is_recorded);
         });
     }
 }
@@ -97,7 +97,9 @@ extern "C" fn implicit_task(endpoint: c_int, parallel: Data, task: Data, size: u
         thread::with_new(|| Some(index), |thread| thread.begin_team(team, code, size, index, clock::now()));
     } else if task.get() == BEGUN {
         thread::with(|thread| {
-            if thread.is_in_closing_barrier() { thread.leave_finished_team() } else { thread.end_team(clock::now()) }
+            if !thread.is_in_closing_barrier() {
+                thread.end_team(clock::now());
+            }
         });
     }
 }
@@ -114,26 +116,27 @@ fn enter_or_leave(construct: Construct, endpoint: c_int, code: usize) {
     });
 }
 
-extern "C" fn sync_region(kind: c_int, endpoint: c_int, parallel: Data, _task: Data, code: usize) {
+extern "C" fn sync_region(kind: c_int, endpoint: c_int, parallel: Data, task: Data, code: usize) {
     const BARRIER_IMPLICIT: c_int = 2;
     const BARRIER_IMPLICIT_PARALLEL: c_int = 9;
+    // Before OpenMP 5.1 only the arguments tell the closing barrier. It begins with no code address or with that of the
+    // region itself, and ends with no region.
+    let is_closing = kind == BARRIER_IMPLICIT_PARALLEL
+        || kind == BARRIER_IMPLICIT
+            && match endpoint {
+                BEGIN => code == 0 || team_of(parallel).is_some_and(|team| code as u64 == team.code.load(Relaxed) + 1),
+                _ => parallel.is_none(),
+            };
     let construct = match kind {
-        BARRIER_IMPLICIT | BARRIER_IMPLICIT_PARALLEL => {
-            // Before OpenMP 5.1 only the code address tells the closing barrier: none, or that of the region itself.
-            let is_closing = |team: &Team| code == 0 || code as u64 == team.code.load(Relaxed) + 1;
-            match (endpoint, team_of(parallel)) {
-                (BEGIN, Some(team)) if kind == BARRIER_IMPLICIT_PARALLEL || is_closing(team) => {
-                    thread::with(|thread| thread.reach_closing_barrier(clock::now()));
-                    return;
-                }
-                // The end of the implicit task follows, and for a worker both come late.
-                (_, None) if parallel.is_none() || kind == BARRIER_IMPLICIT_PARALLEL => return,
-                (_, Some(_)) if kind == BARRIER_IMPLICIT_PARALLEL => return,
-                _ => Construct::ImplicitBarrier,
+        // Its end is that of the implicit task, and for a worker both are reported late.
+        _ if is_closing => {
+            if endpoint == BEGIN && task.is_some_and(|task| task.get() == BEGUN) {
+                thread::with(|thread| thread.reach_closing_barrier(clock::now()));
             }
+            return;
         }
         1 | 3 => Construct::Barrier,
-        4 | 8 => Construct::ImplicitBarrier,
+        BARRIER_IMPLICIT | 4 | 8 => Construct::ImplicitBarrier,
         5 => Construct::Taskwait,
         _ => return,
     };

@@ -32,6 +32,9 @@ pub struct Runtime {
     pub thread_number: extern "C" fn() -> u32,
     pub team_size: extern "C" fn() -> u32,
     pub default_team_size: extern "C" fn() -> u32,
+    pub thread_limit: extern "C" fn() -> u32,
+    pub level: extern "C" fn() -> u32,
+    pub is_dynamic: extern "C" fn() -> u32,
     /// For a runtime that is not the global one, by the address of the export.
     functions: RwLock<FxHashMap<usize, usize>>,
 }
@@ -72,6 +75,9 @@ impl Runtime {
             thread_number: question(LANDMARK)?,
             team_size: question(c"omp_get_num_threads")?,
             default_team_size: question(c"omp_get_max_threads")?,
+            thread_limit: question(c"omp_get_thread_limit")?,
+            level: question(c"omp_get_level")?,
+            is_dynamic: question(c"omp_get_dynamic")?,
             functions: RwLock::default(),
         })))
     }

@@ -1,30 +1,27 @@
 //! Parallel regions. A worker never sees its team end: it sleeps in the closing barrier until it is needed again. So
-//! the master stamps the end on each worker, and the worker or the writer records it later.
+//! the master notes the end, and the writer records it for each worker.
+//!
+//! A cache line that moves between cores costs more than all the recording, so nothing that workers read is written
+//! unless it has changed.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use rankline_trace_format::{Event, Role, ThreadId, Ticks};
 
 use super::Construct;
-use crate::clock;
-use crate::ring::Apart;
-use crate::stream::{Shared, instruction};
+use super::gomp::LaunchCell;
+use crate::stream::{TeamEnds, instruction};
 use crate::thread::Thread;
 
-/// Workers beyond this number end their barrier when they are next seen.
-const MOST_WORKERS: usize = 2048;
-
-/// One master's team at one level. It is reused, so that workers seldom have to write to it.
+/// One master's team at one level, used again for each region.
 pub struct Team {
-    master: ThreadId,
-    level: u32,
-    /// How many workers the master has to stamp.
-    size: Apart<AtomicU32>,
-    workers: Box<[AtomicPtr<Shared>]>,
-    /// For a runtime that hands workers nothing but a pointer to the team.
-    pub code: AtomicU64,
-    pub is_fork_recorded: AtomicBool,
+    pub master: ThreadId,
+    pub level: u32,
+    pub ends: TeamEnds,
+    pub(super) launch: LaunchCell,
+    /// For OMPT, which hands workers nothing but a pointer to the team.
+    pub(super) code: AtomicU64,
+    pub(super) is_fork_recorded: AtomicBool,
 }
 
 /// A thread's part in a team.
@@ -34,8 +31,8 @@ pub struct Membership {
     pub code: usize,
     is_master: bool,
     is_recorded: bool,
-    /// When a worker reached the closing barrier.
-    waits_since: Option<Ticks>,
+    /// A worker that has reached the closing barrier.
+    is_waiting: bool,
     /// A team has no part in the tasks that its master was running.
     pub outer_tasks: usize,
 }
@@ -52,17 +49,9 @@ impl Thread {
     pub(super) fn own_team(&mut self) -> &'static Team {
         let level = self.openmp.memberships.last().map_or(0, |membership| membership.team.level) + 1;
         while self.openmp.teams.len() < level as usize {
-            // SAFETY: zeros are null pointers. Pages that stay zero cost no memory.
-            let workers = unsafe { Box::new_zeroed_slice(MOST_WORKERS).assume_init() };
-            let (size, code, is_fork_recorded) = Default::default();
-            let team = Team {
-                master: self.id,
-                level: self.openmp.teams.len() as u32 + 1,
-                size,
-                workers,
-                code,
-                is_fork_recorded,
-            };
+            let (launch, code, is_fork_recorded) = Default::default();
+            let (master, level) = (self.id, self.openmp.teams.len() as u32 + 1);
+            let team = Team { master, level, ends: TeamEnds::new(), launch, code, is_fork_recorded };
             self.openmp.teams.push(Box::leak(Box::new(team)));
         }
         self.openmp.teams[level as usize - 1]
@@ -79,16 +68,8 @@ impl Thread {
 
     #[inline]
     pub(super) fn begin_team(&mut self, team: &'static Team, code: usize, size: u32, index: u32, tick: Ticks) {
-        if index == 0 {
-            if team.size.0.load(Relaxed) != size {
-                team.size.0.store(size, Relaxed);
-            }
-        } else {
-            self.leave_finished_team();
-            let shared = std::ptr::from_ref(self.shared).cast_mut();
-            if let Some(slot) = team.workers.get(index as usize).filter(|slot| slot.load(Relaxed) != shared) {
-                slot.store(shared, Release);
-            }
+        if index != 0 {
+            self.leave_finished_team(tick);
         }
         let (region, is_recorded) = (self.construct(Construct::Parallel, code), self.is_recording());
         if is_recorded {
@@ -100,7 +81,7 @@ impl Thread {
             code,
             is_master: index == 0,
             is_recorded,
-            waits_since: None,
+            is_waiting: false,
             outer_tasks,
         });
         self.enter_construct(region, Role::Parallel, None, tick);
@@ -116,33 +97,25 @@ impl Thread {
         let Some(membership) = self.openmp.memberships.last_mut().filter(|membership| !membership.is_master) else {
             return;
         };
-        membership.waits_since = Some(tick);
+        membership.is_waiting = true;
         let [barrier, parallel] = [self.frames.last().copied(), parallel]
             .map(|frame| frame.filter(|frame| frame.is_recorded).map_or(0, |frame| u64::from(frame.region.0) + 1));
-        // Levels count from 1, so 0 says that there is no `TeamEnd` to record.
-        let (master, level) =
-            (membership.team.master.0, if membership.is_recorded { membership.team.level } else { 0 });
-        if barrier != 0 || parallel != 0 || level != 0 {
-            self.instruct(tick, instruction::AWAIT_RELEASE, [barrier, parallel, master.into(), level.into()]);
+        let (team, is_recorded) = (std::ptr::from_ref(membership.team) as u64, membership.is_recorded);
+        if barrier != 0 || parallel != 0 || is_recorded {
+            self.instruct(tick, instruction::AWAIT_RELEASE, [barrier, parallel, team, is_recorded.into()]);
         }
     }
 
     pub(super) fn is_in_closing_barrier(&self) -> bool {
-        self.openmp.memberships.last().is_some_and(|membership| membership.waits_since.is_some())
+        self.openmp.memberships.last().is_some_and(|membership| membership.is_waiting)
     }
 
-    /// For a worker that is seen again after the closing barrier.
+    /// For a worker that is seen again, at `tick`, after the closing barrier.
     #[inline]
-    pub fn leave_finished_team(&mut self) {
-        let Some(Membership { waits_since: Some(since), is_recorded, .. }) =
-            self.openmp.memberships.pop_if(|membership| membership.waits_since.is_some())
-        else {
-            return;
-        };
-        let stamp = Ticks(self.shared.released_at.0.load(Acquire));
-        let tick = if stamp >= since { stamp } else { clock::now() };
+    pub fn leave_finished_team(&mut self, tick: Ticks) {
+        let Some(membership) = self.openmp.memberships.pop_if(|membership| membership.is_waiting) else { return };
         let frames = [Role::ImplicitBarrier, Role::Parallel].map(|role| self.take_construct(role, tick));
-        if is_recorded || frames.iter().flatten().any(|frame| frame.is_recorded) {
+        if membership.is_recorded || frames.iter().flatten().any(|frame| frame.is_recorded) {
             self.instruct(tick, instruction::RELEASE, []);
         }
     }
@@ -152,7 +125,8 @@ impl Thread {
     pub(super) fn end_team(&mut self, tick: Ticks) {
         let Some(Membership { team, is_recorded, is_master, .. }) = self.openmp.memberships.pop() else { return };
         if is_master {
-            self.release_workers(team, tick);
+            team.ends.add(tick);
+            self.openmp.last_team_end = tick;
         }
         self.leave_construct(Role::ImplicitBarrier, tick);
         self.leave_construct(Role::Parallel, tick);
@@ -162,19 +136,9 @@ impl Thread {
     }
 
     #[inline]
-    fn release_workers(&self, team: &Team, tick: Ticks) {
-        for worker in team.workers.iter().take(team.size.0.load(Relaxed) as usize).skip(1) {
-            // SAFETY: a thread's shared state is never freed.
-            if let Some(worker) = unsafe { worker.load(Acquire).as_ref() } {
-                worker.released_at.0.store(tick.0, Release);
-            }
-        }
-    }
-
-    #[inline]
-    pub(super) fn join(&mut self, is_recorded: bool, tick: Ticks) {
+    pub(super) fn join(&mut self, is_recorded: bool) {
         if is_recorded {
-            self.record(tick, Event::Join {});
+            self.record(self.openmp.last_team_end, Event::Join {});
         }
     }
 }

@@ -208,7 +208,7 @@ impl Writer {
                 is_done &= source.encode(shard, turn)?;
             }
             if is_done {
-                return Ok(());
+                return Ok(self.sources.iter_mut().try_for_each(|source| source.release_if_due(shard))?);
             }
         }
     }

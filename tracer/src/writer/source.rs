@@ -8,6 +8,7 @@ use rankline_trace_format::*;
 
 use super::shard::Shard;
 use crate::clock;
+use crate::openmp::Team;
 use crate::ring::{Consumer, first_entry};
 use crate::stream::{POLL_FUNCTIONS, Shared, Tally, instruction};
 
@@ -30,7 +31,6 @@ struct Seen {
     published: u64,
     poll_totals: [u64; POLL_FUNCTIONS],
     last_poll: Ticks,
-    released_at: Ticks,
 }
 
 struct Stream {
@@ -42,10 +42,18 @@ struct Stream {
     /// The region and the start of the run of polls that is open.
     polls: Option<(RegionId, Ticks)>,
     reported_polls: [u64; POLL_FUNCTIONS],
-    /// Since when the thread has waited in its team's last barrier, and the instruction's words.
-    awaited_release: Option<(Ticks, [u64; 4])>,
+    closing_barrier: Option<ClosingBarrier>,
+    place_in_team_ends: usize,
     /// Each with the total that has been reported.
     throttled: Vec<(&'static Tally, u64)>,
+}
+
+struct ClosingBarrier {
+    since: Ticks,
+    /// The barrier and the parallel region, where they are recorded.
+    regions: [Option<RegionId>; 2],
+    team: &'static Team,
+    is_recorded: bool,
 }
 
 impl Source {
@@ -57,7 +65,8 @@ impl Source {
             patience: 1,
             polls: None,
             reported_polls: Default::default(),
-            awaited_release: None,
+            closing_barrier: None,
+            place_in_team_ends: 0,
             throttled: Vec::new(),
         };
         Self { consumer, seen: Seen::default(), stream }
@@ -85,7 +94,7 @@ impl Source {
             at: clock::now(),
             poll_totals: shared.polls.0.tallies.each_ref().map(Tally::total),
             last_poll: Ticks(shared.polls.0.last_return.load(Acquire)),
-            released_at: Ticks(shared.released_at.0.load(Acquire)),
+
             published: self.consumer.published(),
         };
     }
@@ -121,10 +130,16 @@ impl Source {
                 shard.record(&mut stream.encoder, tick, &event)?;
             }
         }
-        if stream.awaited_release.is_some_and(|(since, _)| since <= seen.released_at) {
-            stream.release(shard, seen.released_at)?;
-        }
         self.write_events(shard)
+    }
+
+    /// Ends the barrier of a worker that has not been seen since its team ended.
+    pub fn release_if_due(&mut self, shard: &mut Shard) -> io::Result<()> {
+        // Before its team's end the worker may have published tasks that have not been encoded yet.
+        match self.stream.team_end() {
+            Some(tick) if self.consumer.published() == self.consumer.position() => self.stream.release(shard, tick),
+            _ => Ok(()),
+        }
     }
 
     pub fn write_events(&mut self, shard: &mut Shard) -> io::Result<()> {
@@ -167,8 +182,18 @@ impl Stream {
                 self.report_polls(shard, tick, function as usize, total)?
             }
             (instruction::END_POLLS, _) => self.end_polls(shard, tick)?,
-            (instruction::AWAIT_RELEASE, &[a, b, c, d]) => self.awaited_release = Some((tick, [a, b, c, d])),
-            (instruction::RELEASE, _) => self.release(shard, tick)?,
+            (instruction::AWAIT_RELEASE, &[barrier, parallel, team, is_recorded]) => {
+                let regions =
+                    [barrier, parallel].map(|region| region.checked_sub(1).map(|region| RegionId(region as u32)));
+                // SAFETY: the worker passes the address of a team, and teams are never freed.
+                let team = unsafe { &*(team as *const Team) };
+                self.closing_barrier =
+                    Some(ClosingBarrier { since: tick, regions, team, is_recorded: is_recorded != 0 });
+            }
+            (instruction::RELEASE, _) => {
+                let tick = self.team_end().map_or(tick, |end| end.min(tick));
+                self.release(shard, tick)?;
+            }
             _ => unreachable!("instruction {instruction}"),
         }
         Ok(())
@@ -189,14 +214,17 @@ impl Stream {
         shard.record(&mut self.encoder, tick, &Event::Leave { region })
     }
 
+    fn team_end(&mut self) -> Option<Ticks> {
+        let ClosingBarrier { since, team, .. } = self.closing_barrier.as_ref()?;
+        team.ends.first_from(*since, &mut self.place_in_team_ends)
+    }
+
     fn release(&mut self, shard: &mut Shard, tick: Ticks) -> io::Result<()> {
-        let Some((_, [barrier, parallel, master, level])) = self.awaited_release.take() else { return Ok(()) };
-        for region in [barrier, parallel].into_iter().filter_map(|region| region.checked_sub(1)) {
-            shard.record(&mut self.encoder, tick, &Event::Leave { region: RegionId(region as u32) })?;
-        }
-        if level == 0 {
+        let Some(ClosingBarrier { regions, team, is_recorded, .. }) = self.closing_barrier.take() else {
             return Ok(());
-        }
-        shard.record(&mut self.encoder, tick, &Event::TeamEnd { master: ThreadId(master as u32), level: level as u32 })
+        };
+        let leaves = regions.into_iter().flatten().map(|region| Event::Leave { region });
+        let end = is_recorded.then_some(Event::TeamEnd { master: team.master, level: team.level });
+        leaves.chain(end).try_for_each(|event| shard.record(&mut self.encoder, tick, &event))
     }
 }

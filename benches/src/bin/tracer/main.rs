@@ -1,7 +1,8 @@
 //! What the tracer costs, beside the untraced program and beside EZTrace and uftrace.
 //!
 //! Times are the CPU time of the whole process tree, so that writer threads and recorder processes count. The variants
-//! take turns, and the median of their rounds is reported. Name parts to run only those: mpi regions openmp memory lammps
+//! take turns and each counts with its best round, as other load only ever adds time.
+//! Name parts to run only those: mpi regions openmp memory lammps
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 7;
 const MELT: &str = "/usr/share/lammps/examples/melt/in.melt";
 const RECORD: &str = "rankline record -o out/t.rankline --no-throttle --";
 
@@ -90,14 +91,15 @@ impl Bench {
 
     /// The CPU nanoseconds that one more repeat costs under each command line.
     fn nanos_per_repeat<const N: usize>(&self, lines: [&str; N], repeats: u64) -> Result<[f64; N]> {
-        let mut samples = lines.map(|_| Vec::new());
+        let mut least = lines.map(|_| [f64::MAX; 2]);
         for _ in 0..ROUNDS {
-            for (line, samples) in lines.iter().zip(&mut samples) {
-                let idle = self.measure(&format!("{line} 1"))?.cpu_seconds;
-                samples.push((self.measure(&format!("{line} {repeats}"))?.cpu_seconds - idle) * 1e9 / repeats as f64);
+            for (line, least) in lines.iter().zip(&mut least) {
+                for (repeats, least) in [1, repeats].into_iter().zip(least) {
+                    *least = least.min(self.measure(&format!("{line} {repeats}"))?.cpu_seconds);
+                }
             }
         }
-        Ok(samples.map(median))
+        Ok(least.map(|[idle, busy]| (busy - idle) * 1e9 / repeats as f64))
     }
 
     fn mpi(&self) -> Result<()> {
@@ -122,7 +124,7 @@ impl Bench {
         self.run("cc -O2 -I. -DREGIONS loops.c -o regions")?;
         let [functions, regions] = ["functions", "regions"].map(|program| format!("{RECORD} ./{program}"));
         let lines = ["./plain", &functions, &regions, "uftrace record --no-libcall --no-event -d out/u ./functions"];
-        let [untraced, functions, regions, peer] = self.nanos_per_repeat(lines, 5_000_000)?;
+        let [untraced, functions, regions, peer] = self.nanos_per_repeat(lines, 3_000_000)?;
         compare("instrumented function", functions - untraced, "uftrace", peer - untraced, 2.0);
         compare("user region", regions - untraced, "uftrace", peer - untraced, 2.0);
         Ok(())
@@ -132,7 +134,7 @@ impl Bench {
         for (compiler, module) in [("gcc", "openmp"), ("clang", "ompt")] {
             self.run(&format!("{compiler} -O2 -fopenmp loops.c -o openmp"))?;
             let lines = ["./openmp", &format!("{RECORD} ./openmp"), &format!("eztrace -t {module} ./openmp")];
-            let [untraced, ours, peer] = self.nanos_per_repeat(lines, 400_000)?;
+            let [untraced, ours, peer] = self.nanos_per_repeat(lines, 200_000)?;
             compare(
                 &format!("parallel region of 2 threads ({compiler})"),
                 ours - untraced,
@@ -171,7 +173,7 @@ impl Bench {
         let steps = |line| if str::starts_with(line, "run") { "run 4000" } else { line };
         fs::write(self.path("in.melt"), input.lines().map(steps).collect::<Vec<_>>().join("\n") + "\n")?;
         let (mut wall, mut cpu) = (Vec::new(), Vec::new());
-        for _ in 0..2 * ROUNDS - 1 {
+        for _ in 0..ROUNDS {
             let [untraced, traced] =
                 ["", RECORD].map(|tool| self.measure(&format!("mpirun.openmpi -n 2 {tool} lmp -in in.melt")));
             let (untraced, traced) = (untraced?, traced?);
