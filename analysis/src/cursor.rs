@@ -188,7 +188,7 @@ impl<'a> RowCursor<'a> {
 
     /// Like `next`, with the unknown events too: an inferred one marks a change of [`Self::state`] alone.
     #[inline(always)]
-    pub(crate) fn step(&mut self) -> Option<Step> {
+    pub fn step(&mut self) -> Option<Step> {
         loop {
             if !self.inferred.is_empty() {
                 return self.inferred_step();

@@ -150,12 +150,12 @@ impl Trace {
         }
         if messages.doubtful > 0 {
             warnings.push(format!(
-                "{} near a gap may be paired wrongly, and are marked doubtful",
+                "marked as doubtful: {} whose order a gap or an unfinished receive leaves open",
                 counted(messages.doubtful, "message")
             ));
         }
         if messages.backward > 0 && !self.options.raw_times {
-            warnings.push(format!("{} arrive before they are sent", counted(messages.backward, "message")));
+            warnings.push(format!("received before being sent: {}", counted(messages.backward, "message")));
         }
         if self.manifest.alignment.error.is_none() && !self.options.raw_times {
             warnings.push(

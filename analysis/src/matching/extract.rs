@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use rankline_trace_format::{Channel, ChannelKind, Rank, RequestId};
+use rankline_trace_format::{Channel, ChannelKind, CommId, Rank, RequestId};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::log::{End, LogKey, LogReader, LogWriter};
 use super::thread::{Buffers, Post, ThreadReader};
-use super::unfinished::Stop;
+use super::unfinished::{Operation, Stop};
 use crate::catalog::{ChunkRef, Process, RowId};
 use crate::cursor::{RowCursor, Source, Step};
 use crate::error::Result;
@@ -32,6 +32,7 @@ pub(crate) enum Detail {
 pub(super) struct DoubtWindow {
     pub after: Nanos,
     pub until: Nanos,
+    pub comm: Option<CommId>,
     pub peer: Option<Rank>,
     pub tag: Option<u32>,
 }
@@ -57,11 +58,14 @@ struct Orphan {
 pub(super) struct ProcessLogs {
     numbers: FxHashMap<LogKey, u32>,
     logs: Vec<OpenLog>,
-    orphan_posts: Vec<(RequestId, Post)>,
+    /// Each with the last moment at which the request can have been its own.
+    orphan_posts: Vec<(RequestId, Post, Nanos)>,
     orphans: Vec<Orphan>,
     doubts: Vec<DoubtWindow>,
     first_gap: Option<Nanos>,
     is_damaged: bool,
+    /// The counts that bridge a gap include sends that were cancelled in it.
+    pub cancels_sends: bool,
     communicating_rows: FxHashSet<RowId>,
 }
 
@@ -106,13 +110,19 @@ impl ProcessLogs {
 
     /// Logs an operation that was not seen to complete. Even a receive takes its turn, unless a gap's count covers it.
     pub fn give_up(&mut self, post: Post) {
-        if let Some((key, end)) = post.unfinished().filter(|_| !(post.is_receive() && post.crossed_gap)) {
-            self.push_late(key, &end);
+        match (post.unfinished(), post.operation) {
+            (_, Operation::Receive { .. }) if post.crossed_gap() => {}
+            (Some((key, end)), _) => self.push_late(key, &end),
+            // Nothing says whose message a wildcard took.
+            (None, Operation::Receive { peer, tag }) => {
+                self.doubt(DoubtWindow { after: post.order.0, until: Nanos::MAX, comm: Some(post.comm), peer, tag });
+            }
+            _ => {}
         }
     }
 
-    pub fn orphan_post(&mut self, request: RequestId, post: Post) {
-        self.orphan_posts.push((request, post));
+    pub fn orphan_post(&mut self, request: RequestId, post: Post, replaced: Nanos) {
+        self.orphan_posts.push((request, post, post.lost_from.unwrap_or(replaced)));
     }
 
     pub fn orphan_receive(&mut self, request: RequestId, peer: Rank, end: End) {
@@ -123,8 +133,8 @@ impl ProcessLogs {
         self.orphans.extend(request.map(|request| Orphan { request, time, receive: None, is_cancelled }));
     }
 
-    pub fn note_gap(&mut self, end: Nanos, is_damage: bool) {
-        self.first_gap = Some(self.first_gap.map_or(end, |first| first.min(end)));
+    pub fn note_gap(&mut self, start: Nanos, is_damage: bool) {
+        self.first_gap = Some(self.first_gap.map_or(start, |first| first.min(start)));
         self.is_damaged |= is_damage;
     }
 
@@ -134,6 +144,7 @@ impl ProcessLogs {
                 *last = DoubtWindow {
                     after: last.after.min(window.after),
                     until: last.until.max(window.until),
+                    comm: None,
                     peer: None,
                     tag: None,
                 }
@@ -145,23 +156,23 @@ impl ProcessLogs {
     /// Gives each orphaned completion the latest post of its request, and strikes those off the `stops`.
     fn adopt_orphans(&mut self, stops: &mut [Stop]) {
         let mut posts = std::mem::take(&mut self.orphan_posts);
-        posts.sort_unstable_by_key(|(request, post)| (*request, post.order));
+        posts.sort_unstable_by_key(|(request, post, _)| (*request, post.order));
         let mut is_adopted = vec![false; posts.len()];
         for Orphan { request, time, receive, is_cancelled } in std::mem::take(&mut self.orphans) {
             let latest =
-                posts.partition_point(|(posted, post)| (*posted, post.order.0) <= (request, time)).checked_sub(1);
+                posts.partition_point(|(posted, post, _)| (*posted, post.order.0) <= (request, time)).checked_sub(1);
             let fits = |&position: &usize| {
-                let (posted, post) = posts[position];
-                posted == request
-                    && !is_adopted[position]
-                    && !post.crossed_gap
-                    && (receive.is_none() || post.is_receive())
+                let (posted, post, until) = posts[position];
+                posted == request && !is_adopted[position] && time <= until && (receive.is_none() || post.is_receive())
             };
             let position = latest.filter(fits);
             let post = position.map(|position| posts[position].1);
             match (receive, post) {
                 (Some((peer, end)), post) => {
-                    let (posted, tie) = post.map_or(end.order(), |post| post.order);
+                    // Its post may lie in another thread's gap.
+                    let unposted =
+                        self.first_gap.filter(|&gap| gap <= time).map_or(end.order(), |gap| end.order().max((gap, 1)));
+                    let (posted, tie) = post.map_or(unposted, |post| post.order);
                     self.push_late(LogKey::ReceivesFrom(peer), &End { posted, tie, ..end });
                 }
                 (None, Some(post)) if !is_cancelled => self.give_up(post),
@@ -172,7 +183,7 @@ impl ProcessLogs {
             }
         }
         let mut still_open: FxHashMap<RowId, FxHashSet<_>> = FxHashMap::default();
-        for ((_, post), _) in posts.into_iter().zip(is_adopted).filter(|(_, is_adopted)| !is_adopted) {
+        for ((_, post, _), _) in posts.into_iter().zip(is_adopted).filter(|(_, is_adopted)| !is_adopted) {
             still_open.entry(post.row).or_default().insert(post.order);
             self.give_up(post);
         }
@@ -191,7 +202,8 @@ impl ProcessLogs {
         let mut bytes = Vec::with_capacity(self.logs.iter().map(|log| log.writer.bytes.len()).sum());
         let mut logs = Vec::with_capacity(self.logs.len());
         for OpenLog { key, mut writer, is_shared, is_ordered, .. } in self.logs.drain(..) {
-            let doubtful_from = self.first_gap.filter(|_| is_shared || threads_may_mix);
+            let may_miscount = self.cancels_sends && matches!(key, LogKey::SendsTo(_));
+            let doubtful_from = self.first_gap.filter(|_| is_shared || threads_may_mix || may_miscount);
             let doubts = if matches!(key, LogKey::ReceivesFrom(_)) { &self.doubts[..] } else { &[] };
             if is_shared || !is_ordered || doubtful_from.is_some() || !doubts.is_empty() {
                 writer = put_in_order(key, &writer.bytes, doubtful_from, doubts);
@@ -203,7 +215,7 @@ impl ProcessLogs {
         self.numbers.clear();
         self.doubts.clear();
         self.communicating_rows.clear();
-        (self.first_gap, self.is_damaged) = (None, false);
+        (self.first_gap, self.is_damaged, self.cancels_sends) = (None, false, false);
         ProcessEnds { bytes, logs, has_gap, stops, malformed_chunks }
     }
 }
@@ -216,6 +228,7 @@ fn put_in_order(key: LogKey, log: &[u8], doubtful_from: Option<Nanos>, doubts: &
         let covers = |window: &DoubtWindow| {
             (window.after <= end.posted && end.completed <= window.until)
                 && window.peer.is_none_or(|peer| key == LogKey::ReceivesFrom(peer))
+                && window.comm.is_none_or(|comm| comm == end.comm)
                 && window.tag.is_none_or(|tag| tag == end.tag)
         };
         if doubtful_from.is_some_and(|from| end.posted >= from) || doubts.iter().any(covers) {
@@ -302,7 +315,7 @@ pub(crate) fn extract<O: Observer>(
             }
             progress.advance(steps)?;
             cursor.finish()?;
-            let stop = reader.finish();
+            let stop = reader.finish(source.catalog.rows[row.index()].tail_lost);
             let has_news = if process.finished() {
                 stop.open_requests > 0
             } else {

@@ -26,11 +26,15 @@ pub(super) struct Post {
     pub marks: u32,
     /// Its place among the thread's channels. A receive has none until it completes.
     channel: u32,
-    /// It may have completed in a gap, and its request may now be another's.
-    pub crossed_gap: bool,
+    /// When a gap began. From then on it may have completed unseen, and its request may be another's.
+    pub lost_from: Option<Nanos>,
 }
 
 impl Post {
+    pub fn crossed_gap(&self) -> bool {
+        self.lost_from.is_some()
+    }
+
     /// The log that it goes to, and how it appears there should it never complete. A wildcard belongs to no log.
     pub fn unfinished(&self) -> Option<(LogKey, End)> {
         let (posted, tie) = self.order;
@@ -88,6 +92,7 @@ pub(super) struct ThreadReader<'a> {
     last_post: PostOrder,
     latest_completed_receive: PostOrder,
     last_receive_at: Option<Nanos>,
+    gap_start: Option<Nanos>,
     last_gap_end: Option<Nanos>,
     stop: Option<Stop>,
 }
@@ -106,6 +111,7 @@ impl<'a> ThreadReader<'a> {
             last_post: (Nanos(u64::MAX), 0),
             latest_completed_receive: PostOrder::default(),
             last_receive_at: None,
+            gap_start: None,
             last_gap_end: None,
             stop: None,
         }
@@ -167,8 +173,8 @@ impl<'a> ThreadReader<'a> {
                 None => self.logs.orphan_release(Some(request), time, false),
             },
             Event::RequestCancelled { request } => match self.close(Some(request), |_| true) {
-                Some(post) if post.crossed_gap => self.logs.give_up(post),
-                Some(_) => {}
+                Some(post) if post.crossed_gap() => self.logs.give_up(post),
+                Some(post) => self.logs.cancels_sends |= !post.is_receive(),
                 None => self.logs.orphan_release(Some(request), time, true),
             },
             Event::Leave { .. } if inferred => self.note_stop(cursor.last_left()),
@@ -190,7 +196,7 @@ impl<'a> ThreadReader<'a> {
             }
             Event::Recording { on: true } => {
                 (self.last_gap_end, self.last_post, self.stop) = (Some(time), (time, 1), None);
-                self.logs.note_gap(time, inferred);
+                self.logs.note_gap(self.gap_start.take().unwrap_or(time), inferred);
             }
             _ => {}
         }
@@ -199,7 +205,7 @@ impl<'a> ThreadReader<'a> {
     #[inline]
     fn new_post(&mut self, time: Nanos, comm: CommId, operation: Operation) -> Post {
         self.last_post = (time, if self.last_post.0 == time { self.last_post.1.saturating_add(1) } else { 0 });
-        Post { row: self.row, order: self.last_post, operation, comm, marks: 0, channel: 0, crossed_gap: false }
+        Post { row: self.row, order: self.last_post, operation, comm, marks: 0, channel: 0, lost_from: None }
     }
 
     #[inline]
@@ -207,7 +213,7 @@ impl<'a> ThreadReader<'a> {
         match request {
             Some(request) => {
                 if let Some(earlier) = self.open.requests.insert(request, post) {
-                    self.logs.orphan_post(request, earlier);
+                    self.logs.orphan_post(request, earlier, post.order.0);
                 }
             }
             // Outside every region no Leave will complete it.
@@ -231,7 +237,7 @@ impl<'a> ThreadReader<'a> {
             Some(request) => {
                 let post = self.open.requests.remove(&request)?;
                 if !fits(&post) {
-                    self.logs.orphan_post(request, post);
+                    self.logs.orphan_post(request, post, Nanos::MAX);
                 }
                 Some(post).filter(fits)
             }
@@ -299,7 +305,7 @@ impl<'a> ThreadReader<'a> {
     fn complete(&mut self, post: Post, entered: Nanos, time: Nanos, collective_bytes: u64) {
         let Some((key, mut end)) = post.unfinished() else { return };
         let is_collective = matches!(key, LogKey::Collectives(_));
-        if !post.crossed_gap {
+        if !post.crossed_gap() {
             end.marks &= !End::UNFINISHED;
             if is_collective || self.detail == Detail::Calls {
                 (end.call_entered, end.completed) = (entered, time);
@@ -316,7 +322,7 @@ impl<'a> ThreadReader<'a> {
         let found = self.close(request, Post::is_receive);
         let Channel { comm, peer, tag, .. } = channel;
         // A post from before a gap may be an earlier use of the same request, so its place is not taken on trust.
-        let mut post = found.filter(|post| !post.crossed_gap).unwrap_or_else(|| {
+        let mut post = found.filter(|post| !post.crossed_gap()).unwrap_or_else(|| {
             let operation = Operation::Receive { peer: Some(peer), tag: Some(tag) };
             let gap_end = self.last_gap_end.filter(|&end| request.is_some() || end >= entered);
             let order = gap_end.map_or((entered, 0), |end| (end, 1));
@@ -327,13 +333,13 @@ impl<'a> ThreadReader<'a> {
                 comm,
                 marks: 0,
                 channel: 0,
-                crossed_gap: gap_end.is_some() && request.is_some(),
+                lost_from: gap_end.filter(|_| request.is_some()),
             }
         });
         self.use_channel(channel, time, &mut post);
         let mark = |mark, holds: bool| if holds { mark } else { 0 };
         let marks = post.marks
-            | mark(End::DOUBTFUL, post.crossed_gap)
+            | mark(End::DOUBTFUL, post.crossed_gap())
             | mark(End::WAITED, (time - entered).0 > SHORTEST_WAIT_NS + bytes / SLOWEST_COPY_BYTES_PER_NS)
             | mark(End::SHARES_CALL, self.last_receive_at.replace(time) >= Some(entered + Nanos(1)));
         let (posted, tie) = post.order;
@@ -359,16 +365,21 @@ impl<'a> ThreadReader<'a> {
 
     #[cold]
     fn begin_gap(&mut self, time: Nanos) {
+        // Receives that are in flight lose their place, so the order is open from the first of them on.
+        let in_flight = self.open.requests.values().chain(self.open.blocking.iter().map(|(_, post)| post));
+        let first_open =
+            in_flight.filter(|post| post.is_receive() && !post.crossed_gap()).map(|post| post.order.0).min();
+        self.gap_start = Some(first_open.unwrap_or(time));
         for (_, post) in std::mem::take(&mut self.open.blocking) {
-            self.logs.give_up(Post { crossed_gap: true, ..post });
+            self.logs.give_up(Post { lost_from: Some(time), ..post });
         }
-        for post in self.open.requests.values_mut().filter(|post| !post.crossed_gap) {
-            post.crossed_gap = true;
+        for post in self.open.requests.values_mut().filter(|post| !post.crossed_gap()) {
+            post.lost_from = Some(time);
             // Should it complete unseen, the receives that overtook it are counted one too early.
             if let Operation::Receive { peer, tag } = post.operation
                 && post.order < self.latest_completed_receive
             {
-                self.logs.doubt(DoubtWindow { after: post.order.0, until: time, peer, tag });
+                self.logs.doubt(DoubtWindow { after: post.order.0, until: time, comm: Some(post.comm), peer, tag });
             }
         }
     }
@@ -385,7 +396,7 @@ impl<'a> ThreadReader<'a> {
             posted: post.order.0,
             is_blocking,
         };
-        let mut requests: Vec<_> = self.open.requests.values().filter(|post| !post.crossed_gap).collect();
+        let mut requests: Vec<_> = self.open.requests.values().filter(|post| !post.crossed_gap()).collect();
         requests.sort_unstable_by_key(|post| post.order);
         let latest =
             requests[requests.len().saturating_sub(MOST_PENDING_NAMED)..].iter().map(|post| pending(post, false));
@@ -397,13 +408,16 @@ impl<'a> ThreadReader<'a> {
         });
     }
 
-    pub fn finish(mut self) -> Stop {
+    pub fn finish(mut self, tail_lost: bool) -> Stop {
+        if let Some(start) = self.gap_start.filter(|_| tail_lost) {
+            self.logs.note_gap(start, true);
+        }
         self.note_stop(None);
         for (_, post) in self.open.blocking.drain(..) {
             self.logs.give_up(post);
         }
         for (request, post) in self.open.requests.drain() {
-            self.logs.orphan_post(request, post);
+            self.logs.orphan_post(request, post, Nanos::MAX);
         }
         self.stop.expect("just noted")
     }

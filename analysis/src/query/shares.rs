@@ -23,7 +23,7 @@ const STEPS_TO_OPEN_ROW: f64 = 1500.0;
 /// On average half a chunk is passed over to reach a range.
 const MOST_STEPS_TO_SEEK: u64 = 4096;
 /// With fewer cells than this across the picture, one row in detail says more than the mean of all.
-const FEWEST_USEFUL_CELLS: u64 = 32;
+const FEWEST_USEFUL_CELLS: u64 = 8;
 
 /// A band's part of the limits above.
 #[derive(Clone, Copy)]

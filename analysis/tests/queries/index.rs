@@ -1,0 +1,64 @@
+use std::fs;
+
+use rankline_analysis::*;
+
+use crate::random::{Recipe, simulate};
+use crate::script::{open, write_folder};
+
+fn shards() -> Vec<Vec<u8>> {
+    simulate(Recipe { seed: 11, ranks: 3, threads: 1, actions: 20_000, pauses: false }).shards
+}
+
+#[test]
+fn the_index_is_reused_until_the_trace_grows() {
+    let shards = shards();
+    let folder = write_folder(&[shards[0].clone(), shards[1].clone(), shards[2][..shards[2].len() / 2].to_vec()]);
+    let early = open(folder.path());
+    assert!(early.index_place().is_new && !open(folder.path()).index_place().is_new && !early.has_changed());
+    fs::write(folder.path().join("rank-2.shard"), &shards[2]).unwrap();
+    let later = open(folder.path());
+    assert!(early.has_changed() && later.index_place().is_new);
+    assert!(later.info().complete && later.info().events > early.info().events);
+    // The index that was replaced still serves whoever has it open.
+    assert!(
+        !early
+            .profile(&early.rows_of(None), TimeRange::new(Nanos(5), Nanos(90_000)), &Progress::default())
+            .unwrap()
+            .is_empty()
+    );
+}
+
+#[test]
+fn a_damaged_index_is_built_anew() {
+    let folder = write_folder(&shards());
+    let (counts, path) = (open(folder.path()).info().messages, folder.path().join("index"));
+    let sound = fs::read(&path).unwrap();
+    let flipped = |position: usize| [&sound[..position], &[!sound[position]], &sound[position + 1..]].concat();
+    for damaged in [
+        Vec::new(),
+        sound[..sound.len() / 2].to_vec(),
+        flipped(10),
+        flipped(sound.len() - 30),
+        flipped(sound.len() - 200),
+    ] {
+        fs::write(&path, damaged).unwrap();
+        let trace = open(folder.path());
+        assert_eq!((trace.index_place().is_new, trace.info().messages), (true, counts));
+    }
+}
+
+#[test]
+fn builders_at_the_same_time_leave_one_sound_index() {
+    let folder = write_folder(&shards());
+    std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(|| assert!(open(folder.path()).info().complete))));
+    assert!(!open(folder.path()).index_place().is_new);
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 4);
+}
+
+#[test]
+fn a_cancelled_build_leaves_nothing() {
+    let (folder, progress) = (write_folder(&shards()), Progress::default());
+    progress.cancel();
+    assert!(matches!(Trace::open(folder.path(), OpenOptions::default(), &progress), Err(Error::Cancelled)));
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 3);
+}

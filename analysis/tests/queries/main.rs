@@ -1,0 +1,10 @@
+//! Every query beside a naive scan, on seeded random traces: whole, paused and damaged.
+
+mod clocks;
+mod damage;
+mod index;
+mod messages;
+mod naive;
+mod random;
+mod regions;
+mod script;

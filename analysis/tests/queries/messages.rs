@@ -1,0 +1,166 @@
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+
+use rankline_analysis::format::*;
+use rankline_analysis::*;
+
+use crate::naive::*;
+use crate::random::{COMMS, some_range, some_rows};
+use crate::regions::assert_histogram;
+
+pub fn messages(trace: &Trace, filter: &MessageFilter, rows: &RowSet, range: TimeRange) -> Vec<Message> {
+    let mut found = Vec::new();
+    let keep = |message| {
+        found.push(message);
+        ControlFlow::Continue(())
+    };
+    trace.messages(filter, rows, range, keep).unwrap();
+    found.sort_unstable();
+    found
+}
+
+pub fn all_messages(trace: &Trace) -> Vec<Message> {
+    messages(trace, &MessageFilter::default(), &trace.rows_of(None), TimeRange::ALL)
+}
+
+#[test]
+fn messages_pair_in_posting_order() {
+    for case in CASES.iter().filter(|case| !case.has_gaps) {
+        assert!(all_messages(&case.trace) == case.run.messages, "{}", case.name);
+        let matched = case.run.messages.len() as u64;
+        let unmatched_sends = case.run.recorded_sends - matched;
+        assert_eq!(case.trace.info().messages, MessageCounts { matched, unmatched_sends, ..Default::default() });
+    }
+}
+
+#[test]
+fn after_a_gap_messages_pair_rightly_or_are_marked() {
+    for case in CASES.iter().filter(|case| case.has_gaps) {
+        let (found, counts) = (all_messages(&case.trace), case.trace.info().messages);
+        let certain: Vec<_> = found.iter().filter(|message| !message.doubtful).collect();
+        let wrong: Vec<_> =
+            certain.iter().filter(|message| case.run.messages.binary_search(message).is_err()).collect();
+        assert!(wrong.is_empty(), "{}: {} wrong, such as {:?}", case.name, wrong.len(), wrong[0]);
+        assert_eq!(counts.doubtful as usize, found.len() - certain.len());
+
+        // Every end that is in the trace is accounted for.
+        let mut unmatched = 0;
+        let count = |end: UnmatchedEnd| {
+            unmatched += 1;
+            assert!(case.rows[end.row.index()].steps.binary_search_by_key(&end.time, |step| step.time).is_ok());
+            ControlFlow::Continue(())
+        };
+        case.trace.unmatched(&case.trace.rows_of(None), TimeRange::ALL, count).unwrap();
+        assert_eq!(unmatched, counts.unmatched_sends + counts.unmatched_receives);
+        let steps = || case.rows.iter().flat_map(|row| &row.steps);
+        let receives = steps().filter(|step| matches!(step.event, Event::Receive { .. })).count() as u64;
+        assert_eq!(counts.matched + counts.unmatched_receives, receives);
+
+        // Threads that share channels cannot be told apart after a gap. A single thread's can.
+        if case.trace.rows().len() == case.trace.processes().len() {
+            let ends: BTreeSet<_> = (case.rows.iter().zip(0..))
+                .flat_map(|(row, id)| {
+                    row.steps
+                        .iter()
+                        .filter(|step| step.event.channel().is_some())
+                        .map(move |step| (RowId(id), step.time))
+                })
+                .collect();
+            let is_whole = |message: &&Message| {
+                ends.contains(&(message.sender, message.sent)) && ends.contains(&(message.receiver, message.received))
+            };
+            let whole = case.run.messages.iter().filter(is_whole).count();
+            assert!(certain.len() * 100 >= whole * 97, "{}: {} of {whole}", case.name, certain.len());
+        }
+    }
+}
+
+#[test]
+fn arrows_matrices_and_sizes_are_those_of_the_scan() {
+    for_each_question(16, |case, random| {
+        let (trace, progress) = (&case.trace, Progress::default());
+        let (rows, range) = (some_rows(random, trace), some_range(random, trace));
+        let filter = MessageFilter {
+            comm: random.bool().then_some(COMMS[1]),
+            tag: random.bool().then_some(0),
+            bytes: if random.bool() { 0..=u64::MAX } else { 2..=512 },
+        };
+        let mut chosen = all_messages(trace);
+        chosen.retain(|message| {
+            (rows.contains(message.sender) || rows.contains(message.receiver))
+                && (filter.comm.is_none() || message.comm == COMMS[1])
+                && (filter.tag.is_none() || message.tag == 0)
+                && filter.bytes.contains(&message.bytes)
+        });
+        let mut in_flight = chosen.clone();
+        in_flight.retain(|message| {
+            message.sent.min(message.received) < range.end && message.sent.max(message.received) >= range.start
+        });
+        assert!(messages(trace, &filter, &rows, range) == in_flight);
+
+        let bands: Vec<RowSet> = rows.iter().map(RowSet::from).collect();
+        let limits = ArrowLimits { single: 50, slots: 10, groups: 4 };
+        match trace.arrows(&filter, &bands, range, limits, Effort::Exact, &progress).unwrap() {
+            Arrows::Single(single) => assert!(single.len() <= 50 && single == in_flight),
+            Arrows::Bundled { bundles, coarse } => {
+                assert!(!coarse && in_flight.len() > 50 && bundles.len() <= 10 * 5 * 5);
+                assert_eq!(bundles.iter().map(|bundle| bundle.count).sum::<u64>(), in_flight.len() as u64);
+                let bytes = in_flight.iter().map(|message| u128::from(message.bytes)).sum::<u128>();
+                assert_eq!(bundles.iter().map(|bundle| bundle.bytes).sum::<u128>(), bytes);
+            }
+        }
+
+        chosen.retain(|message| range.contains(message.sent));
+        assert_histogram(
+            &trace.size_histogram(&filter, &rows, range, &progress).unwrap(),
+            chosen.iter().map(|message| message.bytes).collect(),
+        );
+        let matrix = trace.matrix(&filter, &rows, range, 7, &progress).unwrap();
+        let ranks = trace.row(rows.iter().next().unwrap()).rank..=trace.row(rows.iter().last().unwrap()).rank;
+        let cell_of = |row| {
+            Some(trace.row(row).rank)
+                .filter(|rank| ranks.contains(rank))
+                .map(|rank| (rank.0 - ranks.start().0) / matrix.ranks_per_cell)
+        };
+        let mut cells = vec![MatrixCell::default(); matrix.side.pow(2) as usize];
+        for message in &chosen {
+            if let Some((from, to)) = cell_of(message.sender).zip(cell_of(message.receiver)) {
+                let cell = &mut cells[(from * matrix.side + to) as usize];
+                cell.count += 1;
+                cell.bytes += u128::from(message.bytes);
+                cell.time_ns += u128::from((message.received - message.sent).0);
+            }
+        }
+        assert!(matrix.side <= 7 && matrix.cells == cells);
+    });
+}
+
+#[test]
+fn a_collective_finds_its_parts_after_gaps_too() {
+    for_each_question(20, |case, random| {
+        let threads_share_a_gap = case.has_gaps && case.rows.len() > case.trace.processes().len();
+        let is_in_trace = |&(row, begun): &(RowId, Nanos)| {
+            case.rows[row.index()]
+                .steps
+                .iter()
+                .any(|step| step.time == begun && matches!(step.event, Event::CollectiveBegin { .. }))
+        };
+        let Some((&(comm, _), parts)) = random.choice(&case.run.collectives).filter(|_| !threads_share_a_gap) else {
+            return;
+        };
+        let mut parts: Vec<_> = parts.iter().copied().filter(is_in_trace).collect();
+        parts.sort_unstable();
+        let Some(&(row, begun)) = parts.first() else { return };
+        let found = case.trace.collective(row, begun, comm, &case.trace.rows_of(None), &Progress::default()).unwrap();
+        assert_eq!(found.iter().map(|part| (part.row, part.begun)).collect::<Vec<_>>(), parts);
+        assert!(found.iter().all(|part| part.ended == Some(part.begun + Nanos(7)) || case.is_damaged));
+    });
+    for case in CASES.iter().filter(|case| !case.is_damaged) {
+        let matched =
+            case.run.collectives.values().filter(|parts| parts.len() == case.trace.processes().len()).count() as u64;
+        assert_eq!(
+            case.trace.info().collectives,
+            CollectiveCounts { matched, incomplete: case.run.collectives.len() as u64 - matched }
+        );
+    }
+}
