@@ -24,6 +24,7 @@ const REGIONS: [(&str, Paradigm, Role); 11] = [
 ];
 const FLUSH_NS: u64 = 1_000_000_000;
 const TICKS_PER_NS: f64 = 2.5;
+const TICK_JITTER: u64 = 96;
 const START_WALL_NS: u64 = 1_767_225_600_000_000_000;
 
 /// What is true of a generated trace.
@@ -56,6 +57,7 @@ struct RankWriter {
     clock_rate: f64,
     wall_at_start: u64,
     next_flush: u64,
+    random: fastrand::Rng,
     truth: Generated,
 }
 
@@ -76,6 +78,7 @@ impl RankWriter {
             clock_rate: 1.0 + shape.clock_drift * error(4),
             wall_at_start: START_WALL_NS.saturating_add_signed((shape.clock_offset_ns as f64 * error(5)) as i64),
             next_flush: FLUSH_NS,
+            random: fastrand::Rng::with_seed(rank.into()),
             truth: Generated::default(),
         };
         let host = format!("node{host:04}");
@@ -120,7 +123,8 @@ impl RankWriter {
             self.next_flush += FLUSH_NS;
         }
         self.truth.events += events.len() as u64;
-        let tick = self.tick(time);
+        // No two calls of a real program take the same time, which is most of what a trace's size is made of.
+        let tick = Ticks(self.tick(time).0 + self.random.u64(0..TICK_JITTER));
         events.iter().try_for_each(|event| self.shard.record(&mut self.stream, tick, event))
     }
 
@@ -190,7 +194,7 @@ impl RankWriter {
         let end = schedule.steps[schedule.steps.len() - 1].0 + 4 * CALL_NS;
         self.record(end, &[enters[finalize]])?;
         self.record(end + 1_000_000, &[leaves[finalize]])?;
-        let last = self.sample(end + 1_000_000);
+        let last = self.sample(end + 1_000_100);
         self.shard.set_clock(last);
         self.shard.write_events(&mut self.stream)?;
         self.shard.write_ending(EndingKind::Exited, 0, last.ticks)?;

@@ -1,7 +1,9 @@
 //! What the benchmarks share: the generator of synthetic traces, and the measuring of commands.
 
 mod generator;
+mod measure;
 mod schedule;
 
 pub use generator::{Generated, generate};
+pub use measure::{Measured, best_of, measure, rankline};
 pub use schedule::Shape;
