@@ -20,7 +20,9 @@ pub fn describe(event: Event, tables: &Tables) -> Option<(&'static str, Vec<(&'s
     let hex = |id: u64| format!("{id:x}");
     let id = |request: Option<rankline_trace_format::RequestId>| request.map(|request| hex(request.0));
     Some(match event {
-        Event::Enter { region, .. } => named!("enter", region = name_of(region)),
+        Event::Enter { region, site } => {
+            named!("enter", region = name_of(region), site = site.map(|site| tables.sites[site.0 as usize].place()))
+        }
         Event::Leave { region } => named!("leave", region = name_of(region)),
         Event::Send { comm, peer, tag, bytes, request, mode } => {
             named!("send", peer, tag, bytes, comm = comm_name(comm), mode = mode.label(), request = id(request))

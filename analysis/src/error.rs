@@ -9,6 +9,8 @@ use crate::progress::Cancelled;
 pub enum Error {
     #[error(transparent)]
     Read(#[from] ReadError),
+    #[error("the range holds more than two billion calls that can wait; choose a part with --start and --end")]
+    TooManyCalls,
     #[error("cancelled")]
     Cancelled,
     #[error("{} has changed since it was opened; open it again", path.display())]

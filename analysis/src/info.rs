@@ -4,7 +4,7 @@ use rankline_trace_format::{EndingKind, Rank, Role};
 
 use crate::catalog::{Losses, Process};
 use crate::error::Result;
-use crate::matching::{CollectiveCounts, MessageCounts, Operation, Stop};
+use crate::matching::{CollectiveCounts, MessageCounts, Operation, Pending, Stop};
 use crate::rank_list::RankList;
 use crate::time::Nanos;
 use crate::trace::Trace;
@@ -91,23 +91,30 @@ impl Trace {
         let region = self.tables().region(region);
         let last_seen = self.source().time_of(self.process_of(stop.row), self.process_of(stop.row).last_tick);
         let mut text = format!("in {} for {}", region.name, last_seen - entered);
-        let awaited: Vec<_> =
-            stop.pending.iter().filter(|pending| pending.is_blocking || region.role == Role::Wait).collect();
-        for pending in awaited.iter().take(MOST_NAMED) {
-            let rank = |peer: Option<Rank>| peer.map_or("any rank".into(), |peer| format!("rank {peer}"));
-            let tagged = |tag: Option<u32>| tag.map_or("any tag".into(), |tag| format!("tag {tag}"));
-            let operation = match pending.operation {
-                Operation::Send { peer, tag, .. } => format!("sending to rank {peer} with tag {tag}"),
-                Operation::Receive { peer, tag } => format!("receiving from {} with {}", rank(peer), tagged(tag)),
-                Operation::Probe { peer, tag } => format!("probing for {} with {}", rank(peer), tagged(tag)),
-                Operation::Collective { op, .. } => op.label().into(),
-            };
-            text += &format!(", {operation} on {}", self.tables().communicator_name(pending.comm));
-        }
+        let awaited: Vec<_> = self.awaited(stop).collect();
+        text.extend(awaited.iter().take(MOST_NAMED).map(|pending| format!(", {}", self.describe_pending(pending))));
         if awaited.len() > MOST_NAMED {
             text += " and more";
         }
         text
+    }
+
+    /// The operations that the call at `stop` may be waiting for.
+    pub(crate) fn awaited<'a>(&self, stop: &'a Stop) -> impl Iterator<Item = &'a Pending> + use<'a> {
+        let is_in_wait = stop.call.is_some_and(|(region, _)| self.tables().region(region).role == Role::Wait);
+        stop.pending.iter().filter(move |pending| pending.is_blocking || is_in_wait)
+    }
+
+    pub(crate) fn describe_pending(&self, pending: &Pending) -> String {
+        let rank = |peer: Option<Rank>| peer.map_or("any rank".into(), |peer| format!("rank {peer}"));
+        let tagged = |tag: Option<u32>| tag.map_or("any tag".into(), |tag| format!("tag {tag}"));
+        let operation = match pending.operation {
+            Operation::Send { peer, tag, .. } => format!("sending to rank {peer} with tag {tag}"),
+            Operation::Receive { peer, tag } => format!("receiving from {} with {}", rank(peer), tagged(tag)),
+            Operation::Probe { peer, tag } => format!("probing for {} with {}", rank(peer), tagged(tag)),
+            Operation::Collective { op, .. } => op.label().into(),
+        };
+        format!("{operation} on {}", self.tables().communicator_name(pending.comm))
     }
 
     /// One sentence for each way in which the trace falls short of the run.

@@ -6,6 +6,7 @@ mod cache;
 mod catalog;
 mod clock;
 mod cursor;
+mod diagnosis;
 mod error;
 mod index;
 mod info;
@@ -21,8 +22,9 @@ mod trace;
 pub mod units;
 
 pub use cache::cache_folder;
-pub use catalog::{Communicator, Counter, Losses, Process, Region, Row, RowId, Tables, states};
+pub use catalog::{Communicator, Counter, Losses, Process, Region, Row, RowId, Site, Tables, states};
 pub use cursor::{OpenCall, RowCursor, Step};
+pub use diagnosis::*;
 pub use error::{Error, Result};
 pub use info::Info;
 pub use matching::{CollectiveCounts, Message, MessageCounts, Operation, Pending, Stop, UnmatchedEnd};

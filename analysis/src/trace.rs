@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rankline_trace_format::{Rank, RunId, TraceFiles};
 
-use crate::catalog::{Catalog, ChunkRef, ChunkTable, Process, Row, RowId, Tables};
+use crate::catalog::{Catalog, ChunkRef, ChunkTable, Process, Row, RowId, Tables, names_chunk};
 use crate::cursor::{RowCursor, Source};
 use crate::error::{Error, Result};
 use crate::index::{IndexFile, Manifest, Places, build, fingerprint};
@@ -73,6 +73,12 @@ impl Trace {
 
     pub fn files(&self) -> &TraceFiles {
         &self.shards.files
+    }
+
+    /// A chunk with the functions and lines that its code addresses stand for. Append it to a packed copy, and that
+    /// reads the same without the program.
+    pub fn names_chunk(&self) -> Vec<u8> {
+        names_chunk(self.run(), &self.tables().sites)
     }
 
     pub fn index_place(&self) -> &IndexPlace {

@@ -106,6 +106,10 @@ fn as_lines(trace: &Trace, path: &Path, stops: &[Stop]) -> Vec<(String, String)>
             (clocks, None) => format!("{clocks}, not all aligned"),
         },
     );
+    if tables.bindings.iter().any(|cores| !cores.is_empty()) {
+        let more = if tables.bindings.len() > MOST_HOSTS_PRINTED { " | ..." } else { "" };
+        line("Cores", tables.bindings[..tables.bindings.len().min(MOST_HOSTS_PRINTED)].join(" | ") + more);
+    }
     let shortfalls = [
         (!losses.missing_ranks.is_empty()).then(|| format!("{} missing", losses.missing_ranks.describe())),
         (!info.cut_short.is_empty()).then(|| format!("{} cut short", info.cut_short.describe())),
@@ -156,6 +160,7 @@ fn as_json(trace: &Trace, stops: &[Stop]) -> Value {
         "command": tables.commands.first(),
         "started": started(&info),
         "properties": tables.properties,
+        "cores": tables.bindings,
         "warnings": trace.warnings(),
     })
 }

@@ -210,6 +210,15 @@ definitions! {
         /// The events that the process has written, so that a reader can tell how many it lacks.
         events: u64,
     }
+    /// What an address in a module stands for. Readers write these, under [`ProcessId::NONE`].
+    16 => Location(LocationDefinition) {
+        build_id: String,
+        address: u64,
+        /// Each is empty, or zero, when unknown.
+        function: String,
+        file: String,
+        line: u32,
+    }
 }
 
 #[cfg(test)]

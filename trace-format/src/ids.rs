@@ -73,6 +73,11 @@ impl CommId {
     pub const SELF: Self = Self(1);
 }
 
+impl ProcessId {
+    /// Owns the chunks that describe the whole trace.
+    pub const NONE: Self = Self(u64::MAX);
+}
+
 impl ThreadId {
     pub const MAIN: Self = Self(0);
 }

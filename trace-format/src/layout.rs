@@ -8,6 +8,8 @@ pub const SHARD_EXTENSION: &str = "shard";
 pub(crate) const SHARD_FOLDER_PREFIX: &str = "ranks-";
 /// The entry that holds the index.
 pub const INDEX_ENTRY: &str = "index";
+/// The entry that keeps what code addresses stand for, once a reader has looked them up.
+pub const NAMES_ENTRY: &str = "names";
 /// Parallel file systems slow down in folders of more than a few thousand entries.
 const RANKS_PER_FOLDER: u32 = 1024;
 

@@ -21,7 +21,7 @@ pub use event::{Channel, ChannelKind, Event, MAX_RECORD_WORDS, OpenRegion, Recor
 pub use header::{ChunkHeader, ChunkKind, ClockSample, FORMAT_VERSION};
 pub use ids::*;
 pub use kinds::*;
-pub use layout::{INDEX_ENTRY, SHARD_EXTENSION, process_shard_path, rank_of_shard, rank_shard_path};
+pub use layout::{INDEX_ENTRY, NAMES_ENTRY, SHARD_EXTENSION, process_shard_path, rank_of_shard, rank_shard_path};
 pub use members::Members;
 #[cfg(feature = "read")]
 pub use read::{

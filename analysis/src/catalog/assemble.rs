@@ -8,10 +8,12 @@ use rustc_hash::FxHashMap;
 
 use super::chunk_table::{ChunkRef, ChunkTable};
 use super::roster::roster;
-use super::survey::{SeenChunk, SeenProcess, Survey};
+use super::sites::SiteResolver;
+use super::survey::{CORE_WAIT, CORES, SeenChunk, SeenProcess, Survey};
 use super::tables::{Communicator, Interner, TableBuilder};
 use super::{Catalog, IdMaps, Losses, Process, Row};
 use crate::clock::ClockEvidence;
+use crate::time::Nanos;
 
 const DAMAGED_FILES_NAMED: usize = 5;
 
@@ -25,7 +27,7 @@ pub(crate) fn assemble(survey: Survey, files: &TraceFiles) -> (Catalog, Vec<Chun
         ..Losses::default()
     };
     let roster = roster(survey.processes, files, &mut losses);
-    let mut assembler = Assembler::new();
+    let mut assembler = Assembler::new(SiteResolver::new(files, survey.locations));
     for (rank, process) in roster.ranks {
         assembler.add(rank, process);
     }
@@ -34,6 +36,7 @@ pub(crate) fn assemble(survey: Survey, files: &TraceFiles) -> (Catalog, Vec<Chun
 
     let mut tables = assembler.tables.finish();
     tables.hosts = assembler.hosts.into_values();
+    tables.bindings = assembler.bindings.into_values();
     tables.commands = assembler.commands.into_values();
     tables.communicators = of_run(roster.run, survey.communicators);
     tables.windows = of_run(roster.run, survey.windows);
@@ -73,6 +76,7 @@ struct Assembler {
     /// addresses stay unique.
     id_map_numbers: FxHashMap<Vec<*const Definition>, (u32, SharedLists)>,
     hosts: Interner<String>,
+    bindings: Interner<String>,
     commands: Interner<Vec<String>>,
     clock_numbers: Interner<(String, u64)>,
     clocks: Vec<ClockEvidence>,
@@ -117,12 +121,13 @@ impl Stream {
 }
 
 impl Assembler {
-    fn new() -> Self {
+    fn new(sites: SiteResolver) -> Self {
         Self {
+            bindings: Interner::default(),
             processes: Vec::new(),
             rows: Vec::new(),
             chunk_tables: Vec::new(),
-            tables: TableBuilder::new(),
+            tables: TableBuilder::new(sites),
             id_maps: Vec::new(),
             id_map_numbers: FxHashMap::default(),
             hosts: Interner::default(),
@@ -207,6 +212,8 @@ impl Assembler {
             rank,
             host: self.hosts.number(identity.host.clone()),
             pid: identity.pid,
+            binding: self.bindings.number(seen.property(CORES).unwrap_or_default().into()),
+            core_wait: seen.property(CORE_WAIT).and_then(|value| value.parse().ok()).map(Nanos),
             command: self.commands.number(identity.command.clone()),
             rows: first_row..self.rows.len() as u32,
             ending: ending.map(|ending| (ending.kind, ending.code)),

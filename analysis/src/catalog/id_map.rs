@@ -1,6 +1,6 @@
 //! From one process's own numbering to the trace's.
 
-use rankline_trace_format::{CounterId, Event, FileId, GroupId, RegionId, TextId};
+use rankline_trace_format::{CounterId, Event, FileId, GroupId, RegionId, SiteId, TextId};
 use serde::{Deserialize, Serialize};
 
 use super::tables::{Tables, states};
@@ -19,7 +19,7 @@ impl IdMap {
     }
 
     #[inline]
-    fn get(&self, local: u32) -> Option<u32> {
+    pub fn get(&self, local: u32) -> Option<u32> {
         match self.0.get(local as usize) {
             Some(&(number, global)) if number == local => Some(global),
             _ => self.0.binary_search_by_key(&local, |&(number, _)| number).ok().map(|position| self.0[position].1),
@@ -34,6 +34,7 @@ impl IdMap {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct IdMaps {
     pub(super) regions: IdMap,
+    pub(super) sites: IdMap,
     pub(super) texts: IdMap,
     pub(super) counters: IdMap,
     pub(super) files: IdMap,
@@ -50,10 +51,11 @@ impl IdMaps {
     #[inline]
     pub fn translate(&self, event: &mut Event) {
         let defined = match event {
-            Event::Enter { region, .. }
-            | Event::Leave { region }
-            | Event::UnrecordedCalls { region, .. }
-            | Event::NestingRepaired { region } => {
+            Event::Enter { region, site } => {
+                (*region, *site) = (self.region(*region), site.and_then(|site| self.sites.get(site.0)).map(SiteId));
+                return;
+            }
+            Event::Leave { region } | Event::UnrecordedCalls { region, .. } | Event::NestingRepaired { region } => {
                 *region = self.region(*region);
                 return;
             }
@@ -76,6 +78,7 @@ impl IdMaps {
 
     pub(super) fn is_consistent(&self, tables: &Tables) -> bool {
         self.regions.stays_below(tables.regions.len())
+            && self.sites.stays_below(tables.sites.len())
             && self.texts.stays_below(tables.texts.len())
             && self.counters.stays_below(tables.counters.len())
             && self.files.stays_below(tables.files.len())

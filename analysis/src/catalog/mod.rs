@@ -16,11 +16,14 @@ use serde::{Deserialize, Serialize};
 pub(crate) use assemble::assemble;
 pub(crate) use chunk_table::{ChunkRef, ChunkTable};
 pub(crate) use id_map::IdMaps;
+pub use sites::Site;
+pub(crate) use sites::names_chunk;
 pub(crate) use survey::survey;
 pub use tables::{Communicator, Counter, Region, Tables, states};
 
 use crate::clock::Clock;
 use crate::rank_list::RankList;
+use crate::time::Nanos;
 
 /// A row's position in [`crate::Trace::rows`]. Rows are ordered by rank, then by thread.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -47,6 +50,11 @@ pub struct Row {
 }
 
 impl Row {
+    /// Whether it is a thread that a core runs, and so counts in the efficiency.
+    pub fn is_on_a_core(&self) -> bool {
+        matches!(self.kind, ThreadKind::Application | ThreadKind::OpenMpWorker)
+    }
+
     /// The thread's name within its rank.
     pub fn name(&self) -> String {
         match self.kind {
@@ -69,6 +77,10 @@ pub struct Process {
     pub pid: u32,
     /// A position in [`Tables::commands`].
     pub command: u32,
+    /// A position in [`Tables::bindings`].
+    pub binding: u32,
+    /// How long its main thread was ready to run and had no core.
+    pub core_wait: Option<Nanos>,
     /// The numbers of its rows.
     pub rows: Range<u32>,
     /// How the recording ended, with the signal or error code. `None`: it was killed, cut short or is still running.
@@ -155,6 +167,7 @@ impl Catalog {
         let process_holds = |process: &Process| {
             within(process.host, self.tables.hosts.len())
                 && within(process.command, self.tables.commands.len())
+                && within(process.binding, self.tables.bindings.len())
                 && within(process.clock, self.clocks.len())
                 && within(process.id_maps, self.id_maps.len())
                 && process.rows.start < process.rows.end

@@ -26,6 +26,13 @@ impl SeenProcess {
             .find_map(|found| if let Definition::Process(identity) = found { Some(identity) } else { None })
     }
 
+    pub fn property(&self, name: &str) -> Option<&str> {
+        self.own_definitions().find_map(|found| match found {
+            Definition::Property(property) if property.name == name => Some(property.value.as_str()),
+            _ => None,
+        })
+    }
+
     /// What it says of its rank; failing that, what the name of its shard says.
     fn claim(&self, files: &TraceFiles) -> Option<RankDefinition> {
         let stated =

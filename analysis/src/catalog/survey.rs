@@ -8,9 +8,14 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::chunk_table::ChunkRef;
+use super::sites::locations_in;
 use super::tables::Communicator;
 use crate::error::Result;
 use crate::progress::Progress;
+
+/// The properties that each process has for itself.
+pub(super) const CORES: &str = "cores";
+pub(super) const CORE_WAIT: &str = "core_wait_ns";
 
 /// An event chunk as its header describes it.
 #[derive(Clone, Copy)]
@@ -67,6 +72,7 @@ pub(crate) struct Survey {
     positions: FxHashMap<(RunId, ProcessId), usize>,
     pub(super) communicators: BTreeMap<(RunId, CommId), Communicator>,
     pub(super) windows: BTreeMap<(RunId, WindowId), WindowDefinition>,
+    pub(super) locations: Vec<LocationDefinition>,
     pub(super) damaged_chunks: u64,
     pub(super) damaged_shards: Vec<u32>,
     first_unreadable: Option<ReadError>,
@@ -121,7 +127,9 @@ impl Survey {
                     return Err(ReadError::NewerFormat { path: files.path().into(), version }.into());
                 }
             };
-            if let Some(header) = header {
+            if header.is_some_and(|header| header.process == ProcessId::NONE) {
+                self.locations.extend(locations_in(&file[bytes.clone()]));
+            } else if let Some(header) = header {
                 let owner = self.position_of(&header, shard);
                 if owners.last() != Some(&owner) {
                     owners.push(owner);
@@ -205,6 +213,9 @@ impl Survey {
                 | Definition::Thread(_)
                 | Definition::Notice(_)
                 | Definition::Ending(_) => own.push(definition),
+                Definition::Property(ref property) if [CORES, CORE_WAIT].contains(&property.name.as_str()) => {
+                    own.push(definition)
+                }
                 _ => rest.push(definition),
             }
         }
@@ -235,6 +246,7 @@ impl Survey {
             self.communicators.entry(key).or_default().learn(communicator);
         }
         self.windows.extend(later.windows);
+        self.locations.extend(later.locations);
         self.damaged_chunks += later.damaged_chunks;
         self.damaged_shards.extend(later.damaged_shards);
         self.first_unreadable = self.first_unreadable.or(later.first_unreadable);

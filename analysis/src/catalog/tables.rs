@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::id_map::{IdMap, IdMaps};
-use super::sites::SiteResolver;
+use super::sites::{Site, SiteResolver};
 
 /// The first entries of [`Tables::regions`]: what a row is doing when no recorded region says.
 pub mod states {
@@ -83,6 +83,7 @@ impl Communicator {
 pub struct Tables {
     /// One for each name; see [`states`] for the first four.
     pub regions: Vec<Region>,
+    pub sites: Vec<Site>,
     pub texts: Vec<String>,
     pub counters: Vec<Counter>,
     /// A path, and the communicator that opened it.
@@ -92,6 +93,8 @@ pub struct Tables {
     pub windows: BTreeMap<WindowId, WindowDefinition>,
     pub hosts: Vec<String>,
     pub commands: Vec<Vec<String>>,
+    /// The cores that processes may run on, as in `0-3,8`; empty when unknown.
+    pub bindings: Vec<String>,
     /// Facts about the run, as the lowest rank that states each has it.
     pub properties: BTreeMap<String, String>,
 }
@@ -99,6 +102,15 @@ pub struct Tables {
 impl Tables {
     pub fn region(&self, id: RegionId) -> &Region {
         &self.regions[id.0 as usize]
+    }
+
+    pub fn region_named(&self, name: &str) -> Option<RegionId> {
+        self.regions
+            .iter()
+            .zip(0..)
+            .skip(states::UNDEFINED.0 as usize)
+            .find(|(region, _)| region.name == name)
+            .map(|(_, id)| RegionId(id))
     }
 
     /// The communicator's name, or else one made from its id.
@@ -149,7 +161,7 @@ pub(super) struct TableBuilder {
 }
 
 impl TableBuilder {
-    pub fn new() -> Self {
+    pub fn new(sites: SiteResolver) -> Self {
         let state = |name: &str| Region {
             name: name.into(),
             paradigm: Paradigm::User,
@@ -166,28 +178,30 @@ impl TableBuilder {
             files: Interner::default(),
             groups: Interner::default(),
             properties: BTreeMap::new(),
-            sites: SiteResolver::default(),
+            sites,
         }
     }
 
     /// Takes in one process's definitions, in the order written.
     pub fn add<'a>(&mut self, definitions: impl Iterator<Item = &'a Definition> + Clone) -> IdMaps {
-        let (mut modules, mut sites) = (FxHashMap::default(), FxHashMap::default());
+        let mut modules = FxHashMap::default();
         for definition in definitions.clone() {
-            match definition {
-                Definition::Module(module) => drop(modules.insert(module.id, module)),
-                Definition::Site(site) => drop(sites.insert(site.id, site)),
-                _ => {}
+            if let Definition::Module(module) = definition {
+                modules.insert(module.id, module);
             }
         }
+        let site = |definition: &Definition| match definition {
+            Definition::Site(site) => Some((site.id.0, self.sites.number(modules.get(&site.module)?, site.address))),
+            _ => None,
+        };
+        let sites = IdMap::new(definitions.clone().filter_map(site).collect());
         let [mut regions, mut texts, mut counters, mut files, mut groups] = [const { Vec::new() }; 5];
         for definition in definitions {
             match definition.clone() {
                 Definition::Region(RegionDefinition { id, name, paradigm, role, file, line, site }) => {
                     let mut region = Region { name, paradigm, role, file, line };
-                    let site = site.and_then(|site| sites.get(&site));
-                    if let Some((site, module)) = site.and_then(|site| Some((site, modules.get(&site.module)?))) {
-                        self.sites.locate(module, site.address).describe(&mut region);
+                    if let Some(site) = site.and_then(|site| sites.get(site.0)) {
+                        self.sites.site(site).describe(&mut region);
                     }
                     regions.push((id.0, self.region_number(region)));
                 }
@@ -202,7 +216,7 @@ impl TableBuilder {
             }
         }
         let [regions, texts, counters, files, groups] = [regions, texts, counters, files, groups].map(IdMap::new);
-        IdMaps { regions, texts, counters, files, groups }
+        IdMaps { regions, sites, texts, counters, files, groups }
     }
 
     fn region_number(&mut self, region: Region) -> u32 {
@@ -216,6 +230,7 @@ impl TableBuilder {
     pub fn finish(self) -> Tables {
         Tables {
             regions: self.regions,
+            sites: self.sites.finish(),
             texts: self.texts.into_values(),
             counters: self.counters.into_values(),
             files: self.files.into_values(),

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use align::{Alignment, align, unaligned};
 pub(crate) use correction::{Correction, Piece};
+pub(crate) use curve::median;
 
 use crate::time::Nanos;
 

@@ -6,6 +6,7 @@ use super::{IndexWriter, Manifest};
 use crate::catalog::{assemble, survey};
 use crate::clock;
 use crate::cursor::Source;
+use crate::diagnosis::MpiSpan;
 use crate::error::Result;
 use crate::matching::{Detail, extract, store};
 use crate::progress::Progress;
@@ -24,17 +25,21 @@ pub(crate) fn build(
 
     progress.begin("Reading events", catalog.events());
     let local = Source { shards, catalog: &catalog, alignment: None };
-    let (ends, _) = extract(local, |row| Ok(chunk_tables[row.index()].chunks()), Detail::Order, |_| (), progress)?;
+    let no_span = MpiSpan::new(&catalog.tables);
+    let (ends, spans) =
+        extract(local, |row| Ok(chunk_tables[row.index()].chunks()), Detail::Order, |_| no_span, progress)?;
     catalog.losses.damaged_chunks += ends.malformed_chunks();
     let alignment =
         if raw_times { clock::unaligned(&catalog.clocks) } else { clock::align(&catalog, &ends, progress)? };
 
     let source = Source { shards, catalog: &catalog, alignment: Some(&alignment) };
+    let mpi_window = MpiSpan::window(&spans, source, alignment.duration);
     let matches = store(source, ends, &writer, progress)?;
     let summaries = summarise(source, alignment.duration, &chunk_tables, &writer, progress)?;
     shards.release();
 
     let chunk_tables = chunk_tables.iter().map(|table| writer.append_bytes(&table.0)).collect::<Result<_>>()?;
-    let manifest = writer.append_value(&Manifest { catalog, alignment, chunk_tables, matches, summaries })?;
+    let manifest =
+        writer.append_value(&Manifest { catalog, alignment, mpi_window, chunk_tables, matches, summaries })?;
     writer.finish(manifest, fingerprint)
 }

@@ -20,6 +20,7 @@ use crate::summary::Summaries;
 pub(crate) struct Manifest {
     pub catalog: Catalog,
     pub alignment: Alignment,
+    pub mpi_window: crate::TimeRange,
     /// One for each row.
     pub chunk_tables: Vec<Blob>,
     pub matches: Matches,

@@ -66,6 +66,7 @@ pub(super) struct ProcessLogs {
     is_damaged: bool,
     /// The counts that bridge a gap include sends that were cancelled in it.
     pub cancels_sends: bool,
+    pub has_skips: bool,
     communicating_rows: FxHashSet<RowId>,
 }
 
@@ -172,8 +173,9 @@ impl ProcessLogs {
                     // Its post may lie in another thread's gap.
                     let unposted =
                         self.first_gap.filter(|&gap| gap <= time).map_or(end.order(), |gap| end.order().max((gap, 1)));
-                    let (posted, tie) = post.map_or(unposted, |post| post.order);
-                    self.push_late(LogKey::ReceivesFrom(peer), &End { posted, tie, ..end });
+                    let ((posted, tie), lead, outside) =
+                        post.map_or((unposted, end.lead, end.outside), |post| (post.order, post.lead, post.outside));
+                    self.push_late(LogKey::ReceivesFrom(peer), &End { posted, tie, lead, outside, ..end });
                 }
                 (None, Some(post)) if !is_cancelled => self.give_up(post),
                 _ => {}
@@ -216,7 +218,7 @@ impl ProcessLogs {
         self.doubts.clear();
         self.communicating_rows.clear();
         (self.first_gap, self.is_damaged, self.cancels_sends) = (None, false, false);
-        ProcessEnds { bytes, logs, has_gap, stops, malformed_chunks }
+        ProcessEnds { bytes, logs, has_gap, has_skips: std::mem::take(&mut self.has_skips), stops, malformed_chunks }
     }
 }
 
@@ -245,6 +247,7 @@ pub(crate) struct ProcessEnds {
     /// Sorted, each with where it ends in `bytes`.
     logs: Vec<(LogKey, usize)>,
     pub(super) has_gap: bool,
+    has_skips: bool,
     pub stops: Vec<Stop>,
     malformed_chunks: u64,
 }
@@ -275,6 +278,16 @@ pub(crate) struct Ends {
 }
 
 impl Ends {
+    /// The bytes of all logs.
+    pub fn len(&self) -> usize {
+        self.processes.iter().map(ProcessEnds::len).sum()
+    }
+
+    /// Whether some sends, receives or collectives are known to be left out of the trace.
+    pub fn has_skips(&self) -> bool {
+        self.processes.iter().any(|process| process.has_skips)
+    }
+
     pub fn malformed_chunks(&self) -> u64 {
         self.processes.iter().map(|process| process.malformed_chunks).sum()
     }
@@ -283,12 +296,20 @@ impl Ends {
 /// Sees each step of a process as its logs are made.
 pub(crate) trait Observer: Send {
     fn observe(&mut self, row: RowId, step: &Step, cursor: &RowCursor);
+    /// Asked after `observe` for a step that posts an operation.
+    #[inline(always)]
+    fn post_context(&self) -> PostContext {
+        PostContext::default()
+    }
+    fn finish_row(&mut self) {}
     fn finish(&mut self) {}
 }
 
-impl Observer for () {
-    #[inline(always)]
-    fn observe(&mut self, _: RowId, _: &Step, _: &RowCursor) {}
+/// What an observer wants kept with an [`End`].
+#[derive(Clone, Copy, Default)]
+pub(crate) struct PostContext {
+    pub call_entered: Option<Nanos>,
+    pub outside: u64,
 }
 
 /// The logs, and each process's observer.
@@ -306,8 +327,8 @@ pub(crate) fn extract<O: Observer>(
             let mut reader = ThreadReader::new(row, detail, logs, buffers);
             let mut steps = 0;
             while let Some(step) = cursor.step() {
-                reader.take(&step, &cursor);
                 observer.observe(row, &step, &cursor);
+                reader.take(&step, &cursor, || observer.post_context());
                 steps += 1;
                 if steps == STEPS_PER_PROGRESS {
                     progress.advance(std::mem::take(&mut steps))?;
@@ -315,6 +336,7 @@ pub(crate) fn extract<O: Observer>(
             }
             progress.advance(steps)?;
             cursor.finish()?;
+            observer.finish_row();
             let stop = reader.finish(source.catalog.rows[row.index()].tail_lost);
             let has_news = if process.finished() {
                 stop.open_requests > 0

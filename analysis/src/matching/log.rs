@@ -23,6 +23,10 @@ pub(crate) struct End {
     pub row: RowId,
     pub posted: Nanos,
     pub(super) tie: u32,
+    /// How long before that the call that posted it was entered.
+    pub(super) lead: Nanos,
+    /// The row's time outside MPI when it was posted.
+    pub outside: u64,
     pub completed: Nanos,
     /// The entry of the call that completed it.
     pub call_entered: Nanos,
@@ -54,6 +58,11 @@ impl End {
         self.marks & mark != 0
     }
 
+    #[inline]
+    pub fn post_call_entered(&self) -> Nanos {
+        self.posted - self.lead
+    }
+
     pub(super) fn order(&self) -> PostOrder {
         (self.posted, self.tie)
     }
@@ -66,6 +75,7 @@ const TAG: u32 = 1 << 4;
 const BYTES: u32 = 1 << 5;
 const CONTEXT: u32 = 1 << 6;
 const RARE: u32 = 1 << 11;
+const OUTSIDE: u32 = 1 << 12;
 
 #[derive(Default)]
 pub(super) struct LogWriter {
@@ -87,7 +97,8 @@ impl LogWriter {
                 CONTEXT,
                 (end.row, end.comm, end.op, end.root) != (previous.row, previous.comm, previous.op, previous.root),
             )
-            | flag(RARE, end.tie != 0 || end.skipped != 0);
+            | flag(OUTSIDE, end.outside != previous.outside)
+            | flag(RARE, end.tie != 0 || end.skipped != 0 || end.lead.0 != 0);
         let out = &mut self.bytes;
         let put_time =
             |out: &mut Vec<u8>, time: Nanos, since: Nanos| varint::put_signed(out, time.0.wrapping_sub(since.0) as i64);
@@ -111,7 +122,11 @@ impl LogWriter {
             varint::put(out, end.op as u64);
             varint::put(out, end.root.map_or(0, |root| u64::from(root.0) + 1));
         }
+        if flags & OUTSIDE != 0 {
+            varint::put_signed(out, end.outside.wrapping_sub(previous.outside) as i64);
+        }
         if flags & RARE != 0 {
+            varint::put(out, end.lead.0);
             varint::put(out, end.tie.into());
             varint::put(out, end.skipped);
         }
@@ -155,8 +170,13 @@ impl Iterator for LogReader<'_> {
             end.op = CollectiveOp::from_number(varint::take(input)?);
             end.root = varint::take(input)?.checked_sub(1).map(|root| Rank(root as u32));
         }
-        (end.tie, end.skipped) =
-            if flags & RARE != 0 { (varint::take(input)? as u32, varint::take(input)?) } else { (0, 0) };
+        if flags & OUTSIDE != 0 {
+            end.outside = end.outside.wrapping_add_signed(varint::take_signed(input)?);
+        }
+        (end.lead, end.tie, end.skipped) = match flags & RARE {
+            0 => Default::default(),
+            _ => (Nanos(varint::take(input)?), varint::take(input)? as u32, varint::take(input)?),
+        };
         Some(*end)
     }
 }

@@ -17,7 +17,7 @@ pub(crate) use blocks::{Block, decode_block};
 pub use blocks::{Message, UnmatchedEnd};
 pub(crate) use collectives::Checkpoint;
 pub use collectives::CollectiveCounts;
-pub(crate) use extract::{Detail, Ends, extract};
+pub(crate) use extract::{Detail, Ends, Observer, PostContext, extract};
 pub(crate) use log::End;
 pub(crate) use pair::Pairing;
 pub(crate) use store::store;

@@ -3,7 +3,7 @@
 use rankline_trace_format::*;
 use rustc_hash::FxHashMap;
 
-use super::extract::{Detail, DoubtWindow, ProcessLogs};
+use super::extract::{Detail, DoubtWindow, PostContext, ProcessLogs};
 use super::log::{End, LogKey, PostOrder};
 use super::unfinished::{Operation, Pending, Stop};
 use crate::catalog::RowId;
@@ -21,6 +21,8 @@ const MOST_PENDING_NAMED: usize = 32;
 pub(super) struct Post {
     pub row: RowId,
     pub order: PostOrder,
+    pub lead: Nanos,
+    pub outside: u64,
     pub operation: Operation,
     pub comm: CommId,
     pub marks: u32,
@@ -43,6 +45,8 @@ impl Post {
             row: self.row,
             posted,
             tie,
+            lead: self.lead,
+            outside: self.outside,
             completed: posted,
             call_entered: posted,
             comm: self.comm,
@@ -88,6 +92,7 @@ pub(super) struct ThreadReader<'a> {
     logs: &'a mut ProcessLogs,
     open: &'a mut Buffers,
     steps: u64,
+    context: PostContext,
     preceded: Option<Option<u64>>,
     last_post: PostOrder,
     latest_completed_receive: PostOrder,
@@ -107,6 +112,7 @@ impl<'a> ThreadReader<'a> {
             logs,
             open,
             steps: 0,
+            context: PostContext::default(),
             preceded: None,
             last_post: (Nanos(u64::MAX), 0),
             latest_completed_receive: PostOrder::default(),
@@ -119,12 +125,15 @@ impl<'a> ThreadReader<'a> {
 
     /// Takes the step that `cursor` has just made.
     #[inline(always)]
-    pub fn take(&mut self, step: &Step, cursor: &RowCursor) {
+    pub fn take(&mut self, step: &Step, cursor: &RowCursor, context: impl FnOnce() -> PostContext) {
         self.steps += 1;
         match step.event {
             Event::Enter { .. } => {}
             Event::Leave { .. } if self.open.blocking.is_empty() && !step.inferred => {}
-            _ => self.take_operation(step, cursor),
+            _ => {
+                self.context = context();
+                self.take_operation(step, cursor);
+            }
         }
     }
 
@@ -205,7 +214,18 @@ impl<'a> ThreadReader<'a> {
     #[inline]
     fn new_post(&mut self, time: Nanos, comm: CommId, operation: Operation) -> Post {
         self.last_post = (time, if self.last_post.0 == time { self.last_post.1.saturating_add(1) } else { 0 });
-        Post { row: self.row, order: self.last_post, operation, comm, marks: 0, channel: 0, lost_from: None }
+        let (lead, outside) = (time - self.context.call_entered.unwrap_or(time), self.context.outside);
+        Post {
+            row: self.row,
+            order: self.last_post,
+            lead,
+            outside,
+            operation,
+            comm,
+            marks: 0,
+            channel: 0,
+            lost_from: None,
+        }
     }
 
     #[inline]
@@ -285,6 +305,7 @@ impl<'a> ThreadReader<'a> {
             post.marks |= End::FAR;
         }
         if skipped > 0 {
+            self.logs.has_skips = true;
             // Receives are counted as they complete, so the missing ones may precede several posts.
             let (posted, tie) = gap_end.filter(|_| post.is_receive()).map_or(post.order, |end| (end, 0));
             let Channel { comm, tag, .. } = channel;
@@ -329,6 +350,8 @@ impl<'a> ThreadReader<'a> {
             Post {
                 row: self.row,
                 order,
+                lead: Nanos(0),
+                outside: self.context.outside,
                 operation,
                 comm,
                 marks: 0,
@@ -348,6 +371,8 @@ impl<'a> ThreadReader<'a> {
             row: self.row,
             posted,
             tie,
+            lead: post.lead,
+            outside: post.outside,
             completed: time,
             call_entered,
             comm,

@@ -71,7 +71,7 @@ impl Trace {
         Ok(longest)
     }
 
-    fn find_nearest(
+    pub(crate) fn find_nearest(
         &self,
         search: &Search,
         rows: &RowSet,

@@ -189,7 +189,7 @@ impl Simulation {
         let rank = self.place(row).0;
         let peer = Rank((rank as u32 + self.random.u32(0..3)) % self.recipe.ranks);
         let (comm, tag, bytes) =
-            (COMMS[self.random.usize(0..2)], self.random.u32(0..2), 1 << self.random.u32(0..3) * 9);
+            (COMMS[self.random.usize(0..2)], self.random.u32(0..2), 1 << (self.random.u32(0..3) * 9));
         let request = self.random.bool().then(|| self.free_request(row));
         let is_recorded = self.record(row, Event::Send { comm, peer, tag, bytes, request, mode: SendMode::Standard });
         if let Some(request) = request.filter(|_| self.recipe.threads > 1 && self.random.u32(0..50) == 0) {

@@ -1,0 +1,276 @@
+//! Tells a killed run that could never have gone on from one that merely ran out of time.
+//!
+//! A rank is *stuck* when it has long been in a blocking call. It is *free* when it is not stuck, or when what it
+//! waits for could come from free ranks. Whoever is left is deadlocked. Every doubt is decided for freedom.
+
+use std::ops::ControlFlow;
+
+use rankline_trace_format::{CommId, Paradigm, Rank, Role};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Evidence, Finding, FindingKind, ranks_doing};
+use crate::catalog::{Process, RowId};
+use crate::error::Result;
+use crate::matching::{Operation, Pending, Stop};
+use crate::rank_list::RankList;
+use crate::time::{Nanos, TimeRange};
+
+/// Ranks are last seen at different moments. They must all have been stuck for this long together.
+const SHORTEST_STANDSTILL: Nanos = Nanos(200_000_000);
+/// A rank that has kept others waiting for most of the run, and this long, is worth a look even if it may still come.
+const SHORTEST_HANG: Nanos = Nanos(1_000_000_000);
+const MOST_LINKS_NAMED: usize = 6;
+
+/// The processes, then the open collectives, then "any rank".
+type Node = usize;
+
+#[derive(Clone, Default)]
+struct Waiter<'a> {
+    stop: Option<&'a Stop>,
+    awaited: Vec<Node>,
+    /// How many more of those must be free for it to be: all for a collective, one for a rank.
+    needed: usize,
+}
+
+struct Waiters<'a> {
+    evidence: &'a Evidence<'a>,
+    nodes: Vec<Waiter<'a>>,
+}
+
+pub(super) fn find<'a>(evidence: &'a Evidence<'a>, stops: &'a [Stop]) -> Result<Option<Finding>> {
+    let trace = evidence.trace;
+    if trace.processes().iter().all(Process::finished) {
+        return Ok(None);
+    }
+    let waiters = Waiters::new(evidence, stops)?;
+    let is_free = waiters.free();
+    let stuck = |is_wanted: &dyn Fn(Node) -> bool| -> Vec<Node> {
+        (0..trace.processes().len()).filter(|&node| waiters.nodes[node].stop.is_some() && is_wanted(node)).collect()
+    };
+    let (deadlocked, waiting) = (stuck(&|node| !is_free[node]), stuck(&|node| !waiters.nodes[node].awaited.is_empty()));
+    Ok(waiters.deadlock(&deadlocked, &is_free).or_else(|| waiters.hang(&waiting)))
+}
+
+impl<'a> Waiters<'a> {
+    fn new(evidence: &'a Evidence<'a>, stops: &'a [Stop]) -> Result<Self> {
+        let (trace, open) = (evidence.trace, &evidence.collectives.open);
+        let (processes, tables) = (trace.processes().len(), trace.tables());
+        let anyone = processes + open.len();
+        let mut waiters = Self { evidence, nodes: vec![Waiter::default(); anyone + 1] };
+        let node_of = |rank: Rank| trace.catalog().position_of(rank);
+
+        let mut stuck: Vec<&Stop> = stops.iter().filter(|stop| waiters.is_stuck(stop)).collect();
+        // Another thread of the rank might still call MPI.
+        let calls_mpi = |row: RowId| evidence.diagnosis.threads[row.index()].mpi.0 > 0;
+        stuck.retain(|stop| trace.process_of(stop.row).row_ids().all(|row| row == stop.row || !calls_mpi(row)));
+        let mut unreceived: FxHashMap<(Rank, CommId), Vec<(Rank, u32)>> = FxHashMap::default();
+        trace.unmatched(&trace.rows_of(None), TimeRange::ALL, |end| {
+            if end.is_send {
+                unreceived.entry((end.peer, end.comm)).or_default().push((trace.row(end.row).rank, end.tag));
+            }
+            ControlFlow::Continue(())
+        })?;
+        let posted: FxHashMap<Rank, &Stop> =
+            stops.iter().filter(|stop| !stop.pending.is_empty()).map(|stop| (trace.row(stop.row).rank, stop)).collect();
+        let collective_of: FxHashMap<(RowId, CommId), Node> = (open.iter().zip(processes..))
+            .flat_map(|(open, node)| open.waiting.iter().map(move |&row| ((row, open.comm), node)))
+            .collect();
+
+        for stop in stuck {
+            let own = trace.row(stop.row).rank;
+            let fits = |peer: Option<Rank>, tag: Option<u32>, (from, sent_tag): (Rank, u32)| {
+                peer.is_none_or(|peer| peer == from) && tag.is_none_or(|tag| tag == sent_tag)
+            };
+            let has_come = |to: Rank, comm, peer, tag| {
+                unreceived.get(&(to, comm)).is_some_and(|sends| sends.iter().any(|&send| fits(peer, tag, send)))
+            };
+            // `None` once the operation has what it needs; `Some(None)` when it waits for a rank that is not in the trace.
+            let awaits = |pending: &Pending| match pending.operation {
+                Operation::Receive { peer, tag } | Operation::Probe { peer, tag } => {
+                    (!has_come(own, pending.comm, peer, tag)).then(|| peer.map_or(Some(anyone), node_of))
+                }
+                Operation::Send { peer, tag, .. } => {
+                    let takes_it = |other: &Pending| {
+                        other.comm == pending.comm
+                            && matches!(other.operation, Operation::Receive { peer, tag: wanted } if fits(peer, wanted, (own, tag)))
+                    };
+                    let is_awaited = posted.get(&peer).is_some_and(|stop| stop.pending.iter().any(takes_it));
+                    (has_come(peer, pending.comm, Some(own), Some(tag)) && !is_awaited).then(|| node_of(peer))
+                }
+                Operation::Collective { .. } => Some(collective_of.get(&(stop.row, pending.comm)).copied()),
+            };
+            let awaited: Option<Vec<Node>> = trace.awaited(stop).filter_map(awaits).collect();
+            let is_listed_whole = stop.open_requests as usize <= stop.pending.len()
+                || stop.pending.iter().any(|pending| pending.is_blocking);
+            let awaited = awaited.filter(|_| is_listed_whole).unwrap_or_default();
+            waiters.nodes[trace.row(stop.row).process as usize] =
+                Waiter { stop: Some(stop), needed: awaited.len().min(1), awaited };
+        }
+        for (open, node) in open.iter().zip(processes..) {
+            let members = tables
+                .communicators
+                .get(&open.comm)
+                .into_iter()
+                .flat_map(|known| known.members.iter().chain(known.remote_members.iter()));
+            let awaited: Vec<Node> =
+                members.filter(|rank| open.arrived.binary_search(rank).is_err()).filter_map(node_of).collect();
+            // Members that disagree on the operation wait for something that nobody will do.
+            waiters.nodes[node] = Waiter {
+                stop: None,
+                needed: awaited.len() + usize::from(open.is_disputed && open.waiting.len() > 1),
+                awaited,
+            };
+        }
+        let has_strangers = !trace.catalog().losses.missing_ranks.is_empty();
+        waiters.nodes[anyone] =
+            Waiter { stop: None, awaited: (0..processes).collect(), needed: usize::from(!has_strangers) };
+        Ok(waiters)
+    }
+
+    fn last_seen(&self, process: &Process) -> Nanos {
+        self.evidence.trace.source().time_of(process, process.last_tick)
+    }
+
+    fn is_stuck(&self, stop: &Stop) -> bool {
+        let (trace, process) = (self.evidence.trace, self.evidence.trace.process_of(stop.row));
+        let was_cut_off = matches!(process.ending, None | Some((rankline_trace_format::EndingKind::Signalled, _)));
+        was_cut_off
+            && !trace.row(stop.row).tail_lost
+            && stop.call.is_some_and(|(region, entered)| {
+                let region = trace.tables().region(region);
+                region.paradigm == Paradigm::Mpi
+                    && region.role != Role::Poll
+                    && self.last_seen(process) - entered >= SHORTEST_STANDSTILL
+            })
+    }
+
+    fn is_finished(&self, node: Node) -> bool {
+        self.evidence.trace.processes().get(node).is_some_and(Process::finished)
+    }
+
+    fn free(&self) -> Vec<bool> {
+        let mut needed: Vec<usize> = self.nodes.iter().map(|waiter| waiter.needed).collect();
+        let mut waiting_for: Vec<Vec<Node>> = vec![Vec::new(); self.nodes.len()];
+        for (node, waiter) in self.nodes.iter().enumerate() {
+            waiter.awaited.iter().for_each(|&awaited| waiting_for[awaited].push(node));
+        }
+        let mut is_free = vec![false; self.nodes.len()];
+        let mut freed: Vec<Node> =
+            (0..needed.len()).filter(|&node| needed[node] == 0 && !self.is_finished(node)).collect();
+        while let Some(node) = freed.pop() {
+            is_free[node] = true;
+            for &waiter in &waiting_for[node] {
+                freed.extend((needed[waiter] == 1).then_some(waiter));
+                needed[waiter] = needed[waiter].saturating_sub(1);
+            }
+        }
+        is_free
+    }
+
+    fn ranks(&self, nodes: impl IntoIterator<Item = Node>) -> RankList {
+        nodes
+            .into_iter()
+            .filter_map(|node| self.evidence.trace.processes().get(node))
+            .map(|process| process.rank)
+            .collect()
+    }
+
+    /// The time in which all of `nodes` are known to have been stuck.
+    fn standstill(&self, nodes: &[Node]) -> Option<TimeRange> {
+        let stuck = |&node: &Node| {
+            Some(TimeRange::new(self.nodes[node].stop?.call?.1, self.last_seen(&self.evidence.trace.processes()[node])))
+        };
+        nodes.iter().filter_map(stuck).reduce(TimeRange::intersection)
+    }
+
+    fn call_of(&self, node: Node) -> &str {
+        self.nodes[node].stop.and_then(|stop| stop.call).map_or("", |(region, _)| self.evidence.region_name(region))
+    }
+
+    fn deadlock(&self, deadlocked: &[Node], is_free: &[bool]) -> Option<Finding> {
+        let range = self.standstill(deadlocked).filter(|range| range.duration() >= SHORTEST_STANDSTILL)?;
+        let (trace, processes) = (self.evidence.trace, self.evidence.trace.processes().len());
+        // Follow the waits until they come round, or end at a rank that has finished or a collective in dispute.
+        let (mut chain, mut seen) = (vec![deadlocked[0]], FxHashSet::default());
+        while seen.insert(chain[chain.len() - 1]) {
+            let awaited = self.nodes[chain[chain.len() - 1]].awaited.iter().copied().filter(|&next| !is_free[next]);
+            let waiter = chain[chain.len().saturating_sub(2)];
+            let Some(next) =
+                awaited.min_by_key(|&next| next == waiter && chain[chain.len() - 1] == self.nodes.len() - 1)
+            else {
+                break;
+            };
+            chain.push(next);
+        }
+        let end = chain[chain.len() - 1];
+        let first = chain.iter().position(|&node| node == end).filter(|&first| first + 1 < chain.len());
+        let is_cycle = first.is_some();
+        let chain = &chain[first.unwrap_or(0)..];
+        let rank = |node: Node| trace.processes()[node].rank;
+        let mut links = Vec::new();
+        for (position, &node) in chain[..chain.len() - 1].iter().enumerate().filter(|&(_, &node)| node < processes) {
+            let next = chain[position + 1..]
+                .iter()
+                .chain(chain.iter().filter(|_| is_cycle))
+                .copied()
+                .find(|&next| next < processes);
+            let through =
+                chain[position + 1].checked_sub(processes).map(|open| self.evidence.collectives.open.get(open));
+            let whom = match (through, next) {
+                (None, Some(next)) => format!("for rank {}", rank(next)),
+                (Some(None), _) => "for any rank, and none is left to send".into(),
+                (Some(_), Some(next)) => format!("for rank {}, which never reached it", rank(next)),
+                (_, None) => "while other members call a different collective".into(),
+            };
+            links.push(format!("rank {} waits in {} {whom}", rank(node), self.call_of(node)));
+        }
+        let more = links.len().saturating_sub(MOST_LINKS_NAMED);
+        links.truncate(MOST_LINKS_NAMED);
+        links.extend((more > 0).then(|| format!("and so on through {more} more")));
+        links
+            .extend(self.is_finished(end).then(|| format!("rank {} has gone on to MPI_Finalize or exited", rank(end))));
+        let message = format!(
+            "{} blocked for good, and stood still for {} before the end: {}.",
+            match self.ranks(deadlocked.iter().copied()) {
+                ranks if ranks.len() == 1 => format!("{} is", ranks.describe()),
+                ranks => format!("{} are", ranks.describe()),
+            },
+            range.duration(),
+            links.join("; ")
+        );
+        let advice = "More time will not help. Make every rank call its collectives in the same order, check tags and peers, and \
+                      break a cycle of blocking calls with MPI_Sendrecv or MPI_Irecv.";
+        let at_fault = if self.is_finished(end) { self.ranks([end]) } else { self.ranks(chain.iter().copied()) };
+        // The whole run is lost.
+        Some(self.evidence.finding(FindingKind::Deadlock, trace.duration().0 as f64, at_fault, range, message, advice))
+    }
+
+    fn hang(&self, waiting: &[Node]) -> Option<Finding> {
+        let trace = self.evidence.trace;
+        let range = self
+            .standstill(waiting)
+            .filter(|range| range.duration() >= SHORTEST_HANG.max(Nanos(trace.duration().0 / 2)))?;
+        let mut awaited: Vec<Node> = waiting.iter().flat_map(|&node| &self.nodes[node].awaited).copied().collect();
+        awaited.sort_unstable();
+        awaited.dedup();
+        let through =
+            |node: Node| if node < trace.processes().len() { vec![node] } else { self.nodes[node].awaited.clone() };
+        let absent = self.ranks(
+            awaited
+                .into_iter()
+                .flat_map(through)
+                .filter(|&node| self.nodes[node].stop.is_none() && !self.is_finished(node)),
+        );
+        let message = format!(
+            "for the last {} of the run, {} in {} for {}, which never came. That is no deadlock: it may have been slow, or stuck outside MPI.",
+            range.duration(),
+            ranks_doing(&self.ranks(waiting.iter().copied()), "wait"),
+            self.call_of(waiting[0]),
+            absent.describe()
+        );
+        let advice = "See what that rank does after its last call: an endless loop, a file or a lock. If it is just slow, ask for more time.";
+        (!absent.is_empty()).then(|| {
+            self.evidence.finding(FindingKind::Hang, range.duration().0 as f64, absent, range, message, advice)
+        })
+    }
+}

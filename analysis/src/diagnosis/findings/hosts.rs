@@ -1,0 +1,86 @@
+//! Hosts that are slow against their peers at the same work.
+
+use super::{Evidence, Finding, FindingKind, time};
+use crate::catalog::Process;
+use crate::clock::median;
+use crate::rank_list::RankList;
+
+/// A rank is slow when it computes this many times as long as the usual host's ranks.
+const SLOW_FACTOR: f64 = 1.2;
+/// Work that varies by rank pays no heed to where hosts begin and end. This many slow ranks may lie outside.
+const MOST_STRAY_SHARE: f64 = 0.1;
+const MOST_HOSTS_NAMED: usize = 8;
+
+#[derive(Default)]
+pub(super) struct SlowHosts {
+    pub finding: Option<Finding>,
+    /// The ranks of the hosts that it names.
+    pub ranks: RankList,
+    /// When hosts were suspected and not named, why.
+    pub remark: Option<String>,
+}
+
+pub(super) fn find(evidence: &Evidence) -> SlowHosts {
+    let (trace, mut work) = (evidence.trace, evidence.work().collect::<Vec<_>>());
+    work.sort_by_key(|(process, _)| process.host);
+    let hosts: Vec<&[(&Process, f64)]> = work.chunk_by(|a, b| a.0.host == b.0.host).collect();
+    let typical = |ranks: &[(&Process, f64)]| median(ranks.iter().map(|rank| rank.1)).unwrap_or(0.0);
+    let mut by_speed: Vec<f64> = hosts.iter().map(|ranks| typical(ranks)).collect();
+    by_speed.sort_by(f64::total_cmp);
+    // Of two hosts, the quicker is taken to be the usual one.
+    let usual = by_speed.get(by_speed.len().saturating_sub(1) / 2).copied().unwrap_or(0.0);
+    let is_slow = |rank: &&(&Process, f64)| rank.1 > SLOW_FACTOR * usual;
+    let (slow, healthy): (Vec<&[_]>, Vec<&[_]>) =
+        hosts.iter().partition(|ranks| ranks.iter().all(|rank| is_slow(&rank)));
+    let (slow, healthy): (Vec<(&Process, f64)>, Vec<_>) = (slow.concat(), healthy.concat());
+    let longest = |ranks: &[(&Process, f64)]| ranks.iter().map(|rank| rank.1).fold(0.0, f64::max);
+    let cost = longest(&slow) - longest(&healthy);
+    if slow.is_empty()
+        || !evidence.matters(cost)
+        || healthy.iter().filter(is_slow).count() as f64 > MOST_STRAY_SHARE * slow.len() as f64
+    {
+        return SlowHosts::default();
+    }
+
+    let factor = typical(&slow) / usual.max(1.0);
+    let usage = |process: &Process| &evidence.usage[trace.row(crate::RowId(process.rows.start)).process as usize];
+    let exceeds = |of: &dyn Fn(&Process) -> f64| {
+        let [slow, healthy] = [&slow, &healthy].map(|ranks| median(ranks.iter().map(|rank| of(rank.0))).unwrap_or(0.0));
+        // A domain's surface, and so its halo, grows more slowly than its volume.
+        slow > healthy * factor.cbrt()
+    };
+    let remark = |text: &str| SlowHosts { remark: Some(text.into()), ..SlowHosts::default() };
+    if exceeds(&|process| usage(process).sent.bytes as f64) || exceeds(&|process| usage(process).sent.count as f64) {
+        return remark(
+            "They fill whole hosts, but they also send more than the others, which points to more work and not to slow hosts.",
+        );
+    }
+    if slow.chunk_by(|a, b| a.0.host == b.0.host).all(|ranks| ranks.len() == 1) {
+        return remark(
+            "Each is alone on its host, so the trace cannot tell more work from a slow host: run again with the ranks placed otherwise.",
+        );
+    }
+
+    let ranks: RankList = slow.iter().map(|rank| rank.0.rank).collect();
+    let range =
+        evidence.range_of_longest(|_, call| call.kind.is_some() && ranks.contains(evidence.rank_of(call.cause)));
+    let mut finding = evidence.finding(FindingKind::SlowHost, cost, ranks.clone(), range, String::new(), "");
+    let more = finding
+        .hosts
+        .len()
+        .checked_sub(MOST_HOSTS_NAMED)
+        .filter(|&more| more > 0)
+        .map(|more| format!(" and {more} more"));
+    finding.message = format!(
+        "Every rank on {}{} computes {factor:.1} times as long as on the other hosts ({} against {}), and sends no more than they do.",
+        finding.hosts[..finding.hosts.len().min(MOST_HOSTS_NAMED)].join(", "),
+        more.unwrap_or_default(),
+        time(typical(&slow)),
+        time(usual)
+    );
+    finding.advice = format!(
+        "Leave them out (Slurm: --exclude={}) and tell the site. If the same ranks are slow on other hosts, it is their work.",
+        finding.hosts.join(",")
+    );
+    SlowHosts { finding: Some(finding), ranks, remark: None }
+}

@@ -1,0 +1,137 @@
+//! Time lost to the cores, the file system and the tracer.
+
+use rankline_trace_format::{Paradigm, Role};
+
+use super::{Evidence, Finding, FindingKind, ranks_doing, time};
+use crate::catalog::Process;
+use crate::diagnosis::efficiency::mean;
+use crate::rank_list::RankList;
+use crate::units::{Bytes, Count, counted};
+
+/// About what the tracer's benchmark shows for recording one event.
+const EVENT_COST_NS: f64 = 15.0;
+
+pub(super) fn oversubscription(evidence: &Evidence) -> Option<Finding> {
+    let trace = evidence.trace;
+    // Waiting for a core while spinning in MPI or at a barrier harms nobody, so only the rest is sure to.
+    let harm = |process: &Process| {
+        let (waited, time) = (process.core_wait.unwrap_or_default(), evidence.main_thread(process));
+        let lifetime =
+            trace.source().time_of(process, process.last_tick) - trace.source().time_of(process, process.first_tick);
+        let elsewhere = lifetime - evidence.diagnosis.window.duration();
+        (waited - time.mpi - time.openmp - elsewhere).0 as f64
+    };
+    let worst = trace
+        .processes()
+        .iter()
+        .max_by(|a, b| harm(a).total_cmp(&harm(b)))
+        .filter(|worst| evidence.matters(harm(worst)))?;
+    let ranks = evidence.leading_ranks(trace.processes().iter().map(harm));
+    let cores_of =
+        |process: &Process| trace.tables().bindings[process.binding as usize].parse::<RankList>().unwrap_or_default();
+    let cores = cores_of(worst);
+    let overlaps = |other: RankList| {
+        other
+            .ranges()
+            .iter()
+            .any(|own| cores.ranges().iter().any(|range| own.start() <= range.end() && range.start() <= own.end()))
+    };
+    let sharers: Vec<&Process> =
+        trace.processes().iter().filter(|process| process.host == worst.host && overlaps(cores_of(process))).collect();
+    let threads =
+        sharers.iter().flat_map(|process| process.row_ids()).filter(|&row| trace.row(row).is_on_a_core()).count()
+            as u64;
+    let mut message =
+        format!("{} for a core for up to {} of the run.", ranks_doing(&ranks, "wait"), evidence.share(harm(worst)));
+    let host = &trace.tables().hosts[worst.host as usize];
+    let advice = if threads > cores.len() {
+        message +=
+            &format!(" On {host}, {} share {} ({cores}).", counted(threads, "thread"), counted(cores.len(), "core"));
+        "Give each thread a core of its own: check the ranks per node, --cpus-per-task, --bind-to and OMP_NUM_THREADS."
+    } else {
+        message += &format!(" On {host} the job has enough cores, so something else is running on them.");
+        "Ask for whole nodes (Slurm: --exclusive), and look for processes that earlier jobs left behind."
+    };
+    Some(evidence.finding(
+        FindingKind::Oversubscription,
+        harm(worst),
+        ranks,
+        evidence.diagnosis.window,
+        message,
+        advice,
+    ))
+}
+
+pub(super) fn slow_io(evidence: &Evidence) -> Option<Finding> {
+    const SMALL_ACCESS_BYTES: u64 = 256 << 10;
+    let (tables, diagnosis) = (evidence.trace.tables(), evidence.diagnosis);
+    let is_io = |region| {
+        matches!(
+            (tables.region(region).paradigm, tables.region(region).role),
+            (Paradigm::Io, _) | (Paradigm::Mpi, Role::FileIo)
+        )
+    };
+    // When one rank writes for all, its time is the run's.
+    let on_path = diagnosis
+        .critical_regions
+        .iter()
+        .filter(|critical| is_io(critical.region))
+        .map(|critical| critical.on_path.0 as f64);
+    let cost =
+        on_path.sum::<f64>().max(evidence.mean_over_ranks(|usage| usage.io_time.0 as f64)).min(evidence.window_ns());
+    if !evidence.matters(cost) {
+        return None;
+    }
+    let io = diagnosis.io;
+    let (accesses, bytes) = (io.read.count + io.written.count, io.read.bytes.saturating_add(io.written.bytes));
+    let mut message = format!("file access takes {} of the run", evidence.share(cost));
+    message.extend(
+        diagnosis
+            .mpi_calls
+            .iter()
+            .find(|call| is_io(call.region))
+            .map(|call| format!(", most of it in {}", evidence.call_name(call.region))),
+    );
+    let usual_size = bytes.checked_div(accesses);
+    message.extend(usual_size.map(|size| {
+        let rate = Bytes((bytes as f64 / cost * 1e9) as u128);
+        format!(": {} of {} on average, {rate} a second in all", counted(accesses, "access"), Bytes(size.into()))
+    }));
+    let advice = if usual_size.is_some_and(|size| size < SMALL_ACCESS_BYTES) {
+        "Gather the data into few large accesses, use the collective calls (MPI_File_write_all), and sync or close less often."
+    } else {
+        "Write less or less often, let more ranks share the access, and stripe the file over more servers."
+    };
+    let ranks = evidence.leading_ranks(evidence.usage.iter().map(|usage| usage.io_time.0 as f64));
+    Some(evidence.finding(FindingKind::SlowIo, cost, ranks, diagnosis.window, message + ".", advice))
+}
+
+pub(super) fn tracer_overhead(evidence: &Evidence) -> Option<Finding> {
+    let trace = evidence.trace;
+    let per_event = if trace.info().is_imported { 0.0 } else { EVENT_COST_NS };
+    let ranks = || trace.processes().iter().zip(evidence.usage);
+    let events = |(process, usage): (&Process, &crate::diagnosis::reader::Usage)| {
+        usage.events as f64 / process.rows.len() as f64
+    };
+    let overheads = || ranks().map(|rank| evidence.main_thread(rank.0).tracer.0 as f64 + events(rank) * per_event);
+    let cost = mean(overheads());
+    if !evidence.matters(cost) {
+        return None;
+    }
+    let message = format!(
+        "the measurement itself takes an estimated {} of the run: on average a thread records {} events, and is stalled for {}.",
+        evidence.share(cost),
+        Count(mean(ranks().map(events)) as u64),
+        time(mean(ranks().map(|rank| evidence.main_thread(rank.0).tracer.0 as f64)))
+    );
+    let advice =
+        "Record again with --exclude for the regions with the most calls, and to a faster file system if it stalls.";
+    Some(evidence.finding(
+        FindingKind::TracerOverhead,
+        cost,
+        evidence.leading_ranks(overheads()),
+        evidence.diagnosis.window,
+        message,
+        advice,
+    ))
+}

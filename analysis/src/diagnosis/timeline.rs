@@ -1,0 +1,164 @@
+//! What the diagnosis keeps of a row: the calls that can wait, and what ran between them. Times are held to the window.
+
+use rankline_trace_format::{RegionId, varint};
+
+use super::values::{ThreadTime, WaitKind};
+use crate::catalog::RowId;
+use crate::time::{Nanos, TimeRange};
+
+/// Whom leaving a call brings a row level with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Meeting {
+    #[default]
+    Nobody,
+    Everyone,
+    Team,
+    /// The members of a communicator, by a hash of its id.
+    Communicator(u8),
+}
+
+/// A call that completes a message or a collective, waits at a barrier or for a lock; or a worker's idle time.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Call {
+    pub entered: Nanos,
+    pub left: Nanos,
+    /// The row's time outside MPI before the call.
+    pub outside: u64,
+    /// The end of its wait; its entry when it did not wait.
+    pub released: Nanos,
+    pub region: RegionId,
+    /// Whom it waited for. A lock's holder may be unknown, and is then the row itself.
+    pub cause: RowId,
+    /// Where in the row's history the stretches before this call end.
+    pub history_end: u32,
+    /// `None` with a wait is a worker's idling until the next fork.
+    pub kind: Option<WaitKind>,
+    pub meeting: Meeting,
+    /// It completes, or follows, sends of the row's own that did not block.
+    pub is_exchange: bool,
+}
+
+impl Call {
+    pub fn wait(&self) -> Nanos {
+        self.released - self.entered
+    }
+
+    /// Keeps the longer of its wait so far and one until `released`. Says whether that is the new one.
+    #[inline]
+    pub fn wait_for(&mut self, cause: RowId, released: Nanos, kind: Option<WaitKind>) -> bool {
+        let released = released.min(self.left);
+        let is_longer = released > self.released;
+        if is_longer {
+            (self.released, self.cause, self.kind) = (released, cause, kind);
+        }
+        is_longer
+    }
+}
+
+/// Time by region. Most of it is empty, and clearing costs only what was used.
+pub(super) struct RegionTimes {
+    times: Vec<i64>,
+    used: Vec<RegionId>,
+}
+
+impl RegionTimes {
+    pub fn new(regions: usize) -> Self {
+        Self { times: vec![0; regions], used: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, region: RegionId, time: i64) {
+        let total = &mut self.times[region.0 as usize];
+        if *total == 0 && time != 0 {
+            self.used.push(region);
+        }
+        *total = total.saturating_add(time);
+    }
+
+    /// The regions whose time is not zero.
+    #[inline]
+    pub fn drain(&mut self) -> impl Iterator<Item = (RegionId, i64)> + '_ {
+        self.used
+            .drain(..)
+            .map(|region| (region, std::mem::take(&mut self.times[region.0 as usize])))
+            .filter(|&(_, time)| time != 0)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Timeline {
+    /// In order. The last one is no call, and marks the window's end.
+    pub calls: Vec<Call>,
+    /// The stretches between calls, each as varints: its length, then region + 1 and time for each region, then 0.
+    pub history: Vec<u8>,
+    pub time: ThreadTime,
+    pub last_useful: Nanos,
+}
+
+impl Timeline {
+    pub fn push_stretch(&mut self, length: Nanos, times: &mut RegionTimes) {
+        varint::put(&mut self.history, length.0);
+        for (region, time) in times.drain() {
+            varint::put(&mut self.history, u64::from(region.0) + 1);
+            varint::put(&mut self.history, time as u64);
+        }
+        self.history.push(0);
+    }
+
+    /// How many calls have ended by `time`, looking near `hint` first.
+    #[inline]
+    pub fn ended_by(&self, time: Nanos, hint: usize) -> usize {
+        partition_near(&self.calls[..self.calls.len() - 1], hint, |call| call.left <= time)
+    }
+
+    /// The call that was entered by `entered` and lasted until `completed`.
+    #[inline]
+    pub fn call_around(&self, entered: Nanos, completed: Nanos, hint: &mut usize) -> Option<usize> {
+        *hint = partition_near(&self.calls[..self.calls.len() - 1], *hint, |call| call.entered <= entered);
+        hint.checked_sub(1).filter(|&call| self.calls[call].left >= completed)
+    }
+
+    /// Adds `sign` times what the row did in `range`, waits left out, to `times`. `first` is the first call that ends
+    /// after the range's start. A stretch that the range cuts is taken to be even.
+    #[inline]
+    pub fn add_work(&self, window: TimeRange, first: usize, range: TimeRange, sign: i64, times: &mut RegionTimes) {
+        let before = first.checked_sub(1).map(|call| &self.calls[call]);
+        let (mut now, mut offset) = before.map_or((window.start, 0), |call| (call.left, call.history_end as usize));
+        for call in &self.calls[first..] {
+            let input = &mut &self.history[offset..call.history_end as usize];
+            while let Some(length) = varint::take(input).filter(|_| now < range.end) {
+                let within = TimeRange::new(now, now + Nanos(length)).intersection(range).duration().0;
+                while let Some(region) = varint::take(input).and_then(|region| region.checked_sub(1)) {
+                    let time = varint::take(input).unwrap_or(0);
+                    let time = if within == length {
+                        time
+                    } else {
+                        (time as f64 * within as f64 / length as f64).round() as u64
+                    };
+                    times.add(RegionId(region as u32), sign * time as i64);
+                }
+                now = now + Nanos(length);
+            }
+            times.add(
+                call.region,
+                sign * TimeRange::new(call.released, call.left).intersection(range).duration().0 as i64,
+            );
+            if call.left >= range.end {
+                break;
+            }
+            (now, offset) = (call.left, call.history_end as usize);
+        }
+    }
+}
+
+#[inline]
+fn partition_near(calls: &[Call], hint: usize, is_before: impl Fn(&Call) -> bool) -> usize {
+    const NEAR: usize = 8;
+    if calls.get(hint.wrapping_sub(1)).map_or(hint == 0, &is_before) {
+        let passed = calls[hint..].iter().take(NEAR).take_while(|call| is_before(call)).count();
+        if passed < NEAR {
+            return hint + passed;
+        }
+    }
+    calls.partition_point(is_before)
+}

@@ -1,0 +1,379 @@
+//! What a diagnosis says. `book/src/report.md` defines each figure.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use rankline_trace_format::{Rank, RegionId, SiteId};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::blame::Blame;
+use super::critical_path::CriticalPath;
+use super::efficiency::Efficiency;
+use super::findings::Finding;
+use super::graph::Graph;
+use super::reader::Usage;
+use crate::catalog::RowId;
+use crate::time::{Nanos, TimeRange};
+use crate::trace::Trace;
+
+/// More than a screen can show, and about a megabyte to keep.
+const MOST_WAITS_KEPT: usize = 100_000;
+const MOST_CAUSES_KEPT: usize = 1000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum WaitKind {
+    LateSender,
+    LateReceiver,
+    Barrier,
+    AllToAll,
+    LateBroadcast,
+    EarlyReduce,
+    OpenMpBarrier,
+    Lock,
+}
+
+impl WaitKind {
+    pub const ALL: [Self; 8] = {
+        use WaitKind::*;
+        [LateSender, LateReceiver, Barrier, AllToAll, LateBroadcast, EarlyReduce, OpenMpBarrier, Lock]
+    };
+
+    /// Its key in JSON.
+    pub fn key(self) -> &'static str {
+        const KEYS: [&str; 8] = [
+            "late_sender_ns",
+            "late_receiver_ns",
+            "barrier_ns",
+            "all_to_all_ns",
+            "late_broadcast_ns",
+            "early_reduce_ns",
+            "openmp_barrier_ns",
+            "lock_ns",
+        ];
+        KEYS[self as usize]
+    }
+
+    pub fn label(self) -> &'static str {
+        [
+            "late sender",
+            "late receiver",
+            "barrier",
+            "all-to-all",
+            "late broadcast",
+            "early reduce",
+            "OpenMP barrier",
+            "lock",
+        ][self as usize]
+    }
+
+    pub fn is_mpi(self) -> bool {
+        self < Self::OpenMpBarrier
+    }
+}
+
+/// Nanoseconds of each kind of wait, summed over threads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Waits([u128; 8]);
+
+impl Waits {
+    pub fn of(&self, kind: WaitKind) -> u128 {
+        self.0[kind as usize]
+    }
+
+    pub fn total(&self) -> u128 {
+        self.0.iter().sum()
+    }
+
+    pub fn in_mpi(&self) -> u128 {
+        WaitKind::ALL.into_iter().filter(|kind| kind.is_mpi()).map(|kind| self.of(kind)).sum()
+    }
+}
+
+/// How a thread spent the window. What is left over, it was idle or not alive.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ThreadTime {
+    pub useful: Nanos,
+    pub mpi: Nanos,
+    /// At barriers, for locks and for tasks.
+    pub openmp: Nanos,
+    /// Stalled by the tracer.
+    pub tracer: Nanos,
+    /// Paused or lost.
+    pub unknown: Nanos,
+}
+
+impl ThreadTime {
+    pub fn outside_mpi(&self) -> Nanos {
+        self.useful + self.openmp
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Transfers {
+    pub count: u64,
+    pub bytes: u64,
+}
+
+impl Transfers {
+    pub(super) fn add(&mut self, bytes: u64) {
+        *self = self.plus(Self { count: 1, bytes });
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self { count: self.count + other.count, bytes: self.bytes.saturating_add(other.bytes) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Io {
+    pub read: Transfers,
+    pub written: Transfers,
+    /// Summed over threads.
+    pub time_ns: u128,
+}
+
+/// All ranks' calls to one MPI function.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MpiCall {
+    pub region: RegionId,
+    pub calls: u64,
+    pub bytes: u128,
+    pub time_ns: u128,
+    /// The least and the most that one rank spent in it.
+    pub least: Nanos,
+    pub most: (Nanos, Rank),
+}
+
+/// All ranks' calls to one MPI function from one place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CallSite {
+    pub region: RegionId,
+    pub site: SiteId,
+    pub calls: u64,
+    pub time_ns: u128,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stretch {
+    pub row: RowId,
+    pub range: TimeRange,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Wait {
+    pub row: RowId,
+    pub range: TimeRange,
+    pub kind: WaitKind,
+    /// The row that it waited for; its own when that is unknown.
+    pub cause: RowId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CriticalRegion {
+    pub region: RegionId,
+    pub on_path: Nanos,
+    /// That, less the region's mean time over all threads; never below zero.
+    pub imbalance: Nanos,
+}
+
+/// Others' waiting that a rank caused in a region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cause {
+    pub rank: Rank,
+    pub region: RegionId,
+    pub time_ns: u128,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Diagnosis {
+    pub window: TimeRange,
+    pub efficiency: Efficiency,
+    /// One for each row.
+    pub threads: Vec<ThreadTime>,
+    pub waits: Waits,
+    /// The regions with the most waiting first.
+    pub waits_by_region: Vec<(RegionId, Waits)>,
+    /// One for each process.
+    pub waits_by_rank: Vec<Waits>,
+    /// The longest waits, in order of time.
+    pub longest_waits: Vec<Wait>,
+    /// Whether there are shorter ones too.
+    pub has_more_waits: bool,
+    /// In order of time, end to end.
+    pub critical_path: Vec<Stretch>,
+    /// These four lists start with the entries that took the most time.
+    pub critical_regions: Vec<CriticalRegion>,
+    pub causes: Vec<Cause>,
+    pub mpi_calls: Vec<MpiCall>,
+    pub call_sites: Vec<CallSite>,
+    pub io: Io,
+    /// Worst first.
+    pub findings: Vec<Finding>,
+}
+
+impl Diagnosis {
+    pub(super) fn gather(
+        trace: &Trace,
+        graph: &Graph,
+        usage: &[Usage],
+        ideal: Nanos,
+        blame: &Blame,
+        path: CriticalPath,
+    ) -> Self {
+        let threads: Vec<ThreadTime> = graph.timelines.iter().map(|timeline| timeline.time).collect();
+        let total = |of: fn(&Usage) -> Transfers| usage.iter().map(of).fold(Transfers::default(), Transfers::plus);
+        let time_ns = usage.iter().map(|usage| u128::from(usage.io_time.0)).sum();
+        let mut diagnosis = Self {
+            window: graph.window,
+            efficiency: Efficiency::new(trace, &threads, graph.window.duration(), ideal),
+            threads,
+            critical_regions: critical_regions(trace, graph, path.regions),
+            critical_path: path.stretches,
+            causes: causes(trace, blame),
+            io: Io { read: total(|usage| usage.read), written: total(|usage| usage.written), time_ns },
+            ..Self::default()
+        };
+        diagnosis.add_waits(trace, graph);
+        diagnosis.add_mpi_calls(trace, usage);
+        diagnosis
+    }
+
+    fn add_waits(&mut self, trace: &Trace, graph: &Graph) {
+        self.waits_by_rank = vec![Waits::default(); trace.processes().len()];
+        let mut by_region = vec![Waits::default(); trace.tables().regions.len()];
+        let mut shortest_kept = Nanos(0);
+        for (row, _, call) in graph.waits() {
+            let Some(kind) = call.kind else { continue };
+            for waits in [
+                &mut self.waits,
+                &mut self.waits_by_rank[trace.row(row).process as usize],
+                &mut by_region[call.region.0 as usize],
+            ] {
+                waits.0[kind as usize] += u128::from(call.wait().0);
+            }
+            if call.wait() > shortest_kept {
+                self.longest_waits.push(Wait {
+                    row,
+                    range: TimeRange::new(call.entered, call.released),
+                    kind,
+                    cause: call.cause,
+                });
+            }
+            if self.longest_waits.len() == 2 * MOST_WAITS_KEPT {
+                shortest_kept = self
+                    .longest_waits
+                    .select_nth_unstable_by_key(MOST_WAITS_KEPT, |wait| Reverse(wait.range.duration()))
+                    .1
+                    .range
+                    .duration();
+                self.longest_waits.truncate(MOST_WAITS_KEPT);
+                self.has_more_waits = true;
+            }
+        }
+        self.longest_waits.sort_unstable_by_key(|wait| (wait.range.start, wait.row));
+        self.waits_by_region = (0..).map(RegionId).zip(by_region).filter(|(_, waits)| waits.total() > 0).collect();
+        self.waits_by_region.sort_by_key(|(_, waits)| Reverse(waits.total()));
+    }
+
+    fn add_mpi_calls(&mut self, trace: &Trace, usage: &[Usage]) {
+        let mut calls: BTreeMap<RegionId, (MpiCall, usize)> = BTreeMap::new();
+        let (mut sites, mut own) = (BTreeMap::new(), Vec::new());
+        for (usage, process) in usage.iter().zip(trace.processes()) {
+            own.clear();
+            own.extend_from_slice(&usage.mpi_calls);
+            own.sort_unstable_by_key(|call| call.region);
+            for uses in own.chunk_by(|a, b| a.region == b.region) {
+                let (region, time) = (uses[0].region, Nanos(uses.iter().map(|usage| usage.time.0).sum()));
+                let (call, ranks) = calls
+                    .entry(region)
+                    .or_insert((MpiCall { region, least: time, most: (time, process.rank), ..MpiCall::default() }, 0));
+                *ranks += 1;
+                call.time_ns += u128::from(time.0);
+                call.least = call.least.min(time);
+                call.most = if time > call.most.0 { (time, process.rank) } else { call.most };
+                for usage in uses {
+                    call.calls = call.calls.saturating_add(usage.calls);
+                    call.bytes += u128::from(usage.bytes);
+                    let Some(site) = usage.site else { continue };
+                    let site = sites.entry((region, site)).or_insert(CallSite { region, site, calls: 0, time_ns: 0 });
+                    site.calls = site.calls.saturating_add(usage.calls);
+                    site.time_ns += u128::from(usage.time.0);
+                }
+            }
+        }
+        let with_absentees = |(call, ranks): (MpiCall, usize)| {
+            if ranks < usage.len() { MpiCall { least: Nanos(0), ..call } } else { call }
+        };
+        self.mpi_calls = calls.into_values().map(with_absentees).collect();
+        self.mpi_calls.sort_by_key(|call| Reverse(call.time_ns));
+        self.call_sites = sites.into_values().collect();
+        self.call_sites.sort_by_key(|site| Reverse(site.time_ns));
+    }
+
+    /// Whether everything that it names is in `trace`, as it must be before one read from a file is used.
+    pub(super) fn is_consistent(&self, trace: &Trace) -> bool {
+        let tables = trace.tables();
+        let mut regions = (self.waits_by_region.iter().map(|entry| entry.0))
+            .chain(self.critical_regions.iter().map(|entry| entry.region))
+            .chain(self.causes.iter().map(|entry| entry.region))
+            .chain(self.mpi_calls.iter().map(|entry| entry.region))
+            .chain(self.call_sites.iter().map(|entry| entry.region));
+        let waiting = self.longest_waits.iter().flat_map(|wait| [wait.row, wait.cause]);
+        let mut rows = waiting.chain(self.critical_path.iter().map(|stretch| stretch.row));
+        (self.threads.len(), self.waits_by_rank.len()) == (trace.rows().len(), trace.processes().len())
+            && regions.all(|region| (region.0 as usize) < tables.regions.len())
+            && rows.all(|row| row.index() < trace.rows().len())
+            && self.call_sites.iter().all(|entry| (entry.site.0 as usize) < tables.sites.len())
+    }
+}
+
+fn critical_regions(trace: &Trace, graph: &Graph, on_path: Vec<(RegionId, Nanos)>) -> Vec<CriticalRegion> {
+    use rayon::prelude::*;
+    let regions = trace.tables().regions.len();
+    let add_row = |(mut totals, mut times): (Vec<f64>, super::timeline::RegionTimes),
+                   timeline: &super::timeline::Timeline| {
+        timeline.add_work(graph.window, 0, graph.window, 1, &mut times);
+        timeline
+            .calls
+            .iter()
+            .filter(|call| call.kind.is_some())
+            .for_each(|call| times.add(call.region, call.wait().0 as i64));
+        times.drain().for_each(|(region, time)| totals[region.0 as usize] += time as f64);
+        (totals, times)
+    };
+    let on_cores: Vec<_> = graph
+        .timelines
+        .iter()
+        .zip(trace.rows())
+        .filter(|(_, row)| row.is_on_a_core())
+        .map(|(timeline, _)| timeline)
+        .collect();
+    let of_chunk = |rows: &[_]| {
+        rows.iter().copied().fold((vec![0.0; regions], super::timeline::RegionTimes::new(regions)), add_row).0
+    };
+    let totals: Vec<Vec<f64>> = on_cores.par_chunks(on_cores.len().div_ceil(8).max(1)).map(of_chunk).collect();
+    let region = |(region, on_path): (RegionId, Nanos)| {
+        let mean = totals.iter().map(|totals| totals[region.0 as usize]).sum::<f64>() / on_cores.len().max(1) as f64;
+        CriticalRegion { region, on_path, imbalance: on_path - Nanos(mean.round() as u64) }
+    };
+    let mut regions: Vec<_> = on_path.into_iter().map(region).collect();
+    regions.sort_by_key(|region| (Reverse(region.on_path), region.region));
+    regions
+}
+
+fn causes(trace: &Trace, blame: &Blame) -> Vec<Cause> {
+    let mut by_rank: FxHashMap<(Rank, RegionId), f64> = FxHashMap::default();
+    blame
+        .causes
+        .iter()
+        .for_each(|(&(row, region), time)| *by_rank.entry((trace.row(row).rank, region)).or_default() += time);
+    let mut causes: Vec<_> = by_rank
+        .into_iter()
+        .map(|((rank, region), time)| Cause { rank, region, time_ns: time.round() as u128 })
+        .collect();
+    causes.retain(|cause| cause.time_ns > 0);
+    causes.sort_unstable_by_key(|cause| (Reverse(cause.time_ns), cause.rank, cause.region));
+    causes.truncate(MOST_CAUSES_KEPT);
+    causes
+}
