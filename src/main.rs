@@ -6,6 +6,7 @@ mod event_fields;
 mod opening;
 mod otf2_input;
 mod record;
+mod report_output;
 mod terminal;
 
 use std::process::ExitCode;
@@ -21,6 +22,7 @@ enum Command {
     Render(commands::render::Arguments),
     Info(commands::info::Arguments),
     Report(commands::report::Arguments),
+    Compare(commands::compare::Arguments),
     Dump(commands::dump::Arguments),
     Convert(commands::convert::Arguments),
     Index(commands::index::Arguments),
@@ -33,6 +35,7 @@ fn main() -> ExitCode {
         Command::Render(arguments) => commands::render::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Info(arguments) => commands::info::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Report(arguments) => commands::report::run(arguments).map(|()| ExitCode::SUCCESS),
+        Command::Compare(arguments) => commands::compare::run(arguments),
         Command::Dump(arguments) => commands::dump::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Index(arguments) => commands::index::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Convert(arguments) => commands::convert::run(arguments).map(|()| ExitCode::SUCCESS),

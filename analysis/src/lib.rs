@@ -5,6 +5,7 @@
 mod cache;
 mod catalog;
 mod clock;
+mod comparison;
 mod cursor;
 mod diagnosis;
 mod error;
@@ -23,6 +24,7 @@ pub mod units;
 
 pub use cache::cache_folder;
 pub use catalog::{Communicator, Counter, Losses, Process, Region, Row, RowId, Site, Tables, states};
+pub use comparison::{ComparedRun, Comparison, Overhead, RegionChange, RunProfile, Scaling, Spread};
 pub use cursor::{OpenCall, RowCursor, Step};
 pub use diagnosis::*;
 pub use error::{Error, Result};

@@ -1,5 +1,6 @@
 //! One thin file for each subcommand.
 
+pub mod compare;
 pub mod convert;
 pub mod dump;
 pub mod index;

@@ -1,53 +1,55 @@
-use std::io::{self, Write};
 use std::path::PathBuf;
 
-use rankline_analysis::states;
-use rankline_analysis::units::{Count, TotalTime};
-use serde_json::json;
+use anyhow::{Context, ensure};
+use rankline_analysis::{TimeRange, Trace};
+use rankline_viewer::Report;
 
 use crate::arguments::TimeArguments;
 use crate::opening::OpenArguments;
-use crate::terminal::{printable, with_progress};
+use crate::report_output::OutputArguments;
+use crate::terminal::with_progress;
 
-/// Say where the time went
+/// Say where the time went, why, and what to try
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A trace, or an OTF2 archive
     trace: PathBuf,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: OutputArguments,
     #[command(flatten)]
     time: TimeArguments,
+    /// Judge the run from the first entry of this region to its last exit
+    #[arg(long, value_name = "NAME")]
+    region: Option<String>,
     #[command(flatten)]
     open: OpenArguments,
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
+    arguments.output.check()?;
     let trace = arguments.open.open(&arguments.trace)?;
+    let (window, name) = (window(&arguments, &trace)?, arguments.trace.display().to_string());
+    let report = with_progress(|progress| Report::new(&trace, name, window, progress))?;
+    arguments.output.write(|| report.lines(), || report.json(), || with_progress(|progress| report.html(progress)))
+}
+
+/// `None` when the user chose none.
+fn window(arguments: &Arguments, trace: &Trace) -> anyhow::Result<Option<TimeRange>> {
     let range = arguments.time.range(trace.duration())?;
-    let mut profile = with_progress(|progress| trace.profile(&trace.rows_of(None), range, progress))?;
-    profile.retain(|totals| !states::is_implied(totals.region));
-    profile.sort_by_key(|totals| std::cmp::Reverse(totals.exclusive_ns));
-    let mut out = io::BufWriter::new(io::stdout().lock());
-    let name = |region| &trace.tables().region(region).name;
-    if arguments.json {
-        let regions = profile.iter().map(|totals| {
-            let [inclusive, exclusive] = [totals.inclusive_ns, totals.exclusive_ns].map(|time| u64::try_from(time).map_or(json!(time as f64), |time| json!(time)));
-            json!({ "name": name(totals.region), "calls": totals.calls, "inclusive_ns": inclusive, "exclusive_ns": exclusive, "unrecorded_calls": totals.unrecorded_calls })
-        });
-        writeln!(out, "{:#}", json!({ "regions": regions.collect::<Vec<_>>() }))?;
-    } else {
-        writeln!(out, "{:>14} {:>12} {:>12}  Region", "Calls", "Inclusive", "Exclusive")?;
-        for totals in profile {
-            let (inclusive, exclusive) = (TotalTime(totals.inclusive_ns), TotalTime(totals.exclusive_ns));
-            writeln!(
-                out,
-                "{:>14} {inclusive:>12} {exclusive:>12}  {}",
-                Count(totals.calls),
-                printable(name(totals.region))
-            )?;
-        }
-    }
-    Ok(out.flush()?)
+    let Some(name) = &arguments.region else {
+        return Ok((arguments.time.start.is_some() || arguments.time.end.is_some()).then_some(range));
+    };
+    let found =
+        trace.tables().region_named(name).map(|region| with_progress(|progress| trace.window_of(region, progress)));
+    let path = arguments.trace.display();
+    let visited = found.transpose()?.flatten().with_context(|| {
+        format!("{path} has no call of `{name}`; `rankline report {path} --json` lists its regions")
+    })?;
+    ensure!(
+        visited.overlaps(range),
+        "`{name}` runs from {} to {}, and takes no time within the range chosen",
+        visited.start,
+        visited.end
+    );
+    Ok(Some(visited.intersection(range)))
 }

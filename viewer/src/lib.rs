@@ -13,6 +13,7 @@ mod files;
 mod filter;
 mod palette;
 mod picture;
+mod report;
 mod rows;
 mod shared;
 #[cfg(feature = "window")]
@@ -23,3 +24,4 @@ pub use colour::{Rgb, Theme};
 pub use figure::{Figure, Format, Rendered, render};
 pub use files::{saved_colouring, write_file};
 pub use palette::{Colouring, region_colours};
+pub use report::{Report, comparison_html, comparison_json, comparison_lines};

@@ -78,7 +78,7 @@ impl Trace {
             collectives: &collectives,
             has_skips,
         };
-        diagnosis.findings = findings::find(&evidence)?;
+        (diagnosis.findings, diagnosis.slow_hosts) = findings::find(&evidence)?;
         Ok(diagnosis)
     }
 }

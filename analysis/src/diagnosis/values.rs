@@ -208,6 +208,8 @@ pub struct Diagnosis {
     pub mpi_calls: Vec<MpiCall>,
     pub call_sites: Vec<CallSite>,
     pub io: Io,
+    /// Hosts on which every rank computes for longer than usual, whatever the reason.
+    pub slow_hosts: Vec<String>,
     /// Worst first.
     pub findings: Vec<Finding>,
 }

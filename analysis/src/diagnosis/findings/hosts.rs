@@ -16,6 +16,8 @@ pub(super) struct SlowHosts {
     pub finding: Option<Finding>,
     /// The ranks of the hosts that it names.
     pub ranks: RankList,
+    /// All hosts that are slow as a whole, named or not.
+    pub suspects: Vec<String>,
     /// When hosts were suspected and not named, why.
     pub remark: Option<String>,
 }
@@ -32,6 +34,8 @@ pub(super) fn find(evidence: &Evidence) -> SlowHosts {
     let is_slow = |rank: &&(&Process, f64)| rank.1 > SLOW_FACTOR * usual;
     let (slow, healthy): (Vec<&[_]>, Vec<&[_]>) =
         hosts.iter().partition(|ranks| ranks.iter().all(|rank| is_slow(&rank)));
+    let suspects: Vec<String> =
+        slow.iter().map(|ranks| trace.tables().hosts[ranks[0].0.host as usize].clone()).collect();
     let (slow, healthy): (Vec<(&Process, f64)>, Vec<_>) = (slow.concat(), healthy.concat());
     let longest = |ranks: &[(&Process, f64)]| ranks.iter().map(|rank| rank.1).fold(0.0, f64::max);
     let cost = longest(&slow) - longest(&healthy);
@@ -49,7 +53,8 @@ pub(super) fn find(evidence: &Evidence) -> SlowHosts {
         // A domain's surface, and so its halo, grows more slowly than its volume.
         slow > healthy * factor.cbrt()
     };
-    let remark = |text: &str| SlowHosts { remark: Some(text.into()), ..SlowHosts::default() };
+    let remark =
+        |text: &str| SlowHosts { remark: Some(text.into()), suspects: suspects.clone(), ..SlowHosts::default() };
     if exceeds(&|process| usage(process).sent.bytes as f64) || exceeds(&|process| usage(process).sent.count as f64) {
         return remark(
             "They fill whole hosts, but they also send more than the others, which points to more work and not to slow hosts.",
@@ -82,5 +87,5 @@ pub(super) fn find(evidence: &Evidence) -> SlowHosts {
         "Leave them out (Slurm: --exclude={}) and tell the site. If the same ranks are slow on other hosts, it is their work.",
         finding.hosts.join(",")
     );
-    SlowHosts { finding: Some(finding), ranks, remark: None }
+    SlowHosts { finding: Some(finding), ranks, suspects, remark: None }
 }

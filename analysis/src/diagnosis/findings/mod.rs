@@ -106,12 +106,13 @@ pub(super) struct Evidence<'a> {
     pub has_skips: bool,
 }
 
-pub(super) fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
+/// The findings, and the hosts that look slow.
+pub(super) fn find(evidence: &Evidence) -> Result<(Vec<Finding>, Vec<String>)> {
+    let slow_hosts = hosts::find(evidence);
     let stops = evidence.trace.stops()?;
     let mut findings: Vec<Finding> = deadlock::find(evidence, &stops)?.into_iter().collect();
     // Those who wait for a hung rank for ever would show up as every kind of imbalance.
     if findings.is_empty() {
-        let slow_hosts = hosts::find(evidence);
         findings.extend(machine::oversubscription(evidence));
         findings.extend(messages::polling(evidence));
         // These two make some ranks look busier than others.
@@ -128,7 +129,7 @@ pub(super) fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
     findings.extend(misuse::find(evidence, &stops)?);
     // Stable, so that at equal cost the order of finding holds.
     findings.sort_by_key(|finding| Reverse(finding.cost));
-    Ok(findings)
+    Ok((findings, slow_hosts.suspects))
 }
 
 impl Evidence<'_> {

@@ -1,0 +1,162 @@
+//! One page that needs no other file, no network and no script.
+
+use base64::Engine;
+use html_escape::encode_safe as escape;
+use rankline_analysis::format::Rank;
+use rankline_analysis::units::{Bytes, Count, counted};
+use rankline_analysis::{MessageFilter, Nanos, Progress, Result, TimeRange};
+
+use super::Report;
+use super::plots::{Bar, bars, heat_map};
+use super::run::Lengths;
+use super::section::{Section, html_section};
+use crate::{Figure, Format, render};
+
+const PAGE: Lengths = Lengths { regions: 25, others: 12 };
+const MOST_BARS: usize = 256;
+const MATRIX_SIDE: u32 = 64;
+
+pub(super) fn page(title: &str, body: &str) -> String {
+    format!(
+        "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">\n\
+         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">\n\
+         <title>{title}</title><style>\n{}</style></head>\n<body><h1>{title}</h1>\n{body}</body></html>\n",
+        include_str!("style.css"),
+        title = escape(title)
+    )
+}
+
+pub(super) fn columns(sections: &[String]) -> String {
+    format!("<div class=\"columns\">\n{}</div>\n", sections.concat())
+}
+
+impl Report<'_> {
+    pub fn html(&self, progress: &Progress) -> Result<String> {
+        let warnings = self
+            .trace
+            .warnings()
+            .iter()
+            .map(|warning| format!("<p class=\"warning\">Warning: {}</p>\n", escape(warning)))
+            .collect();
+        let body = [
+            Section { title: "Run".into(), ..self.run() }.html(),
+            warnings,
+            self.findings(PAGE).html(),
+            self.stops(PAGE)?.html(),
+            columns(&[self.efficiency().html(), self.time().html()]),
+            self.timeline(progress)?,
+            columns(&[self.balance(), self.regions(PAGE).html()]),
+            self.mpi_calls(PAGE).html(),
+            columns(&[
+                self.matrix(progress)?,
+                self.message_sizes(progress)?,
+                self.waits(PAGE).html(),
+                self.critical_path(PAGE).html(),
+            ]),
+            self.call_sites(PAGE).html(),
+            self.io().html(),
+        ];
+        Ok(page(&format!("Rankline report: {}", self.name), &body.concat()))
+    }
+
+    /// The window with its last moment.
+    fn range(&self) -> TimeRange {
+        TimeRange::new(self.diagnosis.window.start, self.diagnosis.window.end + Nanos(1))
+    }
+
+    fn timeline(&self, progress: &Progress) -> Result<String> {
+        let picture =
+            render(self.trace, &Figure { format: Format::Png, range: self.range(), ..Figure::default() }, progress)?;
+        let data = base64::engine::general_purpose::STANDARD.encode(picture.bytes);
+        Ok(html_section(
+            "Timeline",
+            &format!("<img alt=\"What each thread did over time\" src=\"data:image/png;base64,{data}\">\n"),
+        ))
+    }
+
+    /// With more ranks than bars, each bar shows the busiest of its ranks, so that one slow rank stays in sight.
+    fn balance(&self) -> String {
+        let ranks: Vec<_> = self.trace.processes().iter().zip(&self.diagnosis.waits_by_rank).collect();
+        let values = |&(process, waits): &(&rankline_analysis::Process, &rankline_analysis::Waits)| {
+            let threads: Vec<_> = process
+                .row_ids()
+                .filter(|&row| self.trace.row(row).is_on_a_core())
+                .map(|row| self.diagnosis.threads[row.index()])
+                .collect();
+            let sum = |of: fn(&rankline_analysis::ThreadTime) -> Nanos| {
+                threads.iter().map(|time| of(time).0 as f64).sum::<f64>()
+            };
+            let waiting = waits.in_mpi() as f64;
+            let sums = [sum(|time| time.useful), waiting, sum(|time| time.mpi) - waiting, sum(|time| time.openmp)];
+            (process.rank, sums.map(|sum| sum / threads.len().max(1) as f64))
+        };
+        let per_bar = ranks.len().div_ceil(MOST_BARS);
+        let bar = |ranks: &[_]| {
+            let (rank, values) = ranks.iter().map(values).max_by(|a, b| a.1[0].total_cmp(&b.1[0]))?;
+            Some(Bar { label: ranks[0].0.rank.to_string(), tip: format!("Rank {rank}"), values: values.into() })
+        };
+        let axis = if per_bar > 1 { format!("Rank (the busiest of each {per_bar})") } else { "Rank".into() };
+        let series = ["Computing", "Waiting in MPI", "Other MPI", "OpenMP waiting"];
+        let plot = bars(&series, &ranks.chunks(per_bar).filter_map(bar).collect::<Vec<_>>(), &axis, |time| {
+            Nanos(time as u64).to_string()
+        });
+        html_section("Balance (mean of each rank's threads)", &plot)
+    }
+
+    fn matrix(&self, progress: &Progress) -> Result<String> {
+        let matrix = self.trace.matrix(
+            &MessageFilter::default(),
+            &self.trace.rows_of(None),
+            self.range(),
+            MATRIX_SIDE,
+            progress,
+        )?;
+        if matrix.cells.iter().all(|cell| cell.count == 0) {
+            return Ok(html_section("Communication matrix", "<p>No message was matched in the window.</p>\n"));
+        }
+        let label = |cell: u32| Rank(matrix.first_rank.0 + cell * matrix.ranks_per_cell).to_string();
+        let has_bytes = matrix.cells.iter().any(|cell| cell.bytes > 0);
+        let cell = |from: u32, to: u32| {
+            let cell = matrix.cells[(from * matrix.side + to) as usize];
+            let tip =
+                format!("{} to {}: {}, {}", label(from), label(to), counted(cell.count, "message"), Bytes(cell.bytes));
+            (if has_bytes { cell.bytes as f64 } else { cell.count as f64 }, tip)
+        };
+        let unit =
+            |value: f64| if has_bytes { Bytes(value as u128).to_string() } else { Count(value as u64).to_string() };
+        let grouping = if matrix.ranks_per_cell > 1 {
+            format!(", {} ranks to a cell", Count(matrix.ranks_per_cell.into()))
+        } else {
+            String::new()
+        };
+        let title = format!("Communication matrix ({}{grouping})", if has_bytes { "bytes" } else { "messages" });
+        Ok(html_section(&title, &heat_map(matrix.side, label, cell, unit)))
+    }
+
+    fn message_sizes(&self, progress: &Progress) -> Result<String> {
+        let histogram =
+            self.trace.size_histogram(&MessageFilter::default(), &self.trace.rows_of(None), self.range(), progress)?;
+        let mut by_doubling = [0u64; 65];
+        histogram.buckets().for_each(|bucket| {
+            by_doubling[(u64::BITS - bucket.values.start().leading_zeros()) as usize] += bucket.count
+        });
+        let Some((first, last)) =
+            by_doubling.iter().position(|&count| count > 0).zip(by_doubling.iter().rposition(|&count| count > 0))
+        else {
+            return Ok(String::new());
+        };
+        let bar = |bits: usize| {
+            let (from, below) = (Bytes((1u128 << bits) >> 1), Bytes(1 << bits));
+            Bar {
+                label: from.to_string(),
+                tip: format!("From {from} to below {below}"),
+                values: vec![by_doubling[bits] as f64],
+            }
+        };
+        let plot =
+            bars(&["messages"], &(first..=last).map(bar).collect::<Vec<_>>(), "Size, up to its double", |count| {
+                Count(count as u64).to_string()
+            });
+        Ok(html_section("Message sizes", &plot))
+    }
+}
