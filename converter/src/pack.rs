@@ -32,7 +32,7 @@ pub(crate) fn concatenate(files: &TraceFiles, path: &Path, shown: &Path, progres
 }
 
 pub(crate) fn copy(trace: &Trace, path: &Path, shown: &Path, progress: &Progress) -> Result<()> {
-    concatenate(trace.files(), path, shown, progress).map(drop)
+    concatenate(trace.files(), path, shown, progress)?.write_all(&trace.names_chunk()).map_err(Error::writing(shown))
 }
 
 /// Writes a cut with its times as corrected, and says what was left out.

@@ -2,6 +2,7 @@
 #include <mpi.h>
 #include <stdio.h>
 
+#include "../../tracer/regions/rankline.h"
 #include "work.h"
 
 enum { STEPS = 24, HALO = 512, STEPS_PER_SUM = 4, HEAVY_RANK = 2 };
@@ -17,7 +18,13 @@ int main(int argc, char **argv) {
 
     for (int step = 1; step <= STEPS; step++) {
         MPI_Request requests[4];
-        work(rank == HEAVY_RANK % size ? 20 : 10);
+        rankline_begin("stencil");
+        work(rank == HEAVY_RANK % size ? 18 : 8);
+        rankline_end("stencil");
+        rankline_begin("boundary");
+        work(2);
+        rankline_end("boundary");
+        rankline_begin("halo exchange");
         for (int side = 0; side < 2; side++) {
             outgoing[side][0] = rank;
             MPI_Irecv(incoming[side], HALO, MPI_DOUBLE, neighbours[side], side, MPI_COMM_WORLD, &requests[side]);
@@ -25,9 +32,12 @@ int main(int argc, char **argv) {
         }
         MPI_Status statuses[4];
         MPI_Waitall(4, requests, statuses);
+        rankline_end("halo exchange");
         if (step % STEPS_PER_SUM == 0) {
             double own = incoming[0][0] + incoming[1][0];
             MPI_Allreduce(&own, &sum, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+            rankline_counter("residual", 1.0 / step);
+            if (rank == 0 && step == STEPS / 2) rankline_marker("halfway");
         }
     }
 

@@ -5,10 +5,11 @@ use std::ops::RangeInclusive;
 use rayon::prelude::*;
 
 use super::calls::calls_entered;
+use super::search::Search;
 use crate::catalog::RowId;
 use crate::error::Result;
 use crate::progress::Progress;
-use crate::row_set::{RegionSet, RowSet};
+use crate::row_set::RowSet;
 use crate::time::TimeRange;
 use crate::trace::Trace;
 
@@ -66,10 +67,10 @@ impl Histogram {
 }
 
 impl Trace {
-    /// The whole durations, in nanoseconds, of the calls entered in `range`. It reads every event of the range.
+    /// The whole durations, in nanoseconds, of the matching calls entered in `range`. It reads every event of the range.
     pub fn duration_histogram(
         &self,
-        regions: &RegionSet,
+        search: &Search,
         rows: &RowSet,
         range: TimeRange,
         progress: &Progress,
@@ -78,8 +79,10 @@ impl Trace {
         progress.begin("Measuring calls", rows.len() as u64);
         let add_row = |(mut histogram, used): (Histogram, _), &row| -> Result<_> {
             let mut cursor = self.events_recycling(row, range, used)?;
-            calls_entered(&mut cursor, row, range, regions, progress, |call| {
-                histogram.add(call.duration().0, (row, TimeRange::new(call.entered, call.left)));
+            calls_entered(&mut cursor, row, range, &search.regions, progress, |call| {
+                if search.durations.contains(&call.duration()) {
+                    histogram.add(call.duration().0, (row, TimeRange::new(call.entered, call.left)));
+                }
             })?;
             progress.advance(1)?;
             Ok((histogram, Some(cursor)))

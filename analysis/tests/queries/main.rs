@@ -2,6 +2,7 @@
 
 mod clocks;
 mod damage;
+mod diagnosis;
 mod index;
 mod messages;
 mod naive;

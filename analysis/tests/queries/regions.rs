@@ -217,8 +217,9 @@ fn call_trees_and_duration_histograms_are_exact() {
 
         let wanted =
             calls().map(|(call, _)| call).filter(|call| regions.contains(call.region) && range.contains(call.entered));
-        let histogram = case.trace.duration_histogram(&regions, &rows, range, &progress()).unwrap();
-        assert_histogram(&histogram, wanted.map(|call| call.duration().0).collect());
+        let search = Search { regions: regions.clone(), durations: Nanos(3)..=Nanos::MAX };
+        let histogram = case.trace.duration_histogram(&search, &rows, range, &progress()).unwrap();
+        assert_histogram(&histogram, wanted.map(|call| call.duration().0).filter(|&duration| duration >= 3).collect());
     });
 }
 

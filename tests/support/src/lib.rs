@@ -44,3 +44,10 @@ macro_rules! require {
         }
     };
 }
+
+/// The start of a command line whose program may name its host and set its clocks, as if on another machine.
+pub fn own_host() -> Vec<&'static str> {
+    use std::os::unix::fs::MetadataExt;
+    let is_root = std::fs::metadata("/proc/self").is_ok_and(|process| process.uid() == 0);
+    ["unshare", "--uts"].into_iter().chain((!is_root).then_some("--map-root-user")).collect()
+}

@@ -1,4 +1,4 @@
-//! Why ranks wait for each other: uneven work, work done in turns, or a send that comes late.
+//! Why ranks wait for each other: uneven work, work done in turns, or a send or receive that comes late.
 //!
 //! The three overlap, as a late sender is often just a busy one. Their costs are the POP factors', and the pattern of
 //! the waits decides which is named first.
@@ -14,14 +14,11 @@ use crate::diagnosis::timeline::Call;
 use crate::diagnosis::values::WaitKind;
 use crate::rank_list::RankList;
 
-/// The part of all MPI waiting that one-way late senders must make to be called its cause.
+const LATE_PARTNERS: [WaitKind; 2] = [WaitKind::LateSender, WaitKind::LateReceiver];
+/// The part of all MPI waiting that one-way late partners must make to be called its cause.
 const LEADING_SHARE: f64 = 0.4;
 /// With more of their waiting passed on or returned than this, ranks are taking turns.
 const CHAINED_SHARE: f64 = 0.25;
-
-fn is_late_sender(call: &Call) -> bool {
-    call.kind == Some(WaitKind::LateSender)
-}
 
 /// `explained` is the part of the loss that findings of a more particular kind account for.
 pub(super) fn find(evidence: &Evidence, slow_hosts: &SlowHosts, explained: f64) -> Vec<Finding> {
@@ -33,34 +30,43 @@ pub(super) fn find(evidence: &Evidence, slow_hosts: &SlowHosts, explained: f64) 
     let unexplained = (1.0 - explained / (most - usual + in_turns).max(1.0)).max(0.0);
     let (imbalance, in_turns) = ((most - usual) * unexplained, in_turns * unexplained);
 
-    let late_senders = diagnosis.waits.of(WaitKind::LateSender) as f64;
-    let one_way = evidence.graph.waits().filter(|(_, _, call)| is_late_sender(call) && !call.is_exchange);
-    let mut caused = vec![0.0; evidence.usage.len()];
-    let mut one_way_total = 0.0;
-    for (_, _, call) in one_way {
-        one_way_total += call.wait().0 as f64;
-        caused[evidence.trace.row(call.cause).process as usize] += call.wait().0 as f64;
-    }
-    let suffered = diagnosis.waits_by_rank.iter().map(|waits| waits.of(WaitKind::LateSender) as f64);
-    let returned: f64 = suffered.zip(&caused).map(|(suffered, &caused)| suffered.min(caused)).sum();
-    let senders_lead = one_way_total > 0.0
-        && one_way_total >= LEADING_SHARE * diagnosis.waits.in_mpi() as f64
-        && evidence.blame.chained_late_senders.max(returned) < CHAINED_SHARE * late_senders;
-
-    let mut findings = Vec::new();
-    if senders_lead {
-        findings.extend(late_sender(evidence, imbalance + in_turns));
-    }
+    let leader = LATE_PARTNERS.into_iter().find(|&kind| leads(evidence, kind));
+    let mut findings = Vec::from_iter(leader.and_then(|kind| late_partner(evidence, kind, imbalance + in_turns)));
     if evidence.matters(imbalance) {
         let heavy =
             healthy().filter(|&(_, work)| work > (most + usual) / 2.0).map(|(process, _)| process.rank).collect();
         findings.push(load_imbalance(evidence, imbalance, heavy, most, usual, slow_hosts));
     }
-    if !senders_lead {
-        findings.extend(evidence.matters(in_turns).then(|| serialisation(evidence, in_turns)));
-        findings.extend(late_sender(evidence, (late_senders / ranks).min(imbalance.max(in_turns))));
+    findings.extend((leader.is_none() && evidence.matters(in_turns)).then(|| serialisation(evidence, in_turns)));
+    for kind in LATE_PARTNERS.into_iter().filter(|&kind| Some(kind) != leader) {
+        findings.extend(late_partner(
+            evidence,
+            kind,
+            (diagnosis.waits.of(kind) as f64 / ranks).min(imbalance.max(in_turns)),
+        ));
     }
     findings
+}
+
+/// For each rank, how long others waited for it in the calls that `counts`.
+fn caused(evidence: &Evidence, counts: impl Fn(&Call) -> bool) -> Vec<f64> {
+    let mut caused = vec![0.0; evidence.usage.len()];
+    for (_, _, call) in evidence.graph.waits().filter(|(_, _, call)| counts(call)) {
+        caused[evidence.trace.row(call.cause).process as usize] += call.wait().0 as f64;
+    }
+    caused
+}
+
+/// Whether waits of this kind are the cause. An exchange in both directions only acts as a barrier.
+fn leads(evidence: &Evidence, kind: WaitKind) -> bool {
+    let diagnosis = evidence.diagnosis;
+    let caused =
+        caused(evidence, |call| call.kind == Some(kind) && (kind == WaitKind::LateReceiver || !call.is_exchange));
+    let suffered = diagnosis.waits_by_rank.iter().map(|waits| waits.of(kind) as f64);
+    let returned: f64 = suffered.zip(&caused).map(|(suffered, &caused)| suffered.min(caused)).sum();
+    let chained = if kind == WaitKind::LateSender { evidence.blame.chained_late_senders } else { 0.0 };
+    caused.iter().sum::<f64>() >= LEADING_SHARE * diagnosis.waits.in_mpi() as f64
+        && chained.max(returned) < CHAINED_SHARE * diagnosis.waits.of(kind) as f64
 }
 
 /// The region in which `ranks` caused the most waiting, as a clause.
@@ -133,23 +139,37 @@ fn serialisation(evidence: &Evidence, cost: f64) -> Finding {
     evidence.finding(FindingKind::Serialisation, cost, most_blamed(evidence), range, message, advice)
 }
 
-fn late_sender(evidence: &Evidence, cost: f64) -> Option<Finding> {
-    let waited = evidence.diagnosis.waits.of(WaitKind::LateSender) as f64 / evidence.usage.len() as f64;
+fn late_partner(evidence: &Evidence, wait: WaitKind, cost: f64) -> Option<Finding> {
     if !evidence.matters(cost) {
         return None;
     }
-    let mut caused = vec![0.0; evidence.usage.len()];
-    for (_, _, call) in evidence.graph.waits().filter(|(_, _, call)| is_late_sender(call)) {
-        caused[evidence.trace.row(call.cause).process as usize] += call.wait().0 as f64;
-    }
-    let senders = evidence.leading_ranks(caused.into_iter());
+    let (kind, verb, awaited, advice) = match wait {
+        WaitKind::LateSender => (
+            FindingKind::LateSender,
+            "send",
+            "its message is even sent",
+            "Send as soon as the data is ready, or receive with MPI_Irecv and do other work before waiting.",
+        ),
+        _ => (
+            FindingKind::LateReceiver,
+            "receive",
+            "the receive is even posted",
+            "Post the receive early with MPI_Irecv, or send with MPI_Isend and wait later.",
+        ),
+    };
+    let late = evidence.leading_ranks(caused(evidence, |call| call.kind == Some(wait)).into_iter());
     let message = format!(
-        "{} late: on average a rank spends {} of the run in {} before its message is even sent.",
-        ranks_doing(&senders, "send"),
-        evidence.share(waited),
-        waiting_place(evidence, |kind| kind == WaitKind::LateSender)?
+        "{} late: on average a rank spends {} of the run waiting before {awaited}, most of it in {}.",
+        ranks_doing(&late, verb),
+        evidence.share(evidence.diagnosis.waits.of(wait) as f64 / evidence.usage.len() as f64),
+        waiting_place(evidence, |kind| kind == wait)?
     );
-    let advice = "Send as soon as the data is ready, or receive with MPI_Irecv and do other work before waiting.";
-    let range = evidence.range_of_longest(|_, call| is_late_sender(call));
-    Some(evidence.finding(FindingKind::LateSender, cost, senders, range, message, advice))
+    Some(evidence.finding(
+        kind,
+        cost,
+        late,
+        evidence.range_of_longest(|_, call| call.kind == Some(wait)),
+        message,
+        advice,
+    ))
 }

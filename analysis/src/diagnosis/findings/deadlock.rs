@@ -35,6 +35,8 @@ struct Waiter<'a> {
 struct Waiters<'a> {
     evidence: &'a Evidence<'a>,
     nodes: Vec<Waiter<'a>>,
+    /// The processes that are in `MPI_Finalize` or beyond, and so will never communicate again.
+    finished: Vec<bool>,
 }
 
 pub(super) fn find<'a>(evidence: &'a Evidence<'a>, stops: &'a [Stop]) -> Result<Option<Finding>> {
@@ -56,7 +58,12 @@ impl<'a> Waiters<'a> {
         let (trace, open) = (evidence.trace, &evidence.collectives.open);
         let (processes, tables) = (trace.processes().len(), trace.tables());
         let anyone = processes + open.len();
-        let mut waiters = Self { evidence, nodes: vec![Waiter::default(); anyone + 1] };
+        let mut finished: Vec<bool> = trace.processes().iter().map(Process::finished).collect();
+        let finalize = tables.region_named("MPI_Finalize");
+        for stop in stops.iter().filter(|stop| stop.call.is_some_and(|(region, _)| Some(region) == finalize)) {
+            finished[trace.row(stop.row).process as usize] = true;
+        }
+        let mut waiters = Self { evidence, nodes: vec![Waiter::default(); anyone + 1], finished };
         let node_of = |rank: Rank| trace.catalog().position_of(rank);
 
         let mut stuck: Vec<&Stop> = stops.iter().filter(|stop| waiters.is_stuck(stop)).collect();
@@ -135,6 +142,7 @@ impl<'a> Waiters<'a> {
         let (trace, process) = (self.evidence.trace, self.evidence.trace.process_of(stop.row));
         let was_cut_off = matches!(process.ending, None | Some((rankline_trace_format::EndingKind::Signalled, _)));
         was_cut_off
+            && !self.is_finished(trace.row(stop.row).process as usize)
             && !trace.row(stop.row).tail_lost
             && stop.call.is_some_and(|(region, entered)| {
                 let region = trace.tables().region(region);
@@ -145,7 +153,7 @@ impl<'a> Waiters<'a> {
     }
 
     fn is_finished(&self, node: Node) -> bool {
-        self.evidence.trace.processes().get(node).is_some_and(Process::finished)
+        self.finished.get(node) == Some(&true)
     }
 
     fn free(&self) -> Vec<bool> {

@@ -86,30 +86,3 @@ pub(super) fn small_messages(evidence: &Evidence) -> Option<Finding> {
     let advice = "Pack the values for each partner into one message, or use a derived datatype or a collective.";
     Some(evidence.finding(FindingKind::SmallMessages, cost, ranks, evidence.diagnosis.window, message, advice))
 }
-
-pub(super) fn late_receiver(evidence: &Evidence) -> Option<Finding> {
-    let waited = evidence.diagnosis.waits.of(WaitKind::LateReceiver) as f64 / evidence.usage.len() as f64;
-    // Where the receiver is simply busier, the imbalance is the cause, and comes first.
-    let efficiency = evidence.diagnosis.efficiency;
-    let cost = waited.min((efficiency.transfer - efficiency.mpi.parallel) * evidence.window_ns());
-    if !evidence.matters(cost) {
-        return None;
-    }
-    let (_, call) = evidence.longest_wait(|_, call| call.kind == Some(WaitKind::LateReceiver))?;
-    let ranks = std::iter::once(evidence.rank_of(call.cause)).collect();
-    let message = format!(
-        "on average a rank spends {} of the run in sends whose receive has not been posted. The longest is in {}, for rank {}.",
-        evidence.share(waited),
-        evidence.call_name(call.region),
-        evidence.rank_of(call.cause)
-    );
-    let advice = "Post the receive early with MPI_Irecv, or send with MPI_Isend and wait later.";
-    Some(evidence.finding(
-        FindingKind::LateReceiver,
-        cost,
-        ranks,
-        crate::TimeRange::new(call.entered, call.left),
-        message,
-        advice,
-    ))
-}

@@ -31,7 +31,6 @@ const SMALLEST_SHARE: f64 = 0.1;
 /// In a recorded run, anything shorter may be the scheduler's doing.
 const SMALLEST_RECORDED_COST_NS: f64 = 5e6;
 
-/// Among findings of equal cost, causes come before their symptoms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum FindingKind {
     Deadlock,
@@ -120,14 +119,13 @@ pub(super) fn find(evidence: &Evidence) -> Result<(Vec<Finding>, Vec<String>)> {
         findings.extend(balance::find(evidence, &slow_hosts, explained));
         findings.extend(slow_hosts.finding);
         findings.extend(messages::small_messages(evidence));
-        findings.extend(messages::late_receiver(evidence));
         findings.extend(threads::find(evidence));
         findings.extend(machine::slow_io(evidence));
         findings.extend(machine::tracer_overhead(evidence));
         findings.retain(|finding| evidence.matters(finding.cost.0 as f64));
     }
     findings.extend(misuse::find(evidence, &stops)?);
-    // Stable, so that at equal cost the order of finding holds.
+    // Stable, so that at equal cost a cause stays before its symptom.
     findings.sort_by_key(|finding| Reverse(finding.cost));
     Ok((findings, slow_hosts.suspects))
 }

@@ -83,15 +83,9 @@ impl HistogramChart {
             }
         };
         self.job.ask(ui, Pace::Chart, (workspace.focus(), regions), |(focus, regions), worker| {
-            let regions = RegionSet::only(regions.iter().copied());
-            let histogram = focus.trace.duration_histogram(&regions, &focus.rows, focus.range, &worker.progress)?;
-            // A bar that the filter cuts through stays whole, and true to the durations that it names.
-            let passes = |bucket: &Bucket| {
-                let durations = focus.filter.durations.as_ref();
-                durations
-                    .is_none_or(|kept| kept.start().0 <= *bucket.values.end() && *bucket.values.start() <= kept.end().0)
-            };
-            Ok(histogram.buckets().filter(passes).collect())
+            let durations = focus.filter.durations.clone().unwrap_or(rankline_analysis::Search::default().durations);
+            let search = rankline_analysis::Search { regions: RegionSet::only(regions.iter().copied()), durations };
+            Ok(focus.trace.duration_histogram(&search, &focus.rows, focus.range, &worker.progress)?.buckets().collect())
         });
         let subject = Subject { tab: Tab::Durations, noun: "call", sum: "Time", cell: Cell::Nanos, base: 10, colour };
         if let Some(Bucket { example: (row, range), .. }) = self.show(ui, workspace, &subject, &caption) {

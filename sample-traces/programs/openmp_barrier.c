@@ -1,0 +1,12 @@
+/* One thread has four times the work of the other. */
+#include <omp.h>
+
+#include "work.h"
+
+int main(void) {
+    for (int step = 0; step < 10; step++) {
+#pragma omp parallel num_threads(2)
+        work(omp_get_thread_num() == 1 ? 40 : 10);
+    }
+    return 0;
+}

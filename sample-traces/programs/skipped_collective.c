@@ -1,0 +1,14 @@
+/* The last rank leaves out a barrier. It never ends: run it under `timeout 3`. */
+#include <mpi.h>
+
+#include "work.h"
+
+int main(int argc, char **argv) {
+    int rank, size;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (rank < size - 1) MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Finalize();
+    return 0;
+}

@@ -1,0 +1,21 @@
+/* Each rank writes its part of a file one number at a time. */
+#include <mpi.h>
+
+#include "work.h"
+
+int main(int argc, char **argv) {
+    int rank, size;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_File file;
+    MPI_File_open(MPI_COMM_WORLD, "slow_io.out", MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE,
+                  MPI_INFO_NULL, &file);
+    for (int element = 0; element < 30000; element++) {
+        double value = element;
+        MPI_File_write_at(file, sizeof value * (element * size + rank), &value, 1, MPI_DOUBLE, MPI_STATUS_IGNORE);
+    }
+    MPI_File_close(&file);
+    MPI_Finalize();
+    return 0;
+}

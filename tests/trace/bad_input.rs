@@ -1,0 +1,84 @@
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use rankline_benches::{Shape, generate};
+use rankline_test_support::{Run, Scratch, project_path};
+
+const READERS: [&str; 4] = ["info", "dump", "index", "report"];
+
+#[test]
+fn what_is_no_trace_is_refused_with_the_reason() {
+    let scratch = Scratch::default();
+    fs::create_dir(scratch.path("empty")).unwrap();
+    fs::write(scratch.path("notes.txt"), "not a trace\n").unwrap();
+    // The first twelve bytes of a header mean the same in every version.
+    let mut newer = b"\x89RLN\x02\x01\x01\x0c".to_vec();
+    newer.extend(crc32fast::hash(&newer).to_le_bytes());
+    fs::write(scratch.path("newer.rankline"), newer).unwrap();
+    for (path, reason) in [
+        ("missing.rankline", "does not exist"),
+        ("empty", "is not a Rankline trace"),
+        ("notes.txt", "is not a Rankline trace"),
+        ("/dev/null", "is not a Rankline trace"),
+        ("newer.rankline", "has trace format 2, which is newer"),
+    ] {
+        for command in READERS {
+            let message = scratch.rankline([command, path]).fail();
+            assert!(message.contains(&format!("{path} {reason}")), "{command}: {message}");
+        }
+    }
+    assert_eq!(fs::read_dir(scratch.path("empty")).unwrap().count(), 0);
+}
+
+#[test]
+fn ranges_ranks_and_regions_that_the_trace_lacks_are_refused() {
+    let (scratch, sample) = (Scratch::default(), project_path("sample-traces/format-1.rankline"));
+    for (arguments, reason) in [
+        (&["dump", "--start", "1h"][..], "past the end of the trace"),
+        (&["dump", "--start", "2ms", "--end", "1ms"], "must be later"),
+        (&["dump", "--start", "5"], "write a number and a unit"),
+        (&["dump", "--ranks", "70-80"], "holds ranks 0-1"),
+        (&["report", "--region", "nothing"], "has no call of `nothing`"),
+        (&["report", "--html", "no/such/folder.html"], "cannot write no/such/folder.html"),
+    ] {
+        let message = scratch.rankline(arguments).arg(&sample).fail();
+        assert!(message.contains(reason), "{arguments:?}: {message}");
+    }
+}
+
+#[test]
+fn damage_gives_a_warning_and_status_zero() {
+    let scratch = Scratch::default();
+    generate(&scratch.path("run.rankline"), &Shape::new(4, 200_000)).unwrap();
+    let shard = scratch.path("run.rankline/rank-1.shard");
+    let mut bytes = fs::read(&shard).unwrap();
+    let middle = bytes.len() / 2;
+    bytes[middle] ^= 1;
+    fs::write(&shard, bytes).unwrap();
+    fs::remove_file(scratch.path("run.rankline/rank-3.shard")).unwrap();
+    for command in READERS {
+        let warnings = scratch.rankline([command, "run.rankline"]).succeed().stderr;
+        assert!(warnings.contains("lacks rank 3 of 4") && warnings.contains("rank-1.shard"), "{command}: {warnings}");
+    }
+    let info = scratch.json("info", "run.rankline");
+    assert!(
+        info["complete"] == false && info["damaged_chunks"] == 1 && info["lost_events"].as_u64() > Some(0),
+        "{info:#}"
+    );
+    let gaps =
+        scratch.dump("run.rankline").into_iter().filter(|event| event["event"].as_str().unwrap().starts_with("gap_"));
+    assert_eq!(gaps.map(|event| event["rank"].as_u64().unwrap()).collect::<Vec<_>>(), [1, 1]);
+}
+
+#[test]
+fn a_read_only_trace_is_indexed_in_the_cache() {
+    let scratch = Scratch::default();
+    let trace = scratch.path("run.rankline");
+    generate(&trace, &Shape::new(2, 1000)).unwrap();
+    fs::set_permissions(&trace, fs::Permissions::from_mode(0o555)).unwrap();
+    assert!(scratch.rankline(["index", "run.rankline"]).succeed().stdout.contains("/cache/indexes/"));
+    assert!(scratch.rankline(["index", "run.rankline"]).succeed().stdout.starts_with("Already indexed"));
+    scratch.json("report", "run.rankline");
+    assert_eq!(fs::read_dir(&trace).unwrap().count(), 2);
+    fs::set_permissions(&trace, fs::Permissions::from_mode(0o755)).unwrap();
+}

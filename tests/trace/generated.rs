@@ -1,0 +1,67 @@
+//! Generated runs, whose waits are known, on hosts whose clocks are seconds apart.
+
+use rankline_benches::{Shape, generate};
+use rankline_test_support::{Run, Scratch};
+use serde_json::{Value, json};
+
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap()
+}
+
+#[test]
+fn waits_are_within_three_percent_whatever_the_clocks_say() {
+    let scratch = Scratch::default();
+    let shape = Shape {
+        ranks_per_host: 4,
+        work_ns: 5_000_000,
+        clock_offset_ns: 5_000_000_000,
+        clock_drift: 100e-6,
+        ..Shape::new(32, 600_000)
+    };
+    let truth = generate(&scratch.path("run.rankline"), &shape).unwrap();
+    let info = scratch.json("info", "run.rankline");
+    assert_eq!((&info["events"], &info["hosts"], &info["complete"]), (&json!(truth.events), &json!(8), &json!(true)));
+    let messages =
+        json!({"matched": truth.messages, "unmatched_sends": 0, "unmatched_receives": 0, "backward": 0, "doubtful": 0});
+    assert_eq!(info["messages"], messages);
+    assert!((1.0..20_000.0).contains(&number(&info["clock_error_ns"])), "{info:#}");
+    let report = scratch.json("report", "run.rankline");
+    for (kind, true_wait) in [("late_sender_ns", truth.late_sender_ns), ("all_to_all_ns", truth.all_to_all_ns)] {
+        assert!(
+            (number(&report["waits"][kind]) / true_wait as f64 - 1.0).abs() < 0.03,
+            "{kind}: {} against {true_wait}",
+            report["waits"][kind]
+        );
+    }
+    assert_eq!(report["findings"], json!([]));
+
+    let raw = scratch.rankline(["info", "--json", "--raw-times", "run.rankline"]).succeed().json();
+    assert!(
+        number(&raw["messages"]["backward"]) > 0.0 && number(&raw["duration_ns"]) > number(&info["duration_ns"]) + 1e9
+    );
+    assert_eq!(scratch.json("info", "run.rankline"), info);
+}
+
+#[test]
+fn slow_hosts_are_told_from_uneven_work() {
+    let scratch = Scratch::default();
+    let shape = Shape::new(4800, 1_000_000);
+    let first_finding = |name: &str, shape: Shape| {
+        generate(&scratch.path(name), &shape).unwrap();
+        scratch.json("report", name)["findings"][0].clone()
+    };
+    let finding = first_finding("hosts", shape.clone().with_slow_hosts(&[3, 40, 77]));
+    assert_eq!(
+        (&finding["kind"], &finding["hosts"]),
+        (&json!("slow_host"), &json!(["node0003", "node0040", "node0077"]))
+    );
+
+    let finding = first_finding("block", Shape { slow_ranks: vec![100..200, 4000..4001], ..shape.clone() });
+    assert_eq!((&finding["kind"], finding["ranks"].as_array().unwrap().len()), (&json!("load_imbalance"), 101));
+
+    let finding = first_finding("alone", Shape { ranks_per_host: 1, ..Shape::new(8, 10_000) }.with_slow_hosts(&[5]));
+    assert!(
+        finding["kind"] == "load_imbalance" && finding["message"].as_str().unwrap().contains("cannot tell"),
+        "{finding:#}"
+    );
+}

@@ -1,0 +1,7 @@
+//! The commands that read a trace: `info`, `dump`, `index`, `report` and `compare`.
+
+mod bad_input;
+mod clocks;
+mod generated;
+mod reports;
+mod samples;
