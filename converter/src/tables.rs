@@ -73,7 +73,7 @@ fn write_calls(excerpt: &Excerpt, row: RowId, names: &[Cow<str>], table: &mut Ta
     let mut off_since = None;
     excerpt.walk(row, |&Step { time, event, inferred }| {
         if let Some((since, innermost)) = off_since.zip(stack.last_mut()) {
-            innermost.in_children = innermost.in_children + (time - since);
+            innermost.in_children += time - since;
         }
         off_since = off_since.map(|_| time);
         match event {
@@ -82,7 +82,7 @@ fn write_calls(excerpt: &Excerpt, row: RowId, names: &[Cow<str>], table: &mut Ta
                 let Some(call) = stack.pop() else { return };
                 let duration = time - call.start;
                 if let Some(parent) = stack.last_mut() {
-                    parent.in_children = parent.in_children + duration;
+                    parent.in_children += duration;
                 }
                 let (name, paradigm) =
                     (&names[region.0 as usize], excerpt.trace.tables().region(region).paradigm.label());

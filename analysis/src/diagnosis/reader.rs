@@ -393,15 +393,12 @@ impl Reading<'_> {
             }
             Event::LockAcquired { lock } if self.row.mpi.is_none() && self.row.barrier.is_none() => {
                 let asking = cursor.stack().last().filter(|top| self.classes[top.region.0 as usize] == Class::Runtime);
-                if let Some((region, asked)) =
-                    asking.map(|top| (top.region, self.clamp(top.entered).max(self.row.stretch_start)))
-                {
-                    if asked < now {
-                        // The time moves from the history to the call.
-                        self.scratch.times.add(region, -((now - asked).0 as i64));
-                        let call = self.push_call(region, asked);
-                        self.teams.note_lock_call(lock, row, call);
-                    }
+                let asking = asking.map(|top| (top.region, self.clamp(top.entered).max(self.row.stretch_start)));
+                if let Some((region, asked)) = asking.filter(|&(_, asked)| asked < now) {
+                    // The time moves from the history to the call.
+                    self.scratch.times.add(region, -((now - asked).0 as i64));
+                    let call = self.push_call(region, asked);
+                    self.teams.note_lock_call(lock, row, call);
                 }
             }
             Event::LockReleased { lock } if is_inside => self.teams.note_release(lock, row, now),

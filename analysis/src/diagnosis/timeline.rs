@@ -137,7 +137,7 @@ impl Timeline {
                     };
                     times.add(RegionId(region as u32), sign * time as i64);
                 }
-                now = now + Nanos(length);
+                now += Nanos(length);
             }
             times.add(
                 call.region,

@@ -127,7 +127,7 @@ fn waits(diagnosis: &Diagnosis) -> Vec<(WaitKind, u128)> {
         .collect()
 }
 
-fn causes<'a>((trace, diagnosis, _): &'a Found) -> Vec<(u32, &'a str, u128)> {
+fn causes((trace, diagnosis, _): &Found) -> Vec<(u32, &str, u128)> {
     diagnosis
         .causes
         .iter()
