@@ -249,6 +249,9 @@ fn matched_probes_are_read_by_a_new_library_and_reported_by_an_old_one() {
     let outcome =
         scratch.rankline(["info", "--json", "archive"]).env("RANKLINE_OTF2_LIBRARY", library.trim()).succeed();
     assert_eq!((message_counts(&outcome.json()), outcome.stderr.as_str()), ([2, 0, 0], ""));
+    let mut export = scratch.rankline(["convert", "archive", "out", "--to", "otf2"]);
+    export.env("RANKLINE_OTF2_LIBRARY", library.trim()).succeed();
+    assert_eq!(Printed::export(&scratch, "out").receives(), [(0, 1, 3, 8), (0, 1, 3, 16)]);
     if !otf2_sys::Library::get().unwrap().knows_matched_probes() {
         assert_says(
             &scratch.rankline(["info", "archive"]).succeed().stderr,
@@ -284,6 +287,8 @@ fn an_archive_is_found_by_any_of_its_names_and_imported_once() {
     assert_eq!(calls("archive/traces.otf2"), 2);
     let first = imports();
     assert_eq!([calls("archive"), calls("archive/traces"), calls("./archive/")], [2; 3]);
+    scratch.rankline(["render", "archive", "-o", "picture.svg"]).succeed();
+    assert_says(&fs::read_to_string(scratch.path("picture.svg")).unwrap(), ">work<");
     assert_eq!(imports(), first);
     assert_eq!(names_in(&scratch.path("archive")), ["traces", "traces.def", "traces.otf2"]);
 

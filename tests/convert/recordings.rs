@@ -51,7 +51,7 @@ fn lammps_melt_exports_with_every_message_matched() {
 
 #[test]
 fn a_hybrid_program_exports_each_family_of_records() {
-    require!("otf2-print", python());
+    require!("otf2-print", "otf2-marker", python());
     for mpi in Mpi::installed() {
         let scratch = Scratch::default();
         let program = compile_hybrid(mpi, &scratch);
@@ -78,6 +78,7 @@ fn a_hybrid_program_exports_each_family_of_records() {
             ("RMA_OP_COMPLETE_REMOTE", 2),
             ("IO_CREATE_HANDLE", 2),
             ("IO_OPERATION_COMPLETE", 2),
+            ("METRIC", 2),
             ("THREAD_FORK", 2),
             ("THREAD_TEAM_BEGIN", 4),
             ("THREAD_ACQUIRE_LOCK", 4),
@@ -86,6 +87,8 @@ fn a_hybrid_program_exports_each_family_of_records() {
         ] {
             assert_eq!(counts.get(kind), Some(&count), "{kind} on {mpi:?}");
         }
+        let markers = scratch.command("otf2-marker").arg("out/traces.otf2").succeed().stdout;
+        assert_eq!(markers.matches("exchanged").count(), 2);
 
         convert(&scratch, "run.rankline", "scalasca --to otf2 --scalasca");
         let replayable = Printed::export(&scratch, "scalasca");

@@ -13,7 +13,7 @@ struct Arguments {
     #[arg(long, default_value_t = 20_000_000)]
     events: u64,
     /// Each is one comparison
-    #[arg(long, value_delimiter = ',', default_value = "2,64")]
+    #[arg(long, value_delimiter = ',', default_value = "1,2,64")]
     ranks: Vec<u32>,
     /// The best run counts
     #[arg(long, default_value_t = 3)]

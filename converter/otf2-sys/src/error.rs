@@ -4,9 +4,8 @@ use std::ptr::NonNull;
 
 use crate::library::{LIBRARY_VARIABLE, Library};
 
-const HOW_TO_GET: &str = "Install it (Debian and Ubuntu: libopen-trace-format2-10; Fedora and conda-forge: otf2; a \
-                          cluster: `module load otf2` or Score-P; with no root: `pip install otf2`, whose file \
-                          _otf2/_otf2.*.so is the library)";
+const HOW_TO_GET: &str = "Install it (Debian: libopen-trace-format2-10; a cluster: the module of OTF2 or of Score-P; \
+                          with no root: `pip install otf2`, whose file _otf2/_otf2.*.so is the library)";
 
 /// Why the library cannot be used.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -4,6 +4,8 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "../../../tracer/regions/rankline.h"
+
 int main(int argc, char **argv) {
     int rank, provided, data[4] = {0}, got[4], count = 0, *shared;
     MPI_Comm reversed;
@@ -60,6 +62,9 @@ int main(int argc, char **argv) {
 #pragma omp atomic
         data[0]++;
     }
+
+    rankline_marker("exchanged");
+    rankline_counter("count", count);
 
     if (argc > 1) {
         MPI_Send(data, 1, MPI_INT, other, 4, MPI_COMM_WORLD);

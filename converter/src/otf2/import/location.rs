@@ -1,12 +1,12 @@
 //! Reads one location, and writes it as one thread's chunks.
 
-use std::io;
 use std::path::Path;
 
 use otf2_sys::{EventFile, EventSink, Reader};
 use rankline_analysis::Progress;
-use rankline_trace_format::{Event, ShardWriter, StreamEncoder, Ticks};
+use rankline_trace_format::{StreamEncoder, Ticks};
 
+use super::encoder::{Encoder, Feed};
 use super::faults::{Faults, FileFault};
 use super::layout::Location;
 use super::parts::Part;
@@ -14,7 +14,7 @@ use super::translate::{Translator, Used};
 use super::{Source, len};
 use crate::error::{Error, Result};
 
-const WRITE_BYTES: usize = 1 << 20;
+const WORTH_A_THREAD_BYTES: u64 = 256 << 10;
 
 /// What is left to know of a location once its events are written.
 pub(super) struct Summary {
@@ -34,45 +34,41 @@ pub(super) fn import(
 ) -> Result<Summary> {
     progress.check()?;
     let location = &source.layout.locations[position];
-    let mut sink = Sink {
-        translator: Translator::new(source, position),
-        writer: source.writer(location.rank),
-        stream: StreamEncoder::new(location.thread),
-        part,
-        failure: None,
-        progress,
-        bytes_per_event: 0.0,
-        events_reported: 0,
-    };
-    let fault = sink.read(source, location).err();
+    let bytes = len(&source.archive.events_of(location.id)).unwrap_or(0);
+    // A location that is more than one worker's share would leave the other cores idle.
+    let share = source.event_bytes / rayon::current_num_threads() as u64;
+    let is_largest_job = bytes > WORTH_A_THREAD_BYTES.max(share + share / 2);
+    let mut encoder = Encoder::new(source.writer(location.rank), StreamEncoder::new(location.thread), part);
+    let outcome = encoder.run(is_largest_job, |feed| {
+        let translator = Translator::new(source, position);
+        let mut sink = Sink { translator, feed, can_write: true, progress, bytes_per_event: 0.0, events_reported: 0 };
+        let fault = sink.read(source, location).err();
+        sink.translator.end();
+        sink.write(true);
+        (fault, sink.translator.into_findings())
+    });
+    let (fault, (used, mut faults, last_tick)) = outcome.map_err(Error::writing(shown))?;
     progress.check()?;
-    sink.translator.end();
-    sink.write(true);
-    let Sink { translator, writer, stream, failure, .. } = sink;
-    failure.map_or(Ok(()), Err).map_err(Error::writing(shown))?;
-    let (used, mut faults, last_tick) = translator.into_findings();
     match fault {
         Some(FileFault::NoLocalDefinitions) => {
             faults.files.push((FileFault::NoLocalDefinitions, source.archive.definitions_of(location.id)));
         }
         Some(fault) => faults.files.push((fault, source.archive.events_of(location.id))),
-        None => faults.never_left += stream.open_regions().len() as u64,
+        None => faults.never_left += encoder.stream.open_regions().len() as u64,
     }
-    Ok(Summary { events: writer.events_written(), last_tick, is_whole: fault.is_none(), used, faults })
+    Ok(Summary { events: encoder.writer.events_written(), last_tick, is_whole: fault.is_none(), used, faults })
 }
 
-struct Sink<'a> {
+struct Sink<'a, 'b, 'c> {
     translator: Translator<'a>,
-    writer: ShardWriter<Vec<u8>>,
-    stream: StreamEncoder,
-    part: &'a Part,
-    failure: Option<io::Error>,
+    feed: Feed<'b, 'c>,
+    can_write: bool,
     progress: &'a Progress,
     bytes_per_event: f64,
     events_reported: u64,
 }
 
-impl Sink<'_> {
+impl Sink<'_, '_, '_> {
     fn read(&mut self, source: &Source, location: &Location) -> Result<(), FileFault> {
         let events = source.archive.events_of(location.id);
         let Some(event_bytes) = len(&events) else {
@@ -102,23 +98,11 @@ impl Sink<'_> {
 
     #[inline(never)]
     fn write(&mut self, all: bool) {
-        let Self { writer, stream, .. } = self;
-        let mut outcome = self.translator.lookahead.release(all).try_for_each(|(tick, event)| match event {
-            Event::Unknown => Ok(()),
-            _ => writer.record(stream, tick, &event),
-        });
-        if all {
-            outcome = outcome.and_then(|()| writer.write_events(stream));
-        }
-        if all || writer.output().len() >= WRITE_BYTES {
-            outcome = outcome.and_then(|()| self.part.append(writer.output()));
-            writer.output().clear();
-        }
-        self.failure = self.failure.take().or(outcome.err());
+        self.can_write &= self.feed.send(self.translator.lookahead.release(all));
     }
 }
 
-impl EventSink for Sink<'_> {
+impl EventSink for Sink<'_, '_, '_> {
     #[inline(always)]
     fn take(&mut self, time: u64, event: otf2_sys::Event<'_>) {
         self.translator.take(time, &event);
@@ -129,6 +113,6 @@ impl EventSink for Sink<'_> {
 
     fn go_on(&mut self, events_read: u64) -> bool {
         let events = events_read - std::mem::replace(&mut self.events_reported, events_read);
-        self.progress.advance((events as f64 * self.bytes_per_event) as u64).is_ok() && self.failure.is_none()
+        self.progress.advance((events as f64 * self.bytes_per_event) as u64).is_ok() && self.can_write
     }
 }

@@ -4,6 +4,7 @@
 mod clock;
 mod communicators;
 mod definitions;
+mod encoder;
 mod faults;
 mod layout;
 mod location;
@@ -49,6 +50,8 @@ struct Source<'a> {
     creator: String,
     run: RunId,
     chunk_bytes: u64,
+    /// Of all locations.
+    event_bytes: u64,
     /// Most locations have mapping tables or clock offsets, so one without its file has lost them.
     needs_local_definitions: bool,
     definitions: Definitions,
@@ -70,8 +73,7 @@ pub(super) fn run(archive: &Otf2Archive, folder: &Path, shown: &Path, progress: 
     let source = Source::read(archive, library, anchor, &mut faults, &mut notices)?;
     let (locations, parts) = (&source.layout.locations, Parts::new(folder));
 
-    let event_bytes = locations.par_iter().map(|location| len(&archive.events_of(location.id)).unwrap_or(0)).sum();
-    progress.begin("Importing OTF2", event_bytes);
+    progress.begin("Importing OTF2", source.event_bytes);
     let import_one =
         |position| location::import(&source, position, parts.of(position, locations.len()), shown, progress);
     let mut summaries: Vec<_> =
@@ -136,6 +138,7 @@ impl<'a> Source<'a> {
             anchor,
             run: RunId(reader.trace_id().map_err(bad_anchor)?),
             chunk_bytes: reader.event_chunk_bytes().map_err(bad_anchor)?,
+            event_bytes: layout.locations.par_iter().filter_map(|location| len(&archive.events_of(location.id))).sum(),
             needs_local_definitions: with_tables > 0 && with_tables * 2 >= layout.locations.len(),
             clock,
             regions: Regions::new(&definitions, creator.starts_with(CREATOR)),
