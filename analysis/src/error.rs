@@ -13,7 +13,7 @@ pub enum Error {
     TooManyCalls,
     #[error("cancelled")]
     Cancelled,
-    #[error("{} has changed since it was opened; open it again", path.display())]
+    #[error("{0} has changed since it was indexed; open it again, or run `rankline index --force {0}`", path.display())]
     TraceChanged { path: PathBuf },
     #[error(
         "cannot write the index of {}: {cause}; set RANKLINE_CACHE to a writable folder with free space",

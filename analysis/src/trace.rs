@@ -1,5 +1,6 @@
 //! An open trace: its files, its index, and what they say without a query.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use rankline_trace_format::{Rank, RunId, TraceFiles};
@@ -45,26 +46,36 @@ pub struct Trace {
 impl Trace {
     /// Opens a trace folder or a packed trace, and builds its index unless a current one is found.
     pub fn open(path: &Path, options: OpenOptions, progress: &Progress) -> Result<Self> {
-        let shards = Shards::new(TraceFiles::list(path)?);
-        let fingerprint = fingerprint(&shards.files, options.raw_times);
-        let load = |file: &std::fs::File| {
+        let load = |file: &File, fingerprint| {
             let index = IndexFile::open(file, path, fingerprint)?;
             let manifest = index.value::<Manifest>(index.manifest).ok().filter(Manifest::is_consistent)?;
             Some((index, manifest))
         };
-        let places = Places::of(&shards.files, options.raw_times);
-        let found =
-            places.existing().filter(|_| !options.rebuild).find_map(|(place, file)| Some((place, load(&file)?)));
-        let (place, is_new, (index, manifest)) = match found {
-            Some((place, loaded)) => (Some(place.into()), false, loaded),
-            None => {
-                let built = build_somewhere(&shards, &places, fingerprint, options.raw_times, progress)?;
-                let loaded = load(&built).ok_or_else(|| Error::IndexDamaged { path: path.into() })?;
-                (places.publish(&built), true, loaded)
-            }
+        let places = Places::of(path, options.raw_times);
+        let find = |fingerprint| {
+            let mut existing = places.existing().filter(|_| !options.rebuild);
+            existing.find_map(|(place, file)| Some((place.to_owned(), load(&file, fingerprint)?)))
         };
-        let place = IndexPlace { path: place, bytes: index.len(), is_new };
-        Ok(Self { shards, index, manifest, options, fingerprint, place })
+        let opened = |shards, (index, manifest): (IndexFile, Manifest), fingerprint, path, is_new| {
+            let place = IndexPlace { path, bytes: index.len(), is_new };
+            Ok(Self { shards, index, manifest, options, fingerprint, place })
+        };
+
+        let glance = glance(path, options);
+        if let Some(fingerprint) = glance
+            && let Some((place, (index, mut manifest))) = find(fingerprint)
+            && let Some(files) = TraceFiles::remembered(path, std::mem::take(&mut manifest.settled_files))
+        {
+            return opened(Shards::new(files), (index, manifest), fingerprint, Some(place), false);
+        }
+        let shards = Shards::new(TraceFiles::list(path)?);
+        let fingerprint = fingerprint(shards.files.shards(), options.raw_times);
+        if let Some((place, loaded)) = find(fingerprint) {
+            return opened(shards, loaded, fingerprint, Some(place), false);
+        }
+        let (built, fingerprint) = build_somewhere(&shards, &places, glance, options.raw_times, progress)?;
+        let loaded = load(&built, fingerprint).ok_or_else(|| Error::IndexDamaged { path: path.into() })?;
+        opened(shards, loaded, fingerprint, places.publish(&built), true)
     }
 
     pub fn path(&self) -> &Path {
@@ -87,7 +98,9 @@ impl Trace {
 
     /// Whether the files have grown or changed since the trace was opened.
     pub fn has_changed(&self) -> bool {
-        TraceFiles::list(self.path()).is_ok_and(|files| fingerprint(&files, self.options.raw_times) != self.fingerprint)
+        glance(self.path(), self.options) != Some(self.fingerprint)
+            && TraceFiles::list(self.path())
+                .is_ok_and(|files| fingerprint(files.shards(), self.options.raw_times) != self.fingerprint)
     }
 
     pub fn run(&self) -> RunId {
@@ -176,18 +189,22 @@ impl Trace {
     }
 }
 
+fn glance(path: &Path, options: OpenOptions) -> Option<u64> {
+    Some(fingerprint(&TraceFiles::glance(path)?, options.raw_times))
+}
+
 /// A full disk at one place is no reason not to try the next.
 fn build_somewhere(
     shards: &Shards,
     places: &Places,
-    fingerprint: u64,
+    glance: Option<u64>,
     raw_times: bool,
     progress: &Progress,
-) -> Result<std::fs::File> {
+) -> Result<(File, u64)> {
     let unwritable = |cause| Error::IndexUnwritable { path: shards.files.path().into(), cause };
     let mut failure = unwritable(std::io::ErrorKind::NotFound.into());
     for workspace in places.workspaces() {
-        match workspace.map_err(unwritable).and_then(|file| build(shards, file, fingerprint, raw_times, progress)) {
+        match workspace.map_err(unwritable).and_then(|file| build(shards, file, glance, raw_times, progress)) {
             Err(error @ Error::IndexUnwritable { .. }) => failure = error,
             outcome => return outcome,
         }

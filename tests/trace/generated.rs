@@ -65,3 +65,15 @@ fn slow_hosts_are_told_from_uneven_work() {
         "{finding:#}"
     );
 }
+
+#[test]
+fn a_finished_trace_of_many_folders_is_indexed_anew_when_a_shard_goes() {
+    let scratch = Scratch::default();
+    generate(&scratch.path("run.rankline"), &Shape::new(18_000, 1)).unwrap();
+    let index = || scratch.rankline(["index", "run.rankline"]).succeed().stdout;
+    assert!(index().starts_with("Indexed") && index().starts_with("Already indexed"));
+    let last = scratch.rankline(["dump", "run.rankline", "--ranks", "17999"]).succeed().stdout;
+    assert_eq!(last.lines().count(), 68);
+    std::fs::remove_file(scratch.path("run.rankline/ranks-9216/rank-9999.shard")).unwrap();
+    assert_eq!(scratch.json("info", "run.rankline")["missing_ranks"], "9999");
+}

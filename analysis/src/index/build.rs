@@ -2,7 +2,9 @@
 
 use std::fs::File;
 
-use super::{IndexWriter, Manifest};
+use rankline_trace_format::EndingKind;
+
+use super::{IndexWriter, Manifest, fingerprint};
 use crate::catalog::{assemble, survey};
 use crate::clock;
 use crate::cursor::Source;
@@ -13,13 +15,14 @@ use crate::progress::Progress;
 use crate::shards::Shards;
 use crate::summary::summarise;
 
+/// The index and its fingerprint.
 pub(crate) fn build(
     shards: &Shards,
     file: File,
-    fingerprint: u64,
+    glance: Option<u64>,
     raw_times: bool,
     progress: &Progress,
-) -> Result<File> {
+) -> Result<(File, u64)> {
     let writer = IndexWriter::new(file, shards.files.path());
     let (mut catalog, chunk_tables) = assemble(survey(&shards.files, progress)?, &shards.files);
 
@@ -38,8 +41,20 @@ pub(crate) fn build(
     let summaries = summarise(source, alignment.duration, &chunk_tables, &writer, progress)?;
     shards.release();
 
+    // Once every rank has exited nothing more is appended, and a glance tells whether the trace is still the same.
+    let glance = glance
+        .filter(|_| catalog.processes.iter().all(|process| matches!(process.ending, Some((EndingKind::Exited, _)))));
+    let settled_files = glance.map_or_else(Vec::new, |_| shards.files.shards().to_vec());
+    let fingerprint = glance.unwrap_or_else(|| fingerprint(shards.files.shards(), raw_times));
     let chunk_tables = chunk_tables.iter().map(|table| writer.append_bytes(&table.0)).collect::<Result<_>>()?;
-    let manifest =
-        writer.append_value(&Manifest { catalog, alignment, mpi_window, chunk_tables, matches, summaries })?;
-    writer.finish(manifest, fingerprint)
+    let manifest = writer.append_value(&Manifest {
+        settled_files,
+        catalog,
+        alignment,
+        mpi_window,
+        chunk_tables,
+        matches,
+        summaries,
+    })?;
+    Ok((writer.finish(manifest, fingerprint)?, fingerprint))
 }

@@ -6,7 +6,7 @@ use std::io::{self, Seek};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use rankline_trace_format::{INDEX_ENTRY, TraceFiles};
+use rankline_trace_format::{INDEX_ENTRY, ShardFile};
 use rustc_hash::FxBuildHasher;
 
 use crate::cache::cache_folder;
@@ -15,9 +15,9 @@ fn hash(value: impl Hash) -> u64 {
     FxBuildHasher.hash_one(value)
 }
 
-/// Changes when any file of the trace is added, removed, grown or written to.
-pub(crate) fn fingerprint(files: &TraceFiles, raw_times: bool) -> u64 {
-    if cfg!(fuzzing) { 0 } else { hash((files.shards(), raw_times)) }
+/// Changes when any of `files` is added, removed, grown or written to.
+pub(crate) fn fingerprint(files: &[ShardFile], raw_times: bool) -> u64 {
+    if cfg!(fuzzing) { 0 } else { hash((files, raw_times)) }
 }
 
 /// The paths at which the index may lie, best first.
@@ -27,10 +27,10 @@ pub(crate) struct Places {
 }
 
 impl Places {
-    pub fn of(files: &TraceFiles, raw_times: bool) -> Self {
-        let trace = fs::canonicalize(files.path()).unwrap_or_else(|_| files.path().into());
+    pub fn of(path: &Path, raw_times: bool) -> Self {
+        let trace = fs::canonicalize(path).unwrap_or_else(|_| path.into());
         Self {
-            beside: (!files.is_packed() && !raw_times).then(|| files.path().join(INDEX_ENTRY)),
+            beside: (path.is_dir() && !raw_times).then(|| path.join(INDEX_ENTRY)),
             cached: cache_folder()
                 .map(|cache| cache.join("indexes").join(format!("{:016x}", hash((trace, raw_times))))),
         }

@@ -18,6 +18,8 @@ use crate::summary::Summaries;
 /// What is loaded when an index is opened. It points at everything else.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Manifest {
+    /// The files of a very large trace that is finished, so that opening it need not list them.
+    pub settled_files: Vec<rankline_trace_format::ShardFile>,
     pub catalog: Catalog,
     pub alignment: Alignment,
     pub mpi_window: crate::TimeRange,

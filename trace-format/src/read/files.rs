@@ -4,7 +4,7 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::ops::Deref;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use memmap2::Mmap;
 use rayon::prelude::*;
@@ -12,8 +12,11 @@ use rayon::prelude::*;
 use super::error::ReadError;
 use crate::layout::{SHARD_EXTENSION, SHARD_FOLDER_PREFIX};
 
+/// Listing fewer takes no longer than drawing a picture.
+const FEWEST_FOLDERS_TO_GLANCE_AT: usize = 16;
+
 /// A file that may hold chunks, as it was when listed.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct ShardFile {
     /// Relative to the trace folder; empty for a packed trace.
     pub name: PathBuf,
@@ -57,6 +60,21 @@ impl TraceFiles {
         Ok(Self { path: path.into(), shards })
     }
 
+    /// For a trace of many folders: the shards of the first, and the others as if each were one file. It changes when
+    /// a shard is added, removed or replaced, and costs a thousandth of a listing.
+    pub fn glance(path: &Path) -> Option<Vec<ShardFile>> {
+        let top =
+            list_folder(path, Path::new("")).ok().filter(|top| top.folders.len() >= FEWEST_FOLDERS_TO_GLANCE_AT)?;
+        let as_file = |folder: PathBuf| Some(ShardFile::new(folder.clone(), &fs::metadata(path.join(folder)).ok()?));
+        top.shards.into_iter().map(Some).chain(top.folders.into_iter().map(as_file)).collect()
+    }
+
+    /// The files as an earlier listing found them; `None` if that is empty or names something outside the folder.
+    pub fn remembered(path: &Path, shards: Vec<ShardFile>) -> Option<Self> {
+        let is_inside = |shard: &ShardFile| shard.name.components().all(|part| matches!(part, Component::Normal(_)));
+        (!shards.is_empty() && shards.iter().all(is_inside)).then(|| Self { path: path.into(), shards })
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -80,8 +98,8 @@ impl TraceFiles {
         let (path, len) = (self.shard_path(shard), self.shards[shard].len);
         let load = |file: File| {
             if len <= LARGEST_COPIED_SHARD {
-                let mut bytes = Vec::with_capacity(len as usize);
-                file.take(len).read_to_end(&mut bytes)?;
+                let mut bytes = vec![0; len as usize];
+                (&file).read_exact(&mut bytes)?;
                 return Ok(ShardBytes::Copied(bytes));
             }
             // SAFETY: the tracer only ever appends to a shard, so the mapped bytes do not change under us.
