@@ -18,6 +18,7 @@ test: lint
 lint:
 	scripts/set-up.sh test
 	cargo fmt --all --check
+	rustfmt --check --edition 2024 fuzz/fuzz_targets/*.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo check --locked --no-default-features
 	target/venv/bin/ruff check $(PYTHON_FILES)

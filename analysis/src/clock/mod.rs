@@ -36,7 +36,9 @@ fn scale(value: u64, rate: u64) -> u64 {
 pub(crate) struct Clock {
     first_tick: Ticks,
     last_tick: Ticks,
-    nanos_per_tick: u64,
+    /// The ticks of a coarse clock are cut into this many parts, as a rate cannot exceed 65,536.
+    parts_per_tick: u64,
+    nanos_per_part: u64,
     /// Where local time zero lies on the axis that all clocks claim to share, before any alignment.
     origin_ns: i128,
     /// Add this to that axis for nanoseconds since 1970.
@@ -48,7 +50,7 @@ pub(crate) struct Clock {
 impl Clock {
     #[inline(always)]
     pub fn local(&self, tick: Ticks) -> Nanos {
-        Nanos(scale(tick.0.saturating_sub(self.first_tick.0), self.nanos_per_tick))
+        Nanos(scale(tick.0.saturating_sub(self.first_tick.0).saturating_mul(self.parts_per_tick), self.nanos_per_part))
     }
 
     pub fn is_imported(&self) -> bool {
@@ -93,11 +95,16 @@ impl ClockEvidence {
         self.samples.1.ticks.0 - self.samples.0.ticks.0
     }
 
+    fn parts_per_tick(&self) -> u64 {
+        const COARSE: u64 = 1_000_000;
+        if (1..COARSE).contains(&self.ticks_per_second) { COARSE } else { 1 }
+    }
+
     fn rate(&self) -> Option<u64> {
         let sampled_ns = self.samples.1.monotonic_ns.saturating_sub(self.samples.0.monotonic_ns);
         match self.ticks_per_second {
             0 => (sampled_ns > 0 && self.sampled_ticks() > 0).then(|| rate(sampled_ns, self.sampled_ticks())),
-            ticks_per_second => Some(rate(1_000_000_000, ticks_per_second)),
+            ticks_per_second => Some(rate(1_000_000_000, ticks_per_second * self.parts_per_tick())),
         }
     }
 
@@ -105,15 +112,19 @@ impl ClockEvidence {
         // A host with a single sample most likely ticks like the others.
         let usual_rate = evidence.iter().find_map(Self::rate).unwrap_or(UNIT_RATE);
         let clock = |evidence: Self| {
-            let nanos_per_tick = evidence.rate().unwrap_or(usual_rate);
-            let nanos = |tick: Ticks| ((u128::from(tick.0) * u128::from(nanos_per_tick)) >> FRACTION_BITS) as i128;
+            let (parts_per_tick, nanos_per_part) = (evidence.parts_per_tick(), evidence.rate().unwrap_or(usual_rate));
+            let nanos = |tick: Ticks| {
+                ((u128::from(tick.0.saturating_mul(parts_per_tick)) * u128::from(nanos_per_part)) >> FRACTION_BITS)
+                    as i128
+            };
             let sample = evidence.samples.0;
             let wall_at_tick_zero = i128::from(sample.wall_ns) - nanos(sample.ticks);
             let is_imported = evidence.ticks_per_second != 0;
             Clock {
                 first_tick: evidence.first_tick,
                 last_tick: evidence.last_tick,
-                nanos_per_tick,
+                parts_per_tick,
+                nanos_per_part,
                 origin_ns: nanos(evidence.first_tick) + if is_imported { 0 } else { wall_at_tick_zero },
                 wall_offset_ns: (sample.wall_ns != 0).then_some(if is_imported { wall_at_tick_zero } else { 0 }),
                 is_imported,

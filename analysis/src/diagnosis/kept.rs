@@ -5,15 +5,15 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use super::values::Diagnosis;
-use crate::index::{IndexFile, IndexWriter};
+use crate::index::{IndexFile, IndexWriter, report_beside};
 use crate::trace::Trace;
 
 fn path(trace: &Trace) -> Option<PathBuf> {
-    Some(trace.index_place().path.as_ref()?.with_extension("report"))
+    trace.index_place().path.as_deref().map(report_beside)
 }
 
 pub(super) fn load(trace: &Trace) -> Option<Diagnosis> {
-    let path = path(trace).filter(|path| path.is_file() && !trace.index_place().is_new)?;
+    let path = path(trace).filter(|path| path.is_file())?;
     let file = IndexFile::open(&File::open(path).ok()?, trace.path(), trace.fingerprint)?;
     file.value(file.manifest).ok().filter(|diagnosis: &Diagnosis| diagnosis.is_consistent(trace))
 }

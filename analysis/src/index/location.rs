@@ -20,6 +20,11 @@ pub(crate) fn fingerprint(files: &[ShardFile], raw_times: bool) -> u64 {
     if cfg!(fuzzing) { 0 } else { hash((files, raw_times)) }
 }
 
+/// Where the diagnosis that goes with the index at `index` is kept.
+pub(crate) fn report_beside(index: &Path) -> PathBuf {
+    index.with_extension("report")
+}
+
 /// The paths at which the index may lie, best first.
 pub(crate) struct Places {
     beside: Option<PathBuf>,
@@ -65,6 +70,8 @@ impl Places {
                 .tempfile_in(folder)?;
             built.rewind()?;
             io::copy(&mut built, copy.as_file_mut())?;
+            // A new index may number its regions anew.
+            let _ = fs::remove_file(report_beside(path));
             copy.persist(path)?;
             Ok(())
         };

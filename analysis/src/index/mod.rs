@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use build::build;
 pub(crate) use file::{Blob, IndexFile, IndexWriter, put_blob};
-pub(crate) use location::{Places, fingerprint};
+pub(crate) use location::{Places, fingerprint, report_beside};
 
 use crate::catalog::Catalog;
 use crate::clock::Alignment;

@@ -109,8 +109,11 @@ impl Finder<'_> {
     }
 
     fn open_range(&self) -> TimeRange {
-        let (from, furthest) = (self.from.map_or(Nanos(0), |from| from.0), Nanos(self.furthest.load(Relaxed)));
-        let (first, last) = if self.direction == Direction::Forward { (from, furthest) } else { (furthest, from) };
+        let (from, furthest) = (self.from.map(|from| from.0), Nanos(self.furthest.load(Relaxed)));
+        let (first, last) = match self.direction {
+            Direction::Forward => (from.unwrap_or_default(), furthest),
+            Direction::Backward => (furthest, from.unwrap_or(Nanos::MAX)),
+        };
         TimeRange::new(first, last + Nanos(1))
     }
 

@@ -3,6 +3,7 @@ use std::fs;
 use rankline_analysis::format::*;
 use rankline_analysis::*;
 
+use crate::mutation::try_changed_sample;
 use crate::random::{Recipe, simulate};
 use crate::script::{RankScript, open, write_folder};
 
@@ -97,4 +98,15 @@ fn a_killed_rank_says_what_it_was_waiting_for() {
     let stop = trace.describe_stop(&trace.stops().unwrap()[0]);
     assert_eq!(stop, "in MPI_Recv for 2.000 us, receiving from rank 5 with any tag on MPI_COMM_WORLD");
     assert!(trace.stack_at(RowId(0), Nanos(1)).unwrap().calls[0].unfinished);
+}
+
+#[test]
+fn nonsense_behind_sound_checksums_is_read_without_a_panic() {
+    let mut random = fastrand::Rng::with_seed(3);
+    for kind in [ChunkKind::Events, ChunkKind::Definitions] {
+        assert!(try_changed_sample(kind, &[]));
+        let changes = |_| (0..3 * random.usize(1..8)).map(|_| random.u8(..)).collect::<Vec<u8>>();
+        let answered = (0..500).map(changes).filter(|changes| try_changed_sample(kind, changes)).count();
+        assert!(answered > 450, "{answered}");
+    }
 }

@@ -5,6 +5,7 @@ mod damage;
 mod diagnosis;
 mod index;
 mod messages;
+mod mutation;
 mod naive;
 mod random;
 mod regions;

@@ -44,10 +44,10 @@ pub(super) fn bars(series: &[&str], bars: &[Bar], axis: &str, unit: impl Fn(f64)
         bars.iter().map(|bar| bar.values.iter().map(|value| value.max(0.0)).sum()).fold(f64::MIN_POSITIVE, f64::max);
     let (step, base) = ((WIDTH - LEFT - 10.0) / bars.len().max(1) as f64, TOP + HEIGHT);
     let mut body = String::new();
-    let mut x = LEFT;
+    let mut x = LEFT / 2.0;
     for (name, colour) in series.iter().zip(COLOURS).filter(|_| series.len() > 1) {
         body += &(rectangle([x, 6.0, 10.0, 10.0], colour, name) + &text(x + 14.0, 15.0, "start", name));
-        x += 26.0 + 5.6 * name.len() as f64;
+        x += 30.0 + 5.9 * name.len() as f64;
     }
     for fraction in [0.0, 0.5, 1.0] {
         let y = base - fraction * HEIGHT;

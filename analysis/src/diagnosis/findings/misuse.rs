@@ -79,7 +79,8 @@ fn unmatched(evidence: &Evidence) -> Result<Option<Finding>> {
             first.tag,
             trace.tables().communicator_name(first.comm)
         );
-        let advice = "Check the destination, tag and communicator. With larger messages or another MPI this can hang.";
+        let advice = "Check the destination, tag and communicator. With larger messages or another MPI this can hang. \
+                      If the recording excluded the calls that receive, there is nothing to fix.";
         evidence.finding(FindingKind::UnmatchedMessages, 0.0, ranks, moment(first.time), message, advice)
     }))
 }
