@@ -125,7 +125,7 @@ fn a_rank_that_dies_has_written_all_that_it_did() {
             assert_eq!(traced_backtrace, backtrace);
             let events: Vec<_> = scratch.dump(TRACE).iter().filter(|event| event["rank"] == 0).map(brief).collect();
             assert_eq!(events.iter().filter(|event| event.starts_with("receive(")).count(), 100, "{case}");
-            assert_eq!(events.last().unwrap(), last_event);
+            assert_eq!(events.iter().rfind(|event| *event != "leave(MPI_Abort)").unwrap(), last_event);
         }
     });
 }
@@ -137,6 +137,7 @@ fn a_hung_job_shows_where_it_hangs_while_it_runs_and_after_it_is_ended() {
         command.args([&library.launcher, "-n", "2"]).arg(program).arg("hang").env("OMPI_MCA_mpi_yield_when_idle", "0");
         let mut job = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         let shows_hang = || {
+            assert_eq!(job.try_wait().unwrap(), None);
             let outcome = scratch.rankline(["dump", TRACE]).outcome();
             (outcome.stdout.contains("peer=1 tag=42") && outcome.stdout.contains("MPI_Iprobe")).then_some(())
         };

@@ -59,6 +59,8 @@ fn constructs_are_seen_with_either_compiler() {
         let scratch = Scratch::default();
         let mut command = record(&scratch, &[]);
         command.arg(compile(&scratch, compiler, "constructs.c", &["-fopenmp"]));
+        command
+            .envs(std::env::var("TEST_OPENMP").ok().filter(|_| compiler == "clang").map(|intel| ("LD_PRELOAD", intel)));
         assert_constructs(&scratch, command);
         assert_eq!(calls(&scratch)["!$omp parallel @constructs.c:26"], 2);
     }
@@ -132,4 +134,15 @@ fn private_copies_of_libgomp_each_serve_their_own_callers() {
         record(&scratch, &[]).args(["python3", "-c", script]).env("LD_LIBRARY_PATH", scratch.root()).succeed();
     assert_eq!(outcome.stdout, "[3, 3, 3]\n");
     assert_eq!(["parallel", "barrier"].map(|name| by_construct(&scratch, "calls")[name]), [9, 9]);
+}
+
+#[test]
+fn tasks_that_copy_detach_reduce_and_cancel_work_as_untraced() {
+    require!("g++");
+    let scratch = Scratch::default();
+    let program = compile(&scratch, "g++", "tasks.cpp", &["-fopenmp"]);
+    let outcome = record(&scratch, &[]).arg(program).env("OMP_CANCELLATION", "true").succeed();
+    assert_eq!(outcome.stdout, "80 3600 41 7 0 3\n");
+    assert_eq!(["parallel", "task"].map(|name| by_construct(&scratch, "calls")[name]), [4, 12]);
+    assert_whole(&scratch, TRACE, 1);
 }

@@ -25,16 +25,19 @@ from_pypi() {
 # run_tests FOLDER C_COMPILER FORTRAN_BINDINGS [MORE ARGUMENTS FOR THE TESTS]
 run_tests() {
     export TEST_MPICC=$1/bin/$2 TEST_MPICXX=$1/bin/${2/mpicc/mpicxx} TEST_MPIFORT=$1/bin/mpif90 TEST_BINDINGS=$3
-    export TEST_MPIRUN=$1/bin/mpiexec
+    export TEST_MPIRUN=$1/bin/mpiexec LD_RUN_PATH=$1/lib
     shift 3
     cargo test --locked --workspace --test tracer -- --include-ignored --test-threads=1 --skip mpi4py \
         abi:: mpi_calls:: languages:: selection::messages endings::a_rank endings::a_hung command::a_taken "$@"
 }
 
 # The wrappers from conda-forge would call conda's own compilers.
-export OMPI_CC=gcc OMPI_CXX=g++ OMPI_FC=gfortran MPICH_CC=gcc MPICH_CXX=g++ MPICH_FC=gfortran FI_PROVIDER=shm
+export OMPI_CC=gcc OMPI_CXX=g++ OMPI_FC=gfortran MPICH_CC=gcc MPICH_CXX=g++ MPICH_FC=gfortran
+# Shared memory only, and more ranks than cores.
+export MPIR_CVAR_CH4_NETMOD=ucx PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 
 [ $# -gt 0 ] || set -- openmpi5 mpich5 standard-abi intel
+cargo test --locked --workspace --test tracer --no-run
 failed=()
 for library; do
     echo "== $library"
@@ -54,6 +57,7 @@ for library; do
     intel)
         from_pypi
         (
+            unset MPIR_CVAR_CH4_NETMOD
             export I_MPI_ROOT=$mpis/intel I_MPI_FABRICS=shm I_MPI_HYDRA_BOOTSTRAP=fork PATH=$PATH:$mpis/intel/bin
             export LD_LIBRARY_PATH=$mpis/intel/lib TEST_OPENMP=$mpis/intel/lib/libiomp5.so
             run_tests "$mpis/intel" mpicc 1 applications::intel openmp::

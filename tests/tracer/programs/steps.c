@@ -19,7 +19,8 @@ int main(int count, char **arguments) {
     }
     if (rank == 0) printf("100 steps\n"), fflush(stdout);
     if (!strcmp(how, "no-finalize")) return usleep(200000 * rank), 0;
-    if (rank == 0 && !strcmp(how, "abort")) MPI_Abort(MPI_COMM_WORLD, 7);
+    /* MPICH 5 returns from it, and leaves the rest to the launcher. */
+    if (rank == 0 && !strcmp(how, "abort")) MPI_Abort(MPI_COMM_WORLD, 7), pause();
     if (rank == 0 && !strcmp(how, "segfault")) *(volatile int *)8 = 1;
     if (rank == 0 && !strcmp(how, "hang")) MPI_Recv(&value, 1, MPI_INT, 1, 42, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     while (!strcmp(how, "hang") && !flag) MPI_Iprobe(0, 43, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
