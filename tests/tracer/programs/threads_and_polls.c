@@ -34,7 +34,7 @@ int main(void) {
             MPI_Test(&request, &flag, MPI_STATUS_IGNORE);
             MPI_Iprobe(1, 8, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
         }
-        for (int i = 0; i < 10; i++) MPI_Testany(1, &request, &level, &flag, MPI_STATUS_IGNORE), usleep(20000);
+        for (int i = 0; i < 10; i++) usleep(20000), MPI_Testany(1, &request, &level, &flag, MPI_STATUS_IGNORE);
         MPI_Cancel(&request);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
     } else {
