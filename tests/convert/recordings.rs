@@ -55,7 +55,7 @@ fn a_hybrid_program_exports_each_family_of_records() {
     for mpi in Mpi::installed() {
         let scratch = Scratch::default();
         let program = compile_hybrid(mpi, &scratch);
-        mpi.record(&scratch, 2, "run.rankline").arg(program).succeed();
+        mpi.record(&scratch, 2, "run.rankline").arg(&program).succeed();
         let printed = exported(&scratch);
         let from_first = [(0, 1, 1, 4), (0, 1, 2, 8), (0, 1, 2, 8), (0, 1, 3, 12)];
         assert_eq!((&printed.sends()[..4], printed.sends()), (&from_first[..], printed.receives()));
@@ -94,6 +94,13 @@ fn a_hybrid_program_exports_each_family_of_records() {
         let replayable = Printed::export(&scratch, "scalasca");
         assert_eq!((replayable.sends(), replayable.counts()["THREAD_TEAM_BEGIN"]), (printed.sends(), 4));
         assert!(replayable.all("MPI_COLLECTIVE_END").all(|end| end.field("Operation") == "BCAST"));
+
+        // At home there is no binary to look the constructs' lines up in.
+        let regions = scratch.json("report", "run.rankline")["regions"].clone();
+        assert_says(&regions.to_string(), "!$omp parallel @hybrid.c:");
+        convert(&scratch, "run.rankline", "home.rankline --to rankline");
+        std::fs::remove_file(program).unwrap();
+        assert_eq!(scratch.json("report", "home.rankline")["regions"], regions);
     }
 }
 

@@ -2,11 +2,10 @@
 
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Instant;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use clap::Parser;
-use rankline_benches::{Shape, generate};
+use rankline_benches::{Measured, Shape, generate, measure, rankline};
 
 #[derive(Parser)]
 struct Arguments {
@@ -20,42 +19,23 @@ struct Arguments {
     runs: u32,
 }
 
-#[derive(Clone, Copy)]
-struct Cost {
-    seconds: f64,
-    peak_mib: f64,
-}
-
-#[allow(unsafe_code)]
-fn measure(command: &mut Command) -> anyhow::Result<Cost> {
-    let start = Instant::now();
-    let child = command
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()
-        .with_context(|| format!("cannot run {command:?}"))?;
-    let mut status = 0;
-    // SAFETY: all zeroes are a valid `rusage`, and nothing else waits for this child.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        ensure!(libc::wait4(child.id() as i32, &mut status, 0, &mut usage) > 0 && status == 0, "{command:?} failed");
-        usage
-    };
-    Ok(Cost { seconds: start.elapsed().as_secs_f64(), peak_mib: usage.ru_maxrss as f64 / 1024.0 })
-}
-
 /// Runs a shell command in `folder`, each time without the files in `fresh`.
-fn best(folder: &Path, script: &str, fresh: &[&str], runs: u32) -> anyhow::Result<Cost> {
-    let mut best = Cost { seconds: f64::INFINITY, peak_mib: 0.0 };
+fn best(folder: &Path, script: &str, fresh: &[&str], runs: u32) -> anyhow::Result<Measured> {
+    let mut best = Measured { seconds: f64::INFINITY, ..Measured::default() };
     for _ in 0..runs {
         ensure!(
             Command::new("rm").arg("-rf").args(fresh).current_dir(folder).status()?.success(),
             "cannot remove {fresh:?}"
         );
         let mut command = Command::new("sh");
-        command.args(["-c", script]).arg(std::env::current_exe()?.with_file_name("rankline"));
-        let cost = measure(command.current_dir(folder).env("RANKLINE_CACHE", folder.join("cache")))?;
-        best = Cost { seconds: best.seconds.min(cost.seconds), peak_mib: best.peak_mib.max(cost.peak_mib) };
+        command.args(["-c", script]).arg(rankline()?);
+        let cost =
+            measure(command.stderr(Stdio::null()).current_dir(folder).env("RANKLINE_CACHE", folder.join("cache")))?;
+        best = Measured {
+            seconds: best.seconds.min(cost.seconds),
+            resident_mib: best.resident_mib.max(cost.resident_mib),
+            ..cost
+        };
     }
     Ok(best)
 }
@@ -64,11 +44,11 @@ fn main() -> anyhow::Result<()> {
     const EXPORT: &str = "exec \"$0\" convert run.rankline otf2 --to otf2";
     const IMPORT: &str = "exec \"$0\" convert otf2 back.rankline --to rankline";
     let Arguments { events, ranks, runs } = Arguments::parse();
-    let show = |what: &str, cost: Cost, floor: Cost| {
+    let show = |what: &str, cost: Measured, floor: Measured| {
         println!(
             "  {what:<28} {:6.2} s {:6.0} MiB {:6.2} x",
             cost.seconds,
-            cost.peak_mib,
+            cost.resident_mib,
             cost.seconds / floor.seconds
         );
     };
@@ -92,7 +72,7 @@ fn main() -> anyhow::Result<()> {
     println!("{} events on 10000 ranks, under ulimit -n 256", generated.events);
     for (what, script) in [("export, indexing first", EXPORT), ("import", IMPORT)] {
         let cost = best(scratch.path(), &format!("ulimit -n 256 && {script}"), &[], 1)?;
-        println!("  {what:<28} {:6.2} s {:6.0} MiB", cost.seconds, cost.peak_mib);
+        println!("  {what:<28} {:6.2} s {:6.0} MiB", cost.seconds, cost.resident_mib);
     }
     Ok(())
 }
