@@ -65,7 +65,7 @@ impl<T: Send> Worker<T> {
         self.draft(answer);
         // The view may still be moving, and the next draft matters more.
         self.settle()?;
-        Ok(yielding(7, || query(Effort::Exact))?.0)
+        Ok(yielding(6, || query(Effort::Exact))?.0)
     }
 
     pub fn settle(&self) -> Result<()> {
@@ -126,7 +126,13 @@ impl<K: Clone + PartialEq + Send + Sync + 'static, T: Send + 'static> Job<K, T> 
             {
                 context.request_repaint_after(DRAFT_PATIENCE);
             }
-            Some(running) => running.progress.cancel(),
+            Some(running) => {
+                running.progress.cancel();
+                // Others wait for the old query to end, which bounds their threads however fast the questions come.
+                if pace == Pace::Timeline {
+                    self.start(context, pace, question.clone(), work);
+                }
+            }
             None if self.settled.as_ref() == Some(&question) => {}
             None => self.start(context, pace, question.clone(), work),
         }
@@ -151,8 +157,8 @@ impl<K: Clone + PartialEq + Send + Sync + 'static, T: Send + 'static> Job<K, T> 
         let (asked, waits) = (question.clone(), pace == Pace::Chart && self.answer.is_some());
         let run = move || {
             let answer = if waits { worker.settle() } else { Ok(()) }.and_then(|()| match pace {
-                Pace::Timeline | Pace::Prompt => yielding(2, || work(&asked, &worker)),
-                Pace::Chart => yielding(9, || work(&asked, &worker)),
+                Pace::Timeline | Pace::Prompt => yielding(8, || work(&asked, &worker)),
+                Pace::Chart => yielding(12, || work(&asked, &worker)),
                 Pace::File => work(&asked, &worker),
             });
             let _ = worker.replies.send(Reply::Final(answer));

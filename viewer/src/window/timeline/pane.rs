@@ -78,7 +78,8 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, position: usize, rect: Rect)
         let hit = document.pane.job.fresh().and_then(|drawn| drawn.picture.hit([x, y]));
         Some(Pointed { band: scene.rows.band_at(y)?, time: scene.axis.time(x.floor() + 0.5), hit })
     });
-    if let Some(pointed) = pointed.as_ref().filter(|_| response.hovered() && !ui.any_popup_open()) {
+    let is_current = document.pane.job.fresh().is_some();
+    if let Some(pointed) = pointed.as_ref().filter(|_| response.hovered() && is_current && !ui.any_popup_open()) {
         let mut hover = std::mem::take(&mut document.pane.hover);
         hover.show(&response, document, &scene, pointed);
         document.pane.hover = hover;
