@@ -88,7 +88,7 @@ impl Functions {
             });
             choice.response.accessible_name("Measure");
             ui.add_space(4.0);
-            ui.weak(if workspace.view.marked.is_some() { "in the marked range" } else { "in view, all rows summed" });
+            ui.weak(if workspace.view.marked.is_some() { "marked" } else { "in view" });
         });
         let Some(profile) = self.profile.get(ui, workspace) else { return };
         let (measure, entries) = (self.measure, entries(workspace.document(), profile, self.measure));
