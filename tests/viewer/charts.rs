@@ -1,7 +1,7 @@
 use egui::{Key, vec2};
 use rankline_test_support::Scratch;
 
-use crate::traces::{MS, US};
+use crate::traces::{self, MS, US};
 use crate::user::User;
 
 #[test]
@@ -122,4 +122,24 @@ fn counters_and_the_summary_lie_on_the_timelines_axis() {
     assert_eq!(plot.x_range(), user.find("Ruler").x_range());
     user.point_at(egui::pos2(user.place("Rank 0", 4500 * US).x, plot.center().y));
     user.expect(&["Rank 0: 6"]);
+}
+
+#[test]
+fn a_finding_leads_to_its_evidence_and_a_wait_to_its_cause() {
+    let scratch = Scratch::default();
+    let mut user = User::opens(&scratch, &[traces::uneven(&scratch)]);
+    user.expect(&["Parallel efficiency: 62.5%", "Load balance: 62.5%"]);
+    assert!(user.copy("Findings")[1].starts_with("load_imbalance,"));
+    user.click("Load imbalance");
+    user.press(Key::K);
+    user.expect(&["Stripes: waiting", "the critical path"]);
+
+    user.go_to("0-10ms");
+    let y = user.find("Ruler").center().y;
+    let [from, to] = [MS, 2 * MS].map(|time| egui::pos2(user.place("Rank 0", time).x, y));
+    user.drag(from, to, egui::Modifiers::NONE);
+    user.expect(&["Parallel efficiency: 100.0%"]);
+    user.click_at(user.place("Rank 0", 7 * MS));
+    user.click("7.500 ms for Rank 1 (all-to-all)");
+    user.expect(&["Rank 1 on node0", "10.00 ms"]);
 }

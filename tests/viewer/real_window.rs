@@ -85,7 +85,7 @@ fn a_user_zooms_into_a_receive_and_quits() {
     eventually("the timeline showed some MPI", || (0.05..0.2).contains(&desktop.red_part()));
 
     // 2.8 ms, in the middle of the third MPI_Recv.
-    desktop.xdotool("mousemove 331 300 sleep 0.5 click --repeat 30 --delay 30 4");
+    desktop.xdotool("mousemove 317 300 sleep 0.5 click --repeat 30 --delay 30 4");
     eventually("MPI filled the rows", || desktop.red_part() > 0.3);
     let saved = desktop.scratch.path("state/rankline/views/0000000000000007-4.json");
     eventually("the view was saved", || {

@@ -51,6 +51,23 @@ pub fn solver(scratch: &Scratch, name: &str, solving: u64) -> PathBuf {
     scratch.path(name)
 }
 
+/// In each of ten steps of 10 ms, rank 1 computes throughout; rank 0 for 2.5 ms, and then waits in a reduction.
+pub fn uneven(scratch: &Scratch) -> PathBuf {
+    let [begin, end] = synthetic::collective(CollectiveOp::Allreduce, CommId::WORLD, None, 8, None);
+    for (rank, work) in [(0, 2500 * US), (1, 10 * MS)] {
+        let mut process = Process::new(scratch, "uneven.rankline", rank, 2);
+        for start in (0..10).map(|step| step * (10 * MS + 10)) {
+            process.enter(start, "solve").leave(start + work, "solve").enter(start + work, "MPI_Allreduce");
+            process
+                .at(start + work, [begin])
+                .at(start + 10 * MS + 10, [end])
+                .leave(start + 10 * MS + 10, "MPI_Allreduce");
+        }
+        process.exit();
+    }
+    scratch.path("uneven.rankline")
+}
+
 /// One rank of which `write` says all.
 pub fn single(scratch: &Scratch, name: &str, write: impl FnOnce(&mut Process)) -> PathBuf {
     write(&mut Process::new(scratch, name, 0, 1));

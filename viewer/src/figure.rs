@@ -84,6 +84,7 @@ pub fn render(trace: &Trace, figure: &Figure, progress: &Progress) -> Result<Ren
         palette: Palette::new(trace.tables(), &figure.colouring, &BTreeSet::new()).into(),
         filter: Filter::default(),
         arrows: figure.arrows,
+        overlay: None,
     };
     let size = figure.size.unwrap_or([1600, natural_height as u32]);
     render_scenes(&[(trace, words::trace_name(trace), scene)], figure.format, size, figure.exact, progress)

@@ -4,6 +4,7 @@ mod arrows;
 mod bundles;
 mod columns;
 mod hit;
+mod overlay;
 mod signs;
 mod states;
 mod stragglers;
@@ -16,6 +17,7 @@ use rankline_analysis::{Effort, Progress, Result, RowId, RowSet, Trace};
 
 pub use arrows::{Arrow, Cargo, head_of};
 pub use hit::Hit;
+pub use overlay::Overlay;
 pub use signs::{Sign, SignKind};
 pub use states::summary_image;
 
@@ -40,6 +42,7 @@ pub struct Scene {
     pub palette: Shared<Palette>,
     pub filter: Filter,
     pub arrows: bool,
+    pub overlay: Option<Overlay>,
 }
 
 /// A state's name, or the count on a bundle of arrows.
@@ -59,6 +62,7 @@ pub struct Picture {
     pub signs: Vec<Sign>,
     /// The ends of each line along a band in which a few rows work on alone.
     pub stragglers: Vec<[Point; 2]>,
+    pub critical_path: Vec<[Point; 2]>,
     pub labels: Vec<Label>,
     /// How much of the picture each region covers. It orders the legend, and is no statistic.
     pub coverage: BTreeMap<RegionId, f32>,
@@ -75,6 +79,9 @@ impl Picture {
         let bands = scene.rows.bands();
         let rows: Vec<RowSet> = bands.iter().map(|band| scene.rows.lanes.rows_in(trace, band.lanes.clone())).collect();
         let mut picture = states::paint(trace, scene, &bands, &rows, effort, progress)?;
+        if let Some(overlay) = &scene.overlay {
+            overlay::add(&mut picture, scene, overlay);
+        }
         if scene.arrows {
             arrows::add(&mut picture, trace, scene, &bands, &rows, effort, progress)?;
         }
@@ -87,6 +94,7 @@ impl Picture {
             canvas.line(from, to, Pen { width: 2.0, dashed: true, ..Pen::solid(Rgb::hex(0xbfe6ff)) });
         }
         self.arrows.iter().for_each(|arrow| arrow.draw(canvas));
+        overlay::draw_path(canvas, &self.critical_path);
         self.signs.iter().for_each(|sign| sign.draw(canvas));
     }
 

@@ -81,12 +81,16 @@ pub fn stretches(columns: &Columns, share: f32, shortest: usize) -> Vec<(RegionI
 /// Gives each wide state a dark edge, so that neighbours of like colour stay apart. The column that it shares with its
 /// neighbour is mixed, as stacked it would look like a notch.
 pub fn outline(image: &mut Image, columns: &Columns) {
-    let mut edges: Vec<_> = stretches(columns, 0.98, 12).iter().flat_map(|(_, wide)| [wide.start.wrapping_sub(1), wide.end]).collect();
+    let mut edges: Vec<_> =
+        stretches(columns, 0.98, 12).iter().flat_map(|(_, wide)| [wide.start.wrapping_sub(1), wide.end]).collect();
     edges.retain(|&x| x < image.width);
     edges.sort_unstable();
     edges.dedup();
     for x in edges {
-        let mean = |channel: usize| image.pixels[x..].iter().step_by(image.width).map(|pixel| usize::from(pixel[channel])).sum::<usize>() / image.height;
+        let mean = |channel: usize| {
+            image.pixels[x..].iter().step_by(image.width).map(|pixel| usize::from(pixel[channel])).sum::<usize>()
+                / image.height
+        };
         let edge = Rgb([0, 1, 2].map(|channel| mean(channel) as u8)).mix(Rgb::BLACK, 0.12).opaque();
         image.pixels[x..].iter_mut().step_by(image.width).for_each(|pixel| *pixel = edge);
     }

@@ -59,7 +59,7 @@ impl Viewer {
     fn view_menu(&mut self, ui: &mut Ui) {
         self.menu_items(ui, &[ZoomIn, ZoomOut, ZoomToSelection, Fit, SkipStartUp, Back, Forward, GoToTime]);
         ui.separator();
-        self.menu_items(ui, &[Arrows, Command::Theme]);
+        self.menu_items(ui, &[Arrows, Waits, CriticalPath, Command::Theme]);
         let colouring = &mut self.workspace.settings.colouring;
         ui.toggle_value(&mut colouring.flat_groups, "One colour for each group");
         if ui.add_enabled(!colouring.chosen.is_empty(), Button::new("Restore the usual colours")).clicked() {

@@ -43,6 +43,8 @@ pub enum Command {
     Bookmark,
     Deselect,
     Arrows,
+    Waits,
+    CriticalPath,
     Theme,
     Open,
     Compare,
@@ -108,6 +110,8 @@ pub const SECTIONS: [(&str, &[Entry]); 4] = [
             entry(Command::Previous, "Previous match", &[(SHIFT, Key::N)]),
             entry(Command::Longest, "Longest match", &[(PLAIN, Key::L)]),
             entry(Command::Filters, "Filters", &[(PLAIN, Key::F)]),
+            entry(Command::Waits, "Stripe the waits", &[(PLAIN, Key::X)]),
+            entry(Command::CriticalPath, "Critical path", &[(PLAIN, Key::K)]),
             entry(Command::Bookmark, "Add a bookmark", &[(PLAIN, Key::B)]),
             entry(Command::Deselect, "Select nothing", &[(PLAIN, Key::Escape)]),
         ],
@@ -182,7 +186,6 @@ impl Viewer {
         let Some(document) = self.workspace.documents.get(self.workspace.active) else { return !command.needs_trace() };
         match command {
             Command::Back | Command::Forward => self.workspace.view.can_go(command == Command::Back),
-            Command::SkipStartUp => document.body.is_some(),
             Command::Stack | Command::Pin | Command::Hide => document.selector.current.is_some(),
             Command::ZoomToSelection => document.selector.current.is_some() || self.workspace.view.marked.is_some(),
             _ => true,
@@ -193,6 +196,8 @@ impl Viewer {
         for &command in commands {
             let is_on = match command {
                 Command::Arrows => !self.workspace.hides_arrows,
+                Command::Waits => self.workspace.shows_waits,
+                Command::CriticalPath => self.workspace.shows_critical_path,
                 Command::Theme => self.workspace.settings.colouring.theme == Theme::Dark,
                 _ => false,
             };
@@ -257,7 +262,7 @@ impl Workspace {
                 view.jump(view.limits());
                 self.documents.iter_mut().for_each(|document| document.notes.scroll = Default::default());
             }
-            (Command::SkipStartUp, _) => view.jump(document.body.unwrap_or(range)),
+            (Command::SkipStartUp, _) => view.jump(document.trace.default_window()),
             (Command::Back | Command::Forward, _) => view.go(command == Command::Back),
             (Command::MarkStart, _) => {
                 let end = marked.map(|marked| marked.end).filter(|&end| end > pointed).unwrap_or(range.end);
@@ -293,6 +298,8 @@ impl Workspace {
             (Command::Bookmark, _) => self.add_bookmark(),
             (Command::Deselect, _) => (view.marked, document.selector) = Default::default(),
             (Command::Arrows, _) => self.hides_arrows ^= true,
+            (Command::Waits, _) => self.shows_waits ^= true,
+            (Command::CriticalPath, _) => self.shows_critical_path ^= true,
             (Command::Close, _) => self.close(self.active),
             _ => {}
         }

@@ -20,6 +20,7 @@ pub enum Tab {
     Legend,
     CallTree,
     Ranks,
+    Findings,
     Details,
     Matrix,
     Sizes,
@@ -34,7 +35,7 @@ impl Tab {
     pub const GROUPS: [&[Self]; 3] = [
         &[Self::Summary, Self::Counters],
         &[Self::Functions, Self::Legend, Self::CallTree, Self::Ranks, Self::Filters, Self::Differences],
-        &[Self::Details, Self::Matrix, Self::Sizes, Self::Durations, Self::Bookmarks, Self::About],
+        &[Self::Findings, Self::Details, Self::Matrix, Self::Sizes, Self::Durations, Self::Bookmarks, Self::About],
     ];
 
     /// The short name on the tab, and the full one in the menu.
@@ -48,6 +49,7 @@ impl Tab {
             Self::Legend => ("Legend", "Legend and colours"),
             Self::CallTree => ("Tree", "Call tree"),
             Self::Ranks => ("Ranks", "Profile of each rank"),
+            Self::Findings => ("Findings", "Findings and efficiency"),
             Self::Details => ("Details", "Details of the selection"),
             Self::Matrix => ("Matrix", "Communication matrix"),
             Self::Sizes => ("Sizes", "Message sizes"),
@@ -72,7 +74,7 @@ impl Default for Layout {
         let split = |side_by_side, fraction, parts| Self::Split { side_by_side, fraction, parts: Box::new(parts) };
         let [below, upper, lower] = Tab::GROUPS;
         let left = split(false, 0.81, [tabs(&[Tab::Timeline]), tabs(below)]);
-        split(true, 0.74, [left, split(false, 0.5, [tabs(&upper[..4]), tabs(&lower[..4])])])
+        split(true, 0.725, [left, split(false, 0.44, [tabs(&upper[..4]), tabs(&lower[..5])])])
     }
 }
 
@@ -226,6 +228,7 @@ impl TabViewer for Tabs<'_> {
             Tab::Counters => charts.counters.show(ui, workspace),
             Tab::Differences => charts.differences.show(ui, workspace),
             Tab::Functions => charts.functions.show(ui, workspace),
+            Tab::Findings => charts.findings.show(ui, workspace),
             Tab::Legend => charts.legend.show(ui, workspace),
             Tab::CallTree => charts.call_tree.show(ui, workspace),
             Tab::Ranks => charts.ranks.show(ui, workspace),

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use egui::Context;
 use rankline_analysis::format::{Paradigm, RegionId};
-use rankline_analysis::{Info, Nanos, RankList, RegionTotals, Result, RowId, RowSet, TimeRange, Trace};
+use rankline_analysis::{
+    Call, Diagnosis, Info, Nanos, RankList, RegionTotals, Result, RowId, RowSet, TimeRange, Trace, Wait,
+};
 use serde::{Deserialize, Serialize};
 
 use super::filters::Filters;
@@ -70,6 +72,13 @@ pub struct Notes {
     pub bookmarks: Vec<Bookmark>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Diagnosing {
+    Unasked,
+    Wanted,
+    Stopped,
+}
+
 pub struct Document {
     /// As the user gave it, which for an OTF2 archive is not where the trace lies.
     pub path: PathBuf,
@@ -79,8 +88,6 @@ pub struct Document {
     pub warnings: Vec<String>,
     pub warnings_read: bool,
     pub growth: Growth,
-    /// The run without MPI's start-up and shut-down.
-    pub body: Option<TimeRange>,
     pub notes: Notes,
     pub lanes: Shared<Lanes>,
     /// The rows that pass the filters. It stays the same value when they are merely rearranged.
@@ -90,13 +97,15 @@ pub struct Document {
     pub height: f32,
     pub selector: Selector,
     pub pane: Pane,
+    pub diagnosing: Diagnosing,
+    pub diagnoser: Job<Shared<Trace>, Shared<Diagnosis>>,
     pub sorter: Job<(Shared<Trace>, Sort), Order>,
     lanes_made_from: Option<(Arrangement, Option<RankList>, Option<Order>)>,
     palette_made_from: Option<(Colouring, BTreeSet<String>)>,
 }
 
 impl Document {
-    pub fn new(Opened { path, name, trace, info, warnings, growth, body, .. }: Opened, notes: Notes) -> Self {
+    pub fn new(Opened { path, name, trace, info, warnings, growth, .. }: Opened, notes: Notes) -> Self {
         let palette = Palette::new(trace.tables(), &Colouring::default(), &BTreeSet::new()).into();
         Self {
             path,
@@ -106,7 +115,6 @@ impl Document {
             warnings,
             warnings_read: false,
             growth,
-            body,
             notes,
             lanes: Shared::default(),
             shown: Shared::default(),
@@ -114,6 +122,8 @@ impl Document {
             height: 600.0,
             selector: Selector::default(),
             pane: Pane::default(),
+            diagnosing: Diagnosing::Unasked,
+            diagnoser: Job::default(),
             sorter: Job::default(),
             lanes_made_from: None,
             palette_made_from: None,
@@ -122,6 +132,11 @@ impl Document {
 
     /// Brings the lanes and the palette up to date with what they are made from.
     pub fn refresh(&mut self, context: &Context, colouring: &Colouring, filters: &Filters) {
+        if self.diagnosing == Diagnosing::Wanted {
+            self.diagnoser.ask(context, Pace::Chart, self.trace.clone(), |trace, worker| {
+                Ok(trace.diagnose(None, &worker.progress)?.into())
+            });
+        }
         let hidden = &filters.hidden_regions;
         if self.palette_made_from.as_ref().is_none_or(|old| old.0 != *colouring || old.1 != *hidden) {
             self.palette = Palette::new(self.trace.tables(), colouring, hidden).into();
@@ -148,6 +163,28 @@ impl Document {
 
     pub fn region_name(&self, region: RegionId) -> String {
         crate::words::one_line(&self.trace.tables().region(region).name)
+    }
+
+    /// The wait with which `call` begins, once the run has been diagnosed.
+    pub fn wait_in(&self, call: &Call) -> Option<&Wait> {
+        let waits = &self.diagnoser.answer()?.longest_waits;
+        let found = waits.binary_search_by_key(&(call.entered, call.row), |wait| (wait.range.start, wait.row));
+        let paradigm = self.trace.tables().region(call.region).paradigm;
+        // A caller may be entered in the same nanosecond.
+        waits.get(found.ok()?).filter(|wait| {
+            wait.range.end <= call.left
+                && wait.kind.is_mpi() == (paradigm == Paradigm::Mpi)
+                && matches!(paradigm, Paradigm::Mpi | Paradigm::OpenMp)
+        })
+    }
+
+    pub fn describe_wait(&self, wait: &Wait) -> String {
+        let whom = if wait.cause == wait.row {
+            String::new()
+        } else {
+            format!(" for {}", crate::words::row_name(&self.trace, wait.cause))
+        };
+        format!("{}{whom} ({})", crate::words::duration(wait.range.duration().0), wait.kind.label())
     }
 
     /// Says whether the row has a lane to reveal.

@@ -6,8 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use egui::{Context, ProgressBar, Ui};
-use rankline_analysis::format::RegionId;
-use rankline_analysis::{Info, OpenOptions, Progress, RegionSet, TimeRange, Trace};
+use rankline_analysis::{Info, OpenOptions, Progress, Trace};
 
 use super::job::{Job, Pace};
 use super::saved::{self, SavedView};
@@ -15,7 +14,7 @@ use super::{Options, style};
 use crate::shared::Shared;
 use crate::words;
 
-const SAMPLE: &[u8] = include_bytes!("../../sample.rankline");
+const SAMPLE: &[u8] = include_bytes!("../../../sample-traces/halo.rankline");
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
@@ -30,7 +29,6 @@ pub struct Opened {
     pub info: Info,
     pub warnings: Vec<String>,
     pub growth: Growth,
-    pub body: Option<TimeRange>,
     pub saved: Option<SavedView>,
 }
 
@@ -91,26 +89,14 @@ fn open(source: Source, options: &Options, context: &Context, progress: &Progres
     let resolved = (options.resolve)(&path, progress)?;
     let how = OpenOptions { raw_times: options.raw_times, ..OpenOptions::default() };
     let trace: Shared<_> = Trace::open(&resolved, how, progress).map_err(|error| error.to_string())?.into();
-    let (info, body) = (trace.info(), body_of(&trace, progress).map_err(|error| error.to_string())?);
+    let info = trace.info();
     let growth = Growth::default();
     if !info.complete {
         growth.watch(trace.clone(), context.clone());
     }
     let saved =
         options.state_folder.as_ref().and_then(|folder| crate::files::load(&folder.join(saved::view_file(&trace))));
-    Ok(Opened { name: display_name(&path), path, warnings: trace.warnings(), trace, info, growth, body, saved })
-}
-
-/// The run from the end of the first rank's `MPI_Init` to the start of its `MPI_Finalize`.
-fn body_of(trace: &Trace, progress: &Progress) -> rankline_analysis::Result<Option<TimeRange>> {
-    let Some(first) = trace.processes().first() else { return Ok(None) };
-    let call_of = |names: &[&str]| {
-        let named = trace.tables().regions.iter().zip(0..).filter(|(region, _)| names.contains(&region.name.as_str()));
-        trace.longest_call(&RegionSet::only(named.map(|(_, id)| RegionId(id))), &first.rows.clone().into(), progress)
-    };
-    let (start, end) = (call_of(&["MPI_Init", "MPI_Init_thread"])?, call_of(&["MPI_Finalize"])?);
-    let body = start.map(|start| TimeRange::new(start.left, end.map_or(trace.duration(), |end| end.entered)));
-    Ok(body.filter(|body| !body.is_empty()))
+    Ok(Opened { name: display_name(&path), path, warnings: trace.warnings(), trace, info, growth, saved })
 }
 
 fn unpack_sample() -> std::io::Result<PathBuf> {

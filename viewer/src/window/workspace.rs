@@ -5,7 +5,7 @@ use rankline_analysis::format::{Rank, RegionId};
 use rankline_analysis::{Nanos, RegionSet, RowId, RowSet, TimeRange, Trace, states};
 
 use super::dock::Tab;
-use super::document::{Bookmark, Document, Measure};
+use super::document::{Bookmark, Diagnosing, Document, Measure};
 use super::filters::Filters;
 use super::opening::{Opened, Placement};
 use super::selection::{News, Pick, Question, Subject, Then};
@@ -13,7 +13,7 @@ use super::view::View;
 use crate::axis::TimeAxis;
 use crate::files::Settings;
 use crate::filter::Filter;
-use crate::picture::Scene;
+use crate::picture::{Overlay, Scene};
 use crate::shared::Shared;
 
 const MOST_RECENT: usize = 10;
@@ -36,6 +36,8 @@ pub struct Workspace {
     pub filters: Filters,
     pub settings: Settings,
     pub hides_arrows: bool,
+    pub shows_waits: bool,
+    pub shows_critical_path: bool,
     pub search: String,
     /// One line for the status bar, until the next click or key.
     pub notice: Option<String>,
@@ -74,6 +76,13 @@ impl Workspace {
             palette: document.palette.clone(),
             filter: self.filters.filter(),
             arrows: !self.hides_arrows,
+            overlay: document.diagnoser.answer().filter(|_| self.shows_waits || self.shows_critical_path).map(
+                |diagnosis| Overlay {
+                    diagnosis: diagnosis.clone(),
+                    waits: self.shows_waits,
+                    critical_path: self.shows_critical_path,
+                },
+            ),
         }
     }
 
@@ -127,6 +136,9 @@ impl Workspace {
     /// Takes in what has happened since the last frame.
     pub fn refresh(&mut self, context: &Context) {
         for document in &mut self.documents {
+            if self.shows_waits || self.shows_critical_path {
+                document.diagnosing = Diagnosing::Wanted;
+            }
             document.refresh(context, &self.settings.colouring, &self.filters);
             match document.selector.poll(context) {
                 Some(News::Failed(failure)) => self.notice = Some(failure),
@@ -165,7 +177,10 @@ impl Workspace {
             regions if regions.is_empty() => {
                 self.notice = Some(format!("No function's name contains “{}”", self.search.trim()));
             }
-            regions => self.pick(pick(RegionSet::only(regions)), Then::Reveal),
+            regions => {
+                self.pick(pick(RegionSet::only(regions)), Then::Reveal);
+                self.wanted_tab = Some(Tab::Details);
+            }
         }
     }
 

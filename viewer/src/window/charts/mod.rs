@@ -4,6 +4,7 @@ mod call_tree;
 mod clusters;
 mod counters;
 mod differences;
+mod findings;
 mod functions;
 mod histogram;
 mod legend;
@@ -28,6 +29,7 @@ pub struct Charts {
     pub summary: summary::Summary,
     pub counters: counters::Counters,
     pub differences: differences::Differences,
+    pub findings: findings::Findings,
     pub functions: functions::Functions,
     pub legend: legend::Legend,
     pub call_tree: call_tree::CallTree,

@@ -72,6 +72,10 @@ impl Details<'_> {
         fact(ui, "Duration", if call.unfinished { format!("At least {length}: it never returned") } else { length });
         fact(ui, "Start", words::moment(call.entered, 1));
         fact(ui, if call.unfinished { "Last seen" } else { "End" }, words::moment(call.left, 1));
+        if let Some(wait) = self.document.wait_in(&call) {
+            let culprit = Pick::At { row: wait.cause, time: wait.range.end - Nanos(1), depth: None };
+            self.link(ui, "Waits", self.document.describe_wait(wait), culprit);
+        }
         let region = trace.tables().region(call.region);
         if region.line > 0 {
             fact(ui, "Source", format!("{}:{}", region.file, region.line));

@@ -143,6 +143,9 @@ fn describe_state(ui: &mut Ui, document: &Document, scene: &Scene, question: &Qu
             let (length, from) = (words::duration((call.left - call.entered).0), scene.axis.describe(call.entered));
             ui.label(format!("{length} from {from}{}", if call.unfinished { ", and never returned" } else { "" }));
         }
+        if let Some(wait) = call.and_then(|call| document.wait_in(&call)) {
+            ui.label(format!("Waits {}", document.describe_wait(wait)));
+        }
         if let Some(caller) = caller {
             ui.weak(format!("In {}", document.region_name(caller.region)));
         }

@@ -111,6 +111,7 @@ fn foot(ui: &mut Ui, workspace: &mut Workspace, position: usize, rect: Rect) {
     notes.extend(document.notes.sort.as_ref().map(|sort| {
         format!("{} by {}", if document.sorter.is_busy() { "Sorting" } else { "Sorted" }, sort.measure.name())
     }));
+    notes.extend(document.diagnoser.is_busy().then(|| "Diagnosing…".into()));
     let hidden = document.notes.arrangement.hidden.len() as u64;
     notes.extend((hidden > 0).then(|| format!("{} hidden", words::counted(hidden, "row"))));
     let folded = document.layout().lanes_per_band() as u64;
