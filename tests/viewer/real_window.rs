@@ -2,12 +2,12 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
 use rankline_test_support::{Run, Scratch, rankline_path, require};
 use serde_json::Value;
 
 use crate::traces::{self, MS};
+use crate::user::eventually;
 
 /// A process that ends with the test.
 struct Running(Child);
@@ -63,15 +63,6 @@ impl Desktop {
         let screen = self.screen();
         let is_red = |[red, green, blue]: &&[u8; 3]| *red > 150 && *green < 130 && *blue < 110;
         screen.as_chunks().0.iter().filter(is_red).count() as f64 * 3.0 / screen.len() as f64
-    }
-}
-
-#[track_caller]
-fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let patience = Instant::now() + Duration::from_secs(90);
-    while !holds() {
-        assert!(Instant::now() < patience, "it never happened that {what}");
-        std::thread::sleep(Duration::from_millis(200));
     }
 }
 

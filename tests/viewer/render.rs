@@ -34,7 +34,12 @@ fn colour_of(trace: &Path, region: &str) -> [u8; 3] {
 }
 
 fn render(scratch: &Scratch, trace: &Path, output: &str, options: &[&str]) -> std::path::PathBuf {
-    scratch.rankline(["render", "--force", "-o", output]).arg(trace).args(options).succeed();
+    scratch
+        .rankline(["render", "--force", "-o", output])
+        .arg(trace)
+        .args(options)
+        .env("XDG_STATE_HOME", scratch.root())
+        .succeed();
     scratch.path(output)
 }
 

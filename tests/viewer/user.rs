@@ -21,13 +21,18 @@ impl User {
     pub fn opens(scratch: &Scratch, traces: &[PathBuf]) -> Self {
         let options =
             Options { traces: traces.into(), state_folder: Some(scratch.path("state")), ..Options::default() };
-        let builder = Harness::builder().with_size([1600.0, 900.0]).with_max_steps(100_000).with_step_dt(0.02);
+        let mut user = Self::starts(options);
+        user.wait();
+        user
+    }
+
+    /// Does not wait.
+    pub fn starts(options: Options) -> Self {
+        let builder = Harness::builder().with_size([1600.0, 900.0]).with_max_steps(4).with_step_dt(0.02);
         // The dock's own splitters have no names.
         let builder = builder.with_accessibility_check(false);
         let harness = builder.build_ui_state(|ui, viewer: &mut Viewer| viewer.show(ui), Viewer::new(options));
-        let mut user = Self { harness, clipboard: String::new() };
-        user.wait();
-        user
+        Self { harness, clipboard: String::new() }
     }
 
     /// With [`traces::solver`] open.
@@ -35,7 +40,7 @@ impl User {
         Self::opens(scratch, &[traces::solver(scratch, "run.rankline", 400)])
     }
 
-    fn frame(&mut self) {
+    pub fn frame(&mut self) {
         self.harness.step();
         for command in &self.harness.output().platform_output.commands {
             if let OutputCommand::CopyText(text) = command {
@@ -204,5 +209,14 @@ impl User {
     pub fn copy(&mut self, chart: &str) -> Vec<String> {
         self.click(&format!("Copy {chart} as CSV"));
         std::mem::take(&mut self.clipboard).lines().map(Into::into).collect()
+    }
+}
+
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let patience = Instant::now() + Duration::from_secs(90);
+    while !holds() {
+        assert!(Instant::now() < patience, "it never happened that {what}");
+        std::thread::sleep(Duration::from_millis(200));
     }
 }

@@ -1,10 +1,13 @@
 use std::fs;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use egui::{Key, Modifiers};
-use rankline_test_support::Scratch;
+use rankline_test_support::{Run, Scratch};
+use rankline_viewer::window::Options;
 
 use crate::traces::{self, MS};
-use crate::user::User;
+use crate::user::{User, eventually};
 
 #[test]
 fn a_search_goes_forward_back_and_round_the_end() {
@@ -99,12 +102,10 @@ fn a_growing_trace_says_so_and_reloads() {
     let mut user = User::opens(&scratch, &[scratch.path("live.rankline")]);
     user.expect(&["step: 1.000 ms"]);
     process.enter(MS, "step").leave(3 * MS, "step").exit();
-    for _ in (0..600).take_while(|_| !{
+    eventually("the growth was noticed", || {
         user.wait();
         user.sees("has grown")
-    }) {
-        std::thread::sleep(std::time::Duration::from_millis(100));
-    }
+    });
     user.click("Reload");
     user.expect(&["step: 3.000 ms"]);
     assert!(user.view() == (0..3 * MS + 1) && !user.sees("has grown"));
@@ -112,7 +113,6 @@ fn a_growing_trace_says_so_and_reloads() {
 
 #[test]
 fn a_saved_picture_is_what_render_draws_and_replaces_nothing_unasked() {
-    use rankline_test_support::Run;
     let scratch = Scratch::default();
     let mut user = User::at_solver(&scratch);
     let saved = scratch.path("saved.svg");
@@ -125,4 +125,39 @@ fn a_saved_picture_is_what_render_draws_and_replaces_nothing_unasked() {
         scratch.rankline("render run.rankline -o drawn.svg --size 1600x900 --start 2ms --end 3ms".split(' '));
     render.env("XDG_STATE_HOME", scratch.root()).succeed();
     assert!(fs::read(saved).unwrap() == fs::read(scratch.path("drawn.svg")).unwrap());
+}
+
+#[test]
+fn opening_shows_its_progress_and_can_be_cancelled() {
+    static STOPPED: AtomicBool = AtomicBool::new(false);
+    let endless_import = |_: &std::path::Path, progress: &rankline_analysis::Progress| {
+        progress.begin("Importing", 4);
+        let _ = progress.advance(1);
+        while progress.check().is_ok() {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        STOPPED.store(true, Relaxed);
+        Err("cancelled".into())
+    };
+    let mut user =
+        User::starts(Options { traces: vec!["vast.otf2".into()], resolve: endless_import, ..Options::default() });
+    eventually("progress showed", || {
+        user.frame();
+        user.sees("Importing: 25%")
+    });
+    user.click("Cancel");
+    user.expect(&["Open a trace…"]);
+    eventually("the import stopped", || STOPPED.load(Relaxed));
+}
+
+#[test]
+fn a_chosen_colour_is_remembered_and_render_uses_it() {
+    let scratch = Scratch::default();
+    let mut user = User::at_solver(&scratch);
+    user.choose("Charts", "Legend and colours");
+    user.click("Colour of solve");
+    user.click("#1b9e77");
+    fs::rename(scratch.path("state"), scratch.path("rankline")).unwrap();
+    scratch.rankline(["render", "run.rankline", "-o", "a.svg"]).env("XDG_STATE_HOME", scratch.root()).succeed();
+    assert!(fs::read_to_string(scratch.path("a.svg")).unwrap().contains("fill=\"#1b9e77\""));
 }

@@ -48,7 +48,7 @@ pub fn head_of(from: Point, to: Point, width: f32) -> Option<[Point; 3]> {
 impl Arrow {
     pub fn draw(&self, canvas: &mut dyn Canvas) {
         if let Some(colour) = self.casing {
-            canvas.line(self.from, self.to, Pen { colour, opacity: 0.45, width: self.pen.width + 1.8, dashed: false });
+            canvas.line(self.from, self.to, Pen { colour, opacity: 0.3, width: self.pen.width + 1.8, dashed: false });
         }
         canvas.line(self.from, self.to, self.pen);
         let [x, y] = self.to;
@@ -140,7 +140,8 @@ pub fn add(
         if ink <= FAINTEST * most_ink {
             let casing = (ink <= most_ink / 3.0).then_some(scene.palette.theme.background());
             let opacity = pen.opacity * (most_ink / ink).min(1.0).powf(0.7);
-            let finish = |arrow: Arrow| Arrow { casing, pen: Pen { opacity, ..arrow.pen }, ..arrow };
+            let width = if casing.is_some() { 1.3 } else { 1.0 };
+            let finish = |arrow: Arrow| Arrow { casing, pen: Pen { opacity, width, ..arrow.pen }, ..arrow };
             picture.arrows = arrows.into_iter().map(finish).collect();
             return Ok(());
         }

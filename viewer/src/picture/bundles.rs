@@ -54,7 +54,7 @@ pub fn add(picture: &mut Picture, scene: &Scene, bands: &[&Band], bundles: Vec<B
     let shift = ((scene.axis.nanos_per_pixel() * f64::from(SPACING[0])) as u64).max(1).next_power_of_two().ilog2();
     let (some, half) = (bands.len().div_ceil(4) as u32, bands.len().div_ceil(2) as u32);
     let mut drawn = lay_out(scene, bands, bundles.clone(), estimated, style);
-    for (wider, group) in [(1, some), (2, some), (1, half), (2, half), (3, half), (4, half)] {
+    for (wider, group) in [(0, some), (0, half), (1, some), (1, half), (2, half), (3, half), (4, half)] {
         if drawn.is_whole {
             break;
         }

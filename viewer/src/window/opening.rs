@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use egui::{Context, ProgressBar, Ui};
+use egui::{Context, Ui};
 use rankline_analysis::{Info, OpenOptions, Progress, Trace};
 
 use super::job::{Job, Pace};
@@ -68,7 +68,7 @@ impl Opening {
         };
         let (stage, done) = self.job.progress().and_then(Progress::current).unwrap_or(("Reading", 0.0));
         ui.label(style::bold(format!("Opening {name}")));
-        ui.add(ProgressBar::new(done).desired_width(320.0).desired_height(8.0).fill(ui.visuals().hyperlink_color));
+        style::progress_bar(ui, done);
         ui.weak(format!("{stage}: {:.0}%", done * 100.0));
         ui.request_repaint_after(Duration::from_millis(150));
         ui.button("Cancel").clicked() || ui.input(|input| input.key_pressed(egui::Key::Escape))

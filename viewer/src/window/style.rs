@@ -131,6 +131,12 @@ pub fn fitted_text(
     rect
 }
 
+pub fn progress_bar(ui: &mut Ui, done: f32) {
+    let ((rect, _), theme) = (ui.allocate_exact_size(vec2(260.0, 7.0), Sense::hover()), Theme::of(ui));
+    ui.painter().rect_filled(rect, 3.0, theme.rule());
+    ui.painter().rect_filled(rect.with_max_x(rect.left() + rect.width() * done), 3.0, theme.accent());
+}
+
 /// What a panel says when it has nothing to show.
 pub fn placeholder(ui: &mut Ui, text: &str) {
     ui.add_space((ui.available_height() / 2.0 - 24.0).clamp(0.0, 70.0));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use egui::{Label, ProgressBar, RichText, ScrollArea, Sense, Ui, vec2};
+use egui::{Label, RichText, ScrollArea, Sense, Ui, vec2};
 use rankline_analysis::{Diagnosis, Efficiency, Finding, TimeRange, Trace};
 
 use crate::colour::Theme;
@@ -68,7 +68,7 @@ impl Findings {
         let (trace, theme) = (&workspace.document().trace, Theme::of(ui));
         let efficiency = match workspace.view.marked {
             None => {
-                ui.weak("The run without start-up; drag on the ruler for a part");
+                ui.weak("Whole run. Drag on the ruler to judge a part.");
                 &diagnosis.efficiency
             }
             Some(range) => {
@@ -116,7 +116,7 @@ fn diagnosis(ui: &mut Ui, workspace: &mut Workspace) -> Option<Shared<Diagnosis>
             let (stage, done) =
                 document.diagnoser.progress().and_then(|progress| progress.current()).unwrap_or(("Diagnosing", 0.0));
             style::placeholder(ui, stage);
-            ui.add(ProgressBar::new(done).desired_width(200.0).desired_height(6.0).fill(ui.visuals().hyperlink_color));
+            style::progress_bar(ui, done);
             gives_up = ui.button("Stop").clicked();
             ui.request_repaint_after(Duration::from_millis(500));
         }

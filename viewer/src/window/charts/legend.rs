@@ -1,6 +1,8 @@
 //! The legend: each function's colour, visibility, calls and times.
 
-use egui::{Checkbox, TextEdit, Ui};
+use std::collections::BTreeMap;
+
+use egui::{Checkbox, DragValue, Popup, PopupCloseBehavior, Response, Sense, TextEdit, Ui, vec2};
 use rankline_analysis::format::RegionId;
 use rankline_analysis::{RegionTotals, states};
 
@@ -8,6 +10,7 @@ use super::profile::Profile;
 use crate::colour::Rgb;
 use crate::window::dock::Tab;
 use crate::window::document::toggle;
+use crate::window::style;
 use crate::window::table::{Cell, Lead, Table};
 use crate::window::workspace::Workspace;
 
@@ -15,6 +18,49 @@ use crate::window::workspace::Workspace;
 pub struct Legend {
     profile: Profile,
     narrowing: String,
+}
+
+/// Each comes in five strengths.
+const OFFERED: [u32; 10] =
+    [0xd32f35, 0xe8742c, 0xf0c52e, 0x7cb342, 0x1b9e77, 0x22a0b2, 0x3f83c4, 0x7a4bb0, 0xcc5fa8, 0x7d858f];
+
+fn patch(ui: &mut Ui, side: f32, colour: Rgb, name: &str) -> Response {
+    let (rect, response) = ui.allocate_exact_size(vec2(side, side), Sense::CLICK);
+    ui.painter().rect_filled(rect.shrink(if response.hovered() { 0.0 } else { 1.0 }), 2.0, colour);
+    style::name(&response, name);
+    response
+}
+
+/// A swatch that opens a choice of colours for the region `name`.
+fn colour_button(ui: &mut Ui, name: &str, colour: Rgb, chosen: &mut BTreeMap<String, Rgb>) {
+    let button = patch(ui, 14.0, colour, &format!("Colour of {name}")).on_hover_text("Change its colour");
+    Popup::menu(&button).close_behavior(PopupCloseBehavior::CloseOnClickOutside).show(|ui| {
+        let mut wanted = colour;
+        ui.spacing_mut().item_spacing = vec2(1.0, 1.0);
+        for (towards, part) in
+            [(Rgb::WHITE, 0.6), (Rgb::WHITE, 0.3), (Rgb::WHITE, 0.0), (Rgb::BLACK, 0.25), (Rgb::BLACK, 0.5)]
+        {
+            ui.horizontal(|ui| {
+                for offered in OFFERED.map(|hue| Rgb::hex(hue).mix(towards, part)) {
+                    if patch(ui, 22.0, offered, &offered.to_string()).clicked() {
+                        wanted = offered;
+                    }
+                }
+            });
+        }
+        ui.horizontal(|ui| {
+            for (level, channel) in wanted.0.iter_mut().zip(["R ", "G ", "B "]) {
+                ui.add(DragValue::new(level).prefix(channel));
+            }
+            if ui.button("Usual").clicked() {
+                chosen.remove(name);
+            }
+        });
+        if wanted != colour {
+            chosen.insert(name.into(), wanted);
+            ui.request_repaint();
+        }
+    });
 }
 
 impl Legend {
@@ -61,15 +107,12 @@ impl Legend {
         }
 
         let mut controls = |ui: &mut Ui, &region: &RegionId| {
-            let (name, Rgb(mut colour)) = (name(region), palette.look(region).colour);
+            let name = name(region);
             let checkbox = ui.add(Checkbox::without_text(&mut !hidden.contains(name)));
             if checkbox.accessible_name(format!("Show {name}")).clicked() {
                 toggle(hidden, name.clone());
             }
-            if ui.color_edit_button_srgb(&mut colour).accessible_name(format!("Colour of {name}")).changed() {
-                chosen.insert(name.clone(), Rgb(colour));
-                ui.request_repaint();
-            }
+            colour_button(ui, name, palette.look(region).colour, chosen);
         };
         let mut responses = Vec::new();
         table.show(ui, Some(1), Lead::Widgets(&mut controls), |&region, response| {
