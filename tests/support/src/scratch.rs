@@ -13,9 +13,11 @@ use crate::rankline_path;
 const TIME_LIMIT: &str = "180s";
 
 /// Keeps MPI on shared memory and loopback, and lets it run as root and on few cores.
-const MPI_SETTINGS: [(&str, &str); 8] = [
+const MPI_SETTINGS: [(&str, &str); 9] = [
     ("OMPI_MCA_btl", "self,vader"),
     ("OMPI_MCA_pml", "ob1"),
+    // Open MPI 4.1's other component, treematch, can hang in MPI_Dist_graph_create with no tracer loaded.
+    ("OMPI_MCA_topo", "basic"),
     ("OMPI_MCA_oob_tcp_if_include", "lo"),
     ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
     ("OMPI_MCA_mpi_yield_when_idle", "1"),

@@ -250,10 +250,22 @@ impl Report<'_> {
             .text(self.stop_groups()?.into_iter().take(lengths.regions).map(line)))
     }
 
+    /// No finding is not the same as a good run.
+    fn nothing_found(&self) -> String {
+        const ACCEPTABLE: f64 = 0.8;
+        let parallel = self.diagnosis.efficiency.overall.parallel;
+        if parallel >= ACCEPTABLE {
+            return "None: no single cause costs a tenth of the run.".into();
+        }
+        format!(
+            "No known cause stands out, yet the parallel efficiency is only {}. See the lowest factor above.",
+            percent(parallel)
+        )
+    }
+
     pub(super) fn findings(&self, lengths: Lengths) -> Section {
         let findings = &self.diagnosis.findings;
-        let mut section = Section::new("Findings")
-            .text(findings.is_empty().then(|| "None: no single cause costs a tenth of the run.".into()));
+        let mut section = Section::new("Findings").text(findings.is_empty().then(|| self.nothing_found()));
         for (finding, number) in findings.iter().take(lengths.others).zip(1..) {
             let saving = match finding.cost.0 as f64 / self.diagnosis.window.duration().0.max(1) as f64 {
                 0.0 => "an error in the use of MPI".into(),
