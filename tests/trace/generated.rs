@@ -77,3 +77,12 @@ fn a_finished_trace_of_many_folders_is_indexed_anew_when_a_shard_goes() {
     std::fs::remove_file(scratch.path("run.rankline/ranks-9216/rank-9999.shard")).unwrap();
     assert_eq!(scratch.json("info", "run.rankline")["missing_ranks"], "9999");
 }
+
+#[test]
+fn one_collective_and_few_messages_align_many_hosts() {
+    let scratch = Scratch::default();
+    let shape = Shape { ranks_per_host: 8, ..Shape::new(12_000, 1) }.with_slow_hosts(&[17, 1234]);
+    generate(&scratch.path("run.rankline"), &shape).unwrap();
+    let info = scratch.json("info", "run.rankline");
+    assert!(info["messages"]["backward"] == 0 && info["clock_error_ns"].is_u64(), "{info:#}");
+}

@@ -131,7 +131,10 @@ pub(super) fn estimate(curves: &mut [Curve], directions: &[Direction], syncs: &[
             // Collectives that span the run need no help from messages.
             let covered = is_covered.iter().rposition(|&is| is).zip(is_covered.iter().position(|&is| is));
             let is_spanned = covered.is_some_and(|(last, first)| last - first >= WINDOWS / 2);
-            let flight = link.filter(|_| !is_spanned).and_then(|link| Some((link, link.flight(latency)?.0)));
+            // Nor can a handful of messages overrule one: none of them need have been waited for.
+            let is_helpful =
+                |link: &&&Link| !is_spanned && (points.is_empty() || link.tight.tightest.len() >= WINDOWS / 4);
+            let flight = link.filter(is_helpful).and_then(|link| Some((link, link.flight(latency)?.0)));
             if let Some((link, flight)) = flight {
                 let arrivals = link.points(clock, flight, curves);
                 points
