@@ -219,6 +219,20 @@ definitions! {
         file: String,
         line: u32,
     }
+    /// One frame on top of a shorter stack, which has a lower number and is defined first.
+    17 => Stack(StackDefinition) {
+        id: StackId,
+        /// Absent for the outermost frame.
+        caller: Option<StackId>,
+        /// The instruction that ran, or that made the call. Absent for code in no file, and, in an outermost frame,
+        /// for callers that could not be found.
+        site: Option<SiteId>,
+    }
+    /// The process takes samples.
+    18 => Sampling(SamplingDefinition) {
+        period_ns: u64,
+        clock: SamplingClock,
+    }
 }
 
 #[cfg(test)]

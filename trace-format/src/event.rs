@@ -98,7 +98,8 @@ events! {
     /// Written by the encoder where it mended the nesting: it closed the region early or dropped its stray `Leave`.
     14 => NestingRepaired { region: RegionId }
     15 => Marker { text: TextId }
-    /// The counter's definition says how to read `bits`.
+    /// The counter's definition says how to read `bits`. A reading at the edge of a region comes just before the
+    /// `Enter` or `Leave`, with the same tick.
     16 => CounterValue { counter: CounterId, bits: u64 }
     /// The thread asked for a team of `threads`.
     17 => Fork { threads: u32 }
@@ -122,6 +123,9 @@ events! {
     28 => IoBegin { op: IoOp, file: FileId, bytes: u64, collective: bool, request: Option<RequestId> }
     /// `bytes` is what was moved.
     29 => IoEnd { op: IoOp, file: FileId, bytes: u64, request: Option<RequestId> }
+    /// The thread was found in `stack`. The sample stands for the last `nanos` on the sampling clock, which is a whole
+    /// number of periods.
+    30 => Sample { stack: StackId, nanos: u64 }
 }
 
 /// A region that has been entered and not left.

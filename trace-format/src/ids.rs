@@ -43,6 +43,8 @@ handles! {
     RegionId(u32);
     /// A code address, as numbered by one process.
     SiteId(u32);
+    /// A sampled call stack, as numbered by one process.
+    StackId(u32);
     /// An executable or shared library, as numbered by one process.
     ModuleId(u32);
     /// A marker's text, as numbered by one process.

@@ -199,6 +199,12 @@ open_enums! {
         Unsigned = 2 "unsigned",
     }
 
+    /// What passes between two samples of a thread.
+    SamplingClock {
+        /// The thread's time on a core, in the kernel too. A thread that sleeps is not sampled.
+        ThreadCpu = 0 "cpu",
+    }
+
     /// How a process's recording ended.
     EndingKind {
         /// The process returned from `main`, called `exit` or replaced itself.

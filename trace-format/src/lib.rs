@@ -3,6 +3,7 @@
 //! The byte layout is specified in `book/src/format.md`. This crate is internal to Rankline: its Rust interface may
 //! change in any release, while the bytes it has written stay readable.
 
+pub mod counter_names;
 mod definition;
 mod event;
 mod header;
