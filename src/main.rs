@@ -5,6 +5,7 @@ mod commands;
 mod event_fields;
 mod opening;
 mod otf2_input;
+mod output_file;
 mod record;
 mod report_output;
 mod terminal;

@@ -1,11 +1,11 @@
 //! Where `report` and `compare` put their result.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, bail, ensure};
 use serde_json::Value;
 
+use crate::output_file::OutputFile;
 use crate::terminal::printable;
 
 #[derive(clap::Args)]
@@ -21,17 +21,13 @@ pub struct OutputArguments {
     force: bool,
 }
 
-fn exists(path: &std::path::Path) -> String {
-    format!("{} exists; choose another name, or add --force to replace it", path.display())
-}
-
 impl OutputArguments {
-    /// Fails before the work, not after it.
+    fn page(&self) -> Option<OutputFile<'_>> {
+        self.html.as_deref().map(|path| OutputFile { path, force: self.force })
+    }
+
     pub fn check(&self) -> anyhow::Result<()> {
-        if let Some(path) = &self.html {
-            ensure!(self.force || !path.exists(), exists(path));
-        }
-        Ok(())
+        self.page().map_or(Ok(()), |page| page.check())
     }
 
     /// Makes and writes the one form that was asked for.
@@ -42,11 +38,8 @@ impl OutputArguments {
         html: impl FnOnce() -> rankline_analysis::Result<String>,
     ) -> anyhow::Result<()> {
         let mut out = io::BufWriter::new(io::stdout().lock());
-        match &self.html {
-            Some(path) => match rankline_viewer::write_file(path, html()?.as_bytes(), self.force) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => bail!(exists(path)),
-                written => written.with_context(|| format!("cannot write {}", path.display()))?,
-            },
+        match self.page() {
+            Some(page) => page.write(html()?.as_bytes())?,
             None if self.json => writeln!(out, "{:#}", json()?)?,
             None => lines()?.iter().try_for_each(|line| writeln!(out, "{}", printable(line)))?,
         }

@@ -1,12 +1,12 @@
-use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::Context;
 use rankline_viewer::{Colouring, Figure, Format, Theme};
 
 use super::view::state_folder;
 use crate::arguments::{RankArguments, TimeArguments};
 use crate::opening::OpenArguments;
+use crate::output_file::OutputFile;
 use crate::terminal;
 
 const SHORTEST_SIDE: u32 = 100;
@@ -53,13 +53,11 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let output = arguments.output.display();
     let format = Format::of(&arguments.output)
         .with_context(|| format!("cannot tell the format of {output}; end its name in .png or .svg"))?;
-    let exists = || format!("{output} exists; choose another name, or add --force to replace it");
-    ensure!(arguments.force || !arguments.output.exists(), exists());
+    let file = OutputFile { path: &arguments.output, force: arguments.force };
+    file.check()?;
 
     let trace = arguments.open.open(&arguments.trace)?;
-    if let Some(ranks) = arguments.ranks.ranks.as_ref().filter(|ranks| trace.rows_of(Some(ranks)).is_empty()) {
-        bail!("the trace does not hold {}; its run had {} ranks, counted from 0", ranks.describe(), trace.world_size());
-    }
+    arguments.ranks.rows(&trace)?;
     let colouring = state_folder().map(|folder| rankline_viewer::saved_colouring(&folder)).unwrap_or_default();
     let figure = Figure {
         format,
@@ -71,10 +69,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         colouring: Colouring { theme: if arguments.dark { Theme::Dark } else { Theme::Light }, ..colouring },
     };
     let picture = terminal::with_progress(|progress| rankline_viewer::render(&trace, &figure, progress))?;
-    match rankline_viewer::write_file(&arguments.output, &picture.bytes, arguments.force) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => bail!(exists()),
-        written => written.with_context(|| format!("cannot write {output}"))?,
-    }
+    file.write(&picture.bytes)?;
     if picture.coarse {
         terminal::note("the picture is coarse, and says so; add --exact to wait for the exact one");
     }

@@ -160,7 +160,7 @@ fn refusals_say_what_to_do_and_lose_nothing() {
         ("run.rankline -o taken.png", "--force"),
         ("run.rankline -o a.jpg", ".png or .svg"),
         ("run.rankline -o a.png --size 50000x50000", "from 100 to 8192"),
-        ("run.rankline -o a.png --ranks 9", "4 ranks"),
+        ("run.rankline -o a.png --ranks 9", "which holds ranks 0-3"),
         ("run.rankline -o a.png --start 1h", "lasts 10.00 ms"),
         ("run.rankline -o nowhere/a.png", "cannot write nowhere/a.png"),
         ("missing.rankline -o a.png", "missing.rankline"),
