@@ -65,6 +65,13 @@ pub fn describe(event: Event, tables: &Tables) -> Option<(&'static str, Vec<(&'s
             };
             named!("counter", counter = counter.name, value)
         }
+        Event::Sample { stack, nanos } => {
+            let (mut frames, name) = (tables.frames_of(stack), |function| &tables.function(function).name);
+            let innermost = frames.next()?;
+            let site = innermost.site.map(|site| tables.sites[site.0 as usize].line_or_offset());
+            let callers: Vec<_> = frames.map(|frame| name(frame.function)).collect();
+            named!("sample", function = name(innermost.function), site, nanos, callers)
+        }
         Event::Fork { threads } => named!("fork", threads),
         Event::Join {} => named!("join"),
         Event::TeamBegin { master, level, size, index } => named!("team_begin", master, level, size, index),

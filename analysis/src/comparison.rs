@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::catalog::states;
 use crate::clock::median;
+use crate::counters::CoreWork;
 use crate::diagnosis::{Diagnosis, Efficiency, ThreadTime};
 use crate::error::Result;
 use crate::progress::Progress;
@@ -19,6 +20,8 @@ pub struct RunProfile {
     /// The length of its window.
     pub time: Nanos,
     pub efficiency: Efficiency,
+    /// While computing.
+    pub cores: CoreWork,
     useful: f64,
     overhead: Overhead,
     regions: BTreeMap<String, f64>,
@@ -82,7 +85,8 @@ impl RunProfile {
             .collect();
         let (ranks, efficiency, slow_hosts) =
             (trace.processes().len() as u32, diagnosis.efficiency, diagnosis.slow_hosts.clone());
-        Ok(Self { name, ranks, threads, time, efficiency, useful, overhead, regions, slow_hosts })
+        let cores = diagnosis.counters.while_computing();
+        Ok(Self { name, ranks, threads, time, efficiency, cores, useful, overhead, regions, slow_hosts })
     }
 }
 
@@ -94,12 +98,29 @@ pub enum Scaling {
     Weak,
 }
 
+/// Computation scaling is the product of these. Each is above 1 where the run does better than the reference.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ComputationFactors {
+    pub instructions: Option<f64>,
+    pub ipc: Option<f64>,
+    pub frequency: Option<f64>,
+}
+
+impl ComputationFactors {
+    fn new(reference: &CoreWork, run: &CoreWork, computation_scaling: f64) -> Self {
+        let gain = |of: fn(&CoreWork) -> Option<f64>| Some(of(run)? / of(reference)?);
+        let instructions = gain(CoreWork::instructions_per_nanosecond).map(|rate| computation_scaling / rate);
+        Self { instructions, ipc: gain(CoreWork::ipc), frequency: gain(CoreWork::gigahertz) }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct ComparedRun {
     pub run: RunProfile,
     /// In weak scaling, of work done in a given time.
     pub speed_up: f64,
     pub computation_scaling: f64,
+    pub computation_factors: ComputationFactors,
     pub global_efficiency: f64,
     pub overhead: Overhead,
 }
@@ -148,6 +169,7 @@ impl Comparison {
             ComparedRun {
                 speed_up: ratio(reference.time.0 as f64 * growth(run), run.time.0 as f64),
                 computation_scaling,
+                computation_factors: ComputationFactors::new(&reference.cores, &run.cores, computation_scaling),
                 global_efficiency: run.efficiency.overall.parallel * computation_scaling,
                 overhead: Overhead { extra_computation: run.useful - reference.useful * growth(run), ..run.overhead },
                 run: run.clone(),

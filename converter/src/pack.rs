@@ -1,11 +1,11 @@
 //! A trace as one file. Chunks stand alone, so a whole trace is its shards end to end; a cut is encoded afresh.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
-use rankline_analysis::{Process, Progress, Step, Trace};
+use rankline_analysis::{Nanos, Process, Progress, Step, Tables, Trace};
 use rankline_trace_format::*;
 
 use crate::error::{Error, Result};
@@ -61,13 +61,15 @@ pub(crate) fn rewrite(excerpt: &Excerpt, path: &Path, shown: &Path) -> Result<Ve
         let is_damaged = info.losses.damaged_ranks.contains(process.rank);
         rewriter.finish(process, number == 0, is_damaged).map_err(Error::writing(shown))?;
     }
-    output.flush().map_err(Error::writing(shown))?;
+    output.write_all(&excerpt.trace.names_chunk()).and_then(|()| output.flush()).map_err(Error::writing(shown))?;
     Ok(Vec::from_iter(pairing.note()))
 }
 
 #[derive(Default)]
 struct Used {
     regions: BTreeSet<RegionId>,
+    sites: BTreeSet<SiteId>,
+    stacks: BTreeSet<StackId>,
     texts: BTreeSet<TextId>,
     counters: BTreeSet<CounterId>,
     files: BTreeSet<FileId>,
@@ -85,16 +87,17 @@ struct Rewriter<'a, W> {
 }
 
 impl<W: Write> Rewriter<'_, W> {
-    fn take(&mut self, stream: &mut StreamEncoder, Step { time, mut event, inferred }: Step) {
+    fn take(&mut self, stream: &mut StreamEncoder, Step { time, event, inferred }: Step) {
         let used = &mut self.used;
-        match &mut event {
+        match &event {
             Event::Enter { region, site } => {
-                *site = None;
+                used.sites.extend(*site);
                 used.regions.insert(*region);
             }
             Event::UnrecordedCalls { region, .. } | Event::NestingRepaired { region } => {
                 _ = used.regions.insert(*region)
             }
+            Event::Sample { stack, .. } => _ = used.stacks.insert(*stack),
             Event::Marker { text } => _ = used.texts.insert(*text),
             Event::CounterValue { counter, .. } => _ = used.counters.insert(*counter),
             Event::IoBegin { file, .. } | Event::IoEnd { file, .. } => _ = used.files.insert(*file),
@@ -153,7 +156,39 @@ impl Used {
             self.texts.iter().map(|&id| TextDefinition { id, text: tables.texts[id.0 as usize].clone() }.into());
         let groups =
             self.groups.iter().map(|&id| GroupDefinition { id, members: tables.groups[id.0 as usize].clone() }.into());
-        regions.chain(counters).chain(files).chain(texts).chain(groups)
+        regions.chain(counters).chain(files).chain(texts).chain(groups).chain(self.code(tables))
+    }
+
+    /// The stacks with their callers, the sites of both stacks and calls, and the modules of those.
+    fn code(&self, tables: &Tables) -> Vec<Definition> {
+        let frame = |id: StackId| &tables.frames[id.0 as usize];
+        let (mut stacks, mut pending) = (BTreeMap::new(), Vec::from_iter(self.stacks.iter().copied()));
+        while let Some(id) = pending.pop() {
+            // The reader adds the functions that a site is inlined into.
+            let mut callers = std::iter::successors(frame(id).caller, |&caller| frame(caller).caller);
+            let caller = callers.find(|&caller| frame(caller).inlining == 0);
+            if stacks.insert(id, StackDefinition { id, caller, site: frame(id).site }).is_none() {
+                pending.extend(caller);
+            }
+        }
+        let sites: BTreeSet<SiteId> =
+            stacks.values().filter_map(|stack| stack.site).chain(self.sites.clone()).collect();
+        let (mut definitions, mut modules) = (Vec::new(), BTreeMap::new());
+        for id in sites {
+            let site = &tables.sites[id.0 as usize];
+            let (LocationDefinition { build_id, address, .. }, next) =
+                (site.location(), ModuleId(modules.len() as u32));
+            let module = *modules.entry((&site.module, build_id)).or_insert_with(|| {
+                definitions
+                    .push(ModuleDefinition { id: next, path: site.module.clone(), build_id: build_id.clone() }.into());
+                next
+            });
+            definitions.push(SiteDefinition { id, module, address: *address }.into());
+        }
+        let sampling =
+            |period: Nanos| SamplingDefinition { period_ns: period.0, clock: SamplingClock::ThreadCpu }.into();
+        definitions.extend(stacks.into_values().map(Definition::from).chain(tables.sampling_period.map(sampling)));
+        definitions
     }
 }
 

@@ -9,6 +9,9 @@ mod other_formats;
 mod printed;
 mod recordings;
 mod round_trip;
+#[path = "../code/sampled.rs"]
+mod sampled;
+mod samples;
 mod synthetic;
 
 use std::ffi::OsStr;

@@ -57,7 +57,7 @@ impl Process {
         self
     }
 
-    fn region(&mut self, name: &str) -> RegionId {
+    pub fn region(&mut self, name: &str) -> RegionId {
         let known = self.regions.iter().position(|known| known == name);
         let id = RegionId(known.unwrap_or(self.regions.len()) as u32);
         if known.is_none() {

@@ -218,6 +218,8 @@ definitions! {
         function: String,
         file: String,
         line: u32,
+        /// Zero for the innermost function at the address. Each that it is inlined into follows, with one more.
+        depth: u32,
     }
     /// One frame on top of a shorter stack, which has a lower number and is defined first.
     17 => Stack(StackDefinition) {

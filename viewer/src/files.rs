@@ -1,7 +1,6 @@
 //! Writing files whole or not at all, and what is kept between sessions.
 
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
@@ -11,12 +10,7 @@ use crate::palette::Colouring;
 
 /// Fails with [`io::ErrorKind::AlreadyExists`] unless `replace` allows an existing file to go.
 pub fn write_file(path: &Path, bytes: &[u8], replace: bool) -> io::Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    folder.metadata()?;
-    let mut file = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
-    file.write_all(bytes)?;
-    if replace { file.persist(path) } else { file.persist_noclobber(path) }?;
-    Ok(())
+    rankline_analysis::write_whole(path, replace, |file| file.write_all(bytes))
 }
 
 /// What is saved at `path`. Without a readable file the viewer starts afresh.

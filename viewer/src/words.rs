@@ -2,7 +2,7 @@
 
 pub use rankline_analysis::units::counted;
 use rankline_analysis::units::{Bytes, Count, TotalTime};
-use rankline_analysis::{Nanos, RowId, Trace};
+use rankline_analysis::{Frame, Nanos, RowId, Tables, Trace, base_name};
 
 /// Four significant digits and a unit.
 pub fn duration(nanos: impl Into<u128>) -> String {
@@ -57,6 +57,33 @@ pub fn bytes(value: impl Into<u128>) -> String {
     Bytes(value.into()).to_string()
 }
 
+/// A counter's value in its `unit`, with three or four digits.
+pub fn quantity(value: f64, unit: &str) -> String {
+    let (unit, per) = unit.strip_suffix("/s").map_or((unit, ""), |unit| (unit, "/s"));
+    let number = match (value.abs(), unit) {
+        (_, "B" | "bytes") if value >= 0.0 => return format!("{}{per}", bytes(value as u128)),
+        (_, "ns") if value >= 0.0 => return format!("{}{per}", duration(value as u128)),
+        (size @ 1e4..1e15, _) => {
+            let power = (size.log10() / 3.0) as usize;
+            let digits = value / 1000f64.powi(power as i32);
+            format!("{digits:.*}{}", 2 - digits.abs().log10() as usize % 3, ["", "k", "M", "G", "T", "P"][power])
+        }
+        (0.0 | 0.01..1e4, _) => format!("{}", (value * 100.0).round() / 100.0),
+        _ => format!("{value:.2e}"),
+    };
+    let unit = one_line(unit.trim_matches('#'));
+    format!("{number}{}{unit}{per}", if unit.is_empty() { "" } else { " " })
+}
+
+/// `file.c:32`; without debug information the module, and without a function's name the offset too.
+pub fn frame_place(tables: &Tables, frame: &Frame) -> String {
+    match (tables.line_of(frame), frame.site.map(|site| &tables.sites[site.0 as usize])) {
+        (Some((file, line)), _) => format!("{}:{line}", base_name(file)),
+        (None, Some(site)) if site.locations[0].function.is_empty() => site.line_or_offset(),
+        _ => base_name(&tables.function(frame.function).module).into(),
+    }
+}
+
 pub fn percent(fraction: f64) -> String {
     if fraction > 0.0 && fraction < 0.0005 { "<0.1%".into() } else { format!("{:.1}%", fraction * 100.0) }
 }
@@ -98,5 +125,8 @@ mod tests {
     #[test]
     fn large_numbers_stay_readable() {
         assert_eq!([999, 1_250, 999_999, 35_000_000, u64::MAX].map(short_count), ["999", "1.2k", "1.0M", "35M", "18E"]);
+        let quantities = [(12_345.0, "#"), (-2.5e8, "W"), (0.126, ""), (1536.0, "B/s"), (2e6, "ns")];
+        let shown = quantities.map(|(value, unit)| quantity(value, unit));
+        assert_eq!(shown, ["12.3k", "-250M W", "0.13", "1.5 KiB/s", "2.000 ms"]);
     }
 }

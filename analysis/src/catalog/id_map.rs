@@ -1,6 +1,6 @@
 //! From one process's own numbering to the trace's.
 
-use rankline_trace_format::{CounterId, Event, FileId, GroupId, RegionId, SiteId, TextId};
+use rankline_trace_format::{CounterId, Event, FileId, GroupId, RegionId, SiteId, StackId, TextId};
 use serde::{Deserialize, Serialize};
 
 use super::tables::{Tables, states};
@@ -35,6 +35,7 @@ impl IdMap {
 pub(crate) struct IdMaps {
     pub(super) regions: IdMap,
     pub(super) sites: IdMap,
+    pub(super) stacks: IdMap,
     pub(super) texts: IdMap,
     pub(super) counters: IdMap,
     pub(super) files: IdMap,
@@ -59,6 +60,7 @@ impl IdMaps {
                 *region = self.region(*region);
                 return;
             }
+            Event::Sample { stack, .. } => self.stacks.get(stack.0).map(|global| *stack = StackId(global)),
             Event::Marker { text } => self.texts.get(text.0).map(|global| *text = TextId(global)),
             Event::CounterValue { counter, .. } => {
                 self.counters.get(counter.0).map(|global| *counter = CounterId(global))
@@ -79,6 +81,7 @@ impl IdMaps {
     pub(super) fn is_consistent(&self, tables: &Tables) -> bool {
         self.regions.stays_below(tables.regions.len())
             && self.sites.stays_below(tables.sites.len())
+            && self.stacks.stays_below(tables.frames.len())
             && self.texts.stays_below(tables.texts.len())
             && self.counters.stays_below(tables.counters.len())
             && self.files.stays_below(tables.files.len())

@@ -2,6 +2,8 @@
 
 mod assemble;
 mod chunk_table;
+mod debug_info;
+mod frames;
 mod id_map;
 mod roster;
 mod sites;
@@ -15,9 +17,10 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use assemble::assemble;
 pub(crate) use chunk_table::{ChunkRef, ChunkTable};
+pub use frames::{Frame, Function, FunctionId};
 pub(crate) use id_map::IdMaps;
-pub use sites::Site;
 pub(crate) use sites::names_chunk;
+pub use sites::{Site, base_name};
 pub(crate) use survey::survey;
 pub use tables::{Communicator, Counter, Region, Tables, states};
 

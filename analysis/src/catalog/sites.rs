@@ -1,52 +1,71 @@
 //! From a code address to a place that a person can find. What is looked up is kept with the trace, so that it reads
 //! the same after a rebuild or on another machine.
 
-use std::fs::{self, File, Permissions};
+use std::collections::BTreeMap;
+use std::fs;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use addr2line::Loader;
-use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
 use rankline_trace_format::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::debug_info::DebugInfo;
 use super::tables::Region;
+use crate::files::write_whole;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Site {
     /// The executable or library.
     pub module: String,
-    pub location: LocationDefinition,
+    /// The innermost function at the address, and then those that it is inlined into. There is at least one.
+    pub locations: Vec<LocationDefinition>,
 }
 
-fn base_name(path: &str) -> &str {
+pub fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+fn has_line(location: &LocationDefinition) -> bool {
+    !location.file.is_empty() && location.line > 0
+}
+
+/// How much is known of an address: nothing, its function, or its line too.
+fn knowledge(locations: &[LocationDefinition]) -> u8 {
+    let of = |location| if has_line(location) { 2 } else { u8::from(!location.function.is_empty()) };
+    locations.iter().map(of).max().unwrap_or(0)
+}
+
 impl Site {
-    fn has_line(&self) -> bool {
-        !self.location.file.is_empty() && self.location.line > 0
+    /// Where a call made here is found in the program's own source. C++ programs reach MPI through inline functions
+    /// of the library's headers.
+    pub fn location(&self) -> &LocationDefinition {
+        let is_own = |location: &&LocationDefinition| !location.function.starts_with("MPI::");
+        self.locations.iter().find(is_own).unwrap_or(&self.locations[0])
     }
 
-    fn is_named(&self) -> bool {
-        self.has_line() || !self.location.function.is_empty()
+    /// The file and line of one of the locations, if they are known.
+    pub fn line(&self, inlining: usize) -> Option<(&str, u32)> {
+        self.locations.get(inlining).filter(|found| has_line(found)).map(|found| (found.file.as_str(), found.line))
+    }
+
+    /// The file and line of [`Self::location`], if they are known.
+    pub fn call_line(&self) -> Option<(&str, u32)> {
+        self.line(self.location().depth as usize)
     }
 
     /// `file.c:32`, or without debug information `module+0x1234`.
     pub fn line_or_offset(&self) -> String {
-        let LocationDefinition { file, line, address, .. } = &self.location;
-        if self.has_line() {
-            format!("{}:{line}", base_name(file))
-        } else {
-            format!("{}+{address:#x}", base_name(&self.module))
+        match self.call_line() {
+            Some((file, line)) => format!("{}:{line}", base_name(file)),
+            None => format!("{}+{:#x}", base_name(&self.module), self.location().address),
         }
     }
 
     /// The same, with the function where no line is known.
     pub fn place(&self) -> String {
-        match self.location.function.split('(').next().filter(|name| !name.is_empty() && !self.has_line()) {
+        let function = self.location().function.split('(').next();
+        match function.filter(|name| !name.is_empty() && self.call_line().is_none()) {
             Some(function) => format!("{function} ({})", self.line_or_offset()),
             None => self.line_or_offset(),
         }
@@ -55,16 +74,21 @@ impl Site {
     /// Appends the place to the region's name, as in `!$omp parallel @file.c:32`.
     pub(super) fn describe(&self, region: &mut Region) {
         region.name += &format!(" @{}", self.line_or_offset());
-        if self.has_line() {
-            (region.file, region.line) = (self.location.file.clone(), self.location.line);
+        if let Some((file, line)) = self.call_line() {
+            (region.file, region.line) = (file.into(), line);
         }
     }
 }
 
 /// The chunks that say what `sites` stand for.
 pub(crate) fn names_chunk(run: RunId, sites: &[Site]) -> Vec<u8> {
+    chunks_of(run, sites.iter().map(|site| &site.locations))
+}
+
+fn chunks_of<'a>(run: RunId, addresses: impl Iterator<Item = &'a Vec<LocationDefinition>>) -> Vec<u8> {
     let mut writer = ShardWriter::new(Vec::new(), run, ProcessId::NONE);
-    let written = sites.iter().filter(|site| site.is_named()).try_for_each(|site| writer.define(site.location.clone()));
+    let mut named = addresses.filter(|locations| knowledge(locations) > 0).flatten();
+    let written = named.try_for_each(|location| writer.define(location.clone()));
     // Memory does not fail to be written, and a name of 64 MiB is not worth keeping.
     written.and_then(|()| writer.write_definitions()).map(|()| writer.into_output()).unwrap_or_default()
 }
@@ -82,53 +106,66 @@ pub(super) fn locations_in(chunks: &[u8]) -> impl Iterator<Item = LocationDefini
 pub(super) struct SiteResolver {
     /// Where a folder keeps its names.
     names_path: Option<PathBuf>,
-    kept: FxHashMap<(String, u64), LocationDefinition>,
-    modules: FxHashMap<ModuleKey, Option<DebugInfo>>,
-    numbers: FxHashMap<(ModuleKey, u64), u32>,
+    /// By build id and address. It also holds the names of ranks that are missing just now.
+    kept: BTreeMap<(String, u64), Vec<LocationDefinition>>,
+    /// By path and build id.
+    module_numbers: FxHashMap<(String, String), usize>,
+    modules: Vec<Module>,
     sites: Vec<Site>,
     has_news: bool,
 }
 
-/// A path and a build id.
-type ModuleKey = (String, String);
+struct Module {
+    definition: ModuleDefinition,
+    /// Opened for the first address whose line is not kept.
+    debug_info: Option<Option<DebugInfo>>,
+    /// By address.
+    site_numbers: FxHashMap<u64, u32>,
+}
 
 impl SiteResolver {
     pub fn new(files: &TraceFiles, packed: Vec<LocationDefinition>) -> Self {
         let names_path = (!files.is_packed()).then(|| files.path().join(NAMES_ENTRY));
         let names =
             names_path.as_ref().filter(|path| path.is_file()).and_then(|path| fs::read(path).ok()).unwrap_or_default();
-        let kept = locations_in(&names)
-            .chain(packed)
-            .map(|location| ((location.build_id.clone(), location.address), location))
-            .collect();
-        Self {
-            names_path,
-            kept,
-            modules: FxHashMap::default(),
-            numbers: FxHashMap::default(),
-            sites: Vec::new(),
-            has_news: false,
+        let mut kept = BTreeMap::<_, Vec<_>>::new();
+        for location in locations_in(&names).chain(packed) {
+            let locations = kept.entry((location.build_id.clone(), location.address)).or_default();
+            if location.depth as usize <= locations.len() {
+                locations.truncate(location.depth as usize);
+                locations.push(location);
+            }
         }
+        let (module_numbers, modules, sites) = Default::default();
+        Self { names_path, kept, module_numbers, modules, sites, has_news: false }
     }
 
-    pub fn number(&mut self, module: &ModuleDefinition, address: u64) -> u32 {
-        let key = (module.path.clone(), module.build_id.clone());
-        *self.numbers.entry((key.clone(), address)).or_insert_with(|| {
-            let kept = self.kept.get(&(module.build_id.clone(), address)).cloned();
-            let is_new = kept.is_none();
-            let location = kept.unwrap_or_else(|| {
-                let mut location =
-                    LocationDefinition { build_id: module.build_id.clone(), address, ..Default::default() };
-                self.modules
-                    .entry(key)
-                    .or_insert_with(|| DebugInfo::open(module))
-                    .iter()
-                    .for_each(|info| info.fill(&mut location));
-                location
+    pub fn module_number(&mut self, module: &ModuleDefinition) -> usize {
+        *self.module_numbers.entry((module.path.clone(), module.build_id.clone())).or_insert_with(|| {
+            self.modules.push(Module {
+                definition: module.clone(),
+                debug_info: None,
+                site_numbers: Default::default(),
             });
-            let site = Site { module: module.path.clone(), location };
-            self.has_news |= is_new && site.is_named();
-            self.sites.push(site);
+            self.modules.len() - 1
+        })
+    }
+
+    pub fn number(&mut self, module: usize, address: u64) -> u32 {
+        let Module { definition, debug_info, site_numbers } = &mut self.modules[module];
+        *site_numbers.entry(address).or_insert_with(|| {
+            let unknown = LocationDefinition { build_id: definition.build_id.clone(), address, ..Default::default() };
+            let kept = self.kept.entry((definition.build_id.clone(), address)).or_default();
+            // A debug file may have been installed since.
+            if !kept.iter().any(has_line)
+                && let Some(info) = debug_info.get_or_insert_with(|| DebugInfo::open(definition))
+                && let found = info.look_up(&unknown)
+                && knowledge(&found) > knowledge(kept)
+            {
+                (*kept, self.has_news) = (found, true);
+            }
+            let locations = if kept.is_empty() { vec![unknown] } else { kept.clone() };
+            self.sites.push(Site { module: definition.path.clone(), locations });
             self.sites.len() as u32 - 1
         })
     }
@@ -139,92 +176,9 @@ impl SiteResolver {
 
     /// Keeps new names in the trace's folder, if that can be written.
     pub fn finish(self) -> Vec<Site> {
-        let keep = |path: &Path| {
-            let folder =
-                path.parent().filter(|folder| folder.metadata().is_ok_and(|found| !found.permissions().readonly()))?;
-            let mut draft = tempfile::Builder::new()
-                .prefix(".names-")
-                .permissions(Permissions::from_mode(0o666))
-                .tempfile_in(folder)
-                .ok()?;
-            // Names of ranks that are missing just now are kept too.
-            let earlier = self.kept.into_values().map(|location| Site { module: String::new(), location });
-            let mut all: Vec<Site> = self.sites.iter().cloned().chain(earlier).collect();
-            all.sort_by(|a, b| {
-                (&a.location.build_id, a.location.address).cmp(&(&b.location.build_id, b.location.address))
-            });
-            all.dedup_by(|a, b| a.location == b.location);
-            draft.write_all(&names_chunk(RunId(0), &all)).ok()?;
-            draft.persist(path).ok()
-        };
-        self.names_path.as_deref().filter(|_| self.has_news).and_then(keep);
-        self.sites
-    }
-}
-
-struct DebugInfo {
-    lines: Option<Loader>,
-    /// Each function's addresses and name, sorted.
-    symbols: Vec<(std::ops::Range<u64>, String)>,
-}
-
-/// Reads the object at `path` if it has this build id.
-fn with_object<T>(
-    path: &Path,
-    build_id: &str,
-    read: impl FnOnce(&object::File<&ReadCache<File>>) -> Option<T>,
-) -> Option<T> {
-    let bytes = ReadCache::new(File::open(Some(path).filter(|path| path.is_file())?).ok()?);
-    let object = object::File::parse(&bytes).ok()?;
-    let own: String = object.build_id().ok()??.iter().map(|byte| format!("{byte:02x}")).collect();
-    (own == build_id).then(|| read(&object)).flatten()
-}
-
-impl DebugInfo {
-    /// `None` when the file is gone, or is no longer the one that ran.
-    fn open(module: &ModuleDefinition) -> Option<Self> {
-        let path = Path::new(&module.path);
-        let (symbols, link) = with_object(path, &module.build_id, |object| {
-            let functions = object
-                .symbols()
-                .chain(object.dynamic_symbols())
-                .filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0);
-            let entry = |symbol: object::Symbol<_>| {
-                Some((symbol.address()..symbol.address().checked_add(symbol.size())?, symbol.name().ok()?.to_owned()))
-            };
-            let mut symbols: Vec<_> = functions.filter_map(entry).collect();
-            symbols.sort_by_key(|(addresses, _)| addresses.start);
-            Some((
-                symbols,
-                object.gnu_debuglink().ok().flatten().map(|(name, _)| String::from_utf8_lossy(name).into_owned()),
-            ))
-        })?;
-        // Where debuggers look for a separate debug file.
-        let (folder, (first, rest)) = (path.parent()?, module.build_id.split_at_checked(2)?);
-        let linked = link.iter().flat_map(|name| [folder.join(name), folder.join(".debug").join(name)]);
-        let mut candidates =
-            [path.into(), format!("/usr/lib/debug/.build-id/{first}/{rest}.debug").into()].into_iter().chain(linked);
-        let has_lines = |path: &PathBuf| {
-            with_object(path, &module.build_id, |object| object.section_by_name(".debug_line").map(drop)).is_some()
-        };
-        Some(Self { lines: candidates.find(has_lines).and_then(|path| Loader::new(path).ok()), symbols })
-    }
-
-    fn fill(&self, location: &mut LocationDefinition) {
-        // The first frame is the innermost of those inlined at the address.
-        let frame = self.lines.as_ref().and_then(|lines| lines.find_frames(location.address).ok()?.next().ok()?);
-        if let Some((file, line)) =
-            frame.as_ref().and_then(|frame| frame.location.as_ref()).and_then(|place| place.file.zip(place.line))
-        {
-            (location.file, location.line) = (file.into(), line);
+        if let Some(path) = self.names_path.filter(|_| self.has_news) {
+            let _ = write_whole(&path, true, |file| file.write_all(&chunks_of(RunId(0), self.kept.values())));
         }
-        let before =
-            &self.symbols[..self.symbols.partition_point(|(addresses, _)| addresses.start <= location.address)];
-        let symbol = before.last().filter(|(addresses, _)| addresses.contains(&location.address));
-        let named = frame.as_ref().and_then(|frame| frame.function.as_ref()?.demangle().ok());
-        location.function = named
-            .or_else(|| Some(addr2line::demangle_auto(symbol?.1.as_str().into(), None)))
-            .unwrap_or_default()
-            .into();
+        self.sites
     }
 }

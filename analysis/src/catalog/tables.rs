@@ -7,8 +7,10 @@ use rankline_trace_format::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::frames::{Frame, FrameBuilder, Function};
 use super::id_map::{IdMap, IdMaps};
 use super::sites::{Site, SiteResolver};
+use crate::time::Nanos;
 
 /// The first entries of [`Tables::regions`]: what a row is doing when no recorded region says.
 pub mod states {
@@ -84,6 +86,11 @@ pub struct Tables {
     /// One for each name; see [`states`] for the first four.
     pub regions: Vec<Region>,
     pub sites: Vec<Site>,
+    /// Empty unless the run was sampled.
+    pub frames: Vec<Frame>,
+    pub functions: Vec<Function>,
+    /// The longest that any process took samples with.
+    pub sampling_period: Option<Nanos>,
     pub texts: Vec<String>,
     pub counters: Vec<Counter>,
     /// A path, and the communicator that opened it.
@@ -123,6 +130,8 @@ impl Tables {
 
     pub(super) fn is_consistent(&self) -> bool {
         self.regions.len() >= states::NAMES.len()
+            && self.sites.iter().all(|site| !site.locations.is_empty())
+            && self.has_consistent_frames()
     }
 }
 
@@ -158,6 +167,8 @@ pub(super) struct TableBuilder {
     groups: Interner<Members>,
     properties: BTreeMap<String, String>,
     sites: SiteResolver,
+    frames: FrameBuilder,
+    sampling_period: Option<Nanos>,
 }
 
 impl TableBuilder {
@@ -179,22 +190,30 @@ impl TableBuilder {
             groups: Interner::default(),
             properties: BTreeMap::new(),
             sites,
+            frames: FrameBuilder::default(),
+            sampling_period: None,
         }
     }
 
     /// Takes in one process's definitions, in the order written.
     pub fn add<'a>(&mut self, definitions: impl Iterator<Item = &'a Definition> + Clone) -> IdMaps {
-        let mut modules = FxHashMap::default();
+        let (mut modules, mut stacks) = (FxHashMap::default(), Vec::new());
         for definition in definitions.clone() {
-            if let Definition::Module(module) = definition {
-                modules.insert(module.id, module);
+            match definition {
+                Definition::Module(module) => drop(modules.insert(module.id, self.sites.module_number(module))),
+                Definition::Stack(stack) => stacks.push(stack),
+                Definition::Sampling(sampling) => {
+                    self.sampling_period = self.sampling_period.max(Some(Nanos(sampling.period_ns).min(Nanos::MAX)));
+                }
+                _ => {}
             }
         }
         let site = |definition: &Definition| match definition {
-            Definition::Site(site) => Some((site.id.0, self.sites.number(modules.get(&site.module)?, site.address))),
+            Definition::Site(site) => Some((site.id.0, self.sites.number(*modules.get(&site.module)?, site.address))),
             _ => None,
         };
         let sites = IdMap::new(definitions.clone().filter_map(site).collect());
+        let stacks = self.frames.add(stacks, &sites, &self.sites);
         let [mut regions, mut texts, mut counters, mut files, mut groups] = [const { Vec::new() }; 5];
         for definition in definitions {
             match definition.clone() {
@@ -216,7 +235,7 @@ impl TableBuilder {
             }
         }
         let [regions, texts, counters, files, groups] = [regions, texts, counters, files, groups].map(IdMap::new);
-        IdMaps { regions, sites, texts, counters, files, groups }
+        IdMaps { regions, sites, stacks, texts, counters, files, groups }
     }
 
     fn region_number(&mut self, region: Region) -> u32 {
@@ -228,8 +247,12 @@ impl TableBuilder {
 
     /// The tables that this builder fills; the others are left empty.
     pub fn finish(self) -> Tables {
+        let (frames, functions) = self.frames.finish();
         Tables {
             regions: self.regions,
+            frames,
+            functions,
+            sampling_period: self.sampling_period,
             sites: self.sites.finish(),
             texts: self.texts.into_values(),
             counters: self.counters.into_values(),

@@ -4,6 +4,7 @@
 //! across rows, and the replay, the path and the blame work on the links alone.
 
 mod blame;
+mod code;
 mod critical_path;
 mod efficiency;
 mod findings;
@@ -19,6 +20,7 @@ mod window;
 
 pub use efficiency::{Efficiency, Factors};
 pub use findings::{Finding, FindingKind};
+pub(crate) use reader::classify;
 pub use values::*;
 pub(crate) use window::MpiSpan;
 

@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use rankline_trace_format::*;
 use rustc_hash::FxHashMap;
 
+use super::code::{CodeUsage, Moment};
 use super::teams::Teams;
 use super::timeline::{Call, RegionTimes, Timeline};
 use super::values::Transfers;
@@ -19,7 +20,7 @@ pub(super) const SMALL_MESSAGE_BYTES: u64 = 1024;
 
 /// What time directly inside a region counts as.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Class {
+pub(crate) enum Class {
     Useful,
     Io,
     Mpi,
@@ -30,7 +31,13 @@ pub(super) enum Class {
     Unknown,
 }
 
-pub(super) fn classify(tables: &Tables) -> Vec<Class> {
+impl Class {
+    pub fn is_computing(self) -> bool {
+        matches!(self, Self::Useful | Self::Io)
+    }
+}
+
+pub(crate) fn classify(tables: &Tables) -> Vec<Class> {
     let class = |(region, id): (&crate::Region, u32)| match (region.paradigm, region.role) {
         _ if [states::PAUSED, states::LOST].contains(&RegionId(id)) => Class::Unknown,
         (Paradigm::Mpi, _) => Class::Mpi,
@@ -68,6 +75,7 @@ pub(super) struct Usage {
     /// The main thread's useful time outside parallel regions.
     pub serial_time: Nanos,
     pub events: u64,
+    pub code: Option<Box<CodeUsage>>,
 }
 
 /// Buffers that all processes read on a core share.
@@ -156,6 +164,7 @@ struct RowState {
     timeline: Timeline,
     now: Nanos,
     state: Option<RegionId>,
+    state_since: Nanos,
     outside: u64,
     /// Where the stretch of history that is being gathered starts.
     stretch_start: Nanos,
@@ -174,6 +183,7 @@ impl RowState {
             timeline,
             now,
             state: None,
+            state_since: now,
             outside: 0,
             stretch_start: now,
             mpi: None,
@@ -297,7 +307,9 @@ impl Reading<'_> {
             },
             _ => self.take_other(step, is_inside, cursor),
         }
-        self.row.state = cursor.state();
+        if std::mem::replace(&mut self.row.state, cursor.state()) != self.row.state {
+            self.row.state_since = now;
+        }
     }
 
     #[inline]
@@ -377,6 +389,12 @@ impl Reading<'_> {
                     ..CallUsage::default()
                 });
                 usage.calls = usage.calls.saturating_add(calls);
+            }
+            Event::Sample { .. } | Event::CounterValue { .. } if is_inside => {
+                let RowState { state, state_since, mpi, ref timeline, .. } = self.row;
+                let is_computing = mpi.is_none() && state.is_some_and(|id| self.classes[id.0 as usize].is_computing());
+                let moment = Moment { row, time: now, state, state_since, is_computing, useful: timeline.time.useful };
+                CodeUsage::take(&mut self.usage.code, &self.catalog.tables, step.event, moment);
             }
             Event::Fork { .. } => self.teams.fork(self.catalog.rows[row.index()].thread, step.time),
             Event::TeamBegin { master, level, .. } => {

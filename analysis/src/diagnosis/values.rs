@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::blame::Blame;
+use super::code::CodeUsage;
 use super::critical_path::CriticalPath;
 use super::efficiency::Efficiency;
 use super::findings::Finding;
@@ -208,6 +209,9 @@ pub struct Diagnosis {
     pub mpi_calls: Vec<MpiCall>,
     pub call_sites: Vec<CallSite>,
     pub io: Io,
+    /// Those taken while computing.
+    pub samples: crate::SampleProfile,
+    pub counters: crate::CounterTotals,
     /// Hosts on which every rank computes for longer than usual, whatever the reason.
     pub slow_hosts: Vec<String>,
     /// Worst first.
@@ -238,6 +242,7 @@ impl Diagnosis {
         };
         diagnosis.add_waits(trace, graph);
         diagnosis.add_mpi_calls(trace, usage);
+        (diagnosis.samples, diagnosis.counters) = CodeUsage::total(usage.iter().map(|usage| usage.code.as_deref()));
         diagnosis
     }
 
@@ -324,6 +329,8 @@ impl Diagnosis {
         let waiting = self.longest_waits.iter().flat_map(|wait| [wait.row, wait.cause]);
         let mut rows = waiting.chain(self.critical_path.iter().map(|stretch| stretch.row));
         (self.threads.len(), self.waits_by_rank.len()) == (trace.rows().len(), trace.processes().len())
+            && self.samples.stacks.iter().all(|(stack, _)| (stack.0 as usize) < tables.frames.len())
+            && self.counters.is_consistent(tables)
             && regions.all(|region| (region.0 as usize) < tables.regions.len())
             && rows.all(|row| row.index() < trace.rows().len())
             && self.call_sites.iter().all(|entry| (entry.site.0 as usize) < tables.sites.len())

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 
 /// Raise it with any change to what the index holds: an index of another version is built anew.
-const VERSION: u32 = 4;
+const VERSION: u32 = 5;
 const MAGIC: &[u8; 8] = b"RLINDEX\n";
 const FOOTER_LEN: usize = 32;
 /// An index this small is checked whole on opening, in a few milliseconds, and so is rebuilt unasked when damaged.

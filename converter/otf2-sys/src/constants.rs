@@ -30,7 +30,8 @@ enumerations! {
     }
     group_type: u8 { COMM_LOCATIONS = 4, COMM_GROUP = 5, COMM_SELF = 6, COMM_LOCATION_GROUPS = 7 }
     group_flag: u32 { GLOBAL_MEMBERS = 1 }
-    value_type: u8 { UINT64 = 4, INT64 = 8, DOUBLE = 10, STRING = 11 }
+    value_type: u8 { UINT64 = 4, INT64 = 8, DOUBLE = 10, STRING = 11, SOURCE_CODE_LOCATION = 20 }
+    interrupt_mode: u8 { TIME = 0 }
     base: u8 { BINARY = 0, DECIMAL = 1 }
     metric_type: u8 { OTHER = 0, PAPI = 1 }
     metric_mode: u8 { ACCUMULATED_START = 0x00, ABSOLUTE_POINT = 0x11 }

@@ -129,6 +129,9 @@ definitions! {
     Comm { id: u32, name: u32, group: u32, parent: u32, flags: u32 }
     InterComm { id: u32, name: u32, group_a: u32, group_b: u32, common: u32, flags: u32 }
     RmaWin { id: u32, name: u32, comm: u32, flags: u32 }
+    Attribute { id: u32, name: u32, description: u32, value_type: u8 }
+    SourceCodeLocation { id: u32, file: u32, line: u32 }
+    InterruptGenerator { id: u32, name: u32, mode: u8, base: u8, exponent: i64, period: u64 }
     CallingContext { id: u32, region: u32, source_location: u32, parent: u32 }
     IoRegularFile { id: u32, name: u32, scope: u32 }
     IoDirectory { id: u32, name: u32, scope: u32 }

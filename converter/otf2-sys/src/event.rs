@@ -77,10 +77,11 @@ macro_rules! events {
             /// `None` if the library cannot write this event.
             ///
             /// # Safety
-            /// `writer` is an open event writer that no other thread uses.
+            /// `writer` is an open event writer that no other thread uses, and `attributes` a list or null.
             #[inline(always)]
-            pub(crate) unsafe fn write(&self, library: &Library, writer: Handle, time: u64) -> Option<Status> {
-                let attributes = std::ptr::null_mut();
+            pub(crate) unsafe fn write(
+                &self, library: &Library, writer: Handle, attributes: Handle, time: u64,
+            ) -> Option<Status> {
                 // SAFETY: the parameters are those of the headers, and each array has the length passed with it.
                 unsafe {
                     match *self {

@@ -102,6 +102,9 @@ functions! {
     Archive_CloseDefWriter(Handle, Handle) -> Status;
     Archive_CloseGlobalDefWriter(Handle, Handle) -> Status;
     Archive_CloseMarkerWriter(Handle, Handle) -> Status;
+    AttributeList_New() -> Handle;
+    AttributeList_Delete(Handle) -> Status;
+    AttributeList_AddSourceCodeLocationRef(Handle, u32, u32) -> Status;
     EvtWriter_GetNumberOfEvents(Handle, *mut u64) -> Status;
     MarkerWriter_WriteDefMarker(Handle, u32, *const c_char, *const c_char, u8) -> Status;
     MarkerWriter_WriteMarker(Handle, u64, u64, u32, u8, u64, *const c_char) -> Status;

@@ -72,7 +72,13 @@ impl Archive {
     pub fn events(&self, location: u64) -> Result<EventWriter<'_>, Error> {
         // SAFETY: the archive is open.
         let writer = unsafe { (self.library.functions.Archive_GetEvtWriter)(self.handle.as_ptr(), location) };
-        Ok(EventWriter { archive: self, location, handle: self.library.check_handle(writer)?, failure: None })
+        Ok(EventWriter {
+            archive: self,
+            location,
+            handle: self.library.check_handle(writer)?,
+            attributes: null_mut(),
+            failure: None,
+        })
     }
 
     /// Writes the marker file: one category, and each marker's time, location and text.
@@ -118,16 +124,33 @@ pub struct EventWriter<'a> {
     archive: &'a Archive,
     location: u64,
     handle: NonNull<c_void>,
+    /// For the next event. Null until one has had any; the library empties the list as it writes it.
+    attributes: Handle,
     failure: Option<Error>,
 }
 
 impl EventWriter<'_> {
+    /// Gives the next event an attribute whose value is a source code location.
+    pub fn attach_source_location(&mut self, attribute: u32, location: u32) {
+        let (library, functions) = (self.archive.library, &self.archive.library.functions);
+        if self.failure.is_none() {
+            // SAFETY: the list is this writer's own, and the library refuses a null one.
+            let status = unsafe {
+                if self.attributes.is_null() {
+                    self.attributes = (functions.AttributeList_New)();
+                }
+                (functions.AttributeList_AddSourceCodeLocationRef)(self.attributes, attribute, location)
+            };
+            self.failure = library.check(status).err();
+        }
+    }
+
     /// Times must not decrease. After a failure nothing more is written, and [`Self::close`] reports it.
     #[inline(always)]
     pub fn write(&mut self, time: u64, event: Event<'_>) {
         if self.failure.is_none() {
             // SAFETY: the writer is open, and borrowed exclusively.
-            let status = unsafe { event.write(self.archive.library, self.handle.as_ptr(), time) };
+            let status = unsafe { event.write(self.archive.library, self.handle.as_ptr(), self.attributes, time) };
             if status != Some(SUCCESS) {
                 self.failure = self.archive.check_record(status).err();
             }
@@ -144,6 +167,9 @@ impl EventWriter<'_> {
         let (functions, mut events) = (&library.functions, 0);
         // SAFETY: each writer is used between its opening and its closing.
         unsafe {
+            if !self.attributes.is_null() {
+                library.check((functions.AttributeList_Delete)(self.attributes))?;
+            }
             library.check((functions.EvtWriter_GetNumberOfEvents)(self.handle.as_ptr(), &mut events))?;
             library.check((functions.Archive_CloseEvtWriter)(archive, self.handle.as_ptr()))?;
             let definitions = library.check_handle((functions.Archive_GetDefWriter)(archive, self.location))?;

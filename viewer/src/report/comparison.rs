@@ -1,7 +1,7 @@
 //! The report on several runs.
 
 use rankline_analysis::units::{Count, TotalTime};
-use rankline_analysis::{ComparedRun, Comparison, Overhead, RegionChange, Scaling, Spread};
+use rankline_analysis::{ComparedRun, Comparison, ComputationFactors, Overhead, RegionChange, Scaling, Spread};
 use serde_json::{Map, Value, json};
 
 use super::page::{columns, page};
@@ -23,7 +23,7 @@ fn overhead_shares(compared: &ComparedRun) -> [f64; 5] {
     compared.overhead.parts().map(|(_, _, time)| time / whole)
 }
 
-fn sections(comparison: &Comparison, most_regions: usize) -> [Section; 4] {
+fn sections(comparison: &Comparison, most_regions: usize) -> [Section; 5] {
     let runs = || comparison.runs.iter().zip(1..);
     let scaling = runs().map(|(compared, number): (_, u32)| {
         let ComparedRun { run, speed_up, computation_scaling, global_efficiency, .. } = compared;
@@ -35,6 +35,20 @@ fn sections(comparison: &Comparison, most_regions: usize) -> [Section; 4] {
     let overhead = runs().map(|(compared, number)| {
         std::iter::once(number.to_string()).chain(overhead_shares(compared).map(percent)).collect()
     });
+    let computation = |(compared, number): (&ComparedRun, u32)| {
+        let (ComputationFactors { instructions, ipc, frequency }, cores) =
+            (compared.computation_factors, compared.run.cores);
+        let factors =
+            [Some(compared.computation_scaling), instructions, ipc, frequency].map(|factor| factor.map(percent));
+        let figures = [cores.ipc(), cores.gigahertz()].map(|figure| figure.map(|figure| format!("{figure:.2}")));
+        std::iter::once(Some(number.to_string()))
+            .chain(factors)
+            .chain(figures)
+            .map(|cell| cell.unwrap_or("-".into()))
+            .collect()
+    };
+    let has_counters =
+        runs().skip(1).any(|(compared, _)| compared.computation_factors != ComputationFactors::default());
     let region = |region: &RegionChange| {
         let times = region.exclusive_ns.iter().map(|&time| TotalTime(time as u128).to_string());
         [region.name.clone(), signed_time(region.change_ns)].into_iter().chain(times).collect()
@@ -60,6 +74,10 @@ fn sections(comparison: &Comparison, most_regions: usize) -> [Section; 4] {
                 "<Trace",
             ],
             scaling,
+        ),
+        Section::new("Computation scaling, from the counters").table(
+            ["Run", "Computation scaling", "Instruction scaling", "IPC scaling", "Frequency scaling", "IPC", "GHz"],
+            runs().filter(|_| has_counters).map(computation),
         ),
         Section::new("Overhead (share of all threads' time)")
             .table(std::iter::once("Run").chain(Overhead::default().parts().map(|(_, label, _)| label)), overhead),
@@ -106,8 +124,8 @@ pub fn comparison_html(comparison: &Comparison) -> String {
             TotalTime(time as u128).to_string()
         }),
     ];
-    let [scaling, overhead, regions, spread] = sections(comparison, 25).map(|section| section.html());
-    page("Rankline comparison", &[scaling, columns(&plots), overhead, regions, spread].concat())
+    let [scaling, computation, overhead, regions, spread] = sections(comparison, 25).map(|section| section.html());
+    page("Rankline comparison", &[scaling, computation, columns(&plots), overhead, regions, spread].concat())
 }
 
 pub fn comparison_json(comparison: &Comparison) -> Value {
@@ -120,6 +138,10 @@ pub fn comparison_json(comparison: &Comparison) -> Value {
             "time_ns": compared.run.time,
             "speed_up": compared.speed_up,
             "computation_scaling": compared.computation_scaling,
+            "instruction_scaling": compared.computation_factors.instructions,
+            "ipc_scaling": compared.computation_factors.ipc,
+            "frequency_scaling": compared.computation_factors.frequency,
+            "computation": super::counters::core_work_json(&compared.run.cores),
             "global_efficiency": compared.global_efficiency,
             "efficiency": super::json::efficiency(&compared.run.efficiency),
             "overhead": compared.overhead.parts().into_iter().map(|(key, _, time)| (key.to_owned(), whole(time))).collect::<Map<_, _>>(),

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::Report;
 
 /// A whole number wherever JSON readers can hold one.
-fn number(value: u128) -> Value {
+pub(super) fn number(value: u128) -> Value {
     u64::try_from(value).map_or(json!(value as f64), |value| json!(value))
 }
 
@@ -101,7 +101,12 @@ impl Report<'_> {
             "regions": regions.collect::<Value>(),
             "mpi_calls": mpi_calls.collect::<Value>(),
             "call_sites": self.call_sites_json(),
-            "hot_spots": [],
+            "hot_spots": self.hot_spots_json(),
+            "hot_functions": self.hot_functions_json(),
+            "sampling": self.sampling_json(),
+            "computation": super::counters::core_work_json(&diagnosis.counters.while_computing()),
+            "counters": self.counters_json(),
+            "resources": self.resources_json()?,
             "waits_by_region": diagnosis.waits_by_region.iter().map(|(region, times)| with_waits(json!({ "name": name(*region) }), times)).collect::<Value>(),
             "critical_path": critical.collect::<Value>(),
             "blame": blame.collect::<Value>(),
@@ -121,7 +126,7 @@ impl Report<'_> {
         };
         for entry in &self.diagnosis.call_sites {
             let site = &tables.sites[entry.site.0 as usize];
-            let location = &site.location;
+            let location = site.location();
             add(
                 (
                     self.region_name(entry.region),

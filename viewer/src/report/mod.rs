@@ -1,6 +1,8 @@
 //! Reports on a run and on several: as lines for a job's log, as JSON, and as one page of HTML.
 
 mod comparison;
+mod counters;
+mod hot_spots;
 mod json;
 mod page;
 mod plots;

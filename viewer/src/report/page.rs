@@ -46,6 +46,7 @@ impl Report<'_> {
             columns(&[self.efficiency().html(), self.time().html()]),
             self.timeline(progress)?,
             columns(&[self.balance(), self.regions(PAGE).html()]),
+            self.hot_spots(PAGE).html(),
             self.mpi_calls(PAGE).html(),
             columns(&[
                 self.matrix(progress)?,
@@ -54,6 +55,7 @@ impl Report<'_> {
                 self.critical_path(PAGE).html(),
             ]),
             self.call_sites(PAGE).html(),
+            self.counters(PAGE)?.html(),
             self.io().html(),
         ];
         Ok(page(&format!("Rankline report: {}", self.name), &body.concat()))

@@ -20,7 +20,10 @@ impl Report<'_> {
     /// About one screen.
     pub fn lines(&self) -> Result<Vec<String>> {
         let [run, stops, findings] = [self.run(), self.stops(SCREEN)?, self.findings(SCREEN)];
-        Ok(lines(&[run, self.efficiency(), self.time(), self.regions(SCREEN), self.mpi_calls(SCREEN), stops, findings]))
+        let [regions, mpi_calls, call_sites] = [self.regions(SCREEN), self.mpi_calls(SCREEN), self.call_sites(SCREEN)];
+        let [hot_spots, counters] = [self.hot_spots(SCREEN), self.counters(SCREEN)?];
+        let (efficiency, time) = (self.efficiency(), self.time());
+        Ok(lines(&[run, efficiency, time, hot_spots, regions, mpi_calls, call_sites, counters, stops, findings]))
     }
 
     pub(super) fn run(&self) -> Section {
@@ -69,6 +72,7 @@ impl Report<'_> {
         });
         Section::new("Efficiency (POP factors; 80% is acceptable)")
             .table(&headings[..shown], tree.into_iter().map(row))
+            .text(self.core_speed())
             .text(unrecorded)
     }
 
@@ -196,7 +200,7 @@ impl Report<'_> {
             let (calls, time) = (Count(entry.calls).to_string(), TotalTime(entry.time_ns).to_string());
             vec![
                 self.region_name(entry.region).into(),
-                site.location.function.clone(),
+                site.location().function.clone(),
                 site.line_or_offset(),
                 calls,
                 time,

@@ -3,6 +3,7 @@
 use super::{Evidence, Finding, FindingKind, time};
 use crate::catalog::Process;
 use crate::clock::median;
+use crate::counters::CoreWork;
 use crate::rank_list::RankList;
 
 /// A rank is slow when it computes this many times as long as the usual host's ranks.
@@ -47,7 +48,8 @@ pub(super) fn find(evidence: &Evidence) -> SlowHosts {
     }
 
     let factor = typical(&slow) / usual.max(1.0);
-    let usage = |process: &Process| &evidence.usage[trace.row(crate::RowId(process.rows.start)).process as usize];
+    let position = |process: &Process| trace.row(crate::RowId(process.rows.start)).process;
+    let usage = |process: &Process| &evidence.usage[position(process) as usize];
     let exceeds = |of: &dyn Fn(&Process) -> f64| {
         let [slow, healthy] = [&slow, &healthy].map(|ranks| median(ranks.iter().map(|rank| of(rank.0))).unwrap_or(0.0));
         // A domain's surface, and so its halo, grows more slowly than its volume.
@@ -55,12 +57,21 @@ pub(super) fn find(evidence: &Evidence) -> SlowHosts {
     };
     let remark =
         |text: &str| SlowHosts { remark: Some(text.into()), suspects: suspects.clone(), ..SlowHosts::default() };
-    if exceeds(&|process| usage(process).sent.bytes as f64) || exceeds(&|process| usage(process).sent.count as f64) {
+    let cores = [&slow, &healthy].map(|ranks| {
+        ranks.iter().filter_map(|rank| evidence.diagnosis.counters.computing.get(&position(rank.0))).copied().sum()
+    });
+    let proof = slower_cores(cores);
+    if proof.is_none() && cores.iter().all(|cores| cores.instructions_per_nanosecond().is_some()) {
+        return remark("They fill whole hosts, but they run instructions as fast as the others: they have more work.");
+    }
+    let sends_more =
+        exceeds(&|process| usage(process).sent.bytes as f64) || exceeds(&|process| usage(process).sent.count as f64);
+    if proof.is_none() && sends_more {
         return remark(
             "They fill whole hosts, but they also send more than the others, which points to more work and not to slow hosts.",
         );
     }
-    if slow.chunk_by(|a, b| a.0.host == b.0.host).all(|ranks| ranks.len() == 1) {
+    if proof.is_none() && slow.chunk_by(|a, b| a.0.host == b.0.host).all(|ranks| ranks.len() == 1) {
         return remark(
             "Each is alone on its host, so the trace cannot tell more work from a slow host: run again with the ranks placed otherwise.",
         );
@@ -77,15 +88,29 @@ pub(super) fn find(evidence: &Evidence) -> SlowHosts {
         .filter(|&more| more > 0)
         .map(|more| format!(" and {more} more"));
     finding.message = format!(
-        "Every rank on {}{} computes {factor:.1} times as long as on the other hosts ({} against {}), and sends no more than they do.",
+        "Every rank on {}{} computes {factor:.1} times as long as on the other hosts ({} against {}), and {}.",
         finding.hosts[..finding.hosts.len().min(MOST_HOSTS_NAMED)].join(", "),
         more.unwrap_or_default(),
         time(typical(&slow)),
-        time(usual)
+        time(usual),
+        proof.as_deref().unwrap_or("sends no more than they do")
     );
     finding.advice = format!(
         "Leave them out (Slurm: --exclude={}) and tell the site. If the same ranks are slow on other hosts, it is their work.",
         finding.hosts.join(",")
     );
     SlowHosts { finding: Some(finding), ranks, suspects, remark: None }
+}
+
+/// What the counters say, if they say that the suspects' cores are slower than the others'.
+fn slower_cores([slow, healthy]: [CoreWork; 2]) -> Option<String> {
+    let both = |of: fn(&CoreWork) -> Option<f64>| of(&slow).zip(of(&healthy));
+    let (slow_rate, usual_rate) = both(CoreWork::instructions_per_nanosecond).or(both(CoreWork::gigahertz))?;
+    let figures = [
+        both(CoreWork::ipc).map(|(slow, usual)| format!("an IPC of {slow:.2} against {usual:.2}")),
+        both(CoreWork::gigahertz).map(|(slow, usual)| format!("{slow:.2} GHz against {usual:.2}")),
+    ];
+    let figures = Some(figures.into_iter().flatten().collect::<Vec<_>>().join(" and ")).filter(|text| !text.is_empty());
+    let figures = figures.unwrap_or(format!("{slow_rate:.2} instructions a nanosecond against {usual_rate:.2}"));
+    (usual_rate > SLOW_FACTOR * slow_rate).then(|| format!("runs at {figures}"))
 }

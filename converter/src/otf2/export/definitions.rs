@@ -7,6 +7,7 @@ use otf2_sys::{Definition, DefinitionWriter, Error};
 use rankline_trace_format::{CommId, Paradigm, ThreadKind};
 use rustc_hash::FxHashMap;
 
+use super::code::{CALL_SITE_ATTRIBUTE, Code, Context, SAMPLING_CLOCK};
 use super::registry::{Comm, Group, Metric, Numbering, Numbers};
 use super::roster::{Location, location_id};
 use super::translate::Written;
@@ -56,7 +57,9 @@ pub(super) fn write(
     let mut output = Output { export, locations, strings, writer };
     output.paradigms(&numbers)?;
     output.system()?;
-    output.regions()?;
+    output.source_lines()?;
+    let first_function = output.regions()?;
+    output.contexts(&numbers, first_function)?;
     output.groups(&numbers)?;
     output.communicators(&numbers)?;
     output.metrics(&numbers)?;
@@ -145,34 +148,86 @@ impl Output<'_> {
         }
     }
 
+    fn region(
+        &mut self,
+        id: u32,
+        [name, canonical_name]: [&str; 2],
+        (role, paradigm, file): (u8, u8, &str),
+        line: u32,
+    ) -> Result<(), Error> {
+        let (name, canonical_name) = (self.text(name), self.text(canonical_name));
+        let file = if file.is_empty() { UNDEFINED } else { self.text(file) };
+        let (description, flags, first_line, last_line) = (0, 0, line, line);
+        self.define(Definition::Region {
+            id,
+            name,
+            canonical_name,
+            description,
+            role,
+            paradigm,
+            flags,
+            file,
+            first_line,
+            last_line,
+        })
+    }
+
     /// After the trace's regions comes one for each command line, which Scalasca looks up at a program's beginning.
-    fn regions(&mut self) -> Result<(), Error> {
-        let mut ids = 0..;
-        let mut define =
-            |output: &mut Self, name: &str, canonical_name: &str, (role, paradigm, file): (u8, u8, &str), line| {
-                let (name, canonical_name) = (output.text(name), output.text(canonical_name));
-                let file = if file.is_empty() { UNDEFINED } else { output.text(file) };
-                let (id, description, flags) = (ids.next().unwrap_or(UNDEFINED), 0, 0);
-                output.define(Definition::Region {
-                    id,
-                    name,
-                    canonical_name,
-                    description,
-                    role,
-                    paradigm,
-                    flags,
-                    file,
-                    first_line: line,
-                    last_line: line,
-                })
-            };
+    /// Returns how many there are.
+    fn regions(&mut self) -> Result<u32, Error> {
+        let mut id = 0;
         for region in self.export.regions.iter() {
-            define(self, &region.name, &region.name, regions::describe(region), region.line)?;
+            self.region(id, [&region.name; 2].map(String::as_str), regions::describe(region), region.line)?;
+            id += 1;
         }
         for command in &self.export.tables.commands {
             if let Some(name) = command.first().and_then(|path| path.rsplit('/').next()) {
-                define(self, name, &command.join(" "), (role::ARTIFICIAL, paradigm::MEASUREMENT_SYSTEM, ""), 0)?;
+                self.region(id, [name, &command.join(" ")], (role::ARTIFICIAL, paradigm::MEASUREMENT_SYSTEM, ""), 0)?;
+                id += 1;
             }
+        }
+        Ok(id)
+    }
+
+    /// The attribute has Score-P's name.
+    fn source_lines(&mut self) -> Result<(), Error> {
+        let lines = &self.export.lines.all;
+        if !lines.is_empty() {
+            let (name, description) = (self.text("SOURCE_CODE_LOCATION"), self.text("Where the call was made"));
+            let value_type = value_type::SOURCE_CODE_LOCATION;
+            self.define(Definition::Attribute { id: CALL_SITE_ATTRIBUTE, name, description, value_type })?;
+        }
+        (0..).zip(lines).try_for_each(|(id, &(file, line))| {
+            let file = self.text(file);
+            self.define(Definition::SourceCodeLocation { id, file, line })
+        })
+    }
+
+    /// Each sampled function becomes a region, numbered from `first_function`.
+    fn contexts(&mut self, numbers: &Numbers, first_function: u32) -> Result<(), Error> {
+        let export = self.export;
+        if export.has_samples {
+            let (name, period) = (self.text("Thread CPU time"), export.tables.sampling_period.unwrap_or_default().0);
+            let (id, mode, base) = (SAMPLING_CLOCK, interrupt_mode::TIME, base::DECIMAL);
+            self.define(Definition::InterruptGenerator { id, name, mode, base, exponent: -9, period })?;
+        }
+        let mut functions = Numbering::default();
+        for (id, &Context { code, line, parent }) in (0..).zip(&numbers.contexts.values) {
+            let region = match code {
+                Code::Region(region) => region,
+                Code::Function(function) => {
+                    let next = first_function + functions.values.len() as u32;
+                    let region = first_function + functions.number(function);
+                    if region == next {
+                        let name = export.tables.function(function).name.as_str();
+                        let file = line.map_or("", |line| export.lines.all[line as usize].0);
+                        self.region(region, [name; 2], (role::FUNCTION, paradigm::SAMPLING, file), 0)?;
+                    }
+                    region
+                }
+            };
+            let [source_location, parent] = [line, parent].map(|reference| reference.unwrap_or(UNDEFINED));
+            self.define(Definition::CallingContext { id, region, source_location, parent })?;
         }
         Ok(())
     }

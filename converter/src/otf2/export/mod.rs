@@ -1,5 +1,6 @@
 //! Exports an excerpt as an OTF2 archive: all locations in parallel, then the definitions of what they used.
 
+mod code;
 mod definitions;
 mod regions;
 mod registry;
@@ -17,6 +18,7 @@ use rankline_analysis::{Process, Row, RowId, Tables};
 use rankline_trace_format::{CommId, EndingKind, Paradigm, ThreadId, ThreadKind};
 use rayon::prelude::*;
 
+use self::code::SourceLines;
 use self::definitions::Strings;
 use self::regions::Regions;
 use self::registry::Registry;
@@ -34,6 +36,8 @@ struct Export<'a> {
     excerpt: &'a Excerpt<'a>,
     tables: &'a Tables,
     is_for_scalasca: bool,
+    has_samples: bool,
+    lines: SourceLines<'a>,
     roster: &'a Roster<'a>,
     regions: Regions<'a>,
     registry: Registry<'a>,
@@ -49,6 +53,8 @@ pub(super) fn run(excerpt: &Excerpt, folder: &Path, shown: &Path, is_for_scalasc
         excerpt,
         tables,
         is_for_scalasca,
+        has_samples: !tables.frames.is_empty() && !is_for_scalasca,
+        lines: SourceLines::new(tables),
         roster: &roster,
         regions: Regions::new(tables),
         registry: Registry::new(tables, &roster, is_for_scalasca),

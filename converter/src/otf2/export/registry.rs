@@ -7,6 +7,7 @@ use rankline_analysis::Tables;
 use rankline_trace_format::{CommId, CounterId, FileId, GroupId, Members, Rank, WindowId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::code::Context;
 use super::roster::Roster;
 
 /// Distinct values, in order of first use.
@@ -90,6 +91,7 @@ pub(super) struct Numbers {
     pub counters: Numbering<CounterId>,
     pub metrics: Numbering<Metric>,
     pub handles: Numbering<Handle>,
+    pub contexts: Numbering<Context>,
     addresses: FxHashMap<CommId, Arc<Addresses>>,
 }
 

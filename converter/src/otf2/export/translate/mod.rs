@@ -1,5 +1,6 @@
 //! Writes one row's events as OTF2 records, in the order that Score-P gives them.
 
+mod contexts;
 mod counters;
 mod io;
 mod mpi;
@@ -60,12 +61,15 @@ pub(super) struct Translator<'a> {
     /// A blocking collective's start waits for its end, since a killed run has none.
     collective_begun: Option<Nanos>,
     collective_is_open: bool,
+    /// The samples and readings since then, which have to wait with it.
+    held: Vec<Step>,
     requests: Requests,
     /// Sends to a rank that is not exported.
     unwritten_requests: FxHashSet<u64>,
     /// Requests that `MPI_Imrecv` has started, which the trace does not tie to their probes.
     matched_receives: VecDeque<u64>,
     communicators: FxHashMap<CommId, Arc<Addresses>>,
+    contexts: contexts::State,
     counters: counters::State,
     io: io::State,
     one_sided: one_sided::State,
@@ -95,10 +99,12 @@ impl<'a> Translator<'a> {
             region_records: 0,
             collective_begun: None,
             collective_is_open: false,
+            held: Vec::new(),
             unwritten_requests: FxHashSet::default(),
             requests: Requests::new(position, crew.rows.len()),
             matched_receives: Default::default(),
             communicators: FxHashMap::default(),
+            contexts: Default::default(),
             counters: Default::default(),
             io: Default::default(),
             one_sided: Default::default(),
@@ -124,20 +130,24 @@ impl<'a> Translator<'a> {
     }
 
     #[inline(always)]
-    pub fn take(&mut self, &Step { time, ref event, inferred }: &Step) {
+    pub fn take(&mut self, step: &Step) {
+        let &Step { time, ref event, inferred } = step;
+        if self.collective_begun.is_some() && (!matches!(event, Event::CollectiveEnd { .. }) || !self.held.is_empty()) {
+            if matches!(event, Event::Sample { .. } | Event::CounterValue { .. }) {
+                return self.held.push(*step);
+            }
+            self.settle_collective(event, inferred);
+        }
         if self.counters.are_waiting() && (time != self.now || !matches!(event, Event::CounterValue { .. })) {
             self.write_counters(time == self.now && matches!(event, Event::Enter { .. } | Event::Leave { .. }));
         }
         self.now = time;
-        if self.collective_begun.is_some() && !matches!(event, Event::CollectiveEnd { .. }) {
-            self.settle_collective(event, inferred);
-        }
         match *event {
-            Event::Enter { region, .. } => {
+            Event::Enter { region, site } => {
                 self.stack.push(region);
                 if self.shows(region) {
                     self.region_records += 1;
-                    self.write(Record::Enter { region: self.export.regions.number(region) });
+                    self.write_enter(region, site);
                 }
             }
             Event::Leave { region } => {
@@ -149,7 +159,7 @@ impl<'a> Translator<'a> {
                 self.stack.pop();
                 if self.shows(region) {
                     self.region_records += 1;
-                    self.write(Record::Leave { region: self.export.regions.number(region) });
+                    self.write_leave(region);
                 }
             }
             _ => self.take_operation(event),
@@ -184,6 +194,7 @@ impl<'a> Translator<'a> {
             }
             Event::Marker { text } => self.written.markers.push((self.now, text)),
             Event::CounterValue { counter, bits } => self.add_counter(counter, bits),
+            Event::Sample { stack, .. } if self.export.has_samples => self.write_sample(stack),
             Event::RmaTransfer { op, window, target, sent, received, .. } => {
                 self.transfer(op, window, target, [sent, received], number);
             }

@@ -84,20 +84,22 @@ impl Translator<'_> {
         }
     }
 
-    /// Something other than its end follows the start of a collective.
+    /// Something other than its end follows the start of a collective, or came before that end.
     #[cold]
+    #[inline(never)]
     pub(super) fn settle_collective(&mut self, next: &Event, is_inferred: bool) {
         match *next {
             _ if is_inferred => self.collective_begun = None,
             Event::Leave { .. } | Event::CollectiveBegin { .. } => self.collective_begun = None,
-            // The program's own reduction, or a stall.
-            Event::Enter { .. } => {
+            // An entry is the program's own reduction, or a stall.
+            Event::Enter { .. } | Event::CollectiveEnd { request: None, .. } => {
                 let begun = self.collective_begun.take().unwrap_or(self.now);
                 self.write_at(begun, Record::MpiCollectiveBegin {});
                 self.collective_is_open = true;
             }
-            _ => {}
+            _ => return,
         }
+        std::mem::take(&mut self.held).iter().for_each(|step| self.take(step));
     }
 
     pub(super) fn end_collective(
