@@ -5,8 +5,8 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
-use rankline_setup::settings::{self, Patterns, Ranks, parse_size, parse_switch, parse_time};
-use rankline_setup::{Launcher, folder, random_id};
+use rankline_setup::settings::{self, Patterns, Ranks, parse_period, parse_size, parse_switch, parse_time};
+use rankline_setup::{Launcher, counters, folder, random_id};
 
 use crate::record::{self, launchers, library, programs};
 use crate::terminal;
@@ -19,6 +19,15 @@ pub struct Arguments {
     /// The folder to record in; if it is taken, a free name beside it [default: run.rankline, or run-JOB.rankline]
     #[arg(short, long, value_name = "TRACE", env = settings::OUTPUT)]
     output: Option<OsString>,
+    /// Sample the call stack of every thread, to see where the time between calls goes
+    #[arg(long, env = settings::SAMPLE, value_parser = parse_switch)]
+    sample: bool,
+    /// Sample each time that a thread has used this much processor time; implies --sample [default: 5ms]
+    #[arg(long, value_name = "TIME", env = settings::SAMPLE_PERIOD, value_parser = checked(parse_period))]
+    sample_period: Option<String>,
+    /// Read these counters at the edges of every region: cycles,instructions,PAPI_L3_TCM,page-faults
+    #[arg(long, value_name = "LIST", env = settings::COUNTERS, value_parser = checked(counters::parse_list))]
+    counters: Vec<String>,
     /// Of the program's own regions and functions, record only these: 'solve*,halo_?'
     #[arg(long, value_name = "PATTERNS", env = settings::INCLUDE, value_parser = checked(Patterns::parse))]
     include: Vec<String>,
@@ -54,9 +63,19 @@ fn checked<T: 'static>(parse: fn(&str) -> Result<T, String>) -> impl Fn(&str) ->
 }
 
 impl Arguments {
+    fn sampled_program(&self) -> Option<String> {
+        let is_sampled = (self.sample || self.sample_period.is_some()) && !launchers::is_launcher(&self.command[0]);
+        let program = is_sampled.then(|| programs::find(&self.command[0]))??;
+        program.canonicalize().ok()?.into_os_string().into_string().ok()
+    }
+
     fn variables(&self) -> impl Iterator<Item = (&'static str, OsString)> {
         let switch = |on: bool| on.then(|| "1".to_owned());
         let values = [
+            (settings::SAMPLE, switch(self.sample)),
+            (settings::SAMPLE_PERIOD, self.sample_period.clone()),
+            (settings::PROGRAM, self.sampled_program()),
+            (settings::COUNTERS, Some(self.counters.join(","))),
             (settings::INCLUDE, Some(self.include.join(","))),
             (settings::EXCLUDE, Some(self.exclude.join(","))),
             (settings::RANKS, self.ranks.clone()),

@@ -109,6 +109,8 @@ open_enums! {
         Accelerator = 2 "accelerator",
         /// Holds counter values only.
         Metric = 3 "metric",
+        /// Known from its samples alone, as a library's helper thread is. It computes no more than they say.
+        Sampled = 4 "sampled",
     }
 
     SendMode {

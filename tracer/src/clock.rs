@@ -69,7 +69,7 @@ pub fn now() -> Ticks {
 }
 
 #[inline(never)]
-fn nanos(clock: libc::clockid_t) -> u64 {
+pub fn nanos(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is valid to write.
     unsafe { libc::clock_gettime(clock, &mut time) };

@@ -3,6 +3,7 @@
 //! Nothing happens in a process until it makes a call that is recorded, so shells and launchers stay untouched.
 
 mod clock;
+mod counters;
 mod endings;
 mod export;
 mod flush;
@@ -16,6 +17,7 @@ mod process;
 mod recent;
 mod ring;
 mod ring_memory;
+mod sampling;
 mod signals;
 mod sites;
 mod stream;

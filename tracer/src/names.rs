@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankline_trace_format::{Paradigm, RegionDefinition, RegionId, Role, SiteId};
+use rankline_trace_format::{CounterId, Paradigm, RegionDefinition, RegionId, Role, SiteId};
 
 use crate::process::{self, ORIGIN};
 
@@ -27,6 +27,11 @@ impl Region {
 fn next_id() -> RegionId {
     static NEXT: AtomicU32 = AtomicU32::new(0);
     RegionId(NEXT.fetch_add(1, Relaxed))
+}
+
+pub fn next_counter() -> CounterId {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    CounterId(NEXT.fetch_add(1, Relaxed))
 }
 
 /// Defines a region whatever the patterns say.

@@ -147,8 +147,8 @@ impl ThreadState {
         if let Some(&id) = self.counters.get(name) {
             return Some(id);
         }
-        let define = |number| {
-            let id = CounterId(number as u32);
+        let define = |_| {
+            let id = crate::names::next_counter();
             process::define(CounterDefinition { id, name: String::from_utf8_lossy(name).into(), ..Default::default() });
             id
         };

@@ -38,17 +38,32 @@ impl Thread {
             // The next record of any kind then takes the slow path, which ends the run first.
             self.producer.revoke();
         }
+        let left = if self.counters.is_on { self.share_counters(left) } else { left };
         shared.last_return.store(left.0, Release);
     }
 
+    /// Any poll may be the last of its run. Returns the time afterwards, as reading may take longer than a gap.
+    #[cold]
+    fn share_counters(&mut self, left: Ticks) -> Ticks {
+        let (shared, totals) = (&self.shared.polls.0, self.counters.read(left));
+        shared
+            .counters
+            .iter()
+            .zip(totals.into_iter().flatten())
+            .for_each(|(shared, total)| shared.store(total, Relaxed));
+        shared.has_counters.store(totals.is_some(), Relaxed);
+        clock::now()
+    }
+
     pub fn end_polls(&mut self) {
-        if self.polls.began.is_none() {
-            return;
-        }
+        let Some(began) = self.polls.began else { return };
         let (counted, shared) = (std::mem::take(&mut self.polls).counted, &self.shared.polls.0);
         let ended = Ticks(shared.last_return.load(Relaxed));
         for function in (0..POLL_FUNCTIONS).filter(|function| counted >> function & 1 != 0) {
             self.instruct(ended, instruction::COUNT_POLLS, [function as u64, shared.tallies[function].total()]);
+        }
+        if self.counters.is_on && shared.ended_run.load(Relaxed) != began.0 {
+            shared.counter_totals().inspect(|&totals| self.record_totals(ended, totals));
         }
         self.instruct(ended, instruction::END_POLLS, []);
     }

@@ -2,7 +2,10 @@
 #![allow(unsafe_code)]
 
 use std::fmt::Display;
+use std::fs::File;
 use std::io::Write;
+use std::mem::ManuallyDrop;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{LazyLock, Once, OnceLock};
@@ -14,19 +17,21 @@ use rankline_setup::settings::Settings;
 use rankline_trace_format::{Definition, NoticeDefinition, Ticks};
 
 use crate::writer::{self, Message};
-use crate::{clock, endings, flush, signals, thread};
+use crate::{clock, counters, endings, flush, sampling, signals, thread};
 
 /// What the process was started with, read before the program can change it.
 pub struct Origin {
     pub settings: Settings,
     pub launcher: Option<Launcher>,
     pub loaded_at: Duration,
+    pub loaded_at_wall_ns: u64,
 }
 
 pub static ORIGIN: LazyLock<Origin> = LazyLock::new(|| Origin {
     settings: Settings::from_environment(),
     launcher: Launcher::detect(),
     loaded_at: clock::monotonic(),
+    loaded_at_wall_ns: clock::nanos(libc::CLOCK_REALTIME),
 });
 
 #[used]
@@ -38,7 +43,11 @@ static ON_LOAD: extern "C" fn() = {
                 LazyLock::force(&ORIGIN);
                 signals::prepare();
                 endings::prepare();
+                sampling::prepare();
             });
+            if sampling::is_wanted_from_load() {
+                thread::adopt_bystander();
+            }
         });
     }
     on_load
@@ -120,11 +129,15 @@ pub fn start() -> bool {
         WRITER.get_or_init(|| sender);
         let writer = writer::Writer::new(receiver);
         set_paused(Pause::ByProgram, settings.paused);
+        counters::start();
+        let other_threads = sampling::other_threads();
         match writer.spawn() {
             Ok(()) => {
                 WRITER_PROCESS.store(std::process::id(), SeqCst);
                 endings::watch_forks();
                 signals::watch();
+                sampling::start();
+                other_threads.into_iter().for_each(thread::sample_from_afar);
             }
             Err(error) => fail(format_args!("the writer thread could not start: {error}")),
         }
@@ -175,6 +188,23 @@ pub fn warn_for_all_ranks(message: impl Display) {
     if ORIGIN.launcher.as_ref().is_none_or(|launcher| launcher.rank == first) {
         warn(message);
     }
+}
+
+/// Programs expect the low descriptors to be theirs.
+pub fn out_of_the_way(file: File) -> ManuallyDrop<File> {
+    // SAFETY: a descriptor that `fcntl` returns is new and ours.
+    ManuallyDrop::new(unsafe {
+        match libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, 200) {
+            -1 => file,
+            moved => File::from_raw_fd(moved),
+        }
+    })
+}
+
+/// The kernel's number for the calling thread.
+pub fn thread_id() -> libc::pid_t {
+    // SAFETY: the call has no arguments.
+    unsafe { libc::syscall(libc::SYS_gettid) as libc::pid_t }
 }
 
 pub fn errno_location() -> *mut i32 {

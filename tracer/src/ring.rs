@@ -43,6 +43,10 @@ impl Producer {
         self.position
     }
 
+    pub fn gauge(&self) -> Gauge {
+        Gauge(self.ring.clone())
+    }
+
     /// Writes and publishes an entry whose head has `flags` added, unless the allowance is used up.
     #[inline(always)]
     #[must_use]
@@ -81,6 +85,15 @@ impl Producer {
     }
 }
 
+/// Tells anyone how far the producer has got.
+pub struct Gauge(Arc<Ring>);
+
+impl Gauge {
+    pub fn published(&self) -> u64 {
+        self.0.published.0.load(Acquire)
+    }
+}
+
 pub struct Consumer {
     words: Words,
     ring: Arc<Ring>,
@@ -95,6 +108,13 @@ impl Consumer {
 
     pub fn position(&self) -> u64 {
         self.position
+    }
+
+    /// The tick of the next entry, if that starts before `end`.
+    pub fn next_tick(&self, end: u64) -> Option<Ticks> {
+        let index = self.position as usize % CAPACITY;
+        // SAFETY: the entry has been published.
+        (self.position < end.min(self.published())).then(|| Ticks(unsafe { self.words.read(index, 1)[0] }))
     }
 
     /// Offers the entries that start before `end` to `consume`, oldest first, and gives their room back.

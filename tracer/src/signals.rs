@@ -16,7 +16,7 @@ use memmap2::MmapMut;
 use rankline_trace_format::EndingKind;
 
 use crate::export::{Arguments, Export, Outcome, export_from_libc};
-use crate::{flush, process};
+use crate::{flush, process, sampling};
 
 /// They ask the process to end. Whatever its handler does, SIGKILL may follow at once.
 const REQUESTS_TO_END: [c_int; 6] = [SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGXCPU, SIGABRT];
@@ -41,16 +41,30 @@ unsafe impl Sync for Actions {}
 static ACTIONS: Actions = Actions { is_locked: AtomicBool::new(false), chosen: UnsafeCell::new(unsafe { zeroed() }) };
 static IS_WATCHING: AtomicBool = AtomicBool::new(false);
 
-pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
-    // SAFETY: the sets are valid to write.
+/// Returns the earlier mask. It asks the kernel, because `pthread_sigmask` is replaced.
+pub fn change_mask(how: c_int, set: &sigset_t) -> sigset_t {
+    // SAFETY: the sets are valid, and longer than the kernel's 8 bytes.
     unsafe {
-        let (mut all, mut before) = (zeroed(), zeroed());
-        sigfillset(&mut all);
-        pthread_sigmask(SIG_SETMASK, &all, &mut before);
-        let result = work();
-        pthread_sigmask(SIG_SETMASK, &before, null_mut());
-        result
+        let mut before = zeroed();
+        syscall(SYS_rt_sigprocmask, how, std::ptr::from_ref(set), &raw mut before, 8usize);
+        before
     }
+}
+
+fn all_signals() -> sigset_t {
+    // SAFETY: the set is valid to write.
+    unsafe {
+        let mut all = zeroed();
+        sigfillset(&mut all);
+        all
+    }
+}
+
+pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
+    let before = change_mask(SIG_SETMASK, &all_signals());
+    let result = work();
+    change_mask(SIG_SETMASK, &before);
+    result
 }
 
 /// A spin lock is safe in a handler, because its holder cannot be interrupted.
@@ -116,7 +130,29 @@ pub fn watch() {
     watched().for_each(|signal| with_chosen(signal, |chosen| stand_in(signal, chosen)));
 }
 
+/// The program keeps its own action for the signals that our timers did not send.
+pub fn share_sampling_signal() {
+    let (sa_mask, sa_flags) = (all_signals(), SA_SIGINFO | SA_RESTART | SA_ONSTACK);
+    with_chosen(sampling::SIGNAL, |chosen| {
+        *chosen =
+            exchange(sampling::SIGNAL, Some(&sigaction { sa_sigaction: our_handler(), sa_mask, sa_flags, ..*chosen }));
+    });
+}
+
+/// Returns the earlier choice. The kernel is not told, or another thread's timer could reach the program's handler.
+fn choose_for_sampling_signal(action: Option<sigaction>) -> sigaction {
+    let is_child_of_vfork = !process::has_writer() && !process::is_over();
+    with_chosen(sampling::SIGNAL, |chosen| {
+        std::mem::replace(chosen, action.filter(|_| !is_child_of_vfork).unwrap_or(*chosen))
+    })
+}
+
 extern "C-unwind" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+    let is_shared = signal == sampling::SIGNAL;
+    // SAFETY: the handler's own arguments, and its action blocks all signals.
+    if is_shared && unsafe { sampling::on_signal(info, context) } {
+        return;
+    }
     let action = process::keeping_errno(|| {
         with_chosen(signal, |chosen| {
             let action = *chosen;
@@ -126,8 +162,22 @@ extern "C-unwind" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c
             action
         })
     });
+    if is_shared && matches!(action.sa_sigaction, SIG_DFL | SIG_IGN) {
+        return;
+    }
     if action.sa_sigaction != SIG_DFL {
-        flush::write_ending(EndingKind::Signalled, signal as u32);
+        if is_shared {
+            // SAFETY: the kernel's context. The handler gets the mask that it would have had without us.
+            unsafe {
+                let mut mask = (*context.cast::<ucontext_t>()).uc_sigmask;
+                (1..=SIGRTMAX())
+                    .filter(|&other| other == signal || sigismember(&action.sa_mask, other) == 1)
+                    .for_each(|other| _ = sigaddset(&mut mask, other));
+                change_mask(SIG_SETMASK, &mask);
+            }
+        } else {
+            flush::write_ending(EndingKind::Signalled, signal as u32);
+        }
         type Handler = extern "C-unwind" fn(c_int, *mut siginfo_t, *mut c_void);
         // SAFETY: the program's handler, which ignores the arguments that it does not take.
         return unsafe { transmute::<sighandler_t, Handler>(action.sa_sigaction)(signal, info, context) };
@@ -157,6 +207,14 @@ fn change(call: Arguments, export: &Export<()>, report: impl FnOnce(usize, &siga
 }
 
 extern "C-unwind" fn change_action(call: Arguments, export: &'static Export<()>) -> Outcome {
+    if call.int(0) == sampling::SIGNAL && sampling::is_on() {
+        // SAFETY: the arguments of `sigaction`, each an action or null.
+        unsafe {
+            let earlier = choose_for_sampling_signal((call.word(1) as *const sigaction).as_ref().copied());
+            (call.word(2) as *mut sigaction).as_mut().into_iter().for_each(|place| *place = earlier);
+        }
+        return Outcome::returning(0);
+    }
     change(call, export, |result, chosen| {
         // SAFETY: the third argument of `sigaction`, which the call has just written.
         if let (0, Some(earlier)) = (result as c_int, unsafe { (call.word(2) as *mut sigaction).as_mut() })
@@ -169,6 +227,11 @@ extern "C-unwind" fn change_action(call: Arguments, export: &'static Export<()>)
 }
 
 extern "C-unwind" fn change_handler(call: Arguments, export: &'static Export<()>) -> Outcome {
+    if call.int(0) == sampling::SIGNAL && sampling::is_on() {
+        // SAFETY: all zeros is an action.
+        let action = sigaction { sa_sigaction: call.word(1), sa_flags: SA_RESTART, ..unsafe { zeroed() } };
+        return Outcome::returning(choose_for_sampling_signal(Some(action)).sa_sigaction);
+    }
     change(call, export, |earlier, chosen| if earlier == our_handler() { chosen.sa_sigaction } else { earlier })
 }
 

@@ -3,7 +3,10 @@
 
 use std::ffi::{OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, Mutex};
 
 use elf::endian::NativeEndian;
@@ -14,6 +17,7 @@ use rankline_trace_format::{ModuleDefinition, ModuleId, SiteDefinition, SiteId};
 use rustc_hash::FxHashMap;
 
 use crate::export::Arguments;
+use crate::process::ORIGIN;
 use crate::recent::Recent;
 use crate::{lock, process};
 
@@ -59,11 +63,34 @@ fn build_id(object: &LoadedObject) -> Option<String> {
         let start = object.bias.wrapping_add(segment.p_vaddr as usize) as *const u8;
         // SAFETY: notes lie in a loaded segment.
         let notes = unsafe { std::slice::from_raw_parts(start, segment.p_memsz as usize) };
-        NoteIterator::new(NativeEndian, Class::ELF64, segment.p_align as usize, notes).find_map(|note| match note {
-            Note::GnuBuildId(id) => Some(id.0.iter().map(|byte| format!("{byte:02x}")).collect()),
-            _ => None,
-        })
+        build_id_in(notes, segment.p_align)
     })
+}
+
+pub fn build_id_in(notes: &[u8], alignment: u64) -> Option<String> {
+    NoteIterator::new(NativeEndian, Class::ELF64, alignment as usize, notes).find_map(|note| match note {
+        Note::GnuBuildId(id) => Some(id.0.iter().map(|byte| format!("{byte:02x}")).collect()),
+        _ => None,
+    })
+}
+
+/// Many compilers on clusters link without a build id. The file's size and time stand in, unless it has changed since
+/// the process started.
+pub fn module_definition(path: &Path, build_id: &str) -> ModuleDefinition {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    let stamp = || {
+        let file = path.metadata().ok()?;
+        let changed_ns = i128::from(file.ctime()) * 1_000_000_000 + i128::from(file.ctime_nsec());
+        (changed_ns < ORIGIN.loaded_at_wall_ns.into())
+            .then(|| format!("{}@{}.{:09}", file.len(), file.mtime(), file.mtime_nsec()))
+    };
+    let build_id = if build_id.is_empty() { stamp().unwrap_or_default() } else { build_id.into() };
+    ModuleDefinition { id: ModuleId(NEXT.fetch_add(1, Relaxed)), path: path.to_string_lossy().into(), build_id }
+}
+
+pub fn next_site() -> SiteId {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    SiteId(NEXT.fetch_add(1, Relaxed))
 }
 
 #[derive(Default)]
@@ -81,14 +108,16 @@ pub fn site_at(address: usize) -> Option<SiteId> {
     // Not under our lock: a thread that holds the loader's may be waiting for it.
     let Module { path, bias, build_id } = Module::at(address)?;
     let Numbers { modules, sites } = &mut *lock(&NUMBERS);
-    let (next_module, next_site) = (ModuleId(modules.len() as u32), SiteId(sites.len() as u32));
     let module = *modules.entry((path, bias)).or_insert_with_key(|(path, _)| {
-        process::define(ModuleDefinition { id: next_module, path: path.to_string_lossy().into(), build_id });
-        next_module
+        let definition = module_definition(path, &build_id);
+        let id = definition.id;
+        process::define(definition);
+        id
     });
     Some(*sites.entry(address).or_insert_with(|| {
-        process::define(SiteDefinition { id: next_site, module, address: address.wrapping_sub(bias) as u64 });
-        next_site
+        let id = next_site();
+        process::define(SiteDefinition { id, module, address: address.wrapping_sub(bias) as u64 });
+        id
     }))
 }
 

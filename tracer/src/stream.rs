@@ -4,8 +4,9 @@
 //! the OpenMP runtime after its team has gone. It says what is pending, and the writer finishes it if need be.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64, AtomicUsize};
 
+use rankline_setup::counters::MOST_COUNTERS;
 use rankline_trace_format::{RegionId, Ticks};
 
 use crate::ring::Apart;
@@ -16,15 +17,28 @@ pub const POLL_FUNCTIONS: usize = 12;
 #[derive(Default)]
 pub struct Shared {
     pub polls: Apart<Polls>,
+    /// The kernel's number for the thread that has the row, or 0.
+    pub thread_id: AtomicI32,
 }
 
 #[derive(Default)]
 pub struct Polls {
+    /// When the last poll began. Its `Enter`, if it gets one, is published only as it returns.
+    pub last_entry: AtomicU64,
     /// When the last failed poll returned.
     pub last_return: AtomicU64,
     /// The start of the run that the writer has ended.
     pub ended_run: AtomicU64,
     pub tallies: [Tally; POLL_FUNCTIONS],
+    /// The totals of `--counters` as the last failed poll returned, if `has_counters`.
+    pub counters: [AtomicU64; MOST_COUNTERS],
+    pub has_counters: AtomicBool,
+}
+
+impl Polls {
+    pub fn counter_totals(&self) -> Option<[u64; MOST_COUNTERS]> {
+        self.has_counters.load(Relaxed).then(|| self.counters.each_ref().map(|total| total.load(Relaxed)))
+    }
 }
 
 /// A running total of calls that have no event. One thread counts and the writer reports the growth.

@@ -1,6 +1,7 @@
 //! Runs the tracer's own ring on loom's memory, which tries every interleaving and reports any word that one thread
 //! touches without having been handed it.
 
+#[allow(dead_code)]
 #[path = "../src/ring.rs"]
 mod ring;
 

@@ -63,7 +63,7 @@ impl Row {
         match self.kind {
             _ if !self.given_name.is_empty() => self.given_name.clone(),
             ThreadKind::Application if self.thread == ThreadId::MAIN => "Master thread".into(),
-            ThreadKind::Application => format!("Thread {}", self.thread),
+            ThreadKind::Application | ThreadKind::Sampled => format!("Thread {}", self.thread),
             ThreadKind::OpenMpWorker => format!("OMP thread {}", self.thread),
             ThreadKind::Accelerator => format!("GPU stream {}", self.thread),
             ThreadKind::Metric => format!("Metrics {}", self.thread),

@@ -119,6 +119,10 @@ impl StreamEncoder {
         self.chunk.last_tick
     }
 
+    pub fn is_paused(&self) -> bool {
+        self.paused
+    }
+
     /// How often the nesting had to be mended.
     pub fn repairs(&self) -> u64 {
         self.repairs
@@ -179,6 +183,7 @@ impl StreamEncoder {
                     self.push_rare(tick, Event::Preceded { count });
                 }
             }
+            Effect::SetPaused(paused) if paused == self.paused => return,
             Effect::SetPaused(paused) => self.paused = paused,
             Effect::Counted => {}
             Effect::Uncounted => return self.append(tick, number),

@@ -1,6 +1,7 @@
 //! What `rankline record` and the tracer agree on. The command passes everything through the environment, so that
 //! plain `LD_PRELOAD` can do the same. This crate is internal to Rankline.
 
+pub mod counters;
 pub mod folder;
 mod launcher;
 pub mod settings;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use wildmatch::WildMatch;
 
-use crate::variable;
+use crate::{counters, variable};
 
 pub const OUTPUT: &str = "RANKLINE_OUTPUT";
 pub const INCLUDE: &str = "RANKLINE_INCLUDE";
@@ -17,8 +17,16 @@ pub const DURATION: &str = "RANKLINE_DURATION";
 pub const MAX_SIZE: &str = "RANKLINE_MAX_SIZE";
 pub const PAUSED: &str = "RANKLINE_PAUSED";
 pub const NO_THROTTLE: &str = "RANKLINE_NO_THROTTLE";
+pub const SAMPLE: &str = "RANKLINE_SAMPLE";
+pub const SAMPLE_PERIOD: &str = "RANKLINE_SAMPLE_PERIOD";
+pub const COUNTERS: &str = "RANKLINE_COUNTERS";
+/// Set by the command, not by users: the executable to sample even if it has neither MPI nor OpenMP.
+pub const PROGRAM: &str = "RANKLINE_PROGRAM";
 /// Set by the command, not by users: tells the processes of one `record` from those of the next.
 pub const RECORD_ID: &str = "RANKLINE_RECORD_ID";
+
+/// Just over the tick of most kernels, which look at a CPU timer no more often.
+const DEFAULT_SAMPLE_PERIOD: Duration = Duration::from_millis(5);
 
 #[derive(Debug, Default)]
 pub struct Settings {
@@ -32,6 +40,10 @@ pub struct Settings {
     pub max_bytes: Option<u64>,
     pub paused: bool,
     pub no_throttle: bool,
+    /// Absent unless stacks are sampled.
+    pub sample_period: Option<Duration>,
+    pub counters: Vec<String>,
+    pub program: Option<PathBuf>,
     pub record_id: Option<u64>,
     /// A message for each variable that was ignored. A typing error must not cost a queued job its run.
     pub problems: Vec<String>,
@@ -44,6 +56,7 @@ impl Settings {
         }
         let output = std::env::var_os(OUTPUT).filter(|path| !path.is_empty()).map_or_else(default_output, Into::into);
         let mut problems = Vec::new();
+        let samples = read(SAMPLE, parse_switch, &mut problems).unwrap_or(false);
         Self {
             output: std::path::absolute(&output).unwrap_or(output),
             include: read(INCLUDE, Patterns::parse, &mut problems),
@@ -54,6 +67,10 @@ impl Settings {
             max_bytes: read(MAX_SIZE, parse_size, &mut problems),
             paused: read(PAUSED, parse_switch, &mut problems).unwrap_or(false),
             no_throttle: read(NO_THROTTLE, parse_switch, &mut problems).unwrap_or(false),
+            sample_period: read(SAMPLE_PERIOD, parse_period, &mut problems)
+                .or(samples.then_some(DEFAULT_SAMPLE_PERIOD)),
+            counters: read(COUNTERS, counters::parse_list, &mut problems).unwrap_or_default(),
+            program: std::env::var_os(PROGRAM).map(Into::into),
             record_id: variable(RECORD_ID).and_then(|id| id.parse().ok()),
             problems,
         }
@@ -156,6 +173,12 @@ pub fn parse_time(text: &str) -> Result<Duration, String> {
     nanos.map(|nanos| Duration::from_nanos(nanos as u64)).ok_or_else(|| {
         format!("`{text}` is not a time; write a number and a unit (ns, us, ms, s, min or h), such as 1.5s or 10min")
     })
+}
+
+pub fn parse_period(text: &str) -> Result<Duration, String> {
+    Some(parse_time(text)?)
+        .filter(|&period| period >= Duration::from_millis(1))
+        .ok_or_else(|| format!("`{text}` is under 1ms, and the kernel looks at a thread's timer no more often"))
 }
 
 pub fn parse_size(text: &str) -> Result<u64, String> {

@@ -16,6 +16,7 @@ mod requests;
 mod table;
 mod tables;
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Once, OnceLock};
 
 use rankline_mpi_abi::{Handle, Library, Status, Unrecognised};
@@ -254,6 +255,8 @@ extern "C-unwind" fn intercept<H: Handler>(arguments: Arguments, export: &'stati
         let entered = clock::now();
         if is_recorded && !is_poll {
             thread.record(entered, Event::Enter { region: region.id, site });
+        } else if is_recorded {
+            thread.shared.polls.0.last_entry.store(entered.0, Relaxed);
         }
         let call =
             &mut Call { thread, mpi, arguments, is_large: *is_large, is_recorded, entered, now: entered, code: 0 };

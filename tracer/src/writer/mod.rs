@@ -4,6 +4,8 @@
 mod identity;
 mod shard;
 mod source;
+mod stacks;
+mod usage;
 
 use std::ffi::c_void;
 use std::io;
@@ -14,12 +16,14 @@ use rankline_trace_format::*;
 
 use self::identity::Identity;
 use self::shard::{Shard, ShardFile};
+pub use self::source::Row;
 use self::source::Source;
+use self::stacks::Stacks;
 use crate::flush::{self, Doorbell, Request};
 use crate::process::{self, ORIGIN, Pause};
-use crate::ring::Consumer;
-use crate::stream::{Shared, Tally};
-use crate::{clock, endings, signals, thread};
+use crate::sampling::images::Search;
+use crate::stream::Tally;
+use crate::{clock, endings, sampling, signals, thread};
 
 /// Under a second, which is the most that SIGKILL may cost.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(800);
@@ -30,13 +34,12 @@ const WORDS_PER_TURN: u64 = 32768;
 /// The same under a size budget, which is checked between turns.
 const WORDS_PER_BUDGETED_TURN: u64 = 256;
 
+/// A process with no event and less sampled time is a wrapper such as `env` or `time`, and leaves no file.
+const LEAST_SAMPLED_TIME: Duration = Duration::from_millis(50);
+
 pub enum Message {
     Definition(Box<Definition>),
-    Thread {
-        id: ThreadId,
-        consumer: Consumer,
-        shared: &'static Shared,
-    },
+    Thread(Row),
     Throttled {
         thread: ThreadId,
         tally: &'static Tally,
@@ -69,6 +72,9 @@ pub struct Writer {
     /// Opened as late as possible, as its name should hold the rank.
     shard: Option<Shard>,
     unwritten: Vec<Definition>,
+    stacks: Stacks,
+    images: Search,
+    usage_ids: usage::Ids,
     flush_interval: Duration,
     next_flush: Duration,
     /// `MPI_Abort` goes on to exit or raise a signal, which is not the news.
@@ -77,12 +83,16 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(messages: Receiver<Message>) -> Self {
+        let mut unwritten = Vec::new();
         let writer = Self {
             messages,
             identity: Identity::new(),
             sources: Vec::new(),
             shard: None,
-            unwritten: Vec::new(),
+            usage_ids: usage::define(&mut unwritten),
+            unwritten,
+            stacks: Stacks::default(),
+            images: Search::default(),
             flush_interval: FIRST_FLUSH_INTERVAL,
             next_flush: clock::monotonic() + FLUSH_INTERVAL,
             abort_code: None,
@@ -118,10 +128,12 @@ impl Writer {
     fn run(mut self) {
         let mut doorbell = Doorbell::default();
         let stop = loop {
-            let wakes_at = follow_window().map_or(self.next_flush, |change| change.min(self.next_flush));
+            let wakes_at =
+                [follow_window(), self.images.due_at()].into_iter().flatten().fold(self.next_flush, Duration::min);
             doorbell.sleep(wakes_at.saturating_sub(clock::monotonic()));
             doorbell = Doorbell::read();
             follow_window();
+            self.images.run_if_due();
             if let Err(stop) = self.work() {
                 break stop;
             }
@@ -151,10 +163,14 @@ impl Writer {
         };
         let ending = last_ending.or(request.as_ref().map(|request| (request.kind, request.code)));
         let is_first = self.shard.is_none();
-        self.sources.iter_mut().for_each(Source::look);
-        self.drain()?;
-        if ending.is_some() || is_due || is_first {
-            self.flush(ending, last_ending.is_some())?;
+        self.look(is_due || ending.is_some(), ending.is_some());
+        if is_first && !self.is_worth_a_file(is_due || ending.is_some()) {
+            self.next_flush = if is_due { clock::monotonic() + FLUSH_INTERVAL } else { self.next_flush };
+        } else {
+            self.drain()?;
+            if ending.is_some() || is_due || is_first {
+                self.flush(ending, last_ending.is_some())?;
+            }
         }
         if last_ending.is_some() {
             return Err(Stop::Done);
@@ -165,12 +181,34 @@ impl Writer {
         Ok(())
     }
 
+    fn look(&mut self, reads_usage: bool, is_ending: bool) {
+        // The process's memory goes in the row of its first thread that is still there.
+        let first = self.sources.iter().filter(|source| source.is_alive()).map(Source::thread).min();
+        for source in &mut self.sources {
+            source.collect_samples(&mut self.stacks, &mut self.unwritten);
+            if reads_usage && process::is_recording() {
+                source.collect_usage(&self.usage_ids, Some(source.thread()) == first, is_ending);
+            }
+            source.look(is_ending, &mut self.unwritten);
+        }
+    }
+
+    /// Sampling starts and wakes the writer before anything has happened.
+    fn is_worth_a_file(&self, is_due: bool) -> bool {
+        let words: u64 = self.sources.iter().map(Source::published).sum();
+        let sampled = Duration::from_nanos(self.sources.iter().map(Source::sampled_ns).sum());
+        !sampling::is_on()
+            || self.identity.rank().is_some()
+            || words >= WORDS_PER_TURN / 2
+            || is_due && (words > 0 || sampled >= LEAST_SAMPLED_TIME)
+    }
+
     fn read_messages(&mut self) {
         // Not until it is empty, which a busy program could put off for ever.
         for message in self.messages.try_iter().take(self.messages.len()) {
             match message {
                 Message::Definition(definition) => self.unwritten.push(*definition),
-                Message::Thread { id, consumer, shared } => self.sources.push(Source::new(id, consumer, shared)),
+                Message::Thread(row) => self.sources.push(Source::new(row)),
                 Message::Throttled { thread, tally } => {
                     self.sources
                         .iter_mut()

@@ -1,18 +1,16 @@
 //! The process's file in the trace folder.
-#![allow(unsafe_code)]
 
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::mem::ManuallyDrop;
-use std::os::fd::{AsRawFd, FromRawFd};
 use std::path::PathBuf;
 
 use rankline_setup::folder;
 use rankline_trace_format::{RunId, ShardWriter};
 
 use super::identity::Identity;
-use crate::process::{self, ORIGIN};
+use crate::process::{self, ORIGIN, out_of_the_way};
 
 pub type Shard = ShardWriter<ShardFile>;
 
@@ -22,17 +20,6 @@ pub struct ShardFile {
     len: u64,
     folder: PathBuf,
     name: PathBuf,
-}
-
-/// Programs expect the low descriptors to be theirs.
-fn out_of_the_way(file: File) -> ManuallyDrop<File> {
-    // SAFETY: a descriptor that `fcntl` returns is new and ours.
-    ManuallyDrop::new(unsafe {
-        match libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, 200) {
-            -1 => file,
-            moved => File::from_raw_fd(moved),
-        }
-    })
 }
 
 impl ShardFile {

@@ -1,22 +1,23 @@
 //! What each recording thread owns, and the one door through which all wrappers reach it.
 #![allow(unsafe_code)]
 
+mod adoption;
+
 use std::cell::Cell;
-use std::collections::BTreeSet;
-use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::compiler_fence;
-use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
-use rankline_trace_format::{Event, Paradigm, RegionId, Role, ThreadDefinition, ThreadId, ThreadKind, Ticks};
+use rankline_trace_format::{Event, Paradigm, RegionId, Role, ThreadId, ThreadKind, Ticks};
 
-use crate::ring::{self, Producer};
+pub use self::adoption::{adopt_bystander, sample_from_afar};
+use crate::ring::Producer;
 use crate::ring_memory::CAPACITY;
+use crate::sampling::Sampler;
 use crate::stream::{Shared, instruction};
-use crate::writer::Message;
-use crate::{clock, flush, frames, lock, mpi, names, openmp, own_code, polls, process, signals, sites};
+use crate::{clock, counters, flush, frames, mpi, names, openmp, own_code, polls, process, signals, sites};
 
 /// The writer is woken each time this much has been recorded, so it has three quarters of the ring to catch up in.
 const WORDS_PER_WAKE: u64 = CAPACITY as u64 / 4;
@@ -31,6 +32,8 @@ pub struct Thread {
     is_recording: bool,
     errno: *mut i32,
     signal_stack: signals::SignalStack,
+    sampler: Option<&'static Sampler>,
+    pub counters: counters::ThreadState,
     pub frames: frames::Frames,
     pub polls: polls::Run,
     pub sites: sites::Cache,
@@ -103,7 +106,7 @@ pub fn with_new<T>(worker_number: impl FnOnce() -> Option<u32>, work: impl FnOnc
         if thread == BUSY {
             return None;
         }
-        thread = adopt(worker_number())?;
+        thread = adoption::adopt(worker_number().map_or(adoption::Newcomer::Caller, adoption::Newcomer::Worker))?;
     }
     // SAFETY: the pointer was taken out of the cell, so nothing else has it; `errno` is this thread's.
     let result = unsafe {
@@ -131,89 +134,6 @@ pub fn unrecorded<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// A thread that ends leaves its state and its row to the next, so memory follows the threads alive at once.
-struct Pool {
-    vacant: Vec<&'static mut Thread>,
-    ids: BTreeSet<u32>,
-}
-
-static POOL: Mutex<Pool> = Mutex::new(Pool { vacant: Vec::new(), ids: BTreeSet::new() });
-
-/// Its destructor runs after those of C++ `thread_local` objects, which may still record.
-static EXIT_KEY: LazyLock<libc::pthread_key_t> = LazyLock::new(|| {
-    let mut key = libc::pthread_key_t::MAX;
-    // SAFETY: `key` is valid to write. If no key is left it stays invalid, and setting it fails harmlessly.
-    unsafe { libc::pthread_key_create(&mut key, Some(vacate)) };
-    key
-});
-
-#[cold]
-#[inline(never)]
-fn adopt(worker_number: Option<u32>) -> Option<*mut Thread> {
-    let adopt = || {
-        let thread = process::start().then(|| vacant_or_new(worker_number))?;
-        let thread = thread.map_err(|error| process::fail(format_args!("no memory for a buffer: {error}"))).ok()?;
-        thread.errno = process::errno_location();
-        thread.signal_stack.install();
-        let thread = std::ptr::from_mut(thread);
-        // SAFETY: the value only makes the destructor run.
-        unsafe { libc::pthread_setspecific(*EXIT_KEY, thread.cast()) };
-        Some(thread)
-    };
-    process::keeping_errno(|| catch_unwind(adopt).ok().flatten())
-}
-
-fn vacant_or_new(worker_number: Option<u32>) -> std::io::Result<&'static mut Thread> {
-    // SAFETY: the call has no arguments.
-    let is_main = unsafe { libc::syscall(libc::SYS_gettid) } == i64::from(std::process::id());
-    let kind = if worker_number.is_some() { ThreadKind::OpenMpWorker } else { ThreadKind::Application };
-    let mut pool = lock(&POOL);
-    if !is_main && let Some(position) = pool.vacant.iter().rposition(|thread| thread.kind == kind) {
-        return Ok(pool.vacant.remove(position));
-    }
-    // Where it can, a row has the number that `omp_get_thread_num` gives.
-    let mut candidates = worker_number.into_iter().chain(1..u32::MAX);
-    let id = ThreadId(if is_main { 0 } else { candidates.find(|&id| id > 0 && pool.ids.insert(id)).unwrap_or(0) });
-    drop(pool);
-    let (producer, consumer) = ring::new()?;
-    let shared = &*Box::leak(Box::default());
-    process::define(ThreadDefinition { id, kind, name: String::new() });
-    process::tell_writer(Message::Thread { id, consumer, shared });
-    Ok(Box::leak(Box::new(Thread {
-        id,
-        kind,
-        producer,
-        wakes_writer_at: WORDS_PER_WAKE,
-        shared,
-        is_recording: true,
-        errno: std::ptr::null_mut(),
-        signal_stack: signals::SignalStack::new()?,
-        frames: Default::default(),
-        polls: Default::default(),
-        sites: Default::default(),
-        own_code: Default::default(),
-        mpi: Default::default(),
-        openmp: Default::default(),
-    })))
-}
-
-extern "C" fn vacate(thread: *mut c_void) {
-    let is_reusable = with(|thread| {
-        thread.end_polls();
-        thread.leave_finished_team(clock::now());
-        thread.leave_frames_above(0, clock::now());
-        thread.signal_stack.uninstall();
-        thread.openmp.forget_teams();
-        thread.mpi = Default::default();
-        thread.id != ThreadId::MAIN
-    });
-    current().set(BUSY);
-    if is_reusable == Some(true) {
-        // SAFETY: this thread has just given up the only other pointer.
-        lock(&POOL).vacant.push(unsafe { &mut *thread.cast() });
-    }
-}
-
 impl Thread {
     /// Whether what begins now is to be recorded.
     #[inline(always)]
@@ -238,6 +158,9 @@ impl Thread {
     /// Pushes an event, as the subject of an instruction unless that is 0.
     #[inline(always)]
     pub fn push(&mut self, tick: Ticks, instruction: u64, event: Event) {
+        if matches!(event, Event::Enter { .. } | Event::Leave { .. }) && self.counters.is_on {
+            self.record_counters(tick);
+        }
         self.push_words(tick, instruction, event.record().words());
     }
 
@@ -282,8 +205,9 @@ impl Thread {
             std::thread::sleep(Duration::from_micros(100));
         }
         if self.is_recording {
-            self.record(began, Event::Enter { region: *STALL, site: None });
-            self.record(clock::now(), Event::Leave { region: *STALL });
+            // With no counters, as this may be the middle of a reading.
+            self.push_words(began, 0, Event::Enter { region: *STALL, site: None }.record().words());
+            self.push_words(clock::now(), 0, Event::Leave { region: *STALL }.record().words());
         }
         true
     }

@@ -1,0 +1,67 @@
+//! Finds the threads and processes that are to be sampled though they make no recorded call.
+
+use std::ffi::c_void;
+
+use rankline_mpi_abi::loader::Scope;
+
+use crate::export::{Arguments, Export, Outcome, export_from_libc};
+use crate::process::{self, ORIGIN};
+use crate::sites::Module;
+use crate::thread;
+
+/// Their workers get their rows, and their timers, as they join a team.
+const OPENMP_RUNTIMES: [&str; 3] = ["libgomp", "libomp", "libiomp"];
+
+pub fn prepare() {
+    REPLACED.iter().for_each(|export| export.look_up_now());
+}
+
+/// Whether this is the program, and not a shell or a launcher on the way to it.
+pub fn is_wanted_from_load() -> bool {
+    let settings = &ORIGIN.settings;
+    settings.sample_period.is_some()
+        && ([c"PMPI_Init", c"GOMP_parallel"].iter().any(|name| Scope::NEXT.symbol(name).is_some())
+            || settings.program.is_some() && settings.program == std::env::current_exe().ok())
+}
+
+/// The threads that were there before the recording, if they are to be sampled.
+pub fn other_threads() -> Vec<libc::pid_t> {
+    let tasks = ORIGIN.settings.sample_period.and_then(|_| std::fs::read_dir("/proc/self/task").ok());
+    let ids = tasks.into_iter().flatten().filter_map(|task| task.ok()?.file_name().to_str()?.parse().ok());
+    ids.filter(|&id| id != process::thread_id()).collect()
+}
+
+type Routine = extern "C-unwind" fn(usize) -> *mut c_void;
+
+extern "C-unwind" fn begin(start: usize) -> *mut c_void {
+    // SAFETY: the box that `create` leaked for this thread.
+    let (routine, argument) = *unsafe { Box::from_raw(start as *mut (Routine, usize)) };
+    thread::adopt_bystander();
+    routine(argument)
+}
+
+/// (thread, attributes, routine, argument)
+extern "C-unwind" fn create(call: Arguments, export: &'static Export<()>) -> Outcome {
+    let is_worker = || {
+        let creator = process::keeping_errno(|| Module::at(call.return_address()));
+        creator.is_some_and(|module| OPENMP_RUNTIMES.iter().any(|name| module.file_name().starts_with(name)))
+    };
+    let (Some(next), true) = (export.next.address(), super::is_on() && !process::is_over() && !is_worker()) else {
+        return export.pass_on();
+    };
+    // SAFETY: the third argument is such a function.
+    let start = Box::into_raw(Box::new((unsafe { std::mem::transmute::<usize, Routine>(call.word(2)) }, call.word(3))));
+    call.replace(2, begin as *const () as usize);
+    call.replace(3, start as usize);
+    let result = call.call(next);
+    if result as i32 != 0 {
+        // SAFETY: no thread has taken it.
+        drop(unsafe { Box::from_raw(start) });
+    }
+    Outcome::returning(result)
+}
+
+export_from_libc! {
+    REPLACED:
+    CREATE "pthread_create" create,
+}
