@@ -3,10 +3,13 @@
 mod abi;
 mod applications;
 mod command;
+mod counters;
 mod endings;
 mod languages;
 mod mpi_calls;
 mod openmp;
 mod regions;
+mod sampling;
 mod selection;
+mod shard;
 mod tools;

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rankline_setup::counters::{self, MOST_COUNTERS};
 use rankline_trace_format::counter_names::TASK_CLOCK;
-use rankline_trace_format::{CounterDefinition, CounterId, CounterType, Event, Ticks};
+use rankline_trace_format::{CounterDefinition, CounterId, CounterType, Event, PropertyDefinition, Ticks};
 
 use crate::names;
 use crate::process::{self, ORIGIN};
@@ -48,9 +48,11 @@ fn choose() -> Vec<(&'static str, CounterId)> {
     }
     if !missing.is_empty() {
         let causes: Vec<_> = missing.iter().map(|(cause, names)| format!("{} ({cause})", names.join(", "))).collect();
-        let text = format!("the run goes on without these counters: {}", causes.join("; "));
-        process::warn_for_all_ranks(format_args!("{text}. `rankline doctor` lists those that work"));
-        process::notice(text);
+        let value = causes.join("; ");
+        process::warn_for_all_ranks(format_args!(
+            "the run goes on without these counters: {value}. `rankline doctor` lists those that work"
+        ));
+        process::define(PropertyDefinition { name: "missing_counters".into(), value });
     }
     available
 }
@@ -127,9 +129,7 @@ impl ThreadState {
             self.end_thread();
             static WARNED: AtomicBool = AtomicBool::new(false);
             if !WARNED.swap(true, Relaxed) {
-                let text = format!("some threads go on without counters: {cause}");
-                process::warn_for_all_ranks(&text);
-                process::notice(text);
+                process::notice(format!("some threads went on without counters: {cause}"));
             }
         }
         self.is_on.then_some(self.totals)
@@ -139,7 +139,7 @@ impl ThreadState {
         if self.group.is_empty() {
             self.group = open_group()?;
         }
-        let (mut words, len) = ([[0; 8]; 1 + MOST_COUNTERS], 8 * (1 + self.group.len()));
+        let (mut words, len) = ([[0; 8]; 1 + 2 * MOST_COUNTERS], 8 * (1 + 2 * self.group.len()));
         let leader = &mut self.group[0];
         if !leader.is_ours() {
             return Err("the program has closed their descriptors".into());
@@ -147,7 +147,7 @@ impl ThreadState {
         if leader.file.read(words.as_flattened_mut()).ok() != Some(len) {
             return Err("the processor cannot keep them all running; ask for fewer".into());
         }
-        self.totals = std::array::from_fn(|index| self.inherited[index] + u64::from_ne_bytes(words[index + 1]));
+        self.totals = std::array::from_fn(|index| self.inherited[index] + u64::from_ne_bytes(words[1 + 2 * index]));
         Ok(())
     }
 }

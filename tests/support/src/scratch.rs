@@ -5,6 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use rankline_trace_format::counter_names::PERIODIC;
 use serde_json::Value;
 
 use crate::rankline_path;
@@ -70,11 +71,12 @@ impl Scratch {
         self.rankline([subcommand]).arg(trace).arg("--json").succeed().json()
     }
 
-    /// The events that `rankline dump TRACE --json` prints, one a line.
+    /// The events that `rankline dump TRACE --json` prints, one a line, without the readings that come by the clock.
     #[track_caller]
     pub fn dump(&self, trace: impl AsRef<OsStr>) -> Vec<Value> {
         let outcome = self.rankline(["dump", "--json"]).arg(trace).succeed();
-        outcome.stdout.lines().map(|line| serde_json::from_str(line).expect("a line of JSON")).collect()
+        let events = outcome.stdout.lines().map(|line| serde_json::from_str::<Value>(line).expect("a line of JSON"));
+        events.filter(|event| !PERIODIC.iter().any(|name| event["counter"] == *name)).collect()
     }
 }
 

@@ -78,7 +78,7 @@ fn source(name: &str) -> Option<Source> {
 }
 
 /// Starts counting for the calling thread, or says why not. Reading the `leader` gives the number of counters in its
-/// group and then their values; or nothing, if the processor could not keep them all running.
+/// group and then each value with an id; or nothing, if the processor could not keep them all running.
 pub fn open(name: &str, leader: Option<&mut Counter>) -> Result<Counter, String> {
     let source = source(name).ok_or("Rankline knows no such counter")?;
     let mut builder = match source {

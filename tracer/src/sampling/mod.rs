@@ -117,9 +117,7 @@ impl Sampler {
         static WARNED: AtomicBool = AtomicBool::new(false);
         // The thread may just have ended.
         if error.raw_os_error() != Some(libc::EINVAL) && !WARNED.swap(true, Relaxed) {
-            let text = format!("some threads are not sampled, as they got no timer: {error}");
-            process::warn_for_all_ranks(format_args!("{text}; see `ulimit -i`"));
-            process::notice(text);
+            process::notice(format!("some threads were not sampled, as they got no timer: {error}; see `ulimit -i`"));
         }
     }
 
