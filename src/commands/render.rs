@@ -33,6 +33,9 @@ pub struct Arguments {
     /// Leave out the messages
     #[arg(long)]
     no_arrows: bool,
+    /// Fill computing time with the sampled functions at this depth, from 1; 0 leaves it blank [default: the innermost]
+    #[arg(long, value_name = "DEPTH")]
+    sample_depth: Option<u32>,
     /// Draw on a dark background
     #[arg(long)]
     dark: bool,
@@ -66,6 +69,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         size: arguments.size,
         exact: arguments.exact,
         arrows: !arguments.no_arrows,
+        sampled: arguments.sample_depth.map_or(Some(rankline_viewer::INNERMOST), |depth| depth.checked_sub(1)),
         colouring: Colouring { theme: if arguments.dark { Theme::Dark } else { Theme::Light }, ..colouring },
     };
     let picture = terminal::with_progress(|progress| rankline_viewer::render(&trace, &figure, progress))?;

@@ -62,7 +62,7 @@ fn a_sample_fills_its_own_stretch_and_short_neighbours_but_no_long_one() {
     let spans = |distinct: u64, depth: u32| -> Vec<String> {
         let spans = trace.sampled_spans(RowId(1), range, &tables.computing_regions(), Nanos(distinct), &progress);
         let describe = |span: rankline_analysis::SampledSpan| {
-            let name = &tables.function(tables.function_at(span.stack, depth)).name;
+            let name = &tables.function(tables.frame_at(span.stack, depth).function).name;
             format!("{}-{} {name}", span.range.start.0 / MS, span.range.end.0 / MS)
         };
         spans.unwrap().into_iter().map(describe).collect()

@@ -1,6 +1,11 @@
-use egui::{Key, vec2};
-use rankline_test_support::Scratch;
+use std::collections::BTreeMap;
 
+use egui::{Key, vec2};
+use rankline_analysis::{OpenOptions, Progress, Trace};
+use rankline_test_support::Scratch;
+use rankline_trace_format::*;
+
+use crate::synthetic;
 use crate::traces::{self, MS, US};
 use crate::user::User;
 
@@ -142,4 +147,91 @@ fn a_finding_leads_to_its_evidence_and_a_wait_to_its_cause() {
     user.click_at(user.place("Rank 0", 7 * MS));
     user.click("7.500 ms for Rank 1 (all-to-all)");
     user.expect(&["Rank 1 on node0", "10.00 ms"]);
+}
+
+#[test]
+fn the_tree_and_the_summary_follow_the_duration_filter() {
+    let scratch = Scratch::default();
+    let mut user = User::at_solver(&scratch);
+    user.go_to("1.1ms-2.1ms");
+    let unfiltered = user.colours_in("Share of the rows");
+    user.press(Key::F);
+    user.fill("Shortest", "500us");
+    user.fill("Longest", "1ms");
+    user.choose("Charts", "Call tree");
+    assert_eq!(user.copy("Tree")[1..], ["main,0,0,0", "main > solve,700000,700000,1"]);
+    let trace = Trace::open(&scratch.path("run.rankline"), OpenOptions::default(), &Progress::default()).unwrap();
+    let colours = rankline_viewer::region_colours(trace.tables());
+    let share = |shares: &BTreeMap<[u8; 3], f64>, name| {
+        let colour = colours[trace.tables().region_named(name).unwrap().0 as usize];
+        (100.0 * shares.get(&colour.0).unwrap_or(&0.0)).round()
+    };
+    let filtered = user.colours_in("Share of the rows");
+    assert!((46.0..=48.0).contains(&share(&unfiltered, "solve")) && share(&unfiltered, "MPI_Recv") >= 9.0);
+    assert!((16.0..=18.0).contains(&share(&filtered, "solve")) && share(&filtered, "MPI_Recv") == 0.0);
+}
+
+#[test]
+fn the_communicator_filter_leaves_its_own_messages_in_the_charts_and_the_timeline() {
+    let scratch = Scratch::default();
+    let (comm, peer, tag, request, mode) = (CommId(77), Rank(1), synthetic::TAG, None, SendMode::Standard);
+    for rank in 0..2 {
+        let mut process = synthetic::Process::new(&scratch, "two.rankline", rank, 2);
+        let members = Members::all(2);
+        process.define(CommunicatorDefinition {
+            id: comm,
+            name: "halo".into(),
+            size: 2,
+            members,
+            ..Default::default()
+        });
+        process.enter(0, "main");
+        if rank == 0 {
+            process.send(100, 1, 10).call(
+                500,
+                "MPI_Send",
+                &[Event::Send { comm, peer, tag, bytes: 300, request, mode }],
+                &[],
+            );
+        } else {
+            let receive = Event::Receive { comm, peer: Rank(0), tag, bytes: 300, request };
+            process.receive(100, 0, 10).call(500, "MPI_Recv", &[], &[receive]);
+        }
+        process.leave(1000, "main").exit();
+    }
+    let mut user = User::opens(&scratch, &[scratch.path("two.rankline")]);
+    let arrows = |user: &mut User| {
+        [105, 505].map(|time| {
+            user.point_at(user.place("Rank 0", time).lerp(user.place("Rank 1", time), 0.5));
+            user.sees("Message from rank 0")
+        })
+    };
+    user.choose("Charts", "Communication matrix");
+    assert_eq!((user.copy("Matrix")[1].as_str(), arrows(&mut user)), ("0,1,2,310,20", [true, true]));
+    user.press(Key::F);
+    user.choose("Communicator", "halo (2 ranks)");
+    assert_eq!((user.copy("Matrix")[1].as_str(), arrows(&mut user)), ("0,1,1,300,10", [false, true]));
+    user.choose("Communicator", "MPI_COMM_WORLD (2 ranks)");
+    assert_eq!((user.copy("Matrix")[1].as_str(), arrows(&mut user)), ("0,1,1,10,10", [true, false]));
+    user.choose("Charts", "Message sizes");
+    assert_eq!(user.copy("Sizes").len(), 1 + 1);
+}
+
+#[test]
+fn a_counter_on_many_rows_shows_their_range_and_names_the_odd_ones() {
+    let scratch = Scratch::default();
+    for rank in 0..40 {
+        let mut process = synthetic::Process::new(&scratch, "many.rankline", rank, 40);
+        let (name, unit, value_type) = ("memory".into(), "B".into(), CounterType::Unsigned);
+        process.define(CounterDefinition { id: CounterId(0), name, unit, value_type, accumulated: false });
+        let mebibytes = if rank == 29 { 900 } else { 140 - u64::from(rank) };
+        for time in 0..=10 {
+            process.at(time * MS, [Event::CounterValue { counter: CounterId(0), bits: mebibytes << 20 }]);
+        }
+        process.exit();
+    }
+    let mut user = User::opens(&scratch, &[scratch.path("many.rankline")]);
+    user.choose("Charts", "Counter plots");
+    user.point_at(user.find("Counter values").center());
+    user.expect(&["All 40 rows", "All rows: 101.0 MiB to 900.0 MiB", "Rank 29: 900.0 MiB", "Rank 39: 101.0 MiB"]);
 }

@@ -5,6 +5,10 @@ mod charts;
 #[cfg(feature = "window")]
 mod real_window;
 mod render;
+#[path = "../code/sampled.rs"]
+mod sampled;
+#[cfg(feature = "window")]
+mod samples;
 #[path = "../convert/synthetic.rs"]
 #[allow(dead_code)]
 mod synthetic;

@@ -171,3 +171,28 @@ fn refusals_say_what_to_do_and_lose_nothing() {
     assert_eq!(fs::read_to_string(scratch.path("taken.png")).unwrap(), "precious");
     assert!(!scratch.path("a.png").exists());
 }
+
+#[test]
+fn samples_fill_computing_time_at_the_chosen_depth_and_say_that_they_are_estimates() {
+    let scratch = Scratch::default();
+    let trace = crate::sampled::sampled(&scratch);
+    let estimates = |options: &[&str]| {
+        let picture = svg(&scratch, &trace, options);
+        let marked = texts(&picture).into_iter().filter(|text| text.starts_with('~') || text.starts_with("Dots"));
+        Vec::from_iter(std::collections::BTreeSet::from_iter(marked)).join(" | ")
+    };
+    assert_eq!(estimates(&[]), "Dots: estimated from samples | ~heavy | ~light | ~square");
+    assert_eq!(estimates(&["--sample-depth", "3"]), "Dots: estimated from samples, depth 3 | ~heavy | ~light");
+    assert_eq!(estimates(&["--sample-depth", "0"]), "");
+
+    // Away from the dots, the commonest colours of a line are those of heavy, light and the reduction.
+    let picture = Png::read(render(&scratch, &trace, "picture.png", &["--sample-depth", "3", "--size", "1600x400"]));
+    let shares = |line: &[[u8; 3]]| {
+        let mut counts = std::collections::BTreeMap::<_, f64>::new();
+        line.iter().filter(|&&pixel| pixel != line[0]).for_each(|pixel| *counts.entry(pixel).or_default() += 1.0);
+        let mut counts: Vec<f64> = counts.into_values().collect();
+        counts.sort_by(|a, b| b.total_cmp(a));
+        counts.iter().take(3).map(|count| (count / 150.0).round() as u32).collect::<Vec<_>>()
+    };
+    assert!(picture.pixels.chunks(picture.width).filter(|line| shares(line) == [6, 2, 2]).count() > 100);
+}

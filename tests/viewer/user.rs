@@ -1,7 +1,9 @@
 //! Someone at the window, who acts and then waits until it has nothing left to do.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use egui::{Event, Key, Modifiers, OutputCommand, PointerButton, Pos2, Rect, Role, vec2};
@@ -12,8 +14,25 @@ use rankline_viewer::window::{Options, Viewer};
 
 use crate::traces;
 
+/// The pictures that the window has uploaded.
+#[derive(Clone, Default)]
+struct Textures(Arc<Mutex<BTreeMap<egui::TextureId, Arc<egui::ColorImage>>>>);
+
+impl egui_kittest::TestRenderer for Textures {
+    fn handle_delta(&mut self, delta: &mut egui::TexturesDelta) {
+        let mut textures = self.0.lock().unwrap();
+        // The default texture holds the fonts.
+        for (id, changes) in delta.set.drain().filter(|(id, _)| *id != egui::TextureId::default()) {
+            let egui::ImageData::Color(image) = &changes[changes.len() - 1].image;
+            textures.insert(id, image.clone());
+        }
+        delta.free.drain().for_each(|id| drop(textures.remove(&id)));
+    }
+}
+
 pub struct User {
     harness: Harness<'static, Viewer>,
+    textures: Textures,
     pub clipboard: String,
 }
 
@@ -31,8 +50,11 @@ impl User {
         let builder = Harness::builder().with_size([1600.0, 900.0]).with_max_steps(4).with_step_dt(0.02);
         // The dock's own splitters have no names.
         let builder = builder.with_accessibility_check(false);
-        let harness = builder.build_ui_state(|ui, viewer: &mut Viewer| viewer.show(ui), Viewer::new(options));
-        Self { harness, clipboard: String::new() }
+        let textures = Textures::default();
+        let harness = builder
+            .renderer(textures.clone())
+            .build_ui_state(|ui, viewer: &mut Viewer| viewer.show(ui), Viewer::new(options));
+        Self { harness, textures, clipboard: String::new() }
     }
 
     /// With [`traces::solver`] open.
@@ -95,6 +117,21 @@ impl User {
         for text in texts {
             assert!(self.sees(text), "`{text}` is not among {:#?}", self.texts());
         }
+    }
+
+    /// The share of each colour in the picture that lies over the thing of that name.
+    #[track_caller]
+    pub fn colours_in(&self, name: &str) -> BTreeMap<[u8; 3], f64> {
+        let centre = self.find(name).center();
+        let covering =
+            self.harness.output().shapes.iter().filter(|shape| shape.shape.visual_bounding_rect().contains(centre));
+        let textures = self.textures.0.lock().unwrap();
+        let image = covering.filter_map(|shape| textures.get(&shape.shape.texture_id())).next_back().expect(name);
+        let mut shares = BTreeMap::new();
+        for pixel in &image.pixels {
+            *shares.entry([pixel.r(), pixel.g(), pixel.b()]).or_default() += 1.0 / image.pixels.len() as f64;
+        }
+        shares
     }
 
     /// The names beside the rows, from the top.

@@ -11,7 +11,7 @@ use crate::axis::{self, TimeAxis};
 use crate::canvas::{Anchor, Canvas, Image, Pen, Point, Raster, Svg, elide, text_width};
 use crate::filter::Filter;
 use crate::palette::{Colouring, Palette};
-use crate::picture::{Picture, Scene};
+use crate::picture::{INNERMOST, Picture, Scene};
 use crate::rows::{Arrangement, LabelKind, Lanes, RowLabel, RowLayout, RowScroll};
 use crate::shared::Shared;
 use crate::words;
@@ -54,13 +54,15 @@ pub struct Figure {
     /// Waits for the exact picture however long it takes. Otherwise a coarse one may come, which says that it is.
     pub exact: bool,
     pub arrows: bool,
+    /// The depth of the sampled stacks, from 0, that computing time is filled from.
+    pub sampled: Option<u32>,
     pub colouring: Colouring,
 }
 
 impl Default for Figure {
     fn default() -> Self {
         let (format, range, colouring) = (Format::Png, TimeRange::ALL, Colouring::default());
-        Self { format, range, ranks: None, size: None, exact: false, arrows: true, colouring }
+        Self { format, range, ranks: None, size: None, exact: false, arrows: true, sampled: Some(INNERMOST), colouring }
     }
 }
 
@@ -84,6 +86,7 @@ pub fn render(trace: &Trace, figure: &Figure, progress: &Progress) -> Result<Ren
         palette: Palette::new(trace.tables(), &figure.colouring, &BTreeSet::new()).into(),
         filter: Filter::default(),
         arrows: figure.arrows,
+        sampled: figure.sampled,
         overlay: None,
     };
     let size = figure.size.unwrap_or([1600, natural_height as u32]);
@@ -260,7 +263,7 @@ impl<'a> Panel<'a> {
         regions.sort_by(|a, b| b.1.total_cmp(a.1));
         let (mut x, mut line) = (0.0, 0);
         for (position, &(&region, _)) in regions.iter().enumerate() {
-            let name = words::one_line(&self.trace.tables().region(region).name);
+            let name = words::state_name(self.trace.tables(), region);
             let name = elide(&name, TEXT_SIZE, 260.0).unwrap_or_default();
             let needed = 18.0 + text_width(&name, TEXT_SIZE);
             if x + needed > width && line + 1 < LEGEND_LINES {

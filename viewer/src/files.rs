@@ -24,6 +24,8 @@ pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
 pub(crate) struct Settings {
     pub colouring: Colouring,
     pub recent: Vec<PathBuf>,
+    /// Where source files are looked for first.
+    pub source_folder: String,
 }
 
 impl Settings {

@@ -24,4 +24,5 @@ pub use colour::{Rgb, Theme};
 pub use figure::{Figure, Format, Rendered, render};
 pub use files::{saved_colouring, write_file};
 pub use palette::{Colouring, region_colours};
+pub use picture::INNERMOST;
 pub use report::{Report, comparison_html, comparison_json, comparison_lines};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rankline_analysis::format::{Paradigm, RegionId, Role};
-use rankline_analysis::{Region, Tables, states};
+use rankline_analysis::{Function, FunctionId, Region, Tables, states};
 use serde::{Deserialize, Serialize};
 
 use crate::colour::{Rgb, Theme};
@@ -21,6 +21,8 @@ pub enum Group {
     OpenMp,
     Accelerator,
     Computation,
+    /// Computation that samples give a function's name to.
+    Sampled,
     Unrecorded,
 }
 
@@ -55,6 +57,7 @@ impl Group {
             Self::OpenMp => "OpenMP",
             Self::Accelerator => "Accelerator",
             Self::Computation => "Computation",
+            Self::Sampled => "Sampled function",
             Self::Unrecorded => "Not recorded",
         }
     }
@@ -74,6 +77,10 @@ impl Group {
             Self::Computation => &[
                 0xa9c8e6, 0x5b9bd5, 0x7fb2e5, 0x3f83c4, 0x6cc0e5, 0x8d9fe0, 0x4aa3cf, 0x93d0e8, 0x6f8fd0, 0x3573a8,
                 0xaab6ec, 0x5aaef0,
+            ],
+            Self::Sampled => &[
+                0x5b9bd5, 0x2f66b3, 0x55c8d2, 0x8d9fe0, 0x1b8ea8, 0x7a78dc, 0x86dcf0, 0x24509a, 0x5aaef0, 0xb9b4f4,
+                0x2fb0c0, 0x5560c8, 0x3f83c4, 0x9ae6e6, 0x17709c, 0x9b8cf0, 0x38a8e8,
             ],
             Self::Unrecorded => &[0x9aa1ab],
         }
@@ -123,7 +130,9 @@ pub struct Look {
 #[derive(Debug)]
 pub struct Palette {
     pub theme: Theme,
+    /// Of the regions, and after them of the sampled functions.
     looks: Vec<Look>,
+    regions: u32,
 }
 
 impl Palette {
@@ -142,7 +151,18 @@ impl Palette {
             let colour = colouring.chosen.get(&region.name).copied().unwrap_or(usual);
             Look { colour, group, hidden: hidden.contains(&region.name) }
         };
-        Self { theme: colouring.theme, looks: tables.regions.iter().zip(0..).map(look).collect() }
+        let sampled = |function: &Function| Look {
+            colour: Group::Sampled.shade_for(&function.name),
+            group: Group::Sampled,
+            hidden: false,
+        };
+        let looks = tables.regions.iter().zip(0..).map(look).chain(tables.functions.iter().map(sampled)).collect();
+        Self { theme: colouring.theme, looks, regions: tables.regions.len() as u32 }
+    }
+
+    /// What a picture calls a sampled function, as if it were one more region. No query knows that id.
+    pub fn state_of(&self, function: FunctionId) -> RegionId {
+        RegionId(self.regions + function.0)
     }
 
     pub fn look(&self, region: RegionId) -> Look {
@@ -157,7 +177,12 @@ impl Palette {
 
 /// The colour of each region, by id, as pictures in the light theme show it.
 pub fn region_colours(tables: &Tables) -> Vec<Rgb> {
-    Palette::new(tables, &Colouring::default(), &BTreeSet::new()).looks.iter().map(|look| look.colour).collect()
+    Palette::new(tables, &Colouring::default(), &BTreeSet::new())
+        .looks
+        .iter()
+        .take(tables.regions.len())
+        .map(|look| look.colour)
+        .collect()
 }
 
 #[cfg(test)]
@@ -179,7 +204,7 @@ mod tests {
     fn colour_blind_readers_tell_work_from_waiting() {
         use Group::*;
         let shades = |groups: &'static [Group]| groups.iter().flat_map(|group| group.shades());
-        for &work in shades(&[Computation, OpenMp, Accelerator]) {
+        for &work in shades(&[Computation, Sampled, OpenMp, Accelerator]) {
             for &waiting in shades(&[MpiCollective, MpiWait, MpiPointToPoint, MpiOther, Synchronisation]) {
                 for deficiency in [PROTANOPIA, DEUTERANOPIA, TRITANOPIA] {
                     let [one, other] = [work, waiting].map(|colour| seen_with(deficiency, colour));

@@ -1,8 +1,9 @@
 //! Numbers and names as they are shown.
 
+use rankline_analysis::format::RegionId;
 pub use rankline_analysis::units::counted;
 use rankline_analysis::units::{Bytes, Count, TotalTime};
-use rankline_analysis::{Frame, Nanos, RowId, Tables, Trace, base_name};
+use rankline_analysis::{Frame, FunctionId, Nanos, RowId, Tables, Trace, base_name};
 
 /// Four significant digits and a unit.
 pub fn duration(nanos: impl Into<u128>) -> String {
@@ -97,6 +98,34 @@ pub fn one_line(name: &str) -> String {
     line
 }
 
+/// A C++ function by its class and name alone.
+pub fn short_function(name: &str) -> String {
+    let name = name.replace("(anonymous namespace)::", "");
+    let (mut bare, mut depth) = (String::new(), 0u32);
+    for letter in name.chars() {
+        let is_sign = bare.trim_end_matches(|c: char| c.is_ascii_punctuation()).ends_with("operator");
+        match letter {
+            '(' if depth == 0 && !bare.ends_with("operator") => break,
+            '<' if !is_sign => depth += 1,
+            '>' if depth > 0 => depth -= 1,
+            _ if depth == 0 => bare.push(letter),
+            _ => {}
+        }
+    }
+    // A template's name starts with the type that it returns.
+    let start = bare[..bare.find("operator").unwrap_or(bare.len())].rfind(' ').map_or(0, |blank| blank + 1);
+    let start = bare.rmatch_indices("::").nth(1).map_or(start, |(colons, _)| start.max(colons + 2));
+    one_line(if bare[start..].is_empty() { &name } else { &bare[start..] })
+}
+
+/// The name of a region, or of a sampled function as [`crate::palette::Palette::state_of`] numbers it.
+pub fn state_name(tables: &Tables, state: RegionId) -> String {
+    match state.0.checked_sub(tables.regions.len() as u32) {
+        Some(function) => format!("~{}", short_function(&tables.function(FunctionId(function)).name)),
+        None => one_line(&tables.region(state).name),
+    }
+}
+
 /// `Rank 3`, with the thread if the rank has several.
 pub fn row_name(trace: &Trace, row: RowId) -> String {
     let process = trace.process_of(row);
@@ -120,6 +149,22 @@ mod tests {
         assert_eq!(moment(Nanos(86_399_000_000_007), 1), "86399.000000007 s");
         assert_eq!(moment(Nanos(1_250_999_999), 10_000_000), "1.25 s");
         assert_eq!(moment(Nanos(12_500), 500), "12.5 µs");
+    }
+
+    #[test]
+    fn functions_lose_their_namespaces_templates_and_parameters() {
+        for (name, short) in [
+            ("LAMMPS_NS::PairLJCut::compute(int, int)", "PairLJCut::compute"),
+            ("void gmx::(anonymous namespace)::run<std::pair<int, int>, f(int)>(a::B const&) const", "gmx::run"),
+            ("std::vector<int, std::allocator<int> >::operator[](unsigned long)", "vector::operator[]"),
+            ("Less::operator()(int)", "Less::operator()"),
+            ("bool operator<(A, A)", "operator<"),
+            ("operator new(unsigned long)", "operator new"),
+            ("(unnamed code in libm.so.6)", "(unnamed code in libm.so.6)"),
+            ("solver::meet", "solver::meet"),
+        ] {
+            assert_eq!(short_function(name), short);
+        }
     }
 
     #[test]

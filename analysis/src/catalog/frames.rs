@@ -45,11 +45,10 @@ impl Tables {
         std::iter::successors(Some(frame(stack)), move |callee| callee.caller.map(frame))
     }
 
-    /// The function so many frames from the outermost, or the innermost of a shorter stack.
-    pub fn function_at(&self, stack: StackId, depth: u32) -> FunctionId {
-        let outermost_first = self.frames_of(stack).count() - 1;
-        let frame = self.frames_of(stack).nth(outermost_first.saturating_sub(depth as usize));
-        frame.map(|frame| frame.function).unwrap_or_default()
+    /// The frame that is `depth` from the outermost, or the innermost of a shorter stack.
+    pub fn frame_at(&self, stack: StackId, depth: u32) -> &Frame {
+        let outward = (self.frames_of(stack).count() - 1).saturating_sub(depth as usize);
+        self.frames_of(stack).nth(outward).expect("it was counted")
     }
 
     /// The frame's source file and line, if they are known.

@@ -1,11 +1,14 @@
 //! Totals by call path. The summaries know no paths, so this reads every event of the range.
 
+use std::ops::RangeInclusive;
+
 use rankline_trace_format::{Event, RegionId};
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::catalog::{RowId, states};
-use crate::cursor::RowCursor;
+use super::calls::Call;
+use super::each_step;
+use crate::catalog::states;
+use crate::cursor::{OpenCall, RowCursor};
 use crate::error::Result;
 use crate::progress::Progress;
 use crate::row_set::RowSet;
@@ -25,17 +28,24 @@ pub struct CallNode {
 impl Trace {
     /// The call paths of `rows` in `range`, counted as [`Self::profile`] counts. Time outside every region is in none.
     pub fn call_tree(&self, rows: &RowSet, range: TimeRange, progress: &Progress) -> Result<Vec<CallNode>> {
-        let rows: Vec<RowId> = rows.iter().collect();
-        progress.begin("Building the call tree", rows.len() as u64);
-        let add_row = |(mut tree, used): (Tree, _), &row| -> Result<_> {
-            let mut cursor = self.events_recycling(row, range, used)?;
-            tree.add_row(&mut cursor, range, progress)?;
-            Ok((tree, Some(cursor)))
-        };
-        let trees = rows.par_iter().try_fold(Default::default, add_row).map(|part| part.map(|(tree, _)| tree));
-        let mut nodes = trees.try_reduce(Tree::default, |tree, other| Ok(tree.merge(other)))?.nodes;
-        nodes.shrink_to_fit();
-        Ok(nodes)
+        self.call_tree_of(rows, range, None, progress)
+    }
+
+    /// The same, counting only the calls whose whole length is among `durations`. The others keep their nodes.
+    pub fn call_tree_of(
+        &self,
+        rows: &RowSet,
+        range: TimeRange,
+        durations: Option<&RangeInclusive<Nanos>>,
+        progress: &Progress,
+    ) -> Result<Vec<CallNode>> {
+        let trees =
+            self.scan_rows("Building the call tree", (rows, range), progress, |tree: &mut Tree, row, cursor| {
+                let last_moment = range.end - Nanos(1);
+                let going_on = if durations.is_some() { self.stack_at(row, last_moment)?.calls } else { Vec::new() };
+                tree.add_row(cursor, range, (durations, &going_on), progress)
+            })?;
+        Ok(trees.into_iter().reduce(Tree::merge).unwrap_or_default().nodes)
     }
 }
 
@@ -57,44 +67,54 @@ impl Tree {
         place
     }
 
-    fn add_row(&mut self, cursor: &mut RowCursor, range: TimeRange, progress: &Progress) -> Result<()> {
-        let mut path: Vec<u32> = Vec::new();
+    /// `going_on` are the whole calls that are open at the range's end.
+    fn add_row(
+        &mut self,
+        cursor: &mut RowCursor,
+        range: TimeRange,
+        (durations, going_on): (Option<&RangeInclusive<Nanos>>, &[Call]),
+        progress: &Progress,
+    ) -> Result<()> {
+        let passes = |duration| durations.is_none_or(|durations| durations.contains(&duration));
+        // Each open call's node, and its exclusive time so far.
+        let mut path: Vec<(u32, Nanos)> = Vec::new();
+        let innermost = |path: &[(u32, Nanos)]| path.last().map(|open| open.0);
         for call in cursor.stack() {
-            path.push(self.child(path.last().copied(), call.region, 1));
+            path.push((self.child(innermost(&path), call.region, 0), Nanos(0)));
         }
-        let (mut now, mut state, mut steps) = (range.start, cursor.state(), 0u16);
-        while let Some(step) = cursor.step() {
-            self.spend(&path, state, step.time - now);
+        let (mut now, mut state) = (range.start, cursor.state());
+        each_step(cursor, progress, |step, cursor| {
+            spend(&mut path, state, step.time - now);
             match (step.event, cursor.last_left()) {
-                (Event::Enter { region, .. }, _) => path.push(self.child(path.last().copied(), region, 1)),
+                (Event::Enter { region, .. }, _) => path.push((self.child(innermost(&path), region, 0), Nanos(0))),
                 (Event::Leave { .. }, Some(call)) => {
-                    let node = &mut self.nodes[path.pop().unwrap_or_default() as usize];
-                    node.inclusive_ns += u128::from((step.time - call.entered.max(range.start)).0);
-                    node.calls -= u64::from(step.time == range.start && call.entered < range.start);
+                    if let Some(open) = path.pop().filter(|_| passes(step.time - call.entered)) {
+                        self.count(open, call, TimeRange::new(range.start, step.time));
+                    }
                 }
-                (Event::UnrecordedCalls { region, calls, .. }, _) => {
-                    self.child(path.last().copied(), region, calls);
+                (Event::UnrecordedCalls { region, calls, .. }, _) if durations.is_none() => {
+                    self.child(innermost(&path), region, calls);
                 }
                 _ => {}
             }
-            (now, state, steps) = (step.time, cursor.state(), steps.wrapping_add(1));
-            if steps == 0 {
-                progress.check()?;
+            (now, state) = (step.time, cursor.state());
+        })?;
+        spend(&mut path, state, range.end - now);
+        for (depth, (open, &call)) in path.into_iter().zip(cursor.stack()).enumerate() {
+            if going_on.get(depth).is_none_or(|whole| passes(whole.duration())) {
+                self.count(open, call, range);
             }
         }
-        self.spend(&path, state, range.end - now);
-        for (&node, call) in path.iter().zip(cursor.stack()) {
-            self.nodes[node as usize].inclusive_ns += u128::from((range.end - call.entered.max(range.start)).0);
-        }
-        progress.advance(1)?;
-        cursor.finish()
+        Ok(())
     }
 
+    /// Adds a call that lasts to the end of `seen`.
     #[inline(always)]
-    fn spend(&mut self, path: &[u32], state: Option<RegionId>, time: Nanos) {
-        if let Some(&node) = path.last().filter(|_| state.is_some_and(|state| !states::is_implied(state))) {
-            self.nodes[node as usize].exclusive_ns += u128::from(time.0);
-        }
+    fn count(&mut self, (node, exclusive): (u32, Nanos), call: OpenCall, seen: TimeRange) {
+        let node = &mut self.nodes[node as usize];
+        node.calls = node.calls.saturating_add((seen.end > seen.start || call.entered >= seen.start).into());
+        node.inclusive_ns += u128::from((seen.end - call.entered.max(seen.start)).0);
+        node.exclusive_ns += u128::from(exclusive.0);
     }
 
     fn merge(mut self, other: Self) -> Self {
@@ -106,5 +126,12 @@ impl Tree {
             places.push(place);
         }
         self
+    }
+}
+
+#[inline(always)]
+fn spend(path: &mut [(u32, Nanos)], state: Option<RegionId>, time: Nanos) {
+    if let Some((_, exclusive)) = path.last_mut().filter(|_| state.is_some_and(|state| !states::is_implied(state))) {
+        *exclusive += time;
     }
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use rankline_analysis::format::RegionId;
-use rankline_analysis::{Bins, Nanos, Progress, Result, RowSet, Shares, Trace};
+use rankline_analysis::{Bins, Nanos, Progress, Result, RowId, RowSet, Shares, Trace};
+use rayon::prelude::*;
 
 use crate::axis::TimeAxis;
 use crate::filter::judge_calls;
@@ -50,7 +51,7 @@ impl Resampler {
 }
 
 /// The columns that a span of time meets, and the part of each that it covers.
-fn cover(axis: TimeAxis, start: Nanos, end: Nanos) -> impl Iterator<Item = (usize, f32)> {
+pub fn cover(axis: TimeAxis, start: Nanos, end: Nanos) -> impl Iterator<Item = (usize, f32)> {
     let [left, right] = [start, end].map(|time| axis.exact_x(time).clamp(0.0, axis.width.into()));
     let part = move |column: usize| (right.min(column as f64 + 1.0) - left.max(column as f64)) as f32;
     (left as usize..right.ceil() as usize).map(move |column| (column, part(column)))
@@ -67,12 +68,37 @@ impl Columns {
         durations: &RangeInclusive<Nanos>,
         progress: &Progress,
     ) -> Result<Self> {
-        let (width, weight) = (axis.width as usize, 1.0 / rows.len() as f32);
+        const MOST_PARTS: usize = 16;
+        let (rows, weight): (Vec<RowId>, _) = (rows.iter().collect(), 1.0 / rows.len() as f32);
+        let of_part = |rows| Self::of_part(trace, rows, (depth, weight), axis, durations, progress);
+        let parts: Vec<Self> =
+            rows.par_chunks(rows.len().div_ceil(MOST_PARTS).max(1)).map(of_part).collect::<Result<_>>()?;
+        let width = axis.width as usize;
+        let (mut regions, mut filtered) = (BTreeMap::new(), vec![0.0; width]);
+        let add = |sum: &mut Vec<f32>, part: Vec<f32>| sum.iter_mut().zip(part).for_each(|(sum, share)| *sum += share);
+        for part in parts {
+            add(&mut filtered, part.filtered);
+            for (region, shares) in part.regions {
+                add(regions.entry(region).or_insert_with(|| vec![0.0; width]), shares);
+            }
+        }
+        Ok(Self { width, regions: regions.into_iter().collect(), filtered })
+    }
+
+    fn of_part(
+        trace: &Trace,
+        rows: &[RowId],
+        (depth, weight): (Option<u32>, f32),
+        axis: TimeAxis,
+        durations: &RangeInclusive<Nanos>,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let width = axis.width as usize;
         let mut regions = BTreeMap::<RegionId, Vec<f32>>::new();
         let mut filtered = vec![0.0; width];
         // For each depth, the time in calls whose caller has yet to come.
         let mut inner: Vec<Vec<f32>> = Vec::new();
-        for row in rows.iter() {
+        for &row in rows {
             judge_calls(trace, row, axis.range, durations, progress, |call, passes| {
                 if depth.is_some_and(|depth| depth != call.depth) {
                     return;

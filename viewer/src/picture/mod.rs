@@ -5,6 +5,7 @@ mod bundles;
 mod columns;
 mod hit;
 mod overlay;
+mod sampled;
 mod signs;
 mod states;
 mod stragglers;
@@ -18,6 +19,7 @@ use rankline_analysis::{Effort, Progress, Result, RowId, RowSet, Trace};
 pub use arrows::{Arrow, Cargo, head_of};
 pub use hit::Hit;
 pub use overlay::Overlay;
+pub use sampled::{INNERMOST, distinct_stretch};
 pub use signs::{Sign, SignKind};
 pub use states::summary_image;
 
@@ -42,6 +44,8 @@ pub struct Scene {
     pub palette: Shared<Palette>,
     pub filter: Filter,
     pub arrows: bool,
+    /// The depth of the sampled stacks, from 0, that computing time is filled from.
+    pub sampled: Option<u32>,
     pub overlay: Option<Overlay>,
 }
 
@@ -68,6 +72,8 @@ pub struct Picture {
     pub coverage: BTreeMap<RegionId, f32>,
     /// The depth in view of each open call stack.
     pub depths: Vec<(RowId, u32)>,
+    /// The most frames that a sample in view has.
+    pub sampled_depth: u32,
     /// What a reader could not tell from looking, such as that the arrows are bundles.
     pub notes: Vec<String>,
     /// Drawn from coarser summaries than its pixels; [`Effort::Exact`] would do better.

@@ -1,12 +1,14 @@
 //! Asks for each band's time shares, and paints and names them.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::ops::RangeInclusive;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
-use rankline_analysis::{Effort, Progress, Result, RowId, RowSet, Trace};
+use rankline_analysis::{Effort, Nanos, Progress, Result, RowId, RowSet, Trace};
 use rayon::prelude::*;
 
 use super::columns::{Columns, Resampler};
+use super::sampled::{Filler, INNERMOST};
 use super::{LABEL_SIZE, Label, Picture, Scene, signs, stragglers, strip};
 use crate::axis::TimeAxis;
 use crate::canvas::{Image, elide};
@@ -24,12 +26,17 @@ pub fn summary_image(
     rows: &RowSet,
     (axis, height): (TimeAxis, usize),
     palette: &Palette,
+    durations: Option<&RangeInclusive<Nanos>>,
     effort: Effort,
     progress: &Progress,
 ) -> Result<(Image, bool)> {
+    if let Some(durations) = durations.filter(|_| effort == Effort::Exact) {
+        let columns = Columns::of_durations(trace, rows, None, in_pixels(axis, 1.0), durations, progress)?;
+        return Ok((strip::paint(&columns, height, palette), false));
+    }
     let resampler = Resampler::new(in_pixels(axis, 1.0), 1);
     let shares = trace.total_shares(rows, resampler.bins, effort, progress)?;
-    Ok((strip::paint(&resampler.columns(&shares), height, palette), shares.coarse))
+    Ok((strip::paint(&resampler.columns(&shares), height, palette), shares.coarse || durations.is_some()))
 }
 
 struct Painter<'a> {
@@ -68,15 +75,26 @@ pub fn paint(
     let durations = scene.filter.durations.as_ref().filter(|_| effort == Effort::Exact);
     let (bands, rows): (Vec<_>, Vec<_>) =
         bands.iter().zip(rows.iter().cloned()).filter(|(_, rows)| !rows.is_empty()).unzip();
+    // Samples cannot tell which calls pass that filter.
+    let sampled = scene.sampled.filter(|_| scene.filter.durations.is_none() && !trace.tables().frames.is_empty());
+    let filler = sampled.map(|depth| Filler::new(trace, scene, depth, &rows, effort)).transpose()?.flatten();
+    let failure = OnceLock::new();
     match durations {
         Some(durations) => bands.par_iter().zip(&rows).try_for_each(|(band, rows)| {
             let columns = Columns::of_durations(trace, rows, None, axis, durations, progress);
             columns.map(|columns| painter.add(band, &columns, false))
         })?,
         None => trace.shares(&rows, resampler.bins, effort, progress, |band, shares| {
-            painter.add(bands[band], &resampler.columns(shares), shares.coarse);
+            let mut columns = resampler.columns(shares);
+            if let Some(Err(error)) =
+                filler.as_ref().map(|filler| filler.fill(&mut columns, &rows[band], axis, progress))
+            {
+                failure.get_or_init(|| error);
+            }
+            painter.add(bands[band], &columns, shares.coarse);
         })?,
     }
+    failure.into_inner().map_or(Ok(()), Err)?;
     let mut depths = Vec::new();
     for (row, levels) in stacks {
         let shares = trace.stack_shares(row, resampler.bins, effort, progress)?;
@@ -96,6 +114,12 @@ pub fn paint(
 
     let mut picture = painter.picture.into_inner().unwrap_or_else(PoisonError::into_inner);
     picture.depths = depths;
+    picture.coarse |= sampled.is_some() && filler.is_none();
+    picture.sampled_depth = filler.map_or(0, |filler| filler.deepest.into_inner());
+    picture.notes.extend(sampled.filter(|_| picture.sampled_depth > 0).map(|depth| match depth {
+        INNERMOST => "Dots: estimated from samples".into(),
+        depth => format!("Dots: estimated from samples, depth {}", depth + 1),
+    }));
     let (lanes, work): (Vec<_>, Vec<_>) =
         painter.work.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter().unzip();
     for (band, columns) in stragglers::find(&work) {
@@ -158,7 +182,7 @@ impl Painter<'_> {
         let mut labels = Vec::new();
         for (region, stretch) in strip::stretches(columns, 0.9, (30.0 * scale) as usize) {
             let look = palette.look(region);
-            let name = words::one_line(&self.trace.tables().region(region).name);
+            let name = words::state_name(self.trace.tables(), region);
             let text = elide(&name, LABEL_SIZE, stretch.len() as f32 / scale - 6.0).filter(|_| !look.hidden);
             let centre = [(stretch.start + stretch.end) as f32 / 2.0 / scale, y];
             let (colour, badge) = match look.group {

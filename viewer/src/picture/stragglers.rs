@@ -13,7 +13,7 @@ pub fn work_in(columns: &Columns, palette: &Palette) -> Vec<f32> {
     let mut work = vec![0.0; columns.width];
     for (region, shares) in &columns.regions {
         let look = palette.look(*region);
-        if matches!(look.group, Group::Computation | Group::OpenMp) && !look.hidden {
+        if matches!(look.group, Group::Computation | Group::Sampled | Group::OpenMp) && !look.hidden {
             work.iter_mut().zip(shares).for_each(|(sum, share)| *sum += share);
         }
     }

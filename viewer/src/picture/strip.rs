@@ -18,6 +18,11 @@ fn hatched(colour: Rgb, palette: &Palette, x: usize, y: usize) -> [f32; 3] {
     if (x + y) % 7 < 2 { colour } else { palette.theme.surface() }.channels()
 }
 
+/// The mark of an estimate.
+fn dotted(colour: Rgb, x: usize, y: usize) -> [f32; 3] {
+    if y % 4 == 2 && (x + y / 2) % 4 == 0 { colour.mix(colour.ink(), 0.3) } else { colour }.channels()
+}
+
 /// A strip `height` pixels tall, or one line that stands for them all.
 pub fn paint(columns: &Columns, height: usize, palette: &Palette) -> Image {
     let lines = if height < THINNEST_STACK { 1 } else { height };
@@ -46,6 +51,7 @@ pub fn paint(columns: &Columns, height: usize, palette: &Palette) -> Image {
             let colour = if look.hidden { veil } else { look.colour.channels() };
             match look.group {
                 Group::Unrecorded if !look.hidden => stack(shares[x], &|y| hatched(look.colour, palette, x, y)),
+                Group::Sampled => stack(shares[x], &|y| dotted(look.colour, x, y)),
                 // A stall distorts what is around it, so it shows however short it is.
                 Group::Tracer if !look.hidden => stack(shares[x].max(0.2), &|_| colour),
                 _ => stack(shares[x], &|_| colour),

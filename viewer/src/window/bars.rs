@@ -59,6 +59,8 @@ impl Viewer {
     fn view_menu(&mut self, ui: &mut Ui) {
         self.menu_items(ui, &[ZoomIn, ZoomOut, ZoomToSelection, Fit, SkipStartUp, Back, Forward, GoToTime]);
         ui.separator();
+        self.menu_items(ui, &[Samples, Outward, Inward]);
+        ui.separator();
         self.menu_items(ui, &[Arrows, Waits, CriticalPath, Command::Theme]);
         let colouring = &mut self.workspace.settings.colouring;
         ui.toggle_value(&mut colouring.flat_groups, "One colour for each group");
@@ -149,6 +151,31 @@ impl Viewer {
         self.tool_button(ui, Button::new(title).selected(filters > 0), Filters);
         self.tool_button(ui, Button::new("Messages").selected(!self.workspace.hides_arrows), Arrows);
         self.tool_button(ui, Button::new("Bookmark"), Bookmark);
+        if self.workspace.document().has_samples() && ui.available_width() > 210.0 {
+            self.sample_depths(ui);
+        }
+    }
+
+    fn sample_depths(&mut self, ui: &mut Ui) {
+        let workspace = &mut self.workspace;
+        let name = |(is_hidden, depth): (bool, Option<u32>)| match depth {
+            _ if is_hidden => "Samples: off".into(),
+            None => "Samples: innermost".into(),
+            Some(depth) => format!("Samples: depth {}", depth + 1),
+        };
+        let depths = (0..workspace.deepest_sample()).map(|depth| (false, Some(depth)));
+        let mut chosen = (workspace.hides_samples, workspace.sample_depth.filter(|_| !workspace.hides_samples));
+        let choice = egui::ComboBox::from_id_salt("depth").selected_text(name(chosen)).show_ui(ui, |ui| {
+            for option in [(true, None), (false, None)].into_iter().chain(depths) {
+                if ui.selectable_value(&mut chosen, option, name(option)).clicked() {
+                    (workspace.hides_samples, workspace.sample_depth) = option;
+                }
+            }
+        });
+        choice
+            .response
+            .accessible_name("Depth of the samples")
+            .on_hover_text("Which function of each sampled stack fills the timeline");
     }
 
     /// Says that a trace has grown, or is not all there.

@@ -35,6 +35,9 @@ pub enum Command {
     Stack,
     Pin,
     Hide,
+    Samples,
+    Outward,
+    Inward,
     Search,
     Next,
     Previous,
@@ -100,6 +103,9 @@ pub const SECTIONS: [(&str, &[Entry]); 4] = [
             entry(Command::Stack, "Call stack of the selected row", &[(PLAIN, Key::C)]),
             entry(Command::Pin, "Pin the selected row", &[(PLAIN, Key::P)]),
             entry(Command::Hide, "Hide the selected row", &[(PLAIN, Key::H)]),
+            entry(Command::Samples, "Sampled functions", &[(PLAIN, Key::U)]),
+            entry(Command::Outward, "Samples: their callers", &[(PLAIN, Key::Comma)]),
+            entry(Command::Inward, "Samples: their callees", &[(PLAIN, Key::Period)]),
         ],
     ),
     (
@@ -187,6 +193,7 @@ impl Viewer {
         match command {
             Command::Back | Command::Forward => self.workspace.view.can_go(command == Command::Back),
             Command::Stack | Command::Pin | Command::Hide => document.selector.current.is_some(),
+            Command::Samples | Command::Outward | Command::Inward => document.has_samples(),
             Command::ZoomToSelection => document.selector.current.is_some() || self.workspace.view.marked.is_some(),
             _ => true,
         }
@@ -196,6 +203,7 @@ impl Viewer {
         for &command in commands {
             let is_on = match command {
                 Command::Arrows => !self.workspace.hides_arrows,
+                Command::Samples => !self.workspace.hides_samples && self.can(command),
                 Command::Waits => self.workspace.shows_waits,
                 Command::CriticalPath => self.workspace.shows_critical_path,
                 Command::Theme => self.workspace.settings.colouring.theme == Theme::Dark,
@@ -298,6 +306,8 @@ impl Workspace {
             (Command::Bookmark, _) => self.add_bookmark(),
             (Command::Deselect, _) => (view.marked, document.selector) = Default::default(),
             (Command::Arrows, _) => self.hides_arrows ^= true,
+            (Command::Samples, _) => self.hides_samples ^= true,
+            (Command::Outward | Command::Inward, _) => self.step_sample_depth(command == Command::Inward),
             (Command::Waits, _) => self.shows_waits ^= true,
             (Command::CriticalPath, _) => self.shows_critical_path ^= true,
             (Command::Close, _) => self.close(self.active),

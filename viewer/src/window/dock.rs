@@ -15,10 +15,13 @@ pub enum Tab {
     Timeline,
     Summary,
     Counters,
+    Flame,
+    Source,
     Differences,
     Functions,
     Legend,
     CallTree,
+    Samples,
     Ranks,
     Findings,
     Details,
@@ -33,8 +36,8 @@ pub enum Tab {
 impl Tab {
     /// All but the timeline, in the groups that open beside each other.
     pub const GROUPS: [&[Self]; 3] = [
-        &[Self::Summary, Self::Counters],
-        &[Self::Functions, Self::Legend, Self::CallTree, Self::Ranks, Self::Filters, Self::Differences],
+        &[Self::Summary, Self::Counters, Self::Flame, Self::Source],
+        &[Self::Functions, Self::Legend, Self::CallTree, Self::Ranks, Self::Samples, Self::Filters, Self::Differences],
         &[Self::Findings, Self::Details, Self::Matrix, Self::Sizes, Self::Durations, Self::Bookmarks, Self::About],
     ];
 
@@ -44,6 +47,9 @@ impl Tab {
             Self::Timeline => ("Timeline", "Timeline of each rank"),
             Self::Summary => ("Summary", "Summary timeline"),
             Self::Counters => ("Counters", "Counter plots"),
+            Self::Flame => ("Flame graph", "Flame graph of the samples"),
+            Self::Source => ("Source", "Source lines"),
+            Self::Samples => ("Samples", "Profiles of the samples"),
             Self::Differences => ("Differences", "Differences between traces"),
             Self::Functions => ("Functions", "Function summary"),
             Self::Legend => ("Legend", "Legend and colours"),
@@ -73,7 +79,7 @@ impl Default for Layout {
         let tabs = |tabs: &[Tab]| Self::Tabs { tabs: tabs.into(), active: 0 };
         let split = |side_by_side, fraction, parts| Self::Split { side_by_side, fraction, parts: Box::new(parts) };
         let [below, upper, lower] = Tab::GROUPS;
-        let left = split(false, 0.81, [tabs(&[Tab::Timeline]), tabs(below)]);
+        let left = split(false, 0.81, [tabs(&[Tab::Timeline]), tabs(&below[..2])]);
         split(true, 0.725, [left, split(false, 0.44, [tabs(&upper[..4]), tabs(&lower[..5])])])
     }
 }
@@ -150,6 +156,19 @@ impl Dock {
                 split(self.state.main_surface_mut(), timeline.unwrap_or(NodeIndex::root()), 0.75, vec![tab]);
             }
         }
+        if matches!(tab, Tab::Flame | Tab::Source) {
+            self.make_room_for(tab);
+        }
+    }
+
+    /// The strip below the timeline is too low for lines of text.
+    fn make_room_for(&mut self, tab: Tab) {
+        const MOST_ABOVE: f32 = 0.58;
+        let tree = self.state.main_surface_mut();
+        let above = tree.find_tab(&tab).and_then(|(node, _)| node.parent().filter(|_| node.is_right()));
+        if let Some(Node::Vertical(split)) = above.map(|parent| &mut tree[parent]) {
+            split.fraction = split.fraction.min(MOST_ABOVE);
+        }
     }
 
     pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
@@ -165,6 +184,9 @@ impl Dock {
             .show_inside(ui, &mut Tabs { workspace, timeline: &mut self.timeline, charts: &mut self.charts });
         if let Some(position) = self.timeline.closing.take() {
             workspace.close(position);
+        }
+        if workspace.wanted_tab.is_some() {
+            ui.request_repaint();
         }
     }
 }
@@ -226,6 +248,9 @@ impl TabViewer for Tabs<'_> {
             Tab::Timeline => timeline.show(ui, workspace),
             Tab::Summary => charts.summary.show(ui, workspace),
             Tab::Counters => charts.counters.show(ui, workspace),
+            Tab::Flame => charts.flame.show(ui, workspace),
+            Tab::Source => charts.source.show(ui, workspace),
+            Tab::Samples => charts.samples.show(ui, workspace),
             Tab::Differences => charts.differences.show(ui, workspace),
             Tab::Functions => charts.functions.show(ui, workspace),
             Tab::Findings => charts.findings.show(ui, workspace),

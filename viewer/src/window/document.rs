@@ -10,6 +10,7 @@ use rankline_analysis::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::charts::SourcePlace;
 use super::filters::Filters;
 use super::job::{Job, Pace, Worker};
 use super::opening::{Growth, Opened};
@@ -97,6 +98,8 @@ pub struct Document {
     pub height: f32,
     pub selector: Selector,
     pub pane: Pane,
+    /// What the source pane shows; `None` is the hottest line.
+    pub source: Option<SourcePlace>,
     pub diagnosing: Diagnosing,
     pub diagnoser: Job<Shared<Trace>, Shared<Diagnosis>>,
     pub sorter: Job<(Shared<Trace>, Sort), Order>,
@@ -122,6 +125,7 @@ impl Document {
             height: 600.0,
             selector: Selector::default(),
             pane: Pane::default(),
+            source: None,
             diagnosing: Diagnosing::Unasked,
             diagnoser: Job::default(),
             sorter: Job::default(),
@@ -162,7 +166,11 @@ impl Document {
     }
 
     pub fn region_name(&self, region: RegionId) -> String {
-        crate::words::one_line(&self.trace.tables().region(region).name)
+        crate::words::state_name(self.trace.tables(), region)
+    }
+
+    pub fn has_samples(&self) -> bool {
+        !self.trace.tables().frames.is_empty()
     }
 
     /// The wait with which `call` begins, once the run has been diagnosed.

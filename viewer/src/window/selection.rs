@@ -3,10 +3,10 @@
 use std::ops::ControlFlow;
 
 use egui::Context;
-use rankline_analysis::format::{CommId, Event, Paradigm, RegionId};
+use rankline_analysis::format::{CommId, Event, Paradigm, RegionId, SiteId};
 use rankline_analysis::{
-    Call, CollectivePart, Direction, Message, MessageFilter, Nanos, Progress, RegionSet, Result, RowId, RowSet, Search,
-    TimeRange, Trace, UnmatchedEnd,
+    Call, CollectivePart, Direction, FunctionId, Message, MessageFilter, Nanos, Progress, RegionSet, Result, RowId,
+    RowSet, SampledSpan, Search, TimeRange, Trace, UnmatchedEnd,
 };
 
 use super::job::{Job, Pace, Worker};
@@ -36,6 +36,10 @@ pub enum Pick {
     Longest(RegionSet),
     /// The call on `row` that spans just `range`.
     CallOver(RowId, TimeRange),
+    /// A sample in `range` that has the function on its stack.
+    Sample(FunctionId, TimeRange),
+    /// A call in `range` from this file and line.
+    CallFrom(String, u32, TimeRange),
     /// A message sent in `range` from one of the senders to one of the receivers.
     Between {
         senders: RowSet,
@@ -72,6 +76,10 @@ pub struct Selection {
     pub subject: Subject,
     /// A call's callers, outermost first; or the calls that sent and received a message.
     pub related: Vec<Call>,
+    /// Where a call was made.
+    pub site: Option<SiteId>,
+    /// The sample that speaks for the moment that was picked.
+    pub sample: Option<SampledSpan>,
     pub messages: Vec<Message>,
     pub unmatched: Vec<UnmatchedEnd>,
     /// In the order in which they came.
@@ -80,7 +88,15 @@ pub struct Selection {
 
 impl Selection {
     fn of(subject: Subject, related: Vec<Call>) -> Self {
-        Self { subject, related, messages: Vec::new(), unmatched: Vec::new(), collective: None }
+        Self {
+            subject,
+            related,
+            site: None,
+            sample: None,
+            messages: Vec::new(),
+            unmatched: Vec::new(),
+            collective: None,
+        }
     }
 
     pub fn place(&self) -> (RowId, TimeRange) {
@@ -99,6 +115,8 @@ pub struct Question {
     pub trace: Shared<Trace>,
     pub rows: Shared<RowSet>,
     pub filter: Filter,
+    /// As the picture has it; see [`Trace::sampled_spans`].
+    pub distinct: Nanos,
     pub pick: Pick,
 }
 
@@ -148,6 +166,12 @@ impl Selector {
 
 fn find(question: &Question, worker: &Worker<Option<Selection>>) -> Result<Option<Selection>> {
     let (trace, progress) = (&*question.trace, &*worker.progress);
+    let Some(pick) = locate(question, progress)? else { return Ok(None) };
+    let sample = match pick {
+        Pick::At { row, time, depth: None } => sample_at(trace, row, time, question.distinct, progress)?,
+        _ => None,
+    };
+    let question = &Question { pick, ..question.clone() };
     let call = match resolve(question, progress)? {
         None => return Ok(None),
         Some(Subject::Call(call)) => call,
@@ -157,11 +181,12 @@ fn find(question: &Question, worker: &Worker<Option<Selection>>) -> Result<Optio
             let receiving = trace.stack_at(message.receiver, message.received - Nanos(1))?.calls.pop();
             return Ok(Some(Selection::of(Subject::Message(message), sending.into_iter().chain(receiving).collect())));
         }
-        Some(state) => return Ok(Some(Selection::of(state, Vec::new()))),
+        Some(state) => return Ok(Some(Selection { sample, ..Selection::of(state, Vec::new()) })),
     };
     let mut callers = trace.stack_at(call.row, call.entered)?.calls;
     callers.truncate(call.depth as usize);
-    let mut selection = Selection::of(Subject::Call(call), callers);
+    let mut selection =
+        Selection { site: trace.site_of(&call)?, sample, ..Selection::of(Subject::Call(call), callers) };
     if trace.tables().region(call.region).paradigm == Paradigm::Mpi {
         worker.draft(Some(selection.clone()));
         add_partners(&mut selection, question, call, progress)?;
@@ -169,7 +194,51 @@ fn find(question: &Question, worker: &Worker<Option<Selection>>) -> Result<Optio
     Ok(Some(selection))
 }
 
-fn resolve(Question { trace, rows, filter, pick }: &Question, progress: &Progress) -> Result<Option<Subject>> {
+/// The sample that speaks for a moment. One taken in MPI or in waiting speaks only for its own call.
+pub fn sample_at(
+    trace: &Trace,
+    row: RowId,
+    time: Nanos,
+    distinct: Nanos,
+    progress: &Progress,
+) -> Result<Option<SampledSpan>> {
+    if trace.tables().frames.is_empty() {
+        return Ok(None);
+    }
+    let (moment, computing) = (TimeRange::new(time, time + Nanos(1)), trace.tables().computing_regions());
+    let spans = match trace.events(row, TimeRange::new(moment.end, moment.end))?.state() {
+        Some(state) if computing.contains(state) => trace.sampled_spans(row, moment, &computing, distinct, progress)?,
+        _ => trace.sampled_spans(row, moment, &RegionSet::All, Nanos(0), progress)?,
+    };
+    Ok(spans.first().copied())
+}
+
+/// Turns a pick by place in the code into one by row and time.
+fn locate(Question { trace, rows, pick, .. }: &Question, progress: &Progress) -> Result<Option<Pick>> {
+    let (&Pick::Sample(_, range) | &Pick::CallFrom(_, _, range)) = pick else { return Ok(Some(pick.clone())) };
+    let tables = trace.tables();
+    let suits = |event: Event| match (event, pick) {
+        (Event::Sample { stack, .. }, Pick::Sample(function, _)) => {
+            tables.frames_of(stack).any(|frame| frame.function == *function)
+        }
+        (Event::Enter { site: Some(site), .. }, Pick::CallFrom(file, line, _)) => {
+            tables.sites[site.0 as usize].locations.iter().any(|found| found.line == *line && found.file == *file)
+        }
+        _ => false,
+    };
+    for row in rows.iter() {
+        let mut events = trace.events(row, range)?;
+        let found = events.find(|step| suits(step.event) || progress.check().is_err());
+        progress.check()?;
+        events.finish()?;
+        if let Some(step) = found {
+            return Ok(Some(Pick::At { row, time: step.time, depth: None }));
+        }
+    }
+    Ok(None)
+}
+
+fn resolve(Question { trace, rows, filter, pick, .. }: &Question, progress: &Progress) -> Result<Option<Subject>> {
     let first_message = |filter: MessageFilter, rows: &RowSet, range: TimeRange, suits: &dyn Fn(&Message) -> bool| {
         let mut found = None;
         trace.messages(&filter, rows, range, |message| {
@@ -192,6 +261,7 @@ fn resolve(Question { trace, rows, filter, pick }: &Question, progress: &Progres
                 Subject::Call(*call)
             })))
         }
+        Pick::Sample(..) | Pick::CallFrom(..) => Ok(None),
         Pick::Call(call) => Ok(Some(Subject::Call(*call))),
         Pick::Message(message) => Ok(Some(Subject::Message(*message))),
         Pick::Next { regions, from, backward } => {

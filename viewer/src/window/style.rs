@@ -112,6 +112,17 @@ pub fn triangle(painter: &Painter, centre: Pos2, is_open: bool, colour: Rgb) {
     painter.add(egui::Shape::convex_polygon(corners.into(), colour, Stroke::NONE));
 }
 
+/// A tree's indent, and unless `is_open` is `None` the sign that opens `title`. Says whether that was clicked.
+pub fn opener(ui: &mut Ui, depth: usize, is_open: Option<bool>, title: &str) -> bool {
+    ui.add_space((depth as f32 * 10.0).min(ui.available_width() * 0.45));
+    let (rect, response) = ui.allocate_exact_size(vec2(13.0, 18.0), is_open.map_or(Sense::hover(), |_| Sense::CLICK));
+    if let Some(is_open) = is_open {
+        triangle(ui.painter(), rect.center(), is_open, Theme::of(ui).weak_text());
+        name(&response, &format!("{} {title}", if is_open { "Close" } else { "Open" }));
+    }
+    response.clicked()
+}
+
 /// One line of text, cut to `room`.
 pub fn fitted_text(
     painter: &Painter,

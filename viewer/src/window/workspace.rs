@@ -2,7 +2,7 @@
 
 use egui::Context;
 use rankline_analysis::format::{Rank, RegionId};
-use rankline_analysis::{Nanos, RegionSet, RowId, RowSet, TimeRange, Trace, states};
+use rankline_analysis::{FunctionId, Nanos, RegionSet, RowId, RowSet, TimeRange, Trace, states};
 
 use super::dock::Tab;
 use super::document::{Bookmark, Diagnosing, Document, Measure};
@@ -13,7 +13,7 @@ use super::view::View;
 use crate::axis::TimeAxis;
 use crate::files::Settings;
 use crate::filter::Filter;
-use crate::picture::{Overlay, Scene};
+use crate::picture::{INNERMOST, Overlay, Scene, distinct_stretch};
 use crate::shared::Shared;
 
 const MOST_RECENT: usize = 10;
@@ -36,6 +36,11 @@ pub struct Workspace {
     pub filters: Filters,
     pub settings: Settings,
     pub hides_arrows: bool,
+    pub hides_samples: bool,
+    /// The depth, from 0, of the sampled functions in the timeline. `None` is the innermost.
+    pub sample_depth: Option<u32>,
+    /// Whether the profiles count the samples in MPI and in waiting.
+    pub counts_waiting_samples: bool,
     pub shows_waits: bool,
     pub shows_critical_path: bool,
     pub search: String,
@@ -76,6 +81,7 @@ impl Workspace {
             palette: document.palette.clone(),
             filter: self.filters.filter(),
             arrows: !self.hides_arrows,
+            sampled: (!self.hides_samples).then_some(self.sample_depth.unwrap_or(INNERMOST)),
             overlay: document.diagnoser.answer().filter(|_| self.shows_waits || self.shows_critical_path).map(
                 |diagnosis| Overlay {
                     diagnosis: diagnosis.clone(),
@@ -112,6 +118,7 @@ impl Workspace {
         }
         if is_first {
             (self.view, self.filters, self.active) = (View::default(), saved.filters, 0);
+            self.wanted_tab = self.document().has_samples().then_some(Tab::Samples);
         } else if replaced.is_none() {
             self.wanted_tab = Some(Tab::Differences);
         }
@@ -157,7 +164,9 @@ impl Workspace {
 
     pub fn pick(&mut self, pick: Pick, then: Then) {
         let Focus { trace, rows, filter, .. } = self.focus();
-        self.document_mut().selector.ask(Question { trace, rows, filter, pick }, then);
+        let width = self.axis_span.map_or(1000.0, |span| span.span());
+        let distinct = distinct_stretch(TimeAxis { range: self.view.range(), width });
+        self.document_mut().selector.ask(Question { trace, rows, filter, distinct, pick }, then);
     }
 
     /// The regions of just that name, or else those whose names contain the text, in any case of letters.
@@ -204,6 +213,10 @@ impl Workspace {
 
     /// Leads from a chart to the region's first call in view; for time outside all calls, to the ranks with most.
     pub fn show_region(&mut self, region: RegionId) {
+        if let Some(function) = region.0.checked_sub(self.document().trace.tables().regions.len() as u32) {
+            self.wanted_tab = Some(Tab::Details);
+            return self.pick(Pick::Sample(FunctionId(function), self.focus().range), Then::Reveal);
+        }
         let name = self.document().trace.tables().region(region).name.clone();
         if states::is_implied(region) {
             return self.sort_by(Measure::Region(name));
@@ -211,6 +224,20 @@ impl Workspace {
         self.search = name;
         self.document_mut().selector.current = None;
         self.find_next(false);
+    }
+
+    /// The most frames that a sample in view has.
+    pub fn deepest_sample(&self) -> u32 {
+        self.document().pane.picture().map_or(0, |picture| picture.sampled_depth)
+    }
+
+    /// Fills the timeline from one frame further in, or further out.
+    pub fn step_sample_depth(&mut self, inward: bool) {
+        let innermost = self.deepest_sample().saturating_sub(1);
+        let depth = self.sample_depth.map_or(innermost, |depth| depth.min(innermost));
+        self.sample_depth =
+            if inward { Some(depth + 1).filter(|&depth| depth < innermost) } else { Some(depth.saturating_sub(1)) };
+        self.hides_samples = false;
     }
 
     pub fn sort_by(&mut self, measure: Measure) {

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use egui::{Sense, Ui, vec2};
+use egui::Ui;
 use rankline_analysis::CallNode;
 use rankline_analysis::format::RegionId;
 
+use crate::filter::Filter;
 use crate::window::dock::Tab;
 use crate::window::document::{Document, toggle};
 use crate::window::job::{Job, Pace};
@@ -39,10 +40,14 @@ pub struct CallTree {
 impl Tree {
     fn new(nodes: Vec<CallNode>) -> Self {
         let mut children = vec![Vec::new(); nodes.len() + 1];
-        for (position, node) in nodes.iter().enumerate() {
-            children[node.parent.map_or(nodes.len(), |parent| parent as usize)].push(position);
+        // A caller that the duration filter hides stays where it leads to others.
+        for (position, node) in nodes.iter().enumerate().rev() {
+            if node.calls > 0 || !children[position].is_empty() {
+                children[node.parent.map_or(nodes.len(), |parent| parent as usize)].push(position);
+            }
         }
-        children.iter_mut().for_each(|list| list.sort_by_key(|&child| std::cmp::Reverse(nodes[child].inclusive_ns)));
+        let order = |&child: &usize| (std::cmp::Reverse(nodes[child].inclusive_ns), child);
+        children.iter_mut().for_each(|list| list.sort_by_key(order));
         Self { nodes, children }
     }
 
@@ -78,13 +83,15 @@ impl Tree {
 
 impl CallTree {
     pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
-        let mut focus = workspace.focus();
-        let ignores_durations = std::mem::take(&mut focus.filter).durations.is_some();
+        let focus = Focus {
+            filter: Filter { durations: workspace.filters.filter().durations, ..Filter::default() },
+            ..workspace.focus()
+        };
         let copies = super::header(ui, Tab::CallTree, |ui| {
-            ui.weak(if ignores_durations { "Calls of every duration" } else { "All rows summed" });
+            ui.weak(if focus.filter.durations.is_some() { "Calls that pass the filter" } else { "All rows summed" });
         });
-        self.job.ask(ui, Pace::Chart, focus, |focus, worker| {
-            Ok(Tree::new(focus.trace.call_tree(&focus.rows, focus.range, &worker.progress)?))
+        self.job.ask(ui, Pace::Chart, focus, |Focus { trace, rows, range, filter }, worker| {
+            Ok(Tree::new(trace.call_tree_of(rows, *range, filter.durations.as_ref(), &worker.progress)?))
         });
         let document = workspace.document();
         let Some(tree) = super::answer_of(ui, &self.job, |focus| focus.trace == document.trace) else { return };
@@ -97,17 +104,8 @@ impl CallTree {
         }
 
         let mut lead = |ui: &mut Ui, line: &Line| {
-            ui.add_space(((line.path.len() - 1) as f32 * 10.0).min(ui.available_width() * 0.45));
-            let (rect, response) = ui.allocate_exact_size(
-                vec2(13.0, 18.0),
-                if line.is_open.is_some() { Sense::CLICK } else { Sense::hover() },
-            );
             let region = tree.nodes[line.node].region;
-            if let Some(is_open) = line.is_open {
-                style::triangle(ui.painter(), rect.center(), is_open, document.palette.theme.weak_text());
-                style::name(&response, &format!("{} {}", if is_open { "Close" } else { "Open" }, name(&region)));
-            }
-            if response.clicked() {
+            if style::opener(ui, line.path.len() - 1, line.is_open, name(&region)) {
                 toggle(&mut self.toggled, line.path.clone());
             }
             style::swatch(ui, document.palette.look(region).colour);

@@ -2,15 +2,21 @@
 
 mod call_tree;
 mod clusters;
+mod counter_lines;
 mod counters;
 mod differences;
 mod findings;
+mod flame;
 mod functions;
 mod histogram;
 mod legend;
+mod listing;
 mod matrix;
 mod profile;
 mod ranks;
+mod sample_tree;
+mod samples;
+mod source;
 mod summary;
 
 use std::time::Duration;
@@ -18,6 +24,7 @@ use std::time::Duration;
 use egui::{Align, Button, Layout, Rect, Response, RichText, Ui};
 use rankline_analysis::format::RegionId;
 
+pub use self::source::SourcePlace;
 use super::dock::Tab;
 use super::document::Measure;
 use super::job::Job;
@@ -33,6 +40,9 @@ pub struct Charts {
     pub functions: functions::Functions,
     pub legend: legend::Legend,
     pub call_tree: call_tree::CallTree,
+    pub samples: samples::Samples,
+    pub flame: flame::Flame,
+    pub source: source::Source,
     pub ranks: ranks::Ranks,
     pub matrix: matrix::MatrixChart,
     pub sizes: histogram::HistogramChart,

@@ -21,7 +21,7 @@ impl Summary {
         style::name(&response, "Share of the rows in each function");
         navigate_time(ui, &response, workspace, true);
         let track = workspace.track(rect);
-        let is_coarse = self.0.draw(ui, workspace.document(), track);
+        let is_coarse = self.0.draw(ui, workspace.document(), track, workspace.filters.filter().durations);
         shade_marked(ui, workspace, track);
         let (painter, colour) = (ui.painter(), theme.weak_text().into());
         for (align, text) in
@@ -31,10 +31,8 @@ impl Summary {
             painter.text(pos2(rect.left() - 9.0, y), align, text, style::SMALL, colour);
             painter.hline(rect.left() - 6.0..=rect.left() - 1.0, y, Stroke::new(1.0, colour));
         }
-        let ignores_durations = workspace.filters.filter().durations.is_some();
-        if let Some(note) = is_coarse.then_some("Refining…").or(ignores_durations.then_some("Calls of every duration"))
-        {
-            style::badge(ui, rect, Align2::RIGHT_TOP, note);
+        if is_coarse {
+            style::badge(ui, rect, Align2::RIGHT_TOP, "Refining…");
         }
         let Some(time) = response.hover_pos().map(|pointer| track.time(pointer.x)) else { return };
         if response.on_hover_text_at_pointer(format!("{}\nClick to zoom in here", track.axis.describe(time))).clicked()

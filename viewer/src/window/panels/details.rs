@@ -2,7 +2,7 @@
 
 use egui::{Label, Ui};
 use rankline_analysis::format::{CommId, RegionId};
-use rankline_analysis::{Call, CollectivePart, Message, Nanos, RowId};
+use rankline_analysis::{Call, CollectivePart, Message, Nanos, RowId, SampledSpan, base_name};
 
 use super::{fact, line};
 use crate::window::document::Document;
@@ -15,6 +15,7 @@ use crate::words;
 struct Details<'a> {
     document: &'a Document,
     followed: Option<Pick>,
+    source: Option<(String, u32)>,
 }
 
 pub fn details(ui: &mut Ui, workspace: &mut Workspace) {
@@ -23,7 +24,7 @@ pub fn details(ui: &mut Ui, workspace: &mut Workspace) {
         return style::placeholder(ui, "Click a call or an arrow in the timeline\nto see its details and its partners");
     };
     ui.spacing_mut().item_spacing.y = 2.0;
-    let mut details = Details { document, followed: None };
+    let mut details = Details { document, followed: None, source: None };
     match selection.subject {
         Subject::Call(call) => details.call(ui, call, selection),
         Subject::Message(message) => details.message(ui, message, &selection.related),
@@ -36,8 +37,15 @@ pub fn details(ui: &mut Ui, workspace: &mut Workspace) {
             fact(ui, "Time", words::moment(time, 1));
         }
     }
-    if let Some(pick) = details.followed {
+    if let Some(sample) = selection.sample {
+        details.sample(ui, sample);
+    }
+    let Details { followed, source, .. } = details;
+    if let Some(pick) = followed {
         workspace.pick(pick, Then::Reveal);
+    }
+    if let Some((file, line)) = source {
+        workspace.show_source((&file, line));
     }
 }
 
@@ -64,6 +72,29 @@ impl Details<'_> {
         });
     }
 
+    /// A function and its `place`, which leads to the source if the line is known.
+    fn code(&mut self, ui: &mut Ui, name: &str, function: &str, place: String, source: Option<(&str, u32)>) {
+        let text = words::one_line(format!("{}  {place}", words::short_function(function)).trim());
+        let Some((file, number)) = source else { return fact(ui, name, text) };
+        line(ui, name, |ui| {
+            ui.style_mut().wrap_mode = Some(egui::TextWrapMode::Wrap);
+            if ui.link(text).on_hover_text(words::one_line(file)).clicked() {
+                self.source = Some((file.into(), number));
+            }
+        });
+    }
+
+    fn sample(&mut self, ui: &mut Ui, sample: SampledSpan) {
+        const MOST_FRAMES: usize = 64;
+        let tables = self.document.trace.tables();
+        fact(ui, "Nearest sample", words::moment(sample.taken, 1));
+        for (position, frame) in tables.frames_of(sample.stack).take(MOST_FRAMES).enumerate() {
+            let (function, place) = (&tables.function(frame.function).name, words::frame_place(tables, frame));
+            let name = ["Found it in", "Its callers"].get(position).unwrap_or(&"");
+            self.code(ui, name, function, place, tables.line_of(frame));
+        }
+    }
+
     fn call(&mut self, ui: &mut Ui, call: Call, selection: &Selection) {
         let trace = &self.document.trace;
         self.title(ui, call.region);
@@ -78,7 +109,11 @@ impl Details<'_> {
         }
         let region = trace.tables().region(call.region);
         if region.line > 0 {
-            fact(ui, "Source", format!("{}:{}", region.file, region.line));
+            let place = format!("{}:{}", base_name(&region.file), region.line);
+            self.code(ui, "Source", "", place, Some((&region.file, region.line)));
+        }
+        if let Some(site) = selection.site.map(|site| &trace.tables().sites[site.0 as usize]) {
+            self.code(ui, "Call site", &site.location().function, site.line_or_offset(), site.call_line());
         }
         if let Some((comm, parts)) = &selection.collective {
             self.collective(ui, call, *comm, parts);

@@ -1,14 +1,15 @@
 //! The tooltip over the timeline.
 
 use egui::{PopupAnchor, Response, Tooltip, Ui};
-use rankline_analysis::format::RegionId;
-use rankline_analysis::{Bins, Call, Effort, Message, Nanos, Result, RowSet, TimeRange, Trace};
+use rankline_analysis::format::{RegionId, SiteId};
+use rankline_analysis::{Bins, Call, Effort, Message, Nanos, Result, RowSet, SampledSpan, TimeRange, Trace};
 
-use crate::picture::{Cargo, Hit, Scene, SignKind};
+use crate::picture::{Cargo, Hit, Scene, SignKind, distinct_stretch};
 use crate::rows::{Band, LaneKind};
 use crate::shared::Shared;
 use crate::window::document::Document;
 use crate::window::job::{Job, Pace, Worker};
+use crate::window::selection::sample_at;
 use crate::window::style;
 use crate::words;
 
@@ -24,12 +25,16 @@ struct Question {
     rows: RowSet,
     depth: Option<u32>,
     pixel: TimeRange,
+    /// With samples in the picture, their depth and the length of a stretch that is distinct.
+    sampled: Option<(u32, Nanos)>,
 }
 
 #[derive(Default)]
 struct Answer {
     /// The state at the pointer, with its call and that call's caller, when one row is meant.
     state: Option<(RegionId, Option<Call>, Option<Call>)>,
+    site: Option<SiteId>,
+    sample: Option<SampledSpan>,
     /// Largest first.
     shares: Vec<(RegionId, f32)>,
 }
@@ -37,16 +42,21 @@ struct Answer {
 #[derive(Default)]
 pub struct Hover(Job<Question, Answer>);
 
-fn look_up(Question { trace, rows, depth, pixel }: &Question, worker: &Worker<Answer>) -> Result<Answer> {
+fn look_up(Question { trace, rows, depth, pixel, sampled }: &Question, worker: &Worker<Answer>) -> Result<Answer> {
     let mut answer = Answer::default();
     if let Some(row) = rows.iter().next().filter(|_| rows.len() == 1) {
-        let mut stack = trace.stack_at(row, Nanos(pixel.start.0.midpoint(pixel.end.0)))?;
+        let time = Nanos(pixel.start.0.midpoint(pixel.end.0));
+        let mut stack = trace.stack_at(row, time)?;
         if let Some(depth) = depth.map(|depth| depth as usize) {
             stack.state = stack.calls.get(depth).map(|call| call.region);
             stack.calls.truncate(depth + 1);
         }
         let call = stack.calls.pop().filter(|call| Some(call.region) == stack.state);
         answer.state = stack.state.map(|region| (region, call, call.and(stack.calls.pop())));
+        answer.site = call.map(|call| trace.site_of(&call)).transpose()?.flatten();
+        if let Some((_, distinct)) = sampled.filter(|_| depth.is_none()) {
+            answer.sample = sample_at(trace, row, time, distinct, &worker.progress)?;
+        }
     }
     if depth.is_none() {
         let bins = Bins::covering(*pixel, 16);
@@ -127,7 +137,13 @@ impl Hover {
         let length = scene.axis.nanos_per_pixel().ceil() as u64;
         let start = pointed.time - Nanos(length / 2);
         let pixel = TimeRange::new(start, start + Nanos(length));
-        self.0.ask(&response.ctx, Pace::Prompt, Question { trace: trace.clone(), rows, depth, pixel }, look_up);
+        let sampled = scene.sampled.map(|depth| (depth, distinct_stretch(scene.axis)));
+        self.0.ask(
+            &response.ctx,
+            Pace::Prompt,
+            Question { trace: trace.clone(), rows, depth, pixel, sampled },
+            look_up,
+        );
         // The answer for a pixel ago does not flicker, and says which pixel it is about.
         if let Some((question, answer)) = self.0.answered() {
             tooltip(&|ui| describe_state(ui, document, scene, question, answer));
@@ -146,8 +162,19 @@ fn describe_state(ui: &mut Ui, document: &Document, scene: &Scene, question: &Qu
         if let Some(wait) = call.and_then(|call| document.wait_in(&call)) {
             ui.label(format!("Waits {}", document.describe_wait(wait)));
         }
+        if let Some(site) = answer.site {
+            ui.label(format!("Called at {}", words::one_line(&trace.tables().sites[site.0 as usize].place())));
+        }
         if let Some(caller) = caller {
             ui.weak(format!("In {}", document.region_name(caller.region)));
+        }
+        if let Some((sample, (depth, _))) = answer.sample.zip(question.sampled) {
+            let (tables, frame) = (trace.tables(), trace.tables().frame_at(sample.stack, depth));
+            let state = document.palette.state_of(frame.function);
+            let text =
+                format!("{}  {}", document.region_name(state), words::one_line(&words::frame_place(tables, frame)));
+            named(ui, document, state, text.into());
+            ui.weak(format!("An estimate, from the sample at {}", scene.axis.describe(sample.taken)));
         }
     } else if answer.shares.is_empty() {
         ui.label(style::bold(if question.depth.is_some() { "No call at this depth" } else { "Idle" }));

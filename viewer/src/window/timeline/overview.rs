@@ -1,7 +1,9 @@
 //! The strip of the whole run, with the view marked on it.
 
+use std::ops::RangeInclusive;
+
 use egui::{Align2, CursorIcon, Rect, Sense, Stroke, StrokeKind, TextureHandle, Ui};
-use rankline_analysis::{RowSet, TimeRange, Trace};
+use rankline_analysis::{Nanos, RowSet, TimeRange, Trace};
 
 use super::gestures::{self, Track};
 use crate::axis::{self, TimeAxis};
@@ -19,6 +21,7 @@ struct Question {
     trace: Shared<Trace>,
     rows: Shared<RowSet>,
     palette: Shared<Palette>,
+    durations: Option<RangeInclusive<Nanos>>,
     axis: TimeAxis,
     height: usize,
 }
@@ -29,18 +32,33 @@ pub struct SummaryStrip(Job<Question, (TextureHandle, bool)>);
 
 impl SummaryStrip {
     /// Says whether what it drew is still to be refined.
-    pub fn draw(&mut self, ui: &Ui, document: &Document, track: Track) -> bool {
+    pub fn draw(
+        &mut self,
+        ui: &Ui,
+        document: &Document,
+        track: Track,
+        durations: Option<RangeInclusive<Nanos>>,
+    ) -> bool {
         let size = (track.rect.size() * ui.pixels_per_point()).round();
         let question = Question {
             trace: document.trace.clone(),
             rows: document.shown.clone(),
             palette: document.palette.clone(),
+            durations,
             axis: TimeAxis { width: size.x, ..track.axis },
             height: size.y as usize,
         };
-        self.0.ask(ui, Pace::Chart, question, |Question { trace, rows, palette, axis, height }, worker| {
+        self.0.ask(ui, Pace::Chart, question, |Question { trace, rows, palette, durations, axis, height }, worker| {
             worker.refine(|effort| {
-                let (image, coarse) = summary_image(trace, rows, (*axis, *height), palette, effort, &worker.progress)?;
+                let (image, coarse) = summary_image(
+                    trace,
+                    rows,
+                    (*axis, *height),
+                    palette,
+                    durations.as_ref(),
+                    effort,
+                    &worker.progress,
+                )?;
                 Ok(((style::texture(&worker.context, &image), coarse), coarse))
             })
         });
@@ -59,7 +77,7 @@ pub fn show(strip: &mut SummaryStrip, ui: &mut Ui, workspace: &mut Workspace, re
     let track = Track { rect, axis: TimeAxis { range: limits, width: rect.width() } };
     let response = ui.interact(rect, ui.scope_id().with("overview"), Sense::CLICK | Sense::DRAG);
     style::name(&response, "Overview");
-    strip.draw(ui, workspace.document(), track);
+    strip.draw(ui, workspace.document(), track, None);
 
     let view = &mut workspace.view;
     let (origin, span) = (ui.input(|input| input.pointer.press_origin()), view.range().duration().0);
