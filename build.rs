@@ -29,5 +29,7 @@ fn main() {
     assert!(status.success(), "the tracer did not build");
     let library = out.join("librankline.so");
     std::fs::copy(folder.join(target).join("tracer/librankline_tracer.so"), &library).expect("the tracer was built");
+    // Where a release keeps its OTF2 library. The user's LD_LIBRARY_PATH comes first.
+    println!("cargo::rustc-link-arg-bins=-Wl,--enable-new-dtags,-rpath,$ORIGIN/../lib/rankline");
     println!("cargo::rustc-env=TRACER_LIBRARY={}", library.display());
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs what `make demo`, `make test` or `make bench` needs. Where it cannot, it lists what is missing.
-# Usage: scripts/set-up.sh demo|test|bench
+# Installs what a target of the Makefile needs. Where it cannot, it lists what is missing.
+# Usage: scripts/set-up.sh build|demo|book|dist|test|test-dist|bench
 set -euo pipefail
 cd "$(dirname "$0")/.."
 purpose=$1
@@ -8,14 +8,17 @@ purpose=$1
 has() { command -v "$1" > /dev/null; }
 
 wanted_packages() {
-    if [ "$purpose" = demo ]; then
-        has cc || echo gcc libc6-dev
+    has cc || echo gcc libc6-dev
+    case $purpose in
+    demo)
         has mpicc && has mpirun || echo libopenmpi-dev openmpi-bin
         [ -z "${DISPLAY:-}" ] || echo libgl1-mesa-dri libegl1 libgl1 libxkbcommon-x11-0 libxcursor1 libxi6 libxrandr2
-    else
-        sed 's/#.*//' scripts/packages.txt
-        [ "$purpose" != bench ] || echo uftrace
-    fi
+        ;;
+    dist) python3 -c 'import ensurepip' 2> /dev/null || echo python3-venv ;;
+    test) cat scripts/packages.txt ;;
+    test-dist) cat scripts/packages.txt && echo cmake pkg-config environment-modules man-db ;;
+    bench) cat scripts/packages.txt && echo uftrace ;;
+    esac
     has cargo || echo curl ca-certificates
 }
 
@@ -44,13 +47,19 @@ install_rust() {
     [ "$purpose" != test ] || { cargo fmt --version && cargo clippy --version; } > /dev/null || rustup component add rustfmt clippy
 }
 
+# install_python REQUIREMENTS FOLDER
 install_python() {
-    cmp -s scripts/requirements.txt target/venv/requirements.txt && return 0
-    python3 -m venv target/venv
-    target/venv/bin/pip install --quiet --disable-pip-version-check -r scripts/requirements.txt
-    cp scripts/requirements.txt target/venv/
+    cmp -s "$1" "$2/requirements.txt" && return 0
+    python3 -m venv "$2"
+    "$2/bin/pip" install --quiet --disable-pip-version-check -r "$1"
+    cp "$1" "$2/requirements.txt"
 }
 
 install_packages
 install_rust
-[ "$purpose" != test ] || install_python
+case $purpose in
+test) install_python scripts/requirements.txt target/venv ;;
+dist) install_python packaging/requirements.txt target/release-venv ;;
+# Unoptimised, it builds in a fraction of the time and is still quick on this book.
+book) has mdbook || cargo install --quiet --locked --debug --root target/tools mdbook@0.5.4 --no-default-features --features search ;;
+esac

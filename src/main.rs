@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod doctor;
 mod event_fields;
 mod opening;
 mod otf2_input;
@@ -27,6 +28,10 @@ enum Command {
     Dump(commands::dump::Arguments),
     Convert(commands::convert::Arguments),
     Index(commands::index::Arguments),
+    Doctor(commands::doctor::Arguments),
+    JobScript(commands::job_script::Arguments),
+    #[command(hide = true)]
+    ReleaseFiles(commands::release_files::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -40,6 +45,9 @@ fn main() -> ExitCode {
         Command::Dump(arguments) => commands::dump::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Index(arguments) => commands::index::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Convert(arguments) => commands::convert::run(arguments).map(|()| ExitCode::SUCCESS),
+        Command::Doctor(arguments) => commands::doctor::run(arguments).map(|()| ExitCode::SUCCESS),
+        Command::JobScript(arguments) => commands::job_script::run(arguments).map(|()| ExitCode::SUCCESS),
+        Command::ReleaseFiles(arguments) => commands::release_files::run(arguments).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| terminal::report_failure(&error))
 }

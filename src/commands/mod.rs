@@ -2,10 +2,13 @@
 
 pub mod compare;
 pub mod convert;
+pub mod doctor;
 pub mod dump;
 pub mod index;
 pub mod info;
+pub mod job_script;
 pub mod record;
+pub mod release_files;
 pub mod render;
 pub mod report;
 pub mod view;

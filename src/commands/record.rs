@@ -3,12 +3,13 @@
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use rankline_setup::settings::{self, Patterns, Ranks, parse_period, parse_size, parse_switch, parse_time};
 use rankline_setup::{Launcher, counters, folder, random_id};
 
-use crate::record::{self, launchers, library, programs};
+use crate::record::library::{self, Reach};
+use crate::record::{self, launchers, programs};
 use crate::terminal;
 
 /// Run a program and record what its ranks and threads do
@@ -92,7 +93,7 @@ impl Arguments {
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let output = arguments.output.clone().filter(|path| !path.is_empty());
     let output = std::path::absolute(output.map_or_else(settings::default_output, PathBuf::from))?;
-    let launcher = Launcher::detect().filter(|_| !launchers::is_launcher(&arguments.command[0]));
+    let launcher = Launcher::detect().filter(|_| launchers::position(&arguments.command).is_none());
     let speaks = launcher.as_ref().is_none_or(|launcher| launcher.rank == 0);
     // A launch of one process may be a shell, as under `srun --pty`, in which each `record` is a run of its own.
     let record_id = launcher.as_ref().is_none_or(|launcher| launcher.size == Some(1)).then(random_id);
@@ -100,7 +101,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let mut variables: Vec<_> = arguments.variables().collect();
     variables.push((settings::OUTPUT, output.clone().into()));
     variables.extend(record_id.map(|id| (settings::RECORD_ID, id.to_string().into())));
-    match library::preload_list(&output) {
+    let reach = if launcher.is_some() { Reach::ThisHost } else { Reach::AllHosts };
+    match library::preload_list(&output, reach) {
         Ok(list) => variables.push(("LD_PRELOAD", list)),
         Err(error) if speaks => terminal::warn(format_args!("{error:#}; the program runs untraced")),
         Err(_) => {}
@@ -108,9 +110,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let obstacle = speaks.then(|| programs::obstacle(&arguments.command)).flatten();
     obstacle.iter().for_each(terminal::warn);
 
-    let mut command = Command::new(&arguments.command[0]);
-    command.args(launchers::forwarding_options(&arguments.command, variables.iter().map(|(name, _)| *name)));
-    command.args(&arguments.command[1..]).envs(variables);
+    let names: Vec<&str> = variables.iter().map(|(name, _)| *name).collect();
+    let mut command = launchers::forwarding(&arguments.command, &names);
+    command.envs(variables);
     let (None, Some(record_id)) = (launcher, record_id) else {
         return Ok(record::report_unstartable(&arguments.command[0], &command.exec()));
     };

@@ -1,29 +1,81 @@
 //! What `record` has to know when it stands around a launcher.
+//!
+//! Every launcher but Open MPI's hands its environment to the ranks on other hosts unasked.
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use super::programs;
 
 const LAUNCHERS: [&str; 8] = ["mpirun", "mpiexec", "orterun", "prterun", "srun", "aprun", "jsrun", "ibrun"];
+/// Commands that run the rest of their line. After any other, `mpirun` may be a mere argument.
+const PREFIXES: [&str; 8] = ["env", "time", "timeout", "nice", "nohup", "stdbuf", "numactl", "taskset"];
+/// Open MPI 5 forwards the variables that match this list, even when a script starts it.
+const PMIX_PATTERNS: &str = "PMIX_MCA_pmdl_ompi_include_envars";
+const ENV_LIST: &str = "mca_base_env_list";
 
 /// Names such as `mpirun.mpich` and `mpiexec.hydra` count too.
-pub fn is_launcher(program: &OsStr) -> bool {
-    Path::new(program).file_stem().is_some_and(|stem| LAUNCHERS.iter().any(|launcher| stem == *launcher))
+fn is_one_of(names: &[&str], word: &OsStr) -> bool {
+    Path::new(word).file_stem().is_some_and(|stem| names.iter().any(|name| stem == *name))
 }
 
-/// Options that make the launcher hand `variables` to ranks on other hosts. All but Open MPI's do so unasked.
-pub fn forwarding_options<'a>(command: &[OsString], variables: impl Iterator<Item = &'a str>) -> Vec<OsString> {
-    let is_open_mpi = || {
-        let program = programs::find(&command[0])?.canonicalize().ok()?;
-        let name = program.file_name()?;
-        Some(name == "orterun" || name == "prterun" || name == "mpirun" && program.with_file_name("ompi_info").exists())
-    };
-    // Open MPI refuses `-x` beside its own list of variables.
-    let has_list = std::env::var_os("OMPI_MCA_mca_base_env_list").is_some()
-        || command.iter().any(|word| word == "mca_base_env_list");
-    if has_list || !is_launcher(&command[0]) || is_open_mpi() != Some(true) {
-        return Vec::new();
+/// The launcher's place in `words`.
+pub fn position(words: &[OsString]) -> Option<usize> {
+    let found = words.iter().position(|word| is_one_of(&LAUNCHERS, word))?;
+    (found == 0 || is_one_of(&PREFIXES, &words[0])).then_some(found)
+}
+
+/// The command of `words`, changed so that ranks on other hosts get `variables`.
+pub fn forwarding(words: &[OsString], variables: &[&str]) -> Command {
+    let mut words = words.to_vec();
+    let mut command = Command::new(&words[0]);
+    let patterns = std::env::var(PMIX_PATTERNS).unwrap_or_else(|_| "OMPI_*,OPAL_*".into());
+    command.env(PMIX_PATTERNS, format!("{patterns},{}", variables.join(",")));
+
+    if let Some((at, ompi_info)) = position(&words).and_then(|at| Some((at, open_mpi_info(&words[at])?))) {
+        let described = Command::new(ompi_info).args(["--parsable", "--level", "9", "--param", "mca", "base"]).output();
+        let described = described.map(|output| String::from_utf8_lossy(&output.stdout).into_owned());
+        let setting = |name: &str| match value_position(&words, name) {
+            Some(at) => Some(words[at].to_string_lossy().into_owned()),
+            None => described_value(described.as_deref().unwrap_or_default(), name),
+        };
+        // Open MPI 4 ends the job when it gets both `-x` and its own list, which may come from a site's file.
+        if let Some(list) = setting(ENV_LIST) {
+            let delimiter = setting(&format!("{ENV_LIST}_delimiter")).unwrap_or_else(|| ";".into());
+            let list = format!("{list}{delimiter}{}", variables.join(&delimiter));
+            match value_position(&words, ENV_LIST) {
+                Some(at) => words[at] = list.into(),
+                None => _ = command.env(format!("OMPI_MCA_{ENV_LIST}"), list),
+            }
+        } else {
+            // Each program of `mpirun a : b` has options of its own.
+            let starts: Vec<usize> = (at..words.len()).filter(|&word| word == at || words[word] == ":").collect();
+            for start in starts.into_iter().rev() {
+                words.splice(start + 1..start + 1, variables.iter().flat_map(|&name| ["-x".into(), name.into()]));
+            }
+        }
     }
-    variables.flat_map(|name| ["-x".into(), name.into()]).collect()
+    command.args(&words[1..]);
+    command
+}
+
+/// The `ompi_info` that belongs to `launcher`, if that is Open MPI's.
+fn open_mpi_info(launcher: &OsStr) -> Option<PathBuf> {
+    let launcher = programs::find(launcher)?.canonicalize().ok()?;
+    let (name, info) = (launcher.file_name()?, launcher.with_file_name("ompi_info"));
+    (name == "orterun" || name == "prterun" || name == "mpirun" && info.exists()).then_some(info)
+}
+
+/// Where `--mca NAME VALUE` has its value.
+fn value_position(words: &[OsString], name: &str) -> Option<usize> {
+    words.windows(2).position(|pair| pair[0] == name).map(|at| at + 1)
+}
+
+fn described_value(description: &str, name: &str) -> Option<String> {
+    let prefix = format!("mca:mca:base:param:{name}:value:");
+    let value = description.lines().find_map(|line| line.strip_prefix(&prefix))?;
+    // A value is in quotes if it holds a colon.
+    let value = value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(value);
+    (!value.is_empty()).then(|| value.to_owned())
 }

@@ -9,12 +9,21 @@ use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 
+use super::file_systems;
+
 const LIBRARY: &[u8] = include_bytes!(env!("TRACER_LIBRARY"));
 const FILE_NAME: &str = "librankline.so";
 
+/// Who has to find the library.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    ThisHost,
+    AllHosts,
+}
+
 /// The value for `LD_PRELOAD`: the tracer, then whatever is preloaded already.
-pub fn preload_list(trace: &Path) -> anyhow::Result<OsString> {
-    let mut list = unpack(trace)?.into_os_string();
+pub fn preload_list(trace: &Path, reach: Reach) -> anyhow::Result<OsString> {
+    let mut list = provide(trace, reach)?.into_os_string();
     let earlier = std::env::var_os("LD_PRELOAD").unwrap_or_default();
     for other in earlier.as_bytes().split(|byte| b": ".contains(byte)) {
         if !other.is_empty() && !other.ends_with(FILE_NAME.as_bytes()) {
@@ -24,38 +33,53 @@ pub fn preload_list(trace: &Path) -> anyhow::Result<OsString> {
     Ok(list)
 }
 
-/// The user's cache is normally shared by all nodes. Where they cannot write to it, the trace's file system is.
-fn unpack(trace: &Path) -> anyhow::Result<PathBuf> {
-    let folders = [rankline_analysis::cache_folder(), trace.parent().map(|parent| parent.join(".rankline-cache"))];
+/// The library of a release, or else a copy in the user's cache, or else one beside the trace.
+pub fn provide(trace: &Path, reach: Reach) -> anyhow::Result<PathBuf> {
+    // Named by its content, so that a new release never replaces the file under a running job.
+    let name = Path::new(&format!("tracer-{:016x}", rankline_setup::shared_hash(LIBRARY))).join(FILE_NAME);
+    let caches = [rankline_analysis::cache_folder(), trace.parent().map(|parent| parent.join(".rankline-cache"))];
+    let copies = caches.into_iter().flatten().filter_map(|cache| std::path::absolute(cache.join(&name)).ok());
+    let mut places: Vec<PathBuf> = installed().into_iter().chain(copies).collect();
+    if reach == Reach::AllHosts {
+        // All ranks see the trace, but a home folder or /tmp may be this node's own.
+        places.sort_by_cached_key(|place| file_systems::is_local(place) && !file_systems::are_same(place, trace));
+    }
     let mut failures = Vec::new();
-    for folder in folders.into_iter().flatten() {
-        match unpack_in(&folder) {
-            Ok(path) => return Ok(path),
-            Err(error) => failures.push(format!("{}: {error}", folder.display())),
+    for place in places {
+        match unpack_at(&place) {
+            Ok(()) => return Ok(place),
+            Err(error) => failures.push(format!("{}: {error}", place.display())),
         }
     }
-    Err(anyhow!("cannot unpack the tracer in {}; set RANKLINE_CACHE to another folder", failures.join(" or in ")))
+    Err(anyhow!("cannot unpack the tracer as {}; set RANKLINE_CACHE to another folder", failures.join(" or as ")))
 }
 
-fn unpack_in(cache: &Path) -> io::Result<PathBuf> {
-    // Named by its content, so that a new release never replaces the file under a running job.
-    let folder = std::path::absolute(cache)?.join(format!("tracer-{:016x}", rankline_setup::shared_hash(LIBRARY)));
-    let path = folder.join(FILE_NAME);
+fn installed() -> Option<PathBuf> {
+    let path = std::env::current_exe().ok()?.parent()?.parent()?.join("lib").join(FILE_NAME);
+    (fs::read(&path).ok()? == LIBRARY).then_some(path)
+}
+
+fn unpack_at(path: &Path) -> io::Result<()> {
     if path.as_os_str().as_bytes().iter().any(|byte| b": ".contains(byte)) {
         return Err(io::Error::other("LD_PRELOAD cannot hold a path with a space or a colon"));
     }
-    let is_there = || fs::metadata(&path).is_ok_and(|file| file.len() == LIBRARY.len() as u64);
-    if !is_there() {
-        fs::create_dir_all(&folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-        file.write_all(LIBRARY)?;
-        file.as_file().set_permissions(Permissions::from_mode(0o755))?;
-        // Of many ranks the first wins: on NFS, replacing its file would pull it from under the ranks that mapped it.
-        if let Err(taken) = file.persist_noclobber(&path)
-            && !is_there()
-        {
-            taken.file.persist(&path)?;
-        }
+    let is_there = || fs::metadata(path).is_ok_and(|file| file.len() == LIBRARY.len() as u64);
+    if is_there() {
+        return Ok(());
     }
-    Ok(path)
+    if file_systems::forbids_code(path) {
+        return Err(io::Error::other("its file system is mounted noexec"));
+    }
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(LIBRARY)?;
+    file.as_file().set_permissions(Permissions::from_mode(0o755))?;
+    // Of many ranks the first wins: on NFS, replacing its file would pull it from under the ranks that mapped it.
+    if let Err(taken) = file.persist_noclobber(path)
+        && !is_there()
+    {
+        taken.file.persist(path)?;
+    }
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! What `rankline record` needs around the program: starting it, passing signals on, and ending as it did.
 #![allow(unsafe_code)]
 
+pub mod file_systems;
 pub mod launchers;
 pub mod library;
 pub mod programs;

@@ -30,7 +30,7 @@ pub fn obstacle(command: &[OsString]) -> Option<String> {
     })
 }
 
-fn inspect(path: &Path) -> Option<&'static str> {
+pub fn inspect(path: &Path) -> Option<&'static str> {
     let mut file = ElfStream::<AnyEndian, _>::open_stream(File::open(path).ok()?).ok()?;
     let is_static = !file.segments().iter().any(|segment| segment.p_type == abi::PT_INTERP);
     if is_static && file.ehdr.e_entry != 0 {

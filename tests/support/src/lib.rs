@@ -1,11 +1,13 @@
 //! Runs the real command and real MPI programs for the tests.
 
+mod cluster;
 mod mpi;
 mod scratch;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+pub use cluster::Cluster;
 pub use mpi::Mpi;
 pub use scratch::{Outcome, Run, Scratch};
 
@@ -27,12 +29,21 @@ pub fn is_available(needed: impl AsRef<Path>) -> bool {
     let search_path = std::env::var_os("PATH").unwrap_or_default();
     let found = std::env::split_paths(&search_path).any(|folder| folder.join(needed).exists());
     if !found {
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "{} is missing", needed.display());
-        let test = std::thread::current().name().unwrap_or("a test").to_owned();
-        // The test harness would swallow eprintln!.
-        let _ = writeln!(std::io::stderr(), "SKIPPED {test}: {} is missing", needed.display());
+        skip(needed.display());
     }
     found
+}
+
+fn skip(missing: impl std::fmt::Display) {
+    assert!(std::env::var("CI").as_deref() != Ok("true"), "{missing} is missing");
+    let test = std::thread::current().name().unwrap_or("a test").to_owned();
+    // The test harness would swallow eprintln!.
+    let _ = writeln!(std::io::stderr(), "SKIPPED {test}: {missing} is missing");
+}
+
+fn is_root() -> bool {
+    use std::os::unix::fs::MetadataExt;
+    std::fs::metadata("/proc/self").is_ok_and(|process| process.uid() == 0)
 }
 
 /// Leaves the test unless each command or path is there; see [`is_available`].
@@ -47,7 +58,5 @@ macro_rules! require {
 
 /// The start of a command line whose program may name its host and set its clocks, as if on another machine.
 pub fn own_host() -> Vec<&'static str> {
-    use std::os::unix::fs::MetadataExt;
-    let is_root = std::fs::metadata("/proc/self").is_ok_and(|process| process.uid() == 0);
-    ["unshare", "--uts"].into_iter().chain((!is_root).then_some("--map-root-user")).collect()
+    ["unshare", "--uts"].into_iter().chain((!is_root()).then_some("--map-root-user")).collect()
 }

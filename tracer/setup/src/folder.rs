@@ -60,12 +60,25 @@ fn beside(wanted: &Path, run: u64) -> PathBuf {
 /// `None` if the folder holds something else, or else whether this call was the one that took it.
 fn take(folder: &Path, claim: &str) -> io::Result<Option<bool>> {
     let path = folder.join(CLAIM_FILE);
-    match fs::create_dir_all(folder) {
+    let made = fs::create_dir(folder).or_else(|error| match (error.kind(), folder.parent()) {
+        (ErrorKind::NotFound, Some(parent)) => fs::create_dir_all(parent).and_then(|()| fs::create_dir(folder)),
+        _ => Err(error),
+    });
+    // Whoever made the folder claims it next. Waiting for that spares the file system a listing by every rank.
+    let is_claimed = || {
+        let after = |milliseconds| std::thread::sleep(Duration::from_millis(milliseconds));
+        [0, 4, 16, 64].into_iter().map(after).any(|()| path.exists())
+    };
+    let is_free = match made {
+        Ok(()) => true,
+        Err(_) if folder.is_dir() => {
+            // An empty folder is free: users make one to set its striping. The claim comes before any other entry.
+            !is_claimed() && fs::read_dir(folder)?.next().is_none()
+        }
         Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(None),
-        created => created?,
-    }
-    // An empty folder is free: users make one to set its striping. The claim comes before any other entry.
-    if !path.exists() && fs::read_dir(folder)?.next().is_none() {
+        Err(error) => return Err(error),
+    };
+    if is_free {
         match File::create_new(&path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
             file => {

@@ -1,0 +1,44 @@
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use anyhow::Context;
+
+use crate::doctor::{Answer, host, program, window};
+use crate::record::programs;
+use crate::terminal::printable;
+
+/// Say what will be traced and what will not, before the job is queued
+///
+/// Load the program's modules first. The program is not run. Compute nodes may differ: try `srun rankline doctor` too.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The program that the job will run
+    program: Option<OsString>,
+}
+
+pub fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let mut lines = match &arguments.program {
+        Some(name) => program::examine(&programs::find(name).with_context(|| {
+            format!("{} is no executable file; give the program's path, or load its module", name.display())
+        })?),
+        None => program::examine_default_libraries(),
+    };
+    lines.extend([
+        ("Tracer", host::tracer()),
+        ("Folder", host::folder()),
+        ("Clock", host::clock()),
+        ("OTF2", host::otf2()),
+        ("Window", window::examine()),
+    ]);
+    let mut out = io::stdout().lock();
+    for (topic, answer) in lines {
+        let (verdict, text) = match answer {
+            Answer::Yes(text) => ("yes", text),
+            Answer::No(text) => ("NO", text),
+            Answer::Maybe(text) => ("maybe", text),
+            Answer::Unused(text) => ("-", text),
+        };
+        writeln!(out, "{topic:9} {verdict:5} {}", printable(&text))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,107 @@
+//! `rankline doctor` on real programs, libraries and displays.
+
+use std::process::Command;
+
+use rankline_test_support::{Mpi, Run, Scratch, project_path, rankline_path, require};
+
+use crate::with_app;
+
+#[track_caller]
+fn assert_says(doctor: &mut Command, expected: &[(&str, &str, &str)]) {
+    let printed = doctor.succeed().stdout;
+    for (topic, verdict, words) in expected {
+        let is_it = |line: &str| line.split_whitespace().take(2).eq([*topic, *verdict]) && line.contains(words);
+        assert!(printed.lines().any(is_it), "no '{topic} {verdict} … {words}' in\n{printed}");
+    }
+}
+
+fn compile(scratch: &Scratch, compiler: &str, source: &str, flags: &str) {
+    scratch.command(compiler).arg(project_path(source)).args(flags.split(' ')).succeed();
+}
+
+#[test]
+fn it_names_the_mpi_of_the_program_and_leaves_nothing_behind() {
+    require!("otf2-print");
+    for mpi in Mpi::installed() {
+        let scratch = with_app(mpi, "sample-traces/programs/halo.c");
+        let version = if mpi == Mpi::Mpich { "MPICH Version: 4" } else { "Open MPI v" };
+        let expected = [
+            ("Program", "yes", "./app"),
+            ("MPI", "yes", version),
+            ("OpenMP", "-", "not linked"),
+            ("Functions", "-", "not instrumented"),
+            ("Source", "yes", "line"),
+            ("Tracer", "yes", "librankline.so"),
+            ("Folder", "yes", "rankline-test-"),
+            ("Clock", "yes", "the "),
+            ("OTF2", "yes", ".so"),
+            ("Window", "NO", "DISPLAY is not set"),
+        ];
+        assert_says(&mut scratch.rankline(["doctor", "app"]), &expected);
+        assert_eq!(scratch.command("ls").arg("-A").succeed().stdout, "app\ncache\n");
+    }
+}
+
+#[test]
+fn it_tells_the_openmp_runtimes_apart() {
+    require!("gcc", "clang");
+    let scratch = Scratch::default();
+    let source = "sample-traces/programs/openmp_barrier.c";
+    let doctor = || scratch.rankline(["doctor", "./a.out"]);
+    compile(&scratch, "gcc", source, "-fopenmp -finstrument-functions");
+    let expected =
+        [("OpenMP", "yes", "GCC"), ("MPI", "-", "not linked"), ("Functions", "yes", ""), ("Source", "NO", "-g")];
+    assert_says(&mut doctor(), &expected);
+    compile(&scratch, "gcc", source, "-fopenmp -l:libgomp.a");
+    assert_says(&mut doctor(), &[("OpenMP", "NO", "statically")]);
+    compile(&scratch, "clang", source, "-fopenmp");
+    assert_says(&mut doctor(), &[("OpenMP", "yes", "LLVM")]);
+    assert_says(doctor().env("OMP_TOOL", "Disabled"), &[("OpenMP", "NO", "OMP_TOOL")]);
+}
+
+#[test]
+fn it_says_why_a_program_will_not_be_traced() {
+    let scratch = Scratch::default();
+    let source = "tests/tracer/programs/stand_ins.c";
+    compile(&scratch, "cc", source, "-DUNKNOWN_MPI -shared -fPIC -o libother.so");
+    for (flags, expected) in [
+        ("-DCALLER ./libother.so", ("MPI", "NO", "libother.so is not Open MPI")),
+        ("-DCALLER -L. -lother", ("Program", "NO", "cannot start without libother.so")),
+        ("-DCALLER -DUNKNOWN_MPI", ("Program", "NO", "MPI linked in statically")),
+        ("-DCALLER -DUNKNOWN_MPI -static", ("Program", "NO", "is linked statically")),
+    ] {
+        compile(&scratch, "cc", source, flags);
+        assert_says(&mut scratch.rankline(["doctor", "./a.out"]), &[expected]);
+    }
+    assert!(scratch.rankline(["doctor", "./absent"]).fail().contains("./absent is no executable file"));
+}
+
+#[test]
+fn it_does_not_guess_about_scripts_and_python() {
+    require!("mpicc", "/usr/bin/python3");
+    let scratch = Scratch::default();
+    let script = project_path("scripts/demo.sh");
+    assert_says(scratch.rankline(["doctor"]).arg(script), &[("Program", "maybe", "script")]);
+    assert_says(&mut scratch.rankline(["doctor", "/usr/bin/python3"]), &[("MPI", "maybe", "Python")]);
+    assert_says(&mut scratch.rankline(["doctor"]), &[("MPI", "yes", "libmpi"), ("OpenMP", "yes", "GCC")]);
+}
+
+#[test]
+fn it_says_what_the_host_lacks() {
+    let scratch = Scratch::default();
+    let mut doctor = scratch.rankline(["doctor"]);
+    doctor.current_dir("/proc").env("RANKLINE_CACHE", "/proc/cache").env("RANKLINE_OTF2_LIBRARY", "libc.so.6");
+    let expected = [("Tracer", "NO", "RANKLINE_CACHE"), ("Folder", "NO", "-o"), ("OTF2", "NO", "not the OTF2 library")];
+    assert_says(&mut doctor, &expected);
+}
+
+#[test]
+fn it_asks_the_x_server() {
+    require!("xvfb-run");
+    let scratch = Scratch::default();
+    for (options, expected) in [("", ("Window", "yes", "display :")), ("-extension RANDR", ("Window", "NO", "RANDR"))] {
+        let mut doctor = scratch.command("xvfb-run");
+        doctor.args(["--auto-servernum", "--server-args", options]).arg(rankline_path()).arg("doctor");
+        assert_says(&mut doctor, &[expected]);
+    }
+}

@@ -1,0 +1,48 @@
+//! What a recording asks of a shared file system's metadata server, as strace sees it.
+
+use std::fs;
+
+use rankline_test_support::{Run, Scratch, project_path, rankline_path, require};
+
+const METADATA_CALLS: &str = "trace=%file,%stat,%fstat,%statfs,getdents64,fsync,fdatasync,ftruncate,flock,fchmod";
+
+/// Records one rank of a very large step. Returns its calls on the trace, and those on the cache.
+fn calls_of(scratch: &Scratch, rank: u32, behaviour: &str) -> (Vec<String>, Vec<String>) {
+    let step = [("SLURM_JOB_ID", "5"), ("SLURM_STEP_ID", "0"), ("SLURM_STEP_NUM_TASKS", "300000")];
+    let mut strace = scratch.command("strace");
+    strace.args(["-f", "--seccomp-bpf", "-y", "-o", "calls", "-e", METADATA_CALLS]).arg(rankline_path());
+    strace.args(["record", "./app", behaviour]).envs(step).env("SLURM_PROCID", rank.to_string()).succeed();
+    let calls = fs::read_to_string(scratch.path("calls")).unwrap();
+    assert!(!calls.contains("getdents"), "{calls}");
+    let on = |name: &str| {
+        let path = scratch.path(name);
+        calls.lines().filter(|call| call.contains(path.to_str().unwrap())).map(String::from).collect()
+    };
+    (on("run-5.rankline"), on("cache"))
+}
+
+#[test]
+fn a_process_makes_a_few_metadata_calls_whatever_it_records_and_lists_no_folder() {
+    require!("strace");
+    let scratch = Scratch::default();
+    let mut compile = scratch.command("cc");
+    compile.arg("-I").arg(project_path("tracer/regions")).arg(project_path("tests/tracer/programs/regions.c"));
+    compile.args(["-o", "app", "-pthread"]).succeed();
+
+    let (trace, cache) = calls_of(&scratch, 0, "crossed");
+    assert!(trace.len() <= 8 && cache.len() <= 20, "{trace:#?} {cache:#?}");
+    // A few events, four million, and several flushes over four seconds.
+    let counts = [(1, "crossed"), (2, "tiny"), (1023, "window"), (1024, "crossed"), (299_999, "crossed")].map(
+        |(rank, behaviour)| {
+            let (trace, cache) = calls_of(&scratch, rank, behaviour);
+            (trace.len(), cache.len())
+        },
+    );
+    assert_eq!(counts, [(6, 3), (6, 3), (6, 3), (7, 3), (7, 3)]);
+
+    let entries = |folder: &str| fs::read_dir(scratch.path("run-5.rankline").join(folder)).unwrap().count();
+    // Ranks from 1,024 on go into folders of 1,024.
+    assert_eq!([entries("."), entries("ranks-1024"), entries("ranks-299008")], [1 + 4 + 2, 1, 1]);
+    let missing = &scratch.json("info", "run-5.rankline")["missing_ranks"];
+    assert_eq!(missing, "3-1022,1025-299998");
+}
