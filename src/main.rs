@@ -1,5 +1,6 @@
 //! The `rankline` command.
 
+mod across_nodes;
 mod arguments;
 mod commands;
 mod doctor;
@@ -43,7 +44,7 @@ fn main() -> ExitCode {
         Command::Report(arguments) => commands::report::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Compare(arguments) => commands::compare::run(arguments),
         Command::Dump(arguments) => commands::dump::run(arguments).map(|()| ExitCode::SUCCESS),
-        Command::Index(arguments) => commands::index::run(arguments).map(|()| ExitCode::SUCCESS),
+        Command::Index(arguments) => commands::index::run(arguments),
         Command::Convert(arguments) => commands::convert::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Doctor(arguments) => commands::doctor::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::JobScript(arguments) => commands::job_script::run(arguments).map(|()| ExitCode::SUCCESS),

@@ -27,6 +27,11 @@ pub fn open(path: &Path, options: OpenOptions) -> anyhow::Result<Trace> {
     let trace = terminal::with_progress(|progress| {
         anyhow::Ok(Trace::open(&otf2_input::resolve(path, progress)?, options, progress)?)
     })?;
+    warn_of(&trace, path);
+    Ok(trace)
+}
+
+pub fn warn_of(trace: &Trace, path: &Path) {
     for warning in trace.warnings() {
         terminal::warn(format_args!("{}: {warning}", path.display()));
     }
@@ -35,5 +40,4 @@ pub fn open(path: &Path, options: OpenOptions) -> anyhow::Result<Trace> {
             "the index could not be kept, so it is built each time; set RANKLINE_CACHE to a writable folder",
         );
     }
-    Ok(trace)
 }

@@ -9,8 +9,14 @@ use crate::progress::Cancelled;
 pub enum Error {
     #[error(transparent)]
     Read(#[from] ReadError),
-    #[error("the range holds more than two billion calls that can wait; choose a part with --start and --end")]
-    TooManyCalls,
+    #[error("another process failed")]
+    AnotherWorkerFailed,
+    #[error(
+        "cannot use {}: {cause}; all processes must see it, so keep the trace and RANKLINE_CACHE on a \
+         shared file system with free space",
+        path.display()
+    )]
+    NotShared { path: PathBuf, cause: io::Error },
     #[error("cancelled")]
     Cancelled,
     #[error("{0} has changed since it was indexed; open it again, or run `rankline index --force {0}`", path.display())]

@@ -7,6 +7,7 @@ mod catalog;
 mod clock;
 mod comparison;
 mod counters;
+mod crew;
 mod cursor;
 mod diagnosis;
 mod error;
@@ -22,6 +23,7 @@ mod samples;
 mod shards;
 mod summary;
 mod time;
+mod together;
 mod trace;
 pub mod units;
 
@@ -32,6 +34,7 @@ pub use comparison::{
     ComparedRun, Comparison, ComputationFactors, Overhead, RegionChange, RunProfile, Scaling, Spread,
 };
 pub use counters::{CoreWork, CounterTotals, Gain, Peak};
+pub use crew::Exchange;
 pub use cursor::{OpenCall, RowCursor, Step};
 pub use diagnosis::*;
 pub use error::{Error, Result};

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use rankline_trace_format::{Rank, RunId, TraceFiles};
 
 use crate::catalog::{Catalog, ChunkRef, ChunkTable, Process, Row, RowId, Tables, names_chunk};
+use crate::crew::Crew;
 use crate::cursor::{RowCursor, Source};
 use crate::error::{Error, Result};
-use crate::index::{IndexFile, Manifest, Places, build, fingerprint};
+use crate::index::{Built, IndexFile, Manifest, Places, build, fingerprint};
 use crate::progress::Progress;
 use crate::rank_list::RankList;
 use crate::row_set::RowSet;
@@ -43,22 +44,34 @@ pub struct Trace {
     place: IndexPlace,
 }
 
+pub(crate) enum Found {
+    Indexed(Box<Trace>),
+    Unindexed { files: TraceFiles, glance: Option<u64> },
+}
+
 impl Trace {
     /// Opens a trace folder or a packed trace, and builds its index unless a current one is found.
     pub fn open(path: &Path, options: OpenOptions, progress: &Progress) -> Result<Self> {
-        let load = |file: &File, fingerprint| {
-            let index = IndexFile::open(file, path, fingerprint)?;
-            let manifest = index.value::<Manifest>(index.manifest).ok().filter(Manifest::is_consistent)?;
-            Some((index, manifest))
-        };
         let places = Places::of(path, options.raw_times);
+        let (shards, glance) = match Self::look_up(path, &places, options)? {
+            Found::Indexed(trace) => return Ok(*trace),
+            Found::Unindexed { files, glance } => (Shards::new(files), glance),
+        };
+        let Built { file, fingerprint, .. } = build_somewhere(&shards, &places, glance, options.raw_times, progress)?;
+        let mut trace = Self::with_new_index(shards, &file, fingerprint, options, None)?;
+        trace.place.path = places.publish(&file);
+        Ok(trace)
+    }
+
+    pub(crate) fn look_up(path: &Path, places: &Places, options: OpenOptions) -> Result<Found> {
         let find = |fingerprint| {
             let mut existing = places.existing().filter(|_| !options.rebuild);
-            existing.find_map(|(place, file)| Some((place.to_owned(), load(&file, fingerprint)?)))
+            existing.find_map(|(place, file)| Some((place.to_owned(), load(&file, path, fingerprint)?)))
         };
-        let opened = |shards, (index, manifest): (IndexFile, Manifest), fingerprint, path, is_new| {
-            let place = IndexPlace { path, bytes: index.len(), is_new };
-            Ok(Self { shards, index, manifest, options, fingerprint, place })
+        let opened = |files, (index, manifest): (IndexFile, Manifest), fingerprint, place| {
+            let place = IndexPlace { path: Some(place), bytes: index.len(), is_new: false };
+            let trace = Self { shards: Shards::new(files), index, manifest, options, fingerprint, place };
+            Ok(Found::Indexed(Box::new(trace)))
         };
 
         let glance = glance(path, options);
@@ -66,16 +79,28 @@ impl Trace {
             && let Some((place, (index, mut manifest))) = find(fingerprint)
             && let Some(files) = TraceFiles::remembered(path, std::mem::take(&mut manifest.settled_files))
         {
-            return opened(Shards::new(files), (index, manifest), fingerprint, Some(place), false);
+            return opened(files, (index, manifest), fingerprint, place);
         }
-        let shards = Shards::new(TraceFiles::list(path)?);
-        let fingerprint = fingerprint(shards.files.shards(), options.raw_times);
-        if let Some((place, loaded)) = find(fingerprint) {
-            return opened(shards, loaded, fingerprint, Some(place), false);
+        let files = TraceFiles::list(path)?;
+        let fingerprint = fingerprint(files.shards(), options.raw_times);
+        match find(fingerprint) {
+            Some((place, loaded)) => opened(files, loaded, fingerprint, place),
+            None => Ok(Found::Unindexed { files, glance }),
         }
-        let (built, fingerprint) = build_somewhere(&shards, &places, glance, options.raw_times, progress)?;
-        let loaded = load(&built, fingerprint).ok_or_else(|| Error::IndexDamaged { path: path.into() })?;
-        opened(shards, loaded, fingerprint, places.publish(&built), true)
+    }
+
+    pub(crate) fn with_new_index(
+        shards: Shards,
+        file: &File,
+        fingerprint: u64,
+        options: OpenOptions,
+        kept_at: Option<PathBuf>,
+    ) -> Result<Self> {
+        let path = shards.files.path();
+        let (index, manifest) =
+            load(file, path, fingerprint).ok_or_else(|| Error::IndexDamaged { path: path.into() })?;
+        let place = IndexPlace { path: kept_at, bytes: index.len(), is_new: true };
+        Ok(Self { shards, index, manifest, options, fingerprint, place })
     }
 
     pub fn path(&self) -> &Path {
@@ -189,6 +214,12 @@ impl Trace {
     }
 }
 
+fn load(file: &File, path: &Path, fingerprint: u64) -> Option<(IndexFile, Manifest)> {
+    let index = IndexFile::open(file, path, fingerprint)?;
+    let manifest = index.value::<Manifest>(index.manifest).ok().filter(Manifest::is_consistent)?;
+    Some((index, manifest))
+}
+
 fn glance(path: &Path, options: OpenOptions) -> Option<u64> {
     Some(fingerprint(&TraceFiles::glance(path)?, options.raw_times))
 }
@@ -200,11 +231,14 @@ fn build_somewhere(
     glance: Option<u64>,
     raw_times: bool,
     progress: &Progress,
-) -> Result<(File, u64)> {
+) -> Result<Built> {
     let unwritable = |cause| Error::IndexUnwritable { path: shards.files.path().into(), cause };
     let mut failure = unwritable(std::io::ErrorKind::NotFound.into());
     for workspace in places.workspaces() {
-        match workspace.map_err(unwritable).and_then(|file| build(shards, file, glance, raw_times, progress)) {
+        match workspace
+            .map_err(unwritable)
+            .and_then(|file| build(shards, file, glance, raw_times, Crew::ALONE, progress))
+        {
             Err(error @ Error::IndexUnwritable { .. }) => failure = error,
             outcome => return outcome,
         }

@@ -1,12 +1,13 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::Context;
-use rankline_analysis::OpenOptions;
 use rankline_analysis::units::{Bytes, Count};
+use rankline_analysis::{OpenOptions, Trace};
 
-use crate::opening;
 use crate::terminal::printable;
+use crate::{across_nodes, opening};
 
 /// Build a trace's index now, so that later commands start at once
 #[derive(clap::Args)]
@@ -16,15 +17,23 @@ pub struct Arguments {
     /// Build it even if there is a current one
     #[arg(long)]
     force: bool,
+    /// Share the work among the processes of mpirun or srun, and prepare the report too
+    #[arg(long)]
+    mpi: bool,
 }
 
-pub fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let trace = opening::open(&arguments.trace, OpenOptions { rebuild: arguments.force, ..OpenOptions::default() })?;
+pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    if arguments.mpi {
+        return across_nodes::index(&arguments.trace, arguments.force, describe);
+    }
+    describe(&opening::open(&arguments.trace, OpenOptions { rebuild: arguments.force, ..OpenOptions::default() })?)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn describe(trace: &Trace) -> anyhow::Result<()> {
     let place = trace.index_place();
-    let path = place
-        .path
-        .as_ref()
-        .with_context(|| format!("no folder would take the index of {}", arguments.trace.display()))?;
+    let path = place.path.as_ref();
+    let path = path.with_context(|| format!("no folder would take the index of {}", trace.path().display()))?;
     let state = if place.is_new { "Indexed" } else { "Already indexed:" };
     let path = path.display().to_string();
     Ok(writeln!(

@@ -65,7 +65,7 @@ fn checked<T: 'static>(parse: fn(&str) -> Result<T, String>) -> impl Fn(&str) ->
 
 impl Arguments {
     fn sampled_program(&self) -> Option<String> {
-        let is_sampled = (self.sample || self.sample_period.is_some()) && !launchers::is_launcher(&self.command[0]);
+        let is_sampled = (self.sample || self.sample_period.is_some()) && launchers::position(&self.command).is_none();
         let program = is_sampled.then(|| programs::find(&self.command[0]))??;
         program.canonicalize().ok()?.into_os_string().into_string().ok()
     }

@@ -17,7 +17,10 @@ fn report_on(program: &str, launch: impl Fn(&Scratch) -> Command) -> Value {
     let scratch = Scratch::default();
     let program = MPI.compile(&scratch, &project_path(&format!("sample-traces/programs/{program}.c")), &["-fopenmp"]);
     launch(&scratch).arg(program).env("OMP_WAIT_POLICY", "passive").outcome();
-    scratch.json("report", "run.rankline")
+    let report = scratch.json("report", "run.rankline");
+    MPI.launch(&scratch, 2).arg(rankline_path()).args(["index", "--mpi", "--force", "run.rankline"]).succeed();
+    assert_eq!(scratch.json("report", "run.rankline"), report, "two processes find something else");
+    report
 }
 
 fn on_ranks(ranks: u32) -> impl Fn(&Scratch) -> Command {

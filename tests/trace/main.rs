@@ -1,5 +1,6 @@
 //! The commands that read a trace: `info`, `dump`, `index`, `report` and `compare`.
 
+mod across_nodes;
 mod bad_input;
 mod clocks;
 mod generated;

@@ -50,6 +50,7 @@ fn constants_equal_those_of_the_header() {
             ("MPI_ANY_TAG", abi.any_tag),
             ("MPI_PROC_NULL", abi.proc_null),
             ("MPI_ROOT", abi.root),
+            ("MPI_THREAD_FUNNELED", abi.thread_funneled),
             ("MPI_THREAD_MULTIPLE", abi.thread_multiple),
             ("MPI_LOCK_EXCLUSIVE", abi.lock_exclusive),
             ("MPI_CART", abi.cart),

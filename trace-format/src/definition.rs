@@ -61,6 +61,10 @@ macro_rules! definitions {
                 $($(#[$field_doc])* pub $field: $type,)*
             }
 
+            impl $name {
+                pub const KIND: u64 = $kind;
+            }
+
             impl From<$name> for Definition {
                 fn from(definition: $name) -> Self {
                     Self::$variant(definition)
@@ -70,6 +74,7 @@ macro_rules! definitions {
 
         /// Any definition. Where a process defines the same thing twice, the later one holds.
         #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+        #[cfg_attr(feature = "read", derive(serde::Serialize, serde::Deserialize))]
         pub enum Definition {
             $($variant($name),)*
         }

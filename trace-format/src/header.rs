@@ -36,6 +36,7 @@ pub enum ChunkKind {
 
 /// Three clocks read at the same moment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "read", derive(serde::Serialize, serde::Deserialize))]
 pub struct ClockSample {
     pub ticks: Ticks,
     pub monotonic_ns: u64,
@@ -125,8 +126,8 @@ impl Frame {
     pub fn parse(bytes: &[u8]) -> Result<Self, BadHeader> {
         let len = usize::from(*bytes.get(7).ok_or(BadHeader::Damaged)?);
         let bytes = bytes.get(..len).filter(|_| len >= 12).ok_or(BadHeader::Damaged)?;
-        let u32_at = |offset: usize| u32::from_le_bytes(std::array::from_fn(|byte| bytes[offset + byte]));
-        let u64_at = |offset: usize| u64::from_le_bytes(std::array::from_fn(|byte| bytes[offset + byte]));
+        let u32_at = |offset: usize| bytes[offset..].first_chunk().map_or(0, |&word| u32::from_le_bytes(word));
+        let u64_at = |offset: usize| bytes[offset..].first_chunk().map_or(0, |&word| u64::from_le_bytes(word));
         if bytes[..4] != SYNC_MARKER || u32_at(8) != header_checksum(bytes) {
             return Err(BadHeader::Damaged);
         }

@@ -27,6 +27,6 @@ pub use members::Members;
 #[cfg(feature = "read")]
 pub use read::{
     ChunkDecoder, EventCursor, Piece, ReadError, ShardBytes, ShardFile, TraceFiles, Undecodable, decode_definitions,
-    scan,
+    scan, split_definitions,
 };
 pub use write::{MAX_DEPTH, ShardWriter, StreamEncoder};

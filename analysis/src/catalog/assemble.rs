@@ -1,15 +1,14 @@
 //! Turns a survey into the catalog: rows, gaps, endings, clocks and merged definitions.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use rankline_trace_format::*;
 use rustc_hash::FxHashMap;
 
-use super::chunk_table::{ChunkRef, ChunkTable};
 use super::roster::roster;
 use super::sites::SiteResolver;
-use super::survey::{CORE_WAIT, CORES, SeenChunk, SeenProcess, Survey};
+use super::streams::{Shelf, Stream};
+use super::survey::{CORE_WAIT, CORES, ListId, SeenProcess, Survey};
 use super::tables::{Communicator, Interner, TableBuilder};
 use super::{Catalog, IdMaps, Losses, Process, Row};
 use crate::clock::ClockEvidence;
@@ -17,8 +16,8 @@ use crate::time::Nanos;
 
 const DAMAGED_FILES_NAMED: usize = 5;
 
-/// The catalog, and each row's chunks.
-pub(crate) fn assemble(survey: Survey, files: &TraceFiles) -> (Catalog, Vec<ChunkTable>) {
+/// The catalog, and where each row's chunk table is.
+pub(super) fn assemble(survey: Survey, files: &TraceFiles) -> (Catalog, Vec<Shelf>) {
     let named = survey.damaged_shards.iter().take(DAMAGED_FILES_NAMED);
     let mut losses = Losses {
         damaged_chunks: survey.damaged_chunks,
@@ -27,7 +26,7 @@ pub(crate) fn assemble(survey: Survey, files: &TraceFiles) -> (Catalog, Vec<Chun
         ..Losses::default()
     };
     let roster = roster(survey.processes, files, &mut losses);
-    let mut assembler = Assembler::new(SiteResolver::new(files, survey.locations));
+    let mut assembler = Assembler::new(SiteResolver::new(files, survey.locations), survey.lists);
     for (rank, process) in roster.ranks {
         assembler.add(rank, process);
     }
@@ -57,24 +56,22 @@ pub(crate) fn assemble(survey: Survey, files: &TraceFiles) -> (Catalog, Vec<Chun
         losses,
         notices: assembler.notices.into_iter().map(|(text, ranks)| (text, ranks.into_iter().collect())).collect(),
     };
-    (catalog, assembler.chunk_tables)
+    (catalog, assembler.shelves)
 }
 
 fn of_run<K: Ord, V>(run: RunId, of_all_runs: BTreeMap<(RunId, K), V>) -> BTreeMap<K, V> {
     of_all_runs.into_iter().filter(|((owner, _), _)| *owner == run).map(|((_, key), value)| (key, value)).collect()
 }
 
-type SharedLists = Vec<Arc<[Definition]>>;
-
 struct Assembler {
     processes: Vec<Process>,
     rows: Vec<Row>,
-    chunk_tables: Vec<ChunkTable>,
+    shelves: Vec<Shelf>,
+    lists: FxHashMap<ListId, Vec<Definition>>,
     tables: TableBuilder,
     id_maps: Vec<IdMaps>,
-    /// Processes with the very same shared definitions have the same maps. The lists are kept so that their
-    /// addresses stay unique.
-    id_map_numbers: FxHashMap<Vec<*const Definition>, (u32, SharedLists)>,
+    /// Processes with the same shared definitions have the same maps.
+    id_map_numbers: FxHashMap<Vec<ListId>, u32>,
     hosts: Interner<String>,
     bindings: Interner<String>,
     commands: Interner<Vec<String>>,
@@ -85,48 +82,14 @@ struct Assembler {
     damaged_ranks: Vec<Rank>,
 }
 
-/// One thread's chunks, put in order.
-#[derive(Default)]
-struct Stream {
-    thread: ThreadId,
-    chunks: Vec<ChunkRef>,
-    /// How many events the thread had written by its last chunk that left a header.
-    events_written: u64,
-    events_dropped: u64,
-    ends_damaged: bool,
-}
-
-impl Stream {
-    /// `seen` is sorted by sequence number, sound chunks first.
-    fn new(seen: &[SeenChunk]) -> Self {
-        let mut stream = Self { thread: seen[0].thread, ..Self::default() };
-        let mut expected = 0;
-        for chunk in seen.chunk_by(|a, b| a.sequence == b.sequence).map(|copies| copies[0]) {
-            stream.events_written = chunk.events_before.saturating_add(chunk.place.events.into());
-            stream.events_dropped += u64::from(chunk.lost_events);
-            stream.ends_damaged =
-                !chunk.is_sound || stream.chunks.last().is_some_and(|last| last.last_tick > chunk.place.first_tick);
-            if !stream.ends_damaged {
-                let after_gap = chunk.sequence != expected || chunk.lost_events > 0;
-                stream.chunks.push(ChunkRef { after_gap, ..chunk.place });
-                expected = chunk.sequence.wrapping_add(1);
-            }
-        }
-        stream
-    }
-
-    fn events(&self) -> u64 {
-        self.chunks.iter().map(|chunk| u64::from(chunk.events)).sum()
-    }
-}
-
 impl Assembler {
-    fn new(sites: SiteResolver) -> Self {
+    fn new(sites: SiteResolver, lists: FxHashMap<ListId, Vec<Definition>>) -> Self {
         Self {
             bindings: Interner::default(),
             processes: Vec::new(),
             rows: Vec::new(),
-            chunk_tables: Vec::new(),
+            shelves: Vec::new(),
+            lists,
             tables: TableBuilder::new(sites),
             id_maps: Vec::new(),
             id_map_numbers: FxHashMap::default(),
@@ -140,16 +103,12 @@ impl Assembler {
         }
     }
 
-    fn add(&mut self, rank: Rank, mut seen: SeenProcess) {
-        seen.chunks.sort_by_key(|chunk| (chunk.thread, chunk.sequence, !chunk.is_sound));
-        let mut streams: Vec<Stream> = seen.chunks.chunk_by(|a, b| a.thread == b.thread).map(Stream::new).collect();
-        if streams.is_empty() {
-            streams.push(Stream::default());
-        }
+    fn add(&mut self, rank: Rank, seen: SeenProcess) {
+        let streams = &seen.streams;
         let sum = |of: fn(&Stream) -> u64| streams.iter().map(of).fold(0, u64::saturating_add);
-        let (written, present) = (sum(|stream| stream.events_written), sum(Stream::events));
-        let first_event = seen.chunks.iter().map(|chunk| chunk.place.first_tick).min();
-        let last_event = seen.chunks.iter().map(|chunk| chunk.place.last_tick).max().unwrap_or_default();
+        let (written, present) = (sum(|stream| stream.events_written), sum(|stream| stream.events));
+        let first_event = streams.iter().filter_map(|stream| stream.first_tick).min();
+        let last_event = streams.iter().map(|stream| stream.last_tick).max().unwrap_or_default();
 
         let stated_ending = seen
             .own_definitions()
@@ -167,7 +126,7 @@ impl Assembler {
             ProcessDefinition { host: "(unknown host)".into(), clock: seen.id.to_string(), ..Default::default() };
         let identity = seen.identity().unwrap_or(&unknown);
         let last_tick = ending.map_or(seen.last_sample.ticks, |ending| ending.at).max(last_event);
-        let head_lost = streams.iter().any(|stream| stream.chunks.first().is_some_and(|chunk| chunk.after_gap));
+        let head_lost = streams.iter().any(|stream| stream.starts_after_gap);
         let start_up = Some(seen.first_sample.ticks).filter(|_| head_lost && identity.ticks_per_second == 0);
         let first_tick = first_event.into_iter().chain(start_up).min().unwrap_or(last_tick);
 
@@ -175,9 +134,8 @@ impl Assembler {
         let threads: FxHashMap<ThreadId, &ThreadDefinition> = (seen.definitions.iter().flat_map(|batch| &batch.own))
             .filter_map(|found| if let Definition::Thread(thread) = found { Some((thread.id, thread)) } else { None })
             .collect();
-        for stream in &streams {
-            let last_place = stream.chunks.last().map(|chunk| (chunk.shard, chunk.offset));
-            let damage_follows = seen.last_damage > last_place;
+        for stream in streams {
+            let damage_follows = seen.last_damage > stream.last_place;
             // An ending that promises more than was seen does not say which thread lacks it; the damage may.
             let tail_unaccounted = match ending {
                 Some(_) => promised > written && (damage_follows || seen.last_damage.is_none()),
@@ -189,11 +147,11 @@ impl Assembler {
                 process: self.processes.len() as u32,
                 thread: stream.thread,
                 kind: definition.map(|thread| thread.kind).unwrap_or_default(),
-                events: stream.events(),
+                events: stream.events,
                 given_name: definition.map(|thread| thread.name.clone()).unwrap_or_default(),
                 tail_lost: stream.ends_damaged || tail_unaccounted,
             });
-            self.chunk_tables.push(ChunkTable::encode(&stream.chunks));
+            self.shelves.push(stream.table);
         }
 
         for definition in seen.own_definitions() {
@@ -226,12 +184,10 @@ impl Assembler {
     }
 
     fn id_maps_of(&mut self, seen: &SeenProcess) -> u32 {
-        let lists = || seen.definitions.iter().map(|batch| &batch.common).filter(|list| !list.is_empty());
-        let addresses = lists().map(|list| list.as_ptr()).collect();
-        let (number, _) = self.id_map_numbers.entry(addresses).or_insert_with(|| {
-            self.id_maps.push(self.tables.add(lists().flat_map(|list| list.iter())));
-            (self.id_maps.len() as u32 - 1, lists().cloned().collect())
-        });
-        *number
+        let ids = seen.definitions.iter().filter_map(|batch| batch.common).collect();
+        *self.id_map_numbers.entry(ids).or_insert_with_key(|ids| {
+            self.id_maps.push(self.tables.add(ids.iter().flat_map(|id| &self.lists[id])));
+            self.id_maps.len() as u32 - 1
+        })
     }
 }

@@ -1,8 +1,9 @@
 //! Where one row's chunks lie. It is kept encoded, as a large trace has ten million chunks.
 
 use rankline_trace_format::{Ticks, varint};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ChunkRef {
     pub shard: u32,
     pub offset: u64,
@@ -14,8 +15,8 @@ pub(crate) struct ChunkRef {
 }
 
 /// Chunks in order of time, each as its differences from the one before.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct ChunkTable(pub Vec<u8>);
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct ChunkTable(#[serde(with = "serde_bytes")] pub Vec<u8>);
 
 impl ChunkTable {
     /// `chunks` must not overlap in time.

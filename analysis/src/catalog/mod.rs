@@ -2,11 +2,13 @@
 
 mod assemble;
 mod chunk_table;
+mod compile;
 mod debug_info;
 mod frames;
 mod id_map;
 mod roster;
 mod sites;
+mod streams;
 mod survey;
 mod tables;
 
@@ -15,13 +17,12 @@ use std::ops::Range;
 use rankline_trace_format::{EndingKind, Rank, RunId, ThreadId, ThreadKind, Ticks};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use assemble::assemble;
 pub(crate) use chunk_table::{ChunkRef, ChunkTable};
+pub(crate) use compile::compile;
 pub use frames::{Frame, Function, FunctionId};
 pub(crate) use id_map::IdMaps;
 pub(crate) use sites::names_chunk;
 pub use sites::{Site, base_name};
-pub(crate) use survey::survey;
 pub use tables::{Communicator, Counter, Region, Tables, states};
 
 use crate::clock::Clock;

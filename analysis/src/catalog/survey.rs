@@ -1,14 +1,16 @@
 //! Reads every chunk header and every definition, file by file on all cores.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::hash_map::Entry;
+use std::ops::Range;
 
 use rankline_trace_format::*;
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-use super::chunk_table::ChunkRef;
 use super::sites::locations_in;
+use super::streams::{SeenChunk, Stream};
 use super::tables::Communicator;
 use crate::error::Result;
 use crate::progress::Progress;
@@ -17,33 +19,28 @@ use crate::progress::Progress;
 pub(super) const CORES: &str = "cores";
 pub(super) const CORE_WAIT: &str = "core_wait_ns";
 
-/// An event chunk as its header describes it.
-#[derive(Clone, Copy)]
-pub(super) struct SeenChunk {
-    pub place: ChunkRef,
-    pub thread: ThreadId,
-    pub sequence: u32,
-    pub events_before: u64,
-    pub lost_events: u32,
-    /// False when only the header survives.
-    pub is_sound: bool,
-}
+/// A list of definitions, by a hash of its bytes.
+pub(super) type ListId = u128;
 
 /// One definition chunk.
+#[derive(Serialize, Deserialize)]
 pub(super) struct DefinitionBatch {
     pub sequence: u32,
     /// What is particular to the process: its identity, threads, notices and ending.
     pub own: Vec<Definition>,
     /// The rest. Thousands of ranks define the same regions, and share one list.
-    pub common: Arc<[Definition]>,
+    pub common: Option<ListId>,
 }
 
 /// All that was found of one process.
+#[derive(Serialize, Deserialize)]
 pub(super) struct SeenProcess {
     pub run: RunId,
     pub id: ProcessId,
     pub first_shard: u32,
     pub chunks: Vec<SeenChunk>,
+    /// What its chunks become once all are found.
+    pub streams: Vec<Stream>,
     pub definitions: Vec<DefinitionBatch>,
     pub first_sample: ClockSample,
     pub last_sample: ClockSample,
@@ -52,6 +49,10 @@ pub(super) struct SeenProcess {
 }
 
 impl SeenProcess {
+    pub fn key(&self) -> (RunId, ProcessId) {
+        (self.run, self.id)
+    }
+
     fn note_sample(&mut self, sample: ClockSample) {
         self.first_sample = std::cmp::min_by_key(self.first_sample, sample, |sample| sample.ticks);
         self.last_sample = std::cmp::max_by_key(self.last_sample, sample, |sample| sample.ticks);
@@ -66,57 +67,40 @@ impl SeenProcess {
     }
 }
 
-#[derive(Default)]
-pub(crate) struct Survey {
-    pub(super) processes: Vec<SeenProcess>,
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Survey {
+    pub processes: Vec<SeenProcess>,
+    /// Of the processes, while shards are being read.
+    #[serde(skip)]
     positions: FxHashMap<(RunId, ProcessId), usize>,
-    pub(super) communicators: BTreeMap<(RunId, CommId), Communicator>,
-    pub(super) windows: BTreeMap<(RunId, WindowId), WindowDefinition>,
-    pub(super) locations: Vec<LocationDefinition>,
-    pub(super) damaged_chunks: u64,
-    pub(super) damaged_shards: Vec<u32>,
-    first_unreadable: Option<ReadError>,
+    pub lists: FxHashMap<ListId, Vec<Definition>>,
+    pub communicators: BTreeMap<(RunId, CommId), Communicator>,
+    pub windows: BTreeMap<(RunId, WindowId), WindowDefinition>,
+    pub locations: Vec<LocationDefinition>,
+    pub damaged_chunks: u64,
+    pub damaged_shards: Vec<u32>,
 }
 
-type CommonDefinitions = Mutex<FxHashSet<Arc<[Definition]>>>;
-
-pub(crate) fn survey(files: &TraceFiles, progress: &Progress) -> Result<Survey> {
-    progress.begin("Reading chunks", files.shards().iter().map(|shard| shard.len).sum());
-    let common = CommonDefinitions::default();
-    let mut survey = (0..files.shards().len())
-        .into_par_iter()
-        .try_fold(Survey::default, |mut survey, shard| -> Result<Survey> {
-            survey.add_shard(files, shard as u32, &common, progress)?;
-            Ok(survey)
-        })
-        .try_reduce(Survey::default, |earlier, later| Ok(earlier.merge(later)))?;
-    if survey.processes.is_empty() {
-        let reason = if files.is_packed() { "no chunk of a trace is in it" } else { "its shards are empty or ruined" };
-        return Err(survey
-            .first_unreadable
-            .unwrap_or(ReadError::NotATrace { path: files.path().into(), reason })
-            .into());
+pub(super) fn survey(files: &TraceFiles, shards: Range<usize>, progress: &Progress) -> Result<Survey> {
+    progress.begin("Reading chunks", files.shards()[shards.clone()].iter().map(|shard| shard.len).sum());
+    let add_shard = |mut survey: Survey, shard: usize| survey.add_shard(files, shard as u32, progress).map(|()| survey);
+    let parts: Vec<Survey> = shards.into_par_iter().try_fold(Survey::default, add_shard).collect::<Result<_>>()?;
+    let (mut whole, mut processes) = (Survey::default(), Vec::new());
+    for mut part in parts {
+        processes.push(std::mem::take(&mut part.processes));
+        whole = whole.append(part);
     }
-    survey.positions = FxHashMap::default();
-    Ok(survey)
+    whole.processes.reserve_exact(processes.iter().map(Vec::len).sum());
+    whole.absorb(processes.into_iter().flatten());
+    Ok(whole)
 }
 
 impl Survey {
-    fn add_shard(
-        &mut self,
-        files: &TraceFiles,
-        shard: u32,
-        common: &CommonDefinitions,
-        progress: &Progress,
-    ) -> Result<()> {
+    fn add_shard(&mut self, files: &TraceFiles, shard: u32, progress: &Progress) -> Result<()> {
         const PROGRESS_STEP: usize = 16 << 20;
-        let file = match files.load(shard as usize) {
-            Ok(file) => file,
-            Err(error) => {
-                self.first_unreadable.get_or_insert(error);
-                self.damaged_shards.push(shard);
-                return Ok(());
-            }
+        let Ok(file) = files.load(shard as usize) else {
+            self.damaged_shards.push(shard);
+            return Ok(());
         };
         let (mut owners, mut last_damage, mut reported) = (Vec::new(), None, 0);
         for piece in scan(&file) {
@@ -136,9 +120,11 @@ impl Survey {
                 }
                 self.processes[owner].note_sample(header.clock);
                 match header.kind {
-                    ChunkKind::Events => self.processes[owner].chunks.push(seen(&header, shard, bytes.start, is_sound)),
+                    ChunkKind::Events => {
+                        self.processes[owner].chunks.push(SeenChunk::new(&header, shard, bytes.start, is_sound))
+                    }
                     ChunkKind::Definitions if is_sound => {
-                        is_sound = self.add_definitions(owner, header.sequence, &file[bytes.clone()], common).is_ok();
+                        is_sound = self.add_definitions(owner, header.sequence, &file[bytes.clone()]).is_ok();
                     }
                     _ => {}
                 }
@@ -161,7 +147,7 @@ impl Survey {
     }
 
     fn position_of(&mut self, header: &ChunkHeader, shard: u32) -> usize {
-        if self.processes.last().is_some_and(|last| (last.run, last.id) == (header.run, header.process)) {
+        if self.processes.last().is_some_and(|last| last.key() == (header.run, header.process)) {
             return self.processes.len() - 1;
         }
         *self.positions.entry((header.run, header.process)).or_insert_with(|| {
@@ -173,6 +159,7 @@ impl Survey {
                 id: header.process,
                 first_shard: shard,
                 chunks: Vec::new(),
+                streams: Vec::new(),
                 definitions: Vec::new(),
                 first_sample: header.clock,
                 last_sample: header.clock,
@@ -182,19 +169,41 @@ impl Survey {
         })
     }
 
-    fn add_definitions(
-        &mut self,
-        owner: usize,
-        sequence: u32,
-        chunk: &[u8],
-        common: &CommonDefinitions,
-    ) -> Result<(), Undecodable> {
+    fn add_definitions(&mut self, owner: usize, sequence: u32, chunk: &[u8]) -> Result<(), Undecodable> {
+        const DECODED_FOR_EACH: [u64; 8] = [
+            ProcessDefinition::KIND,
+            RankDefinition::KIND,
+            ThreadDefinition::KIND,
+            NoticeDefinition::KIND,
+            EndingDefinition::KIND,
+            PropertyDefinition::KIND,
+            CommunicatorDefinition::KIND,
+            WindowDefinition::KIND,
+        ];
         let process = &mut self.processes[owner];
         if process.definitions.iter().rev().take(64).any(|batch| batch.sequence == sequence) {
             return Ok(());
         }
-        let (mut own, mut rest) = (Vec::new(), Vec::new());
-        for definition in decode_definitions(chunk)? {
+        let decode = |bytes: &[u8]| Definition::decode_all(bytes).ok_or(Undecodable::Malformed);
+        let (mut raw, mut decoded) = (Vec::new(), Vec::new());
+        let records = split_definitions(chunk, &mut raw)?;
+        let mut rest = Vec::with_capacity(records.iter().map(|(_, bytes)| bytes.len()).sum());
+        for (kind, bytes) in records {
+            match if DECODED_FOR_EACH.contains(&kind) { decode(bytes)?.pop() } else { None } {
+                Some(Definition::Property(property)) if ![CORES, CORE_WAIT].contains(&property.name.as_str()) => {
+                    rest.extend_from_slice(bytes)
+                }
+                Some(definition) => decoded.push(definition),
+                None => rest.extend_from_slice(bytes),
+            }
+        }
+        let common = (!rest.is_empty()).then(|| xxhash_rust::xxh3::xxh3_128(&rest));
+        if let Some(Entry::Vacant(unknown)) = common.map(|id| self.lists.entry(id)) {
+            unknown.insert(decode(&rest)?);
+        }
+
+        let mut own = Vec::with_capacity(decoded.len());
+        for definition in decoded {
             match definition {
                 Definition::Communicator(CommunicatorDefinition {
                     id,
@@ -208,40 +217,34 @@ impl Survey {
                     self.communicators.entry((process.run, id)).or_default().learn(known);
                 }
                 Definition::Window(window) => drop(self.windows.insert((process.run, window.id), window)),
-                Definition::Process(_)
-                | Definition::Rank(_)
-                | Definition::Thread(_)
-                | Definition::Notice(_)
-                | Definition::Ending(_) => own.push(definition),
-                Definition::Property(ref property) if [CORES, CORE_WAIT].contains(&property.name.as_str()) => {
-                    own.push(definition)
-                }
-                _ => rest.push(definition),
+                _ => own.push(definition),
             }
         }
         own.shrink_to_fit();
-        let mut common = common.lock().unwrap_or_else(PoisonError::into_inner);
-        let shared = common.get(rest.as_slice()).cloned().unwrap_or_else(|| {
-            let shared = Arc::<[Definition]>::from(rest.as_slice());
-            common.insert(shared.clone());
-            shared
-        });
-        drop(common);
         process.definitions.reserve_exact(usize::from(process.definitions.len() < 4));
-        process.definitions.push(DefinitionBatch { sequence, own, common: shared });
+        process.definitions.push(DefinitionBatch { sequence, own, common });
         Ok(())
     }
 
-    fn merge(mut self, later: Self) -> Self {
-        for process in later.processes {
-            match self.positions.get(&(process.run, process.id)) {
-                Some(&position) => self.processes[position].absorb(process),
-                None => {
-                    self.positions.insert((process.run, process.id), self.processes.len());
+    /// Adds what later shards hold of processes, known or not.
+    pub fn absorb(&mut self, found: impl Iterator<Item = SeenProcess>) {
+        let mut positions: FxHashMap<_, usize> = self.processes.iter().map(SeenProcess::key).zip(0..).collect();
+        positions.reserve(self.processes.capacity() - self.processes.len());
+        for process in found {
+            match positions.entry(process.key()) {
+                Entry::Occupied(known) => self.processes[*known.get()].absorb(process),
+                Entry::Vacant(unknown) => {
+                    unknown.insert(self.processes.len());
                     self.processes.push(process);
                 }
             }
         }
+    }
+
+    /// Adds a survey of later shards, which has none of this one's processes.
+    pub fn append(mut self, later: Self) -> Self {
+        self.processes.extend(later.processes);
+        self.lists.extend(later.lists);
         for (key, communicator) in later.communicators {
             self.communicators.entry(key).or_default().learn(communicator);
         }
@@ -249,13 +252,6 @@ impl Survey {
         self.locations.extend(later.locations);
         self.damaged_chunks += later.damaged_chunks;
         self.damaged_shards.extend(later.damaged_shards);
-        self.first_unreadable = self.first_unreadable.or(later.first_unreadable);
         self
     }
-}
-
-fn seen(header: &ChunkHeader, shard: u32, offset: usize, is_sound: bool) -> SeenChunk {
-    let &ChunkHeader { thread, sequence, first_tick, last_tick, events_before, events, lost_events, .. } = header;
-    let place = ChunkRef { shard, offset: offset as u64, first_tick, last_tick, events, after_gap: false };
-    SeenChunk { place, thread, sequence, events_before, lost_events, is_sound }
 }

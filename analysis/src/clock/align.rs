@@ -8,6 +8,7 @@ use super::estimate::estimate;
 use super::evidence::{Bound, SyncPart, Witness};
 use super::{Clock, Correction};
 use crate::catalog::Catalog;
+use crate::crew::Crew;
 use crate::error::Result;
 use crate::matching::Ends;
 use crate::progress::Progress;
@@ -75,14 +76,14 @@ pub(crate) fn unaligned(clocks: &[Clock]) -> Alignment {
     alignment(clocks, corrections(&claimed_curves(clocks)), (clocks.len() == 1).then_some(0.0))
 }
 
-pub(crate) fn align(catalog: &Catalog, ends: &Ends, progress: &Progress) -> Result<Alignment> {
+pub(crate) fn align(catalog: &Catalog, ends: &Ends, crew: Crew, progress: &Progress) -> Result<Alignment> {
     let clocks = &catalog.clocks[..];
     if clocks.len() == 1 {
         return Ok(unaligned(clocks));
     }
-    let witness = Witness::new(catalog, ends, progress);
+    let witness = Witness::new(catalog, ends, crew, progress);
     let mut curves = claimed_curves(clocks);
-    let (directions, syncs) = (witness.directions(&curves)?, witness.syncs());
+    let (directions, syncs) = (witness.directions(&curves)?, witness.syncs()?);
     let mut bounds: Vec<Bound> = directions.iter().flat_map(|direction| &direction.tightest).copied().collect();
 
     let flaws = bounds

@@ -1,5 +1,6 @@
 //! Makes every message run forward: first by bending the curves, then by lifting single moments.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
@@ -57,7 +58,8 @@ pub(super) fn tight_messages(
     slack: Nanos,
     grain: Option<Nanos>,
 ) -> Result<Vec<Bound>> {
-    witness.for_each_clock(|to, routes| {
+    let stretch = |bound: &Bound| grain.map(|grain| (bound.to, bound.from, bound.received.0 / grain.0.max(1)));
+    let mut found = witness.for_each_clock(|to, routes| {
         let (mut all, mut worst) = (Vec::new(), FxHashMap::default());
         for route in routes {
             let (mut sent_at, mut received_at) =
@@ -68,14 +70,17 @@ pub(super) fn tight_messages(
                     return;
                 }
                 let bound = Bound { from: route.from, to, sent: send.posted, received: receive.completed };
-                let Some(grain) = grain else { return all.push(bound) };
-                let known = worst.entry((route.from, bound.received.0 / grain.0.max(1))).or_insert((shortfall, bound));
-                *known = std::cmp::max_by_key(*known, (shortfall, bound), |&(shortfall, _)| shortfall);
+                let Some(stretch) = stretch(&bound) else { return all.push((shortfall, bound)) };
+                let known = worst.entry(stretch).or_insert((shortfall, bound));
+                *known = (shortfall, bound).max(*known);
             });
         }
-        all.extend(worst.into_values().map(|(_, bound)| bound));
+        all.extend(worst.into_values());
         all
-    })
+    })?;
+    found.sort_unstable_by_key(|&(shortfall, bound)| (stretch(&bound), Reverse((shortfall, bound))));
+    found.dedup_by(|(_, later), (_, worst)| grain.is_some() && stretch(later) == stretch(worst));
+    Ok(found.into_iter().map(|(_, bound)| bound).collect())
 }
 
 /// A clock's jumps forward, by local time. Each fades, and none lies under an earlier one.

@@ -5,9 +5,11 @@ use std::hash::BuildHasher;
 use rankline_trace_format::{CollectiveOp, CommId};
 use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde::{Deserialize, Serialize};
 
 use super::curve::{Curve, WINDOWS};
 use crate::catalog::Catalog;
+use crate::crew::{Crew, joined};
 use crate::error::Result;
 use crate::matching::{End, Ends, Pairing};
 use crate::progress::Progress;
@@ -20,7 +22,7 @@ const LARGEST_PROMPT_BYTES: u64 = 1 << 17;
 const MOST_PEER_CLOCKS: usize = 64;
 
 /// A message between two clocks, in their local times. It cannot arrive before it is sent.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Bound {
     pub from: u32,
     pub to: u32,
@@ -45,7 +47,7 @@ pub(super) struct Direction {
 }
 
 /// One clock's part in a collective that all members leave at nearly the same moment.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct SyncPart {
     pub clock: u32,
     pub last_entry: Nanos,
@@ -53,57 +55,83 @@ pub(super) struct SyncPart {
     pub is_prompt: bool,
 }
 
-/// The ends of a trace, by the clock that timed them.
+impl SyncPart {
+    fn absorb(&mut self, other: Self) {
+        self.last_entry = self.last_entry.max(other.last_entry);
+        self.first_exit = self.first_exit.min(other.first_exit);
+        self.is_prompt &= other.is_prompt;
+    }
+}
+
+/// What one worker saw of a [`Direction`].
+#[derive(Serialize, Deserialize)]
+struct Traffic {
+    from: u32,
+    to: u32,
+    tightest: Vec<Bound>,
+    count: u64,
+    waited: f64,
+}
+
+/// One worker's ends, by the clock that timed them. What it answers holds for the whole trace.
 pub(super) struct Witness<'a> {
     catalog: &'a Catalog,
     ends: &'a Ends,
     progress: &'a Progress,
     processes_of: Vec<Vec<usize>>,
+    crew: Crew<'a>,
 }
 
 impl<'a> Witness<'a> {
-    pub fn new(catalog: &'a Catalog, ends: &'a Ends, progress: &'a Progress) -> Self {
+    pub fn new(catalog: &'a Catalog, ends: &'a Ends, crew: Crew<'a>, progress: &'a Progress) -> Self {
         let mut processes_of = vec![Vec::new(); catalog.clocks.len()];
-        for (position, process) in catalog.processes.iter().enumerate() {
-            processes_of[process.clock as usize].push(position);
+        for position in ends.own.clone() {
+            processes_of[catalog.processes[position].clock as usize].push(position);
         }
-        Self { catalog, ends, progress, processes_of }
+        Self { catalog, ends, progress, processes_of, crew }
     }
 
     /// Runs `gather` for each clock, with the pairs of a sender and a receiver whose messages come to it from another.
-    pub fn for_each_clock<T: Send>(&self, gather: impl Fn(u32, Vec<Route<'_>>) -> Vec<T> + Sync) -> Result<Vec<T>> {
-        self.progress.begin("Aligning clocks", self.processes_of.len() as u64);
+    /// A clock whose processes are with several workers has a part of its pairs on each.
+    pub fn for_each_clock<T: Send + Serialize + serde::de::DeserializeOwned>(
+        &self,
+        gather: impl Fn(u32, Vec<Route<'_>>) -> Vec<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let &Self { catalog, ends, progress, .. } = self;
+        progress.begin("Aligning clocks", self.processes_of.len() as u64);
         let of_clock = |(to, receivers): (usize, &Vec<usize>)| {
             let routes = receivers.iter().flat_map(|&receiver| {
                 let route = move |sender: usize| Route {
-                    witness: self,
+                    catalog,
+                    ends,
                     sender,
                     receiver,
-                    from: self.catalog.processes[sender].clock,
+                    from: catalog.processes[sender].clock,
                 };
-                self.ends.senders_to(receiver).map(route).filter(|route| route.from as usize != to)
+                ends.senders_to(receiver).map(route).filter(|route| route.from as usize != to)
             });
             let gathered = gather(to as u32, routes.collect());
-            self.progress.advance(1)?;
+            progress.advance(1)?;
             Ok(gathered)
         };
         let gathered: Vec<Vec<T>> = self.processes_of.par_iter().enumerate().map(of_clock).collect::<Result<_>>()?;
-        Ok(gathered.into_iter().flatten().collect())
+        Ok(joined(self.crew.share(joined(gathered))?))
     }
 
     pub fn directions(&self, curves: &[Curve]) -> Result<Vec<Direction>> {
-        self.for_each_clock(|to, mut routes| {
-            routes.sort_by_key(|route| route.from);
-            let direction = |routes: &[Route]| {
+        let window = |bound: &Bound| curves[bound.to as usize].window(bound.received.0);
+        let quickness = |bound: &Bound| (bound.received.0 as i64 - bound.sent.0 as i64, bound.received);
+        let mut traffic = self.for_each_clock(|to, mut routes| {
+            routes.sort_by_key(|route| (route.from.abs_diff(to), route.from));
+            let traffic = |routes: &[Route]| {
                 let from = routes[0].from;
-                let mut tightest = [(i64::MAX, Nanos(0), Nanos(0)); WINDOWS];
-                let (mut count, mut waited) = (0u64, 0.0);
+                let (mut tightest, mut count, mut waited) = ([None::<Bound>; WINDOWS], 0, 0.0);
                 for route in routes {
                     route.each_message(|send, receive| {
-                        let flight = receive.completed.0 as i64 - send.posted.0 as i64;
-                        let best = &mut tightest[curves[to as usize].window(receive.completed.0)];
-                        if flight < best.0 {
-                            *best = (flight, send.posted, receive.completed);
+                        let bound = Bound { from, to, sent: send.posted, received: receive.completed };
+                        let best = &mut tightest[window(&bound)];
+                        if best.as_ref().is_none_or(|best| quickness(&bound) < quickness(best)) {
+                            *best = Some(bound);
                         }
                         count += 1;
                         // A call that waits for several messages may have been waiting for another.
@@ -112,55 +140,73 @@ impl<'a> Witness<'a> {
                         }
                     });
                 }
-                let found = tightest.into_iter().filter(|best| best.0 != i64::MAX);
-                let tightest = found.map(|(_, sent, received)| Bound { from, to, sent, received }).collect();
-                (count > 0).then(|| Direction { from, to, tightest, waited: waited / count as f64 })
+                Traffic { from, to, tightest: tightest.into_iter().flatten().collect(), count, waited }
             };
-            let mut by_clock: Vec<_> = routes.chunk_by(|a, b| a.from == b.from).collect();
-            by_clock.sort_by_key(|routes| routes[0].from.abs_diff(to));
-            by_clock.into_iter().take(MOST_PEER_CLOCKS).filter_map(direction).collect()
-        })
+            routes.chunk_by(|a, b| a.from == b.from).take(MOST_PEER_CLOCKS).map(traffic).collect()
+        })?;
+        traffic.sort_by_key(|part| (part.to, part.from.abs_diff(part.to), part.from));
+        let direction = |parts: &[Traffic]| {
+            let mut tightest: Vec<Bound> = parts.iter().flat_map(|part| &part.tightest).copied().collect();
+            tightest.sort_by_key(|bound| (window(bound), quickness(bound)));
+            tightest.dedup_by_key(|bound| window(bound));
+            let count: u64 = parts.iter().map(|part| part.count).sum();
+            let waited = parts.iter().map(|part| part.waited).sum::<f64>() / count as f64;
+            (count > 0).then(|| Direction { from: parts[0].from, to: parts[0].to, tightest, waited })
+        };
+        let by_receiver = traffic.chunk_by(|a, b| a.to == b.to);
+        let kept = by_receiver.flat_map(|parts| parts.chunk_by(|a, b| a.from == b.from).take(MOST_PEER_CLOCKS));
+        Ok(kept.filter_map(direction).collect())
+    }
+
+    /// For each communicator that spans clocks, one in how many of its collectives is looked at, and its size.
+    fn sampling(&self) -> Result<FxHashMap<CommId, (u64, u64)>> {
+        let mut sampling = Vec::new();
+        for (comm, members) in self.ends.attendance(self.catalog, self.crew)? {
+            let known = self.catalog.tables.communicators.get(&comm);
+            let is_inter = known.is_some_and(|known| !known.remote_members.is_empty());
+            if !is_inter && members.spans_clocks && self.ends.own.contains(&members.first) {
+                let count = self.ends.collectives(members.first, comm).filter(|(_, end)| synchronises(end)).count();
+                let stride = (count as u64).div_ceil(SYNCS_PER_COMMUNICATOR).max(1);
+                sampling.push((comm, (stride, members.processes as u64)));
+            }
+        }
+        Ok(self.crew.share(sampling)?.into_iter().flatten().collect())
     }
 
     /// A sample of the synchronising collectives that span clocks.
-    pub fn syncs(&self) -> Vec<Vec<SyncPart>> {
-        let communicators = &self.catalog.tables.communicators;
-        let clock_of = |process: u32| self.catalog.processes[process as usize].clock;
-        let mut sampled: Vec<Vec<(CommId, u64, u64)>> = vec![Vec::new(); self.catalog.processes.len()];
-        for (comm, members) in self.ends.instances() {
-            let is_inter = communicators.get(&comm).is_some_and(|known| !known.remote_members.is_empty());
-            if !is_inter && members.iter().any(|&member| clock_of(member) != clock_of(members[0])) {
-                let count =
-                    self.ends.collectives(members[0] as usize, comm).filter(|(_, end)| synchronises(end)).count()
-                        as u64;
-                let entry = (comm, count.div_ceil(SYNCS_PER_COMMUNICATOR).max(1), members.len() as u64);
-                members.iter().for_each(|&member| sampled[member as usize].push(entry));
-            }
-        }
+    pub fn syncs(&self) -> Result<Vec<Vec<SyncPart>>> {
+        let (sampling, ends) = (self.sampling()?, self.ends);
         let of_clock = |(clock, processes): (usize, &Vec<usize>)| {
             let mut parts: FxHashMap<(CommId, u64), SyncPart> = FxHashMap::default();
-            for (&process, &(comm, stride, size)) in
-                processes.iter().flat_map(|process| std::iter::repeat(process).zip(&sampled[*process]))
+            for (process, comm) in
+                processes.iter().flat_map(|&process| std::iter::repeat(process).zip(ends.shared_communicators(process)))
             {
+                let Some(&(stride, size)) = sampling.get(&comm) else { continue };
                 // Chosen by hash, as every n-th might always be the same call of a loop.
                 let is_chosen = |(number, end): &(u64, End)| {
                     (FxBuildHasher.hash_one(number) >> 8).is_multiple_of(stride) && synchronises(end)
                 };
-                for (number, end) in self.ends.collectives(process, comm).filter(is_chosen) {
+                for (number, end) in ends.collectives(process, comm).filter(is_chosen) {
                     let is_prompt = end.bytes / size <= LARGEST_PROMPT_BYTES;
                     let own =
                         SyncPart { clock: clock as u32, last_entry: end.posted, first_exit: end.completed, is_prompt };
-                    let part = parts.entry((comm, number)).or_insert(own);
-                    (part.last_entry, part.first_exit) =
-                        (part.last_entry.max(own.last_entry), part.first_exit.min(own.first_exit));
+                    parts.entry((comm, number)).or_insert(own).absorb(own);
                 }
             }
             parts
         };
-        let mut parts: Vec<_> = self.processes_of.par_iter().enumerate().flat_map_iter(of_clock).collect();
+        let own: Vec<_> = self.processes_of.par_iter().enumerate().flat_map_iter(of_clock).collect();
+        let mut parts = joined(self.crew.share(own)?);
         parts.par_sort_unstable_by_key(|&(instance, part)| (instance, part.clock));
+        parts.dedup_by(|later, kept| {
+            let is_same = (later.0, later.1.clock) == (kept.0, kept.1.clock);
+            if is_same {
+                kept.1.absorb(later.1);
+            }
+            is_same
+        });
         let instances = parts.chunk_by(|a, b| a.0 == b.0).filter(|parts| parts.len() > 1);
-        instances.map(|parts| parts.iter().map(|&(_, part)| part).collect()).collect()
+        Ok(instances.map(|parts| parts.iter().map(|&(_, part)| part).collect()).collect())
     }
 }
 
@@ -172,7 +218,8 @@ fn synchronises(end: &End) -> bool {
 }
 
 pub(super) struct Route<'a> {
-    witness: &'a Witness<'a>,
+    catalog: &'a Catalog,
+    ends: &'a Ends,
     sender: usize,
     receiver: usize,
     /// The sender's clock.
@@ -182,7 +229,7 @@ pub(super) struct Route<'a> {
 impl Route<'_> {
     /// Visits the send and the receive of each message whose pairing is certain.
     pub fn each_message(&self, mut each: impl FnMut(&End, &End)) {
-        self.witness.ends.pair(self.witness.catalog, self.sender, self.receiver, &mut |pairing| {
+        self.ends.pair(self.catalog, self.sender, self.receiver, &mut |pairing| {
             if let Pairing::Matched { send, receive, doubtful: false } = pairing {
                 each(send, receive);
             }

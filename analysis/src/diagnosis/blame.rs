@@ -1,127 +1,211 @@
-//! Puts each wait down to the work that caused it: where the late thread spent more than the waiter since the two
-//! last met. Where the late thread was itself waiting, that share passes on to the cause of its wait.
+//! Puts each wait down to the work that caused it. Where the late thread was itself waiting, that share passes on to
+//! the cause of its wait. Blame is counted in whole nanoseconds, so the order of the work does not change the sums.
+
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use rankline_trace_format::RegionId;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::graph::Graph;
-use super::timeline::{Call, Meeting, RegionTimes};
-use super::values::WaitKind;
-use crate::catalog::RowId;
+use super::shares::{Answer, Question, Target, divide};
+use super::timeline::RegionTimes;
+use crate::catalog::{Catalog, RowId};
+use crate::crew::{Crew, joined};
 use crate::error::Result;
 use crate::progress::Progress;
-use crate::time::{Nanos, TimeRange};
 
-/// Two threads that have not met for this many calls are compared over these alone. Otherwise a master with 300,000
-/// workers would cost the square of that.
-const MOST_CALLS_BACK: usize = 32;
+/// Bounds the memory of the questions and answers between workers.
+const CALLS_PER_ROUND: usize = 1 << 18;
 
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Blame {
-    /// Nanoseconds of others' waiting, by the row and the region that caused it.
-    pub causes: FxHashMap<(RowId, RegionId), f64>,
+    /// Nanoseconds of others' waiting, by the position of the process and the region that caused it. Sorted.
+    pub causes: Vec<((u32, RegionId), u128)>,
     /// The part of the late-sender waits in which the sender was itself waiting for a late sender.
-    pub chained_late_senders: f64,
+    pub chained_late_senders: u128,
 }
 
-/// The two threads of a wait since they last met.
-struct Interval {
-    since: Nanos,
-    /// On the waiter's and on the late row, the first call that ends after `since`.
-    first_calls: [usize; 2],
-    /// The late row's calls that had ended when it was ready.
-    late_calls_ended: usize,
-}
-
-fn interval(graph: &Graph, row: RowId, number: usize, wait: &Call, hint: usize) -> Interval {
-    let (own, late) = (&graph.timelines[row.index()], &graph.timelines[wait.cause.index()]);
-    let late_calls_ended = late.ended_by(wait.released, hint);
-    let last_met = |calls: &[Call], other: RowId| {
-        let recent = &calls[calls.len().saturating_sub(MOST_CALLS_BACK)..];
-        let is_meeting = |call: &&Call| match call.meeting {
-            Meeting::Everyone => true,
-            meeting if meeting != Meeting::Nobody && meeting == wait.meeting => true,
-            _ => call.wait().0 > 0 && call.cause == other,
-        };
-        let horizon = if recent.len() < calls.len() { recent[0].entered } else { graph.window.start };
-        recent.iter().rfind(is_meeting).map_or(horizon, |call| call.released)
-    };
-    let since = last_met(&own.calls[..number], wait.cause)
-        .max(last_met(&late.calls[..late_calls_ended], row))
-        .min(wait.entered);
-    let first_after = |calls: &[Call]| {
-        calls.len() - calls.iter().rev().take(2 * MOST_CALLS_BACK).take_while(|call| call.left > since).count()
-    };
-    Interval {
-        since,
-        first_calls: [first_after(&own.calls[..number]), first_after(&late.calls[..late_calls_ended])],
-        late_calls_ended,
+impl Blame {
+    pub fn add(mut self, other: Self) -> Self {
+        self.chained_late_senders += other.chained_late_senders;
+        self.causes.extend(other.causes);
+        self.causes.sort_by_key(|&(cause, _)| cause);
+        self.causes.dedup_by(|later, kept| {
+            kept.1 += if later.0 == kept.0 { later.1 } else { 0 };
+            later.0 == kept.0
+        });
+        self
     }
 }
 
-pub(super) fn blame(graph: &Graph, regions: usize, progress: &Progress) -> Result<Blame> {
-    // Latest first, so that all that passes on to a wait has done so by its turn.
-    let mut order: Vec<(Nanos, RowId, u32)> =
-        graph.waits().map(|(row, number, call)| (call.released, row, number as u32)).collect();
-    order.par_sort_unstable_by(|a, b| b.cmp(a));
-    progress.begin("Following the waits", order.len() as u64);
-    let mut passed_on = vec![0f64; graph.call_count()];
-    let mut hints = vec![0u32; graph.timelines.len()];
-    let (mut times, mut excess) = (RegionTimes::new(regions), Vec::new());
-    let mut blame = Blame { causes: FxHashMap::default(), chained_late_senders: 0.0 };
-    for batch in order.chunks(1 << 14) {
-        progress.advance(batch.len() as u64)?;
-        for &(_, row, number) in batch {
-            let (own, late_row) =
-                (&graph.timelines[row.index()], graph.timelines[row.index()].calls[number as usize].cause);
-            let (wait, late) = (&own.calls[number as usize], &graph.timelines[late_row.index()]);
-            let own_cost = if wait.kind.is_some() { wait.wait().0 as f64 } else { 0.0 };
-            let cost = own_cost + passed_on[(graph.first_calls[row.index()] + number) as usize];
-            if cost == 0.0 || late_row == row {
-                continue;
-            }
-            let Interval { mut since, mut first_calls, late_calls_ended } =
-                interval(graph, row, number as usize, wait, hints[late_row.index()] as usize);
-            hints[late_row.index()] = late_calls_ended.saturating_sub(4) as u32;
-            // What the holder of a lock did before it was asked for is beside the point.
-            if wait.kind == Some(WaitKind::Lock) {
-                (since, first_calls) = (wait.entered, [number as usize, late.ended_by(wait.entered, first_calls[1])]);
-            }
-            let until_ready = TimeRange::new(since, wait.released);
-            late.add_work(graph.window, first_calls[1], until_ready, 1, &mut times);
-            own.add_work(graph.window, first_calls[0], TimeRange::new(since, wait.entered), -1, &mut times);
-            excess.clear();
-            excess.extend(times.drain().filter(|&(_, time)| time > 0));
+/// What a call owes, beyond its own wait.
+#[derive(Default)]
+struct Debt {
+    passed_on: AtomicU64,
+    /// How many waits have yet to pass something on to it. Its own turn counts as one more.
+    awaited: AtomicU32,
+    /// Where its shares start among its row's.
+    shares_at: AtomicU32,
+}
 
-            let waited =
-                |call: &Call| TimeRange::new(call.entered, call.released).intersection(until_ready).duration().0 as f64;
-            let late_calls = &late.calls[first_calls[1]..late_calls_ended];
-            let total =
-                excess.iter().map(|&(_, time)| time as f64).sum::<f64>() + late_calls.iter().map(waited).sum::<f64>();
-            if total == 0.0 {
-                *blame.causes.entry((late_row, crate::states::APPLICATION)).or_default() += cost;
-                continue;
-            }
-            for &(region, time) in &excess {
-                *blame.causes.entry((late_row, region)).or_default() += cost * time as f64 / total;
-            }
-            for (call, position) in
-                late_calls.iter().zip(graph.first_calls[late_row.index()] as usize + first_calls[1]..)
-            {
-                let share = waited(call) / total;
-                // A wait whose turn has passed, or that nobody caused, keeps the blame itself.
-                if call.cause == late_row || call.released >= wait.released {
-                    if share > 0.0 {
-                        *blame.causes.entry((late_row, call.region)).or_default() += cost * share;
-                    }
-                } else {
-                    passed_on[position] += cost * share;
-                }
-                if wait.kind == Some(WaitKind::LateSender) && call.kind == wait.kind {
-                    blame.chained_late_senders += own_cost * share;
-                }
+struct Ledger<'a> {
+    catalog: &'a Catalog,
+    graph: &'a Graph<'a>,
+    /// For each row, where its calls' debts start.
+    first_debts: Vec<usize>,
+    debts: Vec<Debt>,
+}
+
+/// An amount that passes on to a call of a row.
+type Payment = (RowId, u32, u64);
+
+#[derive(Default)]
+struct Settled {
+    causes: FxHashMap<(u32, RegionId), u128>,
+    /// To other workers' rows.
+    payments: Vec<Payment>,
+    due: Vec<Payment>,
+}
+
+impl Ledger<'_> {
+    fn debt(&self, row: RowId, call: u32) -> &Debt {
+        &self.debts[self.first_debts[row.index() - self.graph.row_at(0).index()] + call as usize]
+    }
+
+    /// The waits that another row caused, in the `round`-th of `rounds` parts of a row's calls, each with that row.
+    fn waits(&self, row: RowId, round: usize, rounds: usize) -> impl Iterator<Item = (u32, RowId)> + use<'_> {
+        let calls = &self.graph.timeline(row).calls;
+        let [start, end] = [round, round + 1].map(|round| calls.len() * round / rounds);
+        let numbered = calls[start..end].iter().zip(start as u32..);
+        numbered
+            .filter(move |(call, _)| call.wait().0 > 0 && call.cause != row)
+            .map(|(call, number)| (number, call.cause))
+    }
+
+    fn answer(&self, question: &Question, times: &mut RegionTimes, answer: &mut Answer) {
+        question.answer(self.graph, times, answer);
+        for &(target, _) in &answer.waits {
+            if let Target::Wait(call) = target {
+                self.debt(question.late, call).awaited.fetch_add(1, Relaxed);
             }
         }
     }
-    Ok(blame)
+
+    fn new_times(&self) -> RegionTimes {
+        RegionTimes::new(self.catalog.tables.regions.len())
+    }
+
+    /// The answers for this round's waits that other workers' rows caused, sorted.
+    fn ask_others(&self, round: usize, rounds: usize, crew: Crew) -> Result<Vec<((RowId, u32), Answer)>> {
+        let (graph, mut mail) = (self.graph, crew.mailbags());
+        for row in graph.division.rows().map(RowId).filter(|_| crew.size > 1) {
+            for (call, late) in self.waits(row, round, rounds).filter(|&(_, late)| graph.position(late).is_none()) {
+                mail[graph.division.worker_of(late)].push(Question::new(graph, row, call));
+            }
+        }
+        let answer = |times: &mut RegionTimes, question: Question| {
+            let mut answer = Answer::default();
+            self.answer(&question, times, &mut answer);
+            ((question.waiter, question.call), answer)
+        };
+        let answer_all = |asked: Vec<Question>| asked.into_par_iter().map_init(|| self.new_times(), answer).collect();
+        let mut answers = joined(crew.deal::<Vec<_>>(crew.deal(mail)?.into_iter().map(answer_all).collect())?);
+        answers.sort_by_key(|&(wait, _)| wait);
+        Ok(answers)
+    }
+
+    /// Each row's shares, and the chained part of the late-sender waits.
+    fn share_out(&self, crew: Crew, progress: &Progress) -> Result<(Vec<Vec<u8>>, u128)> {
+        let most_calls = crew.share(self.debts.len())?.into_iter().max().unwrap_or(0);
+        let rounds = if crew.size > 1 { most_calls.div_ceil(CALLS_PER_ROUND) } else { 1 };
+        let (graph, mut chained) = (self.graph, 0);
+        progress.begin("Following the waits", (rounds * graph.timelines.len()) as u64);
+        let mut shares = vec![Vec::new(); graph.timelines.len()];
+        for round in 0..rounds {
+            let answers = self.ask_others(round, rounds, crew)?;
+            let of_row = |(times, own): &mut (RegionTimes, Answer), (position, out): (usize, &mut Vec<u8>)| {
+                let (row, mut chained) = (graph.row_at(position), 0);
+                let mut answers = answers[answers.partition_point(|(wait, _)| wait.0 < row)..].iter();
+                for (call, late) in self.waits(row, round, rounds) {
+                    let answer = if graph.position(late).is_some() {
+                        self.answer(&Question::new(graph, row, call), times, own);
+                        &*own
+                    } else {
+                        &answers.next().expect("each question is answered").1
+                    };
+                    let debt = self.debt(row, call);
+                    debt.awaited.fetch_add(1, Relaxed);
+                    debt.shares_at.store(out.len() as u32, Relaxed);
+                    chained += u128::from(answer.conclude(graph, row, call, times, out));
+                }
+                if round + 1 == rounds {
+                    out.shrink_to_fit();
+                }
+                progress.advance(1)?;
+                Ok(chained)
+            };
+            let rows = shares.par_iter_mut().enumerate();
+            chained += rows.map_init(|| (self.new_times(), Answer::default()), of_row).sum::<Result<u128>>()?;
+        }
+        Ok((shares, chained))
+    }
+
+    /// Makes a payment, and divides the cost of each wait that then has all that it awaited.
+    fn pay(&self, shares: &[Vec<u8>], mut settled: Settled, payment: Payment) -> Settled {
+        settled.due.push(payment);
+        while let Some((row, call, amount)) = settled.due.pop() {
+            let Some(position) = self.graph.position(row) else {
+                settled.payments.push((row, call, amount));
+                continue;
+            };
+            let debt = self.debt(row, call);
+            if amount > 0 {
+                let _ = debt.passed_on.fetch_update(Relaxed, Relaxed, |sum| Some(sum.saturating_add(amount)));
+            }
+            if debt.awaited.fetch_sub(1, AcqRel) > 1 {
+                continue;
+            }
+            let wait = self.graph.call(row, call);
+            let cost = debt.passed_on.load(Relaxed).saturating_add(if wait.kind.is_some() { wait.wait().0 } else { 0 });
+            let process = self.catalog.rows[wait.cause.index()].process;
+            for (target, part) in divide(cost, call, &shares[position][debt.shares_at.load(Relaxed) as usize..]) {
+                match target {
+                    Target::Region(_) if part == 0 => {}
+                    Target::Region(region) => *settled.causes.entry((process, region)).or_default() += u128::from(part),
+                    Target::Wait(call) => settled.due.push((wait.cause, call, part)),
+                }
+            }
+        }
+        settled
+    }
+}
+
+/// What this worker has found; all workers' add up to the whole.
+pub(super) fn blame(graph: &Graph, catalog: &Catalog, crew: Crew, progress: &Progress) -> Result<Blame> {
+    let counts = || graph.timelines.iter().map(|timeline| timeline.calls.len());
+    let first_debts = counts().scan(0, |total, count| Some(std::mem::replace(total, *total + count))).collect();
+    let debts = (0..counts().sum::<usize>()).into_par_iter().map(|_| Debt::default()).collect();
+    let ledger = Ledger { catalog, graph, first_debts, debts };
+    let (shares, chained_late_senders) = ledger.share_out(crew, progress)?;
+
+    let pay = |settled, payment| ledger.pay(&shares, settled, payment);
+    let take_turns = |settled, row| ledger.waits(row, 0, 1).map(|(call, _)| (row, call, 0)).fold(settled, pay);
+    let fewest_rows = graph.timelines.len().div_ceil(4 * rayon::current_num_threads()).max(1);
+    let rows = graph.division.rows().into_par_iter().with_min_len(fewest_rows).map(RowId);
+    let (mut blame, mut rest) = (Blame { chained_late_senders, ..Blame::default() }, Settled::default());
+    for Settled { causes, payments, .. } in rows.fold(Settled::default, take_turns).collect::<Vec<_>>() {
+        blame.causes.extend(causes);
+        rest.payments.extend(payments);
+    }
+    loop {
+        progress.check()?;
+        let mut mail = crew.mailbags();
+        rest.payments.drain(..).for_each(|payment| mail[graph.division.worker_of(payment.0)].push(payment));
+        let Some(payments) = crew.relay(mail)? else { break };
+        rest = payments.into_iter().fold(rest, pay);
+    }
+    Ok(blame.add(Blame { causes: rest.causes.into_iter().collect(), ..Blame::default() }))
 }

@@ -18,12 +18,12 @@ pub(super) struct CodeUsage {
     gains: FxHashMap<(RegionId, CounterId), Gain>,
     computing: CoreWork,
     #[serde(skip)]
-    readings: FxHashMap<CounterId, (Moment, f64)>,
+    readings: FxHashMap<CounterId, (Situation, f64)>,
 }
 
 /// What a row was doing up to an event.
 #[derive(Clone, Copy)]
-pub(super) struct Moment {
+pub(super) struct Situation {
     pub row: RowId,
     pub time: Nanos,
     pub state: Option<RegionId>,
@@ -35,7 +35,7 @@ pub(super) struct Moment {
 
 impl CodeUsage {
     /// Takes a sample or a counter's value. Most processes of a large trace have no use for one, and so get none.
-    pub fn take(usage: &mut Option<Box<Self>>, tables: &Tables, event: Event, now: Moment) {
+    pub fn take(usage: &mut Option<Box<Self>>, tables: &Tables, event: Event, now: Situation) {
         match event {
             Event::Sample { stack, nanos } => {
                 let tally = usage.get_or_insert_default().samples.entry(now.is_computing.then_some(stack));
@@ -51,7 +51,7 @@ impl CodeUsage {
         }
     }
 
-    fn read(&mut self, tables: &Tables, counter: CounterId, value: f64, now: Moment) {
+    fn read(&mut self, tables: &Tables, counter: CounterId, value: f64, now: Situation) {
         let earlier = self.readings.insert(counter, (now, value)).filter(|(then, _)| then.row == now.row);
         let region = now.state.filter(|state| ![states::PAUSED, states::LOST].contains(state));
         let Some(((then, earlier), region)) = earlier.zip(region) else { return };

@@ -1,44 +1,64 @@
 //! The chain of work that the run's end waited for.
 
+use std::cmp::Reverse;
+
 use rankline_trace_format::RegionId;
+use serde::{Deserialize, Serialize};
 
 use super::graph::Graph;
 use super::timeline::RegionTimes;
 use super::values::Stretch;
-use crate::catalog::RowId;
+use crate::catalog::{Catalog, RowId};
+use crate::crew::Crew;
+use crate::error::Result;
 use crate::time::{Nanos, TimeRange};
 
+/// The part of the path that runs on one worker's rows.
+#[derive(Serialize, Deserialize)]
 pub(super) struct CriticalPath {
-    /// In order of time, end to end.
     pub stretches: Vec<Stretch>,
     pub regions: Vec<(RegionId, Nanos)>,
 }
 
+/// Where the walk has come to. It goes to the worker that has the row.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Walker {
+    row: RowId,
+    now: Nanos,
+    crossings_in_place: usize,
+}
+
 /// Walks back from the thread that finished last. At each wait it crosses to the thread that was waited for.
-pub(super) fn walk(graph: &Graph, regions: usize) -> CriticalPath {
+pub(super) fn walk(graph: &Graph, catalog: &Catalog, crew: Crew) -> Result<CriticalPath> {
     let window = graph.window;
-    let last = graph.timelines.iter().enumerate().rev().max_by_key(|(_, timeline)| timeline.last_useful);
-    let (mut row, mut now) = (RowId(last.map_or(0, |(row, _)| row as u32)), window.end);
-    let (mut stretches, mut times) = (Vec::new(), RegionTimes::new(regions));
-    let mut crossings_in_place = 0;
-    while now > window.start {
-        let timeline = &graph.timelines[row.index()];
+    let finishes = graph.timelines.iter().zip(graph.division.rows()).map(|(own, row)| (Reverse(own.last_useful), row));
+    let last = crew.share(finishes.min())?.into_iter().flatten().min();
+    let start = last.map(|(_, row)| Walker { row: RowId(row), now: window.end, crossings_in_place: 0 });
+    let mut walker = start.filter(|start| graph.position(start.row).is_some());
+    let (mut stretches, mut times) = (Vec::new(), RegionTimes::new(catalog.tables.regions.len()));
+    loop {
+        walker = walker.filter(|walker| walker.now > window.start);
+        let Some(Walker { row, now, crossings_in_place }) = walker.filter(|at| graph.position(at.row).is_some()) else {
+            let mut mail = crew.mailbags();
+            walker.into_iter().for_each(|walker| mail[graph.division.worker_of(walker.row)].push(walker));
+            let Some(mut arrived) = crew.relay(mail)? else { break };
+            walker = arrived.pop();
+            continue;
+        };
+        let timeline = graph.timeline(row);
         let begun = timeline.calls.partition_point(|call| call.entered < now);
         // Clocks that are slightly off can make waits go round in a circle.
-        let may_cross = |released: Nanos| released < now || crossings_in_place < graph.timelines.len();
+        let may_cross = |released: Nanos| released < now || crossings_in_place < catalog.rows.len();
         let wait = timeline.calls[..begun]
             .iter()
             .rfind(|call| call.wait().0 > 0 && call.cause != row && may_cross(call.released));
         let range = TimeRange::new(wait.map_or(window.start, |call| call.released.min(now)), now);
-        if range.is_empty() {
-            crossings_in_place += 1;
-        } else {
-            crossings_in_place = 0;
-            timeline.add_work(window, timeline.ended_by(range.start, begun.saturating_sub(2)), range, 1, &mut times);
+        if !range.is_empty() {
+            timeline.add_work(window, timeline.ended_by(range.start, begun), range, 1, &mut times);
             stretches.push(Stretch { row, range });
         }
-        (row, now) = (wait.map_or(row, |call| call.cause), range.start);
+        let crossings_in_place = if range.is_empty() { crossings_in_place + 1 } else { 0 };
+        walker = Some(Walker { row: wait.map_or(row, |call| call.cause), now: range.start, crossings_in_place });
     }
-    stretches.reverse();
-    CriticalPath { stretches, regions: times.drain().map(|(region, time)| (region, Nanos(time as u64))).collect() }
+    Ok(CriticalPath { stretches, regions: times.drain().map(|(region, time)| (region, Nanos(time as u64))).collect() })
 }

@@ -7,25 +7,32 @@ mod blame;
 mod code;
 mod critical_path;
 mod efficiency;
+mod examination;
 mod findings;
+mod flaws;
+mod gatherings;
 mod graph;
-mod kept;
+pub(crate) mod kept;
 mod links;
+mod needs;
 mod reader;
 mod replay;
+mod shares;
+mod tally;
 mod teams;
 mod timeline;
 mod values;
 mod window;
 
 pub use efficiency::{Efficiency, Factors};
+pub(crate) use examination::examine;
 pub use findings::{Finding, FindingKind};
 pub(crate) use reader::classify;
 pub use values::*;
 pub(crate) use window::MpiSpan;
 
+use crate::crew::{Crew, Division};
 use crate::error::Result;
-use crate::matching::{Detail, extract};
 use crate::progress::Progress;
 use crate::time::{Nanos, TimeRange};
 use crate::trace::Trace;
@@ -41,46 +48,31 @@ impl Trace {
             return Ok(kept);
         }
         let diagnosis = self.diagnose_anew(self.default_window(), progress)?;
-        kept::store(self, &diagnosis);
+        // Failing to keep it costs only time.
+        let _ = kept::store(self, &diagnosis);
         Ok(diagnosis)
     }
 
     fn diagnose_anew(&self, window: TimeRange, progress: &Progress) -> Result<Diagnosis> {
-        progress.begin("Reading events", self.catalog().events());
-        let classes = reader::classify(self.tables());
-        let new_reader = |process: &_| reader::ProcessReader::new(self.catalog(), process, &classes, window);
-        let (ends, readers) = extract(self.source(), |row| self.chunks_of(row), Detail::Calls, new_reader, progress)?;
-        let (mut timelines, mut usage) = (Vec::with_capacity(self.rows().len()), Vec::with_capacity(readers.len()));
-        for process in readers {
-            timelines.extend(process.timelines);
-            usage.push(process.usage);
-        }
-
-        let (graph, collectives) = links::link(self.catalog(), timelines, &ends, window, progress)?;
-        let has_skips = ends.has_skips();
-        drop(ends);
-        progress.begin("Following the waits", 1);
-        let (ideal, (blame, path)) = rayon::join(
-            || replay::ideal_duration(&graph, self.catalog()),
-            || {
-                (
-                    blame::blame(&graph, self.tables().regions.len(), progress),
-                    critical_path::walk(&graph, self.tables().regions.len()),
-                )
-            },
-        );
-        let blame = blame?;
-        let mut diagnosis = Diagnosis::gather(self, &graph, &usage, ideal, &blame, path);
-        let evidence = findings::Evidence {
-            trace: self,
-            diagnosis: &diagnosis,
-            graph: &graph,
-            usage: &usage,
-            blame: &blame,
-            collectives: &collectives,
-            has_skips,
-        };
-        (diagnosis.findings, diagnosis.slow_hosts) = findings::find(&evidence)?;
-        Ok(diagnosis)
+        let division = Division::new(self.catalog(), Crew::ALONE);
+        let examination = examine(self.source(), Crew::ALONE, &division, |row| self.chunks_of(row), window, progress)?;
+        conclude(self, examination.expect("one that works alone leads"))
     }
+}
+
+pub(crate) fn conclude(trace: &Trace, mut examination: examination::Examination) -> Result<Diagnosis> {
+    let mut diagnosis = Diagnosis::gather(trace, &mut examination);
+    let examination::Examination { usage, tally, blame, flawed_parts, disputed_collectives, has_skips, .. } =
+        examination;
+    let evidence = findings::Evidence {
+        trace,
+        diagnosis: &diagnosis,
+        tally: &tally,
+        usage: &usage,
+        blame: &blame,
+        collectives: &flaws::CollectiveFlaws::new(trace.catalog(), flawed_parts, disputed_collectives),
+        has_skips,
+    };
+    (diagnosis.findings, diagnosis.slow_hosts) = findings::find(&evidence)?;
+    Ok(diagnosis)
 }

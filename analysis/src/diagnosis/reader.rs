@@ -4,14 +4,15 @@ use std::cell::RefCell;
 
 use rankline_trace_format::*;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-use super::code::{CodeUsage, Moment};
+use super::code::{CodeUsage, Situation};
 use super::teams::Teams;
 use super::timeline::{Call, RegionTimes, Timeline};
 use super::values::Transfers;
 use crate::catalog::{Catalog, Process, RowId, Tables, states};
 use crate::cursor::{RowCursor, Step};
-use crate::matching::{Observer, PostContext};
+use crate::matching::{Moment, Observer, PostContext};
 use crate::time::{Nanos, TimeRange};
 
 /// Blame looks at a row up to a send. A stretch shorter than this is not cut there, which halves the history.
@@ -53,7 +54,7 @@ pub(crate) fn classify(tables: &Tables) -> Vec<Class> {
 }
 
 /// One rank's calls to an MPI function from one place.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct CallUsage {
     pub region: RegionId,
     pub site: Option<SiteId>,
@@ -63,7 +64,7 @@ pub(super) struct CallUsage {
 }
 
 /// What one rank used within the window.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Usage {
     pub mpi_calls: Box<[CallUsage]>,
     pub sent: Transfers,
@@ -138,7 +139,7 @@ impl Observer for ProcessReader<'_> {
     fn post_context(&self) -> PostContext {
         let of = |reading: &Reading| PostContext {
             call_entered: reading.row.mpi.map(|call| call.entered),
-            outside: reading.row.outside,
+            moment: Moment { outside: reading.row.outside, calls: reading.row.timeline.calls.len() as u32 },
         };
         self.reading.as_deref().map(of).unwrap_or_default()
     }
@@ -166,6 +167,7 @@ struct RowState {
     state: Option<RegionId>,
     state_since: Nanos,
     outside: u64,
+    outside_at_last_call: u64,
     /// Where the stretch of history that is being gathered starts.
     stretch_start: Nanos,
     mpi: Option<MpiCall>,
@@ -185,6 +187,7 @@ impl RowState {
             state: None,
             state_since: now,
             outside: 0,
+            outside_at_last_call: 0,
             stretch_start: now,
             mpi: None,
             has_sent: false,
@@ -262,7 +265,6 @@ impl Reading<'_> {
             entered,
             left: now,
             released: entered,
-            outside,
             region,
             cause: row,
             history_end,
@@ -270,6 +272,7 @@ impl Reading<'_> {
             ..Call::default()
         };
         timeline.calls.push(call);
+        varint::put(&mut timeline.outside, outside - std::mem::replace(&mut self.row.outside_at_last_call, outside));
         (self.row.stretch_start, self.row.has_sent) = (now, false);
         self.row.timeline.calls.len() - 1
     }
@@ -393,8 +396,9 @@ impl Reading<'_> {
             Event::Sample { .. } | Event::CounterValue { .. } if is_inside => {
                 let RowState { state, state_since, mpi, ref timeline, .. } = self.row;
                 let is_computing = mpi.is_none() && state.is_some_and(|id| self.classes[id.0 as usize].is_computing());
-                let moment = Moment { row, time: now, state, state_since, is_computing, useful: timeline.time.useful };
-                CodeUsage::take(&mut self.usage.code, &self.catalog.tables, step.event, moment);
+                let situation =
+                    Situation { row, time: now, state, state_since, is_computing, useful: timeline.time.useful };
+                CodeUsage::take(&mut self.usage.code, &self.catalog.tables, step.event, situation);
             }
             Event::Fork { .. } => self.teams.fork(self.catalog.rows[row.index()].thread, step.time),
             Event::TeamBegin { master, level, .. } => {
@@ -446,6 +450,7 @@ impl Reading<'_> {
         let mut timeline = std::mem::replace(&mut self.row, next).timeline;
         timeline.calls.shrink_to_fit();
         timeline.history.shrink_to_fit();
+        timeline.outside.shrink_to_fit();
         self.timelines.push(timeline);
     }
 }

@@ -1,13 +1,15 @@
 //! What the diagnosis keeps of a row: the calls that can wait, and what ran between them. Times are held to the window.
 
 use rankline_trace_format::{RegionId, varint};
+use serde::{Deserialize, Serialize};
 
+use super::needs::Needs;
 use super::values::{ThreadTime, WaitKind};
 use crate::catalog::RowId;
 use crate::time::{Nanos, TimeRange};
 
 /// Whom leaving a call brings a row level with.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Meeting {
     #[default]
     Nobody,
@@ -22,8 +24,6 @@ pub(super) enum Meeting {
 pub(super) struct Call {
     pub entered: Nanos,
     pub left: Nanos,
-    /// The row's time outside MPI before the call.
-    pub outside: u64,
     /// The end of its wait; its entry when it did not wait.
     pub released: Nanos,
     pub region: RegionId,
@@ -43,15 +43,15 @@ impl Call {
         self.released - self.entered
     }
 
-    /// Keeps the longer of its wait so far and one until `released`. Says whether that is the new one.
+    /// Keeps the longer of its wait so far and one until `released`. Which is offered first makes no difference.
     #[inline]
-    pub fn wait_for(&mut self, cause: RowId, released: Nanos, kind: Option<WaitKind>) -> bool {
+    pub fn wait_for(&mut self, cause: RowId, released: Nanos, kind: Option<WaitKind>) {
         let released = released.min(self.left);
-        let is_longer = released > self.released;
-        if is_longer {
+        let wins_tie =
+            || released == self.released && released > self.entered && (kind, cause) < (self.kind, self.cause);
+        if released > self.released || wins_tie() {
             (self.released, self.cause, self.kind) = (released, cause, kind);
         }
-        is_longer
     }
 }
 
@@ -91,6 +91,9 @@ pub(super) struct Timeline {
     pub calls: Vec<Call>,
     /// The stretches between calls, each as varints: its length, then region + 1 and time for each region, then 0.
     pub history: Vec<u8>,
+    /// For each call, the time outside MPI since the one before, as a varint.
+    pub outside: Vec<u8>,
+    pub needs: Needs,
     pub time: ThreadTime,
     pub last_useful: Nanos,
 }
@@ -151,14 +154,15 @@ impl Timeline {
     }
 }
 
+/// Searches outward from `hint`, in steps that double.
 #[inline]
 fn partition_near(calls: &[Call], hint: usize, is_before: impl Fn(&Call) -> bool) -> usize {
-    const NEAR: usize = 8;
-    if calls.get(hint.wrapping_sub(1)).map_or(hint == 0, &is_before) {
-        let passed = calls[hint..].iter().take(NEAR).take_while(|call| is_before(call)).count();
-        if passed < NEAR {
-            return hint + passed;
-        }
+    let (mut low, mut high, mut step) = (hint.min(calls.len()), hint.min(calls.len()), 1);
+    while calls.get(high).is_some_and(&is_before) {
+        (low, high, step) = (high + 1, calls.len().min(high + step), 2 * step);
     }
-    calls.partition_point(is_before)
+    while low > 0 && !is_before(&calls[low - 1]) {
+        (low, high, step) = (low.saturating_sub(step), low - 1, 2 * step);
+    }
+    low + calls[low..high].partition_point(is_before)
 }

@@ -4,22 +4,19 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rankline_trace_format::{Rank, RegionId, SiteId};
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::blame::Blame;
 use super::code::CodeUsage;
-use super::critical_path::CriticalPath;
 use super::efficiency::Efficiency;
+use super::examination::Examination;
 use super::findings::Finding;
-use super::graph::Graph;
 use super::reader::Usage;
+use super::tally::Tally;
 use crate::catalog::RowId;
 use crate::time::{Nanos, TimeRange};
 use crate::trace::Trace;
 
-/// More than a screen can show, and about a megabyte to keep.
-const MOST_WAITS_KEPT: usize = 100_000;
 const MOST_CAUSES_KEPT: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -80,6 +77,14 @@ pub struct Waits([u128; 8]);
 impl Waits {
     pub fn of(&self, kind: WaitKind) -> u128 {
         self.0[kind as usize]
+    }
+
+    pub(super) fn add_time(&mut self, kind: WaitKind, time: u128) {
+        self.0[kind as usize] += time;
+    }
+
+    pub(super) fn plus(self, other: Self) -> Self {
+        Self(std::array::from_fn(|kind| self.0[kind] + other.0[kind]))
     }
 
     pub fn total(&self) -> u128 {
@@ -219,67 +224,36 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
-    pub(super) fn gather(
-        trace: &Trace,
-        graph: &Graph,
-        usage: &[Usage],
-        ideal: Nanos,
-        blame: &Blame,
-        path: CriticalPath,
-    ) -> Self {
-        let threads: Vec<ThreadTime> = graph.timelines.iter().map(|timeline| timeline.time).collect();
+    /// All but the findings. It takes the long lists out of `examination`.
+    pub(super) fn gather(trace: &Trace, examination: &mut Examination) -> Self {
+        let Examination { window, threads, usage, ideal, tally, blame, path, .. } = examination;
+        path.stretches.sort_by_key(|stretch| stretch.range.start);
         let total = |of: fn(&Usage) -> Transfers| usage.iter().map(of).fold(Transfers::default(), Transfers::plus);
         let time_ns = usage.iter().map(|usage| u128::from(usage.io_time.0)).sum();
         let mut diagnosis = Self {
-            window: graph.window,
-            efficiency: Efficiency::new(trace, &threads, graph.window.duration(), ideal),
-            threads,
-            critical_regions: critical_regions(trace, graph, path.regions),
-            critical_path: path.stretches,
+            window: *window,
+            efficiency: Efficiency::new(trace, threads, window.duration(), *ideal),
+            threads: std::mem::take(threads),
+            critical_regions: critical_regions(trace, tally, &path.regions),
+            critical_path: std::mem::take(&mut path.stretches),
             causes: causes(trace, blame),
             io: Io { read: total(|usage| usage.read), written: total(|usage| usage.written), time_ns },
             ..Self::default()
         };
-        diagnosis.add_waits(trace, graph);
+        diagnosis.add_waits(tally);
         diagnosis.add_mpi_calls(trace, usage);
         (diagnosis.samples, diagnosis.counters) = CodeUsage::total(usage.iter().map(|usage| usage.code.as_deref()));
         diagnosis
     }
 
-    fn add_waits(&mut self, trace: &Trace, graph: &Graph) {
-        self.waits_by_rank = vec![Waits::default(); trace.processes().len()];
-        let mut by_region = vec![Waits::default(); trace.tables().regions.len()];
-        let mut shortest_kept = Nanos(0);
-        for (row, _, call) in graph.waits() {
-            let Some(kind) = call.kind else { continue };
-            for waits in [
-                &mut self.waits,
-                &mut self.waits_by_rank[trace.row(row).process as usize],
-                &mut by_region[call.region.0 as usize],
-            ] {
-                waits.0[kind as usize] += u128::from(call.wait().0);
-            }
-            if call.wait() > shortest_kept {
-                self.longest_waits.push(Wait {
-                    row,
-                    range: TimeRange::new(call.entered, call.released),
-                    kind,
-                    cause: call.cause,
-                });
-            }
-            if self.longest_waits.len() == 2 * MOST_WAITS_KEPT {
-                shortest_kept = self
-                    .longest_waits
-                    .select_nth_unstable_by_key(MOST_WAITS_KEPT, |wait| Reverse(wait.range.duration()))
-                    .1
-                    .range
-                    .duration();
-                self.longest_waits.truncate(MOST_WAITS_KEPT);
-                self.has_more_waits = true;
-            }
-        }
+    fn add_waits(&mut self, tally: &mut Tally) {
+        tally.trim();
+        (self.longest_waits, self.has_more_waits) = (std::mem::take(&mut tally.longest), tally.has_more);
         self.longest_waits.sort_unstable_by_key(|wait| (wait.range.start, wait.row));
-        self.waits_by_region = (0..).map(RegionId).zip(by_region).filter(|(_, waits)| waits.total() > 0).collect();
+        self.waits_by_rank = std::mem::take(&mut tally.by_process);
+        self.waits = tally.by_region.iter().copied().fold(Waits::default(), Waits::plus);
+        let by_region = (0..).map(RegionId).zip(tally.by_region.iter().copied());
+        self.waits_by_region = by_region.filter(|(_, waits)| waits.total() > 0).collect();
         self.waits_by_region.sort_by_key(|(_, waits)| Reverse(waits.total()));
     }
 
@@ -337,52 +311,33 @@ impl Diagnosis {
     }
 }
 
-fn critical_regions(trace: &Trace, graph: &Graph, on_path: Vec<(RegionId, Nanos)>) -> Vec<CriticalRegion> {
-    use rayon::prelude::*;
-    let regions = trace.tables().regions.len();
-    let add_row = |(mut totals, mut times): (Vec<f64>, super::timeline::RegionTimes),
-                   timeline: &super::timeline::Timeline| {
-        timeline.add_work(graph.window, 0, graph.window, 1, &mut times);
-        timeline
-            .calls
-            .iter()
-            .filter(|call| call.kind.is_some())
-            .for_each(|call| times.add(call.region, call.wait().0 as i64));
-        times.drain().for_each(|(region, time)| totals[region.0 as usize] += time as f64);
-        (totals, times)
-    };
-    let on_cores: Vec<_> = graph
-        .timelines
-        .iter()
-        .zip(trace.rows())
-        .filter(|(_, row)| row.is_on_a_core())
-        .map(|(timeline, _)| timeline)
-        .collect();
-    let of_chunk = |rows: &[_]| {
-        rows.iter().copied().fold((vec![0.0; regions], super::timeline::RegionTimes::new(regions)), add_row).0
-    };
-    let totals: Vec<Vec<f64>> = on_cores.par_chunks(on_cores.len().div_ceil(8).max(1)).map(of_chunk).collect();
+fn critical_regions(trace: &Trace, tally: &Tally, parts: &[(RegionId, Nanos)]) -> Vec<CriticalRegion> {
+    let mut on_path: BTreeMap<RegionId, Nanos> = BTreeMap::new();
+    parts.iter().for_each(|&(region, time)| *on_path.entry(region).or_default() += time);
+    let on_cores = trace.rows().iter().filter(|row| row.is_on_a_core()).count().max(1);
     let region = |(region, on_path): (RegionId, Nanos)| {
-        let mean = totals.iter().map(|totals| totals[region.0 as usize]).sum::<f64>() / on_cores.len().max(1) as f64;
+        let mean = tally.region_times[region.0 as usize] as f64 / on_cores as f64;
         CriticalRegion { region, on_path, imbalance: on_path - Nanos(mean.round() as u64) }
     };
     let mut regions: Vec<_> = on_path.into_iter().map(region).collect();
-    regions.sort_by_key(|region| (Reverse(region.on_path), region.region));
+    regions.sort_by_key(|region| Reverse(region.on_path));
     regions
 }
 
 fn causes(trace: &Trace, blame: &Blame) -> Vec<Cause> {
-    let mut by_rank: FxHashMap<(Rank, RegionId), f64> = FxHashMap::default();
-    blame
-        .causes
-        .iter()
-        .for_each(|(&(row, region), time)| *by_rank.entry((trace.row(row).rank, region)).or_default() += time);
-    let mut causes: Vec<_> = by_rank
-        .into_iter()
-        .map(|((rank, region), time)| Cause { rank, region, time_ns: time.round() as u128 })
-        .collect();
-    causes.retain(|cause| cause.time_ns > 0);
-    causes.sort_unstable_by_key(|cause| (Reverse(cause.time_ns), cause.rank, cause.region));
-    causes.truncate(MOST_CAUSES_KEPT);
+    let cause = |&((process, region), time_ns): &((u32, RegionId), u128)| Cause {
+        rank: trace.processes()[process as usize].rank,
+        region,
+        time_ns,
+    };
+    let (mut causes, order) = (Vec::new(), |cause: &Cause| (Reverse(cause.time_ns), cause.rank, cause.region));
+    for more in blame.causes.chunks(64 * MOST_CAUSES_KEPT) {
+        causes.extend(more.iter().map(cause));
+        if causes.len() > MOST_CAUSES_KEPT {
+            causes.select_nth_unstable_by_key(MOST_CAUSES_KEPT, order);
+            causes.truncate(MOST_CAUSES_KEPT);
+        }
+    }
+    causes.sort_unstable_by_key(order);
     causes
 }

@@ -4,6 +4,7 @@ use rankline_trace_format::{Event, RegionId};
 use rayon::prelude::*;
 
 use crate::catalog::{RowId, Tables};
+use crate::crew::{Crew, Division};
 use crate::cursor::{RowCursor, Source, Step};
 use crate::error::Result;
 use crate::matching::Observer;
@@ -28,15 +29,23 @@ impl MpiSpan {
         Self { init, finalize: tables.region_named("MPI_Finalize"), initialised: None, finalising: None }
     }
 
-    /// The default window, from each process's span in local time.
-    pub fn window(spans: &[Self], source: Source, duration: Nanos) -> TimeRange {
-        let pairs =
-            || spans.iter().zip(&source.catalog.processes).map(|(span, process)| (span, source.correction(process)));
+    /// The default window, from the span of each of this worker's processes in local time.
+    pub fn window(
+        spans: Vec<Self>,
+        source: Source,
+        duration: Nanos,
+        crew: Crew,
+        division: &Division,
+    ) -> Result<TimeRange> {
+        let own = &source.catalog.processes[division.processes()];
+        let pairs = || spans.iter().zip(own).map(|(span, process)| (span, source.correction(process)));
         let start = pairs().filter_map(|(span, correction)| Some(correction.apply(span.initialised?))).min();
         let end =
             pairs().map(|(span, correction)| span.finalising.map_or(duration, |time| correction.apply(time))).max();
+        let all = crew.share((start, end))?;
+        let (start, end) = (all.iter().filter_map(|span| span.0).min(), all.iter().filter_map(|span| span.1).max());
         let window = TimeRange::new(start.unwrap_or_default(), end.unwrap_or(duration));
-        if window.is_empty() { TimeRange::new(Nanos(0), duration) } else { window }
+        Ok(if window.is_empty() { TimeRange::new(Nanos(0), duration) } else { window })
     }
 }
 

@@ -1,60 +1,110 @@
-//! Builds the index in stages. Each works on batches of ranks or rows, on all cores, and merges.
+//! Builds the index in stages. Each works on batches of ranks or rows, on all cores of all workers, and merges.
 
 use std::fs::File;
 
 use rankline_trace_format::EndingKind;
+use serde::{Deserialize, Serialize};
 
-use super::{IndexWriter, Manifest, fingerprint};
-use crate::catalog::{assemble, survey};
-use crate::clock;
+use super::{Blob, IndexWriter, Manifest, fingerprint};
+use crate::catalog::{Catalog, ChunkTable, compile};
+use crate::clock::{self, Alignment};
+use crate::crew::{Crew, Division};
 use crate::cursor::Source;
 use crate::diagnosis::MpiSpan;
 use crate::error::Result;
-use crate::matching::{Detail, extract, store};
+use crate::matching::{Detail, Stored, extract, store};
 use crate::progress::Progress;
 use crate::shards::Shards;
-use crate::summary::summarise;
+use crate::summary::{Summaries, summarise};
+use crate::time::TimeRange;
 
-/// The index and its fingerprint.
+/// What a worker has when its part of the index is written.
+pub(crate) struct Built {
+    pub catalog: Catalog,
+    pub alignment: Alignment,
+    pub mpi_window: TimeRange,
+    pub division: Division,
+    pub chunk_tables: Vec<ChunkTable>,
+    pub file: File,
+    /// Where `file` belongs in the index. The leader's part comes last.
+    pub offset: u64,
+    /// The leader's alone is the trace's.
+    pub fingerprint: u64,
+}
+
+/// What one worker has written.
+#[derive(Serialize, Deserialize)]
+struct Contents {
+    chunk_tables: Vec<Blob>,
+    matches: Stored,
+    summaries: Summaries,
+}
+
+impl Contents {
+    fn shift(&mut self, offset: u64) {
+        let blobs = self.chunk_tables.iter_mut().chain(self.matches.blobs()).chain(self.summaries.blobs());
+        blobs.for_each(|blob| blob.0 += offset);
+    }
+
+    fn append(mut self, later: Self) -> Self {
+        self.chunk_tables.extend(later.chunk_tables);
+        Self { matches: self.matches.append(later.matches), summaries: self.summaries.append(later.summaries), ..self }
+    }
+}
+
 pub(crate) fn build(
     shards: &Shards,
     file: File,
     glance: Option<u64>,
     raw_times: bool,
+    crew: Crew,
     progress: &Progress,
-) -> Result<(File, u64)> {
-    let writer = IndexWriter::new(file, shards.files.path());
-    let (mut catalog, chunk_tables) = assemble(survey(&shards.files, progress)?, &shards.files);
+) -> Result<Built> {
+    let mut writer = IndexWriter::new(file, shards.files.path());
+    let (mut catalog, division, chunk_tables) = compile(&shards.files, crew, progress)?;
 
-    progress.begin("Reading events", catalog.events());
     let local = Source { shards, catalog: &catalog, alignment: None };
-    let no_span = MpiSpan::new(&catalog.tables);
-    let (ends, spans) =
-        extract(local, |row| Ok(chunk_tables[row.index()].chunks()), Detail::Order, |_| no_span, progress)?;
-    catalog.losses.damaged_chunks += ends.malformed_chunks();
+    let (no_span, chunks_of) =
+        (MpiSpan::new(&catalog.tables), |row: crate::RowId| Ok(chunk_tables[row.index()].chunks()));
+    let (ends, spans) = extract(local, crew, &division, chunks_of, Detail::Order, |_| no_span, progress)?;
+    catalog.losses.damaged_chunks += ends.malformed_chunks;
     let alignment =
-        if raw_times { clock::unaligned(&catalog.clocks) } else { clock::align(&catalog, &ends, progress)? };
+        if raw_times { clock::unaligned(&catalog.clocks) } else { clock::align(&catalog, &ends, crew, progress)? };
 
     let source = Source { shards, catalog: &catalog, alignment: Some(&alignment) };
-    let mpi_window = MpiSpan::window(&spans, source, alignment.duration);
-    let matches = store(source, ends, &writer, progress)?;
-    let summaries = summarise(source, alignment.duration, &chunk_tables, &writer, progress)?;
+    let mpi_window = MpiSpan::window(spans, source, alignment.duration, crew, &division)?;
+    let mut contents = Contents {
+        matches: store(source, ends, &writer, progress)?,
+        summaries: summarise(source, &division, alignment.duration, &chunk_tables, &writer, progress)?,
+        chunk_tables: (division.rows().map(|row| writer.append_bytes(&chunk_tables[row as usize].0)))
+            .collect::<Result<_>>()?,
+    };
     shards.release();
+
+    let own_part = (!crew.is_leader()).then(|| writer.end_part()).transpose()?;
+    let parts: Vec<_> = crew.share(own_part)?.into_iter().flatten().collect();
+    let offset = parts[..crew.me.checked_sub(1).unwrap_or(parts.len())].iter().map(|part| part.len).sum();
+    contents.shift(offset);
+    let Some(contents) = crew.gather(contents)?.into_iter().flatten().reduce(Contents::append) else {
+        let file = writer.into_file()?;
+        return Ok(Built { catalog, alignment, mpi_window, division, chunk_tables, file, offset, fingerprint: 0 });
+    };
+    writer.follow(&parts);
 
     // Once every rank has exited nothing more is appended, and a glance tells whether the trace is still the same.
     let glance = glance
         .filter(|_| catalog.processes.iter().all(|process| matches!(process.ending, Some((EndingKind::Exited, _)))));
-    let settled_files = glance.map_or_else(Vec::new, |_| shards.files.shards().to_vec());
     let fingerprint = glance.unwrap_or_else(|| fingerprint(shards.files.shards(), raw_times));
-    let chunk_tables = chunk_tables.iter().map(|table| writer.append_bytes(&table.0)).collect::<Result<_>>()?;
-    let manifest = writer.append_value(&Manifest {
-        settled_files,
+    let manifest = Manifest {
+        settled_files: glance.map_or_else(Vec::new, |_| shards.files.shards().to_vec()),
+        matches: contents.matches.into_matches(&catalog, &writer)?,
         catalog,
         alignment,
         mpi_window,
-        chunk_tables,
-        matches,
-        summaries,
-    })?;
-    Ok((writer.finish(manifest, fingerprint)?, fingerprint))
+        chunk_tables: contents.chunk_tables,
+        summaries: contents.summaries,
+    };
+    let blob = writer.append_value(&manifest)?;
+    let (file, Manifest { catalog, alignment, .. }) = (writer.finish(blob, fingerprint)?, manifest);
+    Ok(Built { catalog, alignment, mpi_window, division, chunk_tables, file, offset, fingerprint })
 }

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 
 /// Raise it with any change to what the index holds: an index of another version is built anew.
-const VERSION: u32 = 5;
+const VERSION: u32 = 6;
 const MAGIC: &[u8; 8] = b"RLINDEX\n";
 const FOOTER_LEN: usize = 32;
 /// An index this small is checked whole on opening, in a few milliseconds, and so is rebuilt unasked when damaged.
@@ -39,6 +39,13 @@ struct Output {
     file: BufWriter<File>,
     len: u64,
     checksum: crc32fast::Hasher,
+}
+
+/// One worker's stretch of the file.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Part {
+    pub len: u64,
+    checksum: u32,
 }
 
 /// Takes blobs from any thread.
@@ -77,12 +84,38 @@ impl IndexWriter {
         self.append_bytes(&postcard::to_stdvec(value).map_err(|cause| self.unwritable(io::Error::other(cause)))?)
     }
 
+    /// Ends a part that another will follow. File systems share out whole pages, so two parts must not meet in one.
+    pub fn end_part(&self) -> Result<Part> {
+        const LARGEST_PAGE: u64 = 64 << 10;
+        let len = self.append(&[])?.0;
+        self.append(&vec![0; (len.next_multiple_of(LARGEST_PAGE) - len) as usize])?;
+        let output = self.output.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(Part { len: output.len, checksum: output.checksum.clone().finalize() })
+    }
+
+    /// Counts from now on as if `parts` lay before what has been written.
+    pub fn follow(&mut self, parts: &[Part]) {
+        let output = self.output.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let mut checksum = crc32fast::Hasher::new();
+        for part in parts {
+            checksum.combine(&crc32fast::Hasher::new_with_initial_len(part.checksum, part.len));
+            output.len += part.len;
+        }
+        checksum.combine(&output.checksum);
+        output.checksum = checksum;
+    }
+
+    pub fn into_file(self) -> Result<File> {
+        let Output { file, .. } = self.output.into_inner().unwrap_or_else(PoisonError::into_inner);
+        file.into_inner().map_err(|failure| Error::IndexUnwritable { path: self.trace, cause: failure.into_error() })
+    }
+
     pub fn finish(self, manifest: Blob, fingerprint: u64) -> Result<File> {
-        let Output { mut file, checksum, .. } = self.output.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let checksum = self.output.lock().unwrap_or_else(PoisonError::into_inner).checksum.clone();
         let words = [checksum.finalize(), VERSION].map(u32::to_le_bytes).concat();
         let footer = [&manifest.0.to_le_bytes()[..], &fingerprint.to_le_bytes(), &words, MAGIC].concat();
-        (file.write_all(&footer).and_then(|()| file.into_inner().map_err(io::IntoInnerError::into_error)))
-            .map_err(|cause| Error::IndexUnwritable { path: self.trace, cause })
+        self.append(&footer)?;
+        self.into_file()
     }
 }
 

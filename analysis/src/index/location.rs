@@ -1,15 +1,16 @@
 //! Where a trace's index is kept, and how it gets there whole or not at all.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::hash::{BuildHasher, Hash};
 use std::io::{self, Seek};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use rankline_trace_format::{INDEX_ENTRY, ShardFile};
 use rustc_hash::FxBuildHasher;
+use tempfile::NamedTempFile;
 
 use crate::cache::cache_folder;
+use crate::files::draft_of;
 
 fn hash(value: impl Hash) -> u64 {
     FxBuildHasher.hash_one(value)
@@ -61,20 +62,26 @@ impl Places {
         self.writable().map(|(folder, _)| tempfile::tempfile_in(folder)).chain(std::iter::once_with(tempfile::tempfile))
     }
 
+    /// The first place at which a file can be made.
+    pub fn first_writable(&self) -> io::Result<&Path> {
+        let mut paths = self.writable().map(|(_, path)| path);
+        paths.find(|path| draft_of(path).is_ok()).ok_or(io::ErrorKind::PermissionDenied.into())
+    }
+
     /// Keeps a built index at the first place that takes it.
     pub fn publish(&self, mut built: &File) -> Option<PathBuf> {
-        let mut copy_to = |folder: &Path, path: &Path| -> io::Result<()> {
-            let mut copy = tempfile::Builder::new()
-                .prefix(".index-")
-                .permissions(Permissions::from_mode(0o666))
-                .tempfile_in(folder)?;
+        let mut copy_to = |path: &Path| -> io::Result<()> {
+            let mut draft = draft_of(path)?;
             built.rewind()?;
-            io::copy(&mut built, copy.as_file_mut())?;
-            // A new index may number its regions anew.
-            let _ = fs::remove_file(report_beside(path));
-            copy.persist(path)?;
-            Ok(())
+            io::copy(&mut built, draft.as_file_mut())?;
+            replace_index(draft, path)
         };
-        self.writable().find(|(folder, path)| copy_to(folder, path).is_ok()).map(|(_, path)| path.into())
+        self.writable().find(|(_, path)| copy_to(path).is_ok()).map(|(_, path)| path.into())
     }
+}
+
+pub(crate) fn replace_index(draft: NamedTempFile, path: &Path) -> io::Result<()> {
+    // A new index may number its regions anew.
+    let _ = fs::remove_file(report_beside(path));
+    Ok(draft.persist(path).map(drop)?)
 }

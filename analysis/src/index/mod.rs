@@ -6,9 +6,9 @@ mod location;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use build::build;
+pub(crate) use build::{Built, build};
 pub(crate) use file::{Blob, IndexFile, IndexWriter, put_blob};
-pub(crate) use location::{Places, fingerprint, report_beside};
+pub(crate) use location::{Places, fingerprint, replace_index, report_beside};
 
 use crate::catalog::Catalog;
 use crate::clock::Alignment;

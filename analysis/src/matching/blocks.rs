@@ -77,7 +77,7 @@ impl UnmatchedEnd {
 /// A block's entry in the directory. Its time covers every flight, so a long arrow that crosses a view is found.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Block {
-    blob: Blob,
+    pub(super) blob: Blob,
     pub count: u32,
     pub time: TimeRange,
     /// The first and the last.

@@ -1,14 +1,15 @@
 //! Collectives pair by number: the n-th on a communicator is the same one on every member.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use rankline_trace_format::CommId;
 use serde::{Deserialize, Serialize};
 
-use super::extract::Ends;
+use super::ends::Ends;
 use super::log::{End, LogKey};
 use crate::catalog::{Catalog, RowId};
+use crate::crew::Crew;
+use crate::error::Result;
 use crate::time::Nanos;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,8 +30,13 @@ pub(crate) struct Checkpoint {
     pub begun: Nanos,
 }
 
-/// For each communicator, the processes that have collectives on it. `MPI_COMM_SELF` is left out.
-pub(crate) type Instances = BTreeMap<CommId, Vec<u32>>;
+/// The processes that have collectives on a communicator.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Attendance {
+    pub processes: usize,
+    pub first: usize,
+    pub spans_clocks: bool,
+}
 
 impl Ends {
     fn communicators_of(&self, process: usize) -> impl Iterator<Item = CommId> + '_ {
@@ -39,14 +45,25 @@ impl Ends {
             .filter_map(|key| if let LogKey::Collectives(comm) = key { Some(comm) } else { None })
     }
 
-    pub fn instances(&self) -> Instances {
-        let mut members = Instances::new();
-        for process in 0..self.processes.len() {
-            for comm in self.communicators_of(process).filter(|&comm| comm != CommId::SELF) {
-                members.entry(comm).or_default().push(process as u32);
-            }
-        }
-        members
+    /// Those on which `process` has collectives, but for `MPI_COMM_SELF`.
+    pub fn shared_communicators(&self, process: usize) -> impl Iterator<Item = CommId> + '_ {
+        self.communicators_of(process).filter(|&comm| comm != CommId::SELF)
+    }
+
+    /// Over all workers.
+    pub fn attendance(&self, catalog: &Catalog, crew: Crew) -> Result<BTreeMap<CommId, Attendance>> {
+        let clock = |attendance: &Attendance| catalog.processes[attendance.first].clock;
+        let add = |mut all: BTreeMap<CommId, Attendance>, (comm, more): (CommId, Attendance)| {
+            let known = all.entry(comm).or_insert(Attendance { processes: 0, ..more });
+            known.processes += more.processes;
+            known.spans_clocks |= more.spans_clocks || clock(known) != clock(&more);
+            all
+        };
+        let own = self.own.clone().flat_map(|first| {
+            let alone = Attendance { processes: 1, first, spans_clocks: false };
+            self.shared_communicators(first).map(move |comm| (comm, alone))
+        });
+        Ok(crew.share(own.fold(BTreeMap::new(), add))?.into_iter().flatten().fold(BTreeMap::new(), add))
     }
 
     /// A process's parts in the collectives on `comm`, each with its number.
@@ -79,30 +96,40 @@ impl Ends {
     }
 }
 
-/// Counts from all processes' checkpoints.
-pub(super) fn count<'a>(catalog: &Catalog, checkpoints: impl Iterator<Item = &'a Checkpoint>) -> CollectiveCounts {
-    let mut counts = CollectiveCounts::default();
-    // How the number of members present changes at each collective's number.
-    let mut changes: BTreeMap<CommId, BTreeMap<u64, i64>> = BTreeMap::new();
-    for checkpoint in checkpoints {
-        if checkpoint.comm == CommId::SELF {
-            counts.matched += checkpoint.count;
-            continue;
-        }
-        let Range { start, end } = checkpoint.number..checkpoint.number.saturating_add(checkpoint.count);
-        let changes = changes.entry(checkpoint.comm).or_default();
-        *changes.entry(start).or_default() += 1;
-        *changes.entry(end).or_default() -= 1;
+/// For each communicator, how the number of members present changes at each collective's number.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Presence(BTreeMap<CommId, BTreeMap<u64, i64>>);
+
+impl Presence {
+    pub fn note(&mut self, checkpoint: &Checkpoint) {
+        let changes = self.0.entry(checkpoint.comm).or_default();
+        *changes.entry(checkpoint.number).or_default() += 1;
+        *changes.entry(checkpoint.number.saturating_add(checkpoint.count)).or_default() -= 1;
     }
-    for (comm, changes) in changes {
-        let size = catalog.tables.communicators.get(&comm).map_or(0, |communicator| communicator.size);
-        let (mut since, mut present) = (0, 0);
-        for (number, change) in changes {
-            if present > 0 {
-                *(if present >= size.into() { &mut counts.matched } else { &mut counts.incomplete }) += number - since;
+
+    pub fn add(&mut self, other: Self) {
+        for (comm, more) in other.0 {
+            let changes = self.0.entry(comm).or_default();
+            more.into_iter().for_each(|(number, change)| *changes.entry(number).or_default() += change);
+        }
+    }
+
+    pub fn count(self, catalog: &Catalog) -> CollectiveCounts {
+        let mut counts = CollectiveCounts::default();
+        for (comm, changes) in self.0 {
+            let size = catalog.tables.communicators.get(&comm).map_or(0, |communicator| communicator.size);
+            let (mut since, mut present) = (0, 0);
+            for (number, change) in changes {
+                match present {
+                    ..=0 => {}
+                    // Each process has this one to itself.
+                    _ if comm == CommId::SELF => counts.matched += (number - since) * present as u64,
+                    _ if present >= size.into() => counts.matched += number - since,
+                    _ => counts.incomplete += number - since,
+                }
+                (since, present) = (number, present + change);
             }
-            (since, present) = (number, present + change);
         }
+        counts
     }
-    counts
 }

@@ -1,15 +1,15 @@
 //! Reads each process's events into logs of ends, all processes in parallel.
 
-use std::ops::Range;
-
 use rankline_trace_format::{Channel, ChannelKind, CommId, Rank, RequestId};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::log::{End, LogKey, LogReader, LogWriter};
+use super::ends::{Ends, ProcessEnds};
+use super::log::{End, LogKey, LogReader, LogWriter, Moment};
 use super::thread::{Buffers, Post, ThreadReader};
 use super::unfinished::{Operation, Stop};
 use crate::catalog::{ChunkRef, Process, RowId};
+use crate::crew::{Crew, Division};
 use crate::cursor::{RowCursor, Source, Step};
 use crate::error::Result;
 use crate::progress::Progress;
@@ -173,9 +173,9 @@ impl ProcessLogs {
                     // Its post may lie in another thread's gap.
                     let unposted =
                         self.first_gap.filter(|&gap| gap <= time).map_or(end.order(), |gap| end.order().max((gap, 1)));
-                    let ((posted, tie), lead, outside) =
-                        post.map_or((unposted, end.lead, end.outside), |post| (post.order, post.lead, post.outside));
-                    self.push_late(LogKey::ReceivesFrom(peer), &End { posted, tie, lead, outside, ..end });
+                    let ((posted, tie), lead, moment) =
+                        post.map_or((unposted, end.lead, end.moment), |post| (post.order, post.lead, post.moment));
+                    self.push_late(LogKey::ReceivesFrom(peer), &End { posted, tie, lead, moment, ..end });
                 }
                 (None, Some(post)) if !is_cancelled => self.give_up(post),
                 _ => {}
@@ -241,58 +241,6 @@ fn put_in_order(key: LogKey, log: &[u8], doubtful_from: Option<Nanos>, doubts: &
     writer
 }
 
-/// One process's logs. Within a channel each is in the order of posting.
-pub(crate) struct ProcessEnds {
-    bytes: Vec<u8>,
-    /// Sorted, each with where it ends in `bytes`.
-    logs: Vec<(LogKey, usize)>,
-    pub(super) has_gap: bool,
-    has_skips: bool,
-    pub stops: Vec<Stop>,
-    malformed_chunks: u64,
-}
-
-impl ProcessEnds {
-    pub(super) fn keys(&self) -> impl Iterator<Item = LogKey> + '_ {
-        self.logs.iter().map(|&(key, _)| key)
-    }
-
-    /// Empty when the process has no such log.
-    pub(super) fn log(&self, key: LogKey) -> LogReader<'_> {
-        let bytes =
-            |position: usize| position.checked_sub(1).map_or(0, |before| self.logs[before].1)..self.logs[position].1;
-        let found: Range<usize> = self.logs.binary_search_by_key(&key, |&(key, _)| key).map_or(0..0, bytes);
-        LogReader::new(&self.bytes[found])
-    }
-
-    pub(super) fn len(&self) -> usize {
-        self.bytes.len()
-    }
-}
-
-/// The logs of all processes.
-pub(crate) struct Ends {
-    pub processes: Vec<ProcessEnds>,
-    /// Sorted pairs of a receiver and a sender that has a log for it, as positions among the processes.
-    pub(super) routes: Vec<(u32, u32)>,
-}
-
-impl Ends {
-    /// The bytes of all logs.
-    pub fn len(&self) -> usize {
-        self.processes.iter().map(ProcessEnds::len).sum()
-    }
-
-    /// Whether some sends, receives or collectives are known to be left out of the trace.
-    pub fn has_skips(&self) -> bool {
-        self.processes.iter().any(|process| process.has_skips)
-    }
-
-    pub fn malformed_chunks(&self) -> u64 {
-        self.processes.iter().map(|process| process.malformed_chunks).sum()
-    }
-}
-
 /// Sees each step of a process as its logs are made.
 pub(crate) trait Observer: Send {
     fn observe(&mut self, row: RowId, step: &Step, cursor: &RowCursor);
@@ -309,17 +257,20 @@ pub(crate) trait Observer: Send {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct PostContext {
     pub call_entered: Option<Nanos>,
-    pub outside: u64,
+    pub moment: Moment,
 }
 
-/// The logs, and each process's observer.
+/// The logs that this worker pairs, and the observer of each of its processes.
 pub(crate) fn extract<O: Observer>(
     source: Source,
+    crew: Crew,
+    division: &Division,
     chunks_of: impl Fn(RowId) -> Result<Vec<ChunkRef>> + Sync,
     detail: Detail,
     new_observer: impl Fn(&Process) -> O + Sync,
     progress: &Progress,
 ) -> Result<(Ends, Vec<O>)> {
+    progress.begin("Reading events", division.events(source.catalog));
     let read = |(logs, buffers, used): &mut (ProcessLogs, Buffers, Option<_>), process: &Process| {
         let (mut observer, mut stops, mut malformed_chunks) = (new_observer(process), Vec::new(), 0);
         for row in process.row_ids() {
@@ -351,12 +302,7 @@ pub(crate) fn extract<O: Observer>(
         source.shards.release();
         Ok((logs.finish(stops, malformed_chunks), observer))
     };
-    let (processes, observers): (Vec<ProcessEnds>, _) =
-        source.catalog.processes.par_iter().map_init(Default::default, read).collect::<Result<_>>()?;
-    let receiver = |key| if let LogKey::SendsTo(rank) = key { source.catalog.position_of(rank) } else { None };
-    let mut routes: Vec<_> = (processes.iter().zip(0..))
-        .flat_map(|(ends, sender)| ends.keys().filter_map(receiver).map(move |receiver| (receiver as u32, sender)))
-        .collect();
-    routes.par_sort_unstable();
-    Ok((Ends { processes, routes }, observers))
+    let own = source.catalog.processes[division.processes()].par_iter();
+    let (processes, observers) = own.map_init(Default::default, read).collect::<Result<_>>()?;
+    Ok((Ends::new(processes, source.catalog, crew, division)?, observers))
 }

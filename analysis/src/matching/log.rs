@@ -2,6 +2,7 @@
 //! each is kept as its differences from the one before, in about six bytes.
 
 use rankline_trace_format::{CollectiveOp, CommId, Rank, varint};
+use serde::{Deserialize, Serialize};
 
 use crate::catalog::RowId;
 use crate::time::Nanos;
@@ -17,6 +18,13 @@ pub(super) enum LogKey {
 /// The order of posting: a time, and a count among the thread's posts at that time.
 pub(super) type PostOrder = (Nanos, u32);
 
+/// How far a row has come: its time outside MPI, and how many of the calls that can wait it has made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Moment {
+    pub outside: u64,
+    pub calls: u32,
+}
+
 /// A send, a receive, or one rank's part in a collective.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct End {
@@ -25,8 +33,8 @@ pub(crate) struct End {
     pub(super) tie: u32,
     /// How long before that the call that posted it was entered.
     pub(super) lead: Nanos,
-    /// The row's time outside MPI when it was posted.
-    pub outside: u64,
+    /// When it was posted.
+    pub moment: Moment,
     pub completed: Nanos,
     /// The entry of the call that completed it.
     pub call_entered: Nanos,
@@ -75,7 +83,7 @@ const TAG: u32 = 1 << 4;
 const BYTES: u32 = 1 << 5;
 const CONTEXT: u32 = 1 << 6;
 const RARE: u32 = 1 << 11;
-const OUTSIDE: u32 = 1 << 12;
+const MOMENT: u32 = 1 << 12;
 
 #[derive(Default)]
 pub(super) struct LogWriter {
@@ -97,7 +105,7 @@ impl LogWriter {
                 CONTEXT,
                 (end.row, end.comm, end.op, end.root) != (previous.row, previous.comm, previous.op, previous.root),
             )
-            | flag(OUTSIDE, end.outside != previous.outside)
+            | flag(MOMENT, end.moment != previous.moment)
             | flag(RARE, end.tie != 0 || end.skipped != 0 || end.lead.0 != 0);
         let out = &mut self.bytes;
         let put_time =
@@ -122,8 +130,9 @@ impl LogWriter {
             varint::put(out, end.op as u64);
             varint::put(out, end.root.map_or(0, |root| u64::from(root.0) + 1));
         }
-        if flags & OUTSIDE != 0 {
-            varint::put_signed(out, end.outside.wrapping_sub(previous.outside) as i64);
+        if flags & MOMENT != 0 {
+            varint::put_signed(out, end.moment.outside.wrapping_sub(previous.moment.outside) as i64);
+            varint::put_signed(out, i64::from(end.moment.calls) - i64::from(previous.moment.calls));
         }
         if flags & RARE != 0 {
             varint::put(out, end.lead.0);
@@ -170,8 +179,9 @@ impl Iterator for LogReader<'_> {
             end.op = CollectiveOp::from_number(varint::take(input)?);
             end.root = varint::take(input)?.checked_sub(1).map(|root| Rank(root as u32));
         }
-        if flags & OUTSIDE != 0 {
-            end.outside = end.outside.wrapping_add_signed(varint::take_signed(input)?);
+        if flags & MOMENT != 0 {
+            end.moment.outside = end.moment.outside.wrapping_add_signed(varint::take_signed(input)?);
+            end.moment.calls = end.moment.calls.wrapping_add(varint::take_signed(input)? as u32);
         }
         (end.lead, end.tie, end.skipped) = match flags & RARE {
             0 => Default::default(),

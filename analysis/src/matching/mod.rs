@@ -4,6 +4,7 @@
 
 mod blocks;
 mod collectives;
+mod ends;
 mod extract;
 mod log;
 mod pair;
@@ -17,10 +18,11 @@ pub(crate) use blocks::{Block, decode_block};
 pub use blocks::{Message, UnmatchedEnd};
 pub(crate) use collectives::Checkpoint;
 pub use collectives::CollectiveCounts;
-pub(crate) use extract::{Detail, Ends, Observer, PostContext, extract};
-pub(crate) use log::End;
+pub(crate) use ends::Ends;
+pub(crate) use extract::{Detail, Observer, PostContext, extract};
+pub(crate) use log::{End, Moment};
 pub(crate) use pair::Pairing;
-pub(crate) use store::store;
+pub(crate) use store::{Stored, store};
 pub use unfinished::{Operation, Pending, Stop};
 
 use crate::index::Blob;

@@ -1,12 +1,11 @@
 //! Pairs the logs of a sender and a receiver: on each communicator and tag, the first send with the first receive.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 
 use rankline_trace_format::{CommId, Rank};
 use rustc_hash::FxHashMap;
 
-use super::extract::Ends;
+use super::ends::Ends;
 use super::log::{End, LogKey, LogReader};
 use crate::catalog::Catalog;
 
@@ -53,19 +52,6 @@ impl Sends<'_> {
 }
 
 impl Ends {
-    /// Runs of receivers with about `bytes` of logs each, as units of parallel work.
-    pub fn batches(&self, bytes: usize) -> Vec<Range<usize>> {
-        let (mut batches, mut start, mut held) = (Vec::new(), 0, 0);
-        for (position, process) in self.processes.iter().enumerate() {
-            held += process.len();
-            if held >= bytes || position + 1 == self.processes.len() {
-                batches.push(start..position + 1);
-                (start, held) = (position + 1, 0);
-            }
-        }
-        batches
-    }
-
     /// The processes that send to `receiver`.
     pub fn senders_to(&self, receiver: usize) -> impl Iterator<Item = usize> + Clone + '_ {
         let first = self.routes.partition_point(|route| (route.0 as usize) < receiver);

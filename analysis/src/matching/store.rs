@@ -1,15 +1,17 @@
 //! Pairs all logs, batch by batch of receivers, and writes the result to the index on the trace's clock.
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::blocks::{Block, Message, UnmatchedEnd, write_blocks};
-use super::collectives::{self, Checkpoint};
-use super::extract::Ends;
+use super::collectives::Presence;
+use super::ends::Ends;
 use super::pair::Pairing;
-use super::{Matches, MessageCounts};
+use super::{Matches, MessageCounts, Stop};
+use crate::catalog::Catalog;
 use crate::cursor::Source;
 use crate::error::Result;
-use crate::index::IndexWriter;
+use crate::index::{Blob, IndexWriter};
 use crate::progress::Progress;
 
 /// Messages dealt into blocks at once: 12 MB on each core.
@@ -17,12 +19,49 @@ const MOST_BUFFERED: usize = 1 << 18;
 /// Logs of this size hold about half that many.
 const LOG_BYTES_PER_BATCH: usize = 2 << 20;
 
-#[derive(Default)]
-struct Batch {
+/// What has been written for a run of receivers.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Stored {
     counts: MessageCounts,
     blocks: Vec<Block>,
     unmatched_blocks: Vec<Block>,
-    checkpoints: Vec<Vec<Checkpoint>>,
+    checkpoints: Vec<Blob>,
+    presence: Presence,
+    stops: Vec<Stop>,
+}
+
+impl Stored {
+    pub fn blobs(&mut self) -> impl Iterator<Item = &mut Blob> {
+        let blocks = self.blocks.iter_mut().chain(&mut self.unmatched_blocks);
+        blocks.map(|block| &mut block.blob).chain(&mut self.checkpoints)
+    }
+
+    pub fn append(mut self, later: Self) -> Self {
+        let MessageCounts { matched, unmatched_sends, unmatched_receives, backward, doubtful } = later.counts;
+        self.counts.matched += matched;
+        self.counts.unmatched_sends += unmatched_sends;
+        self.counts.unmatched_receives += unmatched_receives;
+        self.counts.backward += backward;
+        self.counts.doubtful += doubtful;
+        self.blocks.extend(later.blocks);
+        self.unmatched_blocks.extend(later.unmatched_blocks);
+        self.checkpoints.extend(later.checkpoints);
+        self.presence.add(later.presence);
+        self.stops.extend(later.stops);
+        self
+    }
+
+    /// For all receivers.
+    pub fn into_matches(self, catalog: &Catalog, writer: &IndexWriter) -> Result<Matches> {
+        Ok(Matches {
+            messages: self.counts,
+            collectives: self.presence.count(catalog),
+            blocks: self.blocks,
+            unmatched_blocks: self.unmatched_blocks,
+            collective_checkpoints: self.checkpoints,
+            stops: writer.append_value(&self.stops)?,
+        })
+    }
 }
 
 /// Collects messages and writes them out as blocks, keeping the first failure.
@@ -60,11 +99,11 @@ impl<'a> Spool<'a> {
     }
 }
 
-pub(crate) fn store(source: Source, ends: Ends, writer: &IndexWriter, progress: &Progress) -> Result<Matches> {
+pub(crate) fn store(source: Source, ends: Ends, writer: &IndexWriter, progress: &Progress) -> Result<Stored> {
     let catalog = source.catalog;
-    progress.begin("Matching messages", ends.processes.len() as u64);
+    progress.begin("Matching messages", ends.own.len() as u64);
     let store_batch = |(matched, unmatched): &mut (Spool, Spool), receivers: std::ops::Range<usize>| {
-        let mut batch = Batch::default();
+        let mut batch = Stored::default();
         for receiver in receivers {
             let here = source.correction(&catalog.processes[receiver]);
             // Without a sender, both ends are the receiver's own.
@@ -105,12 +144,13 @@ pub(crate) fn store(source: Source, ends: Ends, writer: &IndexWriter, progress: 
             }
             let mut checkpoints = ends.checkpoints(receiver);
             checkpoints.iter_mut().for_each(|checkpoint| checkpoint.begun = here.apply(checkpoint.begun));
-            batch.checkpoints.push(checkpoints);
+            checkpoints.iter().for_each(|checkpoint| batch.presence.note(checkpoint));
+            batch.checkpoints.push(writer.append_value(&checkpoints)?);
             progress.advance(1)?;
         }
-        Ok(Batch { blocks: matched.finish()?, unmatched_blocks: unmatched.finish()?, ..batch })
+        Ok(Stored { blocks: matched.finish()?, unmatched_blocks: unmatched.finish()?, ..batch })
     };
-    let batches: Vec<Batch> = (ends.batches(LOG_BYTES_PER_BATCH).into_par_iter())
+    let batches: Vec<Stored> = (ends.batches(LOG_BYTES_PER_BATCH, 1).into_par_iter())
         .map_init(|| (Spool::new(writer), Spool::new(writer)), store_batch)
         .collect::<Result<_>>()?;
 
@@ -124,20 +164,5 @@ pub(crate) fn store(source: Source, ends: Ends, writer: &IndexWriter, progress: 
             .chain(stop.pending.iter_mut().map(|pending| &mut pending.posted));
         times.for_each(|time| *time = correction.apply(*time));
     }
-    let checkpoints = || batches.iter().flat_map(|batch| &batch.checkpoints);
-    let sum = |of: fn(&MessageCounts) -> u64| batches.iter().map(|batch| of(&batch.counts)).sum();
-    Ok(Matches {
-        messages: MessageCounts {
-            matched: sum(|counts| counts.matched),
-            unmatched_sends: sum(|counts| counts.unmatched_sends),
-            unmatched_receives: sum(|counts| counts.unmatched_receives),
-            backward: sum(|counts| counts.backward),
-            doubtful: sum(|counts| counts.doubtful),
-        },
-        collectives: collectives::count(catalog, checkpoints().flatten()),
-        blocks: batches.iter().flat_map(|batch| &batch.blocks).copied().collect(),
-        unmatched_blocks: batches.iter().flat_map(|batch| &batch.unmatched_blocks).copied().collect(),
-        collective_checkpoints: checkpoints().map(|list| writer.append_value(list)).collect::<Result<_>>()?,
-        stops: writer.append_value(&stops)?,
-    })
+    Ok(batches.into_iter().fold(Stored { stops, ..Stored::default() }, Stored::append))
 }

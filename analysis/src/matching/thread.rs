@@ -4,7 +4,7 @@ use rankline_trace_format::*;
 use rustc_hash::FxHashMap;
 
 use super::extract::{Detail, DoubtWindow, PostContext, ProcessLogs};
-use super::log::{End, LogKey, PostOrder};
+use super::log::{End, LogKey, Moment, PostOrder};
 use super::unfinished::{Operation, Pending, Stop};
 use crate::catalog::RowId;
 use crate::cursor::{OpenCall, RowCursor, Step};
@@ -22,7 +22,7 @@ pub(super) struct Post {
     pub row: RowId,
     pub order: PostOrder,
     pub lead: Nanos,
-    pub outside: u64,
+    pub moment: Moment,
     pub operation: Operation,
     pub comm: CommId,
     pub marks: u32,
@@ -46,7 +46,7 @@ impl Post {
             posted,
             tie,
             lead: self.lead,
-            outside: self.outside,
+            moment: self.moment,
             completed: posted,
             call_entered: posted,
             comm: self.comm,
@@ -214,12 +214,12 @@ impl<'a> ThreadReader<'a> {
     #[inline]
     fn new_post(&mut self, time: Nanos, comm: CommId, operation: Operation) -> Post {
         self.last_post = (time, if self.last_post.0 == time { self.last_post.1.saturating_add(1) } else { 0 });
-        let (lead, outside) = (time - self.context.call_entered.unwrap_or(time), self.context.outside);
+        let (lead, moment) = (time - self.context.call_entered.unwrap_or(time), self.context.moment);
         Post {
             row: self.row,
             order: self.last_post,
             lead,
-            outside,
+            moment,
             operation,
             comm,
             marks: 0,
@@ -351,7 +351,7 @@ impl<'a> ThreadReader<'a> {
                 row: self.row,
                 order,
                 lead: Nanos(0),
-                outside: self.context.outside,
+                moment: self.context.moment,
                 operation,
                 comm,
                 marks: 0,
@@ -372,7 +372,7 @@ impl<'a> ThreadReader<'a> {
             posted,
             tie,
             lead: post.lead,
-            outside: post.outside,
+            moment: post.moment,
             completed: time,
             call_entered,
             comm,

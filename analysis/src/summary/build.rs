@@ -10,6 +10,7 @@ use super::node::{CounterLane, Tile};
 use super::tree::{self, Burst};
 use super::{Summaries, level_count, rows_per_unit};
 use crate::catalog::{ChunkRef, ChunkTable, RowId};
+use crate::crew::Division;
 use crate::cursor::{RowCursor, Source};
 use crate::error::Result;
 use crate::index::{Blob, IndexWriter};
@@ -20,15 +21,17 @@ use crate::time::Nanos;
 const MOST_EVENTS_PER_CHUNK: u32 = 16_384;
 const STEPS_PER_PROGRESS: u64 = 1 << 18;
 
+/// Summarises the batches that start in this worker's rows.
 pub(crate) fn summarise(
     source: Source,
+    division: &Division,
     duration: Nanos,
     chunk_tables: &[ChunkTable],
     writer: &IndexWriter,
     progress: &Progress,
 ) -> Result<Summaries> {
     let rows = source.catalog.rows.len() as u32;
-    progress.begin("Summarising", source.catalog.events());
+    progress.begin("Summarising", division.events(source.catalog));
     let (root, levels) = (Tile::root(duration), level_count(rows as usize));
     let batch = rows_per_unit(levels as u32 - 1);
     let new_builder = || Builder {
@@ -39,7 +42,7 @@ pub(crate) fn summarise(
         open_calls: vec![0; source.catalog.tables.regions.len()],
         cursor: None,
     };
-    let batches: Vec<Vec<Vec<Blob>>> = (0..rows.div_ceil(batch))
+    let batches: Vec<Vec<Vec<Blob>>> = (division.rows().start.div_ceil(batch)..division.rows().end.div_ceil(batch))
         .into_par_iter()
         .map_init(new_builder, |builder, number| {
             builder.batch(number * batch..rows.min((number + 1) * batch), chunk_tables, writer)

@@ -46,6 +46,11 @@ fn level_count(rows: usize) -> usize {
     1 + (0..MOST_LEVELS as u32 - 1).filter(|&level| rows > MOST_UNITS * rows_per_unit(level) as usize).count()
 }
 
+/// The first of the rows that are summarised in one go with `row`, in a trace of `rows`.
+pub(crate) fn first_of_batch(row: RowId, rows: usize) -> RowId {
+    RowId(row.0 - row.0 % rows_per_unit(level_count(rows) as u32 - 1))
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Summaries {
     root: Tile,
@@ -54,6 +59,16 @@ pub(crate) struct Summaries {
 }
 
 impl Summaries {
+    pub fn blobs(&mut self) -> impl Iterator<Item = &mut Blob> {
+        self.roots.iter_mut().flatten()
+    }
+
+    /// Adds those of the rows that follow.
+    pub fn append(mut self, later: Self) -> Self {
+        self.roots.iter_mut().zip(later.roots).for_each(|(roots, later)| roots.extend(later));
+        self
+    }
+
     pub fn is_consistent(&self, rows: usize) -> bool {
         let is_whole = |(roots, level): (&Vec<Blob>, u32)| roots.len() == rows.div_ceil(rows_per_unit(level) as usize);
         self.root.is_root() && (1..=MOST_LEVELS).contains(&self.roots.len()) && self.roots.iter().zip(0..).all(is_whole)

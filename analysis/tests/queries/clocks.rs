@@ -6,6 +6,7 @@ use rankline_analysis::*;
 
 use crate::messages::all_messages;
 use crate::script::{RankScript, open, write_folder};
+use crate::together::assert_crews_agree;
 
 const RANKS: usize = 4;
 const LATENCY: u64 = 3000;
@@ -106,6 +107,7 @@ impl Play {
     fn check(self, ending: Option<EndingKind>) -> Info {
         let folder = write_folder(&self.scripts.into_iter().map(|script| script.finish(ending)).collect::<Vec<_>>());
         let (trace, mut truth) = (open(folder.path()), self.truth);
+        assert_crews_agree(&trace, &[3]);
         let mut messages = all_messages(&trace);
         messages.sort_by_key(|message| (message.receiver, message.received));
         truth.sort_unstable();
@@ -198,4 +200,5 @@ fn hosts_that_never_talk_are_said_to_be_unaligned() {
     let trace = open(folder.path());
     assert_eq!((trace.info().clock_error, trace.duration()), (None, Nanos(10_000_000_000)));
     assert!(trace.warnings()[0].contains("clocks"));
+    assert_crews_agree(&trace, &[2]);
 }

@@ -10,3 +10,4 @@ mod naive;
 mod random;
 mod regions;
 mod script;
+mod together;

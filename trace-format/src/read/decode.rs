@@ -40,6 +40,18 @@ pub fn decode_definitions(bytes: &[u8]) -> Result<Vec<Definition>, Undecodable> 
     Definition::decode_all(&raw).ok_or(Undecodable::Malformed)
 }
 
+/// The same, each as its kind and its bytes for [`Definition::decode_all`]. They lie in `raw`.
+pub fn split_definitions<'a>(bytes: &[u8], raw: &'a mut Vec<u8>) -> Result<Vec<(u64, &'a [u8])>, Undecodable> {
+    unpack(bytes, ChunkKind::Definitions, raw)?;
+    let (mut rest, mut records) = (raw.as_slice(), Vec::with_capacity(64));
+    while !rest.is_empty() {
+        let start = rest;
+        let kind = varint::take(&mut rest).filter(|_| varint::take_bytes(&mut rest).is_some());
+        records.push((kind.ok_or(Undecodable::Malformed)?, &start[..start.len() - rest.len()]));
+    }
+    Ok(records)
+}
+
 /// Holds one decoded event chunk. Keep it for the next chunk: its buffers are reused.
 #[derive(Default)]
 pub struct ChunkDecoder {

@@ -5,7 +5,7 @@ mod error;
 mod files;
 mod scan;
 
-pub use decode::{ChunkDecoder, EventCursor, Undecodable, decode_definitions};
+pub use decode::{ChunkDecoder, EventCursor, Undecodable, decode_definitions, split_definitions};
 pub use error::ReadError;
 pub use files::{ShardBytes, ShardFile, TraceFiles};
 pub use scan::{Piece, scan};

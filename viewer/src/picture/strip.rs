@@ -20,7 +20,7 @@ fn hatched(colour: Rgb, palette: &Palette, x: usize, y: usize) -> [f32; 3] {
 
 /// The mark of an estimate.
 fn dotted(colour: Rgb, x: usize, y: usize) -> [f32; 3] {
-    if y % 4 == 2 && (x + y / 2) % 4 == 0 { colour.mix(colour.ink(), 0.3) } else { colour }.channels()
+    if y % 4 == 2 && (x + y / 2).is_multiple_of(4) { colour.mix(colour.ink(), 0.3) } else { colour }.channels()
 }
 
 /// A strip `height` pixels tall, or one line that stands for them all.

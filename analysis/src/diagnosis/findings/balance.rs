@@ -10,7 +10,7 @@ use super::hosts::SlowHosts;
 use super::{Evidence, Finding, FindingKind, ranks_doing, time};
 use crate::catalog::states;
 use crate::diagnosis::efficiency::mean;
-use crate::diagnosis::timeline::Call;
+use crate::diagnosis::tally::Caused;
 use crate::diagnosis::values::WaitKind;
 use crate::rank_list::RankList;
 
@@ -48,23 +48,20 @@ pub(super) fn find(evidence: &Evidence, slow_hosts: &SlowHosts, explained: f64) 
     findings
 }
 
-/// For each rank, how long others waited for it in the calls that `counts`.
-fn caused(evidence: &Evidence, counts: impl Fn(&Call) -> bool) -> Vec<f64> {
-    let mut caused = vec![0.0; evidence.usage.len()];
-    for (_, _, call) in evidence.graph.waits().filter(|(_, _, call)| counts(call)) {
-        caused[evidence.trace.row(call.cause).process as usize] += call.wait().0 as f64;
-    }
-    caused
+/// For each rank, `part` of the time that others waited for it in waits of `kind`.
+fn caused(evidence: &Evidence, kind: WaitKind, part: impl Fn(&Caused) -> u128) -> Vec<f64> {
+    let of_process = |process| evidence.tally.caused.get(&(process, Some(kind))).map_or(0, &part) as f64;
+    (0..evidence.usage.len() as u32).map(of_process).collect()
 }
 
 /// Whether waits of this kind are the cause. An exchange in both directions only acts as a barrier.
 fn leads(evidence: &Evidence, kind: WaitKind) -> bool {
     let diagnosis = evidence.diagnosis;
     let caused =
-        caused(evidence, |call| call.kind == Some(kind) && (kind == WaitKind::LateReceiver || !call.is_exchange));
+        caused(evidence, kind, |caused| if kind == WaitKind::LateReceiver { caused.time } else { caused.one_way });
     let suffered = diagnosis.waits_by_rank.iter().map(|waits| waits.of(kind) as f64);
     let returned: f64 = suffered.zip(&caused).map(|(suffered, &caused)| suffered.min(caused)).sum();
-    let chained = if kind == WaitKind::LateSender { evidence.blame.chained_late_senders } else { 0.0 };
+    let chained = if kind == WaitKind::LateSender { evidence.blame.chained_late_senders as f64 } else { 0.0 };
     caused.iter().sum::<f64>() >= LEADING_SHARE * diagnosis.waits.in_mpi() as f64
         && chained.max(returned) < CHAINED_SHARE * diagnosis.waits.of(kind) as f64
 }
@@ -113,8 +110,8 @@ fn load_imbalance(
     );
     message.extend(waiting_place(evidence, WaitKind::is_mpi).map(|place| format!(" The others wait in {place}.")));
     message.extend(slow_hosts.remark.as_ref().map(|remark| format!(" {remark}")));
-    let range = evidence.range_of_longest(|row, call| {
-        call.kind.is_some_and(WaitKind::is_mpi) && heavy.contains(evidence.rank_of(call.cause)) && row != call.cause
+    let range = evidence.range_of_longest(|call| {
+        call.kind.is_some_and(WaitKind::is_mpi) && heavy.contains(evidence.rank_of(call.cause))
     });
     let advice =
         "Divide the work more evenly: look at how the domain is split, and weight it by cost rather than by size.";
@@ -123,7 +120,7 @@ fn load_imbalance(
 
 fn most_blamed(evidence: &Evidence) -> RankList {
     let mut caused = vec![0.0; evidence.usage.len()];
-    evidence.blame.causes.iter().for_each(|(&(row, _), time)| caused[evidence.trace.row(row).process as usize] += time);
+    evidence.blame.causes.iter().for_each(|&((process, _), time)| caused[process as usize] += time as f64);
     evidence.leading_ranks(caused.into_iter())
 }
 
@@ -135,7 +132,7 @@ fn serialisation(evidence: &Evidence, cost: f64) -> Finding {
     );
     let advice = "Break the chain: post all receives and sends before waiting for any, pipeline in smaller pieces, or drop \
                   synchronisation between steps whose heaviest rank differs.";
-    let range = evidence.range_of_longest(|_, call| call.kind.is_some_and(WaitKind::is_mpi));
+    let range = evidence.range_of_longest(|call| call.kind.is_some_and(WaitKind::is_mpi));
     evidence.finding(FindingKind::Serialisation, cost, most_blamed(evidence), range, message, advice)
 }
 
@@ -157,19 +154,12 @@ fn late_partner(evidence: &Evidence, wait: WaitKind, cost: f64) -> Option<Findin
             "Post the receive early with MPI_Irecv, or send with MPI_Isend and wait later.",
         ),
     };
-    let late = evidence.leading_ranks(caused(evidence, |call| call.kind == Some(wait)).into_iter());
+    let late = evidence.leading_ranks(caused(evidence, wait, |caused| caused.time).into_iter());
     let message = format!(
         "{} late: on average a rank spends {} of the run waiting before {awaited}, most of it in {}.",
         ranks_doing(&late, verb),
         evidence.share(evidence.diagnosis.waits.of(wait) as f64 / evidence.usage.len() as f64),
         waiting_place(evidence, |kind| kind == wait)?
     );
-    Some(evidence.finding(
-        kind,
-        cost,
-        late,
-        evidence.range_of_longest(|_, call| call.kind == Some(wait)),
-        message,
-        advice,
-    ))
+    Some(evidence.finding(kind, cost, late, evidence.range_of_longest(|call| call.kind == Some(wait)), message, advice))
 }

@@ -78,8 +78,7 @@ pub(super) fn find(evidence: &Evidence) -> SlowHosts {
     }
 
     let ranks: RankList = slow.iter().map(|rank| rank.0.rank).collect();
-    let range =
-        evidence.range_of_longest(|_, call| call.kind.is_some() && ranks.contains(evidence.rank_of(call.cause)));
+    let range = evidence.range_of_longest(|call| call.kind.is_some() && ranks.contains(evidence.rank_of(call.cause)));
     let mut finding = evidence.finding(FindingKind::SlowHost, cost, ranks.clone(), range, String::new(), "");
     let more = finding
         .hosts

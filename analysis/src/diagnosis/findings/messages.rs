@@ -61,7 +61,7 @@ pub(super) fn small_messages(evidence: &Evidence) -> Option<Finding> {
             .causes
             .iter()
             .filter(|((_, region), _)| is_mpi(*region) == mpi)
-            .map(|(_, time)| time)
+            .map(|&(_, time)| time as f64)
             .sum::<f64>()
     };
     let waits = [WaitKind::LateSender, WaitKind::LateReceiver]

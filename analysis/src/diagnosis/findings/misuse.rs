@@ -4,8 +4,9 @@ use std::ops::ControlFlow;
 
 use super::{Evidence, Finding, FindingKind, ranks_doing};
 use crate::catalog::states;
+use crate::diagnosis::flaws::FlawedPart;
 use crate::error::Result;
-use crate::matching::{End, Operation, Stop, UnmatchedEnd};
+use crate::matching::{Operation, Stop, UnmatchedEnd};
 use crate::progress::Progress;
 use crate::rank_list::RankList;
 use crate::time::{Nanos, TimeRange};
@@ -38,7 +39,7 @@ pub(super) fn find(evidence: &Evidence, stops: &[Stop]) -> Result<Vec<Finding>> 
 fn disagreement(evidence: &Evidence) -> Option<Finding> {
     let flaws = evidence.collectives;
     let first = flaws.disagreements.iter().min_by_key(|flaw| flaw.parts[0].posted)?;
-    let describe = |part: &End| {
+    let describe = |part: &FlawedPart| {
         let root = part.root.map(|root| format!(" with root {root}")).unwrap_or_default();
         format!("rank {} calls {}{root}", evidence.rank_of(part.row), part.op.label())
     };

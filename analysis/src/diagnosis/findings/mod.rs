@@ -15,10 +15,9 @@ use serde::{Deserialize, Serialize};
 
 use super::blame::Blame;
 use super::efficiency::mean;
-use super::graph::Graph;
-use super::links::CollectiveFlaws;
+use super::flaws::CollectiveFlaws;
 use super::reader::Usage;
-use super::timeline::Call;
+use super::tally::{Example, Tally};
 use super::values::{Diagnosis, ThreadTime};
 use crate::catalog::{Process, RowId, states};
 use crate::error::Result;
@@ -98,7 +97,7 @@ pub struct Finding {
 pub(super) struct Evidence<'a> {
     pub trace: &'a Trace,
     pub diagnosis: &'a Diagnosis,
-    pub graph: &'a Graph,
+    pub tally: &'a Tally,
     pub usage: &'a [Usage],
     pub blame: &'a Blame,
     pub collectives: &'a CollectiveFlaws,
@@ -174,18 +173,10 @@ impl Evidence<'_> {
             .collect()
     }
 
-    /// The longest of the waits that `is_wanted`.
-    fn longest_wait(&self, is_wanted: impl Fn(RowId, &Call) -> bool) -> Option<(RowId, &Call)> {
-        self.graph
-            .waits()
-            .filter(|(row, _, call)| is_wanted(*row, call))
-            .map(|(row, _, call)| (row, call))
-            .max_by_key(|(_, call)| call.wait())
-    }
-
-    /// The call of the longest such wait, or else the whole window.
-    fn range_of_longest(&self, is_wanted: impl Fn(RowId, &Call) -> bool) -> TimeRange {
-        self.longest_wait(is_wanted).map_or(self.diagnosis.window, |(_, call)| TimeRange::new(call.entered, call.left))
+    /// The call of the longest wait that `is_wanted`, or else the whole window.
+    fn range_of_longest(&self, is_wanted: impl Fn(&Example) -> bool) -> TimeRange {
+        let longest = self.tally.caused.values().map(|caused| caused.longest).filter(is_wanted).max();
+        longest.map_or(self.diagnosis.window, |call| TimeRange::new(call.entered, call.left))
     }
 
     fn rank_of(&self, row: RowId) -> Rank {

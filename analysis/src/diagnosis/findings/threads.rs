@@ -45,7 +45,7 @@ fn serial(evidence: &Evidence) -> Option<Finding> {
         evidence.share(evidence.mean_over_ranks(|usage| usage.serial_time.0 as f64))
     );
     let advice = "Put the serial stretches into parallel regions, or run with fewer threads and more ranks.";
-    let range = evidence.range_of_longest(|_, call| call.kind.is_none());
+    let range = evidence.range_of_longest(|call| call.kind.is_none());
     Some(evidence.finding(FindingKind::OpenMpSerial, cost, evidence.leading_ranks(savings()), range, message, advice))
 }
 
@@ -70,6 +70,6 @@ fn waiting(evidence: &Evidence, kind: FindingKind, wait: WaitKind, reason: &str,
         evidence.share(cost),
         evidence.region_name(region)
     );
-    let range: TimeRange = evidence.range_of_longest(|_, call| call.kind == Some(wait));
+    let range: TimeRange = evidence.range_of_longest(|call| call.kind == Some(wait));
     Some(evidence.finding(kind, cost, evidence.leading_ranks(per_thread()), range, message, advice))
 }

@@ -1,0 +1,132 @@
+//! The logs of many processes, brought together by receiver.
+
+use std::ops::Range;
+
+use rankline_trace_format::Rank;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::log::{LogKey, LogReader};
+use super::unfinished::Stop;
+use crate::catalog::Catalog;
+use crate::crew::{Crew, Division};
+use crate::error::Result;
+
+/// One process's logs. Within a channel each is in the order of posting.
+#[derive(Default)]
+pub(crate) struct ProcessEnds {
+    pub(super) bytes: Vec<u8>,
+    /// Sorted, each with where it ends in `bytes`.
+    pub(super) logs: Vec<(LogKey, usize)>,
+    pub(super) has_gap: bool,
+    pub(super) has_skips: bool,
+    pub(super) stops: Vec<Stop>,
+    pub(super) malformed_chunks: u64,
+}
+
+/// A log of sends on its way to the worker that has the receiver.
+#[derive(Serialize, Deserialize)]
+struct Forwarded {
+    sender: u32,
+    has_gap: bool,
+    to: Rank,
+    #[serde(with = "serde_bytes")]
+    log: Vec<u8>,
+}
+
+impl ProcessEnds {
+    pub(super) fn keys(&self) -> impl Iterator<Item = LogKey> + '_ {
+        self.logs.iter().map(|&(key, _)| key)
+    }
+
+    fn bytes_of(&self, position: usize) -> &[u8] {
+        &self.bytes[position.checked_sub(1).map_or(0, |before| self.logs[before].1)..self.logs[position].1]
+    }
+
+    /// Empty when the process has no such log.
+    pub(super) fn log(&self, key: LogKey) -> LogReader<'_> {
+        LogReader::new(self.logs.binary_search_by_key(&key, |&(key, _)| key).map_or(&[], |found| self.bytes_of(found)))
+    }
+
+    fn push(&mut self, key: LogKey, log: &[u8]) {
+        self.bytes.extend_from_slice(log);
+        self.logs.push((key, self.bytes.len()));
+    }
+
+    /// Moves the logs of sends to ranks for which `elsewhere` names a worker into that worker's bag.
+    fn forward(&mut self, sender: u32, elsewhere: impl Fn(Rank) -> Option<usize>, mail: &mut [Vec<Forwarded>]) {
+        let destination = |key| if let LogKey::SendsTo(to) = key { Some((to, elsewhere(to)?)) } else { None };
+        if self.keys().all(|key| destination(key).is_none()) {
+            return;
+        }
+        let mut kept = Self::default();
+        for (position, key) in self.keys().enumerate() {
+            let log = self.bytes_of(position);
+            match destination(key) {
+                Some((to, worker)) => {
+                    mail[worker].push(Forwarded { sender, has_gap: self.has_gap, to, log: log.into() })
+                }
+                None => kept.push(key, log),
+            }
+        }
+        kept.bytes.shrink_to_fit();
+        (self.bytes, self.logs) = (kept.bytes, kept.logs);
+    }
+}
+
+/// The logs of one worker's processes, and all others' sends to them.
+pub(crate) struct Ends {
+    /// One for each process of the trace.
+    pub(super) processes: Vec<ProcessEnds>,
+    /// This worker's processes.
+    pub own: Range<usize>,
+    /// Sorted pairs of a receiver and a sender that has a log for it, as positions among the processes.
+    pub(super) routes: Vec<(u32, u32)>,
+    /// Whether some sends, receives or collectives are known to be left out of the trace.
+    pub has_skips: bool,
+    pub malformed_chunks: u64,
+}
+
+impl Ends {
+    pub(super) fn new(mut read: Vec<ProcessEnds>, catalog: &Catalog, crew: Crew, division: &Division) -> Result<Self> {
+        let own = division.processes();
+        let malformed: u64 = read.iter().map(|process| process.malformed_chunks).sum();
+        let flaws = crew.share((read.iter().any(|process| process.has_skips), malformed))?;
+
+        let elsewhere = |rank| Some(division.worker_of_process(catalog.position_of(rank)?)).filter(|&to| to != crew.me);
+        let mut mail = crew.mailbags();
+        for (process, sender) in read.iter_mut().zip(own.start as u32..).filter(|_| crew.size > 1) {
+            process.forward(sender, elsewhere, &mut mail);
+        }
+        let mut processes = read;
+        processes.splice(..0, (0..own.start).map(|_| ProcessEnds::default()));
+        processes.resize_with(catalog.processes.len(), ProcessEnds::default);
+        for Forwarded { sender, has_gap, to, log } in crew.deal(mail)?.into_iter().flatten() {
+            let sender = &mut processes[sender as usize];
+            sender.has_gap = has_gap;
+            sender.bytes.reserve_exact(if sender.logs.len() < 8 { log.len() } else { 0 });
+            sender.push(LogKey::SendsTo(to), &log);
+        }
+
+        let receiver = |key| if let LogKey::SendsTo(rank) = key { catalog.position_of(rank) } else { None };
+        let mut routes: Vec<_> = (processes.par_iter().enumerate())
+            .flat_map_iter(|(sender, ends)| ends.keys().filter_map(receiver).map(move |to| (to as u32, sender as u32)))
+            .collect();
+        routes.par_sort_unstable();
+        let (has_skips, malformed_chunks) = (flaws.iter().any(|of| of.0), flaws.iter().map(|of| of.1).sum());
+        Ok(Self { processes, own, routes, has_skips, malformed_chunks })
+    }
+
+    /// Runs of this worker's receivers, as units of work. Each has about `bytes` of logs, and `fewest` processes or more.
+    pub fn batches(&self, bytes: usize, fewest: usize) -> Vec<Range<usize>> {
+        let (mut batches, mut start, mut held) = (Vec::new(), self.own.start, 0);
+        for position in self.own.clone() {
+            held += self.processes[position].bytes.len();
+            if held >= bytes && position + 1 - start >= fewest || position + 1 == self.own.end {
+                batches.push(start..position + 1);
+                (start, held) = (position + 1, 0);
+            }
+        }
+        batches
+    }
+}
