@@ -1,5 +1,6 @@
 //! Times a command and watches its memory.
 
+use std::fs::read_to_string;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -10,7 +11,7 @@ use anyhow::{Context, ensure};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Measured {
     pub seconds: f64,
-    /// The most anonymous memory seen, looking every few milliseconds. Mapped files are left out.
+    /// The most anonymous memory seen in the command or in one child of it, looking every few milliseconds.
     pub private_mib: f64,
     /// The same with the pages of mapped files.
     pub resident_mib: f64,
@@ -21,24 +22,36 @@ pub fn rankline() -> anyhow::Result<PathBuf> {
     Ok(std::env::current_exe()?.with_file_name("rankline"))
 }
 
+fn mib(status: &str, key: &str) -> f64 {
+    let kib = status.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse::<f64>().ok());
+    kib.unwrap_or(0.0) / 1024.0
+}
+
+/// Keeps MPI on shared memory and loopback, and lets it run as root.
+pub const MPI_SETTINGS: [(&str, &str); 6] = [
+    ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
+    ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+    ("OMPI_MCA_btl", "self,vader"),
+    ("OMPI_MCA_pml", "ob1"),
+    ("OMPI_MCA_oob_tcp_if_include", "lo"),
+    ("UCX_TLS", "self,sm"),
+];
+
 /// Runs `command`, which must succeed, without its standard output.
 pub fn measure(command: &mut Command) -> anyhow::Result<Measured> {
     let start = Instant::now();
     let mut child = command.stdout(Stdio::null()).spawn().with_context(|| format!("cannot run {command:?}"))?;
-    let (status_path, has_ended) = (format!("/proc/{}/status", child.id()), AtomicBool::new(false));
+    let (id, has_ended) = (child.id().to_string(), AtomicBool::new(false));
     std::thread::scope(|scope| {
         let watcher = scope.spawn(|| {
             let mut peak = Measured::default();
             while !has_ended.load(Relaxed) {
-                let status = std::fs::read_to_string(&status_path).unwrap_or_default();
-                let mib = |key: &str| {
-                    let kib = status
-                        .lines()
-                        .find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse::<f64>().ok());
-                    kib.unwrap_or(0.0) / 1024.0
-                };
-                peak.private_mib = peak.private_mib.max(mib("RssAnon:"));
-                peak.resident_mib = peak.resident_mib.max(mib("VmHWM:"));
+                let children = read_to_string(format!("/proc/{id}/task/{id}/children")).unwrap_or_default();
+                for process in children.split_whitespace().chain([id.as_str()]) {
+                    let status = read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
+                    peak.private_mib = peak.private_mib.max(mib(&status, "RssAnon:"));
+                    peak.resident_mib = peak.resident_mib.max(mib(&status, "VmHWM:"));
+                }
                 std::thread::sleep(Duration::from_millis(5));
             }
             peak

@@ -17,6 +17,7 @@ const FIXTURES: &str = r#"
     for name in before after run-4100; do cp -r run.rankline $name.rankline; done
     rankline convert run.rankline scorep-run --to otf2
     for language in c cpp f90; do cp "$CHECKOUT/tests/tracer/programs/regions.$language" app.$language; done
+    cp /usr/share/lammps/examples/melt/in.melt .
     ln -s "$CHECKOUT"/{tracer,sample-traces} ."#;
 
 /// Makes the commands that would not end by themselves do so.
@@ -45,7 +46,7 @@ fn is_command(line: &&str) -> bool {
 
 #[test]
 fn every_command_in_the_book_runs() {
-    require!("mpicc.openmpi", "otf2-print", "Xvfb", "xdotool");
+    require!("mpicc.openmpi", "otf2-print", "Xvfb", "xdotool", "lmp");
     if !Cluster::Slurm.is_available() {
         return;
     }

@@ -78,7 +78,6 @@ fn a_hybrid_program_exports_each_family_of_records() {
             ("RMA_OP_COMPLETE_REMOTE", 2),
             ("IO_CREATE_HANDLE", 2),
             ("IO_OPERATION_COMPLETE", 2),
-            ("METRIC", 2),
             ("THREAD_FORK", 2),
             ("THREAD_TEAM_BEGIN", 4),
             ("THREAD_ACQUIRE_LOCK", 4),
@@ -87,6 +86,8 @@ fn a_hybrid_program_exports_each_family_of_records() {
         ] {
             assert_eq!(counts.get(kind), Some(&count), "{kind} on {mpi:?}");
         }
+        let readings = |name| printed.all("METRIC").filter(|it| it.fields.contains(&format!("\"{name}\""))).count();
+        assert!(readings("count") == 2 && readings("memory") >= 2, "{:?}", printed.all("METRIC").collect::<Vec<_>>());
         let markers = scratch.command("otf2-marker").arg("out/traces.otf2").succeed().stdout;
         assert_eq!(markers.matches("exchanged").count(), 2);
 

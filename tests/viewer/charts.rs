@@ -159,7 +159,8 @@ fn the_tree_and_the_summary_follow_the_duration_filter() {
     user.fill("Shortest", "500us");
     user.fill("Longest", "1ms");
     user.choose("Charts", "Call tree");
-    assert_eq!(user.copy("Tree")[1..], ["main,0,0,0", "main > solve,700000,700000,1"]);
+    // The range holds the last 600 µs of one of rank 2's calls, and the first 100 of the next.
+    assert_eq!(user.copy("Tree")[1..], ["main,0,0,0", "main > solve,700000,700000,2"]);
     let trace = Trace::open(&scratch.path("run.rankline"), OpenOptions::default(), &Progress::default()).unwrap();
     let colours = rankline_viewer::region_colours(trace.tables());
     let share = |shares: &BTreeMap<[u8; 3], f64>, name| {

@@ -100,7 +100,7 @@ pub(crate) fn align(catalog: &Catalog, ends: &Ends, crew: Crew, progress: &Progr
 
     let grain = clocks.iter().map(|clock| Nanos(clock.end().0 / (8 * WINDOWS as u64))).max();
     for _ in 0..BENDING_ROUNDS {
-        let moved = bend(&mut curves, &bounds);
+        let Some(moved) = bend(&mut curves, &bounds) else { break };
         error = error.map(|error| error.max(moved));
         let backward = tight_messages(&witness, &corrections(&curves), Nanos(0), grain)?;
         if backward.is_empty() {

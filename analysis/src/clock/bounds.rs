@@ -18,9 +18,10 @@ const MARGIN_NS: u64 = 2;
 const RECOVERY: u64 = 16;
 
 /// Moves knots as little as it can until `bounds` hold, by Kaczmarz's method. Gives the largest move.
-pub(super) fn bend(curves: &mut [Curve], bounds: &[Bound]) -> f64 {
-    let before = curves.to_vec();
-    let worst = bounds.iter().map(|bound| -bound.slack(curves)).fold(0.0, f64::max);
+/// Where no curves fit the bounds, the method wanders; it then leaves them as they were and gives `None`.
+pub(super) fn bend(curves: &mut [Curve], bounds: &[Bound]) -> Option<f64> {
+    let worst_of = |curves: &[Curve]| bounds.iter().map(|bound| -bound.slack(curves)).fold(0.0, f64::max);
+    let (before, worst) = (curves.to_vec(), worst_of(curves));
     let near: Vec<&Bound> = bounds.iter().filter(|bound| bound.slack(curves) < 4.0 * worst).collect();
     for _ in 0..MOST_SWEEPS {
         let mut all_hold = true;
@@ -46,8 +47,12 @@ pub(super) fn bend(curves: &mut [Curve], bounds: &[Bound]) -> f64 {
             break;
         }
     }
+    if worst_of(curves) > worst / 2.0 {
+        curves.clone_from_slice(&before);
+        return None;
+    }
     let knots = |curves: &[Curve]| curves.iter().flat_map(|curve| curve.knots).collect::<Vec<_>>();
-    knots(&before).into_iter().zip(knots(curves)).map(|(before, after)| (after - before).abs()).fold(0.0, f64::max)
+    knots(&before).into_iter().zip(knots(curves)).map(|(before, after)| (after - before).abs()).reduce(f64::max)
 }
 
 /// The messages that have less than `slack` to spare. With a `grain`, only the worst of each pair of clocks in each

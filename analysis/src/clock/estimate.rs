@@ -22,10 +22,17 @@ struct Link<'a> {
     room: Option<f64>,
 }
 
+/// Whether long waits are common in `one` direction and not in the `other`.
+fn outwaits(one: &Direction, other: &Direction) -> bool {
+    one.waited_long >= OFTEN_WAITED && one.waited_long > 2.0 * other.waited_long
+}
+
 impl<'a> Link<'a> {
     fn new(one: &'a Direction, other: Option<&'a Direction>, curves: &[Curve]) -> Self {
         let (tight, reverse) = match other {
-            Some(other) if other.waited > one.waited => (other, Some(one)),
+            Some(other) if outwaits(other, one) || other.waited > one.waited && !outwaits(one, other) => {
+                (other, Some(one))
+            }
             _ => (one, other),
         };
         let arrivals: Vec<Point> = (tight.tightest.iter())
@@ -37,8 +44,12 @@ impl<'a> Link<'a> {
         Self { tight, reverse, room: room.map(|room| room.max(0.0)) }
     }
 
+    /// Had both sides waited, the room would be two latencies. Where it is wide, short waits were mere overhead.
     fn is_seen_both_ways(&self) -> bool {
-        self.reverse.is_some_and(|reverse| reverse.waited >= OFTEN_WAITED.max(self.tight.waited / 2.0))
+        self.reverse.is_some_and(|reverse| {
+            reverse.waited >= OFTEN_WAITED.max(self.tight.waited / 2.0)
+                && !(self.room > Some(LATENCY_DOUBT_NS) && outwaits(self.tight, reverse))
+        })
     }
 
     /// How long the quickest messages of the tight direction are taken to have flown, and how wrong that may be.

@@ -44,6 +44,8 @@ pub(super) struct Direction {
     pub tightest: Vec<Bound>,
     /// From 0 to 1: how often the receiver was waiting for just this message, and so saw it arrive.
     pub waited: f64,
+    /// The same, counting only long waits.
+    pub waited_long: f64,
 }
 
 /// One clock's part in a collective that all members leave at nearly the same moment.
@@ -71,6 +73,7 @@ struct Traffic {
     tightest: Vec<Bound>,
     count: u64,
     waited: f64,
+    waited_long: f64,
 }
 
 /// One worker's ends, by the clock that timed them. What it answers holds for the whole trace.
@@ -125,7 +128,8 @@ impl<'a> Witness<'a> {
             routes.sort_by_key(|route| (route.from.abs_diff(to), route.from));
             let traffic = |routes: &[Route]| {
                 let from = routes[0].from;
-                let (mut tightest, mut count, mut waited) = ([None::<Bound>; WINDOWS], 0, 0.0);
+                let (mut tightest, mut count) = ([None::<Bound>; WINDOWS], 0);
+                let (mut waited, mut waited_long) = (0.0, 0.0);
                 for route in routes {
                     route.each_message(|send, receive| {
                         let bound = Bound { from, to, sent: send.posted, received: receive.completed };
@@ -135,12 +139,12 @@ impl<'a> Witness<'a> {
                         }
                         count += 1;
                         // A call that waits for several messages may have been waiting for another.
-                        if receive.is(End::WAITED) {
-                            waited += if receive.is(End::SHARES_CALL) { 0.25 } else { 1.0 };
-                        }
+                        let weight = if receive.is(End::SHARES_CALL) { 0.25 } else { 1.0 };
+                        waited += if receive.is(End::WAITED) { weight } else { 0.0 };
+                        waited_long += if receive.is(End::WAITED_LONG) { weight } else { 0.0 };
                     });
                 }
-                Traffic { from, to, tightest: tightest.into_iter().flatten().collect(), count, waited }
+                Traffic { from, to, tightest: tightest.into_iter().flatten().collect(), count, waited, waited_long }
             };
             routes.chunk_by(|a, b| a.from == b.from).take(MOST_PEER_CLOCKS).map(traffic).collect()
         })?;
@@ -150,8 +154,9 @@ impl<'a> Witness<'a> {
             tightest.sort_by_key(|bound| (window(bound), quickness(bound)));
             tightest.dedup_by_key(|bound| window(bound));
             let count: u64 = parts.iter().map(|part| part.count).sum();
-            let waited = parts.iter().map(|part| part.waited).sum::<f64>() / count as f64;
-            (count > 0).then(|| Direction { from: parts[0].from, to: parts[0].to, tightest, waited })
+            let share = |of: fn(&Traffic) -> f64| parts.iter().map(of).sum::<f64>() / count as f64;
+            let (waited, waited_long) = (share(|part| part.waited), share(|part| part.waited_long));
+            (count > 0).then(|| Direction { from: parts[0].from, to: parts[0].to, tightest, waited, waited_long })
         };
         let by_receiver = traffic.chunk_by(|a, b| a.to == b.to);
         let kept = by_receiver.flat_map(|parts| parts.chunk_by(|a, b| a.from == b.from).take(MOST_PEER_CLOCKS));

@@ -58,8 +58,9 @@ impl End {
     pub const SYNCHRONOUS: u32 = 1 << 9;
     /// It is a chunk's worth of events past the last such end of its channel.
     pub const FAR: u32 = 1 << 10;
-    const MARKS: u32 =
-        Self::WAITED | Self::SHARES_CALL | Self::DOUBTFUL | Self::UNFINISHED | Self::SYNCHRONOUS | Self::FAR;
+    /// Its call lasted longer than even cold caches and a slow network explain.
+    pub const WAITED_LONG: u32 = 1 << 13;
+    const MARKS: u32 = !(COMPLETED | CALL_ENTERED | TAG | BYTES | CONTEXT | RARE | MOMENT);
 
     #[inline]
     pub fn is(&self, mark: u32) -> bool {

@@ -13,6 +13,9 @@ use crate::time::Nanos;
 /// A receive whose message is there already returns in a fraction of this, plus the time to copy.
 const SHORTEST_WAIT_NS: u64 = 2_000;
 const SLOWEST_COPY_BYTES_PER_NS: u64 = 2;
+/// After a long computation the same receive took up to 30 µs. The rate is that of gigabit Ethernet.
+const SHORTEST_LONG_WAIT_NS: u64 = 50_000;
+const SLOWEST_NETWORK_NS_PER_BYTE: u64 = 10;
 const STEPS_BETWEEN_CHECKPOINTS: u64 = 8192;
 const MOST_PENDING_NAMED: usize = 32;
 
@@ -361,9 +364,14 @@ impl<'a> ThreadReader<'a> {
         });
         self.use_channel(channel, time, &mut post);
         let mark = |mark, holds: bool| if holds { mark } else { 0 };
+        let lasted = (time - entered).0;
         let marks = post.marks
             | mark(End::DOUBTFUL, post.crossed_gap())
-            | mark(End::WAITED, (time - entered).0 > SHORTEST_WAIT_NS + bytes / SLOWEST_COPY_BYTES_PER_NS)
+            | mark(End::WAITED, lasted > SHORTEST_WAIT_NS + bytes / SLOWEST_COPY_BYTES_PER_NS)
+            | mark(
+                End::WAITED_LONG,
+                lasted.saturating_sub(SHORTEST_LONG_WAIT_NS) / SLOWEST_NETWORK_NS_PER_BYTE > bytes,
+            )
             | mark(End::SHARES_CALL, self.last_receive_at.replace(time) >= Some(entered + Nanos(1)));
         let (posted, tie) = post.order;
         let call_entered = if self.detail == Detail::Calls { entered } else { posted };

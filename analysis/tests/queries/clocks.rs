@@ -19,6 +19,8 @@ struct Play {
     scripts: Vec<RankScript>,
     now: [u64; RANKS],
     random: Rng,
+    /// How long a receive takes whose message is there already.
+    shortest_receive: u64,
     /// For each message: its receiver, when that began to wait, and when it was sent.
     truth: Vec<(usize, u64, u64)>,
 }
@@ -47,6 +49,7 @@ impl Play {
             scripts: (0..RANKS).map(script).collect(),
             now: [0; RANKS],
             random: Rng::with_seed(5),
+            shortest_receive: 300,
             truth: Vec::new(),
         }
     }
@@ -71,7 +74,7 @@ impl Play {
 
     fn receive(&mut self, to: usize, from: usize, sent: u64) {
         let (comm, peer) = (CommId::WORLD, Rank(from as u32));
-        let arrived = (sent + LATENCY + self.random.u64(0..2000)).max(self.now[to] + 300);
+        let arrived = (sent + LATENCY + self.random.u64(0..2000)).max(self.now[to] + self.shortest_receive);
         self.truth.push((to, self.now[to], sent));
         let post = Event::ReceivePost { comm, peer: Some(peer), tag: Some(0), request: None };
         self.call(to, RECEIVE, post, Some(Event::Receive { comm, peer, tag: 0, bytes: 8, request: None }), arrived);
@@ -144,9 +147,12 @@ fn collectives_align_clocks_in_killed_runs_too() {
 
 #[test]
 fn messages_alone_align_clocks_when_one_side_always_waits() {
-    let mut play = Play::new(skewed);
-    (0..1000).for_each(|_| play.exchange());
-    play.check(Some(EndingKind::Exited));
+    // With cold caches even a receive that does not wait takes microseconds.
+    for shortest_receive in [300, 20_000] {
+        let mut play = Play { shortest_receive, ..Play::new(skewed) };
+        (0..1000).for_each(|_| play.exchange());
+        play.check(Some(EndingKind::Exited));
+    }
 }
 
 #[test]

@@ -14,7 +14,7 @@ int main(void) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (rank == 0) {
         for (double end = cpu_ms() + 300; cpu_ms() < end;)
-            for (int i = 0; i < 100000; i++) MPI_Iprobe(0, 0, MPI_COMM_SELF, &has_come, MPI_STATUS_IGNORE);
+            for (int i = 0; i < 5000; i++) MPI_Iprobe(0, 0, MPI_COMM_SELF, &has_come, MPI_STATUS_IGNORE);
         compute(0);
         MPI_Pcontrol(0);
         paused(0);

@@ -52,7 +52,8 @@ int main(int count, char **arguments) {
     } else if (!strcmp(name, "team")) {
 #pragma omp parallel num_threads(2)
         steady(0);
-        light(0), heavy(0), heavy(0);
+        /* However busy the machine is, the worker gets to spin for 50 ms. */
+        for (clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;) usleep(5000);
 #endif
     } else if (!strcmp(name, "deep")) {
         recurse((void *)1000);

@@ -10,8 +10,11 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use rankline_benches::MPI_SETTINGS;
 
 const ROUNDS: usize = 7;
+/// A few percent are to be seen in runs that differ by ten.
+const LAMMPS_ROUNDS: usize = 21;
 const MELT: &str = "/usr/share/lammps/examples/melt/in.melt";
 const RECORD: &str = "rankline record -o out/t.rankline --no-throttle --";
 
@@ -26,11 +29,6 @@ struct Usage {
     wall_seconds: f64,
     /// Of the largest process.
     peak_kib: i64,
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }
 
 fn size_of_tree(path: &Path) -> Result<u64> {
@@ -61,9 +59,7 @@ impl Bench {
         let words: Vec<_> = line.split_whitespace().collect();
         let mut command = Command::new(words[0]);
         command.args(&words[1..]).current_dir(self.folder.path()).env("PATH", &self.search_path);
-        command.envs([("OMPI_ALLOW_RUN_AS_ROOT", "1"), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")]);
-        command.envs([("OMPI_MCA_btl", "self,vader"), ("OMPI_MCA_pml", "ob1"), ("OMPI_MCA_oob_tcp_if_include", "lo")]);
-        command.envs([("UCX_TLS", "self,sm"), ("EZTRACE_TRACE_DIR", "out")]).env("RANKLINE_CACHE", self.path("cache"));
+        command.envs(MPI_SETTINGS).env("EZTRACE_TRACE_DIR", "out").env("RANKLINE_CACHE", self.path("cache"));
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(fs::File::create(self.path("errors"))?);
         let (started, mut status) = (Instant::now(), 0);
         let child = command.spawn().with_context(|| format!("cannot run {}", words[0]))?.id();
@@ -172,20 +168,27 @@ impl Bench {
         let input = fs::read_to_string(MELT).context("LAMMPS's examples are missing")?;
         let steps = |line| if str::starts_with(line, "run") { "run 4000" } else { line };
         fs::write(self.path("in.melt"), input.lines().map(steps).collect::<Vec<_>>().join("\n") + "\n")?;
-        let (mut wall, mut cpu) = (Vec::new(), Vec::new());
-        for _ in 0..ROUNDS {
-            let [untraced, traced] =
-                ["", RECORD].map(|tool| self.measure(&format!("mpirun.openmpi -n 2 {tool} lmp -in in.melt")));
-            let (untraced, traced) = (untraced?, traced?);
-            wall.push((traced.wall_seconds / untraced.wall_seconds - 1.0) * 100.0);
-            cpu.push((traced.cpu_seconds / untraced.cpu_seconds - 1.0) * 100.0);
+        let tools = ["", &RECORD.replace("--no-throttle", "--sample"), RECORD];
+        let mut seconds = tools.map(|_| Vec::new());
+        for _ in 0..LAMMPS_ROUNDS {
+            for (tool, seconds) in tools.iter().zip(&mut seconds) {
+                seconds.push(self.measure(&format!("mpirun.openmpi -n 2 {tool} lmp -in in.melt"))?.wall_seconds);
+            }
         }
-        let (least, most) = wall.iter().fold((f64::MAX, f64::MIN), |(least, most), &x| (least.min(x), most.max(x)));
-        println!(
-            "LAMMPS melt, 4,000 steps: run time {:+.1}% (pairs from {least:+.1}% to {most:+.1}%; must: 2%), CPU time {:+.1}%",
-            median(wall),
-            median(cpu)
-        );
+        let [untraced, sampled, traced] = &seconds;
+        for (name, seconds, must) in [("traced", traced, 2), ("sampled", sampled, 3)] {
+            let least = |times: &[f64]| times.iter().copied().fold(f64::MAX, f64::min);
+            let added = |traced: f64, untraced: f64| (traced / untraced - 1.0) * 100.0;
+            let mut pairs: Vec<f64> =
+                seconds.iter().zip(untraced).map(|(&with, &without)| added(with, without)).collect();
+            pairs.sort_by(f64::total_cmp);
+            let [low, median, high] = [1, 2, 3].map(|quarters| pairs[(pairs.len() - 1) * quarters / 4]);
+            println!(
+                "LAMMPS melt, 4,000 steps, {name}: run time {median:+.1}% (must: {must}%; the middle half of the pairs \
+                 from {low:+.1}% to {high:+.1}%; best against best {:+.1}%)",
+                added(least(seconds), least(untraced))
+            );
+        }
         let ours = size_of_tree(&self.path("out/t.rankline"))?;
         self.run("rankline convert out/t.rankline out/otf2 --to otf2")?;
         let otf2 = size_of_tree(&self.path("out/otf2"))?;
