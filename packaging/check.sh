@@ -52,8 +52,8 @@ for mpi in openmpi mpich; do
     expect MPI_COLLECTIVE_END otf2-print -Werror $mpi-otf2/traces.otf2
 done
 expect "halo exchange" rankline report "$RANKLINE_ROOT/share/rankline/sample-traces/halo.rankline"
-expect '^[0-9]+$' xvfb-run --auto-servernum sh -c \
-    'rankline view mpich.rankline & timeout 60 xdotool search --sync --name mpich; status=$?; kill $!; exit $status'
+expect '^[0-9]+$' xvfb-run --auto-servernum sh -c 'rankline view mpich.rankline &
+    timeout 60 sh -c "until xdotool search --name mpich; do sleep 0.1; done"; status=$?; kill $!; exit $status'
 
 cat > CMakeLists.txt << 'END'
 cmake_minimum_required(VERSION 3.10)

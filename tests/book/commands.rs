@@ -33,7 +33,8 @@ const PREAMBLE: &str = r#"
 #!/bin/sh
 [ "\$1" = view ] || exec $(command -v rankline) "\$@"
 $(command -v rankline) "\$@" &
-timeout 60 xdotool search --sync --all --pid \$! --name . && kill \$!
+# A search fails if a window closes under it, so --sync will not do.
+timeout 60 sh -c "until xdotool search --all --pid \$! --name .; do sleep 0.1; done" && kill \$!
 END
     chmod +x wrappers/*
     PATH=$PWD/wrappers:$PATH

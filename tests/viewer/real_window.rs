@@ -50,7 +50,9 @@ impl Desktop {
     /// Starts the viewer, and gives it the keyboard once its title holds `title`.
     fn view(&self, arguments: &[&str], title: &str) -> Running {
         let viewer = Running(self.command(rankline_path()).arg("view").args(arguments).spawn().unwrap());
-        self.xdotool(&format!("search --sync --onlyvisible --name {title} windowfocus --sync"));
+        // A search fails if a window closes under it, so --sync will not do.
+        let search = ["search", "--onlyvisible", "--name", title, "windowfocus", "--sync"];
+        eventually("the window opened", || self.command("xdotool").args(search).outcome().status == 0);
         viewer
     }
 
