@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
 
-use rankline_analysis::{Effort, Error, Progress, RankList, Result, TimeRange, Trace};
+use rankline_analysis::{Effort, Progress, RankList, Result, TimeRange, Trace};
 
 use crate::axis::{self, TimeAxis};
 use crate::canvas::{Anchor, Canvas, Image, Pen, Point, Raster, Svg, elide, text_width};
@@ -139,27 +137,6 @@ pub(crate) fn render_scenes(
     Ok(Rendered { bytes, coarse: panels.iter().any(|panel| panel.picture.coarse) })
 }
 
-/// The exact picture if it comes within a moment, and otherwise the quick one.
-fn best_picture_soon(trace: &Trace, scene: &Scene, progress: &Progress) -> Result<Picture> {
-    const PATIENCE: Duration = Duration::from_millis(300);
-    let quick = Picture::new(trace, scene, Effort::Quick, progress)?;
-    if !quick.coarse {
-        return Ok(quick);
-    }
-    let attempt = &Progress::default();
-    let (running, finished) = mpsc::channel::<()>();
-    let refined = std::thread::scope(|scope| {
-        scope.spawn(move || {
-            if finished.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
-                attempt.cancel();
-            }
-        });
-        let _running = running;
-        Picture::new(trace, scene, Effort::Exact, attempt)
-    });
-    if matches!(refined, Err(Error::Cancelled)) { Ok(quick) } else { refined }
-}
-
 /// One trace's part of a figure.
 struct Panel<'a> {
     trace: &'a Trace,
@@ -186,10 +163,7 @@ impl<'a> Panel<'a> {
         let widest = row_labels.iter().map(|label| text_width(&row_text(label), TEXT_SIZE)).fold(30.0, f32::max);
         let left = (MARGIN + widest + 10.0).min(width / 4.0).round();
         scene.axis.width = (width - left - 2.0 * MARGIN).floor();
-        let picture = match exact {
-            true => Picture::new(trace, &scene, Effort::Exact, progress)?,
-            false => best_picture_soon(trace, &scene, progress)?,
-        };
+        let picture = Picture::new(trace, &scene, if exact { Effort::Exact } else { Effort::Patient }, progress)?;
         Ok(Self { trace, title, scene, picture, row_labels, left })
     }
 

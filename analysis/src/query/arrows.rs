@@ -11,8 +11,8 @@ use crate::row_set::RowSet;
 use crate::time::{Nanos, TimeRange};
 use crate::trace::Trace;
 
-/// What a quick answer may read: about 15 ms on two cores.
-const QUICK_MESSAGES: f64 = 1.5e6;
+/// What a quick answer may read: about 20 ms on two cores. A sample is no larger.
+const QUICK_MESSAGES: u64 = 1_000_000;
 const NO_BAND: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -82,13 +82,13 @@ impl Trace {
         let mut blocks: Vec<&Block> = self.blocks_meeting(&rows, range).collect();
         let count = |blocks: &[&Block]| blocks.iter().map(|block| f64::from(block.count)).sum::<f64>();
         let all = count(&blocks);
-        let coarse = effort == Effort::Quick && all > QUICK_MESSAGES;
+        let coarse = all > effort.allowance(QUICK_MESSAGES) as f64;
         if coarse {
             // Steps of the golden ratio spread a sample evenly over any period that the blocks may have.
             let mut phase = 0.0;
             blocks.retain(|_| {
                 phase = (phase + 0.618_033_988_749_895) % 1.0;
-                phase < QUICK_MESSAGES / all
+                phase < QUICK_MESSAGES as f64 / all
             });
         }
         let slots = Bins::covering(range, limits.slots);

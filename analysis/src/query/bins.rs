@@ -46,7 +46,21 @@ impl Bins {
 pub enum Effort {
     /// Answer within about 50 ms, coarsely if need be.
     Quick,
+    /// The same within about a quarter of a second.
+    Patient,
     Exact,
+}
+
+impl Effort {
+    /// The work that it allows, where a quick answer may do `quick`. Work is counted and not timed, so a busy machine
+    /// gives the same answer.
+    pub fn allowance(self, quick: u64) -> u64 {
+        match self {
+            Self::Quick => quick,
+            Self::Patient => 4 * quick,
+            Self::Exact => u64::MAX,
+        }
+    }
 }
 
 const NO_LANE: u32 = u32::MAX;

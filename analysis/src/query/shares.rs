@@ -15,9 +15,9 @@ use crate::time::{Nanos, TimeRange};
 use crate::trace::Trace;
 
 /// What a quick picture may decode: about 35 ms on two cores.
-const QUICK_STEPS: f64 = 8e6;
+const QUICK_STEPS: u64 = 8_000_000;
 /// How many trees it may read. Every row of any trace fits, through its groups.
-const QUICK_TREES: usize = 2500;
+const QUICK_TREES: u64 = 2500;
 /// Finding and opening a row's chunk costs as much as this many steps.
 const STEPS_TO_OPEN_ROW: f64 = 1500.0;
 /// On average half a chunk is passed over to reach a range.
@@ -44,10 +44,8 @@ impl Trace {
         each: impl Fn(usize, &Shares) + Sync,
     ) -> Result<()> {
         let count = bands.len().max(1);
-        let budget = match effort {
-            Effort::Quick => Budget { steps: QUICK_STEPS / count as f64, trees: QUICK_TREES.div_ceil(count) },
-            Effort::Exact => Budget { steps: f64::INFINITY, trees: usize::MAX },
-        };
+        let [steps, trees] = [QUICK_STEPS, QUICK_TREES].map(|quick| effort.allowance(quick).div_ceil(count as u64));
+        let budget = Budget { steps: steps as f64, trees: trees as usize };
         progress.begin("Drawing", count as u64);
         let new_painter = || Painter { trace: self, progress, shares: Shares::new(bins), cursor: None };
         bands.par_iter().enumerate().try_for_each_init(new_painter, |painter, (number, band)| {

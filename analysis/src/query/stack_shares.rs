@@ -17,7 +17,7 @@ const QUICK_STEPS_PER_PIECE: u64 = 8192;
 impl Trace {
     /// The shares at each depth of the stack, outermost first.
     pub fn stack_shares(&self, row: RowId, bins: Bins, effort: Effort, progress: &Progress) -> Result<Vec<Shares>> {
-        let most_steps = if effort == Effort::Quick { QUICK_STEPS_PER_PIECE } else { u64::MAX };
+        let most_steps = effort.allowance(QUICK_STEPS_PER_PIECE);
         let (mut depths, mut coarse) = (Vec::<Shares>::new(), false);
         let mut cursor = self.events(row, bins.range())?;
         let mut seen: FxHashMap<(usize, RegionId), u64> = FxHashMap::default();
@@ -29,7 +29,7 @@ impl Trace {
             let mut paint = |depth: usize, region, entered: Nanos, left: Nanos| {
                 depths.resize_with(depths.len().max(depth + 1), || Shares::new(bins));
                 depths[depth].paint(region, entered.max(piece.start), left, 1.0);
-                if effort == Effort::Quick {
+                if effort != Effort::Exact {
                     *seen.entry((depth, region)).or_default() += (left - entered.max(piece.start)).0;
                 }
             };

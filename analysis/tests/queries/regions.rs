@@ -108,7 +108,7 @@ fn shares_are_true_unless_marked_coarse() {
         let bins = Bins::covering(range, 2 << random.u32(0..10));
         let bands = [some_rows(random, &case.trace), RowId(0).into()];
         let stretches = |band: usize| bands[band].iter().flat_map(|row| case.rows[row.index()].states.iter().copied());
-        for effort in [Effort::Quick, Effort::Exact] {
+        for effort in [Effort::Quick, Effort::Patient, Effort::Exact] {
             let answered = Mutex::new(Vec::new());
             let check = |band: usize, shares: &Shares| {
                 answered.lock().unwrap().push(band);

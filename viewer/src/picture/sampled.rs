@@ -47,9 +47,9 @@ impl<'a> Filler<'a> {
         effort: Effort,
     ) -> Result<Option<Self>> {
         let (read, mut events) = (trace.sampled_surroundings(scene.axis.range), 0u64);
-        for row in bands.iter().filter(|_| effort == Effort::Quick).flat_map(some_of) {
+        for row in bands.iter().filter(|_| effort != Effort::Exact).flat_map(some_of) {
             events = events.saturating_add(trace.estimate_events(row, read)?).saturating_add(EVENTS_TO_OPEN_ROW);
-            if events > QUICK_EVENTS {
+            if events > effort.allowance(QUICK_EVENTS) {
                 return Ok(None);
             }
         }
