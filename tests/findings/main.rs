@@ -108,7 +108,9 @@ fn the_file_system_the_cores_and_the_tracer_can_be_at_fault() {
         command.args(["taskset", "-c", cores.trim().split(['-', ',']).next().unwrap()]);
         command
     };
-    assert_says(first(&report_on("oversubscription", on_one_core), "oversubscription"), "2 threads share 1 core");
+    for program in ["oversubscription", "lockstep"] {
+        assert_says(first(&report_on(program, on_one_core), "oversubscription"), "2 threads share 1 core");
+    }
 }
 
 #[test]

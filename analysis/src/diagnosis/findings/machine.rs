@@ -1,50 +1,82 @@
 //! Time lost to the cores, the file system and the tracer.
 
+use std::ops::RangeInclusive;
+
 use rankline_trace_format::{Paradigm, Role};
 
 use super::{Evidence, Finding, FindingKind, ranks_doing, time};
 use crate::catalog::Process;
 use crate::diagnosis::efficiency::mean;
 use crate::rank_list::RankList;
+use crate::trace::Trace;
 use crate::units::{Bytes, Count, counted};
 
 /// About what the tracer's benchmark shows for recording one event.
 const EVENT_COST_NS: f64 = 15.0;
 
+/// The processes that may run on the cores of one.
+struct Crowd<'a> {
+    cores: RankList,
+    processes: Vec<&'a Process>,
+    threads: u64,
+}
+
+impl<'a> Crowd<'a> {
+    fn around(trace: &'a Trace, one: &Process) -> Self {
+        let cores_of = |process: &Process| {
+            trace.tables().bindings[process.binding as usize].parse::<RankList>().unwrap_or_default()
+        };
+        let cores = cores_of(one);
+        let overlaps = |other: RankList| {
+            let meets = |own: &RangeInclusive<u32>| {
+                cores.ranges().iter().any(|range| own.start() <= range.end() && range.start() <= own.end())
+            };
+            other.ranges().iter().any(meets)
+        };
+        let processes: Vec<_> = trace
+            .processes()
+            .iter()
+            .filter(|process| process.host == one.host && overlaps(cores_of(process)))
+            .collect();
+        let rows = processes.iter().flat_map(|process| process.row_ids());
+        Self { threads: rows.filter(|&row| trace.row(row).is_on_a_core()).count() as u64, cores, processes }
+    }
+
+    fn lacks_cores(&self) -> bool {
+        self.threads > self.cores.len()
+    }
+}
+
 pub(super) fn oversubscription(evidence: &Evidence) -> Option<Finding> {
     let trace = evidence.trace;
-    // Waiting for a core while spinning in MPI or at a barrier harms nobody, so only the rest is sure to.
-    let harm = |process: &Process| {
-        let (waited, time) = (process.core_wait.unwrap_or_default(), evidence.main_thread(process));
+    let waited = |process: &Process| {
         let lifetime =
             trace.source().time_of(process, process.last_tick) - trace.source().time_of(process, process.first_tick);
-        let elsewhere = lifetime - evidence.diagnosis.window.duration();
-        (waited - time.mpi - time.openmp - elsewhere).0 as f64
+        process.core_wait.unwrap_or_default() - (lifetime - evidence.diagnosis.window.duration())
     };
-    let worst = trace
-        .processes()
-        .iter()
-        .max_by(|a, b| harm(a).total_cmp(&harm(b)))
-        .filter(|worst| evidence.matters(harm(worst)))?;
+    // Waiting for a core while spinning in MPI or at a barrier may harm nobody, so only the rest is sure to.
+    let while_working = |process: &Process| {
+        let time = evidence.main_thread(process);
+        waited(process) - time.mpi - time.openmp
+    };
+    // But what every rank of a crowd has waited, the one that the others need has waited too.
+    let most_delayed = trace.processes().iter().max_by_key(|process| waited(process))?;
+    let crowd = Crowd::around(trace, most_delayed);
+    let by_all = crowd.processes.iter().map(|process| waited(process)).min().filter(|_| crowd.lacks_cores());
+    let harm = |process: &Process| {
+        let is_in_crowd = process.host == most_delayed.host && crowd.processes.iter().any(|of| of.rank == process.rank);
+        while_working(process).max(by_all.filter(|_| is_in_crowd).unwrap_or_default()).0 as f64
+    };
+    let worst = trace.processes().iter().max_by(|a, b| harm(a).total_cmp(&harm(b)))?;
+    if !evidence.matters(harm(worst)) {
+        return None;
+    }
     let ranks = evidence.leading_ranks(trace.processes().iter().map(harm));
-    let cores_of =
-        |process: &Process| trace.tables().bindings[process.binding as usize].parse::<RankList>().unwrap_or_default();
-    let cores = cores_of(worst);
-    let overlaps = |other: RankList| {
-        other
-            .ranges()
-            .iter()
-            .any(|own| cores.ranges().iter().any(|range| own.start() <= range.end() && range.start() <= own.end()))
-    };
-    let sharers: Vec<&Process> =
-        trace.processes().iter().filter(|process| process.host == worst.host && overlaps(cores_of(process))).collect();
-    let threads =
-        sharers.iter().flat_map(|process| process.row_ids()).filter(|&row| trace.row(row).is_on_a_core()).count()
-            as u64;
     let mut message =
-        format!("{} for a core for up to {} of the run.", ranks_doing(&ranks, "wait"), evidence.share(harm(worst)));
-    let host = &trace.tables().hosts[worst.host as usize];
-    let advice = if threads > cores.len() {
+        format!("{} for a core for about {} of the run.", ranks_doing(&ranks, "wait"), evidence.share(harm(worst)));
+    let (host, crowd) = (&trace.tables().hosts[worst.host as usize], Crowd::around(trace, worst));
+    let advice = if crowd.lacks_cores() {
+        let Crowd { cores, threads, .. } = crowd;
         message +=
             &format!(" On {host}, {} share {} ({cores}).", counted(threads, "thread"), counted(cores.len(), "core"));
         "Give each thread a core of its own: check the ranks per node, --cpus-per-task, --bind-to and OMP_NUM_THREADS."

@@ -58,7 +58,7 @@ impl Findings {
             ui.scope(|ui| self.efficiency(ui, workspace, &diagnosis));
             if diagnosis.findings.is_empty() {
                 ui.separator();
-                ui.weak("No findings: nothing stands out as worth fixing.");
+                ui.weak("No findings: no known cause costs a tenth of this time.");
             }
             diagnosis.findings.iter().for_each(|finding| entry(ui, workspace, finding));
         });
