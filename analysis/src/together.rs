@@ -73,7 +73,7 @@ fn index_and_diagnose(
     let Built { catalog, alignment, mpi_window, division, chunk_tables, fingerprint, .. } = built;
     let source = Source { shards: &shards, catalog: &catalog, alignment: Some(&alignment) };
     let chunks_of = |row: RowId| Ok(chunk_tables[row.index()].chunks());
-    let examination = examine(source, crew, &division, chunks_of, mpi_window, progress)?;
+    let examination = examine(source, crew, &division, chunks_of, mpi_window, None, progress)?;
     let Some((examination, (file, place))) = examination.zip(published) else { return Ok(None) };
     drop((catalog, chunk_tables));
     let trace = Trace::with_new_index(shards, &file, fingerprint, OpenOptions::default(), Some(place))?;

@@ -1,7 +1,7 @@
 use std::fs;
 
 use rankline_benches::{Shape, generate};
-use rankline_test_support::{Mpi, Run, Scratch, project_path, require};
+use rankline_test_support::{Mpi, Run, Scratch, own_host, project_path, rankline_path, require};
 use rankline_trace_format::*;
 use serde_json::{Value, json};
 
@@ -129,4 +129,16 @@ fn source_lines_stay_with_the_trace_and_a_changed_program_is_not_trusted() {
     assert_eq!([barrier("read.rankline"), barrier("packed.rankline")], [site.clone(), site]);
     let unread = barrier("unread.rankline");
     assert!(unread["line"] == 0 && unread["place"].as_str().unwrap().starts_with("load_imbalance+0x"), "{unread:#}");
+}
+
+#[test]
+fn a_full_disk_does_not_change_the_report() {
+    require!("unshare");
+    let scratch = Scratch::default();
+    generate(&scratch.path("run.rankline"), &Shape::new(4, 20_000)).unwrap();
+    let script = r#"set -e; mkdir small; mount -t tmpfs -o size=1m tmpfs small; cp -r run.rankline small; cd small
+        "$0" index run.rankline > /dev/null; if cat /dev/zero > filler; then exit 1; fi; "$0" report --json run.rankline"#;
+    let mut command = scratch.command(own_host()[0]);
+    command.args(&own_host()[1..]).args(["--mount", "sh", "-c", script]).arg(rankline_path());
+    assert_eq!(command.succeed().json(), scratch.json("report", "run.rankline"));
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::graph::Graph;
 use super::shares::{Answer, Question, Target, divide};
+use super::tally::merge_sums;
 use super::timeline::RegionTimes;
 use crate::catalog::{Catalog, RowId};
 use crate::crew::{Crew, joined};
@@ -31,12 +32,7 @@ pub(super) struct Blame {
 impl Blame {
     pub fn add(mut self, other: Self) -> Self {
         self.chained_late_senders += other.chained_late_senders;
-        self.causes.extend(other.causes);
-        self.causes.sort_by_key(|&(cause, _)| cause);
-        self.causes.dedup_by(|later, kept| {
-            kept.1 += if later.0 == kept.0 { later.1 } else { 0 };
-            later.0 == kept.0
-        });
+        merge_sums(&mut self.causes, other.causes, |sum, more| *sum += more);
         self
     }
 }

@@ -15,7 +15,7 @@ use crate::catalog::{ChunkRef, RowId};
 use crate::crew::{Crew, Division};
 use crate::cursor::Source;
 use crate::error::Result;
-use crate::matching::{Detail, extract};
+use crate::matching::{Detail, Keeping, Scratch, extract};
 use crate::progress::Progress;
 use crate::time::{Nanos, TimeRange};
 
@@ -60,12 +60,14 @@ pub(crate) fn examine(
     division: &Division,
     chunks_of: impl Fn(RowId) -> Result<Vec<ChunkRef>> + Sync,
     window: TimeRange,
+    scratch: Option<Scratch>,
     progress: &Progress,
 ) -> Result<Option<Examination>> {
     let catalog = source.catalog;
     let classes = classify(&catalog.tables);
     let new_reader = |process: &_| ProcessReader::new(catalog, process, &classes, window);
-    let (ends, readers) = extract(source, crew, division, chunks_of, Detail::Calls, new_reader, progress)?;
+    let keeping = Keeping { detail: Detail::Calls, scratch };
+    let (ends, readers) = extract(source, crew, division, chunks_of, keeping, new_reader, progress)?;
     let (mut timelines, mut usage) = (Vec::with_capacity(division.rows().len()), Vec::with_capacity(readers.len()));
     for process in readers {
         timelines.extend(process.timelines);

@@ -32,7 +32,9 @@ pub use values::*;
 pub(crate) use window::MpiSpan;
 
 use crate::crew::{Crew, Division};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::index::Places;
+use crate::matching::Scratch;
 use crate::progress::Progress;
 use crate::time::{Nanos, TimeRange};
 use crate::trace::Trace;
@@ -55,7 +57,15 @@ impl Trace {
 
     fn diagnose_anew(&self, window: TimeRange, progress: &Progress) -> Result<Diagnosis> {
         let division = Division::new(self.catalog(), Crew::ALONE);
-        let examination = examine(self.source(), Crew::ALONE, &division, |row| self.chunks_of(row), window, progress)?;
+        let examine = |scratch| {
+            examine(self.source(), Crew::ALONE, &division, |row| self.chunks_of(row), window, scratch, progress)
+        };
+        let file = Places::of(self.path(), self.options.raw_times).workspaces().find_map(Result::ok);
+        let examination = match examine(file.map(|file| Scratch::new(file, self.path()))) {
+            // A full disk costs only memory.
+            Err(Error::IndexUnwritable { .. }) => examine(None),
+            outcome => outcome,
+        }?;
         conclude(self, examination.expect("one that works alone leads"))
     }
 }

@@ -14,6 +14,8 @@ use crate::time::{Nanos, TimeRange};
 
 /// More than a screen can show, and about a megabyte to keep.
 const MOST_WAITS_KEPT: usize = 100_000;
+/// In processes. It bounds the hash table of their culprits, which takes three times the room of a list.
+const LONGEST_RUN: usize = 1 << 15;
 
 /// One wait that stands for others.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -46,6 +48,9 @@ impl Caused {
     }
 }
 
+/// The position of a process that was waited for, and the kind of wait.
+type Culprit = (u32, Option<WaitKind>);
+
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Tally {
     pub by_process: Vec<Waits>,
@@ -54,8 +59,8 @@ pub(super) struct Tally {
     pub longest: Vec<Wait>,
     shortest_kept: Nanos,
     pub has_more: bool,
-    /// By the position of the process that was waited for.
-    pub caused: FxHashMap<(u32, Option<WaitKind>), Caused>,
+    /// Sorted.
+    pub caused: Vec<(Culprit, Caused)>,
     /// For each region, the time of all threads that are on a core, with their waits.
     pub region_times: Vec<u128>,
 }
@@ -66,18 +71,27 @@ impl Tally {
         let empty =
             || Self { by_region: vec![Waits::default(); regions], region_times: vec![0; regions], ..Self::default() };
         let of_run = |processes: &[crate::Process]| {
-            let (mut tally, mut times) = (empty(), RegionTimes::new(regions));
+            let (mut tally, mut times, mut caused) = (empty(), RegionTimes::new(regions), FxHashMap::default());
             for process in processes {
                 tally.by_process.push(Waits::default());
-                process.row_ids().for_each(|row| tally.add_row(graph, catalog, row, &mut times));
+                process.row_ids().for_each(|row| tally.add_row(graph, catalog, row, &mut times, &mut caused));
             }
+            tally.caused = caused.into_iter().collect();
+            tally.caused.sort_unstable_by_key(|&(culprit, _)| culprit);
             tally
         };
-        let runs = processes.par_chunks(processes.len().div_ceil(rayon::current_num_threads()).max(1));
+        let runs = processes.par_chunks(processes.len().div_ceil(rayon::current_num_threads()).clamp(1, LONGEST_RUN));
         runs.map(of_run).reduce_with(Self::append).unwrap_or_else(empty)
     }
 
-    fn add_row(&mut self, graph: &Graph, catalog: &Catalog, row: RowId, times: &mut RegionTimes) {
+    fn add_row(
+        &mut self,
+        graph: &Graph,
+        catalog: &Catalog,
+        row: RowId,
+        times: &mut RegionTimes,
+        caused: &mut FxHashMap<Culprit, Caused>,
+    ) {
         let timeline = graph.timeline(row);
         for call in timeline.calls.iter().filter(|call| call.wait().0 > 0) {
             let (&Call { entered, left, released, cause, kind, region, .. }, wait) = (call, call.wait());
@@ -85,7 +99,7 @@ impl Tally {
             let longest = Example { wait, entered, left, cause, kind };
             let own = Caused { time, one_way: if call.is_exchange { 0 } else { time }, longest };
             let key = (catalog.rows[cause.index()].process, kind);
-            self.caused.entry(key).and_modify(|known| known.add(own)).or_insert(own);
+            caused.entry(key).and_modify(|known| known.add(own)).or_insert(own);
             let Some(kind) = kind else { continue };
             times.add(region, wait.0 as i64);
             self.by_process.last_mut().into_iter().for_each(|waits| waits.add_time(kind, time));
@@ -122,9 +136,20 @@ impl Tally {
         self.longest.extend(later.longest);
         self.has_more |= later.has_more;
         self.trim();
-        for (key, more) in later.caused {
-            self.caused.entry(key).and_modify(|known| known.add(more)).or_insert(more);
-        }
+        merge_sums(&mut self.caused, later.caused, Caused::add);
         self
     }
+
+    pub fn caused_by(&self, culprit: Culprit) -> Option<&Caused> {
+        self.caused.binary_search_by_key(&culprit, |&(culprit, _)| culprit).ok().map(|found| &self.caused[found].1)
+    }
+}
+
+/// Leaves `sums` sorted, with one entry for each key that it or `more` had, and no room to spare.
+pub(super) fn merge_sums<K: Ord + Copy, V: Copy>(sums: &mut Vec<(K, V)>, more: Vec<(K, V)>, add: impl Fn(&mut V, V)) {
+    sums.reserve_exact(more.len());
+    sums.extend(more);
+    sums.sort_by_key(|&(key, _)| key);
+    sums.dedup_by(|later, kept| (later.0 == kept.0).then(|| add(&mut kept.1, later.1)).is_some());
+    sums.shrink_to_fit();
 }

@@ -12,7 +12,7 @@ use crate::crew::{Crew, Division};
 use crate::cursor::Source;
 use crate::diagnosis::MpiSpan;
 use crate::error::Result;
-use crate::matching::{Detail, Stored, extract, store};
+use crate::matching::{Detail, Keeping, Stored, extract, store};
 use crate::progress::Progress;
 use crate::shards::Shards;
 use crate::summary::{Summaries, summarise};
@@ -66,7 +66,8 @@ pub(crate) fn build(
     let local = Source { shards, catalog: &catalog, alignment: None };
     let (no_span, chunks_of) =
         (MpiSpan::new(&catalog.tables), |row: crate::RowId| Ok(chunk_tables[row.index()].chunks()));
-    let (ends, spans) = extract(local, crew, &division, chunks_of, Detail::Order, |_| no_span, progress)?;
+    let keeping = Keeping { detail: Detail::Order, scratch: None };
+    let (ends, spans) = extract(local, crew, &division, chunks_of, keeping, |_| no_span, progress)?;
     catalog.losses.damaged_chunks += ends.malformed_chunks;
     let alignment =
         if raw_times { clock::unaligned(&catalog.clocks) } else { clock::align(&catalog, &ends, crew, progress)? };

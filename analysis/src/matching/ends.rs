@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::log::{LogKey, LogReader};
+use super::scratch::Stowed;
 use super::unfinished::Stop;
 use crate::catalog::Catalog;
 use crate::crew::{Crew, Division};
@@ -16,6 +17,8 @@ use crate::error::Result;
 #[derive(Default)]
 pub(crate) struct ProcessEnds {
     pub(super) bytes: Vec<u8>,
+    /// In place of `bytes`.
+    pub(super) stowed: Option<Stowed>,
     /// Sorted, each with where it ends in `bytes`.
     pub(super) logs: Vec<(LogKey, usize)>,
     pub(super) has_gap: bool,
@@ -40,7 +43,8 @@ impl ProcessEnds {
     }
 
     fn bytes_of(&self, position: usize) -> &[u8] {
-        &self.bytes[position.checked_sub(1).map_or(0, |before| self.logs[before].1)..self.logs[position].1]
+        let bytes = self.stowed.as_ref().map_or(&self.bytes[..], Stowed::bytes);
+        &bytes[position.checked_sub(1).map_or(0, |before| self.logs[before].1)..self.logs[position].1]
     }
 
     /// Empty when the process has no such log.
@@ -70,7 +74,7 @@ impl ProcessEnds {
             }
         }
         kept.bytes.shrink_to_fit();
-        (self.bytes, self.logs) = (kept.bytes, kept.logs);
+        (self.bytes, self.stowed, self.logs) = (kept.bytes, None, kept.logs);
     }
 }
 
@@ -121,7 +125,7 @@ impl Ends {
     pub fn batches(&self, bytes: usize, fewest: usize) -> Vec<Range<usize>> {
         let (mut batches, mut start, mut held) = (Vec::new(), self.own.start, 0);
         for position in self.own.clone() {
-            held += self.processes[position].bytes.len();
+            held += self.processes[position].logs.last().map_or(0, |&(_, end)| end);
             if held >= bytes && position + 1 - start >= fewest || position + 1 == self.own.end {
                 batches.push(start..position + 1);
                 (start, held) = (position + 1, 0);

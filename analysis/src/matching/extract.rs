@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ends::{Ends, ProcessEnds};
 use super::log::{End, LogKey, LogReader, LogWriter, Moment};
+use super::scratch::Scratch;
 use super::thread::{Buffers, Post, ThreadReader};
 use super::unfinished::{Operation, Stop};
 use crate::catalog::{ChunkRef, Process, RowId};
@@ -25,6 +26,12 @@ pub(crate) enum Detail {
     Order,
     /// Also when the call that completed it was entered and left.
     Calls,
+}
+
+pub(crate) struct Keeping {
+    pub detail: Detail,
+    /// Without one the logs stay in memory.
+    pub scratch: Option<Scratch>,
 }
 
 /// Receives that fit, were posted after `after` and completed by `until` may be paired wrongly.
@@ -213,12 +220,12 @@ impl ProcessLogs {
             bytes.extend_from_slice(&writer.bytes);
             logs.push((key, bytes.len()));
         }
-        let has_gap = self.first_gap.is_some();
+        let (has_gap, has_skips) = (self.first_gap.is_some(), std::mem::take(&mut self.has_skips));
         self.numbers.clear();
         self.doubts.clear();
         self.communicating_rows.clear();
         (self.first_gap, self.is_damaged, self.cancels_sends) = (None, false, false);
-        ProcessEnds { bytes, logs, has_gap, has_skips: std::mem::take(&mut self.has_skips), stops, malformed_chunks }
+        ProcessEnds { bytes, stowed: None, logs, has_gap, has_skips, stops, malformed_chunks }
     }
 }
 
@@ -266,7 +273,7 @@ pub(crate) fn extract<O: Observer>(
     crew: Crew,
     division: &Division,
     chunks_of: impl Fn(RowId) -> Result<Vec<ChunkRef>> + Sync,
-    detail: Detail,
+    Keeping { detail, scratch }: Keeping,
     new_observer: impl Fn(&Process) -> O + Sync,
     progress: &Progress,
 ) -> Result<(Ends, Vec<O>)> {
@@ -300,9 +307,12 @@ pub(crate) fn extract<O: Observer>(
         }
         observer.finish();
         source.shards.release();
-        Ok((logs.finish(stops, malformed_chunks), observer))
+        let mut ends = logs.finish(stops, malformed_chunks);
+        ends.stowed = scratch.as_ref().map(|scratch| scratch.stow(&std::mem::take(&mut ends.bytes))).transpose()?;
+        Ok((ends, observer))
     };
     let own = source.catalog.processes[division.processes()].par_iter();
     let (processes, observers) = own.map_init(Default::default, read).collect::<Result<_>>()?;
+    scratch.map(Scratch::finish).transpose()?;
     Ok((Ends::new(processes, source.catalog, crew, division)?, observers))
 }

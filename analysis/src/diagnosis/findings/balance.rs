@@ -50,7 +50,7 @@ pub(super) fn find(evidence: &Evidence, slow_hosts: &SlowHosts, explained: f64) 
 
 /// For each rank, `part` of the time that others waited for it in waits of `kind`.
 fn caused(evidence: &Evidence, kind: WaitKind, part: impl Fn(&Caused) -> u128) -> Vec<f64> {
-    let of_process = |process| evidence.tally.caused.get(&(process, Some(kind))).map_or(0, &part) as f64;
+    let of_process = |process| evidence.tally.caused_by((process, Some(kind))).map_or(0, &part) as f64;
     (0..evidence.usage.len() as u32).map(of_process).collect()
 }
 

@@ -175,7 +175,7 @@ impl Evidence<'_> {
 
     /// The call of the longest wait that `is_wanted`, or else the whole window.
     fn range_of_longest(&self, is_wanted: impl Fn(&Example) -> bool) -> TimeRange {
-        let longest = self.tally.caused.values().map(|caused| caused.longest).filter(is_wanted).max();
+        let longest = self.tally.caused.iter().map(|(_, caused)| caused.longest).filter(is_wanted).max();
         longest.map_or(self.diagnosis.window, |call| TimeRange::new(call.entered, call.left))
     }
 
