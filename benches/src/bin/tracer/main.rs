@@ -4,17 +4,16 @@
 //! take turns and each counts with its best round, as other load only ever adds time.
 //! Name parts to run only those: mpi regions openmp memory lammps
 
+mod turns;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use rankline_benches::MPI_SETTINGS;
 
 const ROUNDS: usize = 7;
-/// A few percent are to be seen in runs that differ by ten.
-const LAMMPS_ROUNDS: usize = 21;
 const MELT: &str = "/usr/share/lammps/examples/melt/in.melt";
 const RECORD: &str = "rankline record -o out/t.rankline --no-throttle --";
 
@@ -26,7 +25,6 @@ struct Bench {
 #[derive(Clone, Copy)]
 struct Usage {
     cpu_seconds: f64,
-    wall_seconds: f64,
     /// Of the largest process.
     peak_kib: i64,
 }
@@ -53,16 +51,20 @@ impl Bench {
         self.folder.path().join(name)
     }
 
-    /// Runs a command line whose words hold no blanks.
-    #[allow(unsafe_code)]
-    fn run(&self, line: &str) -> Result<Usage> {
+    /// The words of `line` hold no blanks.
+    fn command(&self, line: &str) -> Result<Command> {
         let words: Vec<_> = line.split_whitespace().collect();
         let mut command = Command::new(words[0]);
         command.args(&words[1..]).current_dir(self.folder.path()).env("PATH", &self.search_path);
         command.envs(MPI_SETTINGS).env("EZTRACE_TRACE_DIR", "out").env("RANKLINE_CACHE", self.path("cache"));
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(fs::File::create(self.path("errors"))?);
-        let (started, mut status) = (Instant::now(), 0);
-        let child = command.spawn().with_context(|| format!("cannot run {}", words[0]))?.id();
+        Ok(command)
+    }
+
+    #[allow(unsafe_code)]
+    fn run(&self, line: &str) -> Result<Usage> {
+        let mut status = 0;
+        let child = self.command(line)?.spawn().with_context(|| format!("cannot run `{line}`"))?.id();
         // SAFETY: the status and the usage are valid to write.
         let usage = unsafe {
             let mut usage = std::mem::zeroed();
@@ -71,11 +73,7 @@ impl Bench {
         };
         ensure!(status == 0, "`{line}` failed: {}", fs::read_to_string(self.path("errors"))?);
         let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
-        Ok(Usage {
-            cpu_seconds: seconds(usage.ru_utime) + seconds(usage.ru_stime),
-            wall_seconds: started.elapsed().as_secs_f64(),
-            peak_kib: usage.ru_maxrss,
-        })
+        Ok(Usage { cpu_seconds: seconds(usage.ru_utime) + seconds(usage.ru_stime), peak_kib: usage.ru_maxrss })
     }
 
     /// The same with an empty folder `out`. As a rank, `record` becomes the program and reads no trace afterwards.
@@ -168,26 +166,23 @@ impl Bench {
         let input = fs::read_to_string(MELT).context("LAMMPS's examples are missing")?;
         let steps = |line| if str::starts_with(line, "run") { "run 4000" } else { line };
         fs::write(self.path("in.melt"), input.lines().map(steps).collect::<Vec<_>>().join("\n") + "\n")?;
-        let tools = ["", &RECORD.replace("--no-throttle", "--sample"), RECORD];
-        let mut seconds = tools.map(|_| Vec::new());
-        for _ in 0..LAMMPS_ROUNDS {
-            for (tool, seconds) in tools.iter().zip(&mut seconds) {
-                seconds.push(self.measure(&format!("mpirun.openmpi -n 2 {tool} lmp -in in.melt"))?.wall_seconds);
-            }
+        let variants = [
+            ("traced (must: 2%)", "rankline record -o out/t.rankline --"),
+            ("sampled (must: 3%)", "rankline record -o out/s.rankline --sample --"),
+            ("untraced again, which shows the noise", ""),
+        ];
+        let mut added = variants.map(|_| Vec::new());
+        for _ in 0..ROUNDS {
+            self.measure("true")?;
+            let launch = |tool: &str| self.command(&format!("mpirun.openmpi -n 2 {tool} lmp -in in.melt -log none"));
+            let [traced, sampled, again] = variants.map(|(_, tool)| launch(tool));
+            let [untraced, others @ ..] = turns::take_turns([launch("")?, traced?, sampled?, again?], 2)?;
+            added.iter_mut().zip(others).for_each(|(added, seconds)| added.push((seconds / untraced - 1.0) * 100.0));
         }
-        let [untraced, sampled, traced] = &seconds;
-        for (name, seconds, must) in [("traced", traced, 2), ("sampled", sampled, 3)] {
-            let least = |times: &[f64]| times.iter().copied().fold(f64::MAX, f64::min);
-            let added = |traced: f64, untraced: f64| (traced / untraced - 1.0) * 100.0;
-            let mut pairs: Vec<f64> =
-                seconds.iter().zip(untraced).map(|(&with, &without)| added(with, without)).collect();
-            pairs.sort_by(f64::total_cmp);
-            let [low, median, high] = [1, 2, 3].map(|quarters| pairs[(pairs.len() - 1) * quarters / 4]);
-            println!(
-                "LAMMPS melt, 4,000 steps, {name}: run time {median:+.1}% (must: {must}%; the middle half of the pairs \
-                 from {low:+.1}% to {high:+.1}%; best against best {:+.1}%)",
-                added(least(seconds), least(untraced))
-            );
+        for ((name, _), mut added) in variants.into_iter().zip(added) {
+            added.sort_by(f64::total_cmp);
+            let [low, median, high] = [0, ROUNDS / 2, ROUNDS - 1].map(|round| added[round]);
+            println!("LAMMPS melt, 4,000 steps, {name}: run time {median:+.1}%, from {low:+.1}% to {high:+.1}%");
         }
         let ours = size_of_tree(&self.path("out/t.rankline"))?;
         self.run("rankline convert out/t.rankline out/otf2 --to otf2")?;
