@@ -129,15 +129,15 @@ impl<'a> RowCursor<'a> {
     pub fn seek(&mut self, range: TimeRange) {
         let begun = self.chunks.partition_point(|chunk| self.time_of(chunk.first_tick) < range.start);
         if self.next_chunk < begun || self.now >= range.start {
-            self.restart(begun);
+            self.restart(begun, range.start);
         }
         self.end = range.start;
         while self.step().is_some() {}
         self.end = range.end;
     }
 
-    /// Starts afresh from the last decodable one of the first `chunks` chunks.
-    fn restart(&mut self, chunks: usize) {
+    /// Starts afresh from the last decodable one of the first `chunks` chunks, and passes its events before `until`.
+    fn restart(&mut self, chunks: usize, until: Nanos) {
         self.inferred.clear();
         self.stack.clear();
         self.piece = self.source.correction(self.process).piece_at(Nanos(0));
@@ -146,8 +146,39 @@ impl<'a> RowCursor<'a> {
         if let Some(chunk) = (0..chunks).rev().find(|&chunk| self.decode(chunk)) {
             self.stack = self.open_at_chunk_start(chunk);
             (self.presence, self.paused) = (Presence::Present, self.decoder.starts_paused());
-            (self.next_chunk, self.now) = (chunk + 1, self.time_of(self.chunks[chunk].first_tick));
+            self.next_chunk = chunk + 1;
+            self.pass_events(self.chunks[chunk], until);
         }
+    }
+
+    /// What [`Self::step`] would do from the start of `chunk`, in a third of the time: only the ticks of the calls that
+    /// stay open are turned into times.
+    fn pass_events(&mut self, chunk: ChunkRef, until: Nanos) {
+        let (mut last_passed, mut bound) = (chunk.first_tick.0, chunk.last_tick.0);
+        while last_passed < bound {
+            let middle = bound - (bound - last_passed) / 2;
+            if self.time_of(Ticks(middle)) < until { last_passed = middle } else { bound = middle - 1 }
+        }
+        // From here up, the stack holds ticks.
+        let (mut first_new, mut now, mut position) = (self.stack.len(), chunk.first_tick, self.position);
+        while let Some((tick, event)) = self.decoder.next(&mut position).filter(|(tick, _)| tick.0 <= last_passed) {
+            (self.position, now) = (position, tick);
+            match *event {
+                Event::Enter { region, .. } if self.stack.len() < MAX_DEPTH => {
+                    self.stack.push(OpenCall { region, entered: Nanos(tick.0) });
+                }
+                Event::Leave { region } => {
+                    self.stack.pop_if(|call| call.region == region);
+                    first_new = first_new.min(self.stack.len());
+                }
+                Event::Recording { on } => self.paused = !on,
+                _ => {}
+            }
+        }
+        for depth in first_new..self.stack.len() {
+            self.stack[depth].entered = self.time_of(Ticks(self.stack[depth].entered.0));
+        }
+        self.now = self.time_of(now);
     }
 
     /// The regions open after the last step, outermost first.
@@ -155,7 +186,7 @@ impl<'a> RowCursor<'a> {
         &self.stack
     }
 
-    /// The call that the latest `Leave` ended.
+    /// After a `Leave` step, the call that it ended.
     pub fn last_left(&self) -> Option<OpenCall> {
         self.last_left
     }

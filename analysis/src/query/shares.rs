@@ -14,14 +14,15 @@ use crate::summary::{CELLS, FULL_SHARE, Node, Unit};
 use crate::time::{Nanos, TimeRange};
 use crate::trace::Trace;
 
-/// What a quick picture may decode: about 35 ms on two cores.
-const QUICK_STEPS: u64 = 8_000_000;
+/// What a quick picture may decode: about 40 ms on two cores.
+const QUICK_STEPS: u64 = 5_000_000;
 /// How many trees it may read. Every row of any trace fits, through its groups.
 const QUICK_TREES: u64 = 2500;
 /// Finding and opening a row's chunk costs as much as this many steps.
 const STEPS_TO_OPEN_ROW: f64 = 1500.0;
 /// On average half a chunk is passed over to reach a range.
-const MOST_STEPS_TO_SEEK: u64 = 4096;
+const MOST_EVENTS_TO_PASS: u64 = 4096;
+const EVENTS_PASSED_PER_STEP: f64 = 3.0;
 /// With fewer cells than this across the picture, one row in detail says more than the mean of all.
 const FEWEST_USEFUL_CELLS: u64 = 8;
 
@@ -129,7 +130,8 @@ impl<'a> Painter<'a> {
         let by_unit = || too_wide.chunk_by(|a, b| a.0 == b.0);
         let cost_of_one_row = |leaves: &[(Unit, Node)]| {
             let rows = summaries.rows(leaves[0].0);
-            let to_seek = trace.rows()[rows.start as usize].events.min(MOST_STEPS_TO_SEEK) as f64;
+            let to_seek =
+                trace.rows()[rows.start as usize].events.min(MOST_EVENTS_TO_PASS) as f64 / EVENTS_PASSED_PER_STEP;
             STEPS_TO_OPEN_ROW
                 + to_seek
                 + leaves.iter().map(|(_, leaf)| steps_within(leaf, range)).sum::<f64>() / rows.len() as f64

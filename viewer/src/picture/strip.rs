@@ -7,7 +7,7 @@ use rankline_analysis::format::RegionId;
 use super::columns::Columns;
 use crate::canvas::Image;
 use crate::colour::Rgb;
-use crate::palette::{Group, Palette};
+use crate::palette::{Group, Look, Palette};
 
 /// A strip thinner than this mixes its colours, as stacking them would only make stripes.
 const THINNEST_STACK: usize = 7;
@@ -23,6 +23,20 @@ fn dotted(colour: Rgb, x: usize, y: usize) -> [f32; 3] {
     if y % 4 == 2 && (x + y / 2).is_multiple_of(4) { colour.mix(colour.ink(), 0.3) } else { colour }.channels()
 }
 
+/// Fills one line with the mean colour of each column. A picture may have a thousand, so it goes layer by layer.
+fn mix<'a>(line: &mut Image, idle: [f32; 3], layers: impl Iterator<Item = ([f32; 3], &'a [f32])>) {
+    let mut levels = idle.map(|level| vec![level + 0.5; line.width]);
+    for (colour, shares) in layers {
+        for ((levels, level), idle) in levels.iter_mut().zip(colour).zip(idle) {
+            levels.iter_mut().zip(shares).for_each(|(sum, share)| *sum += share * (level - idle));
+        }
+    }
+    let [reds, greens, blues] = levels;
+    for (pixel, ((red, green), blue)) in line.pixels.iter_mut().zip(reds.into_iter().zip(greens).zip(blues)) {
+        *pixel = [red as u8, green as u8, blue as u8, u8::MAX];
+    }
+}
+
 /// A strip `height` pixels tall, or one line that stands for them all.
 pub fn paint(columns: &Columns, height: usize, palette: &Palette) -> Image {
     let lines = if height < THINNEST_STACK { 1 } else { height };
@@ -31,6 +45,13 @@ pub fn paint(columns: &Columns, height: usize, palette: &Palette) -> Image {
     let (idle, veil) = (palette.theme.surface().channels(), palette.veil().channels());
 
     let mut image = Image::filled(columns.width, lines, palette.theme.surface());
+    let is_plain = |look: &Look| !matches!(look.group, Group::Unrecorded | Group::Sampled | Group::Tracer);
+    if lines == 1 && layers.iter().all(|(look, _)| is_plain(look)) {
+        let colour = |look: &Look| if look.hidden { veil } else { look.colour.channels() };
+        let layers = layers.iter().map(|(look, shares)| (colour(look), &shares[..]));
+        mix(&mut image, idle, layers.chain([(veil, &columns.filtered[..])]));
+        return image;
+    }
     // Each line's difference from the idle colour, from the bottom up.
     let mut tints = vec![[0.0f32; 3]; lines];
     for x in 0..columns.width {
