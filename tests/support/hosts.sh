@@ -39,5 +39,6 @@ chmod +x /run/on-host /run/remote-shell
 unset RANKLINE_CACHE XDG_CACHE_HOME
 export HOME=/run/local
 export OMPI_MCA_plm_rsh_agent=/run/remote-shell OMPI_MCA_btl=self,tcp OMPI_MCA_oob_tcp_if_include=eth0
-export HYDRA_LAUNCHER=rsh HYDRA_LAUNCHER_EXEC=/run/remote-shell UCX_TLS=self,tcp UCX_NET_DEVICES=eth0
+# Over TCP, MPICH 4.0 hangs in MPI_Finalize on a busy machine, traced or not. So only its launcher uses the network.
+export HYDRA_LAUNCHER=rsh HYDRA_LAUNCHER_EXEC=/run/remote-shell UCX_TLS=self,posix,sysv
 /run/on-host node1 "$@"
