@@ -23,13 +23,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         })?),
         None => program::examine_default_libraries(),
     };
-    lines.extend([
-        ("Tracer", host::tracer()),
-        ("Folder", host::folder()),
-        ("Clock", host::clock()),
-        ("OTF2", host::otf2()),
-        ("Window", window::examine()),
-    ]);
+    lines.extend([("Tracer", host::tracer()), ("Folder", host::folder()), ("Clock", host::clock())]);
+    lines.extend(host::counters().map(|answer| ("Counters", answer)));
+    lines.extend([("OTF2", host::otf2()), ("Window", window::examine())]);
     let mut out = io::stdout().lock();
     for (topic, answer) in lines {
         let (verdict, text) = match answer {

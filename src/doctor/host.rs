@@ -1,5 +1,6 @@
 //! What this host offers to any program.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -40,6 +41,18 @@ pub fn clock() -> Answer {
     Yes(match source.as_deref().map_or("unknown", str::trim) {
         source @ ("tsc" | "arch_sys_counter") => format!("the processor's counter ({source})"),
         source => format!("the monotonic clock, which costs more: the kernel's clock source is {source}"),
+    })
+}
+
+/// One answer for the counters that work, and one for each reason that others do not.
+pub fn counters() -> impl Iterator<Item = Answer> {
+    let mut by_outcome = BTreeMap::<_, Vec<_>>::new();
+    for (name, outcome) in rankline_setup::counters::probe() {
+        by_outcome.entry(outcome).or_default().push(name);
+    }
+    by_outcome.into_iter().map(|(outcome, names)| match outcome {
+        Ok(()) => Yes(names.join(", ")),
+        Err(cause) => No(format!("{cause}: {}", names.join(", "))),
     })
 }
 

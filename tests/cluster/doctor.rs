@@ -43,6 +43,18 @@ fn it_names_the_mpi_of_the_program_and_leaves_nothing_behind() {
 }
 
 #[test]
+fn the_counters_that_it_grants_are_those_that_a_recording_gets() {
+    require!("gcc");
+    let scratch = Scratch::default();
+    compile(&scratch, "gcc", "sample-traces/programs/openmp_barrier.c", "-fopenmp");
+    for counter in ["page-faults", "branch-misses"] {
+        let warnings = scratch.rankline(["record", "-o", counter, "--counters", counter, "./a.out"]).succeed().stderr;
+        let verdict = if warnings.contains("without these counters") { "NO" } else { "yes" };
+        assert_says(&mut scratch.rankline(["doctor"]), &[("Counters", verdict, counter)]);
+    }
+}
+
+#[test]
 fn it_tells_the_openmp_runtimes_apart() {
     require!("gcc", "clang");
     let scratch = Scratch::default();
