@@ -151,8 +151,8 @@ impl<'a> RowCursor<'a> {
         }
     }
 
-    /// What [`Self::step`] would do from the start of `chunk`, in a third of the time: only the ticks of the calls that
-    /// stay open are turned into times.
+    /// What [`Self::step`] would do from the start of `chunk`, but only the ticks of the calls that stay open are
+    /// turned into times.
     fn pass_events(&mut self, chunk: ChunkRef, until: Nanos) {
         let (mut last_passed, mut bound) = (chunk.first_tick.0, chunk.last_tick.0);
         while last_passed < bound {
