@@ -5,5 +5,5 @@ mod measure;
 mod schedule;
 
 pub use generator::{Generated, generate};
-pub use measure::{MPI_SETTINGS, Measured, best_of, measure, rankline};
+pub use measure::{MPI_SETTINGS, Measured, best_of, measure, rankline, time};
 pub use schedule::Shape;

@@ -37,6 +37,14 @@ pub const MPI_SETTINGS: [(&str, &str); 6] = [
     ("UCX_TLS", "self,sm"),
 ];
 
+/// The seconds that `command` takes. Nothing watches it, as that would take time from a command that uses every core.
+pub fn time(command: &mut Command) -> anyhow::Result<f64> {
+    let start = Instant::now();
+    let status = command.stdout(Stdio::null()).status().with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(status.success(), "{command:?} failed");
+    Ok(start.elapsed().as_secs_f64())
+}
+
 /// Runs `command`, which must succeed, without its standard output.
 pub fn measure(command: &mut Command) -> anyhow::Result<Measured> {
     let start = Instant::now();

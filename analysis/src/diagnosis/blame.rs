@@ -14,7 +14,7 @@ use super::shares::{Answer, Question, Target, divide};
 use super::tally::merge_sums;
 use super::timeline::RegionTimes;
 use crate::catalog::{Catalog, RowId};
-use crate::crew::{Crew, joined};
+use crate::crew::Crew;
 use crate::error::Result;
 use crate::progress::Progress;
 
@@ -55,6 +55,14 @@ struct Ledger<'a> {
     debts: Vec<Debt>,
 }
 
+/// The questions of one row to one worker, in the order of its calls, or the answers to them.
+#[derive(Serialize, Deserialize)]
+struct Bundle {
+    waiter: RowId,
+    #[serde(with = "serde_bytes")]
+    bytes: Vec<u8>,
+}
+
 /// An amount that passes on to a call of a row.
 type Payment = (RowId, u32, u64);
 
@@ -90,27 +98,33 @@ impl Ledger<'_> {
         }
     }
 
-    fn new_times(&self) -> RegionTimes {
-        RegionTimes::new(self.catalog.tables.regions.len())
+    /// What a thread works each answer out on.
+    fn new_sheets(&self) -> (RegionTimes, Answer) {
+        (RegionTimes::new(self.catalog.tables.regions.len()), Answer::default())
     }
 
-    /// The answers for this round's waits that other workers' rows caused, sorted.
-    fn ask_others(&self, round: usize, rounds: usize, crew: Crew) -> Result<Vec<((RowId, u32), Answer)>> {
-        let (graph, mut mail) = (self.graph, crew.mailbags());
-        for row in graph.division.rows().map(RowId).filter(|_| crew.size > 1) {
-            for (call, late) in self.waits(row, round, rounds).filter(|&(_, late)| graph.position(late).is_none()) {
-                mail[graph.division.worker_of(late)].push(Question::new(graph, row, call));
+    /// Each worker's answers for this round's waits that its rows caused, sorted by waiter.
+    fn ask_others(&self, round: usize, rounds: usize, crew: Crew) -> Result<Vec<Vec<Bundle>>> {
+        let (graph, mut mail) = (self.graph, crew.mailbags::<Bundle>());
+        for waiter in graph.division.rows().map(RowId).filter(|_| crew.size > 1) {
+            for (call, late) in self.waits(waiter, round, rounds).filter(|&(_, late)| graph.position(late).is_none()) {
+                let bag = &mut mail[graph.division.worker_of(late)];
+                if bag.last().is_none_or(|bundle| bundle.waiter != waiter) {
+                    bag.push(Bundle { waiter, bytes: Vec::new() });
+                }
+                Question::new(graph, waiter, call).write(&mut bag.last_mut().expect("it has one").bytes);
             }
         }
-        let answer = |times: &mut RegionTimes, question: Question| {
-            let mut answer = Answer::default();
-            self.answer(&question, times, &mut answer);
-            ((question.waiter, question.call), answer)
+        let answer = |(times, answer): &mut (RegionTimes, Answer), Bundle { waiter, bytes: asked }| {
+            let (mut input, mut bytes) = (&asked[..], Vec::with_capacity(2 * asked.len()));
+            while let Some(question) = Question::read(waiter, &mut input) {
+                self.answer(&question, times, answer);
+                answer.write(question.call, &mut bytes);
+            }
+            Bundle { waiter, bytes }
         };
-        let answer_all = |asked: Vec<Question>| asked.into_par_iter().map_init(|| self.new_times(), answer).collect();
-        let mut answers = joined(crew.deal::<Vec<_>>(crew.deal(mail)?.into_iter().map(answer_all).collect())?);
-        answers.sort_by_key(|&(wait, _)| wait);
-        Ok(answers)
+        let answer_all = |asked: Vec<Bundle>| asked.into_par_iter().map_init(|| self.new_sheets(), answer).collect();
+        crew.deal(crew.deal(mail)?.into_par_iter().map(answer_all).collect())
     }
 
     /// Each row's shares, and the chained part of the late-sender waits.
@@ -122,16 +136,18 @@ impl Ledger<'_> {
         let mut shares = vec![Vec::new(); graph.timelines.len()];
         for round in 0..rounds {
             let answers = self.ask_others(round, rounds, crew)?;
-            let of_row = |(times, own): &mut (RegionTimes, Answer), (position, out): (usize, &mut Vec<u8>)| {
+            let of_row = |(times, answer): &mut (RegionTimes, Answer), (position, out): (usize, &mut Vec<u8>)| {
                 let (row, mut chained) = (graph.row_at(position), 0);
-                let mut answers = answers[answers.partition_point(|(wait, _)| wait.0 < row)..].iter();
+                let mut unread = FxHashMap::<usize, &[u8]>::default();
                 for (call, late) in self.waits(row, round, rounds) {
-                    let answer = if graph.position(late).is_some() {
-                        self.answer(&Question::new(graph, row, call), times, own);
-                        &*own
+                    if graph.position(late).is_some() {
+                        self.answer(&Question::new(graph, row, call), times, answer);
                     } else {
-                        &answers.next().expect("each question is answered").1
-                    };
+                        let worker = graph.division.worker_of(late);
+                        let bundles = &answers[worker];
+                        let whole = || &bundles[bundles.partition_point(|bundle| bundle.waiter < row)].bytes[..];
+                        answer.read(call, unread.entry(worker).or_insert_with(whole)).expect("each is answered");
+                    }
                     let debt = self.debt(row, call);
                     debt.awaited.fetch_add(1, Relaxed);
                     debt.shares_at.store(out.len() as u32, Relaxed);
@@ -144,7 +160,7 @@ impl Ledger<'_> {
                 Ok(chained)
             };
             let rows = shares.par_iter_mut().enumerate();
-            chained += rows.map_init(|| (self.new_times(), Answer::default()), of_row).sum::<Result<u128>>()?;
+            chained += rows.map_init(|| self.new_sheets(), of_row).sum::<Result<u128>>()?;
         }
         Ok((shares, chained))
     }

@@ -2,7 +2,6 @@
 //! late thread's own waits. The two rows may be with different workers, so the waiter asks and the late row answers.
 
 use rankline_trace_format::{RegionId, varint};
-use serde::{Deserialize, Serialize};
 
 use super::graph::Graph;
 use super::timeline::{Call, Meeting, RegionTimes};
@@ -15,14 +14,36 @@ use crate::time::{Nanos, TimeRange};
 const MOST_CALLS_BACK: usize = 32;
 
 /// Where a part of a wait goes, on the late row.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub(super) enum Target {
     Region(RegionId),
     /// It passes on to the causes of this call's wait.
     Wait(u32),
 }
 
-#[derive(Serialize, Deserialize)]
+/// Appends a share of the wait of `call`. Its weight is not zero, so a zero can end a list of them.
+#[inline]
+fn put_share(out: &mut Vec<u8>, call: u32, (target, weight): (Target, u64)) {
+    varint::put(out, weight);
+    varint::put_signed(
+        out,
+        match target {
+            Target::Region(region) => i64::from(region.0) << 1,
+            Target::Wait(number) => (i64::from(number) - i64::from(call)) << 1 | 1,
+        },
+    );
+}
+
+#[inline]
+fn take_share(input: &mut &[u8], call: u32) -> Option<(Target, u64)> {
+    let (weight, code) = (varint::take(input).filter(|&weight| weight > 0)?, varint::take_signed(input)?);
+    let number = (code >> 1) as u32;
+    Some((
+        if code & 1 == 0 { Target::Region(RegionId(number)) } else { Target::Wait(call.wrapping_add(number)) },
+        weight,
+    ))
+}
+
 pub(super) struct Question {
     pub waiter: RowId,
     pub call: u32,
@@ -35,7 +56,7 @@ pub(super) struct Question {
 }
 
 /// What the late row did from `since` until it was ready.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(super) struct Answer {
     since: Nanos,
     work: Vec<(RegionId, i64)>,
@@ -71,6 +92,36 @@ impl Question {
         Self { waiter, call, late, apart: TimeRange::new(met, entered), released, meeting, is_lock }
     }
 
+    /// Questions and answers cross between workers by the million, so they lie end to end as bytes.
+    pub fn write(&self, out: &mut Vec<u8>) {
+        let meeting = match self.meeting {
+            Meeting::Nobody => 0,
+            Meeting::Everyone => 1,
+            Meeting::Team => 2,
+            Meeting::Communicator(hash) => 3 + u64::from(hash),
+        };
+        let TimeRange { start, end } = self.apart;
+        varint::put(out, meeting << 1 | u64::from(self.is_lock));
+        varint::put(out, self.call.into());
+        varint::put(out, self.late.0.into());
+        varint::put(out, start.0);
+        varint::put(out, (end - start).0);
+        varint::put(out, (self.released - end).0);
+    }
+
+    pub fn read(waiter: RowId, input: &mut &[u8]) -> Option<Self> {
+        let mut take = || varint::take(input);
+        let (code, call, late, start) = (take()?, take()? as u32, RowId(take()? as u32), Nanos(take()?));
+        let apart = TimeRange { start, end: start + Nanos(take()?) };
+        let meeting = match code >> 1 {
+            0 => Meeting::Nobody,
+            1 => Meeting::Everyone,
+            2 => Meeting::Team,
+            other => Meeting::Communicator((other - 3) as u8),
+        };
+        Some(Self { waiter, call, late, apart, released: apart.end + Nanos(take()?), meeting, is_lock: code & 1 == 1 })
+    }
+
     /// Run by the worker that has the late row.
     pub fn answer(&self, graph: &Graph, times: &mut RegionTimes, answer: &mut Answer) {
         let late = graph.timeline(self.late);
@@ -99,6 +150,31 @@ impl Question {
 }
 
 impl Answer {
+    /// Appends the answer for the wait of `call`.
+    pub fn write(&self, call: u32, out: &mut Vec<u8>) {
+        varint::put(out, self.since.0);
+        varint::put(out, self.for_senders);
+        varint::put(out, self.work.len() as u64);
+        for &(region, time) in &self.work {
+            varint::put(out, region.0.into());
+            varint::put_signed(out, time);
+        }
+        self.waits.iter().for_each(|&share| put_share(out, call, share));
+        out.push(0);
+    }
+
+    /// Becomes the answer that `input` starts with.
+    pub fn read(&mut self, call: u32, input: &mut &[u8]) -> Option<()> {
+        (self.since, self.for_senders) = (Nanos(varint::take(input)?), varint::take(input)?);
+        self.work.clear();
+        for _ in 0..varint::take(input)? {
+            self.work.push((RegionId(varint::take(input)? as u32), varint::take_signed(input)?));
+        }
+        self.waits.clear();
+        self.waits.extend(std::iter::from_fn(|| take_share(input, call)));
+        Some(())
+    }
+
     /// Appends the wait's shares to `out`, and gives the part of it in which a late sender waited for another.
     pub fn conclude(&self, graph: &Graph, waiter: RowId, call: u32, times: &mut RegionTimes, out: &mut Vec<u8>) -> u64 {
         let (own, wait) = (graph.timeline(waiter), graph.call(waiter, call));
@@ -109,22 +185,12 @@ impl Answer {
             times.drain().filter(|&(_, time)| time > 0).map(|(region, time)| (Target::Region(region), time as u64));
 
         let mut total = 0u64;
-        let put = |out: &mut Vec<u8>, (target, weight): (Target, u64)| {
-            varint::put(out, weight);
-            varint::put_signed(
-                out,
-                match target {
-                    Target::Region(region) => i64::from(region.0) << 1,
-                    Target::Wait(number) => (i64::from(number) - i64::from(call)) << 1 | 1,
-                },
-            );
-        };
         for share in excess.chain(self.waits.iter().copied()) {
             total = total.saturating_add(share.1);
-            put(out, share);
+            put_share(out, call, share);
         }
         if total == 0 {
-            put(out, (Target::Region(states::APPLICATION), 1));
+            put_share(out, call, (Target::Region(states::APPLICATION), 1));
         }
         out.push(0);
         if wait.kind == Some(WaitKind::LateSender) { part_of(wait.wait().0, self.for_senders, total) } else { 0 }
@@ -141,14 +207,7 @@ fn part_of(cost: u64, weight: u64, total: u64) -> u64 {
 
 /// Divides all of `cost` by the shares of `call` that `input` starts with.
 pub(super) fn divide(cost: u64, call: u32, mut input: &[u8]) -> impl Iterator<Item = (Target, u64)> + '_ {
-    let shares = std::iter::from_fn(move || {
-        let (weight, code) = (varint::take(&mut input).filter(|&weight| weight > 0)?, varint::take_signed(&mut input)?);
-        let number = (code >> 1) as u32;
-        Some((
-            if code & 1 == 0 { Target::Region(RegionId(number)) } else { Target::Wait(call.wrapping_add(number)) },
-            weight,
-        ))
-    });
+    let shares = std::iter::from_fn(move || take_share(&mut input, call));
     let total = shares.clone().fold(0u64, |total, (_, weight)| total.saturating_add(weight));
     let (mut weighed, mut given) = (0u64, 0);
     shares.map(move |(target, weight)| {

@@ -1,7 +1,6 @@
 //! What the diagnosis keeps of a row: the calls that can wait, and what ran between them. Times are held to the window.
 
 use rankline_trace_format::{RegionId, varint};
-use serde::{Deserialize, Serialize};
 
 use super::needs::Needs;
 use super::values::{ThreadTime, WaitKind};
@@ -9,7 +8,7 @@ use crate::catalog::RowId;
 use crate::time::{Nanos, TimeRange};
 
 /// Whom leaving a call brings a row level with.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Meeting {
     #[default]
     Nobody,

@@ -60,21 +60,21 @@ impl ProcessEnds {
     /// Moves the logs of sends to ranks for which `elsewhere` names a worker into that worker's bag.
     fn forward(&mut self, sender: u32, elsewhere: impl Fn(Rank) -> Option<usize>, mail: &mut [Vec<Forwarded>]) {
         let destination = |key| if let LogKey::SendsTo(to) = key { Some((to, elsewhere(to)?)) } else { None };
-        if self.keys().all(|key| destination(key).is_none()) {
-            return;
-        }
-        let mut kept = Self::default();
-        for (position, key) in self.keys().enumerate() {
-            let log = self.bytes_of(position);
-            match destination(key) {
-                Some((to, worker)) => {
-                    mail[worker].push(Forwarded { sender, has_gap: self.has_gap, to, log: log.into() })
-                }
-                None => kept.push(key, log),
+        assert!(self.stowed.is_none(), "only a worker that is alone stows its logs");
+        let (bytes, has_gap, mut start, mut kept) = (&mut self.bytes, self.has_gap, 0, 0);
+        self.logs.retain_mut(|(key, end)| {
+            let log = std::mem::replace(&mut start, *end)..*end;
+            if let Some((to, worker)) = destination(*key) {
+                mail[worker].push(Forwarded { sender, has_gap, to, log: bytes[log].into() });
+                return false;
             }
-        }
-        kept.bytes.shrink_to_fit();
-        (self.bytes, self.stowed, self.logs) = (kept.bytes, None, kept.logs);
+            bytes.copy_within(log.clone(), kept);
+            kept += log.len();
+            *end = kept;
+            true
+        });
+        bytes.truncate(kept);
+        bytes.shrink_to_fit();
     }
 }
 

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use clap::Parser;
 use rankline_analysis::units::Count;
-use rankline_benches::{MPI_SETTINGS, Measured, Shape, generate, measure, rankline};
+use rankline_benches::{MPI_SETTINGS, Shape, generate, measure, rankline, time};
 
 const ROUNDS: usize = 3;
 
@@ -17,17 +17,19 @@ struct Arguments {
     ranks: Vec<u32>,
 }
 
-fn index(trace: &Path, processes: u32) -> anyhow::Result<Measured> {
+fn index(trace: &Path, processes: u32) -> anyhow::Result<Command> {
     let mut command = Command::new("mpirun.openmpi");
     command.envs(MPI_SETTINGS).env("RAYON_NUM_THREADS", "1");
     command.args(["--oversubscribe", "--bind-to", "none", "-n", &processes.to_string()]);
-    measure(command.arg(rankline()?).args(["index", "--mpi", "--force"]).arg(trace))
+    command.arg(rankline()?).args(["index", "--mpi", "--force"]).arg(trace);
+    Ok(command)
 }
 
 /// Half the time of two whole runs side by side. Virtual cores may share a real one, and then no division does better.
 fn floor(trace: &Path) -> anyhow::Result<f64> {
-    let (one, other) = rayon::join(|| index(trace, 1), || index(trace, 1));
-    Ok(one?.seconds.max(other?.seconds) / 2.0)
+    let run = || time(&mut index(trace, 1)?);
+    let (one, other) = rayon::join(run, run);
+    Ok(one?.max(other?) / 2.0)
 }
 
 fn main() -> anyhow::Result<()> {
@@ -38,13 +40,15 @@ fn main() -> anyhow::Result<()> {
         let folder = tempfile::tempdir()?;
         let trace = folder.path().join("generated.rankline");
         generate(&trace, &Shape::new(ranks, events))?;
-        measure(Command::new("sync").arg("--file-system").arg(&trace))?;
-        // Four processes may have to share cores, so only their memory counts.
-        let (mut totals, mut memory) = ([0.0; 3], [0.0, 0.0, index(&trace, 4)?.private_mib]);
+        time(Command::new("sync").arg("--file-system").arg(&trace))?;
+        let mut memory = [0.0; 3];
+        for (mib, processes) in memory.iter_mut().zip([1, 2, 4]) {
+            *mib = measure(&mut index(&trace, processes)?)?.private_mib;
+        }
+        let mut totals = [0.0; 3];
         for _ in 0..ROUNDS {
-            let (one, two) = (index(&trace, 1)?, index(&trace, 2)?);
-            [memory[0], memory[1]] = [one.private_mib, two.private_mib];
-            totals.iter_mut().zip([one.seconds, two.seconds, floor(&trace)?]).for_each(|(total, more)| *total += more);
+            let seconds = [time(&mut index(&trace, 1)?)?, time(&mut index(&trace, 2)?)?, floor(&trace)?];
+            totals.iter_mut().zip(seconds).for_each(|(total, more)| *total += more);
         }
         let [one, two, floor] = totals.map(|total| total / ROUNDS as f64);
         println!(
