@@ -6,9 +6,15 @@ use std::process::Command;
 
 fn main() {
     let variable = |name: &str| env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name}"));
-    for source in
-        ["tracer/src", "tracer/mpi-abi", "tracer/setup", "tracer/Cargo.toml", "trace-format/src", "Cargo.lock"]
-    {
+    for source in [
+        "tracer/src",
+        "tracer/mpi-abi",
+        "tracer/setup",
+        "tracer/Cargo.toml",
+        "trace-format",
+        "Cargo.toml",
+        "Cargo.lock",
+    ] {
         println!("cargo::rerun-if-changed={source}");
     }
     // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out. One folder serves every profile, check and clippy, as the tracer is
@@ -29,7 +35,5 @@ fn main() {
     assert!(status.success(), "the tracer did not build");
     let library = out.join("librankline.so");
     std::fs::copy(folder.join(target).join("tracer/librankline_tracer.so"), &library).expect("the tracer was built");
-    // Where a release keeps its OTF2 library. The user's LD_LIBRARY_PATH comes first.
-    println!("cargo::rustc-link-arg-bins=-Wl,--enable-new-dtags,-rpath,$ORIGIN/../lib/rankline");
     println!("cargo::rustc-env=TRACER_LIBRARY={}", library.display());
 }

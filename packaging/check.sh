@@ -37,7 +37,7 @@ eval "$(modulecmd bash use "$release/share/modulefiles")"
 eval "$(modulecmd bash load rankline)"
 expect "^$release/bin/rankline" command -v rankline
 expect "Tracer +yes +$release/lib/librankline.so" rankline doctor
-expect "OTF2 +yes +$release/bin/../lib/rankline/libotf2" rankline doctor
+expect "OTF2 +yes +$release/lib/rankline/libotf2" rankline doctor
 
 export OMPI_MCA_btl=self,vader OMPI_MCA_pml=ob1 OMPI_MCA_oob_tcp_if_include=lo UCX_TLS=self,sm
 export OMPI_MCA_rmaps_base_oversubscribe=1
@@ -72,7 +72,9 @@ for program in ./cmake-c ./cmake-fortran ./pkg-config-c "python3 regions.py"; do
     expect solve rankline dump run.rankline
 done
 
+expect "^$release/share/man:" printenv MANPATH
 expect 'job-script' man rankline
+expect '^/usr/share/man' man -w ls
 expect 'max-size' man rankline-record
 expect '^--max-size$' bash -c '. "$RANKLINE_ROOT"/share/bash-completion/completions/rankline*
     COMP_WORDS=(rankline record --ma) COMP_CWORD=2; _rankline rankline --ma record; echo "${COMPREPLY[@]}"'

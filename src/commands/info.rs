@@ -1,8 +1,9 @@
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use rankline_analysis::units::{Bytes, Count, counted};
-use rankline_analysis::{Info, Operation, Pending, Stop, Trace};
+use rankline_analysis::{Info, Operation, Pending, RankList, Stop, Trace};
 use serde_json::{Value, json};
 
 use crate::opening::OpenArguments;
@@ -10,6 +11,7 @@ use crate::terminal::printable;
 
 const MOST_STOPS_PRINTED: usize = 16;
 const MOST_HOSTS_PRINTED: usize = 4;
+const MOST_PLACES_PRINTED: usize = 8;
 
 /// Say what a trace holds, and whether it is complete
 #[derive(clap::Args)]
@@ -38,21 +40,22 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     Ok(out.flush()?)
 }
 
-/// One line on the trace at `path`, for the end of a recording. It builds the index, and prints the warnings.
-pub fn closing_summary(path: &Path) -> anyhow::Result<String> {
-    let info = OpenArguments::default().open(path)?.info();
-    Ok(format!(
-        "recorded {} of {} in {} ({}, {})",
-        counted(info.events, "event"),
-        counted(info.ranks.into(), "rank"),
-        path.display(),
-        info.duration,
-        Bytes(info.bytes.into())
-    ))
-}
-
 fn started(info: &Info) -> Option<String> {
     Some(format!("{:.0}", jiff::Timestamp::from_nanosecond(info.start_wall_ns?.into()).ok()?))
+}
+
+/// Each host and core binding with its ranks, in the order of their first ranks.
+fn placement(trace: &Trace) -> Vec<(&str, &str, RankList)> {
+    let (tables, mut ranks) = (trace.tables(), BTreeMap::<_, Vec<_>>::new());
+    for process in trace.processes() {
+        ranks.entry((process.host as usize, process.binding as usize)).or_default().push(process.rank);
+    }
+    let mut places: Vec<_> = ranks.into_iter().collect();
+    places.sort_by_key(|(_, ranks)| ranks[0]);
+    let named = |((host, cores), ranks): ((usize, usize), Vec<_>)| {
+        (tables.hosts[host].as_str(), tables.bindings[cores].as_str(), ranks.into_iter().collect())
+    };
+    places.into_iter().map(named).collect()
 }
 
 fn as_lines(trace: &Trace, path: &Path, stops: &[Stop]) -> Vec<(String, String)> {
@@ -106,9 +109,12 @@ fn as_lines(trace: &Trace, path: &Path, stops: &[Stop]) -> Vec<(String, String)>
             (clocks, None) => format!("{clocks}, not all aligned"),
         },
     );
-    if tables.bindings.iter().any(|cores| !cores.is_empty()) {
-        let more = if tables.bindings.len() > MOST_HOSTS_PRINTED { " | ..." } else { "" };
-        line("Cores", tables.bindings[..tables.bindings.len().min(MOST_HOSTS_PRINTED)].join(" | ") + more);
+    let places: Vec<_> = placement(trace).into_iter().filter(|(_, cores, _)| !cores.is_empty()).collect();
+    for (host, cores, ranks) in places.iter().take(MOST_PLACES_PRINTED) {
+        line("Cores", format!("{cores} of {host} for {}", ranks.describe()));
+    }
+    if places.len() > MOST_PLACES_PRINTED {
+        line("Cores", format!("{} more; --json lists them all", places.len() - MOST_PLACES_PRINTED));
     }
     let shortfalls = [
         (!losses.missing_ranks.is_empty()).then(|| format!("{} missing", losses.missing_ranks.describe())),
@@ -143,6 +149,8 @@ fn as_json(trace: &Trace, stops: &[Stop]) -> Value {
             "pending": stop.pending.iter().map(|pending| pending_as_json(trace, pending)).collect::<Vec<_>>(),
         })
     };
+    let place =
+        |(host, cores, ranks): (_, _, RankList)| json!({ "host": host, "cores": cores, "ranks": ranks.to_string() });
     json!({
         "ranks": info.ranks,
         "threads": info.threads,
@@ -161,6 +169,7 @@ fn as_json(trace: &Trace, stops: &[Stop]) -> Value {
         "started": started(&info),
         "properties": tables.properties,
         "cores": tables.bindings,
+        "placement": placement(trace).into_iter().map(place).collect::<Vec<_>>(),
         "warnings": trace.warnings(),
     })
 }

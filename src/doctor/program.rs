@@ -12,15 +12,24 @@ use super::Answer::{self, Maybe, No, Unused, Yes};
 use super::{Lines, library_with, load};
 use crate::record::programs;
 
-const SYMBOLS: [&str; 6] =
-    ["MPI_Init", "omp_get_thread_num", "GOMP_parallel", "__kmpc_fork_call", "__cyg_profile_func_enter", "Py_BytesMain"];
-const DEFAULT_MPI_NAMES: [&str; 5] = ["libmpi.so", "libmpi.so.40", "libmpi.so.12", "libmpich.so.12", "libmpi_abi.so"];
+const SYMBOLS: [&str; 7] = [
+    "MPI_Init",
+    "PMPI_Init",
+    "omp_get_thread_num",
+    "GOMP_parallel",
+    "__kmpc_fork_call",
+    "__cyg_profile_func_enter",
+    "Py_BytesMain",
+];
 
 /// An executable or a library.
 struct Object {
     path: PathBuf,
     machine: u16,
     has_lines: bool,
+    /// Its debug information has been moved to a file of its own.
+    has_debug_link: bool,
+    is_stripped: bool,
     /// Those of `SYMBOLS` that it has, and whether it defines them.
     symbols: Vec<(&'static str, bool)>,
 }
@@ -37,8 +46,10 @@ impl Object {
                 Some((SYMBOLS.into_iter().find(|&known| known == name)?, !symbol.is_undefined()))
             }));
         }
-        let has_lines = matches!(file.section_header_by_name(".debug_line"), Ok(Some(_)));
-        Some(Self { path: path.into(), machine: file.ehdr.e_machine, has_lines, symbols })
+        let [has_lines, has_debug_link, has_symbols] = [".debug_line", ".gnu_debuglink", ".symtab"]
+            .map(|name| matches!(file.section_header_by_name(name), Ok(Some(_))));
+        let (path, machine) = (path.into(), file.ehdr.e_machine);
+        Some(Self { path, machine, has_lines, has_debug_link, is_stripped: !has_symbols, symbols })
     }
 
     fn defines(&self, name: &str) -> bool {
@@ -63,10 +74,14 @@ pub fn examine(path: &Path) -> Lines {
         return vec![("Program", No(format!("{name} {obstacle}")))];
     }
     let listing = match Command::new("ldd").arg(path).env("LC_ALL", "C").output() {
-        Ok(output) => String::from_utf8_lossy(&output.stdout).into_owned(),
+        Ok(output) => String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned(),
         Err(error) => return vec![("Program", Maybe(format!("cannot run ldd on {name}: {error}")))],
     };
-    let missing: Vec<&str> = listing.lines().filter_map(|line| line.trim().strip_suffix(" => not found")).collect();
+    // A library that is too old gives ``PATH: version `NAME' not found (required by …)``.
+    let version = |line| Some(str::split_once(line, ": version `")?.1.split_once("' not found")?.0);
+    let missing =
+        listing.lines().filter_map(|line| line.trim().strip_suffix(" => not found").or_else(|| version(line)));
+    let missing: Vec<&str> = missing.collect();
     if !missing.is_empty() {
         let text = format!("{name} cannot start without {}; load its modules and ask again", missing.join(", "));
         return vec![("Program", No(text))];
@@ -78,10 +93,15 @@ pub fn examine(path: &Path) -> Lines {
     let is_python = program.defines("Py_BytesMain") || defining("Py_BytesMain").is_some();
     let not_linked = |what: &str| match is_python {
         true => Maybe(format!("Python loads {what} with a module; a known one is traced")),
+        false if program.is_stripped => {
+            Maybe(format!("not among its libraries; {what} that is linked in statically is not traced"))
+        }
         false => Unused(format!("not linked; {what} that is loaded later is traced too")),
     };
 
-    let mpi = defining("MPI_Init").map_or_else(|| not_linked("an MPI library"), |library| mpi(&library.path));
+    // A profiling library defines MPI_Init too.
+    let library = defining("PMPI_Init").or_else(|| defining("MPI_Init"));
+    let mpi = library.map_or_else(|| not_linked("an MPI library"), |library| mpi(&library.path));
     let openmp = match defining("omp_get_thread_num") {
         _ if program.defines("GOMP_parallel") && !program.defines("__kmpc_fork_call") => {
             No("GCC's runtime is linked in statically; link the shared libgomp".into())
@@ -98,6 +118,7 @@ pub fn examine(path: &Path) -> Lines {
         };
         let source = match program.has_lines {
             true => Yes("call sites will have their file and line".into()),
+            false if program.has_debug_link => Maybe("call sites will have lines if its debug file is found".into()),
             false => No("call sites will have no line; build with -g, which does not slow the program".into()),
         };
         lines.extend([("Functions", functions), ("Source", source)]);
@@ -107,9 +128,9 @@ pub fn examine(path: &Path) -> Lines {
 
 /// For when there is no program to look at.
 pub fn examine_default_libraries() -> Lines {
-    let mpi = match DEFAULT_MPI_NAMES.into_iter().find(|name| load(name).is_ok()) {
-        Some(name) => mpi(name.as_ref()),
-        None => Maybe("the loader finds none by itself; load its module, or name your program".into()),
+    let mpi = match Library::load() {
+        Ok((_, path)) => mpi(&path),
+        Err(cause) => Maybe(format!("{cause}; or name your program")),
     };
     let runtimes = [("libgomp.so.1", "GCC"), ("libomp.so", "LLVM"), ("libomp.so.5", "LLVM"), ("libiomp5.so", "Intel")];
     let mut found: Vec<&str> = runtimes.into_iter().filter(|(name, _)| load(name).is_ok()).map(|(_, by)| by).collect();
@@ -126,7 +147,7 @@ fn mpi(path: &Path) -> Answer {
     if let Err(error) = load(path) {
         return Maybe(format!("cannot load it apart from the program: {error}"));
     }
-    let path = library_with(c"MPI_Init").unwrap_or_else(|| path.display().to_string());
+    let path = library_with(c"PMPI_Init").unwrap_or_else(|| path.display().to_string());
     match Library::loaded() {
         // Open MPI goes on to describe its packaging.
         Ok(library) => Yes(format!("{} ({path})", library.version().split(", package").next().unwrap_or_default())),
@@ -136,10 +157,11 @@ fn mpi(path: &Path) -> Answer {
 
 fn openmp(runtime: &Object) -> Answer {
     let path = runtime.path.display();
-    let tools_are_off = std::env::var("OMP_TOOL").is_ok_and(|value| value.trim().eq_ignore_ascii_case("disabled"));
     let is_known = ["libomp", "libiomp"].iter().any(|name| path.to_string().contains(name));
     match (runtime.defines("__kmpc_fork_call"), runtime.defines("GOMP_parallel")) {
-        (true, _) if tools_are_off => No(format!("OMP_TOOL=disabled keeps {path} from reporting; unset it")),
+        (true, _) if programs::are_openmp_tools_off() => {
+            No(format!("OMP_TOOL=disabled keeps {path} from reporting; unset it"))
+        }
         (true, _) if is_known => Yes(format!("LLVM's or Intel's runtime ({path})")),
         (false, true) => Yes(format!("GCC's runtime ({path})")),
         _ => Maybe(format!("the runtime in {path} is traced only if it offers OMPT")),

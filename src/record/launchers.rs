@@ -3,10 +3,11 @@
 //! Every launcher but Open MPI's hands its environment to the ranks on other hosts unasked.
 
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::programs;
+use super::{library, programs};
 
 const LAUNCHERS: [&str; 8] = ["mpirun", "mpiexec", "orterun", "prterun", "srun", "aprun", "jsrun", "ibrun"];
 /// Commands that run the rest of their line. After any other, `mpirun` may be a mere argument.
@@ -24,6 +25,28 @@ fn is_one_of(names: &[&str], word: &OsStr) -> bool {
 pub fn position(words: &[OsString]) -> Option<usize> {
     let found = words.iter().position(|word| is_one_of(&LAUNCHERS, word))?;
     (found == 0 || is_one_of(&PREFIXES, &words[0])).then_some(found)
+}
+
+/// Adds the tracer to each `LD_PRELOAD` that an option of the launcher, or `env`, would put in the place of ours.
+pub fn keep_preloaded(words: &mut [OsString], tracer: &Path) {
+    const ASSIGNMENT: &[u8] = b"LD_PRELOAD=";
+    if position(words).is_none() && !is_one_of(&PREFIXES, &words[0]) {
+        return;
+    }
+    for at in 1..words.len() {
+        let word = words[at].as_bytes();
+        let is_hydras =
+            at > 1 && words[at - 1] == "LD_PRELOAD" && ["-env", "-genv"].iter().any(|it| words[at - 2] == *it);
+        let starts_value = |&start: &usize| match word[..start].strip_suffix(ASSIGNMENT) {
+            // Slurm's `--export` and Open MPI's `mca_base_env_list` hold several.
+            Some(before) => before.last().is_none_or(|last| b",;=".contains(last)),
+            None => is_hydras,
+        };
+        let Some(start) = (0..=word.len()).find(starts_value) else { continue };
+        let end = word[start..].iter().position(|byte| b",;".contains(byte)).map_or(word.len(), |len| start + len);
+        let list = library::preload_list(tracer, &word[start..end]);
+        words[at] = OsString::from_vec([&word[..start], list.as_bytes(), &word[end..]].concat());
+    }
 }
 
 /// The command of `words`, changed so that ranks on other hosts get `variables`.
@@ -78,4 +101,25 @@ fn described_value(description: &str, name: &str) -> Option<String> {
     // A value is in quotes if it holds a colon.
     let value = value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(value);
     (!value.is_empty()).then(|| value.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tracer_joins_what_the_user_preloads() {
+        for (typed, run) in [
+            ("mpirun -x LD_PRELOAD=a.so app", "mpirun -x LD_PRELOAD=/t.so:a.so app"),
+            ("mpiexec -genv LD_PRELOAD a.so app", "mpiexec -genv LD_PRELOAD /t.so:a.so app"),
+            ("srun --export=ALL,LD_PRELOAD=a.so,B=1 app", "srun --export=ALL,LD_PRELOAD=/t.so:a.so,B=1 app"),
+            ("env LD_PRELOAD= app", "env LD_PRELOAD=/t.so app"),
+            ("mpirun -x LD_PRELOAD app MY_LD_PRELOAD=a", "mpirun -x LD_PRELOAD app MY_LD_PRELOAD=a"),
+            ("echo LD_PRELOAD=a.so", "echo LD_PRELOAD=a.so"),
+        ] {
+            let mut words: Vec<OsString> = typed.split(' ').map(Into::into).collect();
+            keep_preloaded(&mut words, "/t.so".as_ref());
+            assert_eq!(words.join(" ".as_ref()), run);
+        }
+    }
 }

@@ -21,16 +21,24 @@ pub enum Reach {
     AllHosts,
 }
 
-/// The value for `LD_PRELOAD`: the tracer, then whatever is preloaded already.
-pub fn preload_list(trace: &Path, reach: Reach) -> anyhow::Result<OsString> {
-    let mut list = provide(trace, reach)?.into_os_string();
-    let earlier = std::env::var_os("LD_PRELOAD").unwrap_or_default();
-    for other in earlier.as_bytes().split(|byte| b": ".contains(byte)) {
+/// What a program needs in its environment to load the tracer.
+pub fn variables(tracer: &Path) -> [(&'static str, OsString); 2] {
+    let earlier = |name| std::env::var_os(name).unwrap_or_default();
+    // AddressSanitizer ends a program whose first library is another.
+    let mut sanitizer = OsString::from("verify_asan_link_order=0:");
+    sanitizer.push(earlier("ASAN_OPTIONS"));
+    [("LD_PRELOAD", preload_list(tracer, earlier("LD_PRELOAD").as_bytes())), ("ASAN_OPTIONS", sanitizer)]
+}
+
+/// The tracer, then whatever is preloaded already.
+pub fn preload_list(tracer: &Path, earlier: &[u8]) -> OsString {
+    let mut list = OsString::from(tracer);
+    for other in earlier.split(|byte| b": ".contains(byte)) {
         if !other.is_empty() && !other.ends_with(FILE_NAME.as_bytes()) {
             list.extend([":".as_ref(), std::ffi::OsStr::from_bytes(other)]);
         }
     }
-    Ok(list)
+    list
 }
 
 /// The library of a release, or else a copy in the user's cache, or else one beside the trace.
@@ -75,6 +83,8 @@ fn unpack_at(path: &Path) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(LIBRARY)?;
     file.as_file().set_permissions(Permissions::from_mode(0o755))?;
+    // Only its length is looked at later, and after a crash that may be all that has reached the disk.
+    file.as_file().sync_all()?;
     // Of many ranks the first wins: on NFS, replacing its file would pull it from under the ranks that mapped it.
     if let Err(taken) = file.persist_noclobber(path)
         && !is_there()

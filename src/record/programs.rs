@@ -43,3 +43,7 @@ pub fn inspect(path: &Path) -> Option<&'static str> {
         "has MPI linked in statically, so its MPI calls run untraced; link it to the shared MPI library to record them",
     )
 }
+
+pub fn are_openmp_tools_off() -> bool {
+    std::env::var("OMP_TOOL").is_ok_and(|value| value.trim().eq_ignore_ascii_case("disabled"))
+}

@@ -89,6 +89,28 @@ fn it_says_why_a_program_will_not_be_traced() {
 }
 
 #[test]
+fn it_sees_past_profiling_libraries_and_says_what_stripping_hides() {
+    require!("mpicc", "objcopy");
+    let scratch = Scratch::default();
+    let doctor = || scratch.rankline(["doctor", "./a.out"]);
+    std::fs::write(scratch.path("tool.c"), "int MPI_Init(void) { return 0; }").unwrap();
+    let build_tool = |version: &str| {
+        std::fs::write(scratch.path("versions"), format!("{version} {{ global: *; }};")).unwrap();
+        scratch
+            .command("cc")
+            .args(["-shared", "-o", "libtool.so", "tool.c", "-Wl,--version-script=versions"])
+            .succeed();
+    };
+    build_tool("NEW");
+    compile(&scratch, "mpicc", "sample-traces/programs/healthy.c", "-g ./libtool.so");
+    assert_says(&mut doctor(), &[("MPI", "yes", "libmpi")]);
+    scratch.command("objcopy").args(["--strip-all", "--add-gnu-debuglink=tool.c", "a.out"]).succeed();
+    assert_says(&mut doctor(), &[("Source", "maybe", "debug file"), ("OpenMP", "maybe", "statically")]);
+    build_tool("OLD");
+    assert_says(&mut doctor(), &[("Program", "NO", "cannot start without NEW")]);
+}
+
+#[test]
 fn it_does_not_guess_about_scripts_and_python() {
     require!("mpicc", "/usr/bin/python3");
     let scratch = Scratch::default();

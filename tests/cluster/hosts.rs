@@ -74,6 +74,25 @@ fn ranks_that_cannot_reach_the_trace_are_named_and_the_job_goes_on() {
 }
 
 #[test]
+fn each_host_that_cannot_write_says_so_and_each_rank_has_its_place() {
+    for mpi in libraries_on(Cluster::Hosts) {
+        let scratch = with_app(mpi, HALO);
+        let script = format!(
+            "mkdir ~/only-here; for host in node2 node3; do /run/remote-shell $host touch '~/only-here'; done
+            mpirun {ON_ALL_HOSTS} $(command -v rankline) record -o ~/only-here/run.rankline ./app
+            cp -r ~/only-here/run.rankline ."
+        );
+        let stderr = Cluster::Hosts.shell(&scratch, mpi, &script).succeed().stderr;
+        assert_eq!(
+            ["node1", "node2", "node3"].map(|host| stderr.matches(&format!("{host} cannot record")).count()),
+            [0, 1, 1]
+        );
+        let place = &scratch.json("info", "run.rankline")["placement"][0];
+        assert!(place["host"] == "node1" && place["ranks"] == "0" && place["cores"] != "", "{place}");
+    }
+}
+
+#[test]
 fn a_cache_that_forbids_code_is_passed_over() {
     for mpi in libraries_on(Cluster::Hosts).take(1) {
         let scratch = with_app(mpi, HALO);

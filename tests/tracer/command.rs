@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use rankline_test_support::{Run, Scratch, rankline_path};
+use rankline_test_support::{Run, Scratch, rankline_path, require};
 
 use crate::tools::*;
 
@@ -104,4 +104,52 @@ fn a_missing_program_has_a_shells_status() {
     assert!(outcome.status == 127 && outcome.stderr.contains("cannot run no-such-program"), "{outcome:?}");
     assert!(record(&scratch, &[]).arg("true").succeed().stderr.contains("nothing was recorded"));
     assert!(traces(&scratch).is_empty());
+}
+
+#[test]
+fn a_mistyped_variable_costs_a_warning_and_a_mistyped_option_is_refused() {
+    let scratch = Scratch::default();
+    compile(&scratch, "cc", "regions.c", &[]);
+    let outcome =
+        record(&scratch, &[]).arg("./program").env("RANKLINE_DELAY", "30").env("RANKLINE_PAUSED", "y").succeed();
+    assert_eq!((warnings(&outcome.stderr).len(), calls(&scratch)["solve"]), (2, 1), "{outcome:?}");
+    assert!(record(&scratch, &["--delay", "30"]).arg("./program").fail().contains("not a time"));
+}
+
+#[test]
+fn a_program_built_with_the_address_sanitizer_runs() {
+    require!("gcc");
+    let scratch = Scratch::default();
+    record(&scratch, &[]).arg(compile(&scratch, "gcc", "regions.c", &["-fsanitize=address"])).succeed();
+    assert_eq!(calls(&scratch)["solve"], 1);
+}
+
+#[test]
+fn signals_reach_the_program_as_they_would_without_the_command() {
+    let scratch = Scratch::default();
+    let shell = |script: &str| scratch.command("bash").args(["-c", script]).arg(rankline_path()).succeed().stdout;
+    for form in ["", "PMIX_RANK=0"] {
+        let ignored = |record| shell(&format!("trap '' PIPE; {form} {record} grep SigIgn /proc/self/status"));
+        assert_eq!(ignored("$0 record"), ignored(""));
+    }
+    let waits = "trap 'echo got it; exit' RTMIN+1; kill -RTMIN+1 $PPID; while sleep 0.1; do :; done";
+    assert_eq!(record(&scratch, &[]).args(["bash", "-c", waits]).succeed().stdout, "got it\n");
+}
+
+#[test]
+fn what_a_launcher_would_run_and_preload_is_recorded() {
+    on_each_library("steps.c", |library, scratch, _| {
+        library.record(scratch, 2, &[]).arg("program").succeed();
+        assert_whole(scratch, TRACE, 2);
+        let preload: &[&str] = if library.launcher.contains("openmpi") {
+            &["-x", "LD_PRELOAD=libm.so.6"]
+        } else {
+            &["-genv", "LD_PRELOAD", "libm.so.6"]
+        };
+        let mut outer = scratch.rankline(["record", "-o", "outer.rankline", &library.launcher]);
+        outer.args(preload).args(["-n", "2", "./program"]).succeed();
+        assert_whole(scratch, "outer.rankline", 2);
+        let stderr = library.record(scratch, 2, &["--ranks", "2-3"]).arg("./program").succeed().stderr;
+        assert!(matches!(warnings(&stderr)[..], [line] if line.contains("names none of the 2")), "{stderr}");
+    });
 }

@@ -71,6 +71,15 @@ fn a_program_that_reuses_the_descriptors_keeps_its_data() {
 }
 
 #[test]
+fn counters_leave_the_program_most_of_its_descriptors() {
+    if !has_perf_events() {
+        return;
+    }
+    let (_, outcome) = run_case("many threads", &["--counters", "page-faults,task-clock"]);
+    assert!(matches!(warnings(&outcome.stderr)[..], [warning] if warning.contains("ulimit -n")), "{outcome:?}");
+}
+
+#[test]
 fn memory_switches_and_the_core_come_unasked() {
     let (shard, outcome) = run_case("usage", &[]);
     let [memory, sleeps, preemptions, cores] = counter_names::PERIODIC.map(|name| shard.values(ThreadId::MAIN, name));

@@ -29,9 +29,34 @@ fn fatal_signals_lose_nothing() {
     let scratch = compiled();
     let cases =
         [("term", 15), ("int", 2), ("segfault", 11), ("overflow", 11), ("one-shot", 11), ("abort", 6), ("bad-free", 6)];
-    for (case, signal) in cases {
+    for (case, signal) in cases.into_iter().chain([("trap", 5), ("overflow-with-handler", 11)]) {
         assert_same_ending(&scratch, case, 128 + signal);
     }
+    assert_same_ending(&scratch, "segfault-with-handler", 9);
+}
+
+#[test]
+fn a_signal_in_the_middle_of_recording_loses_nothing() {
+    let scratch = compiled();
+    for _ in 0..20 {
+        assert_same_ending(&scratch, "while-allocating", 128 + 14);
+    }
+}
+
+#[test]
+fn a_jump_out_of_the_tracer_ends_the_recording_and_says_so() {
+    let scratch = compiled();
+    let outcome = record(&scratch, &[]).args(["./program", "jump"]).outcome();
+    assert!(outcome.status == 3 && outcome.stderr.contains("jumped out of the tracer"), "{outcome:?}");
+    assert_eq!((calls(&scratch)["step"], &scratch.json("info", TRACE)["complete"]), (1000, &json!(false)));
+}
+
+#[test]
+fn a_thread_is_cancelled_where_it_would_be_untraced() {
+    let scratch = compiled();
+    let outcome = record(&scratch, &["--counters", "task-clock"]).args(["./program", "cancel"]).outcome();
+    assert!(outcome.status == 3 && outcome.stdout.ends_with("cancelled 1\n"), "{outcome:?}");
+    assert_eq!(calls(&scratch)["last"], 10);
 }
 
 #[test]
@@ -46,9 +71,15 @@ fn the_programs_handlers_run_and_it_may_go_on() {
 #[test]
 fn every_way_to_exit_leaves_a_complete_trace() {
     let scratch = compiled();
-    for (case, status) in
-        [("_exit", 4), ("busy-thread", 5), ("pthread_exit", 0), ("exec", 0), ("failed-exec", 3), ("return", 3)]
-    {
+    for (case, status) in [
+        ("_exit", 4),
+        ("quick_exit", 4),
+        ("busy-thread", 5),
+        ("pthread_exit", 0),
+        ("exec", 0),
+        ("failed-exec", 3),
+        ("return", 3),
+    ] {
         assert_same_ending(&scratch, case, status);
         assert_whole(&scratch, TRACE, 1);
     }

@@ -113,6 +113,19 @@ fn threads_call_at_once_and_failed_polls_fold() {
 }
 
 #[test]
+fn work_between_frequent_polls_is_not_mpi() {
+    on_each_library("busy_polls.c", |library, scratch, program| {
+        let outcome = library.record(scratch, 1, &[]).arg(program).env("OMPI_MCA_mpi_yield_when_idle", "0").succeed();
+        let worked: u64 = outcome.stdout.trim().parse().unwrap();
+        let info = assert_whole(scratch, TRACE, 1);
+        let outside = info["duration_ns"].as_u64().unwrap() - column(scratch, "inclusive_ns").values().sum::<u64>();
+        assert!(outside >= worked / 100 * 99, "{outside} ns outside MPI, of which {worked} were work");
+        assert_eq!(calls(scratch)["MPI_Iprobe"], 200_000);
+        assert!(info["events"].as_u64().unwrap() < 100_000, "{info:#}");
+    });
+}
+
+#[test]
 fn a_preloaded_tool_of_the_site_still_sees_its_calls() {
     on_each_library("steps.c", |library, scratch, program| {
         let tool = compile_to(scratch, &library.c, "stand_ins.c", "tool.so", &["-DSITE_TOOL", "-shared", "-fPIC"]);

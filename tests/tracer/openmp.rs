@@ -146,3 +146,29 @@ fn tasks_that_copy_detach_reduce_and_cancel_work_as_untraced() {
     assert_eq!(["parallel", "task"].map(|name| by_construct(&scratch, "calls")[name]), [4, 12]);
     assert_whole(&scratch, TRACE, 1);
 }
+
+#[test]
+fn locks_without_a_runtime_work_as_untraced() {
+    let scratch = Scratch::default();
+    compile_to(&scratch, "cc", "stand_ins.c", "liblocks.so", &["-DLOCK_STAND_IN", "-shared", "-fPIC"]);
+    for (flags, printed) in
+        [(&["-DLOCK_CALLER"][..], "0\n"), (&["-DLOCK_CALLER", "-Wl,--no-as-needed", "./liblocks.so"], "7\n")]
+    {
+        let program = compile(&scratch, "cc", "stand_ins.c", flags);
+        assert_eq!(record(&scratch, &[]).arg(program).succeed().stdout, printed);
+    }
+}
+
+#[test]
+fn the_serial_code_before_the_first_team_counts() {
+    require!("gcc", "clang");
+    for compiler in ["gcc", "clang"] {
+        let scratch = Scratch::default();
+        record(&scratch, &[])
+            .arg(compile(&scratch, compiler, "stand_ins.c", &["-DSERIAL_START", "-fopenmp"]))
+            .succeed();
+        assert!(assert_whole(&scratch, TRACE, 1)["duration_ns"].as_u64().unwrap() >= 400_000_000);
+        let efficiency = scratch.json("report", TRACE)["efficiency"]["parallel"].as_f64().unwrap();
+        assert!((0.4..0.65).contains(&efficiency), "{efficiency}");
+    }
+}

@@ -125,3 +125,15 @@ fn instrumented_functions_have_their_source_names() {
         assert_eq!(names.map(|name| calls.get(name).copied()), [2_000_000, 2, 2, 2, 2].map(Some), "{calls:?}");
     }
 }
+
+#[test]
+fn a_library_in_the_place_of_an_unloaded_one_has_its_own_names() {
+    let scratch = Scratch::default();
+    for name in ["first", "other"] {
+        let flags = [&format!("-DPLUGIN_FUNCTION={name}"), "-finstrument-functions", "-shared", "-fPIC"];
+        compile_to(&scratch, "cc", "stand_ins.c", &format!("{name}.so"), &flags);
+    }
+    let host = compile(&scratch, "cc", "stand_ins.c", &["-DPLUGIN_HOST", "-ldl"]);
+    record(&scratch, &[]).arg(host).args(["first", "other", "other", "first", "other"]).succeed();
+    assert_eq!(calls(&scratch), [("first".into(), 2), ("other".into(), 3)].into());
+}

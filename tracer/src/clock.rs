@@ -68,6 +68,22 @@ pub fn now() -> Ticks {
     Ticks(nanos(libc::CLOCK_MONOTONIC))
 }
 
+/// A moment before the clock is chosen.
+pub struct EarlyTick {
+    counter: u64,
+    monotonic: u64,
+}
+
+impl EarlyTick {
+    pub fn now() -> Self {
+        Self { counter: counter::read(), monotonic: nanos(libc::CLOCK_MONOTONIC) }
+    }
+
+    pub fn on_chosen_clock(&self) -> Ticks {
+        Ticks(if USES_COUNTER.load(Relaxed) { self.counter } else { self.monotonic })
+    }
+}
+
 #[inline(never)]
 pub fn nanos(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };

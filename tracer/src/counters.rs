@@ -7,7 +7,7 @@ use std::io::Read;
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rankline_setup::counters::{self, MOST_COUNTERS};
@@ -15,7 +15,8 @@ use rankline_trace_format::counter_names::TASK_CLOCK;
 use rankline_trace_format::{CounterDefinition, CounterId, CounterType, Event, PropertyDefinition, Ticks};
 
 use crate::names;
-use crate::process::{self, ORIGIN};
+use crate::process::{self, ORIGIN, SingleNotice};
+use crate::system;
 use crate::thread::Thread;
 
 /// `_IOR('$', 7, __u64 *)`
@@ -23,6 +24,8 @@ const PERF_EVENT_IOC_ID: u32 = 0x8008_2407;
 
 /// The counters that the first thread could open. The writer, which must wait for nothing, looks here.
 static AVAILABLE: OnceLock<Vec<(&str, CounterId)>> = OnceLock::new();
+
+static DESCRIPTORS: AtomicU64 = AtomicU64::new(0);
 
 pub fn ids() -> impl Iterator<Item = CounterId> {
     AVAILABLE.get().into_iter().flatten().map(|&(_, id)| id)
@@ -78,23 +81,35 @@ impl Member {
 
 impl Drop for Member {
     fn drop(&mut self) {
+        DESCRIPTORS.fetch_sub(1, Relaxed);
         if self.is_ours() {
             // SAFETY: it is not used again.
-            unsafe { ManuallyDrop::drop(&mut self.file) };
+            system::uncancelled(|| unsafe { ManuallyDrop::drop(&mut self.file) });
         }
     }
 }
 
+/// Each counter of each thread takes a descriptor, and the program must not run out of them.
+fn reserve_descriptors(count: u64) -> Result<(), String> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` is valid to write.
+    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
+    let reserve = |held| Some(held + count).filter(|&held| held <= limit.rlim_cur / 4);
+    let reserved = DESCRIPTORS.fetch_update(Relaxed, Relaxed, reserve).map(drop);
+    reserved.map_err(|_| "they may take a quarter of `ulimit -n`; raise it or ask for fewer".into())
+}
+
 fn open_group() -> Result<Vec<Member>, String> {
-    let mut group = Vec::new();
+    let (mut group, count) = (Vec::new(), ids().count() as u64);
+    reserve_descriptors(count)?;
     for (name, _) in AVAILABLE.get().into_iter().flatten() {
-        let counter = counters::open(name, group.first_mut())?;
-        group.push(counter);
+        let counter = counters::open(name, group.first_mut());
+        group.push(counter.inspect_err(|_| _ = DESCRIPTORS.fetch_sub(count, Relaxed))?);
     }
     let members = group.into_iter().map(|counter| {
         let id = counter.id();
         // SAFETY: the counter gives its descriptor up.
-        Member { file: process::out_of_the_way(unsafe { File::from_raw_fd(counter.into_raw_fd()) }), id }
+        Member { file: system::out_of_the_way(unsafe { File::from_raw_fd(counter.into_raw_fd()) }), id }
     });
     Ok(members.collect())
 }
@@ -123,14 +138,12 @@ impl ThreadState {
     /// The totals at `tick`, which is now or the last reading's. None once the counters have failed.
     pub fn read(&mut self, tick: Ticks) -> Option<[u64; MOST_COUNTERS]> {
         if std::mem::replace(&mut self.read_at, tick) != tick
-            && let Err(cause) = self.update()
+            && let Err(cause) = system::uncancelled(|| self.update())
         {
             self.is_on = false;
             self.end_thread();
-            static WARNED: AtomicBool = AtomicBool::new(false);
-            if !WARNED.swap(true, Relaxed) {
-                process::notice(format!("some threads went on without counters: {cause}"));
-            }
+            static FAILED: SingleNotice = SingleNotice::new("some threads went on without counters");
+            FAILED.give_with(cause);
         }
         self.is_on.then_some(self.totals)
     }

@@ -61,7 +61,13 @@ extern "C-unwind" fn exit_at_once(arguments: Arguments, export: &'static Export<
     export.pass_on()
 }
 
-/// Not the last ending, as `exec` may fail and `quick_exit` runs handlers.
+/// Not the last ending, as it runs handlers.
+extern "C-unwind" fn exit_quickly(arguments: Arguments, export: &'static Export<()>) -> Outcome {
+    flush::write_ending(EndingKind::Exited, arguments.int(0) as u32 & 0xff);
+    export.pass_on()
+}
+
+/// Not the last ending, as `exec` may fail.
 extern "C-unwind" fn depart(_: Arguments, export: &'static Export<()>) -> Outcome {
     flush::write_ending(EndingKind::Exited, 0);
     export.pass_on()
@@ -71,7 +77,7 @@ export_from_libc! {
     REPLACED:
     EXIT "_exit" exit_at_once,
     ISO_EXIT "_Exit" exit_at_once,
-    QUICK_EXIT "quick_exit" depart,
+    QUICK_EXIT "quick_exit" exit_quickly,
     EXECL "execl" depart,
     EXECLE "execle" depart,
     EXECLP "execlp" depart,

@@ -119,7 +119,7 @@ impl NextDefinition {
 
     #[cold]
     fn look_up(&self) -> Option<usize> {
-        let address = crate::process::keeping_errno(|| Scope::defining(self.name)?.symbol(self.name))?;
+        let address = crate::system::keeping_errno(|| Scope::defining(self.name)?.symbol(self.name))?;
         self.address.store(address, Relaxed);
         Some(address)
     }

@@ -7,12 +7,14 @@ use std::time::Duration;
 
 use rankline_trace_format::EndingKind;
 
-use crate::{clock, process};
+use crate::{clock, process, system};
 
 static DOORBELL: AtomicU32 = AtomicU32::new(0);
 static ENDING: AtomicU64 = AtomicU64::new(0);
 static REQUESTED: AtomicU32 = AtomicU32::new(0);
 static SERVED: AtomicU32 = AtomicU32::new(0);
+/// When somebody began to wait for the writer's present round, in monotonic nanoseconds, or 0.
+static AWAITED_SINCE: AtomicU64 = AtomicU64::new(0);
 const WRITER_GONE: u32 = u32::MAX;
 
 /// A stuck file system must not keep a job from ending, and launchers follow a signal with SIGKILL.
@@ -37,6 +39,13 @@ pub fn wake_writer() {
     wake_all(&DOORBELL);
 }
 
+/// When to stop waiting for the writer. All waits for one that is stuck take [`PATIENCE`] together.
+pub fn deadline(patience: Duration) -> Duration {
+    let now = clock::monotonic();
+    let earlier = AWAITED_SINCE.compare_exchange(0, now.as_nanos() as u64, SeqCst, SeqCst).err();
+    (now + patience).min(earlier.map_or(now, Duration::from_nanos) + PATIENCE)
+}
+
 /// Has everything recorded so far written, followed by an ending. Recording goes on, in case the process does.
 pub fn write_ending(kind: EndingKind, code: u32) {
     request(kind, code, false);
@@ -51,12 +60,12 @@ fn request(kind: EndingKind, code: u32, is_last: bool) {
     if !process::has_writer() {
         return;
     }
-    process::keeping_errno(|| {
+    system::keeping_errno(|| {
         let ending = u64::from(is_last) << 63 | (kind as u64) << 32 | u64::from(code);
         let _ = ENDING.fetch_update(SeqCst, SeqCst, |earlier| (earlier >> 63 == 0).then_some(ending));
+        let deadline = deadline(if kind == EndingKind::Signalled { SIGNAL_PATIENCE } else { PATIENCE });
         let ticket = REQUESTED.fetch_add(1, SeqCst) + 1;
         wake_writer();
-        let deadline = clock::monotonic() + if kind == EndingKind::Signalled { SIGNAL_PATIENCE } else { PATIENCE };
         while let (served, Some(left)) = (SERVED.load(SeqCst), deadline.checked_sub(clock::monotonic()))
             && served < ticket
         {
@@ -75,6 +84,7 @@ impl Doorbell {
     }
 
     pub fn sleep(self, limit: Duration) {
+        AWAITED_SINCE.store(0, SeqCst);
         sleep_while(&DOORBELL, self.0, limit);
     }
 }

@@ -2,12 +2,14 @@
 //!
 //! Nothing happens in a process until it makes a call that is recorded, so shells and launchers stay untouched.
 
+mod allocator;
 mod clock;
 mod counters;
 mod endings;
 mod export;
 mod flush;
 mod frames;
+mod jumps;
 mod mpi;
 mod names;
 mod openmp;
@@ -18,16 +20,15 @@ mod recent;
 mod ring;
 mod ring_memory;
 mod sampling;
+mod signal_stack;
 mod signals;
 mod sites;
 mod stream;
 mod symbols;
+mod system;
 mod thread;
+mod unloading;
 mod writer;
-
-/// The writer must go on while a signal has stopped the program inside `malloc`, or after it has ruined its heap.
-#[global_allocator]
-static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
 
 /// A panic ends the recording, so nothing looks at what a poisoned lock guards for long.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -4,6 +4,7 @@
 //! The four `rankline_v1_*` symbols are what the bindings in `tracer/regions` look up. They never change.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, Mutex};
@@ -68,17 +69,28 @@ impl<T: Copy> Names<T> {
     }
 
     /// `None` once there are too many.
-    fn intern(&self, name: &[u8], define: impl FnOnce(usize) -> T) -> Option<(&'static [u8], T)> {
+    fn intern(&self, name: &[u8], define: impl FnOnce() -> T) -> Option<(&'static [u8], T)> {
         let mut names = lock(&self.0);
-        let count = names.len();
-        if !names.contains_key(name) && (count < MAX_NAMES || name == OTHER_REGIONS) {
-            names.insert(Box::leak(name.into()), define(count));
+        if !names.contains_key(name) && (names.len() < MAX_NAMES || name == OTHER_REGIONS) {
+            names.insert(Box::leak(name.into()), define());
         }
         names.get_key_value(name).map(|(&name, &value)| (name, value))
     }
 }
 
+static FUNCTIONS: LazyLock<Mutex<FxHashMap<usize, Region>>> = LazyLock::new(Mutex::default);
+
+/// Says whether any function in `code` was known.
+pub fn forget(code: &Range<usize>) -> bool {
+    lock(&FUNCTIONS).extract_if(|address, _| code.contains(address)).count() > 0
+}
+
 impl ThreadState {
+    pub fn forget(&mut self, code: &Range<usize>) {
+        self.functions.retain(|address, _| !code.contains(address));
+        self.recent_functions = Recent::default();
+    }
+
     fn add(&mut self, region: Region, address: usize, name: &'static [u8]) -> u32 {
         self.known.push(Known { region, address, name, calls: 0, ticks: 0, throttled: None });
         self.known.len() as u32 - 1
@@ -97,7 +109,6 @@ impl ThreadState {
 
     #[cold]
     fn learn_function(&mut self, address: usize) -> u32 {
-        static FUNCTIONS: LazyLock<Mutex<FxHashMap<usize, Region>>> = LazyLock::new(Mutex::default);
         let known = lock(&FUNCTIONS).get(&address).copied();
         let region = known.unwrap_or_else(|| {
             // Not under our lock, as naming takes the loader's.
@@ -130,7 +141,7 @@ impl ThreadState {
             "the program named more than 8192 regions, and the rest appear as `(other regions)`; \
              put step numbers into markers or counters",
         );
-        let define = |_| Region::new(&String::from_utf8_lossy(name), Paradigm::User, Role::Function, None);
+        let define = || Region::new(&String::from_utf8_lossy(name), Paradigm::User, Role::Function, None);
         let Some((name, region)) = REGIONS.intern(name, define) else {
             TOO_MANY.give();
             return self.named(OTHER_REGIONS);
@@ -147,7 +158,7 @@ impl ThreadState {
         if let Some(&id) = self.counters.get(name) {
             return Some(id);
         }
-        let define = |_| {
+        let define = || {
             let id = crate::names::next_counter();
             process::define(CounterDefinition { id, name: String::from_utf8_lossy(name).into(), ..Default::default() });
             id

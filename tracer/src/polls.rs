@@ -10,14 +10,20 @@ use crate::export::Arguments;
 use crate::stream::{POLL_FUNCTIONS, instruction};
 use crate::thread::Thread;
 
-/// A longer gap between two polls is computation, and must not count as time in MPI.
+/// A longer gap between two polls ends their run.
 const LONGEST_GAP: Duration = Duration::from_micros(2);
+/// A gap of more than this part of that is computation, and must not count as time in MPI: the visit is shortened by it.
+const SPIN_FRACTION: u64 = 4;
+/// A visit that has been shortened by this many of the longest gaps ends, so that it stays near its polls.
+const MOST_GAPS_BEHIND: u64 = 50;
 
 #[derive(Default)]
 pub struct Run {
     began: Option<Ticks>,
     /// A bit for each poll function that was counted in this run.
     counted: u16,
+    /// The ticks of computation between its polls.
+    computed: u64,
 }
 
 impl Thread {
@@ -25,10 +31,13 @@ impl Thread {
     #[inline]
     pub fn poll_failed(&mut self, function: usize, region: RegionId, call: Arguments, entered: Ticks, left: Ticks) {
         let shared = &self.shared.polls.0;
-        let gap = entered.0.saturating_sub(shared.last_return.load(Relaxed));
+        let gap = entered.0.saturating_sub(shared.last_return.load(Relaxed) + self.polls.computed);
+        let longest_gap = clock::ticks_in(LONGEST_GAP);
         if self.polls.began.is_some_and(|began| began.0 != shared.ended_run.load(Relaxed))
-            && gap <= clock::ticks_in(LONGEST_GAP)
+            && gap <= longest_gap
+            && self.polls.computed <= MOST_GAPS_BEHIND * longest_gap
         {
+            self.polls.computed += if gap > longest_gap / SPIN_FRACTION { gap } else { 0 };
             shared.tallies[function].count(region);
             self.polls.counted |= 1 << function;
         } else {
@@ -39,7 +48,10 @@ impl Thread {
             self.producer.revoke();
         }
         let left = if self.counters.is_on { self.share_counters(left) } else { left };
-        shared.last_return.store(left.0, Release);
+        if self.polls.computed > 0 {
+            shared.last_entry.store(entered.0 - self.polls.computed, Relaxed);
+        }
+        shared.last_return.store(left.0 - self.polls.computed, Release);
     }
 
     /// Any poll may be the last of its run. Returns the time afterwards, as reading may take longer than a gap.

@@ -2,10 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::fmt::Display;
-use std::fs::File;
 use std::io::Write;
-use std::mem::ManuallyDrop;
-use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{LazyLock, Once, OnceLock};
@@ -16,8 +13,9 @@ use rankline_setup::Launcher;
 use rankline_setup::settings::Settings;
 use rankline_trace_format::{Definition, NoticeDefinition, Ticks};
 
+use crate::system::{keeping_errno, uncancelled};
 use crate::writer::{self, Message};
-use crate::{clock, counters, endings, flush, sampling, signals, thread};
+use crate::{clock, counters, endings, flush, jumps, sampling, signals, thread};
 
 /// What the process was started with, read before the program can change it.
 pub struct Origin {
@@ -25,6 +23,8 @@ pub struct Origin {
     pub launcher: Option<Launcher>,
     pub loaded_at: Duration,
     pub loaded_at_wall_ns: u64,
+    pub loaded_at_tick: clock::EarlyTick,
+    pub loaded_on_core: Option<u64>,
 }
 
 pub static ORIGIN: LazyLock<Origin> = LazyLock::new(|| Origin {
@@ -32,6 +32,9 @@ pub static ORIGIN: LazyLock<Origin> = LazyLock::new(|| Origin {
     launcher: Launcher::detect(),
     loaded_at: clock::monotonic(),
     loaded_at_wall_ns: clock::nanos(libc::CLOCK_REALTIME),
+    loaded_at_tick: clock::EarlyTick::now(),
+    // SAFETY: the call has no arguments.
+    loaded_on_core: unsafe { libc::sched_getcpu() }.try_into().ok(),
 });
 
 #[used]
@@ -43,6 +46,7 @@ static ON_LOAD: extern "C" fn() = {
                 LazyLock::force(&ORIGIN);
                 signals::prepare();
                 endings::prepare();
+                jumps::prepare();
                 sampling::prepare();
             });
             if sampling::is_wanted_from_load() {
@@ -148,7 +152,8 @@ pub fn start() -> bool {
 /// The writer looks at its messages whenever it wakes.
 pub fn tell_writer(message: Message) {
     if let Some(writer) = WRITER.get() {
-        let _ = writer.send(message);
+        // The writer waits for a message that is half sent.
+        let _ = signals::with_signals_blocked(|| writer.send(message));
     }
 }
 
@@ -171,54 +176,42 @@ impl SingleNotice {
 
     #[cold]
     pub fn give(&self) {
-        if !self.0.load(Relaxed) && !self.0.swap(true, Relaxed) {
+        if self.is_due() {
             notice(self.1);
         }
+    }
+
+    pub fn give_with(&self, cause: impl Display) {
+        if self.is_due() {
+            notice(format!("{}: {cause}", self.1));
+        }
+    }
+
+    fn is_due(&self) -> bool {
+        !self.0.load(Relaxed) && !self.0.swap(true, Relaxed)
     }
 }
 
 pub fn warn(message: impl Display) {
     // One write, so that the lines of several ranks do not mix.
-    let _ = std::io::stderr().write_all(format!("rankline: warning: {message}\n").as_bytes());
+    let _ = uncancelled(|| std::io::stderr().write_all(format!("rankline: warning: {message}\n").as_bytes()));
 }
 
 /// For what every rank finds alike: only the first recorded rank speaks.
 pub fn warn_for_all_ranks(message: impl Display) {
-    let first = ORIGIN.settings.ranks.as_ref().map_or(0, |ranks| ranks.first());
-    if ORIGIN.launcher.as_ref().is_none_or(|launcher| launcher.rank == first) {
+    if is_first_recorded_rank() {
         warn(message);
     }
 }
 
-/// Programs expect the low descriptors to be theirs.
-pub fn out_of_the_way(file: File) -> ManuallyDrop<File> {
-    // SAFETY: a descriptor that `fcntl` returns is new and ours.
-    ManuallyDrop::new(unsafe {
-        match libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, 200) {
-            -1 => file,
-            moved => File::from_raw_fd(moved),
-        }
-    })
-}
-
-/// The kernel's number for the calling thread.
-pub fn thread_id() -> libc::pid_t {
-    // SAFETY: the call has no arguments.
-    unsafe { libc::syscall(libc::SYS_gettid) as libc::pid_t }
-}
-
-pub fn errno_location() -> *mut i32 {
-    // SAFETY: always valid to call.
-    unsafe { libc::__errno_location() }
-}
-
-pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
-    let errno = errno_location();
-    // SAFETY: the location is this thread's.
-    unsafe {
-        let saved = *errno;
-        let result = work();
-        *errno = saved;
-        result
+/// For what one host may find and another not, such as a folder that is not mounted.
+pub fn warn_for_this_host(message: impl Display) {
+    if is_first_recorded_rank() || ORIGIN.launcher.as_ref().is_some_and(|launcher| launcher.is_first_on_host) {
+        warn(message);
     }
+}
+
+fn is_first_recorded_rank() -> bool {
+    let first = ORIGIN.settings.ranks.as_ref().map_or(0, |ranks| ranks.first());
+    ORIGIN.launcher.as_ref().is_none_or(|launcher| launcher.rank == first)
 }

@@ -7,21 +7,21 @@
 use std::cell::UnsafeCell;
 use std::ffi::{c_int, c_void};
 use std::mem::{transmute, zeroed};
-use std::ptr::{null, null_mut};
+use std::ptr::null;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use libc::*;
-use memmap2::MmapMut;
 use rankline_trace_format::EndingKind;
 
 use crate::export::{Arguments, Export, Outcome, export_from_libc};
-use crate::{flush, process, sampling};
+use crate::signal_stack::has_overflowed;
+use crate::{flush, process, sampling, system};
 
 /// They ask the process to end. Whatever its handler does, SIGKILL may follow at once.
 const REQUESTS_TO_END: [c_int; 6] = [SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGXCPU, SIGABRT];
 /// Programs handle these as a matter of routine, so they are only watched where they would be fatal.
-const FAULTS: [c_int; 4] = [SIGSEGV, SIGBUS, SIGFPE, SIGILL];
+const FAULTS: [c_int; 5] = [SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP];
 const OTHERS: [c_int; 6] = [SIGUSR1, SIGUSR2, SIGALRM, SIGPIPE, SIGXFSZ, SIGSYS];
 
 fn watched() -> impl Iterator<Item = c_int> {
@@ -108,9 +108,10 @@ fn stand_in(signal: c_int, chosen: &mut sigaction) {
     let may_end = match current.sa_sigaction {
         SIG_DFL => true,
         SIG_IGN => false,
-        handler => {
-            handler != our_handler() && (current.sa_flags & SA_RESETHAND != 0 || REQUESTS_TO_END.contains(&signal))
-        }
+        handler if handler == our_handler() => false,
+        // One that is not told the address only reports the crash, as gfortran's does.
+        _ if signal == SIGSEGV && current.sa_flags & SA_SIGINFO == 0 => true,
+        _ => current.sa_flags & SA_RESETHAND != 0 || REQUESTS_TO_END.contains(&signal),
     };
     if may_end {
         *chosen = current;
@@ -153,8 +154,13 @@ extern "C-unwind" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c
     if is_shared && unsafe { sampling::on_signal(info, context) } {
         return;
     }
-    let action = process::keeping_errno(|| {
+    let action = system::keeping_errno(|| {
         with_chosen(signal, |chosen| {
+            // SAFETY: the kernel's context.
+            if signal == SIGSEGV && chosen.sa_flags & SA_ONSTACK == 0 && has_overflowed(unsafe { &*context.cast() }) {
+                // Without our stack the kernel could not have called the program's handler.
+                chosen.sa_sigaction = SIG_DFL;
+            }
             let action = *chosen;
             if action.sa_flags & SA_RESETHAND != 0 {
                 chosen.sa_sigaction = SIG_DFL;
@@ -175,7 +181,7 @@ extern "C-unwind" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c
                     .for_each(|other| _ = sigaddset(&mut mask, other));
                 change_mask(SIG_SETMASK, &mask);
             }
-        } else {
+        } else if !OTHERS.contains(&signal) {
             flush::write_ending(EndingKind::Signalled, signal as u32);
         }
         type Handler = extern "C-unwind" fn(c_int, *mut siginfo_t, *mut c_void);
@@ -200,7 +206,7 @@ fn change(call: Arguments, export: &Export<()>, report: impl FnOnce(usize, &siga
         let result = report(call.call(next), chosen);
         // A child of `vfork` has actions of its own but shares this table.
         if process::has_writer() {
-            process::keeping_errno(|| stand_in(signal, chosen));
+            system::keeping_errno(|| stand_in(signal, chosen));
         }
         result
     }))
@@ -242,39 +248,4 @@ export_from_libc! {
     BSD_SIGNAL "bsd_signal" change_handler,
     SYSV_SIGNAL "sysv_signal" change_handler,
     ISO_SIGNAL "__sysv_signal" change_handler,
-}
-
-/// Room for the handler after a stack overflow. It costs no memory until it is used.
-pub struct SignalStack(MmapMut);
-
-impl SignalStack {
-    pub fn new() -> std::io::Result<Self> {
-        // The program's handler may run here too, and print a backtrace.
-        MmapMut::map_anon(1 << 20).map(Self)
-    }
-
-    fn current() -> stack_t {
-        // SAFETY: only asks.
-        unsafe {
-            let mut current = zeroed();
-            sigaltstack(null(), &mut current);
-            current
-        }
-    }
-
-    /// Gives this thread the stack, unless it has one.
-    pub fn install(&mut self) {
-        if Self::current().ss_flags & SS_DISABLE != 0 {
-            let stack = stack_t { ss_sp: self.0.as_mut_ptr().cast(), ss_flags: 0, ss_size: self.0.len() };
-            // SAFETY: the mapping is never freed, and serves one thread at a time.
-            unsafe { sigaltstack(&stack, null_mut()) };
-        }
-    }
-
-    pub fn uninstall(&mut self) {
-        if Self::current().ss_sp == self.0.as_mut_ptr().cast() {
-            // SAFETY: takes nothing but the flag.
-            unsafe { sigaltstack(&stack_t { ss_sp: null_mut(), ss_flags: SS_DISABLE, ss_size: 0 }, null_mut()) };
-        }
-    }
 }

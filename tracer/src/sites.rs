@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{OsStr, c_int, c_void};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -99,9 +100,17 @@ struct Numbers {
     sites: FxHashMap<usize, SiteId>,
 }
 
+static NUMBERS: LazyLock<Mutex<Numbers>> = LazyLock::new(Mutex::default);
+
+/// Says whether any site in `code` was known.
+pub fn forget(code: &Range<usize>) -> bool {
+    let Numbers { modules, sites } = &mut *lock(&NUMBERS);
+    modules.retain(|(_, bias), _| !code.contains(bias));
+    sites.extract_if(|address, _| code.contains(address)).count() > 0
+}
+
 /// The site of the instruction that covers `address`; none for generated code.
 pub fn site_at(address: usize) -> Option<SiteId> {
-    static NUMBERS: LazyLock<Mutex<Numbers>> = LazyLock::new(Mutex::default);
     if let Some(&site) = lock(&NUMBERS).sites.get(&address) {
         return Some(site);
     }
@@ -138,6 +147,11 @@ pub struct Cache {
 }
 
 impl Cache {
+    pub fn forget(&mut self, code: &Range<usize>) {
+        self.callers.retain(|address, _| !code.contains(address));
+        self.recent = Recent::default();
+    }
+
     /// Where the program made this call. The first call from a place unwinds the stack; later ones read one word for
     /// each function of a binding library.
     #[inline(always)]

@@ -25,7 +25,7 @@ pub struct Shared {
 pub struct Polls {
     /// When the last poll began. Its `Enter`, if it gets one, is published only as it returns.
     pub last_entry: AtomicU64,
-    /// When the last failed poll returned.
+    /// When the last failed poll returned, less the computation between the polls of its run.
     pub last_return: AtomicU64,
     /// The start of the run that the writer has ended.
     pub ended_run: AtomicU64,

@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 
 use crate::lock;
 use crate::sites::Module;
+use crate::system::uncancelled;
 
 struct Symbols {
     file: Mmap,
@@ -45,13 +46,19 @@ impl Symbols {
     }
 }
 
+static FILES: LazyLock<Mutex<FxHashMap<PathBuf, Option<Symbols>>>> = LazyLock::new(Mutex::default);
+
+/// A library that is loaded again may have been rebuilt.
+pub fn forget_files() {
+    lock(&FILES).clear();
+}
+
 /// The name of the function that starts at `address`, or its file and offset if it has none.
 pub fn function_name(address: usize) -> String {
-    static FILES: LazyLock<Mutex<FxHashMap<PathBuf, Option<Symbols>>>> = LazyLock::new(Mutex::default);
     let Some(module) = Module::at(address) else { return format!("{address:#x}") };
     let offset = address.wrapping_sub(module.bias);
     let mut files = lock(&FILES);
-    let symbols = files.entry(module.path.clone()).or_insert_with_key(|path| Symbols::read(path));
+    let symbols = files.entry(module.path.clone()).or_insert_with_key(|path| uncancelled(|| Symbols::read(path)));
     match symbols.as_ref().and_then(|symbols| symbols.name_at(offset)) {
         Some(symbol) => demangle(symbol),
         None => format!("{}+{offset:#x}", module.file_name()),

@@ -1,5 +1,7 @@
 //! Compares the request table with a plain list.
 
+#[path = "../src/mpi/request_ids.rs"]
+mod request_ids;
 #[path = "../src/mpi/request_table.rs"]
 mod request_table;
 
@@ -7,7 +9,8 @@ use std::collections::BTreeSet;
 
 use rankline_mpi_abi::Handle;
 use rankline_trace_format::{RequestId, ThreadId};
-use request_table::{LONGEST_SEARCH, RequestIds, RequestTable};
+use request_ids::RequestIds;
+use request_table::{LONGEST_SEARCH, RequestTable};
 
 #[test]
 fn shared_handles_resolve_by_address_and_then_by_age() {

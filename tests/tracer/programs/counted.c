@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "burn.h"
@@ -19,6 +20,9 @@ static void *touch(void *pages) {
     rankline_end("touch");
     return 0;
 }
+
+static pthread_barrier_t counting;
+static void *touch_and_stay(void *unused) { return touch((void *)1), pthread_barrier_wait(&counting), pause(), unused; }
 
 int main(int count, char **arguments) {
     const char *name = arguments[1];
@@ -44,6 +48,12 @@ int main(int count, char **arguments) {
         for (int file = 10; file < 300; file++) dup2(ends[0], file);
         touch((void *)1);
         return read(ends[0], text, 4) != 4 || puts(text) < 0;
+    } else if (!strcmp(name, "many threads")) {
+        pthread_t thread;
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64});
+        pthread_barrier_init(&counting, 0, 2);
+        for (int i = 0; i < 40; i++) pthread_create(&thread, 0, touch_and_stay, 0), pthread_barrier_wait(&counting);
+        for (int i = 0; i < 30; i++) if (dup(0) < 0) return 1;
     } else if (!strcmp(name, "usage")) {
         cpu_set_t cores;
         CPU_ZERO(&cores);

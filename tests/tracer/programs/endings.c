@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <rankline.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +23,10 @@ static void steps(const char *name, int count) {
 
 static void say(int number) { printf("handled %d\n", number); }
 static void say_and_raise(int number, siginfo_t *info, void *context) { printf("%d at %p\n", number, info->si_addr), raise(number); }
+static void say_and_exit(int number) { say(number), _exit(9); }
+static sigjmp_buf earlier;
+static void jump_back(int number) { siglongjmp(earlier, 1); }
+static void *cancelled(void *unused) { return pthread_cancel(pthread_self()), steps("last", 10), pthread_testcancel(), unused; }
 static void *last_thread(void *unused) { return usleep(100000), puts("last thread"), unused; }
 static void *busy(void *unused) { for (;;) steps("busy", 1), usleep(1); }
 static int overflow(volatile int depth) { return depth < 0 ? 0 : overflow(depth + 1) + depth; }
@@ -50,7 +55,27 @@ int main(int count, char **arguments) {
         sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = say_and_raise, .sa_flags = SA_SIGINFO | SA_RESETHAND}, NULL);
     }
     if (IS("segfault") || IS("one-shot")) *(volatile int *)8 = 1;
-    if (IS("overflow")) return overflow(0);
+    if (IS("overflow-with-handler") || IS("segfault-with-handler")) signal(SIGSEGV, say_and_exit);
+    if (IS("overflow") || IS("overflow-with-handler")) return overflow(0);
+    if (IS("segfault-with-handler")) *(volatile int *)8 = 1;
+    if (IS("trap")) raise(SIGTRAP);
+    if (IS("quick_exit")) quick_exit(4);
+    if (IS("while-allocating")) {
+        ualarm(20000, 0);
+        for (char text[32];; rankline_marker(text)) sprintf(text, "%d", count++);
+    }
+    if (IS("jump")) {
+        static int jumps;
+        signal(SIGALRM, jump_back), ualarm(1000, 1000);
+        if (sigsetjmp(earlier, 1)) jumps++;
+        while (jumps < 100) rankline_counter("spin", 1);
+        ualarm(0, 0);
+    }
+    if (IS("cancel")) {
+        void *result;
+        pthread_create(&thread, NULL, cancelled, NULL), pthread_join(thread, &result);
+        printf("cancelled %d\n", result == PTHREAD_CANCELED);
+    }
     if (IS("term")) kill(getpid(), SIGTERM), pause();
     if (IS("int")) signal(SIGINT, SIG_DFL), kill(getpid(), SIGINT), pause();
     if (IS("abort")) signal(SIGABRT, say), abort();

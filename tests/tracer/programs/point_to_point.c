@@ -140,8 +140,10 @@ static void exchanges(void) {
     CALL(COUNTED(MPI_Sendrecv_replace)(in, 2, MPI_DOUBLE, right, 6, left, 6, WORLD, MPI_STATUS_IGNORE),
          BEGUN(6) " receive(%d,6,16)", right, left, left);
 #if MPI_VERSION >= 4
-    CALL(COUNTED(MPI_Isendrecv)(out, 2, MPI_DOUBLE, right, 7, in, 2, MPI_DOUBLE, left, 7, WORLD, requests), BEGUN(7), right, left);
-    WAIT(requests, "complete " RECEIVED(7));
+    /* A size that no earlier status has. */
+    CALL(COUNTED(MPI_Isendrecv)(out, 3, MPI_DOUBLE, right, 7, in, 3, MPI_DOUBLE, left, 7, WORLD, requests),
+         "send(%d,7,24,standard) post(%d,7)", right, left);
+    WAIT(requests, "complete receive(%d,7,24)", left);
     CALL(COUNTED(MPI_Isendrecv_replace)(in, 2, MPI_DOUBLE, right, 8, left, 8, WORLD, requests), BEGUN(8), right, left);
     WAIT(requests, "complete " RECEIVED(8));
 

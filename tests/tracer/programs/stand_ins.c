@@ -32,3 +32,43 @@ int sum_of_numbers(void) {
     return sum;
 }
 #endif
+
+#ifdef LOCK_STAND_IN
+void omp_set_lock(int *lock) { *lock = 7; }
+#endif
+
+#ifdef LOCK_CALLER
+#include <rankline.h>
+__attribute__((weak)) void omp_set_lock(int *lock);
+int main(void) {
+    int lock = 0;
+    rankline_marker("recording");
+    for (int i = 0; i < 2; i++) if (omp_set_lock) omp_set_lock(&lock);
+    printf("%d\n", lock);
+}
+#endif
+
+#ifdef PLUGIN_FUNCTION
+void PLUGIN_FUNCTION(void) {}
+#endif
+
+#ifdef PLUGIN_HOST
+/* Calls each argument in the library of that name, and unloads it. */
+#include <dlfcn.h>
+int main(int count, char **names) {
+    for (char path[99]; *++names;) {
+        void *library = dlopen((sprintf(path, "./%s.so", *names), path), RTLD_NOW);
+        ((void (*)(void))dlsym(library, *names))();
+        dlclose(library);
+    }
+}
+#endif
+
+#ifdef SERIAL_START
+#include <unistd.h>
+int main(void) {
+    usleep(400000);
+#pragma omp parallel num_threads(2)
+    usleep(1000);
+}
+#endif

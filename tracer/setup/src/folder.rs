@@ -24,10 +24,10 @@ pub struct Claim {
     pub is_first: bool,
 }
 
-/// Creates `shard` in `wanted`, or in a folder beside it if that holds something else.
+/// Creates `shard` in `wanted`, or in a folder near it if that holds something else.
 pub fn claim(wanted: &Path, mut run: u64, record_id: Option<u64>, shard: &Path) -> io::Result<Claim> {
     for attempt in 0..MAX_ATTEMPTS {
-        let folder = if attempt == 0 { wanted.into() } else { beside(wanted, run) };
+        let folder = if attempt == 0 { wanted.into() } else { near(wanted, run) };
         match take(&folder, &format!("{run:016x} {:016x}\n", record_id.unwrap_or(0)))? {
             None if attempt == 0 => continue,
             None => {}
@@ -53,7 +53,15 @@ fn stem(wanted: &Path) -> String {
     name.strip_suffix(EXTENSION).unwrap_or(&name).to_owned()
 }
 
-fn beside(wanted: &Path, run: u64) -> PathBuf {
+/// A folder of the user's, such as `$SCRATCH`, whose parent may well be read-only. The trace goes inside it.
+fn inside(wanted: &Path) -> Option<PathBuf> {
+    let is_trace =
+        wanted.to_string_lossy().trim_end_matches('/').ends_with(EXTENSION) || wanted.join(CLAIM_FILE).exists();
+    (!is_trace && wanted.is_dir()).then(|| wanted.join("run"))
+}
+
+fn near(wanted: &Path, run: u64) -> PathBuf {
+    let wanted = &inside(wanted).unwrap_or_else(|| wanted.into());
     wanted.with_file_name(format!("{}-{:08x}{EXTENSION}", stem(wanted), run as u32))
 }
 
@@ -99,8 +107,9 @@ fn take(folder: &Path, claim: &str) -> io::Result<Option<bool>> {
 
 /// The traces that the processes under one `record` wrote, oldest first.
 pub fn recorded_by(wanted: &Path, record_id: u64) -> Vec<PathBuf> {
-    let prefix = format!("{}-", stem(wanted));
-    let neighbours = wanted.parent().and_then(|parent| fs::read_dir(parent).ok()).into_iter().flatten().flatten();
+    let namesake = &inside(wanted).unwrap_or_else(|| wanted.into());
+    let prefix = format!("{}-", stem(namesake));
+    let neighbours = namesake.parent().and_then(|parent| fs::read_dir(parent).ok()).into_iter().flatten().flatten();
     let others = neighbours.filter(|entry| entry.file_name().to_string_lossy().starts_with(&prefix));
     let ending = format!(" {record_id:016x}\n");
     let mut traces: Vec<_> = std::iter::once(wanted.to_owned()).chain(others.map(|entry| entry.path())).collect();
@@ -146,5 +155,8 @@ mod tests {
         fs::create_dir(&empty).and(fs::create_dir(&used)).and(fs::write(&file, "data")).unwrap();
         let kept = [&empty, &used, &file].map(|wanted| claim(wanted, 1, None, "0".as_ref()).unwrap().folder == *wanted);
         assert_eq!(kept, [true, false, false]);
+        let within = claim(&used, 2, Some(9), "0".as_ref()).unwrap().folder;
+        assert_eq!(within, used.join("run-00000002.rankline"));
+        assert_eq!(recorded_by(&used, 9), [within]);
     }
 }

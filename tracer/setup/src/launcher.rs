@@ -41,10 +41,21 @@ const CONVENTIONS: &[Convention] = &[
     Convention { rank: "SLURM_PROCID", sizes: &["SLURM_STEP_NUM_TASKS"], launch: SLURM_STEP },
 ];
 
+/// A process's number on its host, in the same order.
+const LOCAL_RANKS: [&str; 6] = [
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "MV2_COMM_WORLD_LOCAL_RANK",
+    "PALS_LOCAL_RANKID",
+    "FLUX_TASK_LOCAL_ID",
+    "MPI_LOCALRANKID",
+    "SLURM_LOCALID",
+];
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Launcher {
     pub rank: u32,
     pub size: Option<u32>,
+    pub is_first_on_host: bool,
     launch: Vec<Option<String>>,
     may_be_hydra: bool,
 }
@@ -66,6 +77,7 @@ impl Launcher {
                 Some(Self {
                     rank,
                     size: convention.sizes.iter().find_map(|name| number(name)),
+                    is_first_on_host: LOCAL_RANKS.into_iter().find_map(number) == Some(0),
                     may_be_hydra: is_pmi && intel_launch.is_none(),
                     launch: match intel_launch {
                         Some(launch) if is_pmi => vec![Some(launch)],

@@ -1,4 +1,4 @@
-//! The MPI wrappers. `table.rs` lists the functions, and gives each a [`Handler`] that knows its arguments.
+//! The MPI wrappers. `functions.rs` lists the functions, and gives each a [`Handler`] that knows its arguments.
 //!
 //! Each is exported as `MPI_` and as `PMPI_`, because Fortran layers call either. What arrives while a thread is
 //! already inside MPI is the library's own business and passes through, so every call is seen exactly once.
@@ -7,13 +7,14 @@
 mod collectives;
 mod communicators;
 mod completion;
+mod functions;
 mod io;
 mod lifecycle;
 mod one_sided;
 mod point_to_point;
+mod request_ids;
 mod request_table;
 mod requests;
-mod table;
 mod tables;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -26,7 +27,7 @@ use crate::export::{Arguments, Export, Outcome};
 use crate::names::Region;
 use crate::stream::instruction;
 use crate::thread::{self, Thread};
-use crate::{clock, process};
+use crate::{clock, process, system};
 
 /// What is recorded between a call's `Enter` and `Leave`.
 trait Handler: Sync + 'static {
@@ -203,7 +204,7 @@ fn library() -> Option<&'static Library> {
              calls run untraced"
         ));
     };
-    let find = || process::keeping_errno(|| thread::unrecorded(|| Library::loaded().inspect_err(warn).ok()));
+    let find = || system::keeping_errno(|| thread::unrecorded(|| Library::loaded().inspect_err(warn).ok()));
     LIBRARY.get_or_init(find).as_ref()
 }
 

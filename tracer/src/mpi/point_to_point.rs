@@ -1,6 +1,6 @@
 //! Sends, receives and probes.
 
-use rankline_mpi_abi::Handle;
+use rankline_mpi_abi::{Family, Handle};
 use rankline_trace_format::{Event, SendMode};
 
 use super::requests::{Operation, Request, Source};
@@ -156,7 +156,10 @@ impl Handler for SendReceive {
         if self.form == Form::Blocking {
             call.require_statuses(inward.comm + 1, 1);
         }
-        (send.unwrap_or_default().before(call, self.form), inward.receive(call, tables, None).before(call, self.form))
+        // MPICH 4.0 to 5.0 leave the status of this request as an earlier one had it.
+        let has_status = self.form == Form::Blocking || call.mpi.abi.family == Family::OpenMpi;
+        let bytes = (!has_status).then(|| call.bytes(if self.replaces { 1 } else { 6 }));
+        (send.unwrap_or_default().before(call, self.form), inward.receive(call, tables, bytes).before(call, self.form))
     }
 
     fn after(&self, call: &mut Call, (send, receive): Self::State) {

@@ -6,7 +6,7 @@ use rankline_mpi_abi::{Handle, Status};
 use rankline_trace_format::*;
 
 use super::communicators::Communicator;
-use super::request_table::RequestIds;
+use super::request_ids::RequestIds;
 use super::tables::{self, Tables};
 use super::{Call, Form};
 
@@ -92,14 +92,15 @@ impl Operation {
     pub fn end(&self, call: &mut Call, request: Option<RequestId>, status: impl FnOnce(&Call) -> Status) {
         match (self, request) {
             (&Self::Receive { comm, ref source, tag, bytes }, _) => {
-                let status = status(call);
+                let unknown = |bytes| Status { source: -1, tag: -1, bytes, ..Status::default() };
+                let status = bytes.map_or_else(|| status(call), unknown);
                 let peer = match source {
                     Source::Rank(rank) => Some(*rank),
                     Source::Any(communicator) => communicator.peer(status.source),
                 };
                 match (peer, tag.or(status.tag.try_into().ok()), request) {
                     (Some(peer), Some(tag), _) => {
-                        call.record(Event::Receive { comm, peer, tag, bytes: bytes.unwrap_or(status.bytes), request });
+                        call.record(Event::Receive { comm, peer, tag, bytes: status.bytes, request });
                     }
                     (.., Some(request)) => call.record(Event::RequestComplete { request }),
                     _ => {}

@@ -13,7 +13,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::communicators::Communicators;
 use super::io::OpenFile;
 use super::one_sided::Window;
-use super::request_table::{RequestIds, RequestTable};
+use super::request_ids::RequestIds;
+use super::request_table::RequestTable;
 use super::requests::Request;
 
 pub struct Tables {

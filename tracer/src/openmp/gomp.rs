@@ -86,7 +86,7 @@ const OLD: Parallel = Parallel { returns_at_once: true, ..PLAIN };
 
 /// (body, data, threads, ...)
 extern "C-unwind" fn parallel(call: Arguments, export: &'static Export<Function<Parallel>>) -> Outcome {
-    let Some((runtime, next)) = Runtime::resolve(export, call.word(0)) else { return missing(export.next.name) };
+    let Some((runtime, next)) = Runtime::resolve(export, call.word(0)) else { return missing(&export.next) };
     if runtime.has_ompt {
         return Outcome::passing_on_to(next);
     }
@@ -120,7 +120,7 @@ extern "C-unwind" fn parallel(call: Arguments, export: &'static Export<Function<
 
 extern "C-unwind" fn parallel_end(call: Arguments, export: &'static Export<Function<()>>) -> Outcome {
     let Some((runtime, next)) = Runtime::resolve(export, call.return_address()) else {
-        return missing(export.next.name);
+        return missing(&export.next);
     };
     if runtime.has_ompt || thread::with(|thread| thread.reach_closing_barrier(clock::now())).is_none() {
         return Outcome::passing_on_to(next);
@@ -204,7 +204,7 @@ impl Step {
 
 extern "C-unwind" fn step(call: Arguments, export: &'static Export<Function<Step>>) -> Outcome {
     let Some((runtime, next)) = Runtime::resolve(export, call.return_address()) else {
-        return missing(export.next.name);
+        return missing(&export.next);
     };
     let step = export.details.details;
     if runtime.has_ompt || thread::with(|thread| step.before(thread, call)).is_none() {

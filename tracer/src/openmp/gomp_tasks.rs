@@ -1,7 +1,7 @@
 //! Tasks in libgomp. The runtime copies a block of data for each task and later calls the body with the copy, so a
 //! header is put in front of the block to say which task it is.
 
-use std::alloc::{Layout, alloc, dealloc};
+use std::alloc::{GlobalAlloc, Layout, System};
 
 use rankline_trace_format::{Event, TaskId};
 
@@ -86,7 +86,7 @@ extern "C-unwind" fn run_task(block: *mut u8) {
 
 /// (body, data, copier, size, alignment, ...)
 extern "C-unwind" fn create(call: Arguments, export: &'static Export<Function<Construct>>) -> Outcome {
-    let Some((runtime, next)) = Runtime::resolve(export, call.word(0)) else { return missing(export.next.name) };
+    let Some((runtime, next)) = Runtime::resolve(export, call.word(0)) else { return missing(&export.next) };
     let (construct, size, alignment) = (export.details.details, call.word(3), call.word(4).max(align_of::<Header>()));
     let data_offset = size_of::<Header>().next_multiple_of(alignment);
     let (Ok(layout), false) = (Layout::from_size_align(data_offset + size, alignment), runtime.has_ompt) else {
@@ -109,7 +109,8 @@ extern "C-unwind" fn create(call: Arguments, export: &'static Export<Function<Co
     let original = call.word(1) as *mut u8;
     // SAFETY: the arguments are as libgomp declares them, and the block has room for the header and the data.
     let result = unsafe {
-        let block = if is_small { (&raw mut small).cast() } else { alloc(layout) };
+        // The program's heap is quicker than ours, and the runtime is about to use it too.
+        let block = if is_small { (&raw mut small).cast() } else { System.alloc(layout) };
         if block.is_null() {
             std::alloc::handle_alloc_error(layout);
         }
@@ -142,7 +143,7 @@ extern "C-unwind" fn create(call: Arguments, export: &'static Export<Function<Co
         }
         let result = call.call(next);
         if !is_small {
-            dealloc(block, layout);
+            System.dealloc(block, layout);
         }
         result
     };

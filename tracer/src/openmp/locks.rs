@@ -2,13 +2,16 @@
 //! it were the start of a wait.
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
+use rankline_mpi_abi::loader::Scope;
 use rankline_trace_format::{Event, LockId, Paradigm, Role};
 
-use super::runtime::{Function, Runtime, export_from_runtime, missing};
+use super::runtime::{Function, Runtime, export_from_runtime};
 use crate::export::{Arguments, Export, Outcome};
 use crate::names::Region;
-use crate::{clock, thread};
+use crate::{clock, system, thread};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Action {
@@ -21,11 +24,13 @@ struct LockCall {
     action: Action,
     is_nestable: bool,
     region: OnceLock<Region>,
+    /// It serves every caller, so the slow search for a runtime can stop.
+    has_stand_in: AtomicBool,
 }
 
 impl LockCall {
     const fn new(action: Action, is_nestable: bool) -> Self {
-        Self { action, is_nestable, region: OnceLock::new() }
+        Self { action, is_nestable, region: OnceLock::new(), has_stand_in: AtomicBool::new(false) }
     }
 
     /// Fortran's functions share the regions of C's.
@@ -35,9 +40,21 @@ impl LockCall {
     }
 }
 
+/// Serial builds link stand-ins for the locks. Or they call a weak reference if it is not null, and ours is not: then
+/// the lock does nothing, and a test succeeds.
+#[cold]
+fn without_runtime(export: &Export<Function<LockCall>>) -> Outcome {
+    let has_stand_in = &export.details.details.has_stand_in;
+    if !has_stand_in.load(Relaxed) && system::keeping_errno(|| Scope::NEXT.symbol(export.next.name)).is_some() {
+        has_stand_in.store(true, Relaxed);
+    }
+    export.next.address().map_or(Outcome::returning(1), Outcome::passing_on_to)
+}
+
 extern "C-unwind" fn lock_call(call: Arguments, export: &'static Export<Function<LockCall>>) -> Outcome {
-    let Some((_, next)) = Runtime::resolve(export, call.return_address()) else { return missing(export.next.name) };
     let (function, lock) = (&export.details.details, LockId(call.word(0) as u64));
+    let resolved = (!function.has_stand_in.load(Relaxed)).then(|| Runtime::resolve(export, call.return_address()));
+    let Some((_, next)) = resolved.flatten() else { return without_runtime(export) };
     let begun = thread::with(|thread| {
         let tick = clock::now();
         // A test is recorded only if it succeeds: a loop of failed ones would fill the trace.

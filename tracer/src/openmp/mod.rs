@@ -9,6 +9,7 @@ mod ompt;
 mod runtime;
 mod team;
 
+use std::ops::Range;
 use std::sync::{LazyLock, Mutex};
 
 use rankline_trace_format::{Event, LockId, Paradigm, Role, TaskId, Ticks};
@@ -102,11 +103,23 @@ impl Construct {
 
     #[cold]
     fn define(self, address: usize) -> Region {
-        static REGIONS: LazyLock<Mutex<FxHashMap<(Construct, usize), Region>>> = LazyLock::new(Mutex::default);
         let site = sites::site_at(address);
         *lock(&REGIONS)
             .entry((self, address))
             .or_insert_with(|| Region::new(self.name(), Paradigm::OpenMp, self.role(), site))
+    }
+}
+
+static REGIONS: LazyLock<Mutex<FxHashMap<(Construct, usize), Region>>> = LazyLock::new(Mutex::default);
+
+pub fn forget(code: &Range<usize>) {
+    lock(&REGIONS).retain(|(_, address), _| !code.contains(address));
+}
+
+impl ThreadState {
+    pub fn forget(&mut self, code: &Range<usize>) {
+        self.constructs.retain(|(_, address), _| !code.contains(address));
+        self.recent = Recent::default();
     }
 }
 

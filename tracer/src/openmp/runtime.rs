@@ -11,14 +11,15 @@ use std::sync::{LazyLock, OnceLock, RwLock};
 use rankline_mpi_abi::loader::{Scope, object_at, own_addresses};
 use rustc_hash::FxHashMap;
 
-use crate::export::{Export, Outcome};
+use crate::export::{Export, NextDefinition, Outcome};
 use crate::process;
+use crate::system;
 
 const LANDMARK: &CStr = c"omp_get_thread_num";
 
 static OURS: LazyLock<Range<usize>> = LazyLock::new(own_addresses);
 /// The runtime that the whole process sees, which then serves every caller.
-static GLOBAL: LazyLock<Option<&Runtime>> = LazyLock::new(|| process::keeping_errno(|| Runtime::in_scope(Scope::NEXT)));
+static GLOBAL: LazyLock<Option<&Runtime>> = LazyLock::new(|| system::keeping_errno(|| Runtime::in_scope(Scope::NEXT)));
 static FIRST: OnceLock<Range<usize>> = OnceLock::new();
 
 thread_local! {
@@ -96,7 +97,7 @@ impl Runtime {
     #[cold]
     fn look_up(&self, name: &CStr) -> Option<usize> {
         // libgomp also keeps the locks of OpenMP 2.5, which are laid out differently.
-        process::keeping_errno(|| self.scope.versioned_symbol(name, c"OMP_3.0").or_else(|| self.scope.symbol(name)))
+        system::keeping_errno(|| self.scope.versioned_symbol(name, c"OMP_3.0").or_else(|| self.scope.symbol(name)))
     }
 
     #[inline(never)]
@@ -105,12 +106,12 @@ impl Runtime {
         let known = CALLERS.read().ok()?.iter().find(|(code, _)| code.contains(&caller)).map(|&(_, runtime)| runtime);
         let linked = known.unwrap_or_else(|| {
             let code = object_at(caller, |object| object.addresses())?;
-            let runtime = process::keeping_errno(|| Self::in_scope(Scope::around(caller)?));
+            let runtime = system::keeping_errno(|| Self::in_scope(Scope::around(caller)?));
             CALLERS.write().ok()?.push((code, runtime));
             runtime
         });
         // A tail call, or one from generated code, tells nothing about the caller.
-        let any = || process::keeping_errno(|| Self::in_scope(Scope::defining(LANDMARK)?));
+        let any = || system::keeping_errno(|| Self::in_scope(Scope::defining(LANDMARK)?));
         let runtime = linked.or(LAST_USED.get()).or_else(any)?;
         runtime.note_use();
         let known = runtime.functions.read().ok()?.get(&name.as_ptr().addr()).copied();
@@ -131,11 +132,14 @@ impl Runtime {
     }
 }
 
-/// Without the tracer the loader would have ended the program at this call too.
+/// For a call that no whole runtime serves. A stand-in may have the function; if not, the loader would have ended the
+/// program at this call too.
 #[cold]
-pub fn missing(name: &CStr) -> Outcome {
-    process::warn(format_args!("the program called {name:?}, which its OpenMP runtime lacks"));
-    std::process::abort()
+pub fn missing(next: &NextDefinition) -> Outcome {
+    next.address().map(Outcome::passing_on_to).unwrap_or_else(|| {
+        process::warn(format_args!("the program called {:?}, which its OpenMP runtime lacks", next.name));
+        std::process::abort()
+    })
 }
 
 pub fn note_runtime_at(address: usize) {

@@ -12,6 +12,7 @@ use super::Construct;
 use super::gomp::LaunchCell;
 use crate::stream::{TeamEnds, instruction};
 use crate::thread::Thread;
+use crate::{process, sampling, writer};
 
 /// One master's team at one level, used again for each region.
 pub struct Team {
@@ -61,9 +62,21 @@ impl Thread {
     pub(super) fn fork(&mut self, threads: u32, tick: Ticks) -> Fork {
         let is_recorded = self.is_recording();
         if is_recorded {
+            if self.producer.position() == 0 {
+                self.record_serial_start();
+            }
             self.record(tick, Event::Fork { threads });
         }
         Fork { team: self.own_team(), is_recorded }
+    }
+
+    /// A trace begins with its first event, and the serial code before the first team counts against efficiency too.
+    #[cold]
+    fn record_serial_start(&mut self) {
+        // Sampling may have put something there, and a pause must stay out.
+        if self.id == ThreadId::MAIN && !sampling::is_wanted_from_load() && process::last_pause_or_resumption().0 == 0 {
+            writer::first_reading().inspect(|&(tick, event)| self.record(tick, event));
+        }
     }
 
     #[inline]

@@ -22,9 +22,9 @@ use rankline_trace_format::{SamplingClock, SamplingDefinition};
 
 use self::queue::{Queue, Sample};
 pub use self::threads::{is_wanted_from_load, other_threads};
-use crate::process::{self, ORIGIN};
+use crate::process::{self, ORIGIN, SingleNotice};
 use crate::ring::Gauge;
-use crate::{clock, flush, signals};
+use crate::{clock, flush, signals, system};
 
 /// Ignored by default, so a stray one ends nothing; and unlike `SIGPROF` no other profiler wants it.
 pub const SIGNAL: c_int = libc::SIGURG;
@@ -114,10 +114,10 @@ impl Sampler {
             }
             io::Error::last_os_error()
         };
-        static WARNED: AtomicBool = AtomicBool::new(false);
+        static NO_TIMER: SingleNotice = SingleNotice::new("some threads were not sampled, as they got no timer");
         // The thread may just have ended.
-        if error.raw_os_error() != Some(libc::EINVAL) && !WARNED.swap(true, Relaxed) {
-            process::notice(format!("some threads were not sampled, as they got no timer: {error}; see `ulimit -i`"));
+        if error.raw_os_error() != Some(libc::EINVAL) {
+            NO_TIMER.give_with(format_args!("{error}; see `ulimit -i`"));
         }
     }
 
@@ -189,7 +189,7 @@ pub unsafe fn on_signal(info: *mut libc::siginfo_t, context: *mut c_void) -> boo
         }
         let sampler = &*((value ^ MARK) as *const Sampler);
         let top = (*sampler.state.get()).stack.as_mut_ptr_range().end;
-        process::keeping_errno(|| {
+        system::keeping_errno(|| {
             #[cfg(target_arch = "x86_64")]
             std::arch::asm!(
                 "mov r12, rsp", "mov rsp, {top}", "call {take}", "mov rsp, r12",

@@ -7,6 +7,7 @@ use rankline_mpi_abi::loader::Scope;
 use crate::export::{Arguments, Export, Outcome, export_from_libc};
 use crate::process::{self, ORIGIN};
 use crate::sites::Module;
+use crate::system;
 use crate::thread;
 
 /// Their workers get their rows, and their timers, as they join a team.
@@ -28,7 +29,7 @@ pub fn is_wanted_from_load() -> bool {
 pub fn other_threads() -> Vec<libc::pid_t> {
     let tasks = ORIGIN.settings.sample_period.and_then(|_| std::fs::read_dir("/proc/self/task").ok());
     let ids = tasks.into_iter().flatten().filter_map(|task| task.ok()?.file_name().to_str()?.parse().ok());
-    ids.filter(|&id| id != process::thread_id()).collect()
+    ids.filter(|&id| id != system::thread_id()).collect()
 }
 
 type Routine = extern "C-unwind" fn(usize) -> *mut c_void;
@@ -43,7 +44,7 @@ extern "C-unwind" fn begin(start: usize) -> *mut c_void {
 /// (thread, attributes, routine, argument)
 extern "C-unwind" fn create(call: Arguments, export: &'static Export<()>) -> Outcome {
     let is_worker = || {
-        let creator = process::keeping_errno(|| Module::at(call.return_address()));
+        let creator = system::keeping_errno(|| Module::at(call.return_address()));
         creator.is_some_and(|module| OPENMP_RUNTIMES.iter().any(|name| module.file_name().starts_with(name)))
     };
     let (Some(next), true) = (export.next.address(), super::is_on() && !process::is_over() && !is_worker()) else {

@@ -12,8 +12,9 @@ use rankline_trace_format::{ThreadId, ThreadKind};
 
 use super::{BUSY, Thread, WORDS_PER_WAKE, current, with};
 use crate::sampling::Sampler;
+use crate::signal_stack::SignalStack;
 use crate::writer::{Message, Row};
-use crate::{clock, lock, process, ring, signals};
+use crate::{clock, lock, process, ring, system};
 
 /// Libraries start helpers early, which must leave the low numbers to OpenMP's threads.
 const FIRST_BYSTANDER: u32 = 1000;
@@ -67,9 +68,9 @@ pub fn sample_from_afar(thread_id: pid_t) {
 #[inline(never)]
 pub fn adopt(newcomer: Newcomer) -> Option<*mut Thread> {
     let adopt = || {
-        let thread_id = process::thread_id();
+        let thread_id = system::thread_id();
         let thread = process::start().then(|| row_for(thread_id, newcomer))??;
-        thread.errno = process::errno_location();
+        thread.errno = system::errno_location();
         thread.signal_stack.install();
         thread.counters.begin_thread();
         // SAFETY: the row is new, vacant, or reserved under this thread's number.
@@ -79,7 +80,7 @@ pub fn adopt(newcomer: Newcomer) -> Option<*mut Thread> {
         unsafe { libc::pthread_setspecific(*EXIT_KEY, thread.cast()) };
         Some(thread)
     };
-    process::keeping_errno(|| catch_unwind(adopt).ok().flatten())
+    system::keeping_errno(|| system::uncancelled(|| catch_unwind(adopt).ok().flatten()))
 }
 
 fn row_for(thread_id: pid_t, newcomer: Newcomer) -> Option<&'static mut Thread> {
@@ -116,8 +117,9 @@ fn reused_or_new(thread_id: pid_t, newcomer: Newcomer) -> io::Result<&'static mu
         wakes_writer_at: WORDS_PER_WAKE,
         shared,
         is_recording: true,
+        known_unloads: 0,
         errno: std::ptr::null_mut(),
-        signal_stack: signals::SignalStack::new()?,
+        signal_stack: SignalStack::new()?,
         sampler,
         counters: Default::default(),
         frames: Default::default(),

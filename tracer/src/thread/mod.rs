@@ -16,8 +16,9 @@ pub use self::adoption::{adopt_bystander, sample_from_afar};
 use crate::ring::Producer;
 use crate::ring_memory::CAPACITY;
 use crate::sampling::Sampler;
+use crate::signal_stack::SignalStack;
 use crate::stream::{Shared, instruction};
-use crate::{clock, counters, flush, frames, mpi, names, openmp, own_code, polls, process, signals, sites};
+use crate::{clock, counters, flush, frames, mpi, names, openmp, own_code, polls, process, sites, system, unloading};
 
 /// The writer is woken each time this much has been recorded, so it has three quarters of the ring to catch up in.
 const WORDS_PER_WAKE: u64 = CAPACITY as u64 / 4;
@@ -30,8 +31,10 @@ pub struct Thread {
     pub shared: &'static Shared,
     /// What the stream last said.
     is_recording: bool,
+    /// How many unloaded libraries it has forgotten.
+    pub known_unloads: usize,
     errno: *mut i32,
-    signal_stack: signals::SignalStack,
+    signal_stack: SignalStack,
     sampler: Option<&'static Sampler>,
     pub counters: counters::ThreadState,
     pub frames: frames::Frames,
@@ -113,7 +116,12 @@ pub fn with_new<T>(worker_number: impl FnOnce() -> Option<u32>, work: impl FnOnc
         let (errno, saved) = ((*thread).errno, *(*thread).errno);
         let result = catch_unwind(AssertUnwindSafe(
             #[inline(always)]
-            || work(&mut *thread),
+            || {
+                if (*thread).known_unloads != unloading::count() {
+                    (*thread).forget_unloaded_code();
+                }
+                work(&mut *thread)
+            },
         ));
         if *errno != saved {
             std::hint::cold_path();
@@ -124,6 +132,10 @@ pub fn with_new<T>(worker_number: impl FnOnce() -> Option<u32>, work: impl FnOnc
     compiler_fence(SeqCst);
     current.set(thread);
     result.ok()
+}
+
+pub fn is_inside_tracer() -> bool {
+    current().get() == BUSY
 }
 
 /// Runs `work` without recording the calls that it causes.
@@ -193,7 +205,7 @@ impl Thread {
         static STALL: LazyLock<RegionId> = LazyLock::new(|| {
             names::new_region("waiting for the trace writer", Paradigm::Tracer, Role::Artificial, None)
         });
-        let (began, deadline) = (clock::now(), clock::monotonic() + flush::PATIENCE);
+        let (began, deadline) = (clock::now(), flush::deadline(flush::PATIENCE));
         flush::wake_writer();
         while !self.producer.allow_up_to(self.wakes_writer_at) {
             if clock::monotonic() > deadline {
@@ -202,7 +214,7 @@ impl Thread {
             if process::is_over() {
                 return false;
             }
-            std::thread::sleep(Duration::from_micros(100));
+            system::uncancelled(|| std::thread::sleep(Duration::from_micros(100)));
         }
         if self.is_recording {
             // With no counters, as this may be the middle of a reading.

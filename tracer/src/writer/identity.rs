@@ -25,6 +25,10 @@ fn read_line(path: &str) -> String {
     fs::read_to_string(path).unwrap_or_default().trim().to_owned()
 }
 
+pub fn host_name() -> String {
+    read_line("/proc/sys/kernel/hostname")
+}
+
 fn share_of_budget(world_size: u32) -> Option<u64> {
     let total = ORIGIN.settings.max_bytes?;
     Some(total / (0..world_size).filter(|&rank| ORIGIN.settings.records_rank(rank)).count().max(1) as u64)
@@ -97,7 +101,7 @@ impl Identity {
     }
 
     pub fn definitions(&self) -> Vec<Definition> {
-        let host = read_line("/proc/sys/kernel/hostname");
+        let host = host_name();
         let command = fs::read("/proc/self/cmdline").unwrap_or_default();
         let words = command.strip_suffix(b"\0").unwrap_or(&command).split(|&byte| byte == 0);
         let process = ProcessDefinition {

@@ -19,6 +19,7 @@ use self::shard::{Shard, ShardFile};
 pub use self::source::Row;
 use self::source::Source;
 use self::stacks::Stacks;
+pub use self::usage::first_reading;
 use crate::flush::{self, Doorbell, Request};
 use crate::process::{self, ORIGIN, Pause};
 use crate::sampling::images::Search;

@@ -9,8 +9,9 @@ use std::path::PathBuf;
 use rankline_setup::folder;
 use rankline_trace_format::{RunId, ShardWriter};
 
-use super::identity::Identity;
-use crate::process::{self, ORIGIN, out_of_the_way};
+use super::identity::{Identity, host_name};
+use crate::process::{self, ORIGIN};
+use crate::system::out_of_the_way;
 
 pub type Shard = ShardWriter<ShardFile>;
 
@@ -46,7 +47,7 @@ impl ShardFile {
         match File::create_new(self.folder.join(".warned")) {
             Ok(_) => process::warn(message),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-            Err(_) => process::warn_for_all_ranks(message),
+            Err(_) => process::warn_for_this_host(message),
         }
     }
 }
@@ -57,8 +58,9 @@ pub fn warn_unwritable(file: Option<&ShardFile>, error: &io::Error) {
             "cannot write to {}: {error}; the trace ends here and the program goes on",
             file.folder.display()
         )),
-        None => process::warn_for_all_ranks(format_args!(
-            "cannot record in {}: {error}; the program goes on untraced. Choose another folder with -o",
+        None => process::warn_for_this_host(format_args!(
+            "{} cannot record in {}: {error}; the program goes on untraced. Choose another folder with -o",
+            host_name(),
             ORIGIN.settings.output.display()
         )),
     }

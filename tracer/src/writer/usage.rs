@@ -1,11 +1,13 @@
 //! Memory use, context switches and the core in use, which the writer asks the kernel for as it flushes.
 
 use std::fs::read_to_string;
+use std::sync::LazyLock;
 
 use rankline_trace_format::counter_names::{CORE, INVOLUNTARY_SWITCHES, MEMORY, VOLUNTARY_SWITCHES};
-use rankline_trace_format::{CounterDefinition, CounterId, CounterType, Definition, Event};
+use rankline_trace_format::{CounterDefinition, CounterId, CounterType, Definition, Event, Ticks};
 
 use crate::names;
+use crate::process::ORIGIN;
 
 /// Name, unit and whether it accumulates, in the order of a reading.
 const COUNTERS: [(&str, &str, bool); 4] =
@@ -13,13 +15,21 @@ const COUNTERS: [(&str, &str, bool); 4] =
 
 pub type Ids = [CounterId; COUNTERS.len()];
 
+static IDS: LazyLock<Ids> = LazyLock::new(|| COUNTERS.map(|_| names::next_counter()));
+
 pub fn define(definitions: &mut Vec<Definition>) -> Ids {
-    COUNTERS.map(|(name, unit, accumulated)| {
-        let (id, value_type) = (names::next_counter(), CounterType::Unsigned);
+    for (&id, (name, unit, accumulated)) in IDS.iter().zip(COUNTERS) {
+        let value_type = CounterType::Unsigned;
         definitions
             .push(CounterDefinition { id, name: name.into(), unit: unit.into(), value_type, accumulated }.into());
-        id
-    })
+    }
+    *IDS
+}
+
+/// The one reading that was taken as the process started.
+pub fn first_reading() -> Option<(Ticks, Event)> {
+    let [_, core, ..] = *IDS;
+    Some((ORIGIN.loaded_at_tick.on_chosen_clock(), Event::CounterValue { counter: core, bits: ORIGIN.loaded_on_core? }))
 }
 
 /// One row's readings.

@@ -1,0 +1,41 @@
+//! What `record` says when it has stood around the program.
+
+use std::path::{Path, PathBuf};
+
+use rankline_analysis::units::{Bytes, counted};
+use rankline_trace_format::TraceFiles;
+
+use crate::opening::OpenArguments;
+use crate::terminal;
+
+pub fn summarise(traces: &[PathBuf], is_explained: bool, chose_ranks: bool) {
+    if traces.is_empty() && !is_explained {
+        let who = if chose_ranks { "no rank that --ranks names" } else { "no process" };
+        terminal::warn(format_args!("nothing was recorded: {who} wrote MPI calls, OpenMP constructs or regions"));
+    }
+    let here = std::env::current_dir().unwrap_or_default();
+    for trace in traces {
+        match summary(trace.strip_prefix(&here).unwrap_or(trace)) {
+            Ok(summary) => terminal::note(summary),
+            Err(error) => terminal::warn(format_args!("{error:#}")),
+        }
+    }
+}
+
+fn summary(trace: &Path) -> anyhow::Result<String> {
+    /// Indexing more than this would hold up a whole allocation for seconds.
+    const LARGEST_TO_READ: u64 = 50_000_000;
+    let bytes: u64 = TraceFiles::list(trace)?.shards().iter().map(|shard| shard.len).sum();
+    if bytes > LARGEST_TO_READ {
+        return Ok(format!("recorded {} in {}", Bytes(bytes.into()), trace.display()));
+    }
+    let info = OpenArguments::default().open(trace)?.info();
+    Ok(format!(
+        "recorded {} of {} in {} ({}, {})",
+        counted(info.events, "event"),
+        counted(info.ranks.into(), "rank"),
+        trace.display(),
+        info.duration,
+        Bytes(info.bytes.into())
+    ))
+}

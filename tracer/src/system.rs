@@ -1,0 +1,53 @@
+//! Uses the C library in ways that the program cannot notice.
+#![allow(unsafe_code)]
+
+use std::ffi::c_int;
+use std::fs::File;
+use std::mem::ManuallyDrop;
+use std::os::fd::{AsRawFd, FromRawFd};
+
+/// Programs expect the low descriptors to be theirs.
+pub fn out_of_the_way(file: File) -> ManuallyDrop<File> {
+    // SAFETY: a descriptor that `fcntl` returns is new and ours.
+    ManuallyDrop::new(unsafe {
+        match libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, 200) {
+            -1 => file,
+            moved => File::from_raw_fd(moved),
+        }
+    })
+}
+
+/// The kernel's number for the calling thread.
+pub fn thread_id() -> libc::pid_t {
+    // SAFETY: the call has no arguments.
+    unsafe { libc::syscall(libc::SYS_gettid) as libc::pid_t }
+}
+
+pub fn errno_location() -> *mut i32 {
+    // SAFETY: always valid to call.
+    unsafe { libc::__errno_location() }
+}
+
+pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
+    let errno = errno_location();
+    // SAFETY: the location is this thread's.
+    unsafe {
+        let saved = *errno;
+        let result = work();
+        *errno = saved;
+        result
+    }
+}
+
+/// For work that reads, writes or sleeps. A thread that `pthread_cancel` unwound from there would abort the program.
+pub fn uncancelled<T>(work: impl FnOnce() -> T) -> T {
+    const PTHREAD_CANCEL_DISABLE: c_int = 1;
+    unsafe extern "C" {
+        safe fn pthread_setcancelstate(state: c_int, earlier: &mut c_int) -> c_int;
+    }
+    let mut earlier = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut earlier);
+    let result = work();
+    pthread_setcancelstate(earlier, &mut 0);
+    result
+}

@@ -1,0 +1,74 @@
+//! Forgets the names and sites of a library that `dlclose` unloads, as the next one is likely to get its addresses.
+
+use std::ops::{ControlFlow, Range};
+use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rankline_mpi_abi::loader::visit_objects;
+
+use crate::export::{Arguments, Export, Outcome, export};
+use crate::thread::Thread;
+use crate::{lock, openmp, own_code, process, sites, symbols, system};
+
+/// Where the libraries were of which something was known. Each thread works through the list for its own caches.
+static UNLOADED: Mutex<Vec<Range<usize>>> = Mutex::new(Vec::new());
+static COUNT: AtomicUsize = AtomicUsize::new(0);
+
+#[inline(always)]
+pub fn count() -> usize {
+    COUNT.load(Relaxed)
+}
+
+fn loaded() -> Vec<Range<usize>> {
+    let mut all = Vec::new();
+    visit_objects(|object| {
+        all.push(object.addresses());
+        ControlFlow::Continue(())
+    });
+    all
+}
+
+fn forget(code: Range<usize>) {
+    // Every OpenMP construct has a site.
+    let (had_sites, had_functions) = (sites::forget(&code), own_code::forget(&code));
+    if had_functions {
+        symbols::forget_files();
+    }
+    if had_sites || had_functions {
+        openmp::forget(&code);
+        let mut unloaded = lock(&UNLOADED);
+        unloaded.push(code);
+        COUNT.store(unloaded.len(), Relaxed);
+    }
+}
+
+extern "C-unwind" fn close(call: Arguments, export: &'static Export<()>) -> Outcome {
+    let Some(next) = export.next.address().filter(|_| process::has_writer() && !process::is_over()) else {
+        return export.pass_on();
+    };
+    let before = system::keeping_errno(loaded);
+    let result = call.call(next);
+    system::keeping_errno(|| {
+        let after = loaded();
+        // A handler must not record while this thread holds the locks that recording takes.
+        crate::thread::unrecorded(|| before.into_iter().filter(|code| !after.contains(code)).for_each(forget));
+    });
+    Outcome::returning(result)
+}
+
+export!("dlclose", close, (), &());
+
+impl Thread {
+    #[cold]
+    #[inline(never)]
+    pub fn forget_unloaded_code(&mut self) {
+        let unloaded = lock(&UNLOADED);
+        for code in &unloaded[self.known_unloads..] {
+            self.sites.forget(code);
+            self.own_code.forget(code);
+            self.openmp.forget(code);
+        }
+        self.known_unloads = unloaded.len();
+    }
+}
