@@ -15,3 +15,5 @@ pub use error::Error;
 pub use excerpt::Excerpt;
 pub use otf2::{Otf2Archive, import_cached};
 pub use output::{Format, Output};
+
+const NANOS_PER_SECOND: u64 = 1_000_000_000;

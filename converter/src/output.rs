@@ -54,8 +54,8 @@ impl Output {
         let shown = &self.place.path;
         self.place.fill(excerpt.progress, |staged| match self.format {
             Format::Otf2 { for_scalasca } => otf2::export(excerpt, staged, shown, for_scalasca),
-            Format::Perfetto => perfetto::write(excerpt, staged, shown).map(|()| Vec::new()),
-            Format::Csv => tables::write(excerpt, staged, shown).map(|()| Vec::new()),
+            Format::Perfetto => perfetto::write(excerpt, staged, shown),
+            Format::Csv => tables::write(excerpt, staged, shown),
             Format::Rankline if excerpt.is_cut() => pack::rewrite(excerpt, staged, shown),
             Format::Rankline => pack::copy(excerpt.trace, staged, shown, excerpt.progress).map(|()| Vec::new()),
         })

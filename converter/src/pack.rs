@@ -8,11 +8,11 @@ use std::path::Path;
 use rankline_analysis::{Nanos, Process, Progress, Step, Tables, Trace};
 use rankline_trace_format::*;
 
+use crate::NANOS_PER_SECOND;
 use crate::error::{Error, Result};
 use crate::excerpt::{Excerpt, Pairing, Strictness};
 
 const COPY_BYTES: usize = 1 << 20;
-const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
 /// Writes the shards of `files` as the file `path`. `shown` names it in errors.
 pub(crate) fn concatenate(files: &TraceFiles, path: &Path, shown: &Path, progress: &Progress) -> Result<File> {
@@ -198,7 +198,17 @@ fn shared_definitions(trace: &Trace) -> impl Iterator<Item = Definition> {
         let rankline_analysis::Communicator { parent, name, size, members, remote_members } = found.clone();
         CommunicatorDefinition { id, parent, name, size, members, remote_members }.into()
     });
-    let properties =
-        tables.properties.clone().into_iter().map(|(name, value)| PropertyDefinition { name, value }.into());
+    // The cut has one clock, which would hide how well the ranks' times agree.
+    let info = trace.info();
+    let agreement =
+        info.clock_error.map_or("not all aligned".into(), |error| format!("aligned to within about {error}"));
+    let clocks = (info.clocks > 1 && info.clock_error != Some(Nanos(0)))
+        .then(|| ("clocks before the cut".into(), format!("{}, {agreement}", info.clocks)));
+    let properties = tables
+        .properties
+        .clone()
+        .into_iter()
+        .chain(clocks)
+        .map(|(name, value)| PropertyDefinition { name, value }.into());
     communicators.chain(tables.windows.values().map(|window| window.clone().into())).chain(properties)
 }

@@ -5,15 +5,26 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use rankline_analysis::Progress;
+use rankline_trace_format::SHARD_EXTENSION;
 use tempfile::TempDir;
 
 use crate::error::{Error, Result};
 
 pub(crate) const PARTIAL_PREFIX: &str = ".rankline-partial-";
+const OTF2_EXTENSIONS: [&str; 4] = ["def", "evt", "marker", "snap"];
 
 /// A hidden folder inside `parent` that goes away when dropped.
 pub(crate) fn workspace(parent: &Path) -> io::Result<TempDir> {
     tempfile::Builder::new().prefix(PARTIAL_PREFIX).tempdir_in(parent)
+}
+
+fn has_extension_among(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|found| extensions.iter().any(|extension| found.eq_ignore_ascii_case(extension)))
+}
+
+/// Whether `path` is named like one of the files that a trace or an archive consists of.
+fn is_part(path: &Path) -> bool {
+    has_extension_among(path, &OTF2_EXTENSIONS) || has_extension_among(path, &[SHARD_EXTENSION])
 }
 
 #[derive(Clone, Copy)]
@@ -37,11 +48,16 @@ impl Place {
             Shape::Folder(entries) => entries.iter().map(|entry| path.join(entry)).collect(),
         };
         let real = |path: &Path| fs::canonicalize(path).ok();
-        if let Some(input) = real(input)
-            && (real(path).as_ref() == Some(&input)
-                || replaced.iter().filter_map(|path| real(path)).any(|path| input.starts_with(path)))
-        {
-            return Err(place.refusal("is the input, or holds it", "give another name"));
+        if let Some(input) = real(input) {
+            let replaced = replaced.iter().filter_map(|path| real(path));
+            if real(path).as_ref() == Some(&input) || replaced.clone().any(|path| input.starts_with(path)) {
+                return Err(place.refusal("is the input, or holds it", "give another name"));
+            }
+            let home = if input.is_dir() { &input } else { input.parent().unwrap_or(&input) };
+            if matches!(shape, Shape::File) && replaced.into_iter().any(|path| path.starts_with(home) && is_part(&path))
+            {
+                return Err(place.refusal("is a part of the input", "give another name"));
+            }
         }
         place.check()?;
         workspace(place.home()).map_err(|cause| match cause.kind() {
@@ -64,6 +80,12 @@ impl Place {
         let is_vacant = match self.shape {
             Shape::File if self.path.is_file() => false,
             Shape::File => return Err(self.refusal("exists and is not a plain file", "give the name of a new file")),
+            Shape::Folder(entries) if self.may_replace && self.holds_others_files(entries) => {
+                return Err(self.refusal(
+                    "holds files that would be replaced and are no earlier output",
+                    "give the name of a new folder",
+                ));
+            }
             Shape::Folder(_) if self.path.is_dir() => {
                 let mut entries = fs::read_dir(&self.path).map_err(Error::writing(&self.path))?.flatten();
                 entries.all(|entry| entry.file_name().to_string_lossy().starts_with(PARTIAL_PREFIX))
@@ -75,6 +97,15 @@ impl Place {
         } else {
             Err(self.refusal("already exists", "give another name, or --force to replace it"))
         }
+    }
+
+    /// `traces` is a likely name for a folder of the user's own.
+    fn holds_others_files(&self, entries: &[&str]) -> bool {
+        let is_finished = self.path.join(entries[0]).is_file();
+        entries.iter().map(|entry| self.path.join(entry)).filter(|path| path.exists()).any(|path| {
+            let mut inside = fs::read_dir(path).into_iter().flatten().flatten();
+            !is_finished || inside.any(|file| !has_extension_among(&file.path(), &OTF2_EXTENSIONS))
+        })
     }
 
     /// A folder on the output's file system.

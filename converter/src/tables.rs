@@ -9,26 +9,28 @@ use rankline_trace_format::{CommId, Event};
 use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result};
-use crate::excerpt::Excerpt;
+use crate::excerpt::{Excerpt, note_on_counted_calls};
 
 const CALLS: &str = "calls.csv";
 const MESSAGES: &str = "messages.csv";
 const UNMATCHED: &str = "unmatched.csv";
 pub(crate) const ENTRIES: [&str; 3] = [CALLS, MESSAGES, UNMATCHED];
 
-/// Fills `folder`. `shown` names it in errors.
-pub(crate) fn write(excerpt: &Excerpt, folder: &Path, shown: &Path) -> Result<()> {
+/// Fills `folder`, and says what was left out. `shown` names it in errors.
+pub(crate) fn write(excerpt: &Excerpt, folder: &Path, shown: &Path) -> Result<Vec<String>> {
     excerpt.begin("Writing CSV");
     let table = |name, columns: &str| Table::create(&folder.join(name), columns).map_err(Error::writing(shown));
     let finish = |table: Table| table.finish().map_err(Error::writing(shown));
 
     let mut calls = table(CALLS, "rank,thread,name,paradigm,depth,start_ns,end_ns,duration_ns,exclusive_ns,complete")?;
     let names: Vec<_> = excerpt.trace.tables().regions.iter().map(|region| as_text(&region.name)).collect();
+    let mut counted = 0u64;
     for row in excerpt.rows() {
-        write_calls(excerpt, row, &names, &mut calls)?;
+        counted = counted.saturating_add(write_calls(excerpt, row, &names, &mut calls)?);
         calls.check().map_err(Error::writing(shown))?;
     }
     finish(calls)?;
+    let notes = Vec::from_iter(note_on_counted_calls(counted, "lines in calls.csv"));
 
     let mut communicators = FxHashMap::<CommId, String>::default();
     let mut name_of = |comm| {
@@ -49,14 +51,14 @@ pub(crate) fn write(excerpt: &Excerpt, folder: &Path, shown: &Path) -> Result<()
     let mut ends = Vec::new();
     excerpt.for_each_unmatched(|&end| ends.push(end))?;
     if ends.is_empty() {
-        return Ok(());
+        return Ok(notes);
     }
     let mut unmatched = table(UNMATCHED, "rank,thread,kind,peer,communicator,tag,bytes,time_ns")?;
     for end in ends {
         let kind = if end.is_send { "send" } else { "receive" };
         unmatched.add((place(end.row), kind, end.peer.0, name_of(end.comm), end.tag, end.bytes, end.time.0));
     }
-    finish(unmatched)
+    finish(unmatched).map(|()| notes)
 }
 
 /// A call that has begun.
@@ -66,9 +68,10 @@ struct Open {
     is_inferred: bool,
 }
 
-fn write_calls(excerpt: &Excerpt, row: RowId, names: &[Cow<str>], table: &mut Table) -> Result<()> {
+/// Returns the number of calls that the trace only counts.
+fn write_calls(excerpt: &Excerpt, row: RowId, names: &[Cow<str>], table: &mut Table) -> Result<u64> {
     let place = (excerpt.trace.row(row).rank.0, excerpt.trace.row(row).thread.0);
-    let mut stack = Vec::<Open>::new();
+    let (mut stack, mut counted) = (Vec::<Open>::new(), 0u64);
     // A pause or a gap belongs to no call, as in the report.
     let mut off_since = None;
     excerpt.walk(row, |&Step { time, event, inferred }| {
@@ -90,9 +93,11 @@ fn write_calls(excerpt: &Excerpt, row: RowId, names: &[Cow<str>], table: &mut Ta
                 table.add((place, name, paradigm, stack.len(), times, !(call.is_inferred || inferred)));
             }
             Event::Recording { on } => off_since = (!on).then_some(time),
+            Event::UnrecordedCalls { calls, .. } => counted = counted.saturating_add(calls),
             _ => {}
         }
-    })
+    })?;
+    Ok(counted)
 }
 
 /// A spreadsheet would run a cell that starts like a formula, so such a name gets the apostrophe that marks text.

@@ -8,6 +8,7 @@ use signal_hook::iterator::Signals;
 
 use crate::arguments::{RankArguments, TimeArguments};
 use crate::opening::OpenArguments;
+use crate::record::child::is_ignored;
 use crate::{otf2_input, terminal};
 
 /// Convert a trace or an OTF2 archive to another format, whole or in part
@@ -94,15 +95,5 @@ fn until_interrupted<T>(progress: &Progress, job: impl FnOnce(&Progress) -> anyh
             bail!("interrupted")
         }
         (outcome, _) => outcome,
-    }
-}
-
-/// As under `nohup`.
-#[allow(unsafe_code)]
-fn is_ignored(signal: i32) -> bool {
-    // SAFETY: all zeroes are a valid `sigaction`, and without a new action the call only reads.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
     }
 }

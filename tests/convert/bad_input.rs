@@ -5,9 +5,10 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rankline_test_support::{Run, Scratch, rankline_path, require};
+use rankline_trace_format::{Event, Rank, rank_shard_path};
 
 use crate::foreign::{Foreign, enter, leave};
-use crate::synthetic::ring;
+use crate::synthetic::{Process, ring};
 use crate::*;
 
 /// Two locations, of several chunks each.
@@ -191,6 +192,63 @@ fn nothing_is_replaced_without_force_and_then_only_an_earlier_output() {
     fs::create_dir(scratch.path("empty")).unwrap();
     convert(&scratch, "run.rankline", "empty --to csv");
     assert_eq!(names_in(&scratch.path("empty")), ["calls.csv", "messages.csv"]);
+}
+
+#[test]
+fn force_spares_the_users_files_and_the_parts_of_the_input() {
+    require!("otf2-print");
+    let scratch = Scratch::default();
+    ring(&scratch, "run.rankline", 2, 1);
+    convert(&scratch, "run.rankline", "earlier --to otf2");
+    for folder in ["project", "earlier"] {
+        let notes = scratch.path(folder).join("traces/notes.txt");
+        fs::create_dir_all(notes.parent().unwrap()).unwrap();
+        fs::write(&notes, "mine").unwrap();
+        assert_says(&refusal(&scratch, "run.rankline", &format!("{folder} --to otf2 --force")), "no earlier output");
+        assert!(notes.exists());
+    }
+    let shard = Path::new("run.rankline").join(rank_shard_path(Rank(1)));
+    let parts = [
+        ("run.rankline", shard.to_str().unwrap()),
+        ("earlier", "earlier/traces.def"),
+        ("earlier", "earlier/traces/0.evt"),
+    ];
+    for (input, part) in parts {
+        assert_says(&refusal(&scratch, input, &format!("{part} --to perfetto --force")), "is a part of the input");
+    }
+}
+
+#[test]
+fn mapping_tables_are_missed_however_many_are_lost() {
+    require!("otf2-print", shared_archives());
+    let scratch = Scratch::default();
+    let original = shared_archives().join("sst-ember");
+    scratch.command("cp").args(["-r", "--no-preserve=mode"]).arg(original).arg("archive").succeed();
+    let lose = |location: u32| fs::remove_file(scratch.path(format!("archive/traces/{location}.def"))).unwrap();
+    (1..4).for_each(lose);
+    assert_eq!(scratch.json("info", "archive")["complete"], false);
+    lose(0);
+    assert_says(&scratch.rankline(["info", "archive"]).fail(), "names and times would be wrong");
+}
+
+#[test]
+fn what_an_archive_or_a_format_lacks_is_told() {
+    require!("otf2-print");
+    let scratch = Scratch::default();
+    let mut process = Process::new(&scratch, "run.rankline", 0, 1);
+    let region = process.region("MPI_Test");
+    process
+        .enter(0, "main")
+        .at(5, [Event::UnrecordedCalls { region, calls: 41, reason: Default::default() }])
+        .leave(9, "main")
+        .kill();
+    for format in ["otf2", "csv", "perfetto"] {
+        assert_says(
+            &convert(&scratch, "run.rankline", &format!("{format} --to {format}")),
+            "41 calls that the trace only counts",
+        );
+    }
+    assert_says(&scratch.rankline(["info", "otf2"]).succeed().stderr, "may lack records of: MPI communication");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use rankline_test_support::{Scratch, require};
 
 use crate::printed::Printed;
-use crate::synthetic::{RING_STEP, ring};
+use crate::synthetic::{Process, RING_STEP, post, receive, ring};
 use crate::*;
 
 /// From between the sends and the receives of step 1 to between two ranks' reductions of step 4.
@@ -109,5 +109,49 @@ fn any_cut_gives_a_valid_archive_whose_messages_pair() {
                 "{start}..{end}{option}"
             );
         }
+    }
+}
+
+#[test]
+fn receives_posted_before_a_cut_keep_their_order() {
+    require!("otf2-print");
+    let scratch = Scratch::default();
+    Process::new(&scratch, "run.rankline", 0, 2).send(200, 1, 11).send(300, 1, 22).exit();
+    Process::new(&scratch, "run.rankline", 1, 2)
+        .call(0, "MPI_Irecv", &[post(0, Some(1))], &[])
+        .call(150, "MPI_Irecv", &[post(0, Some(2))], &[])
+        .call(400, "MPI_Wait", &[], &[receive(0, 22, Some(2))])
+        .call(500, "MPI_Wait", &[], &[receive(0, 11, Some(1))])
+        .exit();
+    for (output, format) in [("out", "otf2"), ("cut.rankline", "rankline")] {
+        convert(&scratch, "run.rankline", &format!("{output} --to {format} --start 100ns"));
+        convert(&scratch, output, "tables --to csv --force");
+        let table = std::fs::read_to_string(scratch.path("tables/messages.csv")).unwrap();
+        let number = |line: &str, column| line.split(',').nth(column).unwrap().parse::<u64>().unwrap();
+        let transit = |line| (number(line, 6), number(line, 8) - number(line, 7));
+        let mut transits: Vec<_> = table.lines().skip(1).map(transit).collect();
+        transits.sort_unstable();
+        assert_eq!(transits, [(11, 310), (22, 110)], "{format}");
+    }
+    assert_eq!(
+        Printed::export(&scratch, "out").all("MPI_IRECV_REQUEST").map(|post| post.time).collect::<Vec<_>>(),
+        [100, 150]
+    );
+}
+
+#[test]
+fn a_cut_inside_a_parallel_region_keeps_its_team_except_for_scalasca() {
+    require!("otf2-print");
+    let scratch = Scratch::default();
+    export::teams(&scratch, false);
+    convert(&scratch, "run.rankline", "out --to otf2 --start 110ns");
+    let printed = Printed::export(&scratch, "out");
+    let opening: Vec<_> = printed.on(0).skip(1).take(4).map(|event| (event.kind.as_str(), event.time)).collect();
+    assert_eq!(opening, [("ENTER", 110), ("THREAD_FORK", 110), ("THREAD_TEAM_BEGIN", 110), ("ENTER", 110)]);
+    let teams: Vec<_> = printed.all("THREAD_TEAM_BEGIN").map(|begin| begin.reference("Thread Team")).collect();
+    assert_eq!(teams, [teams[0]; 3]);
+    for cut in ["--start 110ns", "--end 170ns"] {
+        let warnings = convert(&scratch, "run.rankline", &format!("out --to otf2 --force --scalasca {cut}"));
+        assert_says(&warnings, "2 rows were left out");
     }
 }

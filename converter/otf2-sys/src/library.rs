@@ -54,6 +54,7 @@ functions! {
     Reader_GetCreator(Handle, *mut *mut c_char) -> Status;
     Reader_GetChunkSize(Handle, *mut u64, *mut u64) -> Status;
     Reader_GetFileSubstrate(Handle, *mut u8) -> Status;
+    Reader_GetBoolProperty(Handle, *const c_char, *mut bool) -> Status;
     Reader_GetTraceId(Handle, *mut u64) -> Status;
     Reader_GetNumberOfGlobalDefinitions(Handle, *mut u64) -> Status;
     Reader_SelectLocation(Handle, u64) -> Status;
@@ -130,7 +131,8 @@ pub struct Library {
 }
 
 impl Library {
-    /// The library that `RANKLINE_OTF2_LIBRARY` names, or else the first usable one that the loader finds.
+    /// The library that `RANKLINE_OTF2_LIBRARY` names, or else a release's own, or else the first usable one that the
+    /// loader finds.
     pub fn get() -> Result<&'static Self, LoadError> {
         static LIBRARY: OnceLock<Result<Library, LoadError>> = OnceLock::new();
         let load = || match std::env::var_os(LIBRARY_VARIABLE).filter(|name| !name.is_empty()) {
@@ -147,7 +149,9 @@ impl Library {
 
     fn search() -> Result<Self, LoadError> {
         let mut failure = LoadError::NotFound { cause: format!("there is no {}", NAMES[..3].join(" or ")) };
-        for name in NAMES {
+        // A run path would find it too, but would cost every rank of `record` dozens of failed look-ups as it starts.
+        let packed = || Some(std::env::current_exe().ok()?.parent()?.parent()?.join("lib/rankline").join(NAMES[0]));
+        for name in packed().into_iter().chain(NAMES.map(Into::into)) {
             match Self::load(name.as_ref()) {
                 Ok(library) => return Ok(library),
                 Err(LoadError::NotFound { .. }) => {}

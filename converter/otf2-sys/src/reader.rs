@@ -64,6 +64,13 @@ impl Reader {
         }
     }
 
+    /// `None` if the archive has no such property.
+    pub fn flag(&self, name: &CStr) -> Option<bool> {
+        let (function, mut value) = (self.library.functions.Reader_GetBoolProperty, false);
+        // SAFETY: the reader is open, the name is terminated, and the answer has a place.
+        self.library.check(unsafe { function(self.handle.as_ptr(), name.as_ptr(), &mut value) }).ok().map(|()| value)
+    }
+
     pub fn trace_id(&self) -> Result<u64, Error> {
         self.get(self.library.functions.Reader_GetTraceId, 0)
     }

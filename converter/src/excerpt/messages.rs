@@ -2,7 +2,7 @@
 //! every later message of its channel.
 
 use rankline_analysis::{Message, Nanos, RowId, TimeRange, UnmatchedEnd};
-use rankline_trace_format::{Channel, ChannelKind, Rank, ThreadId};
+use rankline_trace_format::{Channel, ChannelKind, Rank};
 use rustc_hash::FxHashMap;
 
 use super::{Excerpt, Strictness};
@@ -29,9 +29,8 @@ pub(super) fn ends_to_drop(excerpt: &Excerpt, strictness: Strictness) -> Result<
         })?;
     }
     if strictness == Strictness::Scalasca && excerpt.processes.iter().any(|process| process.rows.len() > 1) {
-        let is_master = |row: RowId| excerpt.trace.row(row).thread == ThreadId::MAIN;
         excerpt.for_each_message(|message| {
-            if !(is_master(message.sender) && is_master(message.receiver)) {
+            if !(excerpt.is_master(message.sender) && excerpt.is_master(message.receiver)) {
                 ends_of(excerpt, message).into_iter().for_each(&mut drop_end);
             }
         })?;

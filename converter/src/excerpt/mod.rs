@@ -1,6 +1,7 @@
 //! The part of a trace that is being converted.
 
 mod collectives;
+mod edge;
 mod messages;
 mod pairing;
 
@@ -10,7 +11,7 @@ use rankline_analysis::{
     Message, MessageFilter, Nanos, Process, Progress, RankList, RowId, RowSet, Step, TimeRange, Trace, UnmatchedEnd,
     states,
 };
-use rankline_trace_format::{Event, Rank};
+use rankline_trace_format::{Event, Rank, ThreadId};
 
 pub(crate) use self::pairing::{Pairing, Strictness};
 use crate::error::Result;
@@ -63,6 +64,10 @@ impl<'a> Excerpt<'a> {
 
     pub(crate) fn rank_of(&self, row: RowId) -> Rank {
         self.trace.row(row).rank
+    }
+
+    pub(crate) fn is_master(&self, row: RowId) -> bool {
+        self.trace.row(row).thread == ThreadId::MAIN
     }
 
     /// Starts a stage of work in which every row is walked once.
@@ -123,6 +128,11 @@ impl<'a> Excerpt<'a> {
     fn holds(&self, row: RowId, time: Nanos) -> bool {
         self.range.contains(time) && self.row_set.contains(row)
     }
+}
+
+/// For a format that has no place for `calls` of which the trace has only the number.
+pub(crate) fn note_on_counted_calls(calls: u64, lacking: &str) -> Option<String> {
+    (calls > 0).then(|| format!("{calls} calls that the trace only counts, such as failed polls, have no {lacking}"))
 }
 
 #[inline(never)]

@@ -4,12 +4,13 @@ use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rankline_analysis::{Nanos, RowId, Step, TimeRange};
-use rankline_trace_format::{CollectiveOp, CommId, Event, Rank, RequestId, ThreadId};
+use rankline_trace_format::{CollectiveOp, CommId, Event, Rank, RequestId};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Excerpt;
 use super::collectives::{Common, Completed, Ordinals};
+use super::edge::{Approach, Edge};
 use super::messages::{Ends, ends_to_drop};
 use crate::error::Result;
 
@@ -29,6 +30,7 @@ struct RowPlan {
     ordinals_at_start: Ordinals,
     /// Receives that are posted and whose completion is left out.
     idle_posts: FxHashSet<(Nanos, RequestId)>,
+    edge: Edge,
 }
 
 pub(crate) struct Pairing<'a> {
@@ -71,7 +73,7 @@ impl<'a> Pairing<'a> {
             let has_threads = excerpt.trace.process_of(row).rows.len() > 1;
             pairing.shared_by_threads.extend(completed.ended_only.into_iter().filter(|_| has_threads));
             for (comm, runs) in completed.runs {
-                let is_unreplayable = strictness == Strictness::Scalasca && !pairing.is_master(row);
+                let is_unreplayable = strictness == Strictness::Scalasca && !excerpt.is_master(row);
                 if last_user.insert(comm, rank) == Some(rank) || is_unreplayable {
                     pairing.shared_by_threads.insert(comm);
                 }
@@ -88,10 +90,6 @@ impl<'a> Pairing<'a> {
         Ok(pairing)
     }
 
-    fn is_master(&self, row: RowId) -> bool {
-        self.excerpt.trace.row(row).thread == ThreadId::MAIN
-    }
-
     /// Walks from the row's start, since ordinals are counted from there.
     fn survey(&self, row: RowId) -> Result<(RowPlan, Completed)> {
         let TimeRange { start, end } = self.excerpt.range;
@@ -99,7 +97,11 @@ impl<'a> Pairing<'a> {
         let (mut ends, mut posts, mut idle_posts) = (self.ends_of(row), FxHashMap::default(), FxHashSet::default());
         let mut first_inside = FxHashMap::<CommId, u64>::default();
         let follows_posts = self.strictness > Strictness::Lenient || !ends.is_empty();
+        let (mut approach, tables) = (Approach::default(), self.excerpt.trace.tables());
         self.excerpt.walk_range(row, TimeRange::new(Nanos(0), end), |step| {
+            if step.time < start {
+                approach.take(&step.event, tables);
+            }
             if matches!(step.event, Event::Enter { .. } | Event::Leave { .. }) {
                 return;
             }
@@ -121,13 +123,20 @@ impl<'a> Pairing<'a> {
                 }
                 _ if !(follows_posts && is_inside) => {}
                 (Event::ReceivePost { request: Some(request), .. }, _) => {
+                    approach.forget(request);
                     idle_posts.extend(posts.insert(request, time).map(|earlier| (earlier, request)));
                 }
                 (Event::RequestCancelled { request } | Event::RequestComplete { request }, _) => {
+                    approach.forget(request);
                     posts.remove(&request);
                 }
                 (Event::Receive { request, .. }, _) => {
                     let is_kept = self.keeps_end(&mut ends, time, &event);
+                    match request {
+                        Some(request) if is_kept => approach.keep(request),
+                        Some(request) => approach.forget(request),
+                        None => {}
+                    }
                     let post = request.and_then(|request| Some((posts.remove(&request)?, request)));
                     idle_posts.extend(post.filter(|_| !is_kept));
                 }
@@ -137,7 +146,10 @@ impl<'a> Pairing<'a> {
         if self.strictness > Strictness::Lenient {
             idle_posts.extend(posts.into_iter().map(|(request, time)| (time, request)));
         }
-        Ok((RowPlan { ordinals_at_start: at_start.unwrap_or_default(), idle_posts }, completed))
+        Ok((
+            RowPlan { ordinals_at_start: at_start.unwrap_or_default(), idle_posts, edge: approach.into_edge() },
+            completed,
+        ))
     }
 
     fn ends_of(&self, row: RowId) -> Ends {
@@ -182,7 +194,8 @@ impl<'a> Pairing<'a> {
         !self.excerpt.cuts_ranks() || (root.is_none_or(|root| self.excerpt.has_rank(root)) && !joins_two_groups())
     }
 
-    /// [`Excerpt::walk`] without the steps that are left out. Only a row's final walk counts those.
+    /// [`Excerpt::walk`] with what is under way at its start, and without the steps that are left out. Only a row's
+    /// final walk counts those.
     #[inline(always)]
     pub fn walk(&self, row: RowId, is_final: bool, mut visit: impl FnMut(&Step)) -> Result<()> {
         let mut filter = self.plans.get(&row).map(|plan| Filter {
@@ -194,10 +207,15 @@ impl<'a> Pairing<'a> {
             dropped_ends: 0,
             dropped_collectives: 0,
         });
+        let start = self.excerpt.range.start;
+        let mut opening = self.plans.get(&row).map(|plan| plan.edge.opening(start)).unwrap_or_default();
         self.excerpt.walk(
             row,
             #[inline(always)]
             |step| {
+                if !opening.is_over() {
+                    opening.precede(step, &mut visit);
+                }
                 let is_region = matches!(step.event, Event::Enter { .. } | Event::Leave { .. });
                 if is_region || filter.as_mut().is_none_or(|filter| filter.keeps(step)) {
                     visit(step);

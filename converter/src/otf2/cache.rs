@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::staging::{PARTIAL_PREFIX, workspace};
 
 /// Raise it when the same archive would import differently.
-const IMPORT_VERSION: u32 = 2;
+const IMPORT_VERSION: u32 = 3;
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 
 /// The trace that `archive` imports as. It is imported again only when one of its files has changed.

@@ -8,12 +8,13 @@ use std::io::Write;
 use std::path::Path;
 
 use rankline_analysis::{Nanos, RowId};
+use rankline_trace_format::Event;
 use rustc_hash::FxHashMap;
 
 use self::row::RowWriter;
 use self::wire::*;
 use crate::error::{Error, Result};
-use crate::excerpt::Excerpt;
+use crate::excerpt::{Excerpt, note_on_counted_calls};
 
 const WRITE_BYTES: usize = 1 << 20;
 
@@ -37,11 +38,12 @@ impl Ids {
     }
 }
 
-/// Writes the file `path`. `shown` names it in errors.
-pub(crate) fn write(excerpt: &Excerpt, path: &Path, shown: &Path) -> Result<()> {
+/// Writes the file `path`, and says what was left out. `shown` names it in errors.
+pub(crate) fn write(excerpt: &Excerpt, path: &Path, shown: &Path) -> Result<Vec<String>> {
     let mut flows = flows_by_row(excerpt)?;
     let mut file = File::create_new(path).map_err(Error::writing(shown))?;
     let (mut packets, mut tracks, mut threads) = (Fields::default(), Ids(0), Ids(0));
+    let mut counted = 0u64;
     excerpt.begin("Writing Perfetto");
     for process in &excerpt.processes {
         let (process_track, pid) = (tracks.next(), threads.0 + 1);
@@ -63,6 +65,9 @@ pub(crate) fn write(excerpt: &Excerpt, path: &Path, shown: &Path) -> Result<()> 
             let mut writer = RowWriter::new(excerpt.trace.tables(), &mut packets, &mut tracks, tid, row_track, ends);
             let mut written = Ok(());
             excerpt.walk(row, |step| {
+                if let Event::UnrecordedCalls { calls, .. } = step.event {
+                    counted = counted.saturating_add(calls);
+                }
                 writer.take(*step);
                 if writer.packets.0.len() >= WRITE_BYTES {
                     if written.is_ok() {
@@ -75,7 +80,8 @@ pub(crate) fn write(excerpt: &Excerpt, path: &Path, shown: &Path) -> Result<()> 
             written.map_err(Error::writing(shown))?;
         }
     }
-    file.write_all(&packets.0).map_err(Error::writing(shown))
+    file.write_all(&packets.0).map_err(Error::writing(shown))?;
+    Ok(Vec::from_iter(note_on_counted_calls(counted, "slices in Perfetto")))
 }
 
 fn describe_track(packets: &mut Fields, uuid: u64, fill: impl FnOnce(&mut Fields) -> &mut Fields) {

@@ -12,9 +12,8 @@ use super::registry::{Comm, Group, Metric, Numbering, Numbers};
 use super::roster::{Location, location_id};
 use super::translate::Written;
 use super::{Export, c_text, regions};
+use crate::NANOS_PER_SECOND;
 use crate::otf2::kinds::COUNTER_TYPES;
-
-const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
 pub(super) struct Strings {
     texts: Numbering<String>,

@@ -15,7 +15,7 @@ use std::path::Path;
 use otf2_sys::constants::UNDEFINED_EXIT_STATUS;
 use otf2_sys::{Archive, Event as Record, Library, MAX_CHUNK_BYTES, MIN_CHUNK_BYTES};
 use rankline_analysis::{Process, Row, RowId, Tables};
-use rankline_trace_format::{CommId, EndingKind, Paradigm, ThreadId, ThreadKind};
+use rankline_trace_format::{CommId, EndingKind, Paradigm, ThreadKind};
 use rayon::prelude::*;
 
 use self::code::SourceLines;
@@ -27,7 +27,7 @@ use self::threads::{Briefing, Survey};
 use self::translate::{Crew, Translator, Written};
 use super::CREATOR;
 use crate::error::{Error, Result};
-use crate::excerpt::{Excerpt, Pairing, Strictness};
+use crate::excerpt::{Excerpt, Pairing, Strictness, note_on_counted_calls};
 
 /// A location id takes up to this many bytes in a group, and the largest group has to fit into one chunk.
 const BYTES_PER_MEMBER: u64 = 9;
@@ -87,9 +87,7 @@ pub(super) fn run(excerpt: &Excerpt, folder: &Path, shown: &Path, is_for_scalasc
     };
     finish().map_err(Error::writing(shown))?;
     let unrecorded = locations.iter().map(|(_, written)| written.unrecorded_calls).fold(0, u64::saturating_add);
-    notes.extend((unrecorded > 0).then(|| {
-        format!("{unrecorded} calls that the trace only counts, such as failed polls, have no records in OTF2")
-    }));
+    notes.extend(note_on_counted_calls(unrecorded, "records in OTF2"));
     Ok(notes)
 }
 
@@ -111,7 +109,7 @@ impl<'a> Export<'a> {
         process: Option<&Process>,
         shown: &Path,
     ) -> Result<Vec<(Location, Written)>> {
-        let is_master = |&row: &RowId| self.row(row).thread == ThreadId::MAIN;
+        let is_master = |&row: &RowId| self.excerpt.is_master(row);
         let mut rows: Vec<RowId> = process.into_iter().flat_map(Process::row_ids).collect();
         if self.is_for_scalasca {
             let is_cpu = |row: &RowId| !matches!(self.row(*row).kind, ThreadKind::Accelerator | ThreadKind::Metric);

@@ -37,7 +37,7 @@ pub(super) struct Briefing {
 pub(super) struct Survey {
     pub teams: Vec<Team>,
     pub briefings: Vec<Briefing>,
-    /// Some team is nested, lacks a member, or differs from the others.
+    /// Some team is nested, is cut, lacks a member, or differs from the others.
     pub has_irregular_teams: bool,
 }
 
@@ -60,7 +60,7 @@ struct Seen {
     acquisitions: Vec<(Nanos, LockId)>,
     unended: Vec<(RequestId, Started)>,
     unstarted: Vec<(Nanos, RequestId)>,
-    ends_unknown_team: bool,
+    has_cut_team: bool,
 }
 
 impl Survey {
@@ -88,7 +88,7 @@ impl Survey {
         });
         for (briefing, seen) in self.briefings.iter_mut().zip(seen) {
             briefing.teams = vec![u32::MAX; seen.memberships.len()];
-            self.has_irregular_teams |= seen.ends_unknown_team;
+            self.has_irregular_teams |= seen.has_cut_team;
         }
         let (mut teams, mut rest) = (Numbering::default(), order.as_slice());
         let (mut by_index, mut latest_team_of) = (BTreeMap::new(), vec![usize::MAX; seen.len()]);
@@ -156,17 +156,18 @@ impl LockCounts {
 
 fn look_at(pairing: &Pairing, regions: &Regions, row: RowId, mut requests: Requests) -> Result<Seen> {
     let (mut seen, mut forked, mut open, mut is_probing) = (Seen::default(), None, Vec::new(), false);
-    pairing.walk(row, false, |&Step { time, event, .. }| match event {
+    pairing.walk(row, false, |&Step { time, event, inferred }| match event {
         Event::Enter { region, .. } => is_probing = regions.call(region) == Call::MatchedProbe,
         Event::Leave { .. } => is_probing = false,
         Event::Fork { .. } => forked = Some(time),
         Event::TeamBegin { master, level, size, index } => {
             let time = forked.take().filter(|_| index == 0).unwrap_or(time);
+            seen.has_cut_team |= inferred;
             let outer = open.last().copied();
             open.push(seen.memberships.len() as u32);
             seen.memberships.push(Membership { time, master, level, size, index, outer });
         }
-        Event::TeamEnd { .. } => seen.ends_unknown_team |= open.pop().is_none(),
+        Event::TeamEnd { .. } => seen.has_cut_team |= open.pop().is_none(),
         Event::LockAcquired { lock } => seen.acquisitions.push((time, lock)),
         _ => {
             if let Some((request, kind)) = Requests::started_by(&event, is_probing) {
@@ -177,6 +178,7 @@ fn look_at(pairing: &Pairing, regions: &Regions, row: RowId, mut requests: Reque
             }
         }
     })?;
+    seen.has_cut_team |= !open.is_empty();
     seen.unended.extend(requests.into_unended());
     Ok(seen)
 }

@@ -5,8 +5,8 @@ use otf2_sys::constants::UNDEFINED_64;
 use rankline_trace_format::{ClockSample, Ticks};
 
 use super::definitions::Definitions;
+use crate::NANOS_PER_SECOND;
 
-pub(super) const NANOS_PER_SECOND: u64 = 1_000_000_000;
 /// The tick of the archive's declared start. Events may lie before that.
 const ORIGIN: u64 = 1 << 62;
 

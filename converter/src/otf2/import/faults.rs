@@ -43,6 +43,8 @@ pub(super) struct Faults {
     pub never_left: u64,
     pub too_deep: u64,
     pub backward_times: u64,
+    /// Non-blocking collectives whose start had to be put at their end.
+    pub late_collectives: u64,
     pub receives_posted: u64,
     pub receives_ended: u64,
     pub files: Vec<(FileFault, PathBuf)>,
@@ -58,6 +60,7 @@ impl Faults {
         self.never_left += other.never_left;
         self.too_deep += other.too_deep;
         self.backward_times += other.backward_times;
+        self.late_collectives += other.late_collectives;
         self.receives_posted += other.receives_posted;
         self.receives_ended += other.receives_ended;
         self.files.extend(other.files);
@@ -94,6 +97,12 @@ impl Faults {
             newer,
         );
         count("OTF2 records earlier than the one before them were moved up to it", "records", self.backward_times);
+        count(
+            "the OTF2 archive has non-blocking collectives whose start is missing or too far before their end, so the \
+             collectives of their communicators may pair wrongly",
+            "collectives",
+            self.late_collectives,
+        );
         count(
             "the OTF2 archive has receives that are posted and never completed, so sends stay unmatched or may pair with \
              the wrong receive",

@@ -1,5 +1,6 @@
 //! Reads one location, and writes it as one thread's chunks.
 
+use std::io::ErrorKind;
 use std::path::Path;
 
 use otf2_sys::{EventFile, EventSink, Reader};
@@ -34,7 +35,17 @@ pub(super) fn import(
 ) -> Result<Summary> {
     progress.check()?;
     let location = &source.layout.locations[position];
-    let bytes = len(&source.archive.events_of(location.id)).unwrap_or(0);
+    let events = source.archive.events_of(location.id);
+    let bytes = len(&events).unwrap_or(0);
+    let file = match len(&events).map(|_| EventFile::examine(&events, source.chunk_bytes)).transpose() {
+        Ok(file) => file,
+        Err(cause) if cause.kind() == ErrorKind::PermissionDenied => None,
+        // It may pass, and an import that went on without the file would stay in the cache.
+        Err(cause) => {
+            let (fault, remedy) = (format!("cannot be read ({cause})"), "try again, or move that file away");
+            return Err(Error::BadArchive { path: events, fault, remedy });
+        }
+    };
     // A location that is more than one worker's share would leave the other cores idle.
     let share = source.event_bytes / rayon::current_num_threads() as u64;
     let is_largest_job = bytes > WORTH_A_THREAD_BYTES.max(share + share / 2);
@@ -42,7 +53,7 @@ pub(super) fn import(
     let outcome = encoder.run(is_largest_job, |feed| {
         let translator = Translator::new(source, position);
         let mut sink = Sink { translator, feed, can_write: true, progress, bytes_per_event: 0.0, events_reported: 0 };
-        let fault = sink.read(source, location).err();
+        let fault = sink.read(source, location, file, bytes).err();
         sink.translator.end();
         sink.write(true);
         (fault, sink.translator.into_findings())
@@ -53,7 +64,7 @@ pub(super) fn import(
         Some(FileFault::NoLocalDefinitions) => {
             faults.files.push((FileFault::NoLocalDefinitions, source.archive.definitions_of(location.id)));
         }
-        Some(fault) => faults.files.push((fault, source.archive.events_of(location.id))),
+        Some(fault) => faults.files.push((fault, events)),
         None => faults.never_left += encoder.stream.open_regions().len() as u64,
     }
     Ok(Summary { events: encoder.writer.events_written(), last_tick, is_whole: fault.is_none(), used, faults })
@@ -69,12 +80,16 @@ struct Sink<'a, 'b, 'c> {
 }
 
 impl Sink<'_, '_, '_> {
-    fn read(&mut self, source: &Source, location: &Location) -> Result<(), FileFault> {
-        let events = source.archive.events_of(location.id);
-        let Some(event_bytes) = len(&events) else {
-            return if location.declared_empty { Ok(()) } else { Err(FileFault::Missing) };
+    fn read(
+        &mut self,
+        source: &Source,
+        location: &Location,
+        file: Option<EventFile>,
+        event_bytes: u64,
+    ) -> Result<(), FileFault> {
+        let Some(file) = file else {
+            return if location.declared_empty && event_bytes == 0 { Ok(()) } else { Err(FileFault::Missing) };
         };
-        let file = EventFile::examine(&events, source.chunk_bytes).map_err(|_| FileFault::Missing)?;
         if file.events > 0 {
             let mut reader = Reader::open(source.library, &source.anchor).map_err(|_| FileFault::Missing)?;
             let definitions = source.archive.definitions_of(location.id);

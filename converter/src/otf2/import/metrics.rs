@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use super::definitions::Definitions;
 
 const VALUE_TYPES: [CounterType; 3] = [CounterType::Float, CounterType::Signed, CounterType::Unsigned];
-/// The part of a metric's mode that is zero for running totals.
-const VALUE_MODE_MASK: u8 = 15;
+/// `ACCUMULATED_START` and `ACCUMULATED_POINT`. The other accumulated modes start afresh with each value.
+const RUNNING_TOTAL_MODES: [u8; 2] = [0, 16];
 
 #[derive(Clone)]
 struct Member {
@@ -40,7 +40,7 @@ impl Metrics {
                     all.members.push(Member {
                         name: definitions.text(name).into(),
                         unit: definitions.text(unit).into(),
-                        accumulated: mode & VALUE_MODE_MASK == 0,
+                        accumulated: RUNNING_TOTAL_MODES.contains(&mode),
                         scale: base.powi(exponent.clamp(-300, 300) as i32),
                     });
                 }

@@ -52,7 +52,8 @@ struct Source<'a> {
     chunk_bytes: u64,
     /// Of all locations.
     event_bytes: u64,
-    /// Most locations have mapping tables or clock offsets, so one without its file has lost them.
+    /// Most local definition files that are there have mapping tables or clock offsets, so a location without its file
+    /// has lost them.
     needs_local_definitions: bool,
     definitions: Definitions,
     clock: Clock,
@@ -130,8 +131,14 @@ impl<'a> Source<'a> {
         let creator = reader.creator().map_err(bad_anchor)?;
         let layout = Layout::new(&definitions);
         let communicators = Communicators::new(&definitions, &layout);
-        let has_tables = |id| len(&archive.definitions_of(id)).is_some_and(|len| len > EMPTY_FILE_BYTES);
-        let with_tables = layout.locations.par_iter().filter(|location| has_tables(location.id)).count();
+        let local_lens = layout.locations.par_iter().filter_map(|location| len(&archive.definitions_of(location.id)));
+        let local_lens: Vec<u64> = local_lens.filter(|&len| len > 0).collect();
+        let with_tables = local_lens.iter().filter(|&&len| len > EMPTY_FILE_BYTES).count();
+        let needs_local_definitions = match local_lens.len() {
+            0 => creator.starts_with("Score-P"),
+            present => with_tables * 2 >= present,
+        };
+        notices.extend(admitted_losses(&reader));
         let mut source = Self {
             archive,
             library,
@@ -139,7 +146,7 @@ impl<'a> Source<'a> {
             run: RunId(reader.trace_id().map_err(bad_anchor)?),
             chunk_bytes: reader.event_chunk_bytes().map_err(bad_anchor)?,
             event_bytes: layout.locations.par_iter().filter_map(|location| len(&archive.events_of(location.id))).sum(),
-            needs_local_definitions: with_tables > 0 && with_tables * 2 >= layout.locations.len(),
+            needs_local_definitions,
             clock,
             regions: Regions::new(&definitions, creator.starts_with(CREATOR)),
             metrics: Metrics::new(&definitions),
@@ -196,6 +203,18 @@ impl<'a> Source<'a> {
         writer.set_clock(self.clock.sample());
         writer
     }
+}
+
+/// A producer clears these properties when it has lost records.
+fn admitted_losses(reader: &Reader) -> Option<String> {
+    let families = [
+        (c"OTF2::MPI_COMMUNICATION_COMPLETE", "MPI communication"),
+        (c"OTF2::THREAD_FORK_JOIN_EVENT_COMPLETE", "forks and joins"),
+        (c"OTF2::THREAD_LOCK_EVENT_COMPLETE", "locks"),
+    ];
+    let lacking = families.into_iter().filter(|(name, _)| reader.flag(name) == Some(false));
+    let lacking: Vec<_> = lacking.map(|(_, family)| family).collect();
+    (!lacking.is_empty()).then(|| format!("the OTF2 archive says that it may lack records of: {}", lacking.join(", ")))
 }
 
 /// What each I/O handle is a handle of.

@@ -7,9 +7,9 @@ use rankline_trace_format::*;
 use rustc_hash::FxHashSet;
 
 use super::Source;
-use super::clock::NANOS_PER_SECOND;
 use super::location::Summary;
 use super::translate::Used;
+use crate::NANOS_PER_SECOND;
 
 /// The chunks that follow the events of `rank`. `idle_at` is a moment of the trace, for a process that has no events.
 pub(super) fn describe(

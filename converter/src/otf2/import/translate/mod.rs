@@ -308,7 +308,10 @@ impl<'a> Translator<'a> {
         let begin = Event::CollectiveBegin { op, comm, root, request };
         match start {
             Some((_, place)) => *place = begin,
-            None => self.emit(begin),
+            None => {
+                self.faults.late_collectives += u64::from(request.is_some());
+                self.emit(begin);
+            }
         }
         let [sent, received] = bytes.map(known_size);
         self.emit(Event::CollectiveEnd { op, comm, root, sent, received, request });
