@@ -1,7 +1,7 @@
 //! A file that a command writes, which replaces another only with `--force`.
 
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 
@@ -15,8 +15,18 @@ impl OutputFile<'_> {
         format!("{} exists; choose another name, or add --force to replace it", self.path.display())
     }
 
+    /// Whether it is `input`, or a file in that folder other than an earlier page or picture.
+    fn belongs_to(&self, input: &Path) -> bool {
+        let (Ok(file), Ok(input)) = (self.path.canonicalize(), input.canonicalize()) else { return false };
+        let is_result =
+            file.extension().is_some_and(|end| ["html", "png", "svg"].iter().any(|it| end.eq_ignore_ascii_case(it)));
+        file == input || file.starts_with(input) && !is_result
+    }
+
     /// Fails before the work, not after it.
-    pub fn check(&self) -> anyhow::Result<()> {
+    pub fn check(&self, inputs: &[PathBuf]) -> anyhow::Result<()> {
+        let is_input = inputs.iter().any(|input| self.belongs_to(input));
+        ensure!(!is_input, "{} is the trace, or a part of it; choose another name", self.path.display());
         ensure!(self.force || !self.path.exists(), self.exists());
         Ok(())
     }

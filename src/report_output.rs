@@ -26,8 +26,8 @@ impl OutputArguments {
         self.html.as_deref().map(|path| OutputFile { path, force: self.force })
     }
 
-    pub fn check(&self) -> anyhow::Result<()> {
-        self.page().map_or(Ok(()), |page| page.check())
+    pub fn check(&self, inputs: &[PathBuf]) -> anyhow::Result<()> {
+        self.page().map_or(Ok(()), |page| page.check(inputs))
     }
 
     /// Makes and writes the one form that was asked for.

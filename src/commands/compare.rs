@@ -39,7 +39,7 @@ fn parse_percent(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    arguments.output.check()?;
+    arguments.output.check(&arguments.traces)?;
     let profile = |path: &PathBuf| {
         let trace = OpenArguments::default().open(path)?;
         anyhow::Ok(with_progress(|progress| {

@@ -57,7 +57,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let format = Format::of(&arguments.output)
         .with_context(|| format!("cannot tell the format of {output}; end its name in .png or .svg"))?;
     let file = OutputFile { path: &arguments.output, force: arguments.force };
-    file.check()?;
+    file.check(std::slice::from_ref(&arguments.trace))?;
 
     let trace = arguments.open.open(&arguments.trace)?;
     arguments.ranks.rows(&trace)?;

@@ -26,7 +26,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
-    arguments.output.check()?;
+    arguments.output.check(std::slice::from_ref(&arguments.trace))?;
     let trace = arguments.open.open(&arguments.trace)?;
     let (window, name) = (window(&arguments, &trace)?, arguments.trace.display().to_string());
     let report = with_progress(|progress| Report::new(&trace, name, window, progress))?;

@@ -82,3 +82,24 @@ fn a_read_only_trace_is_indexed_in_the_cache() {
     assert_eq!(fs::read_dir(&trace).unwrap().count(), 2);
     fs::set_permissions(&trace, fs::Permissions::from_mode(0o755)).unwrap();
 }
+
+#[test]
+fn no_result_replaces_the_trace_that_it_is_made_from() {
+    let scratch = Scratch::default();
+    let sample = project_path("sample-traces/halo.rankline");
+    fs::create_dir(scratch.path("folder.rankline")).unwrap();
+    for copy in ["packed.svg", "folder.rankline/rank-0.shard"] {
+        fs::copy(&sample, scratch.path(copy)).unwrap();
+    }
+    for line in [
+        "report packed.svg --html ./packed.svg",
+        "render packed.svg -o packed.svg",
+        "compare folder.rankline packed.svg --html packed.svg",
+        "report folder.rankline --html folder.rankline/rank-0.shard",
+    ] {
+        assert!(scratch.rankline(line.split(' ')).arg("--force").fail().contains("is the trace"), "{line}");
+    }
+    for _ in 0..2 {
+        scratch.rankline(["report", "folder.rankline", "--html", "folder.rankline/report.html", "--force"]).succeed();
+    }
+}

@@ -116,6 +116,21 @@ fn the_duration_filter_counts_whole_calls_that_the_view_cuts() {
 }
 
 #[test]
+fn the_duration_filter_counts_a_recursive_functions_time_once() {
+    let scratch = Scratch::default();
+    let trace = traces::single(&scratch, "recursive.rankline", |process| {
+        process.enter(0, "sort").enter(MS, "split").enter(2 * MS, "sort").leave(5 * MS, "sort");
+        process.leave(6 * MS, "split").leave(10 * MS, "sort").exit();
+    });
+    let mut user = User::opens(&scratch, &[trace]);
+    user.press(Key::F);
+    user.fill("Shortest", "1ms");
+    user.choose("Charts", "Function summary");
+    user.choose("Measure", "Inclusive time");
+    assert_eq!(user.copy("Functions")[1..], ["sort,10000000,", "split,5000000,"]);
+}
+
+#[test]
 fn counters_and_the_summary_lie_on_the_timelines_axis() {
     let scratch = Scratch::default();
     let mut user = User::at_solver(&scratch);

@@ -56,6 +56,32 @@ fn the_view_filters_bookmarks_and_panels_come_back_on_reopening() {
 }
 
 #[test]
+fn two_windows_on_one_trace_keep_each_others_bookmarks() {
+    let scratch = Scratch::default();
+    let (mut first, trace) = (User::at_solver(&scratch), [scratch.path("run.rankline")]);
+    let mut second = User::opens(&scratch, &trace);
+    first.go_to("2ms-3ms");
+    first.press(Key::B);
+    drop(first);
+    second.go_to("4ms-6ms");
+    second.press(Key::B);
+    second.fill("Note 1", "mine");
+    drop(second);
+    let mut third = User::opens(&scratch, &trace);
+    third.expect(&["1.000 ms from 2.00 ms", "2.000 ms from 4.00 ms"]);
+    assert_eq!(third.copy("Bookmarks").len(), 1 + 2);
+}
+
+#[test]
+fn a_stacked_trace_keeps_its_own_remembered_view() {
+    let scratch = Scratch::default();
+    User::at_solver(&scratch).go_to("2ms-3ms");
+    let (solver, uneven) = (scratch.path("run.rankline"), traces::uneven(&scratch));
+    User::opens(&scratch, &[uneven, solver.clone()]).go_to("7ms-8ms");
+    assert_eq!(User::opens(&scratch, &[solver]).view(), 2 * MS..3 * MS);
+}
+
+#[test]
 fn stacked_traces_zoom_together_and_their_differences_are_tabled() {
     let scratch = Scratch::default();
     let mut user = User::at_solver(&scratch);

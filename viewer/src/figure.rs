@@ -187,6 +187,7 @@ impl<'a> Panel<'a> {
         notes.extend(self.picture.coarse.then(|| "Coarse picture".to_owned()));
         notes.extend((!self.trace.info().complete).then(|| "Incomplete trace".to_owned()));
         let colour = if notes.is_empty() { theme.weak_text() } else { theme.warning() };
+        notes.extend((self.scene.filter != Filter::default()).then(|| "Filtered".to_owned()));
         let folded = self.scene.rows.lanes_per_band();
         notes.extend((folded > 1).then(|| format!("{} rows to a line", words::count(folded as u64))));
         notes.extend(self.picture.notes.iter().cloned());

@@ -38,7 +38,7 @@ impl Canvas for Svg {
     }
 
     fn text(&mut self, [x, y]: Point, anchor: Anchor, text: &str, size: f32, colour: Rgb) {
-        let text = words::one_line(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        let text = html_escape::encode_text(&words::one_line(text)).into_owned();
         let (anchor, y) = (["start", "middle", "end"][anchor as usize], y + font::BASELINE * size);
         self.elements.push(format!(
             r#"<text x="{x:.2}" y="{y:.2}" font-size="{size}" text-anchor="{anchor}" fill="{colour}">{text}</text>"#

@@ -41,7 +41,8 @@ fn mix<'a>(line: &mut Image, idle: [f32; 3], layers: impl Iterator<Item = ([f32;
 pub fn paint(columns: &Columns, height: usize, palette: &Palette) -> Image {
     let lines = if height < THINNEST_STACK { 1 } else { height };
     let mut layers: Vec<_> = columns.regions.iter().map(|(region, shares)| (palette.look(*region), shares)).collect();
-    layers.sort_by_key(|(look, _)| (look.hidden, look.group));
+    // A stall comes first: it is drawn larger than it is, and the top of a column is cut off.
+    layers.sort_by_key(|(look, _)| (look.hidden, look.group != Group::Tracer, look.group));
     let (idle, veil) = (palette.theme.surface().channels(), palette.veil().channels());
 
     let mut image = Image::filled(columns.width, lines, palette.theme.surface());

@@ -13,6 +13,9 @@ use rankline_analysis::{Diagnosis, Progress, RegionTotals, Result, TimeRange, Tr
 
 pub use comparison::{comparison_html, comparison_json, comparison_lines};
 
+/// POP's limit.
+pub(crate) const ACCEPTABLE_EFFICIENCY: f64 = 0.8;
+
 pub struct Report<'a> {
     trace: &'a Trace,
     name: String,

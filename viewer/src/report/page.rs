@@ -12,7 +12,7 @@ use super::run::Lengths;
 use super::section::{Section, html_section};
 use crate::{Figure, Format, render};
 
-const PAGE: Lengths = Lengths { regions: 25, others: 12 };
+const PAGE: Lengths = Lengths { regions: 25, others: 12, fuller: "--json" };
 const MOST_BARS: usize = 256;
 const MATRIX_SIDE: u32 = 64;
 
@@ -117,11 +117,16 @@ impl Report<'_> {
             return Ok(html_section("Communication matrix", "<p>No message was matched in the window.</p>\n"));
         }
         let label = |cell: u32| Rank(matrix.first_rank.0 + cell * matrix.ranks_per_cell).to_string();
+        let span = |cell: u32| {
+            let first = matrix.first_rank.0 + cell * matrix.ranks_per_cell;
+            let last = (first + matrix.ranks_per_cell).min(self.trace.world_size()).saturating_sub(1);
+            if last > first { format!("{first}-{last}") } else { label(cell) }
+        };
         let has_bytes = matrix.cells.iter().any(|cell| cell.bytes > 0);
         let cell = |from: u32, to: u32| {
             let cell = matrix.cells[(from * matrix.side + to) as usize];
             let tip =
-                format!("{} to {}: {}, {}", label(from), label(to), counted(cell.count, "message"), Bytes(cell.bytes));
+                format!("{} to {}: {}, {}", span(from), span(to), counted(cell.count, "message"), Bytes(cell.bytes));
             (if has_bytes { cell.bytes as f64 } else { cell.count as f64 }, tip)
         };
         let unit =

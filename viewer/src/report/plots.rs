@@ -42,6 +42,9 @@ fn svg(width: f64, height: f64, description: &str, body: &str) -> String {
 pub(super) fn bars(series: &[&str], bars: &[Bar], axis: &str, unit: impl Fn(f64) -> String) -> String {
     let most =
         bars.iter().map(|bar| bar.values.iter().map(|value| value.max(0.0)).sum()).fold(f64::MIN_POSITIVE, f64::max);
+    // The middle line of a count needs a whole number.
+    let is_count = bars.iter().flat_map(|bar| &bar.values).all(|value| value.fract() == 0.0);
+    let most = if is_count { (most / 2.0).ceil() * 2.0 } else { most };
     let (step, base) = ((WIDTH - LEFT - 10.0) / bars.len().max(1) as f64, TOP + HEIGHT);
     let mut body = String::new();
     let mut x = LEFT / 2.0;
@@ -112,10 +115,12 @@ pub(super) fn heat_map(
     }
     body += &(text(LEFT - 6.0, TOP - 10.0, "end", "Sender")
         + &text(LEFT + SIZE / 2.0, TOP + SIZE + 36.0, "middle", "Receiver"));
-    for (fraction, position) in [1.0, 0.75, 0.5, 0.25].into_iter().zip(0..) {
+    let mut keys = [1.0, 0.75, 0.5, 0.25].map(|fraction| (most * fraction).ceil()).to_vec();
+    keys.dedup();
+    for (value, position) in keys.into_iter().zip(0..) {
         let (x, y) = (LEFT + SIZE + 20.0, TOP + 20.0 * f64::from(position));
-        body += &(rectangle([x, y, 14.0, 14.0], &shade(fraction), "")
-            + &text(x + 20.0, y + 11.0, "start", &unit(most * fraction)));
+        body += &(rectangle([x, y, 14.0, 14.0], &shade(value / most), "")
+            + &text(x + 20.0, y + 11.0, "start", &unit(value)));
     }
     svg(WIDTH - 40.0, TOP + SIZE + BOTTOM, "Communication matrix", &body)
 }

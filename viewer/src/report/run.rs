@@ -1,20 +1,24 @@
 //! The sections of the report on one run.
 
+use std::collections::BTreeMap;
+
 use rankline_analysis::format::RegionId;
 use rankline_analysis::units::{Bytes, Count, TotalTime, counted};
 use rankline_analysis::{Nanos, RankList, Result, ThreadTime, WaitKind};
 
 use super::section::{Part, Section, lines};
-use super::{Report, percent};
+use super::{ACCEPTABLE_EFFICIENCY, Report, percent};
 
 /// How many entries the lists of a report show.
 #[derive(Clone, Copy)]
 pub(super) struct Lengths {
     pub regions: usize,
     pub others: usize,
+    /// The options that show more.
+    pub fuller: &'static str,
 }
 
-const SCREEN: Lengths = Lengths { regions: 8, others: 4 };
+const SCREEN: Lengths = Lengths { regions: 8, others: 4, fuller: "--json and --html" };
 
 impl Report<'_> {
     /// About one screen.
@@ -194,22 +198,22 @@ impl Report<'_> {
         Section::new("Critical path").table(["<Region", "On the path", "Above the mean thread"], rows)
     }
 
+    /// One row for each line, however many copies of the call the compiler made.
     pub(super) fn call_sites(&self, lengths: Lengths) -> Section {
-        let row = |entry: &rankline_analysis::CallSite| {
+        let mut by_line = BTreeMap::<_, (u64, u128)>::new();
+        for entry in &self.diagnosis.call_sites {
             let site = &self.trace.tables().sites[entry.site.0 as usize];
-            let (calls, time) = (Count(entry.calls).to_string(), TotalTime(entry.time_ns).to_string());
-            vec![
-                self.region_name(entry.region).into(),
-                site.location().function.clone(),
-                site.line_or_offset(),
-                calls,
-                time,
-            ]
-        };
-        Section::new("Call sites").table(
-            ["<Call", "<From", "<At", "Calls", "Time"],
-            self.diagnosis.call_sites.iter().take(lengths.others).map(row),
-        )
+            let (name, location) = (self.region_name(entry.region).to_owned(), site.location());
+            let key = ([name, location.function.clone(), site.line_or_offset()], &location.file);
+            let (calls, time) = by_line.entry(key).or_default();
+            (*calls, *time) = (calls.saturating_add(entry.calls), *time + entry.time_ns);
+        }
+        let mut by_line = Vec::from_iter(by_line);
+        by_line.sort_by_key(|(_, (_, time))| std::cmp::Reverse(*time));
+        let rows = by_line.into_iter().take(lengths.others).map(|((place, _), (calls, time))| {
+            place.into_iter().chain([Count(calls).to_string(), TotalTime(time).to_string()]).collect()
+        });
+        Section::new("Call sites").table(["<Call", "<From", "<At", "Calls", "Time"], rows)
     }
 
     pub(super) fn io(&self) -> Section {
@@ -250,19 +254,21 @@ impl Report<'_> {
             Some(region) => format!("{}: in {}", ranks.describe(), self.region_name(region)),
             None => format!("{}: outside every recorded call", ranks.describe()),
         };
+        let groups = self.stop_groups()?;
+        let others: u64 = groups.iter().skip(lengths.regions).map(|(_, ranks)| ranks.len()).sum();
         Ok(Section::new("Where the ranks stopped")
-            .text(self.stop_groups()?.into_iter().take(lengths.regions).map(line)))
+            .text(groups.into_iter().take(lengths.regions).map(line))
+            .text((others > 0).then(|| format!("{} in other calls; see --json.", counted(others, "more rank")))))
     }
 
     /// No finding is not the same as a good run.
     fn nothing_found(&self) -> String {
-        const ACCEPTABLE: f64 = 0.8;
         let parallel = self.diagnosis.efficiency.overall.parallel;
-        if parallel >= ACCEPTABLE {
-            return "None: no single cause costs a tenth of the run.".into();
+        if parallel >= ACCEPTABLE_EFFICIENCY {
+            return "None: no single cause costs both a tenth of the run and 5 ms.".into();
         }
         format!(
-            "No known cause stands out, yet the parallel efficiency is only {}. See the lowest factor above.",
+            "No known cause stands out, yet the parallel efficiency is only {}. See its lowest factor.",
             percent(parallel)
         )
     }
@@ -291,7 +297,7 @@ impl Report<'_> {
                 .len()
                 .checked_sub(lengths.others)
                 .filter(|&more| more > 0)
-                .map(|more| format!("{more} more in --json and --html.")),
+                .map(|more| format!("{more} more in {}.", lengths.fuller)),
         )
     }
 }

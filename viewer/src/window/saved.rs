@@ -8,7 +8,7 @@ use rankline_analysis::Trace;
 use serde::{Deserialize, Serialize};
 
 use super::dock::Layout;
-use super::document::Notes;
+use super::document::{Bookmark, Notes};
 use super::filters::Filters;
 use super::job::{Job, Pace};
 use super::workspace::Workspace;
@@ -36,7 +36,33 @@ pub fn view_file(trace: &Trace) -> PathBuf {
 enum Contents {
     Settings(Settings),
     Panels(Layout),
-    View(Box<SavedView>),
+    View(Box<ViewUpdate>),
+}
+
+#[derive(Clone, PartialEq)]
+struct ViewUpdate {
+    view: SavedView,
+    /// Every bookmark that this window has had. Any other in the file is another window's.
+    own_bookmarks: Vec<Bookmark>,
+    /// The range and the filters are those of the trace above it.
+    is_stacked: bool,
+}
+
+/// Their scroll is left out, as its fractions need not survive JSON.
+fn are_alike(a: &Bookmark, b: &Bookmark) -> bool {
+    (&a.note, a.range()) == (&b.note, b.range())
+}
+
+impl ViewUpdate {
+    fn applied_to(&self, on_disk: SavedView) -> SavedView {
+        let mut view = self.view.clone();
+        let is_anothers = |found: &Bookmark| !self.own_bookmarks.iter().any(|own| are_alike(own, found));
+        view.notes.bookmarks.extend(on_disk.notes.bookmarks.into_iter().filter(is_anothers));
+        if self.is_stacked {
+            (view.range_ns, view.filters) = (on_disk.range_ns, on_disk.filters);
+        }
+        view
+    }
 }
 
 type Files = BTreeMap<PathBuf, Contents>;
@@ -53,14 +79,24 @@ impl Saver {
     /// Notes what has changed. Files that have not are left alone, as another window may be writing them.
     pub fn note(&mut self, workspace: &Workspace, panels: Layout) {
         let (view, range) = (&workspace.view, workspace.view.range());
-        let views = workspace.documents.iter().map(|document| {
+        let views = workspace.documents.iter().enumerate().map(|(position, document)| {
             let saved = SavedView {
                 range_ns: (range != view.limits()).then_some([range.start.0, range.end.0]),
                 filters: workspace.filters.clone(),
                 notes: document.notes.clone(),
                 rows: document.trace.rows().len(),
             };
-            (view_file(&document.trace), Contents::View(saved.into()))
+            let file = view_file(&document.trace);
+            let mut own_bookmarks = match self.known.get(&file) {
+                Some(Contents::View(known)) => known.own_bookmarks.clone(),
+                _ => Vec::new(),
+            };
+            for bookmark in &saved.notes.bookmarks {
+                if !own_bookmarks.iter().any(|own| are_alike(own, bookmark)) {
+                    own_bookmarks.push(bookmark.clone());
+                }
+            }
+            (file, Contents::View(ViewUpdate { view: saved, own_bookmarks, is_stacked: position > 0 }.into()))
         });
         let settings = (Settings::FILE.into(), Contents::Settings(workspace.settings.clone()));
         // The same run may be stacked twice; the upper one is remembered.
@@ -100,7 +136,9 @@ fn write(folder: &Path, files: &Files) -> Result<(), String> {
         let json = match contents {
             Contents::Settings(settings) => serde_json::to_vec_pretty(settings),
             Contents::Panels(panels) => serde_json::to_vec_pretty(panels),
-            Contents::View(view) => serde_json::to_vec_pretty(view),
+            Contents::View(update) => serde_json::to_vec_pretty(
+                &update.applied_to(crate::files::load(&folder.join(file)).unwrap_or_default()),
+            ),
         }?;
         std::fs::create_dir_all(folder.join("views"))?;
         crate::write_file(&folder.join(file), &json, true)

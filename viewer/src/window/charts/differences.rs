@@ -46,7 +46,7 @@ impl Differences {
             ui.selectable_value(&mut self.sums_ranks, false, "Mean of the ranks");
             ui.selectable_value(&mut self.sums_ranks, true, "Sum");
         });
-        ui.weak("Exclusive time in view, largest change first");
+        ui.weak("Exclusive time in view, largest change first. Calls are summed.");
         let focuses: Vec<_> = workspace.documents.iter().map(|document| workspace.focus_on(document)).collect();
         self.job.ask(ui, Pace::Chart, (focuses.clone(), self.sums_ranks), compute);
         let is_alike = |(asked, _): &(Vec<Focus>, bool)| {

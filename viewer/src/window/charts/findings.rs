@@ -7,6 +7,7 @@ use rankline_analysis::{Diagnosis, Efficiency, Finding, TimeRange, Trace};
 
 use crate::colour::Theme;
 use crate::palette::Group;
+use crate::report::ACCEPTABLE_EFFICIENCY;
 use crate::shared::Shared;
 use crate::window::dock::Tab;
 use crate::window::document::Diagnosing;
@@ -18,8 +19,6 @@ use crate::words;
 
 /// A diagnosis reads every event. Beyond this many that takes seconds and much memory, so it waits to be asked for.
 const MOST_EVENTS_UNASKED: u64 = 10_000_000;
-/// POP's limit of what is acceptable.
-const ACCEPTABLE: f64 = 0.8;
 
 #[derive(Default)]
 pub struct Findings {
@@ -58,7 +57,7 @@ impl Findings {
             ui.scope(|ui| self.efficiency(ui, workspace, &diagnosis));
             if diagnosis.findings.is_empty() {
                 ui.separator();
-                ui.weak("No findings: no known cause costs a tenth of this time.");
+                ui.weak("No findings: no known cause costs both a tenth of this time and 5 ms.");
             }
             diagnosis.findings.iter().for_each(|finding| entry(ui, workspace, finding));
         });
@@ -68,7 +67,9 @@ impl Findings {
         let (trace, theme) = (&workspace.document().trace, Theme::of(ui));
         let efficiency = match workspace.view.marked {
             None => {
-                ui.weak("Whole run. Drag on the ruler to judge a part.");
+                let is_whole = diagnosis.window.duration() == trace.duration();
+                let judged = if is_whole { "Whole run" } else { "The run without MPI's start and end" };
+                ui.weak(format!("{judged}. Drag on the ruler to judge a part."));
                 &diagnosis.efficiency
             }
             Some(range) => {
@@ -89,7 +90,7 @@ impl Findings {
             painter.text(row.left_center(), egui::Align2::LEFT_CENTER, name, style::SMALL, theme.text().into());
             painter.text(row.right_center(), egui::Align2::RIGHT_CENTER, text, style::SMALL, theme.text().into());
             let bar = row.with_min_x(row.left() + 112.0).with_max_x(row.right() - 46.0).shrink2(vec2(0.0, 3.0));
-            let group = if value < ACCEPTABLE { Group::MpiPointToPoint } else { Group::Computation };
+            let group = if value < ACCEPTABLE_EFFICIENCY { Group::MpiPointToPoint } else { Group::Computation };
             painter.rect_filled(bar, 2.0, theme.surface());
             painter.rect_filled(bar.with_max_x(bar.left() + bar.width() * value.min(1.0) as f32), 2.0, group.colour());
         }
@@ -128,7 +129,7 @@ fn diagnosis(ui: &mut Ui, workspace: &mut Workspace) -> Option<Shared<Diagnosis>
         }
     });
     if gives_up {
-        document.diagnosing = Diagnosing::Stopped;
+        (document.diagnosing, document.diagnoser) = (Diagnosing::Stopped, Job::default());
         (workspace.shows_waits, workspace.shows_critical_path) = (false, false);
     }
     None

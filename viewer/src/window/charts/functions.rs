@@ -96,11 +96,14 @@ impl Functions {
             .iter()
             .map(|totals| if measure == Measure::Calls { totals.calls.into() } else { totals.exclusive_ns })
             .sum();
-        let share = |entry: &Entry| entry.value as f64 / total.max(1) as f64;
+        // Calls that pass the duration filter hold calls that do not, so their inclusive time is no part of the total.
+        let has_shares = measure != Measure::Inclusive || workspace.filters.filter().durations.is_none();
+        let share = |entry: &Entry| {
+            if has_shares { Cell::Fraction(entry.value as f64 / total.max(1) as f64) } else { Cell::Blank }
+        };
         if copies {
-            let row = |entry: &Entry| {
-                ((), vec![Cell::Text(entry.name.clone()), measure.cell(entry.value), Cell::Fraction(share(entry))])
-            };
+            let row =
+                |entry: &Entry| ((), vec![Cell::Text(entry.name.clone()), measure.cell(entry.value), share(entry)]);
             workspace.copy_csv(ui, Table::new(["Function", measure.name(), "Share"], entries.iter().map(row)).to_csv());
         }
         let Some(largest) = entries.first().map(|entry| entry.value) else {
@@ -117,7 +120,7 @@ impl Functions {
                     area.min + vec2(0.0, f32::from(line) * ROW_HEIGHT),
                     vec2(area.width(), ROW_HEIGHT),
                 );
-                let (value, share) = (measure.cell(entry.value).shown(), words::percent(share(entry)));
+                let (value, share) = (measure.cell(entry.value).shown(), share(entry).shown());
                 let response = ui.interact(row, ui.scope_id().with(entry.region), Sense::CLICK);
                 style::name(&response, &format!("{}: {value}, {share}", entry.name));
                 if response.hovered() {
@@ -131,10 +134,17 @@ impl Functions {
                     let look = (FontId::proportional(12.0), colour);
                     style::fitted_text(ui.painter(), pos2(x, row.center().y), align, text, look, room);
                 }
-                let hint =
-                    format!("{}\nClick to find it in the timeline; right-click for more", words::one_line(&entry.name));
+                let actions = match measure {
+                    Measure::Groups => "Click to find its largest function in the timeline",
+                    _ => "Click to find it in the timeline; right-click for more",
+                };
+                let hint = format!("{}\n{actions}", words::one_line(&entry.name));
                 let response = response.on_hover_cursor(CursorIcon::PointingHand).on_hover_text_at_pointer(hint);
-                super::region_actions(&response, workspace, entry.region);
+                if measure != Measure::Groups {
+                    super::region_actions(&response, workspace, entry.region);
+                } else if response.clicked() {
+                    workspace.show_region(entry.region);
+                }
             }
         });
     }

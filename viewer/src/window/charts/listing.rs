@@ -28,6 +28,8 @@ pub struct Figures {
     pub mpi_ns: u128,
     pub mpi_calls: u64,
     pub call: Option<RegionId>,
+    /// `call` is one of several MPI functions that the line calls.
+    pub calls_several: bool,
 }
 
 #[derive(Default)]
@@ -80,6 +82,7 @@ impl Listing {
                 BTreeSet::from_iter((0..site.locations.len()).filter_map(|inlining| in_file(site.line(inlining))))
             {
                 let sum = figures.entry(line).or_default();
+                sum.calls_several |= sum.call.is_some_and(|earlier| earlier != calls.region);
                 (sum.mpi_ns, sum.mpi_calls, sum.call) =
                     (sum.mpi_ns + calls.time_ns, sum.mpi_calls + calls.calls, Some(calls.region));
             }

@@ -31,6 +31,8 @@ use super::job::Job;
 use super::style;
 use super::workspace::Workspace;
 
+const STALE_OPACITY: f32 = 0.45;
+
 #[derive(Default)]
 pub struct Charts {
     pub summary: summary::Summary,
@@ -68,6 +70,9 @@ pub fn header(ui: &mut Ui, chart: Tab, options: impl FnOnce(&mut Ui)) -> bool {
 
 impl Workspace {
     pub fn copy_csv(&mut self, ui: &Ui, csv: String) {
+        if ui.opacity() <= STALE_OPACITY {
+            return self.notice = Some("Not copied: these figures are out of date until the count ends".into());
+        }
         ui.copy_text(csv);
         self.notice = Some("Copied as CSV".into());
     }
@@ -93,7 +98,7 @@ fn answer_of<'a, K: Clone + PartialEq + Send + Sync + 'static, T: Send + 'static
             let at = ui.max_rect().right_bottom();
             ui.painter().text(at, egui::Align2::RIGHT_BOTTOM, waiting, style::SMALL, ui.visuals().text_color());
         }
-        ui.multiply_opacity(0.45);
+        ui.multiply_opacity(STALE_OPACITY);
     }
     answer
 }

@@ -69,16 +69,22 @@ fn filtered_profile(
     progress: &Progress,
 ) -> Result<Vec<RegionTotals>> {
     let mut sums = BTreeMap::new();
-    // For each depth, the time in calls whose caller has yet to come.
-    let mut inner: Vec<u64> = Vec::new();
+    // For each depth, the calls whose caller has yet to come: their time, and each region's inclusive time in them.
+    let mut inner: Vec<(u64, BTreeMap<RegionId, u64>)> = Vec::new();
     judge_calls(&focus.trace, row, focus.range, durations, progress, |call, passes| {
         let (depth, length) = (call.depth as usize, (call.left - call.entered.max(focus.range.start)).0);
-        inner.resize(inner.len().max(depth + 2), 0);
-        let own = length.saturating_sub(std::mem::take(&mut inner[depth + 1]));
-        inner[depth] += length;
+        inner.resize_with(inner.len().max(depth + 2), Default::default);
+        let (in_callees, mut inclusive) = std::mem::take(&mut inner[depth + 1]);
+        let (in_siblings, of_siblings) = &mut inner[depth];
+        *in_siblings += length;
         if passes {
-            add(&mut sums, call.region, 1, length.into(), own.into());
+            // A recursive function's time counts once.
+            let counted = inclusive.remove(&call.region).unwrap_or(0);
+            *of_siblings.entry(call.region).or_default() += length;
+            let [inclusive, own] = [counted, in_callees].map(|part| length.saturating_sub(part).into());
+            add(&mut sums, call.region, 1, inclusive, own);
         }
+        inclusive.into_iter().for_each(|(region, time)| *of_siblings.entry(region).or_default() += time);
     })?;
     progress.advance(1)?;
     Ok(sums.into_values().collect())

@@ -167,11 +167,8 @@ fn show_line(ui: &mut Ui, workspace: &mut Workspace, listing: &Listing, number: 
             ));
         }
         if let Some(call) = figures.call {
-            ui.label(format!(
-                "{}: {}",
-                workspace.document().region_name(call),
-                words::counted(figures.mpi_calls, "call")
-            ));
+            let name = if figures.calls_several { "MPI".into() } else { workspace.document().region_name(call) };
+            ui.label(format!("{name}: {}", words::counted(figures.mpi_calls, "call")));
         }
         ui.weak("Click to find it in the timeline");
     });

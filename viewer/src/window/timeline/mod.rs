@@ -108,8 +108,9 @@ fn foot(ui: &mut Ui, workspace: &mut Workspace, position: usize, rect: Rect) {
     let ui = &mut ui.new_child(UiBuilder::new().max_rect(rect).layout(Layout::right_to_left(Align::Center)));
     ui.spacing_mut().interact_size.y = 16.0;
     let mut notes = Vec::new();
-    notes.extend(document.notes.sort.as_ref().map(|sort| {
-        format!("{} by {}", if document.sorter.is_busy() { "Sorting" } else { "Sorted" }, sort.measure.name())
+    notes.extend(document.notes.sort.as_ref().map(|sort| match document.sorter.failure() {
+        Some(failure) => format!("Not sorted: {failure}"),
+        None => format!("{} by {}", if document.sorter.is_busy() { "Sorting" } else { "Sorted" }, sort.measure.name()),
     }));
     notes.extend(document.diagnoser.is_busy().then(|| "Diagnosing…".into()));
     let hidden = document.notes.arrangement.hidden.len() as u64;
