@@ -1,12 +1,13 @@
 //! Runs each page's commands in order, in a folder of its own, with a real Slurm and a real X server.
 
-use std::fs;
+use std::{env, fs};
 
 use rankline_test_support::{Cluster, Mpi, Run, Scratch, project_path, require};
 
 use crate::{code_lines, is_synopsis, pages};
 
-/// `make`, `cargo`, `tar` and `module` are left to `make test-dist` and `make test-install`.
+/// Left to `make test-dist` and `make test-install`, and to the test that runs the PBS script.
+const TESTED_ELSEWHERE: [&str; 5] = ["make", "cargo", "tar", "module", "qsub"];
 const COMMANDS: [&str; 10] =
     ["rankline", "mpirun", "mpiexec", "srun", "sbatch", "mpicc", "mpicxx", "mpif90", "cp", "sed"];
 
@@ -43,6 +44,17 @@ END
 fn is_command(line: &&str) -> bool {
     let program = line.split(' ').find(|word| !word.contains('='));
     program.is_some_and(|program| COMMANDS.contains(&program)) && !is_synopsis(line)
+}
+
+#[test]
+fn no_command_escapes_the_test() {
+    let is_program = |word: &str| env::split_paths(&env::var_os("PATH").unwrap()).any(|bin| bin.join(word).is_file());
+    for (path, page) in pages() {
+        for word in code_lines(&page).filter_map(|line| line.split(' ').find(|word| !word.contains('='))) {
+            let is_known = COMMANDS.contains(&word) || TESTED_ELSEWHERE.contains(&word);
+            assert!(is_known || !is_program(word), "{}: nothing runs {word}", path.display());
+        }
+    }
 }
 
 #[test]
