@@ -8,6 +8,8 @@ use crate::{code_lines, is_synopsis, pages};
 
 /// Left to `make test-dist` and `make test-install`, and to the test that runs the PBS script.
 const TESTED_ELSEWHERE: [&str; 5] = ["make", "cargo", "tar", "module", "qsub"];
+/// These connect a person's own machine to a site's, and no test has the two.
+const NEED_A_SITE: [&str; 3] = ["vncserver", "ssh", "vncviewer"];
 const COMMANDS: [&str; 10] =
     ["rankline", "mpirun", "mpiexec", "srun", "sbatch", "mpicc", "mpicxx", "mpif90", "cp", "sed"];
 
@@ -51,7 +53,7 @@ fn no_command_escapes_the_test() {
     let is_program = |word: &str| env::split_paths(&env::var_os("PATH").unwrap()).any(|bin| bin.join(word).is_file());
     for (path, page) in pages() {
         for word in code_lines(&page).filter_map(|line| line.split(' ').find(|word| !word.contains('='))) {
-            let is_known = COMMANDS.contains(&word) || TESTED_ELSEWHERE.contains(&word);
+            let is_known = [&COMMANDS[..], &TESTED_ELSEWHERE, &NEED_A_SITE].concat().contains(&word);
             assert!(is_known || !is_program(word), "{}: nothing runs {word}", path.display());
         }
     }
