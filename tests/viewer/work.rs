@@ -65,11 +65,12 @@ fn two_windows_on_one_trace_keep_each_others_bookmarks() {
     drop(first);
     second.go_to("4ms-6ms");
     second.press(Key::B);
-    second.fill("Note 1", "mine");
+    second.click("Note 1");
+    second.write("mine");
     drop(second);
     let mut third = User::opens(&scratch, &trace);
     third.expect(&["1.000 ms from 2.00 ms", "2.000 ms from 4.00 ms"]);
-    assert_eq!(third.copy("Bookmarks").len(), 1 + 2);
+    assert_eq!(third.copy("Bookmarks")[1..], ["mine,4000000,6000000", ",2000000,3000000"]);
 }
 
 #[test]
