@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rankline_test_support::{Run, Scratch, require};
+use rankline_test_support::{Run, Scratch, project_path, rankline_path, require};
 
 use crate::tools::*;
 
@@ -171,4 +171,22 @@ fn the_serial_code_before_the_first_team_counts() {
         let efficiency = scratch.json("report", TRACE)["efficiency"]["parallel"].as_f64().unwrap();
         assert!((0.4..0.65).contains(&efficiency), "{efficiency}");
     }
+}
+
+#[test]
+fn the_signal_mask_changes_no_more_often_in_a_long_run_than_in_a_short_one() {
+    require!("gcc", "strace");
+    let scratch = Scratch::default();
+    let source = project_path("benches/src/bin/tracer/loops.c");
+    scratch.command("gcc").args(["-O2", "-fopenmp", "-o", "app"]).arg(source).succeed();
+    let [short, long] = ["100", "50000"].map(|regions| {
+        let mut strace = scratch.command("strace");
+        strace.args(["-f", "--seccomp-bpf", "-o", "calls", "-e", "trace=rt_sigprocmask"]).arg(rankline_path());
+        // As a rank, `record` becomes the program and reads no trace afterwards.
+        strace.args(["record", "-o", regions, "--no-throttle", "./app", regions]).env("PMIX_RANK", "0");
+        strace.env("OMP_WAIT_POLICY", "passive").succeed();
+        std::fs::read_to_string(scratch.path("calls")).unwrap().matches("rt_sigprocmask(").count()
+    });
+    // The channel to the writer may grow at other moments.
+    assert!(short > 0 && long <= short + 20, "{short} and {long}");
 }

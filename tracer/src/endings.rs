@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rankline_trace_format::EndingKind;
 
 use crate::export::{Arguments, Export, Outcome, export_from_libc};
-use crate::{flush, process, signals};
+use crate::{allocator, flush, process, signals};
 
 static MAIN_THREAD_ENDED: AtomicBool = AtomicBool::new(false);
 
@@ -41,6 +41,7 @@ pub fn watch_forks() {
     extern "C" fn in_child() {
         process::end_recording();
         signals::forget_other_threads();
+        allocator::forget_writer();
     }
     // SAFETY: the handlers live as long as the process, and the allocator is not in use by this thread.
     unsafe {

@@ -24,7 +24,7 @@ use crate::flush::{self, Doorbell, Request};
 use crate::process::{self, ORIGIN, Pause};
 use crate::sampling::images::Search;
 use crate::stream::Tally;
-use crate::{clock, endings, sampling, signals, thread};
+use crate::{allocator, clock, endings, sampling, signals, thread};
 
 /// Under a second, which is the most that SIGKILL may cost.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(800);
@@ -111,7 +111,9 @@ impl Writer {
                 libc::pthread_setname_np(libc::pthread_self(), c"rankline".as_ptr());
                 Box::from_raw(writer.cast::<Writer>())
             };
+            allocator::note_writer();
             let _ = thread::unrecorded(|| std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| writer.run())));
+            allocator::forget_writer();
             flush::mark_writer_gone();
             std::ptr::null_mut()
         }
