@@ -8,6 +8,7 @@ fn main() {
     let variable = |name: &str| env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name}"));
     for source in [
         "tracer/src",
+        "tracer/loader",
         "tracer/mpi-abi",
         "tracer/setup",
         "tracer/Cargo.toml",

@@ -7,7 +7,7 @@ pub mod window;
 
 use std::ffi::{CStr, OsStr};
 
-use rankline_mpi_abi::loader::{Scope, object_at};
+use rankline_loader::{Symbols, first_object};
 
 /// Whether something will work, with what was found or with the remedy.
 pub enum Answer {
@@ -29,5 +29,5 @@ fn load(name: impl AsRef<OsStr>) -> Result<(), libloading::Error> {
 
 /// The path of the loaded library that has `symbol`.
 fn library_with(symbol: &CStr) -> Option<String> {
-    object_at(Scope::defining(symbol)?.symbol(symbol)?, |library| library.path.to_string_lossy().into_owned())
+    first_object(|library| Symbols::of(library)?.defines(symbol).then(|| library.path.to_string_lossy().into_owned()))
 }

@@ -150,8 +150,8 @@ fn mpi(path: &Path) -> Answer {
     let path = library_with(c"PMPI_Init").unwrap_or_else(|| path.display().to_string());
     match Library::loaded() {
         // Open MPI goes on to describe its packaging.
-        Ok(library) => Yes(format!("{} ({path})", library.version().split(", package").next().unwrap_or_default())),
-        Err(_) => No(format!("{path} is not Open MPI, of the MPICH family or the standard ABI, so it runs untraced")),
+        Some(library) => Yes(format!("{} ({path})", library.version().split(", package").next().unwrap_or_default())),
+        None => No(format!("{path} is not Open MPI, of the MPICH family or the standard ABI, so it runs untraced")),
     }
 }
 

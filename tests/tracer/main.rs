@@ -2,6 +2,7 @@
 
 mod abi;
 mod applications;
+mod binding;
 mod command;
 mod counters;
 mod endings;

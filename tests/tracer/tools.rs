@@ -185,3 +185,18 @@ pub fn wait_for<T>(mut condition: impl FnMut() -> Option<T>) -> T {
 pub fn send_signal(name: &str, process: u32) {
     Command::new("sh").args(["-c", &format!("kill -{name} {process}")]).succeed();
 }
+
+/// The tracer, as `record` unpacks it.
+pub fn tracer_library(scratch: &Scratch) -> String {
+    scratch.rankline(["record", "printenv", "LD_PRELOAD"]).succeed().stdout.trim().into()
+}
+
+/// Copies GCC's runtime under another name of twelve letters, as a Python wheel brings one.
+pub fn copy_libgomp(scratch: &Scratch, soname: &str) {
+    let path = scratch.command("gcc").arg("-print-file-name=libgomp.so.1").succeed().stdout;
+    let mut bytes = std::fs::read(path.trim()).unwrap();
+    while let Some(at) = bytes.windows(12).position(|name| name == b"libgomp.so.1") {
+        bytes[at..at + 12].copy_from_slice(soname.as_bytes());
+    }
+    std::fs::write(scratch.path(soname), bytes).unwrap();
+}

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use dlmalloc::GlobalDlmalloc;
 
 use crate::signals::with_signals_blocked;
+use crate::system::this_thread;
 
 /// A handler that interrupted the holder of the heap's lock would wait for a writer that waits for the lock.
 struct Uninterrupted;
@@ -18,11 +19,6 @@ static ALLOCATOR: Uninterrupted = Uninterrupted;
 
 /// The writer never takes a signal and allocates most, so it is spared two system calls each time.
 static WRITER: AtomicUsize = AtomicUsize::new(0);
-
-fn this_thread() -> usize {
-    // SAFETY: it takes no argument and cannot fail.
-    unsafe { libc::pthread_self() as usize }
-}
 
 /// For a thread that has all signals blocked until `forget_writer`.
 pub fn note_writer() {

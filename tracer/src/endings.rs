@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rankline_trace_format::EndingKind;
 
-use crate::export::{Arguments, Export, Outcome, export_from_libc};
+use crate::binding::{Arguments, Binding, Interception, Outcome};
 use crate::{allocator, flush, process, signals};
 
 static MAIN_THREAD_ENDED: AtomicBool = AtomicBool::new(false);
@@ -25,7 +25,6 @@ pub fn prepare() {
     extern "C" fn main_thread_ends(_: *mut c_void) {
         MAIN_THREAD_ENDED.store(true, Relaxed);
     }
-    REPLACED.iter().for_each(|export| export.look_up_now());
     let mut key = 0;
     // SAFETY: the handlers live as long as the process, and the key's value is never followed.
     unsafe {
@@ -57,34 +56,33 @@ pub fn is_only_the_writer_left() -> bool {
         && std::fs::read_to_string("/proc/self/status").is_ok_and(|status| status.contains("\nThreads:\t2\n"))
 }
 
-extern "C-unwind" fn exit_at_once(arguments: Arguments, export: &'static Export<()>) -> Outcome {
+extern "C-unwind" fn exit_at_once(arguments: Arguments, binding: &'static Binding) -> Outcome {
     flush::write_last_ending(EndingKind::Exited, arguments.int(0) as u32 & 0xff);
-    export.pass_on()
+    binding.pass_on()
 }
 
 /// Not the last ending, as it runs handlers.
-extern "C-unwind" fn exit_quickly(arguments: Arguments, export: &'static Export<()>) -> Outcome {
+extern "C-unwind" fn exit_quickly(arguments: Arguments, binding: &'static Binding) -> Outcome {
     flush::write_ending(EndingKind::Exited, arguments.int(0) as u32 & 0xff);
-    export.pass_on()
+    binding.pass_on()
 }
 
 /// Not the last ending, as `exec` may fail.
-extern "C-unwind" fn depart(_: Arguments, export: &'static Export<()>) -> Outcome {
+extern "C-unwind" fn depart(_: Arguments, binding: &'static Binding) -> Outcome {
     flush::write_ending(EndingKind::Exited, 0);
-    export.pass_on()
+    binding.pass_on()
 }
 
-export_from_libc! {
-    REPLACED:
-    EXIT "_exit" exit_at_once,
-    ISO_EXIT "_Exit" exit_at_once,
-    QUICK_EXIT "quick_exit" exit_quickly,
-    EXECL "execl" depart,
-    EXECLE "execle" depart,
-    EXECLP "execlp" depart,
-    EXECV "execv" depart,
-    EXECVE "execve" depart,
-    EXECVP "execvp" depart,
-    EXECVPE "execvpe" depart,
-    FEXECVE "fexecve" depart,
-}
+pub static INTERCEPTED: &[Interception] = &[
+    Interception::new(c"_exit", exit_at_once),
+    Interception::new(c"_Exit", exit_at_once),
+    Interception::new(c"quick_exit", exit_quickly),
+    Interception::new(c"execl", depart),
+    Interception::new(c"execle", depart),
+    Interception::new(c"execlp", depart),
+    Interception::new(c"execv", depart),
+    Interception::new(c"execve", depart),
+    Interception::new(c"execvp", depart),
+    Interception::new(c"execvpe", depart),
+    Interception::new(c"fexecve", depart),
+];

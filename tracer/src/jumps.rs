@@ -1,24 +1,19 @@
 //! A signal handler may `longjmp` out of the tracer, and leave its thread's state half changed.
 
-use crate::export::{Arguments, Export, Outcome, export_from_libc};
+use crate::binding::{Arguments, Binding, Interception, Outcome};
 use crate::{process, system, thread};
 
-pub fn prepare() {
-    REPLACED.iter().for_each(|export| export.look_up_now());
-}
-
 /// The thread would record nothing more, in a trace that looked complete.
-extern "C-unwind" fn jump(_: Arguments, export: &'static Export<()>) -> Outcome {
+extern "C-unwind" fn jump(_: Arguments, binding: &'static Binding) -> Outcome {
     if thread::is_inside_tracer() && process::has_writer() {
         system::keeping_errno(|| process::fail("a signal handler of the program jumped out of the tracer"));
     }
-    export.pass_on()
+    binding.pass_on()
 }
 
-export_from_libc! {
-    REPLACED:
-    LONGJMP "longjmp" jump,
-    BSD_LONGJMP "_longjmp" jump,
-    SIGLONGJMP "siglongjmp" jump,
-    CHECKED_LONGJMP "__longjmp_chk" jump,
-}
+pub static INTERCEPTED: &[Interception] = &[
+    Interception::new(c"longjmp", jump),
+    Interception::new(c"_longjmp", jump),
+    Interception::new(c"siglongjmp", jump),
+    Interception::new(c"__longjmp_chk", jump),
+];

@@ -3,13 +3,14 @@
 //! Nothing happens in a process until it makes a call that is recorded, so shells and launchers stay untouched.
 
 mod allocator;
+mod binding;
 mod clock;
 mod counters;
 mod endings;
-mod export;
 mod flush;
 mod frames;
 mod jumps;
+mod loading;
 mod mpi;
 mod names;
 mod openmp;

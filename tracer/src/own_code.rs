@@ -4,6 +4,7 @@
 //! The four `rankline_v1_*` symbols are what the bindings in `tracer/regions` look up. They never change.
 #![allow(unsafe_code)]
 
+use std::ffi::CStr;
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use rankline_trace_format::*;
 use rustc_hash::FxHashMap;
 
+use crate::binding::{Arguments, Binding, Definer, Interception, Outcome};
 use crate::frames::{Frame, Opener};
 use crate::names::Region;
 use crate::process::{self, ORIGIN, SingleNotice};
@@ -323,15 +325,31 @@ unsafe extern "C" fn rankline_v1_counter(name: *const u8, len: usize, value: f64
     });
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn __cyg_profile_func_enter(function: usize, _caller: usize) {
+extern "C" fn enter_function(function: usize) {
     thread::with(|thread| {
         let index = thread.own_code.function(function);
         thread.enter_own(index);
     });
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn __cyg_profile_func_exit(function: usize, _caller: usize) {
+extern "C" fn leave_function(function: usize) {
     thread::with(|thread| thread.leave_own(|known| known.address == function, |state| state.function(function)));
+}
+
+/// The hooks of `-finstrument-functions` do nothing in the C library. Another profiler's are still called.
+pub fn intercept(definer: &mut Definer) {
+    type Hook = extern "C" fn(usize);
+    extern "C-unwind" fn share(call: Arguments, binding: &'static Binding<Hook>) -> Outcome {
+        (binding.details)(call.word(0));
+        binding.pass_on()
+    }
+    static HOOKS: [(&CStr, Hook); 2] =
+        [(c"__cyg_profile_func_enter", enter_function), (c"__cyg_profile_func_exit", leave_function)];
+    for (name, hook) in &HOOKS {
+        if definer.is_c_library() {
+            definer.replace_empty(name, *hook as usize);
+        } else {
+            definer.intercept(&(), [&Interception::with_details(name, share, hook)]);
+        }
+    }
 }

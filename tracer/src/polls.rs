@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use rankline_trace_format::{Event, RegionId, Ticks};
 
+use crate::binding::Arguments;
 use crate::clock;
-use crate::export::Arguments;
 use crate::stream::{POLL_FUNCTIONS, instruction};
 use crate::thread::Thread;
 

@@ -13,9 +13,9 @@ use rankline_setup::Launcher;
 use rankline_setup::settings::Settings;
 use rankline_trace_format::{Definition, NoticeDefinition, Ticks};
 
-use crate::system::{keeping_errno, uncancelled};
+use crate::system::uncancelled;
 use crate::writer::{self, Message};
-use crate::{clock, counters, endings, flush, jumps, sampling, signals, thread};
+use crate::{clock, counters, endings, flush, sampling, signals, thread};
 
 /// What the process was started with, read before the program can change it.
 pub struct Origin {
@@ -36,26 +36,6 @@ pub static ORIGIN: LazyLock<Origin> = LazyLock::new(|| Origin {
     // SAFETY: the call has no arguments.
     loaded_on_core: unsafe { libc::sched_getcpu() }.try_into().ok(),
 });
-
-#[used]
-#[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = {
-    extern "C" fn on_load() {
-        keeping_errno(|| {
-            thread::unrecorded(|| {
-                LazyLock::force(&ORIGIN);
-                signals::prepare();
-                endings::prepare();
-                jumps::prepare();
-                sampling::prepare();
-            });
-            if sampling::is_wanted_from_load() {
-                thread::adopt_bystander();
-            }
-        });
-    }
-    on_load
-};
 
 /// The reasons not to record, as bits.
 static HINDRANCES: AtomicU32 = AtomicU32::new(0);

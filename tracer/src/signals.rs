@@ -1,20 +1,20 @@
 //! Saves the trace when a signal may end the process, without the program being able to tell.
 //!
 //! The tracer's handler stands in for the action that the program chose, which it keeps here. `sigaction` and `signal`
-//! are replaced so that they report that action and so that the handler returns after each change.
+//! are intercepted so that they report that action and so that the handler returns after each change.
 #![allow(unsafe_code)]
 
 use std::cell::UnsafeCell;
 use std::ffi::{c_int, c_void};
 use std::mem::{transmute, zeroed};
 use std::ptr::null;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use libc::*;
 use rankline_trace_format::EndingKind;
 
-use crate::export::{Arguments, Export, Outcome, export_from_libc};
+use crate::binding::{Arguments, Binding, Interception, Outcome};
 use crate::signal_stack::has_overflowed;
 use crate::{flush, process, sampling, system};
 
@@ -30,7 +30,8 @@ fn watched() -> impl Iterator<Item = c_int> {
 
 /// The program's action for each signal whose handler is ours.
 struct Actions {
-    is_locked: AtomicBool,
+    /// The thread that holds the lock, or 0.
+    holder: AtomicUsize,
     chosen: UnsafeCell<[sigaction; 32]>,
 }
 
@@ -38,10 +39,10 @@ struct Actions {
 unsafe impl Sync for Actions {}
 
 // SAFETY: all zeros is the default action.
-static ACTIONS: Actions = Actions { is_locked: AtomicBool::new(false), chosen: UnsafeCell::new(unsafe { zeroed() }) };
+static ACTIONS: Actions = Actions { holder: AtomicUsize::new(0), chosen: UnsafeCell::new(unsafe { zeroed() }) };
 static IS_WATCHING: AtomicBool = AtomicBool::new(false);
 
-/// Returns the earlier mask. It asks the kernel, because `pthread_sigmask` is replaced.
+/// Returns the earlier mask. It asks the kernel, because a sanitizer may stand between the tracer and the C library.
 pub fn change_mask(how: c_int, set: &sigset_t) -> sigset_t {
     // SAFETY: the sets are valid, and longer than the kernel's 8 bytes.
     unsafe {
@@ -70,30 +71,32 @@ pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
 /// A spin lock is safe in a handler, because its holder cannot be interrupted.
 fn with_chosen<T>(signal: c_int, work: impl FnOnce(&mut sigaction) -> T) -> T {
     with_signals_blocked(|| {
-        while ACTIONS.is_locked.swap(true, Acquire) {
+        while ACTIONS.holder.compare_exchange(0, system::this_thread(), Acquire, Relaxed).is_err() {
             std::thread::yield_now();
         }
         // SAFETY: the lock is held.
         let result = work(unsafe { &mut (*ACTIONS.chosen.get())[signal as usize] });
-        ACTIONS.is_locked.store(false, Release);
+        ACTIONS.holder.store(0, Release);
         result
     })
 }
 
+/// A library that wraps the C library is passing on a call that is being dealt with already.
+fn is_nested() -> bool {
+    ACTIONS.holder.load(Relaxed) == system::this_thread()
+}
+
 /// For the child of a fork, where the holder of the lock may not exist.
 pub fn forget_other_threads() {
-    ACTIONS.is_locked.store(false, Release);
+    ACTIONS.holder.store(0, Release);
 }
 
 /// Sets the kernel's action if one is given, and returns the earlier one.
 fn exchange(signal: c_int, action: Option<&sigaction>) -> sigaction {
-    type Sigaction = unsafe extern "C" fn(c_int, *const sigaction, *mut sigaction) -> c_int;
-    // SAFETY: the C library's `sigaction`, with valid pointers.
+    // SAFETY: the pointers are valid.
     unsafe {
         let mut earlier = zeroed();
-        if let Some(next) = SIGACTION.next.address() {
-            transmute::<usize, Sigaction>(next)(signal, action.map_or(null(), std::ptr::from_ref), &mut earlier);
-        }
+        sigaction(signal, action.map_or(null(), std::ptr::from_ref), &mut earlier);
         earlier
     }
 }
@@ -106,7 +109,8 @@ fn our_handler() -> sighandler_t {
 fn stand_in(signal: c_int, chosen: &mut sigaction) {
     let current = exchange(signal, None);
     let may_end = match current.sa_sigaction {
-        SIG_DFL => true,
+        // The kernel spares the first process of a PID namespace the signals that it does not handle.
+        SIG_DFL => std::process::id() != 1 || FAULTS.contains(&signal) || signal == SIGABRT,
         SIG_IGN => false,
         handler if handler == our_handler() => false,
         // One that is not told the address only reports the crash, as gfortran's does.
@@ -120,10 +124,6 @@ fn stand_in(signal: c_int, chosen: &mut sigaction) {
         let sa_flags = current.sa_flags & !SA_RESETHAND | SA_SIGINFO | stack;
         exchange(signal, Some(&sigaction { sa_sigaction: our_handler(), sa_flags, ..current }));
     }
-}
-
-pub fn prepare() {
-    REPLACED.iter().for_each(|export| export.look_up_now());
 }
 
 pub fn watch() {
@@ -196,14 +196,13 @@ extern "C-unwind" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c
 }
 
 /// Makes the program's call, and lets `report` correct its result with the action that the program chose before.
-fn change(call: Arguments, export: &Export<()>, report: impl FnOnce(usize, &sigaction) -> usize) -> Outcome {
+fn change(call: Arguments, binding: &Binding, report: impl FnOnce(usize, &sigaction) -> usize) -> Outcome {
     let signal = call.int(0);
-    let (Some(next), true) = (export.next.address(), IS_WATCHING.load(Relaxed) && watched().any(|s| s == signal))
-    else {
-        return export.pass_on();
-    };
+    if !IS_WATCHING.load(Relaxed) || !watched().any(|watched| watched == signal) || is_nested() {
+        return binding.pass_on();
+    }
     Outcome::returning(with_chosen(signal, |chosen| {
-        let result = report(call.call(next), chosen);
+        let result = report(call.call(binding.definition), chosen);
         // A child of `vfork` has actions of its own but shares this table.
         if process::has_writer() {
             system::keeping_errno(|| stand_in(signal, chosen));
@@ -212,8 +211,8 @@ fn change(call: Arguments, export: &Export<()>, report: impl FnOnce(usize, &siga
     }))
 }
 
-extern "C-unwind" fn change_action(call: Arguments, export: &'static Export<()>) -> Outcome {
-    if call.int(0) == sampling::SIGNAL && sampling::is_on() {
+extern "C-unwind" fn change_action(call: Arguments, binding: &'static Binding) -> Outcome {
+    if call.int(0) == sampling::SIGNAL && sampling::is_on() && !is_nested() {
         // SAFETY: the arguments of `sigaction`, each an action or null.
         unsafe {
             let earlier = choose_for_sampling_signal((call.word(1) as *const sigaction).as_ref().copied());
@@ -221,7 +220,7 @@ extern "C-unwind" fn change_action(call: Arguments, export: &'static Export<()>)
         }
         return Outcome::returning(0);
     }
-    change(call, export, |result, chosen| {
+    change(call, binding, |result, chosen| {
         // SAFETY: the third argument of `sigaction`, which the call has just written.
         if let (0, Some(earlier)) = (result as c_int, unsafe { (call.word(2) as *mut sigaction).as_mut() })
             && earlier.sa_sigaction == our_handler()
@@ -232,20 +231,19 @@ extern "C-unwind" fn change_action(call: Arguments, export: &'static Export<()>)
     })
 }
 
-extern "C-unwind" fn change_handler(call: Arguments, export: &'static Export<()>) -> Outcome {
-    if call.int(0) == sampling::SIGNAL && sampling::is_on() {
+extern "C-unwind" fn change_handler(call: Arguments, binding: &'static Binding) -> Outcome {
+    if call.int(0) == sampling::SIGNAL && sampling::is_on() && !is_nested() {
         // SAFETY: all zeros is an action.
         let action = sigaction { sa_sigaction: call.word(1), sa_flags: SA_RESTART, ..unsafe { zeroed() } };
         return Outcome::returning(choose_for_sampling_signal(Some(action)).sa_sigaction);
     }
-    change(call, export, |earlier, chosen| if earlier == our_handler() { chosen.sa_sigaction } else { earlier })
+    change(call, binding, |earlier, chosen| if earlier == our_handler() { chosen.sa_sigaction } else { earlier })
 }
 
-export_from_libc! {
-    REPLACED:
-    SIGACTION "sigaction" change_action,
-    SIGNAL "signal" change_handler,
-    BSD_SIGNAL "bsd_signal" change_handler,
-    SYSV_SIGNAL "sysv_signal" change_handler,
-    ISO_SIGNAL "__sysv_signal" change_handler,
-}
+pub static INTERCEPTED: &[Interception] = &[
+    Interception::new(c"sigaction", change_action),
+    Interception::new(c"signal", change_handler),
+    Interception::new(c"bsd_signal", change_handler),
+    Interception::new(c"sysv_signal", change_handler),
+    Interception::new(c"__sysv_signal", change_handler),
+];

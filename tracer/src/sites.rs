@@ -13,11 +13,11 @@ use std::sync::{LazyLock, Mutex};
 use elf::endian::NativeEndian;
 use elf::file::Class;
 use elf::note::{Note, NoteIterator};
-use rankline_mpi_abi::loader::{LoadedObject, object_at};
+use rankline_loader::{LoadedObject, object_at};
 use rankline_trace_format::{ModuleDefinition, ModuleId, SiteDefinition, SiteId};
 use rustc_hash::FxHashMap;
 
-use crate::export::Arguments;
+use crate::binding::Arguments;
 use crate::process::ORIGIN;
 use crate::recent::Recent;
 use crate::{lock, process};

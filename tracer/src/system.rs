@@ -23,6 +23,12 @@ pub fn thread_id() -> libc::pid_t {
     unsafe { libc::syscall(libc::SYS_gettid) as libc::pid_t }
 }
 
+/// The C library's name for the calling thread, which takes no system call. It is never 0.
+pub fn this_thread() -> usize {
+    // SAFETY: it takes no argument and cannot fail.
+    unsafe { libc::pthread_self() as usize }
+}
+
 pub fn errno_location() -> *mut i32 {
     // SAFETY: always valid to call.
     unsafe { libc::__errno_location() }

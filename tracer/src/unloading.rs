@@ -5,9 +5,9 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankline_mpi_abi::loader::visit_objects;
+use rankline_loader::visit_objects;
 
-use crate::export::{Arguments, Export, Outcome, export};
+use crate::binding::{Arguments, Binding, Interception, Outcome};
 use crate::thread::Thread;
 use crate::{lock, openmp, own_code, process, sites, symbols, system};
 
@@ -30,6 +30,7 @@ fn loaded() -> Vec<Range<usize>> {
 }
 
 fn forget(code: Range<usize>) {
+    openmp::forget_runtime(&code);
     // Every OpenMP construct has a site.
     let (had_sites, had_functions) = (sites::forget(&code), own_code::forget(&code));
     if had_functions {
@@ -43,12 +44,12 @@ fn forget(code: Range<usize>) {
     }
 }
 
-extern "C-unwind" fn close(call: Arguments, export: &'static Export<()>) -> Outcome {
-    let Some(next) = export.next.address().filter(|_| process::has_writer() && !process::is_over()) else {
-        return export.pass_on();
-    };
+extern "C-unwind" fn close(call: Arguments, binding: &'static Binding) -> Outcome {
+    if !process::has_writer() || process::is_over() {
+        return binding.pass_on();
+    }
     let before = system::keeping_errno(loaded);
-    let result = call.call(next);
+    let result = call.call(binding.definition);
     system::keeping_errno(|| {
         let after = loaded();
         // A handler must not record while this thread holds the locks that recording takes.
@@ -57,7 +58,7 @@ extern "C-unwind" fn close(call: Arguments, export: &'static Export<()>) -> Outc
     Outcome::returning(result)
 }
 
-export!("dlclose", close, (), &());
+pub static INTERCEPTED: &[Interception] = &[Interception::new(c"dlclose", close)];
 
 impl Thread {
     #[cold]

@@ -1,10 +1,12 @@
 /* Small libraries for the tests, chosen with -D. */
 #include <stdio.h>
 
-#ifdef UNKNOWN_MPI
+#if defined UNKNOWN_MPI || defined SERIAL_MPI
 /* Like the one-process stand-ins that many codes bundle. */
 int MPI_Init(void *count, void *arguments) { return puts("stand-in"), 0; }
+#ifdef UNKNOWN_MPI
 int PMPI_Init(void *count, void *arguments) { return 0; }
+#endif
 int MPI_Sendrecv(int a, int b, int c, int d, int e, int f, int g, int h, int i, int j, int k, int l) { return f + 10 * l; }
 #endif
 
@@ -17,6 +19,14 @@ int main(void) { return MPI_Init(0, 0), printf("%d\n", MPI_Sendrecv(1, 2, 3, 4, 
 /* Like Darshan: a preloaded tool that makes MPI calls of its own. */
 #include <mpi.h>
 int MPI_Barrier(MPI_Comm comm) { return puts("tool saw a barrier"), PMPI_Barrier(comm), PMPI_Barrier(comm); }
+#endif
+
+#ifdef OMPT_TOOL
+#include <stdlib.h>
+static int initialize(void) { return puts("tool started"), 1; }
+static void finalize(void) {}
+static void *tool[3] = {initialize, finalize};
+void *ompt_start_tool(void) { return getenv("TOOL_DECLINES") ? NULL : tool; }
 #endif
 
 #ifdef PLUGIN

@@ -3,10 +3,9 @@
 
 mod abi;
 mod library;
-pub mod loader;
 mod site;
 mod world;
 
 pub use abi::{Abi, Family, Handle, Status};
-pub use library::{Library, Unrecognised};
+pub use library::Library;
 pub use world::World;

@@ -1,17 +1,12 @@
-//! The MPI library of this process, and the local questions that can be put to it. None of them communicates.
+//! An MPI library in this process, and the local questions that can be put to it. None of them communicates.
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char};
 use std::mem::transmute;
 
-use crate::abi::{Abi, Family, Handle, Status};
-use crate::loader::{Scope, object_at};
+use rankline_loader::{Symbols, first_object};
 
-/// The library speaks none of the known ABIs.
-#[derive(Debug)]
-pub struct Unrecognised {
-    pub path: String,
-}
+use crate::abi::{Abi, Family, Handle, Status};
 
 macro_rules! functions {
     ($($field:ident: $name:literal ($($argument:ty),*);)*) => {
@@ -20,11 +15,11 @@ macro_rules! functions {
         }
 
         impl Functions {
-            fn find(scope: Scope) -> Option<Self> {
+            fn find(symbols: Symbols) -> Option<Self> {
                 Some(Self {
                     // SAFETY: the signatures are those of the MPI standard. An `int` handle travels like a pointer.
                     $($field: unsafe {
-                        transmute::<usize, unsafe extern "C" fn($($argument),*) -> i32>(scope.symbol($name)?)
+                        transmute::<usize, unsafe extern "C" fn($($argument),*) -> i32>(symbols.address_of($name)?)
                     },)*
                 })
             }
@@ -56,7 +51,7 @@ functions! {
 
 pub struct Library {
     pub abi: Abi,
-    scope: Scope,
+    symbols: Symbols,
     functions: Functions,
 }
 
@@ -69,24 +64,29 @@ fn answer<T: Default>(call: impl FnOnce(&mut T) -> i32) -> T {
 }
 
 impl Library {
-    /// The library that the process has loaded. It need not be initialised.
-    pub fn loaded() -> Result<Self, Unrecognised> {
-        // No profiling tool has a reason to replace this one.
-        let landmark =
-            [c"PMPI_Comm_test_inter", c"MPI_Init"].into_iter().find_map(|name| Scope::defining(name)?.symbol(name));
-        let recognise = || {
-            let scope = Scope::around(landmark?)?;
-            Some(Self { abi: Self::recognise(scope)?, scope, functions: Functions::find(scope)? })
-        };
-        recognise().ok_or_else(|| {
-            let path = landmark.and_then(|at| object_at(at, |object| object.path.to_string_lossy().into_owned()));
-            Unrecognised { path: path.unwrap_or_default() }
-        })
+    /// Whether an object is an MPI library, as opposed to a profiling tool or a set of serial stand-ins.
+    pub fn is_in(symbols: Symbols) -> bool {
+        // No tool has a reason to replace this one.
+        symbols.defines(c"PMPI_Comm_test_inter")
     }
 
-    fn recognise(scope: Scope) -> Option<Abi> {
+    /// The library in an object, if it speaks a known ABI. Its constructors must have run, but not `MPI_Init`.
+    pub fn of(symbols: Symbols) -> Option<Self> {
+        Some(Self { functions: Functions::find(symbols)?, abi: Self::recognise(symbols)?, symbols })
+    }
+
+    /// The first that the process has loaded.
+    pub fn loaded() -> Option<Self> {
+        Self::of(first_object(|object| Symbols::of(object).filter(|&symbols| Self::is_in(symbols)))?)
+    }
+
+    pub(crate) fn function(&self, name: &CStr) -> Option<usize> {
+        self.symbols.address_of(name)
+    }
+
+    fn recognise(symbols: Symbols) -> Option<Abi> {
         // MPI 5 libraries have this function whichever ABI they were built for, and answer -1 for their own.
-        let standard_version = scope.symbol(c"PMPI_Abi_get_version").map(|address| {
+        let standard_version = symbols.address_of(c"PMPI_Abi_get_version").map(|address| {
             // SAFETY: the standard's signature. It may be called before MPI_Init.
             unsafe {
                 let version = transmute::<usize, unsafe extern "C" fn(&mut i32, &mut i32) -> i32>(address);
@@ -97,9 +97,8 @@ impl Library {
             Some(1) => Some(Abi::STANDARD),
             Some(2..) => None,
             // Programs refer to this through MPI_DUP_FN, so the whole family must export it.
-            _ if scope.symbol(c"MPIR_Dup_fn").is_some() => Some(Abi::MPICH),
-            // The executable may hold copies of Open MPI's objects, and then those are the handles.
-            _ => Abi::open_mpi(|name| scope.symbol(name).map(|own| Scope::GLOBAL.symbol(name).unwrap_or(own))),
+            _ if symbols.defines(c"MPIR_Dup_fn") => Some(Abi::MPICH),
+            _ => Abi::open_mpi(|name| symbols.variable(name)),
         }
     }
 
@@ -178,7 +177,7 @@ impl Library {
     /// # Safety
     /// `session` must be live.
     pub unsafe fn world_of_session(&self, session: Handle) -> Option<Handle> {
-        let address = self.scope.symbol(c"PMPI_Group_from_session_pset")?;
+        let address = self.function(c"PMPI_Group_from_session_pset")?;
         let mut group = Handle(0);
         // SAFETY: the standard's signature, and the caller's promise.
         let code = unsafe {

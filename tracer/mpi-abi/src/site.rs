@@ -55,7 +55,7 @@ impl Library {
             }
         };
         let library =
-            Self::loaded().map_err(|_| format!("{} is no MPI that Rankline knows; {remedy}", path.display()))?;
+            Self::loaded().ok_or_else(|| format!("{} is no MPI that Rankline knows; {remedy}", path.display()))?;
         Ok((library, path))
     }
 }

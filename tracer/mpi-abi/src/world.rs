@@ -8,7 +8,6 @@ use std::ptr::null_mut;
 
 use crate::abi::{Abi, Handle};
 use crate::library::Library;
-use crate::loader::Scope;
 
 /// Most swaps are tiny and come by the million, so the first bytes of a parcel travel with its length.
 const SLOT_LEN: usize = 256;
@@ -33,9 +32,9 @@ pub struct World {
 
 /// # Safety
 /// `F` must be the function's type.
-unsafe fn function<F>(name: &CStr) -> Option<F> {
+unsafe fn function<F>(library: &Library, name: &CStr) -> Option<F> {
     // SAFETY: the caller's promise.
-    Scope::GLOBAL.symbol(name).map(|address| unsafe { transmute_copy(&address) })
+    library.function(name).map(|address| unsafe { transmute_copy(&address) })
 }
 
 impl World {
@@ -47,13 +46,14 @@ impl World {
         let (level, comm, mut rank, mut size) = (abi.thread_funneled, abi.comm_world, 0, 0);
         // SAFETY: the signatures are those of the MPI standard. An `int` handle travels like a pointer.
         unsafe {
-            let (all_to_all, send_receive) = (function(c"PMPI_Alltoall")?, function(c"PMPI_Sendrecv")?);
-            let finalize = function(c"PMPI_Finalize")?;
-            if function::<InitThread>(c"PMPI_Init_thread")?(null_mut(), null_mut(), level, &mut 0) != 0 {
+            let (all_to_all, send_receive) =
+                (function(library, c"PMPI_Alltoall")?, function(library, c"PMPI_Sendrecv")?);
+            let finalize = function(library, c"PMPI_Finalize")?;
+            if function::<InitThread>(library, c"PMPI_Init_thread")?(null_mut(), null_mut(), level, &mut 0) != 0 {
                 return None;
             }
-            function::<Ask>(c"PMPI_Comm_rank")?(comm, &mut rank);
-            function::<Ask>(c"PMPI_Comm_size")?(comm, &mut size);
+            function::<Ask>(library, c"PMPI_Comm_rank")?(comm, &mut rank);
+            function::<Ask>(library, c"PMPI_Comm_size")?(comm, &mut size);
             let (rank, size) = (rank as usize, size as usize);
             Some(Self { rank, size, abi, all_to_all, send_receive, finalize, on_one_thread: PhantomData })
         }

@@ -24,7 +24,7 @@ impl Collective {
 
     fn operation(&self, call: &Call) -> Option<Operation> {
         let (op, position, tables) = (self.0, self.comm_position(), tables::get());
-        let communicator = tables.communicators.get(call.handle(position))?;
+        let communicator = tables.communicators.get(call.mpi, call.handle(position))?;
         let sizes = Sizes { call, communicator };
         let (root, (sent, received)) = match op {
             Bcast | Scatter | Scatterv | Gather | Gatherv | Reduce => {

@@ -134,7 +134,7 @@ impl Communicators {
     }
 
     #[inline(always)]
-    pub fn get(&self, handle: Handle) -> Option<&Arc<Communicator>> {
+    pub fn get(&self, mpi: &Library, handle: Handle) -> Option<&Arc<Communicator>> {
         static UNKNOWN: SingleNotice = SingleNotice::new(
             "some calls used a communicator that reaches into another launch or was made by an extension of MPI; they \
              appear without their messages",
@@ -143,7 +143,7 @@ impl Communicators {
             Some((world, communicator)) if *world == handle => Some(communicator),
             _ => self.others.get(&handle),
         };
-        if found.is_none() && super::library().is_some_and(|mpi| handle != mpi.abi.comm_null) {
+        if found.is_none() && handle != mpi.abi.comm_null {
             UNKNOWN.give();
         }
         found
@@ -210,7 +210,7 @@ impl Handler for Create {
     type State = (Option<Arc<Communicator>>, Operation);
 
     fn before(&self, call: &mut Call) -> Self::State {
-        let given = |position| tables::get().communicators.get(call.handle(position)).cloned();
+        let given = |position| tables::get().communicators.get(call.mpi, call.handle(position)).cloned();
         let (parent, collective_over) = match self.0 {
             Origin::Copy(_) | Origin::Parent => (given(0), given(0)),
             Origin::ParentAndTag(_) => (given(0), None),

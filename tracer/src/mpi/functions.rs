@@ -1,5 +1,7 @@
 //! Every MPI function that is recorded. Local questions such as `MPI_Comm_rank` are left alone.
 
+use std::ffi::CStr;
+
 use rankline_trace_format::{CollectiveOp as Op, IoOp, RmaSyncOp as SyncOp, RmaTransferOp, Role, SendMode};
 
 use super::Form::{Blocking, Immediate, Persistent};
@@ -11,49 +13,69 @@ use super::io::{Access, EndSplit, Open, WholeFile};
 use super::lifecycle::{Abort, Control, Finalise, Initialise};
 use super::one_sided::{CreateWindow, FreeWindow, NameWindow, Synchronise, Transfer, Whom};
 use super::point_to_point::{Partitioned, PostReceive, Probe, Receive, ReceiveMatched, Send, SendReceive};
-use super::{Function, Plain, Poll, intercept};
-use crate::export::export;
+use super::providers::Provider;
+use super::{Function, Plain, Poll, handle};
+use crate::binding::{Interception, symbol};
 
-macro_rules! wrap {
-    ($name:expr, $role:ident, $is_large:literal, $type:ty, $handler:expr) => {
-        const _: () = {
-            static FUNCTION: Function<$type> = Function::new(concat!("MPI_", $name), Role::$role, $is_large, $handler);
-            export!(concat!("MPI_", $name), intercept::<$type>, Function<$type>, &FUNCTION);
-            export!(concat!("PMPI_", $name), intercept::<$type>, Function<$type>, &FUNCTION);
-        };
-    };
+/// The `MPI_` and the `PMPI_` name of a function.
+pub type Names = [Interception<Provider>; 2];
+
+pub const INITIALISERS: [&CStr; 3] = [c"MPI_Init", c"MPI_Init_thread", c"MPI_Session_init"];
+
+pub fn all() -> impl Iterator<Item = &'static Names> {
+    [MESSAGES, REQUESTS, COLLECTIVES, LIFECYCLE, COMMUNICATORS, TRANSFERS, WINDOWS, FILE_ACCESS, FILES]
+        .into_iter()
+        .flatten()
+}
+
+/// Those that start MPI.
+pub fn initialisers() -> impl Iterator<Item = &'static Names> {
+    LIFECYCLE.iter().filter(|[name, _]| INITIALISERS.contains(&name.name))
+}
+
+macro_rules! names {
+    ($name:expr, $role:ident, $is_large:literal, $type:ty, $handler:expr) => {{
+        static FUNCTION: Function<$type> = Function::new(concat!("MPI_", $name), Role::$role, $is_large, $handler);
+        [
+            Interception::with_details(symbol!("MPI_", $name), handle::<$type>, &FUNCTION),
+            Interception::with_details(symbol!("PMPI_", $name), handle::<$type>, &FUNCTION),
+        ]
+    }};
 }
 
 /// Rows of a role, the names, and a handler.
 macro_rules! functions {
-    ($($role:ident $($name:literal)+ => $type:ident $(= $handler:expr)?;)*) => {
-        $(functions!(@row $role [$($name)+] $type ($($handler)?));)*
+    ($table:ident: $($role:ident $($name:literal)+ => $type:ident = $handler:expr;)*) => {
+        static $table: &[Names] = &[$($(names!($name, $role, false, $type, $handler),)+)*];
     };
-    (@row $role:ident $names:tt $type:ident ()) => { functions!(@row $role $names $type ($type)); };
-    (@row $role:ident [$($name:literal)+] $type:ident ($handler:expr)) => { $(wrap!($name, $role, false, $type, $handler);)+ };
 }
 
 /// The same for functions that also have a large-count form.
 macro_rules! counted_functions {
-    ($($role:ident $($name:literal)+ => $type:ident = $handler:expr;)*) => {$($(
-        wrap!($name, $role, false, $type, $handler);
-        wrap!(concat!($name, "_c"), $role, true, $type, $handler);
-    )+)*};
+    ($table:ident: $($role:ident $($name:literal)+ => $type:ident = $handler:expr;)*) => {
+        static $table: &[Names] = &[$($(
+            names!($name, $role, false, $type, $handler),
+            names!(concat!($name, "_c"), $role, true, $type, $handler),
+        )+)*];
+    };
 }
 
 /// Rows of a role, the blocking and the non-blocking name, and the operation.
 macro_rules! collectives {
-    ($($role:ident $name:literal $immediate:literal $op:ident;)*) => {$(
-        counted_functions! {
-            $role $name => Collective = Collective(Op::$op, Blocking);
-            $role $immediate => Collective = Collective(Op::$op, Immediate);
-        }
-        wrap!(concat!($name, "_init"), Function, false, Collective, Collective(Op::$op, Persistent));
-        wrap!(concat!($name, "_init_c"), Function, true, Collective, Collective(Op::$op, Persistent));
-    )*};
+    ($table:ident: $($role:ident $name:literal $immediate:literal $op:ident;)*) => {
+        static $table: &[Names] = &[$(
+            names!($name, $role, false, Collective, Collective(Op::$op, Blocking)),
+            names!(concat!($name, "_c"), $role, true, Collective, Collective(Op::$op, Blocking)),
+            names!($immediate, $role, false, Collective, Collective(Op::$op, Immediate)),
+            names!(concat!($immediate, "_c"), $role, true, Collective, Collective(Op::$op, Immediate)),
+            names!(concat!($name, "_init"), Function, false, Collective, Collective(Op::$op, Persistent)),
+            names!(concat!($name, "_init_c"), Function, true, Collective, Collective(Op::$op, Persistent)),
+        )*];
+    };
 }
 
 counted_functions! {
+    MESSAGES:
     PointToPoint "Send" => Send = Send(SendMode::Standard, Blocking);
     PointToPoint "Ssend" => Send = Send(SendMode::Synchronous, Blocking);
     PointToPoint "Bsend" => Send = Send(SendMode::Buffered, Blocking);
@@ -79,16 +101,17 @@ counted_functions! {
 }
 
 functions! {
+    REQUESTS:
     PointToPoint "Psend_init" => Partitioned = Partitioned::Send;
     PointToPoint "Precv_init" => Partitioned = Partitioned::Receive;
-    PointToPoint "Pready" "Pready_range" "Pready_list" => Plain;
+    PointToPoint "Pready" "Pready_range" "Pready_list" => Plain = Plain;
     PointToPoint "Probe" => Probe = Probe { poll: None, matches: false };
     PointToPoint "Mprobe" => Probe = Probe { poll: None, matches: true };
     PointToPoint "Start" => Start = Start { all: false };
     PointToPoint "Startall" => Start = Start { all: true };
-    Function "Cancel" => Cancel;
-    Function "Request_free" => Free;
-    Function "Buffer_flush" "Comm_flush_buffer" "Session_flush_buffer" => Plain;
+    Function "Cancel" => Cancel = Cancel;
+    Function "Request_free" => Free = Free;
+    Function "Buffer_flush" "Comm_flush_buffer" "Session_flush_buffer" => Plain = Plain;
 
     Wait "Wait" => Complete = Complete::wait(Which::One);
     Wait "Waitany" => Complete = Complete::wait(Which::Any);
@@ -115,6 +138,7 @@ functions! {
 }
 
 collectives! {
+    COLLECTIVES:
     OneToAll "Bcast" "Ibcast" Bcast;
     OneToAll "Scatter" "Iscatter" Scatter;
     OneToAll "Scatterv" "Iscatterv" Scatterv;
@@ -139,13 +163,17 @@ collectives! {
 }
 
 functions! {
+    LIFECYCLE:
     Function "Init" "Init_thread" => Initialise = Initialise::World;
     Function "Session_init" => Initialise = Initialise::Session;
     Function "Finalize" => Finalise = Finalise::World;
     Function "Session_finalize" => Finalise = Finalise::Session;
-    Function "Abort" => Abort;
-    Function "Pcontrol" => Control;
+    Function "Abort" => Abort = Abort;
+    Function "Pcontrol" => Control = Control;
+}
 
+functions! {
+    COMMUNICATORS:
     Function "Comm_dup" => Create = Create(Origin::Copy(Blocking), 1);
     Function "Comm_dup_with_info" => Create = Create(Origin::Copy(Blocking), 2);
     Function "Comm_idup" => Create = Create(Origin::Copy(Immediate), 1);
@@ -164,12 +192,13 @@ functions! {
     Function "Comm_spawn" => Create = Create(Origin::TwoSides(5), 6);
     Function "Comm_spawn_multiple" => Create = Create(Origin::TwoSides(6), 7);
     Function "Comm_join" => Create = Create(Origin::Socket, 1);
-    Function "Comm_free" "Comm_disconnect" => Destroy;
-    Function "Comm_set_name" => SetName;
-    Function "Comm_set_info" "Open_port" "Close_port" "Publish_name" "Unpublish_name" "Lookup_name" => Plain;
+    Function "Comm_free" "Comm_disconnect" => Destroy = Destroy;
+    Function "Comm_set_name" => SetName = SetName;
+    Function "Comm_set_info" "Open_port" "Close_port" "Publish_name" "Unpublish_name" "Lookup_name" => Plain = Plain;
 }
 
 counted_functions! {
+    TRANSFERS:
     Function "Win_create" => CreateWindow = CreateWindow(SyncOp::Create, 4, 5);
     Function "Win_allocate" "Win_allocate_shared" => CreateWindow = CreateWindow(SyncOp::Allocate, 3, 5);
     Rma "Put" => Transfer = Transfer(RmaTransferOp::Put, Blocking);
@@ -183,12 +212,13 @@ counted_functions! {
 }
 
 functions! {
+    WINDOWS:
     Atomic "Fetch_and_op" => Transfer = Transfer(RmaTransferOp::FetchAndOp, Blocking);
     Atomic "Compare_and_swap" => Transfer = Transfer(RmaTransferOp::CompareAndSwap, Blocking);
     Function "Win_create_dynamic" => CreateWindow = CreateWindow(SyncOp::Create, 1, 2);
-    Function "Win_free" => FreeWindow;
-    Function "Win_set_name" => NameWindow;
-    Function "Win_attach" "Win_detach" "Win_set_info" => Plain;
+    Function "Win_free" => FreeWindow = FreeWindow;
+    Function "Win_set_name" => NameWindow = NameWindow;
+    Function "Win_attach" "Win_detach" "Win_set_info" => Plain = Plain;
     Function "Win_fence" => Synchronise = Synchronise(SyncOp::Fence, Whom::All(1));
     Function "Win_lock" => Synchronise = Synchronise(SyncOp::LockShared, Whom::LockedTarget);
     Function "Win_lock_all" => Synchronise = Synchronise(SyncOp::LockShared, Whom::All(1));
@@ -206,6 +236,7 @@ functions! {
 }
 
 counted_functions! {
+    FILE_ACCESS:
     FileIo "File_read" "File_read_shared" => Access = Access(IoOp::Read, 2, Alone, Blocking);
     FileIo "File_read_at" => Access = Access(IoOp::Read, 3, Alone, Blocking);
     FileIo "File_read_all" "File_read_ordered" => Access = Access(IoOp::Read, 2, Together, Blocking);
@@ -229,12 +260,13 @@ counted_functions! {
 }
 
 functions! {
-    FileIo "File_open" => Open;
+    FILES:
+    FileIo "File_open" => Open = Open;
     FileIo "File_close" => WholeFile = WholeFile(IoOp::Close);
     FileIo "File_sync" => WholeFile = WholeFile(IoOp::Flush);
-    FileIo "File_read_all_end" "File_read_at_all_end" "File_read_ordered_end" => EndSplit;
-    FileIo "File_write_all_end" "File_write_at_all_end" "File_write_ordered_end" => EndSplit;
+    FileIo "File_read_all_end" "File_read_at_all_end" "File_read_ordered_end" => EndSplit = EndSplit;
+    FileIo "File_write_all_end" "File_write_at_all_end" "File_write_ordered_end" => EndSplit = EndSplit;
     // These may communicate inside the library, which must not be taken for the program's doing.
-    FileIo "File_delete" "File_preallocate" "File_set_size" "File_get_size" "File_set_view" "File_set_info" => Plain;
-    FileIo "File_set_atomicity" "File_seek" "File_seek_shared" "File_get_position_shared" => Plain;
+    FileIo "File_delete" "File_preallocate" "File_set_size" "File_get_size" "File_set_view" "File_set_info" => Plain = Plain;
+    FileIo "File_set_atomicity" "File_seek" "File_seek_shared" "File_get_position_shared" => Plain = Plain;
 }

@@ -29,7 +29,10 @@ impl Handler for Open {
     fn before(&self, call: &mut Call) -> FileId {
         static NEXT: AtomicU32 = AtomicU32::new(0);
         let id = FileId(NEXT.fetch_add(1, Relaxed));
-        let comm = tables::get().communicators.get(call.handle(0)).map_or(CommId::SELF, |communicator| communicator.id);
+        let comm = tables::get()
+            .communicators
+            .get(call.mpi, call.handle(0))
+            .map_or(CommId::SELF, |communicator| communicator.id);
         process::define(FileDefinition { id, path: call.arguments.text(1), comm });
         file_operation(IoOp::Open, id).begin(call, None);
         id

@@ -4,7 +4,7 @@ use rankline_trace_format::{EndingKind, PropertyDefinition, Rank};
 
 use super::communicators::World;
 use super::{Call, Handler, tables};
-use crate::export::Arguments;
+use crate::binding::Arguments;
 use crate::flush;
 use crate::process::{self, ORIGIN, Pause};
 use crate::writer::Message;

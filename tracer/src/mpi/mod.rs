@@ -1,6 +1,6 @@
 //! The MPI wrappers. `functions.rs` lists the functions, and gives each a [`Handler`] that knows its arguments.
 //!
-//! Each is exported as `MPI_` and as `PMPI_`, because Fortran layers call either. What arrives while a thread is
+//! Each is intercepted as `MPI_` and as `PMPI_`, because Fortran layers call either. What arrives while a thread is
 //! already inside MPI is the library's own business and passes through, so every call is seen exactly once.
 #![allow(unsafe_code)]
 
@@ -12,22 +12,25 @@ mod io;
 mod lifecycle;
 mod one_sided;
 mod point_to_point;
+mod providers;
 mod request_ids;
 mod request_table;
 mod requests;
 mod tables;
 
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Once, OnceLock};
 
-use rankline_mpi_abi::{Handle, Library, Status, Unrecognised};
+use rankline_mpi_abi::{Handle, Library, Status};
 use rankline_trace_format::{Event, Paradigm, Role, Ticks};
 
-use crate::export::{Arguments, Export, Outcome};
+pub use self::providers::intercept;
+use self::providers::{Provider, Standing};
+use crate::binding::{Arguments, Binding, Outcome};
+use crate::clock;
 use crate::names::Region;
 use crate::stream::instruction;
 use crate::thread::{self, Thread};
-use crate::{clock, process, system};
 
 /// What is recorded between a call's `Enter` and `Leave`.
 trait Handler: Sync + 'static {
@@ -195,31 +198,6 @@ impl Call<'_> {
     }
 }
 
-#[inline(always)]
-fn library() -> Option<&'static Library> {
-    static LIBRARY: OnceLock<Option<Library>> = OnceLock::new();
-    let warn = |Unrecognised { path }: &Unrecognised| {
-        process::warn_for_all_ranks(format_args!(
-            "{path} is not an MPI library that Rankline knows (Open MPI, the MPICH family or the standard ABI), so its \
-             calls run untraced"
-        ));
-    };
-    let find = || system::keeping_errno(|| thread::unrecorded(|| Library::loaded().inspect_err(warn).ok()));
-    LIBRARY.get_or_init(find).as_ref()
-}
-
-/// A program that looks functions up by name finds ours even where its library has none.
-#[cold]
-fn refuse_missing(name: &str) -> Outcome {
-    /// `MPI_ERR_OTHER` or `MPI_ERR_INTERN`, depending on the ABI.
-    const ERROR: usize = 16;
-    static WARNED: Once = Once::new();
-    WARNED.call_once(|| {
-        process::warn_for_all_ranks(format_args!("the program called {name}, which its MPI library lacks"))
-    });
-    Outcome::returning(ERROR)
-}
-
 /// Ends the call's region when a C++ error handler throws through it.
 struct LeaveOnUnwind(Option<Region>);
 
@@ -233,11 +211,36 @@ impl Drop for LeaveOnUnwind {
     }
 }
 
-extern "C-unwind" fn intercept<H: Handler>(arguments: Arguments, export: &'static Export<Function<H>>) -> Outcome {
-    let function = export.details;
+type MpiBinding<H> = Binding<Function<H>, Provider>;
+
+extern "C-unwind" fn handle<H: Handler>(arguments: Arguments, binding: &'static MpiBinding<H>) -> Outcome {
+    match binding.library.standing() {
+        Standing::First(mpi) => record::<H, true>(arguments, binding, mpi),
+        Standing::Further(mpi) => record_region(arguments, binding, mpi),
+        Standing::Unknown => binding.library.run_untraced(binding.details.name, arguments, binding.definition),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn record_region<H: Handler>(arguments: Arguments, binding: &'static MpiBinding<H>, mpi: &'static Library) -> Outcome {
+    record::<H, false>(arguments, binding, mpi)
+}
+
+/// Unless `IS_FOLLOWED`, the call is only a region.
+#[inline(always)]
+fn record<H: Handler, const IS_FOLLOWED: bool>(
+    arguments: Arguments,
+    binding: &'static MpiBinding<H>,
+    mpi: &'static Library,
+) -> Outcome {
+    let function = binding.details;
     let Function { handler, is_large, .. } = function;
-    let Some(next) = export.next.address() else { return refuse_missing(function.name) };
-    let Some(mpi) = library() else { return Outcome::passing_on_to(next) };
+    let at_edge = || {
+        if IS_FOLLOWED {
+            handler.at_edge(arguments);
+        }
+    };
     // A poll's `Enter` waits until it is known whether the poll joins a run of failed ones.
     let is_poll = function.role == Role::Poll;
 
@@ -245,6 +248,9 @@ extern "C-unwind" fn intercept<H: Handler>(arguments: Arguments, export: &'stati
         handler.announce(arguments);
         if std::mem::replace(&mut thread.mpi.is_inside, true) {
             return None;
+        }
+        if !IS_FOLLOWED {
+            providers::FURTHER_LIBRARY.give();
         }
         if !thread.mpi.has_called {
             thread.mpi.has_called = true;
@@ -261,13 +267,15 @@ extern "C-unwind" fn intercept<H: Handler>(arguments: Arguments, export: &'stati
         }
         let call =
             &mut Call { thread, mpi, arguments, is_large: *is_large, is_recorded, entered, now: entered, code: 0 };
-        Some((region, is_recorded, entered, handler.before(call)))
+        // A poll needs it to tell whether it has failed, and records nothing there.
+        let state = if IS_FOLLOWED || is_poll { handler.before(call) } else { H::State::default() };
+        Some((region, is_recorded, entered, state))
     });
-    handler.at_edge(arguments);
-    let Some(Some((region, is_recorded, entered, state))) = begun else { return Outcome::passing_on_to(next) };
+    at_edge();
+    let Some(Some((region, is_recorded, entered, state))) = begun else { return binding.pass_on() };
 
     let on_unwind = LeaveOnUnwind((is_recorded && !is_poll).then_some(region));
-    let result = arguments.call(next);
+    let result = arguments.call(binding.definition);
     std::mem::forget(on_unwind);
 
     thread::with(|thread| {
@@ -282,10 +290,12 @@ extern "C-unwind" fn intercept<H: Handler>(arguments: Arguments, export: &'stati
             let site = call.thread.sites.of_call(arguments);
             call.record_at(entered, Event::Enter { region: region.id, site });
         }
-        handler.after(call, state);
+        if IS_FOLLOWED {
+            handler.after(call, state);
+        }
         call.record(Event::Leave { region: region.id });
     });
-    handler.at_edge(arguments);
+    at_edge();
     Outcome::returning(result)
 }
 

@@ -29,7 +29,8 @@ impl Handler for CreateWindow {
 
     fn after(&self, call: &mut Call, (): ()) {
         let tables = &mut *tables::get();
-        if let Some(communicator) = tables.communicators.get(call.handle(self.1)).filter(|_| call.succeeded()) {
+        if let Some(communicator) = tables.communicators.get(call.mpi, call.handle(self.1)).filter(|_| call.succeeded())
+        {
             let window = Window { id: communicator.next_window(), communicator: communicator.clone() };
             window.define(String::new());
             call.record(Event::RmaSync { op: self.0, window: window.id, target: None, group: None });

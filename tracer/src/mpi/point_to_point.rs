@@ -32,7 +32,7 @@ impl Envelope {
 
     #[inline(always)]
     fn send_of(self, call: &Call, tables: &Tables, bytes: u64, mode: SendMode) -> Option<Operation> {
-        let communicator = tables.communicators.get(call.handle(self.comm))?;
+        let communicator = tables.communicators.get(call.mpi, call.handle(self.comm))?;
         let (peer, tag) = (communicator.peer(call.int(self.peer))?, call.int(self.tag).try_into().ok()?);
         Some(Operation::Send { comm: communicator.id, peer, tag, bytes, mode })
     }
@@ -46,7 +46,7 @@ impl Envelope {
 
 #[inline(always)]
 fn receive(call: &Call, tables: &Tables, comm: Handle, source: i32, tag: i32, bytes: Option<u64>) -> Option<Operation> {
-    let (abi, communicator) = (&call.mpi.abi, tables.communicators.get(comm)?);
+    let (abi, communicator) = (&call.mpi.abi, tables.communicators.get(call.mpi, comm)?);
     let source = if source == abi.any_source {
         Source::Any(communicator.clone())
     } else {

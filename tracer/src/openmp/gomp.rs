@@ -7,10 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use rankline_trace_format::{LockId, Role};
 
 use super::Construct::{self, *};
-use super::runtime::{Function, Runtime, export_from_runtime, missing};
+use super::runtime::{Runtime, handled_by};
 use super::team::Team;
+use crate::binding::{Arguments, Binding, Interception, Outcome};
 use crate::clock;
-use crate::export::{Arguments, Export, Outcome};
 use crate::thread::{self, Thread};
 
 pub type Body = extern "C-unwind" fn(usize);
@@ -55,7 +55,6 @@ impl Launch {
     fn begin(&self) {
         let index = (self.runtime.thread_number)();
         let size = self.size.filter(|_| index > 0).unwrap_or_else(|| (self.runtime.team_size)());
-        self.runtime.note_use();
         thread::with_new(
             || Some(index),
             |thread| {
@@ -85,16 +84,13 @@ const PLAIN: Parallel = Parallel { work: None, has_reductions: false, returns_at
 const OLD: Parallel = Parallel { returns_at_once: true, ..PLAIN };
 
 /// (body, data, threads, ...)
-extern "C-unwind" fn parallel(call: Arguments, export: &'static Export<Function<Parallel>>) -> Outcome {
-    let Some((runtime, next)) = Runtime::resolve(export, call.word(0)) else { return missing(&export.next) };
-    if runtime.has_ompt {
-        return Outcome::passing_on_to(next);
-    }
+extern "C-unwind" fn parallel(call: Arguments, binding: &'static Binding<Parallel, Runtime>) -> Outcome {
+    let runtime = binding.library;
     let threads = if call.int(2) > 0 { call.int(2) as u32 } else { (runtime.default_team_size)() };
     let Some(fork) = thread::with(|thread| thread.fork(threads, clock::now())) else {
-        return Outcome::passing_on_to(next);
+        return binding.pass_on();
     };
-    let Parallel { work, has_reductions, returns_at_once } = export.details.details;
+    let Parallel { work, has_reductions, returns_at_once } = *binding.details;
     // SAFETY: the first argument is the outlined body.
     let body = unsafe { std::mem::transmute::<usize, Body>(call.word(0)) };
     let first_word = if has_reductions { call.element(1, 0) } else { 0 };
@@ -105,7 +101,7 @@ extern "C-unwind" fn parallel(call: Arguments, export: &'static Export<Function<
     let launch = Launch { first_word, body, data: call.word(1), runtime, team: fork.team, work, size }.publish();
     call.replace(0, run_team as *const () as usize);
     call.replace(1, std::ptr::from_ref(launch) as usize);
-    let result = call.call(next);
+    let result = call.call(binding.definition);
     if returns_at_once {
         fork.team.is_fork_recorded.store(fork.is_recorded, Relaxed);
         launch.begin();
@@ -118,14 +114,11 @@ extern "C-unwind" fn parallel(call: Arguments, export: &'static Export<Function<
     Outcome::returning(result)
 }
 
-extern "C-unwind" fn parallel_end(call: Arguments, export: &'static Export<Function<()>>) -> Outcome {
-    let Some((runtime, next)) = Runtime::resolve(export, call.return_address()) else {
-        return missing(&export.next);
-    };
-    if runtime.has_ompt || thread::with(|thread| thread.reach_closing_barrier(clock::now())).is_none() {
-        return Outcome::passing_on_to(next);
+extern "C-unwind" fn parallel_end(call: Arguments, binding: &'static Binding<(), Runtime>) -> Outcome {
+    if thread::with(|thread| thread.reach_closing_barrier(clock::now())).is_none() {
+        return binding.pass_on();
     }
-    call.call(next);
+    call.call(binding.definition);
     thread::with(|thread| {
         thread.end_team(clock::now());
         let is_recorded = thread.own_team().is_fork_recorded.load(Relaxed);
@@ -134,7 +127,7 @@ extern "C-unwind" fn parallel_end(call: Arguments, export: &'static Export<Funct
     Outcome::returning(0)
 }
 
-export_from_runtime!(parallel: Parallel {
+pub static REGIONS: &[Interception<Runtime>] = handled_by!(parallel: Parallel {
     "GOMP_parallel" => PLAIN;
     "GOMP_parallel_reductions" => Parallel { has_reductions: true, ..PLAIN };
     "GOMP_parallel_sections" => Parallel { work: Some(Sections), ..PLAIN };
@@ -147,7 +140,7 @@ export_from_runtime!(parallel: Parallel {
     "GOMP_parallel_loop_static_start" "GOMP_parallel_loop_dynamic_start" "GOMP_parallel_loop_guided_start"
     "GOMP_parallel_loop_runtime_start" => Parallel { work: Some(Loop), ..OLD };
 });
-export_from_runtime!(parallel_end: () { "GOMP_parallel_end" => (); });
+pub static REGION_ENDS: &[Interception<Runtime>] = handled_by!(parallel_end: () { "GOMP_parallel_end" => (); });
 
 #[derive(Clone, Copy)]
 enum Step {
@@ -202,20 +195,17 @@ impl Step {
     }
 }
 
-extern "C-unwind" fn step(call: Arguments, export: &'static Export<Function<Step>>) -> Outcome {
-    let Some((runtime, next)) = Runtime::resolve(export, call.return_address()) else {
-        return missing(&export.next);
-    };
-    let step = export.details.details;
-    if runtime.has_ompt || thread::with(|thread| step.before(thread, call)).is_none() {
-        return Outcome::passing_on_to(next);
+extern "C-unwind" fn step(call: Arguments, binding: &'static Binding<Step, Runtime>) -> Outcome {
+    let step = *binding.details;
+    if thread::with(|thread| step.before(thread, call)).is_none() {
+        return binding.pass_on();
     }
-    let result = call.call(next);
+    let result = call.call(binding.definition);
     thread::with(|thread| step.after(thread, call));
     Outcome::returning(result)
 }
 
-export_from_runtime!(step: Step {
+pub static STEPS: &[Interception<Runtime>] = handled_by!(step: Step {
     "GOMP_barrier" "GOMP_barrier_cancel" => Step::Wait(Barrier);
     "GOMP_single_copy_start" "GOMP_single_copy_end" => Step::Wait(ImplicitBarrier);
     "GOMP_taskwait" "GOMP_taskwait_depend" => Step::Wait(Taskwait);

@@ -7,8 +7,8 @@ use rankline_trace_format::{Event, TaskId};
 
 use super::Construct;
 use super::gomp::Body;
-use super::runtime::{Function, Runtime, export_from_runtime, missing};
-use crate::export::{Arguments, Export, Outcome};
+use super::runtime::{Runtime, handled_by};
+use crate::binding::{Arguments, Binding, Interception, Outcome};
 use crate::names::Region;
 use crate::{clock, thread};
 
@@ -28,7 +28,6 @@ struct Header {
     /// How many of them the program's data has to get back.
     written_words: usize,
     body: Body,
-    runtime: &'static Runtime,
     /// The program's constructor for the copy, and what it copies from.
     copier: Option<Copier>,
     original: *mut u8,
@@ -68,7 +67,6 @@ extern "C-unwind" fn run_task(block: *mut u8) {
         header.pass_on_written_words(data);
         (header, data)
     };
-    header.runtime.note_use();
     thread::with(|thread| {
         let tick = clock::now();
         let task = header.task.unwrap_or_else(|| {
@@ -85,12 +83,11 @@ extern "C-unwind" fn run_task(block: *mut u8) {
 }
 
 /// (body, data, copier, size, alignment, ...)
-extern "C-unwind" fn create(call: Arguments, export: &'static Export<Function<Construct>>) -> Outcome {
-    let Some((runtime, next)) = Runtime::resolve(export, call.word(0)) else { return missing(&export.next) };
-    let (construct, size, alignment) = (export.details.details, call.word(3), call.word(4).max(align_of::<Header>()));
+extern "C-unwind" fn create(call: Arguments, binding: &'static Binding<Construct, Runtime>) -> Outcome {
+    let (construct, size, alignment) = (*binding.details, call.word(3), call.word(4).max(align_of::<Header>()));
     let data_offset = size_of::<Header>().next_multiple_of(alignment);
-    let (Ok(layout), false) = (Layout::from_size_align(data_offset + size, alignment), runtime.has_ompt) else {
-        return Outcome::passing_on_to(next);
+    let Ok(layout) = Layout::from_size_align(data_offset + size, alignment) else {
+        return binding.pass_on();
     };
     let is_loop = construct == Construct::Taskloop;
     let begun = thread::with(|thread| {
@@ -100,7 +97,7 @@ extern "C-unwind" fn create(call: Arguments, export: &'static Export<Function<Co
         task.inspect(|&task| thread.record_in_frame(tick, Event::TaskCreate { task }));
         (task, thread.construct(Construct::Task, call.word(0)))
     });
-    let Some((task, region)) = begun else { return Outcome::passing_on_to(next) };
+    let Some((task, region)) = begun else { return binding.pass_on() };
 
     #[repr(align(64))]
     struct Small(#[expect(dead_code)] std::mem::MaybeUninit<[u8; SMALL_BLOCK]>);
@@ -119,7 +116,6 @@ extern "C-unwind" fn create(call: Arguments, export: &'static Export<Function<Co
             mirror: [0; 3],
             written_words: if is_loop { 2 } else { usize::from(call.int(6) & FLAG_DETACH != 0 && size > 0) },
             body: std::mem::transmute::<usize, Body>(call.word(0)),
-            runtime,
             copier,
             original,
             data_offset,
@@ -141,7 +137,7 @@ extern "C-unwind" fn create(call: Arguments, export: &'static Export<Function<Co
         {
             call.replace(position, word);
         }
-        let result = call.call(next);
+        let result = call.call(binding.definition);
         if !is_small {
             System.dealloc(block, layout);
         }
@@ -151,7 +147,7 @@ extern "C-unwind" fn create(call: Arguments, export: &'static Export<Function<Co
     Outcome::returning(result)
 }
 
-export_from_runtime!(create: Construct {
+pub static TASKS: &[Interception<Runtime>] = handled_by!(create: Construct {
     "GOMP_task" => Construct::CreateTask;
     "GOMP_taskloop" "GOMP_taskloop_ull" => Construct::Taskloop;
 });

@@ -8,6 +8,7 @@ mod locks;
 mod ompt;
 mod runtime;
 mod team;
+mod tools;
 
 use std::ops::Range;
 use std::sync::{LazyLock, Mutex};
@@ -15,11 +16,27 @@ use std::sync::{LazyLock, Mutex};
 use rankline_trace_format::{Event, LockId, Paradigm, Role, TaskId, Ticks};
 use rustc_hash::FxHashMap;
 
+use self::runtime::Runtime;
+pub use self::runtime::forget_runtime;
 pub use self::team::Team;
+pub use self::tools::{is_asking_for_tool, tool_entry};
+use crate::binding::Definer;
 use crate::names::Region;
 use crate::recent::Recent;
 use crate::thread::Thread;
 use crate::{clock, lock, sites};
+
+pub fn intercept(definer: &mut Definer) {
+    tools::intercept(definer);
+    if runtime::has_ompt(definer.symbols) {
+        definer.intercept(&(), locks::LOCKS);
+    } else if let Some(runtime) = Runtime::of(definer.symbols) {
+        runtime::note_runtime_at(runtime.thread_number as usize);
+        let tables = [gomp::REGIONS, gomp::REGION_ENDS, gomp::STEPS, gomp_tasks::TASKS];
+        definer.intercept(&*Box::leak(Box::new(runtime)), tables.into_iter().flatten());
+        definer.intercept(&(), locks::LOCKS);
+    }
+}
 
 #[derive(Default)]
 pub struct ThreadState {

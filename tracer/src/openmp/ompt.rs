@@ -26,11 +26,11 @@ struct Tool {
     data: u64,
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn ompt_start_tool(_version: u32, _runtime: *const c_char) -> *mut Tool {
+/// What `ompt_start_tool` returns: our `ompt_start_tool_result_t`, or null.
+pub fn start_tool() -> usize {
     extern "C" fn finalize(_: usize) {}
     static mut TOOL: Tool = Tool { initialize, finalize, data: 0 };
-    if process::is_over() { std::ptr::null_mut() } else { &raw mut TOOL }
+    if process::is_over() { 0 } else { &raw mut TOOL as usize }
 }
 
 extern "C" fn initialize(look_up: extern "C" fn(*const c_char) -> usize, _device: c_int, _data: usize) -> c_int {

@@ -6,25 +6,23 @@
 
 use std::ffi::{CStr, c_int};
 use std::mem::zeroed;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::LazyLock;
 
 use libc::{SIG_BLOCK, SIG_UNBLOCK, sigaddset, sigdelset, sigismember, sigset_t};
 
-use super::SIGNAL;
-use crate::export::{Arguments, Export, Outcome, export_from_libc};
+use super::{SIGNAL, is_on};
+use crate::binding::{Arguments, Binding, Definer, Interception, Outcome};
 use crate::signals::change_mask;
 
 /// The first with `POSIX_CPU_TIMERS_TASK_WORK` on both x86-64 and AArch64.
 const FIRST_GENTLE_KERNEL: [u32; 2] = [5, 16];
 
-static KEEPS_UNBLOCKED: AtomicBool = AtomicBool::new(false);
-static GUARDS_SLEEPS: AtomicBool = AtomicBool::new(false);
-
-pub fn prepare(is_wanted: bool) {
-    REPLACED.iter().for_each(|export| export.look_up_now());
-    KEEPS_UNBLOCKED.store(is_wanted, Relaxed);
-    GUARDS_SLEEPS.store(is_wanted && kernel_version() < FIRST_GENTLE_KERNEL, Relaxed);
+pub fn intercept(definer: &mut Definer) {
+    static HAS_ROUGH_KERNEL: LazyLock<bool> = LazyLock::new(|| kernel_version() < FIRST_GENTLE_KERNEL);
+    definer.intercept_c_library(MASKS);
+    if *HAS_ROUGH_KERNEL {
+        definer.intercept_c_library(SLEEPS);
+    }
 }
 
 fn kernel_version() -> [u32; 2] {
@@ -67,63 +65,59 @@ fn with_edited_set(call: Arguments, position: usize, edit: Edit, make: impl FnOn
 }
 
 /// (how, set, earlier set)
-extern "C-unwind" fn set_mask(call: Arguments, export: &'static Export<()>) -> Outcome {
-    match export.next.address() {
-        Some(next) if KEEPS_UNBLOCKED.load(Relaxed) && call.int(0) != SIG_UNBLOCK => {
-            with_edited_set(call, 1, sigdelset, || Outcome::returning(call.call(next)))
-        }
-        _ => export.pass_on(),
+extern "C-unwind" fn set_mask(call: Arguments, binding: &'static Binding) -> Outcome {
+    if call.int(0) == SIG_UNBLOCK {
+        return binding.pass_on();
     }
+    with_edited_set(call, 1, sigdelset, || Outcome::returning(call.call(binding.definition)))
 }
 
-extern "C-unwind" fn sleep(call: Arguments, export: &'static Export<()>) -> Outcome {
-    let (Some(next), true) = (export.next.address(), is_guarding()) else { return export.pass_on() };
+extern "C-unwind" fn sleep(call: Arguments, binding: &'static Binding) -> Outcome {
+    if !is_on() {
+        return binding.pass_on();
+    }
     let was_blocked = change(SIG_BLOCK);
-    let result = call.call(next);
+    let result = call.call(binding.definition);
     if !was_blocked {
         unblock();
     }
     Outcome::returning(result)
 }
 
-fn is_guarding() -> bool {
-    GUARDS_SLEEPS.load(Relaxed) && super::is_on()
-}
-
 /// A sleep that brings its own mask.
-extern "C-unwind" fn masked_sleep<const MASK: usize>(call: Arguments, export: &'static Export<()>) -> Outcome {
-    if is_guarding() { with_edited_set(call, MASK, sigaddset, || sleep(call, export)) } else { export.pass_on() }
+extern "C-unwind" fn masked_sleep<const MASK: usize>(call: Arguments, binding: &'static Binding) -> Outcome {
+    if is_on() { with_edited_set(call, MASK, sigaddset, || sleep(call, binding)) } else { binding.pass_on() }
 }
 
 /// (set, ...). It must not take our signal for one of the program's.
-extern "C-unwind" fn await_signal(call: Arguments, export: &'static Export<()>) -> Outcome {
-    if is_guarding() { with_edited_set(call, 0, sigdelset, || sleep(call, export)) } else { export.pass_on() }
+extern "C-unwind" fn await_signal(call: Arguments, binding: &'static Binding) -> Outcome {
+    if is_on() { with_edited_set(call, 0, sigdelset, || sleep(call, binding)) } else { binding.pass_on() }
 }
 
-export_from_libc! {
-    REPLACED:
-    THREAD_MASK "pthread_sigmask" set_mask,
-    PROCESS_MASK "sigprocmask" set_mask,
-    SLEEP "sleep" sleep,
-    USLEEP "usleep" sleep,
-    NANOSLEEP "nanosleep" sleep,
-    CLOCK_NANOSLEEP "clock_nanosleep" sleep,
-    PAUSE "pause" sleep,
-    POLL "poll" sleep,
-    CHECKED_POLL "__poll_chk" sleep,
-    SELECT "select" sleep,
-    EPOLL_WAIT "epoll_wait" sleep,
-    SEM_TIMEDWAIT "sem_timedwait" sleep,
-    SEMOP "semop" sleep,
-    SEMTIMEDOP "semtimedop" sleep,
-    MSGRCV "msgrcv" sleep,
-    MSGSND "msgsnd" sleep,
-    SIGSUSPEND "sigsuspend" masked_sleep::<0>,
-    PPOLL "ppoll" masked_sleep::<3>,
-    CHECKED_PPOLL "__ppoll_chk" masked_sleep::<3>,
-    EPOLL_PWAIT "epoll_pwait" masked_sleep::<4>,
-    PSELECT "pselect" masked_sleep::<5>,
-    SIGWAIT "sigwait" await_signal,
-    SIGWAITINFO "sigwaitinfo" await_signal,
-    SIGTIMEDWAIT "sigtimedwait" await_signal,
-}
+static MASKS: &[Interception] =
+    &[Interception::new(c"pthread_sigmask", set_mask), Interception::new(c"sigprocmask", set_mask)];
+
+static SLEEPS: &[Interception] = &[
+    Interception::new(c"sleep", sleep),
+    Interception::new(c"usleep", sleep),
+    Interception::new(c"nanosleep", sleep),
+    Interception::new(c"clock_nanosleep", sleep),
+    Interception::new(c"pause", sleep),
+    Interception::new(c"poll", sleep),
+    Interception::new(c"__poll_chk", sleep),
+    Interception::new(c"select", sleep),
+    Interception::new(c"epoll_wait", sleep),
+    Interception::new(c"sem_timedwait", sleep),
+    Interception::new(c"semop", sleep),
+    Interception::new(c"semtimedop", sleep),
+    Interception::new(c"msgrcv", sleep),
+    Interception::new(c"msgsnd", sleep),
+    Interception::new(c"sigsuspend", masked_sleep::<0>),
+    Interception::new(c"ppoll", masked_sleep::<3>),
+    Interception::new(c"__ppoll_chk", masked_sleep::<3>),
+    Interception::new(c"epoll_pwait", masked_sleep::<4>),
+    Interception::new(c"pselect", masked_sleep::<5>),
+    Interception::new(c"sigwait", await_signal),
+    Interception::new(c"sigwaitinfo", await_signal),
+    Interception::new(c"sigtimedwait", await_signal),
+];

@@ -22,6 +22,7 @@ use rankline_trace_format::{SamplingClock, SamplingDefinition};
 
 use self::queue::{Queue, Sample};
 pub use self::threads::{is_wanted_from_load, other_threads};
+use crate::binding::Definer;
 use crate::process::{self, ORIGIN, SingleNotice};
 use crate::ring::Gauge;
 use crate::{clock, flush, signals, system};
@@ -34,10 +35,11 @@ const UNWINDING_STACK_BYTES: usize = 256 << 10;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
 
-/// Called as the library loads.
-pub fn prepare() {
-    masks::prepare(ORIGIN.settings.sample_period.is_some());
-    threads::prepare();
+pub fn intercept(definer: &mut Definer) {
+    if ORIGIN.settings.sample_period.is_some() {
+        masks::intercept(definer);
+        definer.intercept_c_library(threads::INTERCEPTED);
+    }
 }
 
 pub fn start() {

@@ -2,9 +2,9 @@
 
 use std::ffi::c_void;
 
-use rankline_mpi_abi::loader::Scope;
+use rankline_loader::{Symbols, first_object};
 
-use crate::export::{Arguments, Export, Outcome, export_from_libc};
+use crate::binding::{Arguments, Binding, Interception, Outcome};
 use crate::process::{self, ORIGIN};
 use crate::sites::Module;
 use crate::system;
@@ -13,15 +13,12 @@ use crate::thread;
 /// Their workers get their rows, and their timers, as they join a team.
 const OPENMP_RUNTIMES: [&str; 3] = ["libgomp", "libomp", "libiomp"];
 
-pub fn prepare() {
-    REPLACED.iter().for_each(|export| export.look_up_now());
-}
-
 /// Whether this is the program, and not a shell or a launcher on the way to it.
 pub fn is_wanted_from_load() -> bool {
     let settings = &ORIGIN.settings;
+    let is_parallel = |symbols: &Symbols| symbols.defines(c"PMPI_Init") || symbols.defines(c"GOMP_parallel");
     settings.sample_period.is_some()
-        && ([c"PMPI_Init", c"GOMP_parallel"].iter().any(|name| Scope::NEXT.symbol(name).is_some())
+        && (first_object(|object| Symbols::of(object).filter(is_parallel)).is_some()
             || settings.program.is_some() && settings.program == std::env::current_exe().ok())
 }
 
@@ -42,19 +39,19 @@ extern "C-unwind" fn begin(start: usize) -> *mut c_void {
 }
 
 /// (thread, attributes, routine, argument)
-extern "C-unwind" fn create(call: Arguments, export: &'static Export<()>) -> Outcome {
+extern "C-unwind" fn create(call: Arguments, binding: &'static Binding) -> Outcome {
     let is_worker = || {
         let creator = system::keeping_errno(|| Module::at(call.return_address()));
         creator.is_some_and(|module| OPENMP_RUNTIMES.iter().any(|name| module.file_name().starts_with(name)))
     };
-    let (Some(next), true) = (export.next.address(), super::is_on() && !process::is_over() && !is_worker()) else {
-        return export.pass_on();
-    };
+    if !super::is_on() || process::is_over() || is_worker() {
+        return binding.pass_on();
+    }
     // SAFETY: the third argument is such a function.
     let start = Box::into_raw(Box::new((unsafe { std::mem::transmute::<usize, Routine>(call.word(2)) }, call.word(3))));
     call.replace(2, begin as *const () as usize);
     call.replace(3, start as usize);
-    let result = call.call(next);
+    let result = call.call(binding.definition);
     if result as i32 != 0 {
         // SAFETY: no thread has taken it.
         drop(unsafe { Box::from_raw(start) });
@@ -62,7 +59,4 @@ extern "C-unwind" fn create(call: Arguments, export: &'static Export<()>) -> Out
     Outcome::returning(result)
 }
 
-export_from_libc! {
-    REPLACED:
-    CREATE "pthread_create" create,
-}
+pub static INTERCEPTED: &[Interception] = &[Interception::new(c"pthread_create", create)];

@@ -1,16 +1,11 @@
-//! How a function of another library is replaced without declaring its parameters.
+//! How a function of another library is handled without declaring its parameters.
 //!
-//! Every function that the tracer replaces takes integers and pointers only. Its exported symbol is a stub that lays
-//! the arguments out as one array and calls a handler. The handler either makes the real call itself, or has the stub
-//! jump to the real function as if the tracer had never been there.
-#![allow(unsafe_code)]
+//! Every function that the tracer intercepts takes integers and pointers only. A stub lays the arguments out as one
+//! array and calls a handler. The handler either makes the real call itself, or has the stub jump to the real function
+//! as if the tracer had never been there.
 
 use std::arch::naked_asm;
 use std::ffi::CStr;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-
-use rankline_mpi_abi::loader::Scope;
 
 /// The arguments of a call in progress. Only the stub makes one.
 ///
@@ -46,10 +41,15 @@ impl Arguments {
         if array.is_null() { T::default() } else { unsafe { array.add(index).read_unaligned() } }
     }
 
-    pub fn text(self, position: usize) -> String {
+    /// Empty for a null pointer. It is valid during the call.
+    pub fn c_str<'a>(self, position: usize) -> &'a CStr {
         let text = self.word(position) as *const libc::c_char;
         // SAFETY: see the type.
-        if text.is_null() { String::new() } else { unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned() }
+        if text.is_null() { c"" } else { unsafe { CStr::from_ptr(text) } }
+    }
+
+    pub fn text(self, position: usize) -> String {
+        self.c_str(position).to_string_lossy().into_owned()
     }
 
     #[inline(always)]
@@ -97,94 +97,7 @@ impl Outcome {
     }
 }
 
-/// The definition that an exported name hides. It may belong to another preloaded tool.
-pub struct NextDefinition {
-    pub name: &'static CStr,
-    address: AtomicUsize,
-}
-
-impl NextDefinition {
-    pub const fn new(name_with_nul: &'static str) -> Self {
-        let Ok(name) = CStr::from_bytes_with_nul(name_with_nul.as_bytes()) else { panic!("a name lacks its NUL") };
-        Self { name, address: AtomicUsize::new(0) }
-    }
-
-    #[inline(always)]
-    pub fn address(&self) -> Option<usize> {
-        match self.address.load(Relaxed) {
-            0 => self.look_up(),
-            address => Some(address),
-        }
-    }
-
-    #[cold]
-    fn look_up(&self) -> Option<usize> {
-        let address = crate::system::keeping_errno(|| Scope::defining(self.name)?.symbol(self.name))?;
-        self.address.store(address, Relaxed);
-        Some(address)
-    }
-}
-
-/// One exported name. The stub relies on the handler coming first.
-#[repr(C)]
-pub struct Export<T: 'static> {
-    pub handler: extern "C-unwind" fn(Arguments, &'static Export<T>) -> Outcome,
-    pub next: NextDefinition,
-    pub details: &'static T,
-}
-
-impl Export<()> {
-    /// For functions that are called after `vfork` or in signal handlers, where a look-up is not safe.
-    pub fn look_up_now(&self) {
-        self.next.address();
-    }
-
-    pub fn pass_on(&self) -> Outcome {
-        self.next.address().map_or(Outcome::returning(usize::MAX), Outcome::passing_on_to)
-    }
-}
-
-/// Exports `$name`, whose calls go to `$handler` along with `$details`.
-macro_rules! export {
-    (static $export:ident = $name:expr, $handler:expr, $type:ty, $details:expr) => {
-        static $export: $crate::export::Export<$type> = $crate::export::Export {
-            handler: $handler,
-            next: $crate::export::NextDefinition::new(concat!($name, "\0")),
-            details: $details,
-        };
-
-        #[allow(unsafe_code)]
-        const _: () = {
-            #[unsafe(naked)]
-            #[unsafe(export_name = $name)]
-            extern "C" fn stub() {
-                #[cfg(target_arch = "x86_64")]
-        std::arch::naked_asm!("lea r11, [rip + {}]", "jmp {}", sym $export, sym $crate::export::call_handler);
-                #[cfg(target_arch = "aarch64")]
-                std::arch::naked_asm!(
-                    "adrp x9, {0}", "add x9, x9, :lo12:{0}", "b {1}", sym $export, sym $crate::export::call_handler
-                );
-            }
-        };
-    };
-    ($name:expr, $handler:expr, $type:ty, $details:expr) => {
-        const _: () = {
-    $crate::export::export!(static EXPORT = $name, $handler, $type, $details);
-        };
-    };
-}
-pub(crate) use export;
-
-/// Exports functions of the C library, and lists them in `$all`.
-macro_rules! export_from_libc {
-    ($all:ident: $($export:ident $name:literal $handler:expr,)*) => {
-        $($crate::export::export!(static $export = $name, $handler, (), &());)*
-        static $all: &[&Export<()>] = &[$(&$export),*];
-    };
-}
-pub(crate) use export_from_libc;
-
-/// Takes the [`Export`] in r11. The return address makes way for the sixth argument, so that the register arguments
+/// Takes the binding in r11. The return address makes way for the sixth argument, so that the register arguments
 /// and those on the stack form one array.
 #[cfg(target_arch = "x86_64")]
 #[unsafe(naked)]
@@ -229,7 +142,7 @@ pub extern "C" fn call_handler() {
     )
 }
 
-/// Takes the [`Export`] in x9.
+/// Takes the binding in x9.
 #[cfg(target_arch = "aarch64")]
 #[unsafe(naked)]
 pub extern "C" fn call_handler() {
