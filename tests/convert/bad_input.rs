@@ -34,6 +34,32 @@ fn with_contents(path: &Path, change: impl FnOnce(&[u8]) -> Option<Vec<u8>>, che
 }
 
 #[test]
+fn bytes_after_the_end_of_any_file_are_ignored_as_the_reference_reader_does() {
+    require!("otf2-print");
+    let scratch = Scratch::default();
+    long_archive(&scratch);
+    for file in
+        ["traces.otf2", "traces.def", "traces/1.def", "traces/1.evt"].map(|name| scratch.path("archive").join(name))
+    {
+        for tail in [&b"\n"[..], b"\r\n\r\n", &[0; 512]].into_iter().filter(|_| file.exists()) {
+            with_contents(
+                &file,
+                |bytes| Some([bytes, tail].concat()),
+                || {
+                    scratch.command("otf2-print").args(["--silent", "archive/traces.otf2"]).succeed();
+                    let info = scratch.json("info", "archive");
+                    assert_eq!(
+                        (info["events"].as_u64(), info["complete"].as_bool()),
+                        (Some(120_000), Some(true)),
+                        "{file:?}"
+                    );
+                },
+            );
+        }
+    }
+}
+
+#[test]
 fn a_truncated_event_file_gives_what_it_holds_and_a_warning() {
     require!("otf2-print");
     let scratch = Scratch::default();

@@ -55,10 +55,22 @@ fn walk_anchor(mut rest: &[u8]) -> Option<()> {
     rest.first().map(drop)
 }
 
-/// Whether a file of definitions or markers was written to its end.
-pub fn is_finished(path: &Path) -> io::Result<bool> {
+/// Whether a file of definitions or markers was written to its end. Like the library, it ignores what follows that.
+pub fn is_finished(path: &Path, chunk_bytes: u64) -> io::Result<bool> {
     let file = File::open(path)?;
-    ends_properly(&file, file.metadata()?.len())
+    let len = file.metadata()?.len();
+    if ends_properly(&file, len)? {
+        return Ok(true);
+    }
+    // What was appended may reach into the place of one more chunk.
+    for start in (0..len.div_ceil(chunk_bytes)).rev().take(2).map(|chunk| chunk * chunk_bytes) {
+        let mut chunk = vec![0; (len - start).min(chunk_bytes) as usize];
+        file.read_exact_at(&mut chunk, start)?;
+        if has_last_definition(&chunk).is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn ends_properly(file: &File, len: u64) -> io::Result<bool> {
@@ -67,6 +79,25 @@ fn ends_properly(file: &File, len: u64) -> io::Result<bool> {
         file.read_exact_at(&mut ending, len - 2)?;
     }
     Ok(ending == FILE_ENDING)
+}
+
+fn has_last_definition(chunk: &[u8]) -> Option<()> {
+    let (header, mut rest) = chunk.split_first_chunk::<HEADER_LEN>().filter(|(header, _)| header[0] == CHUNK_HEADER)?;
+    while !rest.starts_with(&FILE_ENDING) {
+        let len = match *rest {
+            [] | [END_OF_CHUNK, ..] | [_] => None,
+            [_, 255, ..] => usize::try_from(number(header, &rest[2..])?).ok()?.checked_add(10),
+            [_, len, ..] => Some(2 + usize::from(len)),
+        };
+        rest = rest.get(len?..)?;
+    }
+    Some(())
+}
+
+/// The 64-bit number that `bytes` start with, in the byte order of their chunk's `header`.
+fn number(header: &[u8; HEADER_LEN], bytes: &[u8]) -> Option<u64> {
+    let bytes = *bytes.first_chunk()?;
+    Some(if header[1] == BIG_ENDIAN { u64::from_be_bytes(bytes) } else { u64::from_le_bytes(bytes) })
 }
 
 /// What an event file really holds. The counts in the definitions are often wrong.
@@ -96,18 +127,14 @@ impl EventFile {
 /// Counts the events up to the last whole one of `chunk`.
 fn walk(chunk: &[u8]) -> Option<EventFile> {
     let (header, mut rest) = chunk.split_first_chunk::<HEADER_LEN>().filter(|(header, _)| header[0] == CHUNK_HEADER)?;
-    let number = |bytes: &[u8]| {
-        let bytes = *bytes.first_chunk()?;
-        Some(if header[1] == BIG_ENDIAN { u64::from_be_bytes(bytes) } else { u64::from_le_bytes(bytes) })
-    };
-    let mut events = number(&header[2..])?.saturating_sub(1);
+    let mut events = number(header, &header[2..])?.saturating_sub(1);
     loop {
         let len = match *rest {
             [END_OF_FILE, ..] => return Some(EventFile { events, is_finished: true }),
             [] | [END_OF_CHUNK, ..] | [_] => None,
             [TIMESTAMP, ..] => Some(9),
             [kind, 255, ..] if SINGLE_FIELD_KINDS.contains(&kind) => Some(2),
-            [_, 255, ..] => number(&rest[2..]).and_then(|len| usize::try_from(len).ok()?.checked_add(10)),
+            [_, 255, ..] => number(header, &rest[2..]).and_then(|len| usize::try_from(len).ok()?.checked_add(10)),
             [_, len, ..] => Some(2 + usize::from(len)),
         };
         let Some(after) = len.and_then(|len| rest.get(len..)) else {

@@ -20,5 +20,5 @@ pub use error::{Error, LoadError};
 pub use event::{Event, EventSink};
 pub use framing::{EventFile, check_anchor, is_anchor, is_finished};
 pub use library::Library;
-pub use reader::{Marker, Reader};
+pub use reader::{ChunkBytes, Marker, Reader};
 pub use writer::{Archive, DefinitionWriter, EventWriter, MAX_CHUNK_BYTES, MIN_CHUNK_BYTES};

@@ -33,6 +33,14 @@ pub(crate) fn c_path(path: &Path) -> Result<CString, Error> {
     CString::new(path.as_os_str().as_bytes()).map_err(|cause| Error(cause.to_string()))
 }
 
+/// The sizes of an archive's chunks.
+#[derive(Clone, Copy)]
+pub struct ChunkBytes {
+    pub events: u64,
+    /// Also those of markers.
+    pub definitions: u64,
+}
+
 impl Reader {
     /// The name of `anchor` has to end in `.otf2`.
     pub fn open(library: &'static Library, anchor: &Path) -> Result<Self, Error> {
@@ -80,13 +88,15 @@ impl Reader {
         Ok(self.get(self.library.functions.Reader_GetFileSubstrate, 0)? == POSIX_SUBSTRATE)
     }
 
-    pub fn event_chunk_bytes(&self) -> Result<u64, Error> {
+    pub fn chunk_bytes(&self) -> Result<ChunkBytes, Error> {
         let (mut events, mut definitions) = (0, 0);
         let function = self.library.functions.Reader_GetChunkSize;
         // SAFETY: the reader is open, and both answers have a place.
         self.library.check(unsafe { function(self.handle.as_ptr(), &mut events, &mut definitions) })?;
-        let is_valid = (MIN_CHUNK_BYTES..=MAX_CHUNK_BYTES).contains(&events);
-        if is_valid { Ok(events) } else { Err(Error(format!("{events} bytes is no valid chunk size"))) }
+        match [events, definitions].into_iter().find(|bytes| !(MIN_CHUNK_BYTES..=MAX_CHUNK_BYTES).contains(bytes)) {
+            Some(bytes) => Err(Error(format!("{bytes} bytes is no valid chunk size"))),
+            None => Ok(ChunkBytes { events, definitions }),
+        }
     }
 
     /// Gives `sink` every global definition. Check first that their file [is finished](crate::is_finished).

@@ -37,7 +37,7 @@ pub(super) fn import(
     let location = &source.layout.locations[position];
     let events = source.archive.events_of(location.id);
     let bytes = len(&events).unwrap_or(0);
-    let file = match len(&events).map(|_| EventFile::examine(&events, source.chunk_bytes)).transpose() {
+    let file = match len(&events).map(|_| EventFile::examine(&events, source.chunk_bytes.events)).transpose() {
         Ok(file) => file,
         Err(cause) if cause.kind() == ErrorKind::PermissionDenied => None,
         // It may pass, and an import that went on without the file would stay in the cache.
@@ -96,7 +96,7 @@ impl Sink<'_, '_, '_> {
             let has_definitions = match len(&definitions) {
                 None | Some(0) => !source.needs_local_definitions,
                 Some(bytes) => {
-                    otf2_sys::is_finished(&definitions).unwrap_or(false)
+                    otf2_sys::is_finished(&definitions, source.chunk_bytes.definitions).unwrap_or(false)
                         && reader.read_local_definitions(location.id, bytes).is_ok()
                 }
             };

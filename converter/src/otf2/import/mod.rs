@@ -49,7 +49,7 @@ struct Source<'a> {
     anchor: PathBuf,
     creator: String,
     run: RunId,
-    chunk_bytes: u64,
+    chunk_bytes: otf2_sys::ChunkBytes,
     /// Of all locations.
     event_bytes: u64,
     /// Most local definition files that are there have mapping tables or clock offsets, so a location without its file
@@ -119,7 +119,10 @@ impl<'a> Source<'a> {
             });
         }
         let path = archive.definitions();
-        if !otf2_sys::is_finished(&path).map_err(|cause| Error::damaged(&path, format!("cannot be read ({cause})")))? {
+        let chunk_bytes = reader.chunk_bytes().map_err(bad_anchor)?;
+        if !otf2_sys::is_finished(&path, chunk_bytes.definitions)
+            .map_err(|cause| Error::damaged(&path, format!("cannot be read ({cause})")))?
+        {
             return Err(Error::damaged(&path, "is cut short"));
         }
         let definitions =
@@ -144,7 +147,7 @@ impl<'a> Source<'a> {
             library,
             anchor,
             run: RunId(reader.trace_id().map_err(bad_anchor)?),
-            chunk_bytes: reader.event_chunk_bytes().map_err(bad_anchor)?,
+            chunk_bytes,
             event_bytes: layout.locations.par_iter().filter_map(|location| len(&archive.events_of(location.id))).sum(),
             needs_local_definitions,
             clock,
@@ -174,7 +177,7 @@ impl<'a> Source<'a> {
     fn read_markers(&mut self, reader: &mut Reader, faults: &mut Faults) {
         let path = self.archive.markers();
         let Some(file_bytes) = len(&path) else { return };
-        let is_finished = otf2_sys::is_finished(&path).unwrap_or(false);
+        let is_finished = otf2_sys::is_finished(&path, self.chunk_bytes.definitions).unwrap_or(false);
         let Some(markers) = is_finished.then(|| reader.read_markers(file_bytes).ok()).flatten() else {
             return faults.files.push((FileFault::Markers, path));
         };
