@@ -2,7 +2,9 @@
 #![allow(unsafe_code)]
 
 pub mod host;
+mod libraries;
 pub mod program;
+mod python;
 pub mod window;
 
 use std::ffi::{CStr, OsStr};

@@ -1,69 +1,22 @@
 //! What the tracer will see of a program, judged by its symbols and by the libraries that the loader gives it.
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use elf::ElfStream;
-use elf::endian::AnyEndian;
 use rankline_mpi_abi::Library;
 
-use super::Answer::{self, Maybe, No, Unused, Yes};
-use super::{Lines, library_with, load};
+use super::Answer::{Maybe, No, Unused, Yes};
+use super::libraries::{Object, mpi, openmp};
+use super::{Lines, load, python};
 use crate::record::programs;
-
-const SYMBOLS: [&str; 7] = [
-    "MPI_Init",
-    "PMPI_Init",
-    "omp_get_thread_num",
-    "GOMP_parallel",
-    "__kmpc_fork_call",
-    "__cyg_profile_func_enter",
-    "Py_BytesMain",
-];
-
-/// An executable or a library.
-struct Object {
-    path: PathBuf,
-    machine: u16,
-    has_lines: bool,
-    /// Its debug information has been moved to a file of its own.
-    has_debug_link: bool,
-    is_stripped: bool,
-    /// Those of `SYMBOLS` that it has, and whether it defines them.
-    symbols: Vec<(&'static str, bool)>,
-}
-
-impl Object {
-    fn read(path: &Path) -> Option<Self> {
-        let mut file = ElfStream::<AnyEndian, _>::open_stream(File::open(path).ok()?).ok()?;
-        let mut symbols = Vec::new();
-        for is_dynamic in [true, false] {
-            let table = if is_dynamic { file.dynamic_symbol_table() } else { file.symbol_table() };
-            let Ok(Some((table, names))) = table else { continue };
-            symbols.extend(table.iter().filter_map(|symbol| {
-                let name = names.get(symbol.st_name as usize).ok()?;
-                Some((SYMBOLS.into_iter().find(|&known| known == name)?, !symbol.is_undefined()))
-            }));
-        }
-        let [has_lines, has_debug_link, has_symbols] = [".debug_line", ".gnu_debuglink", ".symtab"]
-            .map(|name| matches!(file.section_header_by_name(name), Ok(Some(_))));
-        let (path, machine) = (path.into(), file.ehdr.e_machine);
-        Some(Self { path, machine, has_lines, has_debug_link, is_stripped: !has_symbols, symbols })
-    }
-
-    fn defines(&self, name: &str) -> bool {
-        self.symbols.contains(&(name, true))
-    }
-
-    fn uses(&self, name: &str) -> bool {
-        self.symbols.contains(&(name, false))
-    }
-}
 
 pub fn examine(path: &Path) -> Lines {
     let name = path.display();
     let Some(program) = Object::read(path) else {
+        if let Some(interpreter) = python::interpreter_of(path) {
+            let line = ("Program", Yes(format!("{name}, run by {}", interpreter.display())));
+            return std::iter::once(line).chain(python::examine(&interpreter)).collect();
+        }
         let text = format!("{name} is a script or cannot be read; ask about the program that it starts");
         return std::iter::once(("Program", Maybe(text))).chain(examine_default_libraries()).collect();
     };
@@ -90,17 +43,18 @@ pub fn examine(path: &Path) -> Lines {
     let paths = listing.lines().filter_map(|line| line.trim().rsplit_once(" (")?.0.rsplit(" => ").next());
     let libraries: Vec<Object> = paths.filter_map(|path| Object::read(path.as_ref())).collect();
     let defining = |symbol| libraries.iter().find(|library| library.defines(symbol));
-    let is_python = program.defines("Py_BytesMain") || defining("Py_BytesMain").is_some();
-    let not_linked = |what: &str| match is_python {
-        true => Maybe(format!("Python loads {what} with a module; a known one is traced")),
-        false if program.is_stripped => {
-            Maybe(format!("not among its libraries; {what} that is linked in statically is not traced"))
-        }
+    // A program that embeds Python is judged like any other.
+    let is_python = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python"));
+    if is_python && (program.defines("Py_BytesMain") || defining("Py_BytesMain").is_some()) {
+        return std::iter::once(("Program", Yes(name.to_string()))).chain(python::examine(path)).collect();
+    }
+    let not_linked = |what: &str| match program.is_stripped {
+        true => Maybe(format!("not among its libraries; {what} that is linked in statically is not traced")),
         false => Unused(format!("not linked; {what} that is loaded later is traced too")),
     };
 
     // A profiling library defines MPI_Init too.
-    let library = defining("PMPI_Init").or_else(|| defining("MPI_Init"));
+    let library = ["PMPI_Comm_test_inter", "PMPI_Init", "MPI_Init"].into_iter().find_map(defining);
     let mpi = library.map_or_else(|| not_linked("an MPI library"), |library| mpi(&library.path));
     let openmp = match defining("omp_get_thread_num") {
         _ if program.defines("GOMP_parallel") && !program.defines("__kmpc_fork_call") => {
@@ -110,24 +64,27 @@ pub fn examine(path: &Path) -> Lines {
         Some(runtime) => openmp(runtime),
         None => not_linked("a runtime"),
     };
-    let mut lines = vec![("Program", Yes(name.to_string())), ("MPI", mpi), ("OpenMP", openmp)];
-    if !is_python {
-        let functions = match program.uses("__cyg_profile_func_enter") {
-            true => Yes("built with -finstrument-functions, so each call is a region".into()),
-            false => Unused("not instrumented; name regions, or record with --sample".into()),
-        };
-        let source = match program.has_lines {
-            true => Yes("call sites will have their file and line".into()),
-            false if program.has_debug_link => Maybe("call sites will have lines if its debug file is found".into()),
-            false => No("call sites will have no line; build with -g, which does not slow the program".into()),
-        };
-        lines.extend([("Functions", functions), ("Source", source)]);
-    }
-    lines
+    let functions = match program.uses("__cyg_profile_func_enter") {
+        true => Yes("built with -finstrument-functions, so each call is a region".into()),
+        false => Unused("not instrumented; name regions, or record with --sample".into()),
+    };
+    let source = match program.has_lines {
+        true => Yes("call sites will have their file and line".into()),
+        false if program.has_debug_link => Maybe("call sites will have lines if its debug file is found".into()),
+        false => No("call sites will have no line; build with -g, which does not slow the program".into()),
+    };
+    let program = Yes(name.to_string());
+    vec![("Program", program), ("MPI", mpi), ("OpenMP", openmp), ("Functions", functions), ("Source", source)]
 }
 
 /// For when there is no program to look at.
 pub fn examine_default_libraries() -> Lines {
+    // Before another MPI library is loaded for all to see.
+    let mut of_python = Lines::new();
+    if let Some(interpreter) = python::active_interpreter() {
+        of_python.push(("Python", Yes(format!("the active environment, {}", interpreter.display()))));
+        of_python.extend(python::examine(&interpreter));
+    }
     let mpi = match Library::load() {
         Ok((_, path)) => mpi(&path),
         Err(cause) => Maybe(format!("{cause}; or name your program")),
@@ -139,31 +96,5 @@ pub fn examine_default_libraries() -> Lines {
         true => Maybe("the loader finds no runtime by itself; name your program".into()),
         false => Yes(format!("runtimes of {}", found.join(", "))),
     };
-    vec![("MPI", mpi), ("OpenMP", openmp)]
-}
-
-/// Asks the library as the tracer will.
-fn mpi(path: &Path) -> Answer {
-    if let Err(error) = load(path) {
-        return Maybe(format!("cannot load it apart from the program: {error}"));
-    }
-    let path = library_with(c"PMPI_Init").unwrap_or_else(|| path.display().to_string());
-    match Library::loaded() {
-        // Open MPI goes on to describe its packaging.
-        Some(library) => Yes(format!("{} ({path})", library.version().split(", package").next().unwrap_or_default())),
-        None => No(format!("{path} is not Open MPI, of the MPICH family or the standard ABI, so it runs untraced")),
-    }
-}
-
-fn openmp(runtime: &Object) -> Answer {
-    let path = runtime.path.display();
-    let is_known = ["libomp", "libiomp"].iter().any(|name| path.to_string().contains(name));
-    match (runtime.defines("__kmpc_fork_call"), runtime.defines("GOMP_parallel")) {
-        (true, _) if programs::are_openmp_tools_off() => {
-            No(format!("OMP_TOOL=disabled keeps {path} from reporting; unset it"))
-        }
-        (true, _) if is_known => Yes(format!("LLVM's or Intel's runtime ({path})")),
-        (false, true) => Yes(format!("GCC's runtime ({path})")),
-        _ => Maybe(format!("the runtime in {path} is traced only if it offers OMPT")),
-    }
+    [("MPI", mpi), ("OpenMP", openmp)].into_iter().chain(of_python).collect()
 }

@@ -111,13 +111,34 @@ fn it_sees_past_profiling_libraries_and_says_what_stripping_hides() {
 }
 
 #[test]
-fn it_does_not_guess_about_scripts_and_python() {
-    require!("mpicc", "/usr/bin/python3");
+fn it_does_not_guess_about_scripts() {
+    require!("mpicc");
     let scratch = Scratch::default();
     let script = project_path("scripts/demo.sh");
     assert_says(scratch.rankline(["doctor"]).arg(script), &[("Program", "maybe", "script")]);
-    assert_says(&mut scratch.rankline(["doctor", "/usr/bin/python3"]), &[("MPI", "maybe", "Python")]);
     assert_says(&mut scratch.rankline(["doctor"]), &[("MPI", "yes", "libmpi"), ("OpenMP", "yes", "GCC")]);
+}
+
+#[test]
+fn it_names_the_mpi_and_the_runtimes_of_a_python_environment() {
+    let (venv, scratch) = (project_path("target/venv"), Scratch::default());
+    require!("/usr/lib/python3/dist-packages/mpi4py", venv.join("bin/python"));
+    let doctor = |program: &str| scratch.rankline(["doctor", program]);
+    assert_says(&mut doctor("/usr/bin/python3"), &[("MPI", "yes", "mpi4py 3.1.4 on Open MPI v4")]);
+
+    let python = venv.join("bin/python").display().to_string();
+    let of_wheels = [("MPI", "yes", "mpi4py 4."), ("OpenMP", "yes", "scikit_learn.libs/libgomp")];
+    assert_says(&mut doctor(&python), &of_wheels);
+    assert_says(scratch.rankline(["doctor"]).env("VIRTUAL_ENV", &venv), &of_wheels);
+    std::fs::write(scratch.path("job.py"), format!("#!{python}\r\n")).unwrap();
+    assert_says(&mut doctor("job.py"), &of_wheels);
+    scratch.command("sh").args(["-c", "ln -s $(cc -print-file-name=libmpich.so.12) libmpi.so.12"]).succeed();
+    let on_mpich = [("MPI4PY_LIBMPI", "libmpi.so.12"), ("LD_LIBRARY_PATH", ".")];
+    assert_says(doctor(&python).envs(on_mpich), &[("MPI", "yes", "on MPICH Version: 4")]);
+    assert_says(doctor(&python).env("MPI4PY_LIBMPI", "libabsent.so"), &[("MPI", "NO", "does not load")]);
+
+    scratch.command("/usr/bin/python3").args(["-m", "venv", "--without-pip", "bare"]).succeed();
+    assert_says(&mut doctor("bare/bin/python"), &[("MPI", "-", "no mpi4py"), ("OpenMP", "-", "no module")]);
 }
 
 #[test]
