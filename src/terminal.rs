@@ -21,7 +21,8 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// Prints a line on standard error. A closed standard error is no reason to stop.
 pub fn note(message: impl Display) {
-    let _ = writeln!(io::stderr(), "rankline: {}", printable(&message.to_string()));
+    // One write, so that the lines of several ranks do not mix.
+    let _ = io::stderr().write_all(format!("rankline: {}\n", printable(&message.to_string())).as_bytes());
 }
 
 pub fn warn(message: impl Display) {

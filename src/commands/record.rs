@@ -1,14 +1,16 @@
 //! `rankline record`: runs a program with the tracer preloaded.
 
 use std::ffi::OsString;
+use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use rankline_setup::settings::{self, Patterns, Ranks, parse_period, parse_size, parse_switch, parse_time};
-use rankline_setup::{Launcher, counters, folder, random_id};
+use rankline_setup::{LaunchVariables, Launcher, counters, folder, random_id};
 
 use crate::record::library::{self, Reach};
+use crate::record::silence::Silence;
 use crate::record::{child, launchers, programs, summary};
 use crate::terminal;
 
@@ -84,15 +86,8 @@ impl Arguments {
         program.canonicalize().ok()?.into_os_string().into_string().ok()
     }
 
-    /// Settings under which less is recorded than the user may think.
-    fn doubts(&self, launcher: Option<&Launcher>) -> impl Iterator<Item = String> {
-        let ranks = self.ranks.as_deref().and_then(|ranks| Ranks::parse(ranks).ok());
-        let absent =
-            ranks.zip(launcher.and_then(|launcher| launcher.size)).filter(|(ranks, size)| ranks.first() >= *size);
-        let absent =
-            absent.map(|(ranks, size)| format!("--ranks {ranks} names none of the {size}, so nothing is recorded"));
-        let muted = "OMP_TOOL=disabled keeps LLVM's and Intel's OpenMP from being recorded; unset it";
-        absent.into_iter().chain(programs::are_openmp_tools_off().then(|| muted.into()))
+    fn chosen_ranks(&self) -> Option<Ranks> {
+        Ranks::parse(self.ranks.as_deref()?).ok()
     }
 
     fn variables(&self) -> impl Iterator<Item = (&'static str, OsString)> {
@@ -116,47 +111,60 @@ impl Arguments {
 }
 
 pub fn run(mut arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let restore_signal_actions = child::keep_signal_actions();
     let output = arguments.output.clone().filter(|path| !path.is_empty());
     let output = std::path::absolute(output.map_or_else(settings::default_output, PathBuf::from))?;
-    let launcher = Launcher::detect().filter(|_| launchers::position(&arguments.command).is_none());
-    let speaks = launcher.as_ref().is_none_or(|launcher| launcher.rank == 0);
-    // A launch of one process may be a shell, as under `srun --pty`, in which each `record` is a run of its own.
-    let record_id = launcher.as_ref().is_none_or(|launcher| launcher.size == Some(1)).then(random_id);
+    let surrounding = Launcher::detect(&LaunchVariables::of_this_process());
+    let surrounding = surrounding.filter(|_| launchers::position(&arguments.command).is_none());
+    let launcher = surrounding.as_ref().filter(|launcher| !launcher.is_typed);
+    let speaks = launcher.is_none_or(|launcher| launcher.speaks(arguments.chosen_ranks().as_ref()));
     // The launcher would have looked in the current folder too.
-    if let Some(here) =
-        launcher.as_ref().and_then(|_| programs::find(&arguments.command[0])).filter(|at| at.starts_with("."))
-    {
+    if let Some(here) = launcher.and_then(|_| programs::find(&arguments.command[0])).filter(|at| at.starts_with(".")) {
         arguments.command[0] = here.into();
     }
 
+    let record_id = random_id();
     let mut variables: Vec<_> = arguments.variables().collect();
     variables.push((settings::OUTPUT, output.clone().into()));
-    variables.extend(record_id.map(|id| (settings::RECORD_ID, id.to_string().into())));
-    let reach = if launcher.is_some() { Reach::ThisHost } else { Reach::AllHosts };
-    match library::provide(&output, reach) {
-        Ok(tracer) => {
-            variables.extend(library::variables(&tracer));
-            launchers::keep_preloaded(&mut arguments.command, &tracer);
-        }
-        Err(error) if speaks => terminal::warn(format_args!("{error:#}; the program runs untraced")),
-        Err(_) => {}
+    variables.extend(launcher.is_none().then(|| (settings::RECORD_ID, record_id.to_string().into())));
+    variables.extend(surrounding.is_some().then(|| (settings::TASK_RECORD_ID, record_id.to_string().into())));
+    let tracer = library::provide(&output, if launcher.is_some() { Reach::ThisHost } else { Reach::AllHosts });
+    if let Ok(tracer) = &tracer {
+        variables.extend(library::variables(tracer));
+        launchers::keep_preloaded(&mut arguments.command, tracer);
     }
-    let obstacle = speaks.then(|| programs::obstacle(&arguments.command)).flatten();
-    obstacle.iter().for_each(terminal::warn);
-    if speaks {
-        arguments.doubts(launcher.as_ref()).for_each(terminal::warn);
-    }
+    let silence = speaks.then(|| warn_of_obstacles(&arguments, tracer)).flatten();
 
-    let names: Vec<&str> = variables.iter().map(|(name, _)| *name).collect();
-    let mut command = launchers::forwarding(&arguments.command, &names);
-    child::keep_sigpipe(command.envs(variables));
-    let (None, Some(record_id)) = (launcher, record_id) else {
-        return Ok(child::report_unstartable(&arguments.command[0], &command.exec()));
-    };
+    let mut command = launchers::forwarding(&arguments.command, &variables);
+    restore_signal_actions(command.envs(variables));
+    command.envs(silence.as_ref().and_then(Silence::address).map(|address| (settings::LISTENER, address)));
+    let unstartable = |error| Ok(child::report_unstartable(&arguments.command[0], &error));
+    if let Some(launcher) = launcher {
+        if let Some(silence) = silence.filter(|_| programs::find(&arguments.command[0]).is_some()) {
+            silence.watch_after_exec(launcher.rank);
+        }
+        return unstartable(command.exec());
+    }
     let status = match child::run_to_end(&mut command) {
         Ok(status) => status,
-        Err(error) => return Ok(child::report_unstartable(&arguments.command[0], &error)),
+        // `ulimit -u` leaves no room for a process besides the program.
+        Err(error) if error.kind() == ErrorKind::WouldBlock => return unstartable(command.exec()),
+        Err(error) => return unstartable(error),
     };
-    summary::summarise(&folder::recorded_by(&output, record_id), obstacle.is_some(), arguments.ranks.is_some());
+    let traces = folder::recorded_by(&output, record_id);
+    summary::summarise(&traces);
+    if let Some(silence) = silence.filter(|_| traces.is_empty()) {
+        silence.explain("");
+    }
     Ok(child::end_like(status))
+}
+
+/// Says beforehand what keeps the program from being recorded. If nothing does, the run has to tell.
+fn warn_of_obstacles(arguments: &Arguments, tracer: anyhow::Result<PathBuf>) -> Option<Silence> {
+    let untraced = tracer.as_ref().err().map(|error| format!("{error:#}; the program runs untraced"));
+    let muted = "OMP_TOOL=disabled keeps LLVM's and Intel's OpenMP from being recorded; unset it";
+    let obstacles =
+        [untraced, programs::obstacle(&arguments.command), programs::are_openmp_tools_off().then(|| muted.into())];
+    let is_clear = obstacles.iter().flatten().inspect(|obstacle| terminal::warn(obstacle)).count() == 0;
+    Some(Silence::new(&tracer.ok().filter(|_| is_clear)?, &arguments.command, arguments.ranks.is_some()))
 }

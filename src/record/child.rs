@@ -39,10 +39,39 @@ static BEFORE_MAIN: extern "C" fn() = {
     note_sigpipe
 };
 
-pub fn keep_sigpipe(command: &mut Command) {
-    if SIGPIPE_WAS_IGNORED.load(Relaxed) {
-        // SAFETY: the closure only makes a system call.
-        unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGPIPE, libc::SIG_IGN))) };
+/// Has this process survive a write past `ulimit -f`, and gives the program the actions that the job script chose.
+pub fn keep_signal_actions() -> impl FnOnce(&mut Command) {
+    // SAFETY: no handler is involved, and the closure only makes system calls.
+    unsafe {
+        let on_file_size = libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+        let on_pipe = if SIGPIPE_WAS_IGNORED.load(Relaxed) { libc::SIG_IGN } else { libc::SIG_DFL };
+        move |command: &mut Command| {
+            command.pre_exec(move || {
+                libc::signal(libc::SIGXFSZ, on_file_size);
+                libc::signal(libc::SIGPIPE, on_pipe);
+                Ok(())
+            });
+        }
+    }
+}
+
+/// Runs `work` in a process of its own, whose crash or hunger for memory this one survives. Says whether it ended well.
+///
+/// This process must have one thread.
+pub fn run_apart(work: impl FnOnce()) -> bool {
+    // SAFETY: with one thread the child may do anything, and it never returns from here.
+    unsafe {
+        let on_child = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        let (child, mut status) = (libc::fork(), -1);
+        if child == 0 {
+            libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+            std::panic::set_hook(Box::new(|_| libc::_exit(1)));
+            work();
+            libc::_exit(0);
+        }
+        let has_ended = child > 0 && libc::waitpid(child, &mut status, 0) == child;
+        libc::signal(libc::SIGCHLD, on_child);
+        has_ended && status == 0
     }
 }
 

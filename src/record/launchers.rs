@@ -1,6 +1,6 @@
 //! What `record` has to know when it stands around a launcher.
 //!
-//! Every launcher but Open MPI's hands its environment to the ranks on other hosts unasked.
+//! Every launcher but Open MPI's and `mpirun_rsh` hands its environment to the ranks on other hosts unasked.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -9,7 +9,8 @@ use std::process::Command;
 
 use super::{library, programs};
 
-const LAUNCHERS: [&str; 8] = ["mpirun", "mpiexec", "orterun", "prterun", "srun", "aprun", "jsrun", "ibrun"];
+const MPIRUN_RSH: &str = "mpirun_rsh";
+const LAUNCHERS: [&str; 9] = ["mpirun", "mpiexec", MPIRUN_RSH, "orterun", "prterun", "srun", "aprun", "jsrun", "ibrun"];
 /// Commands that run the rest of their line. After any other, `mpirun` may be a mere argument.
 const PREFIXES: [&str; 8] = ["env", "time", "timeout", "nice", "nohup", "stdbuf", "numactl", "taskset"];
 /// Open MPI 5 forwards the variables that match this list, even when a script starts it.
@@ -49,9 +50,13 @@ pub fn keep_preloaded(words: &mut [OsString], tracer: &Path) {
     }
 }
 
-/// The command of `words`, changed so that ranks on other hosts get `variables`.
-pub fn forwarding(words: &[OsString], variables: &[&str]) -> Command {
+/// The command of `words`, changed so that ranks on other hosts get `assignments`.
+pub fn forwarding(words: &[OsString], assignments: &[(&str, OsString)]) -> Command {
+    let variables: Vec<&str> = assignments.iter().map(|(name, _)| *name).collect();
     let mut words = words.to_vec();
+    if let Some(at) = position(&words).filter(|&at| is_one_of(&[MPIRUN_RSH], &words[at])) {
+        forward_through_mpirun_rsh(&mut words, at, assignments);
+    }
     let mut command = Command::new(&words[0]);
     let patterns = std::env::var(PMIX_PATTERNS).unwrap_or_else(|_| "OMPI_*,OPAL_*".into());
     command.env(PMIX_PATTERNS, format!("{patterns},{}", variables.join(",")));
@@ -83,6 +88,35 @@ pub fn forwarding(words: &[OsString], variables: &[&str]) -> Command {
     command
 }
 
+/// It takes assignments before the program, and hands them to a remote shell as they are. Where that cannot work,
+/// `-export` has it pass on every variable that the other host lacks.
+fn forward_through_mpirun_rsh(words: &mut Vec<OsString>, at: usize, assignments: &[(&str, OsString)]) {
+    const TAKE_VALUE: [&str; 9] =
+        ["np", "n", "ppn", "hostfile", "machinefile", "sparehosts", "paramfile", "launcher", "sg"];
+    let option = |word: &OsString| Some(word.to_str()?.strip_prefix('-')?.trim_start_matches('-').to_owned());
+    let is_program_or_assignment = |&place: &usize| {
+        let is_value = option(&words[place - 1]).is_some_and(|name| TAKE_VALUE.contains(&name.as_str()));
+        let word = &words[place];
+        !is_value && option(word).is_none() && (word.as_bytes().contains(&b'=') || programs::find(word).is_some())
+    };
+    let is_plain = |value: &OsString| {
+        value.as_bytes().iter().all(|byte| byte.is_ascii_alphanumeric() || b"/._-+,:=@".contains(byte))
+    };
+    let place = (at + 1..words.len()).find(is_program_or_assignment);
+    let has_config =
+        words[at..place.unwrap_or(words.len())].iter().any(|word| option(word).as_deref() == Some("config"));
+    match place.filter(|_| !has_config && assignments.iter().all(|(_, value)| is_plain(value))) {
+        Some(place) => {
+            let assignment = |(name, value): &(&str, OsString)| {
+                OsString::from_iter([name.as_ref(), "=".as_ref(), value.as_os_str()])
+            };
+            words.splice(place..place, assignments.iter().map(assignment));
+        }
+        None if words[at..].iter().any(|word| word == "-export-all") => {}
+        None => words.insert(at + 1, "-export".into()),
+    }
+}
+
 /// The `ompi_info` that belongs to `launcher`, if that is Open MPI's.
 fn open_mpi_info(launcher: &OsStr) -> Option<PathBuf> {
     let launcher = programs::find(launcher)?.canonicalize().ok()?;
@@ -106,6 +140,19 @@ fn described_value(description: &str, name: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn mpirun_rsh_gets_the_variables_before_the_program_or_is_told_to_export() {
+        for (typed, value, run) in [
+            ("mpirun_rsh -np 2 n1 n2 /bin/sh a=b", "/t", "-np 2 n1 n2 V=/t /bin/sh a=b"),
+            ("mpirun_rsh -hostfile /bin/sh -np 2 A=1 app", "/t", "-hostfile /bin/sh -np 2 V=/t A=1 app"),
+            ("mpirun_rsh -np 2 n1 n2 /bin/sh", "a b*", "-export -np 2 n1 n2 /bin/sh"),
+            ("mpirun_rsh -config file -hostfile hosts", "/t", "-export -config file -hostfile hosts"),
+        ] {
+            let command = forwarding(&typed.split(' ').map(Into::into).collect::<Vec<_>>(), &[("V", value.into())]);
+            assert_eq!(command.get_args().collect::<Vec<_>>().join(" ".as_ref()), run);
+        }
+    }
 
     #[test]
     fn the_tracer_joins_what_the_user_preloads() {

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::anyhow;
+use anyhow::{anyhow, bail};
 
 use super::file_systems;
 
@@ -56,6 +56,10 @@ pub fn provide(trace: &Path, reach: Reach) -> anyhow::Result<PathBuf> {
     for place in places {
         match unpack_at(&place) {
             Ok(()) => return Ok(place),
+            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => bail!(
+                "the tracer's {} KiB cannot be unpacked under this `ulimit -f`; run `rankline doctor` once without the limit",
+                LIBRARY.len() >> 10
+            ),
             Err(error) => failures.push(format!("{}: {error}", place.display())),
         }
     }

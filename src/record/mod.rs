@@ -5,4 +5,5 @@ pub mod file_systems;
 pub mod launchers;
 pub mod library;
 pub mod programs;
+pub mod silence;
 pub mod summary;

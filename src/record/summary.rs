@@ -5,19 +5,20 @@ use std::path::{Path, PathBuf};
 use rankline_analysis::units::{Bytes, counted};
 use rankline_trace_format::TraceFiles;
 
+use super::child;
 use crate::opening::OpenArguments;
 use crate::terminal;
 
-pub fn summarise(traces: &[PathBuf], is_explained: bool, chose_ranks: bool) {
-    if traces.is_empty() && !is_explained {
-        let who = if chose_ranks { "no rank that --ranks names" } else { "no process" };
-        terminal::warn(format_args!("nothing was recorded: {who} wrote MPI calls, OpenMP constructs or regions"));
-    }
+pub fn summarise(traces: &[PathBuf]) {
     let here = std::env::current_dir().unwrap_or_default();
-    for trace in traces {
-        match summary(trace.strip_prefix(&here).unwrap_or(trace)) {
+    for trace in traces.iter().map(|trace| trace.strip_prefix(&here).unwrap_or(trace)) {
+        // The job's limits on threads, memory and files hold here too, and must not change its status.
+        let is_said = child::run_apart(|| match summary(trace) {
             Ok(summary) => terminal::note(summary),
             Err(error) => terminal::warn(format_args!("{error:#}")),
+        });
+        if !is_said {
+            terminal::note(format_args!("recorded in {}", trace.display()));
         }
     }
 }

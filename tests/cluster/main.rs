@@ -4,6 +4,7 @@ mod doctor;
 mod file_system;
 mod hosts;
 mod job_scripts;
+mod sessions;
 
 use rankline_test_support::{Cluster, Mpi, Run, Scratch, project_path};
 

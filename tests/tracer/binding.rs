@@ -229,7 +229,7 @@ fn an_ompt_tool_of_the_user_keeps_its_place_and_one_that_declines_gives_way() {
         let tool = compile_to(&scratch, "cc", "stand_ins.c", "tool.so", &["-DOMPT_TOOL", "-shared", "-fPIC"]);
         let outcome = record(&scratch, &[]).arg(&program).env(variable, &tool).succeed();
         assert_eq!(outcome.stdout, "tool started\n");
-        assert!(matches!(warnings(&outcome.stderr)[..], [line, ..] if line.contains("one tool only")), "{outcome:?}");
+        assert!(matches!(warnings(&outcome.stderr)[..], [line] if line.contains("one tool only")), "{outcome:?}");
         if variable == "LD_PRELOAD" {
             record(&scratch, &[]).arg(&program).env(variable, &tool).env("TOOL_DECLINES", "1").succeed();
             assert_eq!(assert_whole(&scratch, TRACE, 1)["threads"], 2);

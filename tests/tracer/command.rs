@@ -1,16 +1,10 @@
 //! `rankline record` itself: its two forms, its names and what it says.
 
 use std::fs;
-use std::path::PathBuf;
 
 use rankline_test_support::{Run, Scratch, rankline_path, require};
 
 use crate::tools::*;
-
-fn traces(scratch: &Scratch) -> Vec<PathBuf> {
-    let paths = fs::read_dir(scratch.root()).unwrap().map(|entry| entry.unwrap().path());
-    paths.filter(|path| path.extension().is_some_and(|extension| extension == "rankline")).collect()
-}
 
 #[test]
 fn around_a_launcher_only_the_ranks_appear_and_a_summary_follows() {

@@ -9,6 +9,11 @@ use crate::mpi_calls::call_lines;
 use crate::tools::*;
 
 fn assert_ring(scratch: &Scratch, stdout: &str, extra_calls: &[&str]) {
+    assert_ring_as(scratch, stdout, extra_calls, |call| call);
+}
+
+/// With each call's line as `plain` gives it.
+pub fn assert_ring_as(scratch: &Scratch, stdout: &str, extra_calls: &[&str], plain: fn(String) -> String) {
     assert_eq!(stdout.trim(), "3");
     assert_whole(scratch, TRACE, 2);
     let step = ["MPI_Irecv post(-,7)", "MPI_Isend send(1,7,12,standard)", "MPI_Waitall receive(1,7,12) complete"];
@@ -19,7 +24,10 @@ fn assert_ring(scratch: &Scratch, stdout: &str, extra_calls: &[&str]) {
         &step.repeat(3),
         &[barrier, barrier, "MPI_Allreduce begin(allreduce,-) end(allreduce,-,12,12)", "MPI_Finalize"],
     ];
-    assert_eq!(call_lines(&scratch.dump(TRACE), 0)[1..], expected.concat());
+    assert_eq!(
+        call_lines(&scratch.dump(TRACE), 0).into_iter().skip(1).map(plain).collect::<Vec<_>>(),
+        expected.concat()
+    );
 }
 
 /// The source lines of rank 0's call sites, as binutils reads them.

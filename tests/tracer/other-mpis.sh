@@ -25,10 +25,11 @@ from_pypi() {
 # run_tests FOLDER C_COMPILER FORTRAN_BINDINGS [MORE ARGUMENTS FOR THE TESTS]
 run_tests() {
     export TEST_MPICC=$1/bin/$2 TEST_MPICXX=$1/bin/${2/mpicc/mpicxx} TEST_MPIFORT=$1/bin/mpif90 TEST_BINDINGS=$3
-    export TEST_MPIRUN=$1/bin/mpiexec LD_RUN_PATH=$1/lib
+    export TEST_MPIRUN=$1/bin/mpiexec TEST_LIBMPI=$1/lib/libmpi${2#mpicc}.so LD_RUN_PATH=$1/lib
     shift 3
-    cargo test --locked --workspace --test tracer -- --include-ignored --test-threads=1 --skip mpi4py \
-        abi:: mpi_calls:: languages:: selection::messages endings::a_rank endings::a_hung command::a_taken "$@"
+    cargo test --locked --workspace --test tracer -- --include-ignored --test-threads=1 --skip mpi4py_is_found \
+        abi:: mpi_calls:: languages:: python:: binding::a_call binding::calls binding::a_tool launches::inherited \
+        selection::messages endings::a_rank endings::a_hung command::a_taken "$@"
 }
 
 # The wrappers from conda-forge would call conda's own compilers.

@@ -200,3 +200,19 @@ pub fn copy_libgomp(scratch: &Scratch, soname: &str) {
     }
     std::fs::write(scratch.path(soname), bytes).unwrap();
 }
+
+/// The traces in the scratch folder, oldest first.
+pub fn traces(scratch: &Scratch) -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(scratch.root()).unwrap().map(|entry| entry.unwrap().path());
+    let mut traces: Vec<_> =
+        paths.filter(|path| path.extension().is_some_and(|extension| extension == "rankline")).collect();
+    traces.sort_by_key(|trace| trace.join(".run").metadata().and_then(|claim| claim.modified()).ok());
+    traces
+}
+
+/// Runs `script` in bash, with the command as `$0`.
+pub fn bash(scratch: &Scratch, script: &str) -> Command {
+    let mut command = scratch.command("bash");
+    command.args(["-c", script]).arg(rankline_path());
+    command
+}

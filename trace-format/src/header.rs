@@ -14,6 +14,8 @@
 //!
 //! The first twelve bytes mean the same in every version, so that a newer trace can be told from a damaged one.
 
+use std::io::{self, BufRead, Read, Write};
+
 use crate::ids::{ProcessId, RunId, ThreadId, Ticks};
 
 /// The version that this release writes, and the newest that it reads.
@@ -103,6 +105,26 @@ impl ChunkHeader {
         let checksum = header_checksum(header);
         header[8..12].copy_from_slice(&checksum.to_le_bytes());
     }
+}
+
+/// The process that wrote a chunk with this header.
+pub fn process_of_chunk(header: &[u8; HEADER_LEN]) -> ProcessId {
+    ProcessId(header[32..].first_chunk().map_or(0, |&word| u64::from_le_bytes(word)))
+}
+
+/// Copies the chunks that a [`crate::ShardWriter`] has written, as those of another run.
+pub fn copy_to_run(run: RunId, mut chunks: impl BufRead, output: &mut impl Write) -> io::Result<()> {
+    let mut header = [0; HEADER_LEN];
+    while !chunks.fill_buf()?.is_empty() {
+        chunks.read_exact(&mut header)?;
+        header[24..32].copy_from_slice(&run.0.to_le_bytes());
+        let checksum = header_checksum(&header);
+        header[8..12].copy_from_slice(&checksum.to_le_bytes());
+        output.write_all(&header)?;
+        let stored_len = header[16..].first_chunk().map_or(0, |&word| u32::from_le_bytes(word));
+        io::copy(&mut chunks.by_ref().take(stored_len.into()), output)?;
+    }
+    Ok(())
 }
 
 /// A header as read, with what it says of the bytes after it.

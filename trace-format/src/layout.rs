@@ -34,3 +34,8 @@ pub fn rank_of_shard(path: &Path) -> Option<Rank> {
 pub fn process_shard_path(process: ProcessId, launcher_rank: Option<Rank>) -> PathBuf {
     folder_of(launcher_rank.unwrap_or_default()).join(format!("process-{:016x}.{SHARD_EXTENSION}", process.0))
 }
+
+/// The shard of a process without MPI that stands for a task of a launch, relative to the trace folder.
+pub fn task_shard_path(task: Rank) -> PathBuf {
+    folder_of(task).join(format!("task-{task}.{SHARD_EXTENSION}"))
+}

@@ -19,10 +19,12 @@ mod write;
 
 pub use definition::*;
 pub use event::{Channel, ChannelKind, Event, MAX_RECORD_WORDS, OpenRegion, Record, record_len};
-pub use header::{ChunkHeader, ChunkKind, ClockSample, FORMAT_VERSION};
+pub use header::{ChunkHeader, ChunkKind, ClockSample, FORMAT_VERSION, copy_to_run, process_of_chunk};
 pub use ids::*;
 pub use kinds::*;
-pub use layout::{INDEX_ENTRY, NAMES_ENTRY, SHARD_EXTENSION, process_shard_path, rank_of_shard, rank_shard_path};
+pub use layout::{
+    INDEX_ENTRY, NAMES_ENTRY, SHARD_EXTENSION, process_shard_path, rank_of_shard, rank_shard_path, task_shard_path,
+};
 pub use members::Members;
 #[cfg(feature = "read")]
 pub use read::{

@@ -1,4 +1,4 @@
-//! The ways in which a process ends or forks without a signal.
+//! The ways in which a process exits or forks.
 #![allow(unsafe_code)]
 
 use std::ffi::{c_int, c_void};
@@ -67,22 +67,8 @@ extern "C-unwind" fn exit_quickly(arguments: Arguments, binding: &'static Bindin
     binding.pass_on()
 }
 
-/// Not the last ending, as `exec` may fail.
-extern "C-unwind" fn depart(_: Arguments, binding: &'static Binding) -> Outcome {
-    flush::write_ending(EndingKind::Exited, 0);
-    binding.pass_on()
-}
-
 pub static INTERCEPTED: &[Interception] = &[
     Interception::new(c"_exit", exit_at_once),
     Interception::new(c"_Exit", exit_at_once),
     Interception::new(c"quick_exit", exit_quickly),
-    Interception::new(c"execl", depart),
-    Interception::new(c"execle", depart),
-    Interception::new(c"execlp", depart),
-    Interception::new(c"execv", depart),
-    Interception::new(c"execve", depart),
-    Interception::new(c"execvp", depart),
-    Interception::new(c"execvpe", depart),
-    Interception::new(c"fexecve", depart),
 ];

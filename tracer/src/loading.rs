@@ -5,13 +5,21 @@ use std::sync::LazyLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rankline_setup::progress::Progress;
+
 use crate::binding::{self, Adapter, Arguments, Binding, Definer, Failure, Interception, Outcome};
 use crate::process::{self, ORIGIN};
-use crate::system::keeping_errno;
-use crate::{endings, jumps, mpi, openmp, own_code, sampling, signals, thread, unloading};
+use crate::system::{self, keeping_errno};
+use crate::{endings, exec, jumps, mpi, openmp, own_code, sampling, sanitizer, signals, thread, unloading};
 
-static ADAPTERS: &[Adapter] =
-    &[intercept_process, mpi::intercept, openmp::intercept, own_code::intercept, sampling::intercept];
+static ADAPTERS: &[Adapter] = &[
+    intercept_process,
+    signals::intercept,
+    mpi::intercept,
+    openmp::intercept,
+    own_code::intercept,
+    sampling::intercept,
+];
 
 fn intercept_process(definer: &mut Definer) {
     static LOOK_UPS: &[Interception] = &[
@@ -19,7 +27,7 @@ fn intercept_process(definer: &mut Definer) {
         Interception::new(c"dladdr", find_address),
         Interception::new(c"dladdr1", find_address),
     ];
-    for interceptions in [signals::INTERCEPTED, endings::INTERCEPTED, jumps::INTERCEPTED, unloading::INTERCEPTED] {
+    for interceptions in [endings::INTERCEPTED, exec::INTERCEPTED, jumps::INTERCEPTED, unloading::INTERCEPTED] {
         definer.intercept_c_library(interceptions);
     }
     if definer.is_c_library() {
@@ -37,6 +45,7 @@ fn bind_new_objects() {
             && !HAS_WARNED.swap(true, Relaxed)
         {
             process::warn_for_all_ranks(format_args!("calls of {path} run untraced: {cause}"));
+            process::report(Progress::Explained, b"");
         }
     };
     let _ = keeping_errno(|| thread::unrecorded(|| std::panic::catch_unwind(bind)));
@@ -48,7 +57,10 @@ static ON_LOAD: extern "C" fn() = {
     extern "C" fn on_load() {
         bind_new_objects();
         keeping_errno(|| {
-            thread::unrecorded(endings::prepare);
+            thread::unrecorded(|| {
+                sanitizer::keep_out_of_sight();
+                endings::prepare();
+            });
             if sampling::is_wanted_from_load() {
                 thread::adopt_bystander();
             }
@@ -61,12 +73,8 @@ static ON_LOAD: extern "C" fn() = {
 /// library, and before its constructors. So `dlopen` need not be wrapped, which would change where it searches.
 #[unsafe(no_mangle)]
 extern "C" fn __gmon_start__() {
-    unsafe extern "C" {
-        static mut environ: *const *const libc::c_char;
-    }
     // A library that does not need the C library may start before it, and then the settings cannot be read yet.
-    // SAFETY: only the pointer is read.
-    if !unsafe { environ }.is_null() || binding::has_begun() {
+    if !system::environment().is_null() || binding::has_begun() {
         bind_new_objects();
     }
 }

@@ -1,6 +1,7 @@
 //! The state of the recording in this process: its settings, and whether it is on, paused or over.
 #![allow(unsafe_code)]
 
+use std::ffi::CString;
 use std::fmt::Display;
 use std::io::Write;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -9,8 +10,10 @@ use std::sync::{LazyLock, Once, OnceLock};
 use std::time::Duration;
 
 use crossbeam_channel::Sender;
-use rankline_setup::Launcher;
-use rankline_setup::settings::Settings;
+use rankline_loader::{object_at, own_addresses};
+use rankline_setup::progress::{Address, Progress};
+use rankline_setup::settings::{self, Settings};
+use rankline_setup::{LaunchVariables, Launcher};
 use rankline_trace_format::{Definition, NoticeDefinition, Ticks};
 
 use crate::system::uncancelled;
@@ -20,7 +23,11 @@ use crate::{clock, counters, endings, flush, sampling, signals, thread};
 /// What the process was started with, read before the program can change it.
 pub struct Origin {
     pub settings: Settings,
-    pub launcher: Option<Launcher>,
+    pub launch_variables: LaunchVariables,
+    listener: Option<Address>,
+    pub job: Option<String>,
+    /// As `LD_PRELOAD` has it.
+    pub tracer_path: CString,
     pub loaded_at: Duration,
     pub loaded_at_wall_ns: u64,
     pub loaded_at_tick: clock::EarlyTick,
@@ -29,7 +36,10 @@ pub struct Origin {
 
 pub static ORIGIN: LazyLock<Origin> = LazyLock::new(|| Origin {
     settings: Settings::from_environment(),
-    launcher: Launcher::detect(),
+    launch_variables: LaunchVariables::of_this_process(),
+    listener: std::env::var(settings::LISTENER).ok().and_then(|text| Address::parse(&text)),
+    job: settings::job_id(),
+    tracer_path: object_at(own_addresses().start, |object| object.path.into()).unwrap_or_default(),
     loaded_at: clock::monotonic(),
     loaded_at_wall_ns: clock::nanos(libc::CLOCK_REALTIME),
     loaded_at_tick: clock::EarlyTick::now(),
@@ -37,9 +47,14 @@ pub static ORIGIN: LazyLock<Origin> = LazyLock::new(|| Origin {
     loaded_on_core: unsafe { libc::sched_getcpu() }.try_into().ok(),
 });
 
+/// Looked for only by a process that records or warns.
+pub static LAUNCHER: LazyLock<Option<Launcher>> =
+    LazyLock::new(|| uncancelled(|| Launcher::detect(&ORIGIN.launch_variables)));
+
 /// The reasons not to record, as bits.
 static HINDRANCES: AtomicU32 = AtomicU32::new(0);
 static HINDRANCES_CHANGED_AT: AtomicU64 = AtomicU64::new(0);
+static HAS_MPI: AtomicBool = AtomicBool::new(false);
 static WRITER: OnceLock<Sender<Message>> = OnceLock::new();
 /// The process that the writer runs in. A child of `vfork` shares our memory and has no other way to tell.
 static WRITER_PROCESS: AtomicU32 = AtomicU32::new(0);
@@ -88,9 +103,19 @@ pub fn fail(cause: impl Display) {
     if end_recording() {
         let text = format!("the recording stopped early: {cause}");
         warn(format_args!("{text}; the program goes on"));
+        report(Progress::Explained, b"");
         notice(text);
         flush::wake_writer();
     }
+}
+
+pub fn note_mpi_library() {
+    HAS_MPI.store(true, Relaxed);
+}
+
+/// Whether an MPI library is loaded, so that the process is likely to get a rank.
+pub fn has_mpi() -> bool {
+    HAS_MPI.load(Relaxed)
 }
 
 pub fn has_writer() -> bool {
@@ -102,12 +127,8 @@ pub fn has_writer() -> bool {
 pub fn start() -> bool {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
-        let Origin { settings, launcher, .. } = &*ORIGIN;
+        let settings = &ORIGIN.settings;
         settings.problems.iter().for_each(warn_for_all_ranks);
-        if launcher.as_ref().is_some_and(|launcher| !settings.records_rank(launcher.rank)) {
-            end_recording();
-            return;
-        }
         std::panic::set_hook(Box::new(|panic| fail(panic.to_string().replace('\n', " "))));
         let (sender, receiver) = crossbeam_channel::unbounded();
         WRITER.get_or_init(|| sender);
@@ -172,9 +193,15 @@ impl SingleNotice {
     }
 }
 
+/// Tells `record`, if it listens on this host. It may be called after `vfork`.
+pub fn report(progress: Progress, name: &[u8]) {
+    ORIGIN.listener.iter().for_each(|listener| uncancelled(|| listener.send(progress, name)));
+}
+
 pub fn warn(message: impl Display) {
     // One write, so that the lines of several ranks do not mix.
-    let _ = uncancelled(|| std::io::stderr().write_all(format!("rankline: warning: {message}\n").as_bytes()));
+    let line = format!("rankline: warning: {message}\n");
+    uncancelled(|| signals::without_signal_for_failure(|| std::io::stderr().write_all(line.as_bytes())));
 }
 
 /// For what every rank finds alike: only the first recorded rank speaks.
@@ -186,12 +213,11 @@ pub fn warn_for_all_ranks(message: impl Display) {
 
 /// For what one host may find and another not, such as a folder that is not mounted.
 pub fn warn_for_this_host(message: impl Display) {
-    if is_first_recorded_rank() || ORIGIN.launcher.as_ref().is_some_and(|launcher| launcher.is_first_on_host) {
+    if is_first_recorded_rank() || LAUNCHER.as_ref().is_some_and(|launcher| launcher.is_first_on_host) {
         warn(message);
     }
 }
 
 fn is_first_recorded_rank() -> bool {
-    let first = ORIGIN.settings.ranks.as_ref().map_or(0, |ranks| ranks.first());
-    ORIGIN.launcher.as_ref().is_none_or(|launcher| launcher.rank == first)
+    LAUNCHER.as_ref().is_none_or(|launcher| launcher.is_typed || launcher.speaks(ORIGIN.settings.ranks.as_ref()))
 }

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use libc::*;
 use rankline_trace_format::EndingKind;
 
-use crate::binding::{Arguments, Binding, Interception, Outcome};
+use crate::binding::{Arguments, Binding, Definer, Interception, Outcome};
 use crate::signal_stack::has_overflowed;
 use crate::{flush, process, sampling, system};
 
@@ -41,6 +41,8 @@ unsafe impl Sync for Actions {}
 // SAFETY: all zeros is the default action.
 static ACTIONS: Actions = Actions { holder: AtomicUsize::new(0), chosen: UnsafeCell::new(unsafe { zeroed() }) };
 static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+/// The executable has its own `sigaction`, as with Clang's sanitizers. It would show the program our handlers.
+static MISSES_CHANGES: AtomicBool = AtomicBool::new(false);
 
 /// Returns the earlier mask. It asks the kernel, because a sanitizer may stand between the tracer and the C library.
 pub fn change_mask(how: c_int, set: &sigset_t) -> sigset_t {
@@ -66,6 +68,23 @@ pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
     let result = work();
     change_mask(SIG_SETMASK, &before);
     result
+}
+
+/// For a write of the tracer's own. A closed pipe or a file at `ulimit -f` would end the program.
+pub fn without_signal_for_failure(write: impl FnOnce() -> std::io::Result<()>) {
+    with_signals_blocked(|| {
+        let signal = match write().map_err(|error| error.raw_os_error()) {
+            Err(Some(EPIPE)) => SIGPIPE,
+            Err(Some(EFBIG)) => SIGXFSZ,
+            _ => return,
+        };
+        // SAFETY: the set and the time are valid.
+        unsafe {
+            let mut set = zeroed();
+            sigaddset(&mut set, signal);
+            sigtimedwait(&set, std::ptr::null_mut(), &zeroed());
+        }
+    });
 }
 
 /// A spin lock is safe in a handler, because its holder cannot be interrupted.
@@ -126,7 +145,17 @@ fn stand_in(signal: c_int, chosen: &mut sigaction) {
     }
 }
 
+pub fn intercept(definer: &mut Definer) {
+    if definer.object.path.is_empty() && definer.symbols.defines(c"sigaction") {
+        MISSES_CHANGES.store(true, Relaxed);
+    }
+    definer.intercept_c_library(INTERCEPTED);
+}
+
 pub fn watch() {
+    if MISSES_CHANGES.load(Relaxed) {
+        return;
+    }
     IS_WATCHING.store(true, Relaxed);
     watched().for_each(|signal| with_chosen(signal, |chosen| stand_in(signal, chosen)));
 }
@@ -240,7 +269,7 @@ extern "C-unwind" fn change_handler(call: Arguments, binding: &'static Binding) 
     change(call, binding, |earlier, chosen| if earlier == our_handler() { chosen.sa_sigaction } else { earlier })
 }
 
-pub static INTERCEPTED: &[Interception] = &[
+static INTERCEPTED: &[Interception] = &[
     Interception::new(c"sigaction", change_action),
     Interception::new(c"signal", change_handler),
     Interception::new(c"bsd_signal", change_handler),

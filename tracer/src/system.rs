@@ -29,6 +29,15 @@ pub fn this_thread() -> usize {
     unsafe { libc::pthread_self() as usize }
 }
 
+/// The C library's `environ`, which is null until that has started.
+pub fn environment() -> *const *const libc::c_char {
+    unsafe extern "C" {
+        static mut environ: *const *const libc::c_char;
+    }
+    // SAFETY: only the pointer is read.
+    unsafe { environ }
+}
+
 pub fn errno_location() -> *mut i32 {
     // SAFETY: always valid to call.
     unsafe { libc::__errno_location() }

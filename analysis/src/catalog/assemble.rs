@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rankline_trace_format::*;
 use rustc_hash::FxHashMap;
 
+use super::node_names::NodeNames;
 use super::roster::roster;
 use super::sites::SiteResolver;
 use super::streams::{Shelf, Stream};
@@ -27,8 +28,10 @@ pub(super) fn assemble(survey: Survey, files: &TraceFiles) -> (Catalog, Vec<Shel
     };
     let roster = roster(survey.processes, files, &mut losses);
     let mut assembler = Assembler::new(SiteResolver::new(files, survey.locations), survey.lists);
+    let nodes = NodeNames::of(roster.ranks.iter().map(|(_, process)| process));
     for (rank, process) in roster.ranks {
-        assembler.add(rank, process);
+        let node = nodes.name_of(&process);
+        assembler.add(rank, process, node);
     }
     losses.lost_events = assembler.lost_events;
     losses.damaged_ranks = assembler.damaged_ranks.into_iter().collect();
@@ -103,7 +106,8 @@ impl Assembler {
         }
     }
 
-    fn add(&mut self, rank: Rank, seen: SeenProcess) {
+    /// A host goes by the scheduler's name for it, `node`, as that is the one that users can act on.
+    fn add(&mut self, rank: Rank, seen: SeenProcess, node: Option<String>) {
         let streams = &seen.streams;
         let sum = |of: fn(&Stream) -> u64| streams.iter().map(of).fold(0, u64::saturating_add);
         let (written, present) = (sum(|stream| stream.events_written), sum(|stream| stream.events));
@@ -168,7 +172,7 @@ impl Assembler {
         }
         let process = Process {
             rank,
-            host: self.hosts.number(identity.host.clone()),
+            host: self.hosts.number(node.unwrap_or_else(|| identity.host.clone())),
             pid: identity.pid,
             binding: self.bindings.number(seen.property(CORES).unwrap_or_default().into()),
             core_wait: seen.property(CORE_WAIT).and_then(|value| value.parse().ok()).map(Nanos),

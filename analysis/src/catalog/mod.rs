@@ -6,6 +6,7 @@ mod compile;
 mod debug_info;
 mod frames;
 mod id_map;
+mod node_names;
 mod roster;
 mod sites;
 mod streams;

@@ -61,7 +61,11 @@ pub(super) fn roster(mut processes: Vec<SeenProcess>, files: &TraceFiles, losses
     claims.sort_by_key(|(claim, process)| {
         (claim.as_ref().map(|claim| (claim.rank, claim.provisional)), process.first_sample.wall_ns, process.id)
     });
-    let stated_size = claims.iter().filter_map(|(claim, _)| Some(claim.as_ref()?.world_size)).max();
+    let sizes = claims
+        .iter()
+        .filter_map(|(claim, _)| claim.as_ref())
+        .map(|it| (!it.provisional && it.world_size > 0, it.world_size));
+    let stated_size = sizes.max().map(|(_, size)| size);
 
     let mut ranks: Vec<(Rank, SeenProcess)> = Vec::with_capacity(claims.len());
     for (claim, process) in claims {

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::{Mpi, Scratch, is_available, is_root, project_path, rankline_path, skip};
+use crate::{Mpi, Scratch, is_available, may_act_as_root, project_path, rankline_path};
 
 #[derive(Clone, Copy)]
 pub enum Cluster {
@@ -19,10 +19,7 @@ impl Cluster {
             Self::Slurm => &["ip", "munged", "slurmctld", "slurmd", "sbatch"],
             Self::Hosts => &["ip"],
         };
-        if !is_root() {
-            skip("root's right to make namespaces");
-        }
-        is_root() && tools.iter().all(is_available)
+        may_act_as_root() && tools.iter().all(is_available)
     }
 
     /// Runs `script` like [`Scratch::shell`], on the first node.

@@ -41,6 +41,14 @@ fn skip(missing: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "SKIPPED {test}: {missing} is missing");
 }
 
+/// If not, the test says that it is skipped.
+pub fn may_act_as_root() -> bool {
+    if !is_root() {
+        skip("root's right to make namespaces and change users");
+    }
+    is_root()
+}
+
 fn is_root() -> bool {
     use std::os::unix::fs::MetadataExt;
     std::fs::metadata("/proc/self").is_ok_and(|process| process.uid() == 0)

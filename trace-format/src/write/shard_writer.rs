@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::stream_encoder::StreamEncoder;
 use crate::definition::{Definition, EndingDefinition};
 use crate::event::Event;
-use crate::header::{ChunkHeader, ChunkKind, ClockSample, HEADER_LEN, MAX_RAW_LEN};
+use crate::header::{ChunkHeader, ChunkKind, ClockSample, HEADER_LEN, MAX_RAW_LEN, copy_to_run};
 use crate::ids::{ProcessId, RunId, ThreadId, Ticks};
 use crate::kinds::EndingKind;
 
@@ -51,6 +51,12 @@ impl<W: Write> ShardWriter<W> {
 
     pub fn output(&mut self) -> &mut W {
         &mut self.output
+    }
+
+    /// Later chunks belong to `run`. [`copy_to_run`] does the same for those that are written.
+    pub fn set_run(&mut self, run: RunId) -> io::Result<()> {
+        self.run = run;
+        copy_to_run(run, std::mem::take(&mut self.copies).as_slice(), &mut self.copies)
     }
 
     pub fn into_output(self) -> W {

@@ -7,5 +7,8 @@
 mod objects;
 mod symbols;
 
-pub use objects::{LoadCounts, LoadedObject, first_object, object_at, own_addresses, visit_objects, with_all_objects};
+pub use objects::{
+    LoadCounts, LoadedObject, first_object, object_at, own_addresses, thread_local_bytes, visit_objects,
+    with_all_objects,
+};
 pub use symbols::{Definition, Reference, Symbols};

@@ -29,6 +29,10 @@ impl LoadedObject<'_> {
         })
     }
 
+    pub fn is_code_at(&self, address: usize) -> bool {
+        self.segments_of(PT_LOAD).any(|(range, flags)| flags & PF_X != 0 && range.contains(&address))
+    }
+
     /// The `PROT_*` bits that the loader left on the page that holds `address`.
     pub fn protection_at(&self, address: usize, page_size: usize) -> Option<c_int> {
         let page = |address: usize| address / page_size;
@@ -110,7 +114,7 @@ pub fn with_all_objects(work: impl FnOnce(&[LoadedObject])) {
 }
 
 /// The first thing that `describe` makes of an object, in the order of loading.
-pub fn first_object<T>(describe: impl Fn(&LoadedObject) -> Option<T>) -> Option<T> {
+pub fn first_object<T>(mut describe: impl FnMut(&LoadedObject) -> Option<T>) -> Option<T> {
     let mut found = None;
     visit_objects(|object| {
         found = describe(object);
@@ -120,11 +124,22 @@ pub fn first_object<T>(describe: impl Fn(&LoadedObject) -> Option<T>) -> Option<
 }
 
 /// What `describe` makes of the object that holds `address`.
-pub fn object_at<T>(address: usize, describe: impl Fn(&LoadedObject) -> T) -> Option<T> {
+pub fn object_at<T>(address: usize, mut describe: impl FnMut(&LoadedObject) -> T) -> Option<T> {
     first_object(|object| object.addresses().contains(&address).then(|| describe(object)))
 }
 
 /// The addresses of the object that this code is linked into.
 pub fn own_addresses() -> Range<usize> {
     object_at(own_addresses as *const () as usize, |object| object.addresses()).unwrap_or(0..0)
+}
+
+/// The most that the thread-local variables of all objects take for one thread.
+pub fn thread_local_bytes() -> usize {
+    let mut bytes = 0;
+    visit_objects(|object| {
+        let segments = object.segments.iter().filter(|segment| segment.p_type == libc::PT_TLS);
+        bytes += segments.map(|segment| (segment.p_memsz + segment.p_align) as usize).sum::<usize>();
+        ControlFlow::Continue(())
+    });
+    bytes
 }

@@ -4,7 +4,7 @@
 //! its own id, as all of its processes do.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -15,36 +15,49 @@ const EXTENSION: &str = ".rankline";
 /// Bounds the search where a launcher gives every launch the same id.
 const MAX_ATTEMPTS: u32 = 1000;
 
-/// A new shard in a folder that its run owns.
-pub struct Claim {
+/// A folder that a run owns, and what the process has made there.
+pub struct Claim<T> {
     pub folder: PathBuf,
     pub run: u64,
-    pub shard: File,
+    pub shard: T,
     /// This process took the folder, so it is the one to tell the user.
     pub is_first: bool,
 }
 
-/// Creates `shard` in `wanted`, or in a folder near it if that holds something else.
-pub fn claim(wanted: &Path, mut run: u64, record_id: Option<u64>, shard: &Path) -> io::Result<Claim> {
+/// Has `enter` create a shard in `wanted`, or in a folder near it if that holds something else. `enter` gives `None`
+/// where it finds an earlier run with the same id.
+pub fn claim<T>(
+    wanted: &Path,
+    mut run: u64,
+    record_id: Option<u64>,
+    enter: impl Fn(&Path) -> io::Result<Option<T>>,
+) -> io::Result<Claim<T>> {
     for attempt in 0..MAX_ATTEMPTS {
         let folder = if attempt == 0 { wanted.into() } else { near(wanted, run) };
         match take(&folder, &format!("{run:016x} {:016x}\n", record_id.unwrap_or(0)))? {
             None if attempt == 0 => continue,
             None => {}
             Some(is_first) => {
-                if let Some(group) = shard.parent().filter(|group| *group != Path::new("")) {
-                    fs::create_dir_all(folder.join(group))?;
-                }
-                match File::create_new(folder.join(shard)) {
-                    Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-                    shard => return Ok(Claim { shard: shard?, folder, run, is_first }),
+                if let Some(shard) = enter(&folder)? {
+                    return Ok(Claim { shard, folder, run, is_first });
                 }
             }
         }
-        // An earlier launch had the same id. Every rank of this one finds that out and derives the same new id.
+        // An earlier run had the same id. Every rank of this one finds that out and derives the same new id.
         run = shared_hash(run);
     }
     Err(io::Error::other("every name that was tried beside it is taken"))
+}
+
+/// `None` if it exists.
+pub fn create_shard(folder: &Path, shard: &Path) -> io::Result<Option<File>> {
+    if let Some(group) = shard.parent().filter(|group| *group != Path::new("")) {
+        fs::create_dir_all(folder.join(group))?;
+    }
+    match File::create_new(folder.join(shard)) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(None),
+        shard => shard.map(Some),
+    }
 }
 
 /// `wanted`'s name without the extension.
@@ -97,7 +110,9 @@ fn take(folder: &Path, claim: &str) -> io::Result<Option<bool>> {
     }
     // Its maker may not have filled it yet.
     for _ in 0..500 {
-        match fs::read(&path) {
+        // Not `fs::read`, which asks the metadata server for the size.
+        let mut found = Vec::new();
+        match File::open(&path).and_then(|file| file.take(u64::MAX).read_to_end(&mut found)).map(|_| found) {
             Ok(found) if found.is_empty() => std::thread::sleep(Duration::from_millis(10)),
             found => return Ok(found.is_ok_and(|found| found == claim.as_bytes()).then_some(false)),
         }
@@ -122,11 +137,15 @@ pub fn recorded_by(wanted: &Path, record_id: u64) -> Vec<PathBuf> {
 mod tests {
     use super::*;
 
+    fn claim(wanted: &Path, run: u64, record_id: Option<u64>, shard: &Path) -> io::Result<Claim<File>> {
+        super::claim(wanted, run, record_id, |folder| create_shard(folder, shard))
+    }
+
     #[test]
     fn runs_that_start_together_get_a_folder_each() {
         let scratch = tempfile::tempdir().unwrap();
         let wanted = &scratch.path().join("new/t.rankline");
-        let claims: Vec<Claim> = std::thread::scope(|scope| {
+        let claims: Vec<_> = std::thread::scope(|scope| {
             let start = |n: u64| scope.spawn(move || claim(wanted, n % 3, Some(5), n.to_string().as_ref()).unwrap());
             (0..24).map(start).collect::<Vec<_>>().into_iter().map(|thread| thread.join().unwrap()).collect()
         });

@@ -4,11 +4,12 @@
 pub mod counters;
 pub mod folder;
 mod launcher;
+pub mod progress;
 pub mod settings;
 
 use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher, RandomState};
 
-pub use launcher::Launcher;
+pub use launcher::{LaunchVariables, Launcher};
 
 /// A hash that all processes of a run agree on, as they load the same library.
 pub fn shared_hash(value: impl Hash) -> u64 {

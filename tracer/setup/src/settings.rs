@@ -24,6 +24,10 @@ pub const COUNTERS: &str = "RANKLINE_COUNTERS";
 pub const PROGRAM: &str = "RANKLINE_PROGRAM";
 /// Set by the command, not by users: tells the processes of one `record` from those of the next.
 pub const RECORD_ID: &str = "RANKLINE_RECORD_ID";
+/// The same for a `record` inside a launcher, which each task runs for itself.
+pub const TASK_RECORD_ID: &str = "RANKLINE_TASK_RECORD_ID";
+/// Set by the command, not by users: where it listens for [`crate::progress`].
+pub const LISTENER: &str = "RANKLINE_LISTENER";
 
 /// Just over the tick of most kernels, which look at a CPU timer no more often.
 const DEFAULT_SAMPLE_PERIOD: Duration = Duration::from_millis(5);
@@ -45,6 +49,7 @@ pub struct Settings {
     pub counters: Vec<String>,
     pub program: Option<PathBuf>,
     pub record_id: Option<u64>,
+    pub task_record_id: Option<u64>,
     /// A message for each variable that was ignored. A typing error must not cost a queued job its run.
     pub problems: Vec<String>,
 }
@@ -72,6 +77,7 @@ impl Settings {
             counters: read(COUNTERS, counters::parse_list, &mut problems).unwrap_or_default(),
             program: std::env::var_os(PROGRAM).map(Into::into),
             record_id: variable(RECORD_ID).and_then(|id| id.parse().ok()),
+            task_record_id: variable(TASK_RECORD_ID).and_then(|id| id.parse().ok()),
             problems,
         }
     }

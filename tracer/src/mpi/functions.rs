@@ -14,6 +14,7 @@ use super::lifecycle::{Abort, Control, Finalise, Initialise};
 use super::one_sided::{CreateWindow, FreeWindow, NameWindow, Synchronise, Transfer, Whom};
 use super::point_to_point::{Partitioned, PostReceive, Probe, Receive, ReceiveMatched, Send, SendReceive};
 use super::providers::Provider;
+use super::spawn::Spawn;
 use super::{Function, Plain, Poll, handle};
 use crate::binding::{Interception, symbol};
 
@@ -189,8 +190,8 @@ functions! {
     Function "Intercomm_create_from_groups" => Create = Create(Origin::Label(4), 7);
     Function "Intercomm_create" => Create = Create(Origin::TwoSides(0), 5);
     Function "Comm_accept" "Comm_connect" => Create = Create(Origin::TwoSides(3), 4);
-    Function "Comm_spawn" => Create = Create(Origin::TwoSides(5), 6);
-    Function "Comm_spawn_multiple" => Create = Create(Origin::TwoSides(6), 7);
+    Function "Comm_spawn" => Spawn = Spawn::One;
+    Function "Comm_spawn_multiple" => Spawn = Spawn::Multiple;
     Function "Comm_join" => Create = Create(Origin::Socket, 1);
     Function "Comm_free" "Comm_disconnect" => Destroy = Destroy;
     Function "Comm_set_name" => SetName = SetName;

@@ -16,6 +16,7 @@ mod providers;
 mod request_ids;
 mod request_table;
 mod requests;
+mod spawn;
 mod tables;
 
 use std::sync::OnceLock;
@@ -36,6 +37,9 @@ use crate::thread::{self, Thread};
 trait Handler: Sync + 'static {
     /// What `before` hands to `after`.
     type State: Default;
+
+    /// May change the arguments. It runs even in a process that does not record.
+    fn amend(&self, _mpi: &Library, _arguments: Arguments) {}
 
     /// Runs first, even if the call is not going to be recorded.
     fn announce(&self, _arguments: Arguments) {}
@@ -236,6 +240,7 @@ fn record<H: Handler, const IS_FOLLOWED: bool>(
 ) -> Outcome {
     let function = binding.details;
     let Function { handler, is_large, .. } = function;
+    handler.amend(mpi, arguments);
     let at_edge = || {
         if IS_FOLLOWED {
             handler.at_edge(arguments);

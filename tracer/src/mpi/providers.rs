@@ -1,12 +1,12 @@
 //! The objects that define MPI's functions: MPI libraries, profiling tools in front of them, and serial stand-ins.
 
-use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rankline_loader::{LoadedObject, Symbols};
 use rankline_mpi_abi::Library;
+use rankline_setup::progress::Progress;
 
 use super::functions;
 use crate::binding::{Arguments, Definer, Outcome};
@@ -23,7 +23,7 @@ static FIRST: OnceLock<Option<usize>> = OnceLock::new();
 pub struct Provider {
     /// Those of the object whose code serves the calls in the end.
     symbols: Symbols,
-    path: PathBuf,
+    path: String,
     standing: OnceLock<Standing>,
 }
 
@@ -39,6 +39,7 @@ pub enum Standing {
 pub fn intercept(definer: &mut Definer) {
     let (object, symbols) = (definer.object, definer.symbols);
     if Library::is_in(symbols) {
+        process::note_mpi_library();
         definer.intercept(Provider::new(object, symbols), functions::all().flatten());
     } else if let Some((library, its_symbols)) = library_behind_tool(definer) {
         // What the tool then asks of the library is its own business, and not the program's.
@@ -62,7 +63,7 @@ fn library_behind_tool<'a>(definer: &Definer<'a>) -> Option<(&'a LoadedObject<'a
 
 impl Provider {
     fn new(object: &LoadedObject, symbols: Symbols) -> &'static Self {
-        let path = object.path.to_string_lossy().into_owned().into();
+        let path = object.path.to_string_lossy().into_owned();
         Box::leak(Box::new(Self { symbols, path, standing: OnceLock::new() }))
     }
 
@@ -90,13 +91,19 @@ impl Provider {
             return Outcome::passing_on_to(definition);
         }
         let result = call.call(definition);
-        if FIRST.get().is_none() && self.symbols.defines(c"PMPI_Init") && !HAS_WARNED.swap(true, Relaxed) {
-            let path = self.path.display();
+        if FIRST.get().is_none() && !HAS_WARNED.load(Relaxed) {
             system::keeping_errno(|| {
+                // Stand-ins are no news, unless nothing else is recorded.
+                if !self.symbols.defines(c"PMPI_Init") {
+                    return process::report(Progress::StandIns, self.path.as_bytes());
+                }
+                HAS_WARNED.store(true, Relaxed);
                 process::warn_for_all_ranks(format_args!(
-                    "{path} is not an MPI library that Rankline knows (Open MPI, the MPICH family or the standard \
-                     ABI), so its calls run untraced"
+                    "{} is not an MPI library that Rankline knows (Open MPI, the MPICH family or the standard ABI), so \
+                     its calls run untraced",
+                    self.path
                 ));
+                process::report(Progress::Explained, b"");
             });
         }
         Outcome::returning(result)

@@ -8,10 +8,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rankline_loader::{Symbols, first_object};
+use rankline_setup::progress::Progress;
 
 use super::{ompt, runtime};
 use crate::binding::{Arguments, Binding, Definer, Interception, Outcome};
-use crate::{process, system};
+use crate::{process, sanitizer, system};
 
 const START_TOOL: &CStr = c"ompt_start_tool";
 
@@ -25,13 +26,9 @@ fn is_tool(symbols: Symbols) -> bool {
     symbols.defines(START_TOOL) && !runtime::has_ompt(symbols)
 }
 
-fn is_any_object(is_it: impl Fn(Symbols) -> bool) -> bool {
-    first_object(|object| Symbols::of(object).filter(|&symbols| is_it(symbols))).is_some()
-}
-
 /// Whether a search with `RTLD_NEXT` is a runtime's, and would find no tool.
 pub fn is_asking_for_tool(name: &CStr) -> bool {
-    name == START_TOOL && !is_any_object(is_tool)
+    name == START_TOOL && first_object(|object| Symbols::of(object).filter(|&symbols| is_tool(symbols))).is_none()
 }
 
 /// The address of the tracer's `ompt_start_tool`.
@@ -44,7 +41,7 @@ extern "C" fn start_unless_another_follows() -> usize {
         // The runtime tries these next. Without Archer, ThreadSanitizer reports races that are none.
         if std::env::var_os("OMP_TOOL_LIBRARIES").is_some_and(|libraries| !libraries.is_empty()) {
             give_way("the tool in OMP_TOOL_LIBRARIES");
-        } else if is_any_object(|symbols| symbols.defines(c"__tsan_init")) {
+        } else if sanitizer::checks_threads() {
             give_way("ThreadSanitizer");
         } else {
             return ompt::start_tool();
@@ -71,5 +68,6 @@ fn give_way(to: &str) {
         process::warn_for_all_ranks(format_args!(
             "OpenMP constructs are not recorded, as the runtime reports to one tool only and {to} comes first"
         ));
+        process::report(Progress::Explained, b"");
     }
 }

@@ -1,13 +1,14 @@
 //! Which run a process belongs to, which rank it is, and what else the trace keeps about it.
 
 use std::fs;
-use std::path::PathBuf;
 
-use rankline_setup::{random_id, settings, shared_hash};
+use rankline_setup::progress::Progress;
+use rankline_setup::{Launcher, random_id, shared_hash};
 use rankline_trace_format::*;
 
+use super::seat::{self, Seat};
 use crate::clock;
-use crate::process::ORIGIN;
+use crate::process::{self, LAUNCHER, ORIGIN};
 
 pub struct Identity {
     pub process: ProcessId,
@@ -15,8 +16,10 @@ pub struct Identity {
     /// This process's share of the size budget.
     pub budget: Option<u64>,
     tick_source: &'static str,
-    rank: Option<Rank>,
-    job: Option<String>,
+    pub is_starting_mpi: bool,
+    pub has_ended: bool,
+    /// The rank and the size of the world, as MPI has them.
+    place: Option<(Rank, u32)>,
     /// At the start, or at the end of `MPI_Init`.
     earlier_core_wait_ns: Option<u64>,
 }
@@ -50,35 +53,54 @@ fn property(name: &str, value: impl ToString) -> Definition {
     PropertyDefinition { name: name.into(), value: value.to_string() }.into()
 }
 
+/// The launcher, unless the process is alone in a terminal that belongs to a launch. MPI may yet say that it is not.
+fn peers(place: Option<(Rank, u32)>) -> Option<&'static Launcher> {
+    LAUNCHER.as_ref().filter(|_| !is_typed() || place.is_some_and(|(_, world_size)| world_size > 1))
+}
+
+/// `record` sets both ids alike when it is typed into such a terminal.
+fn is_typed() -> bool {
+    let settings = &ORIGIN.settings;
+    let has_typed_record = settings.record_id.is_some() && settings.record_id == settings.task_record_id;
+    has_typed_record && LAUNCHER.as_ref().is_some_and(|launcher| launcher.is_typed)
+}
+
 impl Identity {
     pub fn new() -> Self {
         let tick_source = clock::choose();
         Self {
-            process: ProcessId(random_id()),
+            process: seat::process_id(ORIGIN.settings.task_record_id, random_id()),
             first_sample: clock::sample(),
-            budget: share_of_budget(ORIGIN.launcher.as_ref().and_then(|launcher| launcher.size).unwrap_or(1)),
+            budget: share_of_budget(peers(None).and_then(|launcher| launcher.size).unwrap_or(1)),
             tick_source,
-            rank: None,
-            job: settings::job_id(),
+            is_starting_mpi: false,
+            has_ended: false,
+            place: None,
             earlier_core_wait_ns: core_wait_ns(),
         }
     }
 
-    pub fn rank(&self) -> Option<Rank> {
-        self.rank
+    fn launcher_rank(&self) -> Option<Rank> {
+        peers(self.place).map(|launcher| Rank(launcher.rank))
     }
 
-    fn launcher_rank() -> Option<Rank> {
-        ORIGIN.launcher.as_ref().map(|launcher| Rank(launcher.rank))
+    /// Whether `--ranks` names it, by the best that is known so far.
+    pub fn is_chosen(&self) -> bool {
+        let rank = self.place.map(|(rank, _)| rank).or(self.launcher_rank());
+        rank.is_none_or(|rank| ORIGIN.settings.records_rank(rank.0))
     }
 
-    pub fn trust_launcher(&mut self) {
-        self.rank = self.rank.or(Self::launcher_rank());
+    pub fn is_left_out(&self) -> bool {
+        self.place.is_some() && !self.is_chosen()
     }
 
     /// Returns what there is to define.
     pub fn set_rank(&mut self, rank: Rank, world_size: u32) -> impl Iterator<Item = Definition> + use<> {
-        self.rank = Some(rank);
+        self.place = Some((rank, world_size));
+        process::report(Progress::Recording, b"");
+        if let Some(ranks) = ORIGIN.settings.ranks.as_ref().filter(|ranks| rank.0 == 0 && ranks.first() >= world_size) {
+            process::warn(format_args!("--ranks {ranks} names none of the {world_size}, so nothing is recorded"));
+        }
         self.budget = share_of_budget(world_size);
         self.earlier_core_wait_ns = core_wait_ns();
         // Some libraries bind the process in MPI_Init.
@@ -89,15 +111,26 @@ impl Identity {
         Some(property("core_wait_ns", core_wait_ns()?.saturating_sub(self.earlier_core_wait_ns?)))
     }
 
+    /// That of a `record` around the whole run.
+    pub fn record_id(&self) -> Option<u64> {
+        ORIGIN.settings.record_id.filter(|_| !is_typed() || peers(self.place).is_none())
+    }
+
     pub fn run(&self) -> u64 {
-        match (&ORIGIN.launcher, ORIGIN.settings.record_id) {
-            (None, None) => self.process.0,
-            (launcher, record) => shared_hash((launcher.as_ref().map(|launcher| launcher.launch_id()), record)),
+        match (peers(self.place), self.record_id()) {
+            (None, None) => ORIGIN.settings.task_record_id.unwrap_or(self.process.0),
+            (launcher, record) => shared_hash((launcher.map(|launcher| launcher.launch_id), record)),
         }
     }
 
-    pub fn shard_path(&self) -> PathBuf {
-        self.rank.map_or_else(|| process_shard_path(self.process, Self::launcher_rank()), rank_shard_path)
+    pub fn seat(&self) -> Seat {
+        let own_task = self.launcher_rank().filter(|_| ORIGIN.settings.task_record_id.is_some());
+        match (self.place, own_task) {
+            // If MPI disagrees, the launcher's number may be that of every task.
+            (Some((rank, _)), _) => Seat::Rank(rank, own_task.filter(|&task| task == rank)),
+            (None, Some(task)) if !self.is_starting_mpi && (self.has_ended || !process::has_mpi()) => Seat::Task(task),
+            _ => Seat::Undecided(self.launcher_rank()),
+        }
     }
 
     pub fn definitions(&self) -> Vec<Definition> {
@@ -112,11 +145,12 @@ impl Identity {
             command: words.map(|word| String::from_utf8_lossy(word).into()).collect(),
         };
         let mut definitions = vec![process.into()];
-        definitions.extend(ORIGIN.launcher.as_ref().map(|launcher| {
+        definitions.extend(peers(self.place).map(|launcher| {
             RankDefinition { rank: Rank(launcher.rank), world_size: launcher.size.unwrap_or(0), provisional: true }
                 .into()
         }));
-        definitions.extend(self.job.as_ref().map(|job| property("job", job)));
+        definitions.extend(ORIGIN.job.as_ref().map(|job| property("job", job)));
+        definitions.extend(ORIGIN.launch_variables.node_name().map(|node| property("node", node)));
         definitions.extend(core_binding());
         if let Some(ranks) = &ORIGIN.settings.ranks {
             let text =

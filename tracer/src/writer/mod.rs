@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod identity;
+mod seat;
 mod shard;
 mod source;
 mod stacks;
@@ -35,6 +36,9 @@ const WORDS_PER_TURN: u64 = 32768;
 /// The same under a size budget, which is checked between turns.
 const WORDS_PER_BUDGETED_TURN: u64 = 256;
 
+/// Not the default, which is all of `ulimit -s` and would count against the program's `ulimit -v`.
+const STACK_BYTES: usize = 256 << 10;
+
 /// A process with no event and less sampled time is a wrapper such as `env` or `time`, and leaves no file.
 const LEAST_SAMPLED_TIME: Duration = Duration::from_millis(50);
 
@@ -45,7 +49,7 @@ pub enum Message {
         thread: ThreadId,
         tally: &'static Tally,
     },
-    /// The process has called `MPI_Init`, so it is the rank that the launcher says and no child of it.
+    /// The process has called `MPI_Init`, so its rank is about to be known.
     InitialisingMpi,
     Rank {
         rank: Rank,
@@ -70,7 +74,7 @@ pub struct Writer {
     messages: Receiver<Message>,
     identity: Identity,
     sources: Vec<Source>,
-    /// Opened as late as possible, as its name should hold the rank.
+    /// Opened as late as possible, which often spares it a move when the rank is known.
     shard: Option<Shard>,
     unwritten: Vec<Definition>,
     stacks: Stacks,
@@ -118,13 +122,18 @@ impl Writer {
             std::ptr::null_mut()
         }
         let (writer, mut thread) = (Box::into_raw(Box::new(self)), 0);
+        // The C library takes every object's thread-local variables out of the stack.
+        let stack_bytes = STACK_BYTES + rankline_loader::thread_local_bytes();
         // The program's signals must go to the program's threads.
-        // SAFETY: `start` takes the pointer as the type that it has, and only a thread that exists is detached.
+        // SAFETY: `start` takes the pointer as the type that it has, and the attributes are initialised.
         signals::with_signals_blocked(|| unsafe {
-            match libc::pthread_create(&mut thread, std::ptr::null(), start, writer.cast()) {
-                0 => Ok(_ = libc::pthread_detach(thread)),
-                code => Err(io::Error::from_raw_os_error(code)),
-            }
+            let mut attributes = std::mem::zeroed();
+            libc::pthread_attr_init(&mut attributes);
+            libc::pthread_attr_setdetachstate(&mut attributes, libc::PTHREAD_CREATE_DETACHED);
+            libc::pthread_attr_setstacksize(&mut attributes, stack_bytes);
+            let code = libc::pthread_create(&mut thread, &attributes, start, writer.cast());
+            libc::pthread_attr_destroy(&mut attributes);
+            if code == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(code)) }
         })
     }
 
@@ -153,11 +162,12 @@ impl Writer {
     }
 
     fn work(&mut self) -> Result<(), Stop> {
+        if allocator::has_run_out() {
+            process::fail("there is no memory left for it; see `ulimit -v`");
+        }
         let (request, has_failed) = (Request::pending(), process::is_over());
         self.read_messages();
-        if self.identity.rank().is_some_and(|rank| !ORIGIN.settings.records_rank(rank.0)) {
-            return Err(Stop::Done);
-        }
+        self.stop_if_left_out()?;
         let is_due = clock::monotonic() >= self.next_flush;
         let last_ending = match &request {
             _ if has_failed => Some((EndingKind::Failed, 0)),
@@ -165,6 +175,7 @@ impl Writer {
             _ => (is_due && endings::is_only_the_writer_left()).then_some((EndingKind::Exited, 0)),
         };
         let ending = last_ending.or(request.as_ref().map(|request| (request.kind, request.code)));
+        self.identity.has_ended = last_ending.is_some();
         let is_first = self.shard.is_none();
         self.look(is_due || ending.is_some(), ending.is_some());
         if is_first && !self.is_worth_a_file(is_due || ending.is_some()) {
@@ -180,6 +191,17 @@ impl Writer {
         }
         if let Some(request) = request {
             request.mark_served();
+        }
+        Ok(())
+    }
+
+    /// For a rank that `--ranks` does not name.
+    fn stop_if_left_out(&mut self) -> Result<(), Stop> {
+        let file = self.shard.as_mut().map(Shard::output);
+        if self.identity.is_left_out() || !self.identity.is_chosen() && file.as_ref().is_some_and(|file| file.is_full())
+        {
+            file.into_iter().for_each(ShardFile::remove);
+            return Err(Stop::Done);
         }
         Ok(())
     }
@@ -201,7 +223,7 @@ impl Writer {
         let words: u64 = self.sources.iter().map(Source::published).sum();
         let sampled = Duration::from_nanos(self.sources.iter().map(Source::sampled_ns).sum());
         !sampling::is_on()
-            || self.identity.rank().is_some()
+            || self.identity.is_starting_mpi
             || words >= WORDS_PER_TURN / 2
             || is_due && (words > 0 || sampled >= LEAST_SAMPLED_TIME)
     }
@@ -218,7 +240,7 @@ impl Writer {
                         .filter(|source| source.thread() == thread)
                         .for_each(|source| source.watch(tally));
                 }
-                Message::InitialisingMpi => self.identity.trust_launcher(),
+                Message::InitialisingMpi => self.identity.is_starting_mpi = true,
                 Message::Rank { rank, world_size } => self.unwritten.extend(self.identity.set_rank(rank, world_size)),
             }
         }
@@ -228,10 +250,12 @@ impl Writer {
     fn drain(&mut self) -> Result<(), Stop> {
         // A thread defines what it uses before it publishes.
         self.read_messages();
+        self.stop_if_left_out()?;
         let shard = match &mut self.shard {
             Some(shard) => shard,
             unopened => unopened.insert(ShardFile::create(&self.identity)?),
         };
+        ShardFile::settle(shard, &self.identity)?;
         let sample = clock::sample();
         clock::calibrate(self.identity.first_sample, sample);
         shard.set_clock(sample);

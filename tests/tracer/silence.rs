@@ -1,0 +1,92 @@
+//! A run that records nothing says so and why, once.
+
+use rankline_test_support::{Run, Scratch, may_act_as_root, require};
+
+use crate::tools::*;
+
+/// Runs `command` on two ranks in either form, and asserts that there is one warning, with `cause`, and no trace.
+#[track_caller]
+fn assert_explained(library: &Library, scratch: &Scratch, command: &[&str], cause: &str) {
+    let mut outer = record(scratch, &[]);
+    outer.args([&library.launcher, "-n", "2"]);
+    for mut form in [library.record(scratch, 2, &[]), outer] {
+        let stderr = form.args(command).succeed().stderr;
+        let is_it = |line: &str| line.contains("nothing was recorded") && line.contains(cause);
+        assert!(
+            matches!(warnings(&stderr)[..], [line] if is_it(line)) && traces(scratch).is_empty(),
+            "{form:?}: {stderr}"
+        );
+    }
+}
+
+#[test]
+fn a_program_with_nothing_to_record_is_told_so() {
+    on_each_library("steps.c", |library, scratch, _| {
+        assert_explained(library, scratch, &["true"], "no process made MPI calls");
+        compile_to(scratch, "cc", "stand_ins.c", "libother.so", &["-DSERIAL_MPI", "-shared", "-fPIC"]);
+        compile_to(scratch, "cc", "stand_ins.c", "serial", &["-DCALLER", "./libother.so"]);
+        assert_explained(library, scratch, &["./serial"], "serial stand-ins in ./libother.so");
+    });
+}
+
+#[test]
+fn a_wrapper_that_clears_the_preload_is_named() {
+    on_each_library("steps.c", |library, scratch, _| {
+        for script in ["unset LD_PRELOAD; exec ./program", "export LD_PRELOAD=''; ./program; true"] {
+            std::fs::write(scratch.path("wrapper"), script).unwrap();
+            assert_explained(library, scratch, &["sh", "wrapper"], "./program was started with the tracer taken out");
+        }
+    });
+}
+
+#[test]
+fn a_wrapper_that_sets_its_own_preload_keeps_it_and_is_recorded() {
+    require!("python3");
+    let scratch = Scratch::default();
+    compile(&scratch, "cc", "regions.c", &[]);
+    let show = "sh -c 'echo $LD_PRELOAD $0; ./program' word";
+    let python = "import ctypes, os, subprocess; os.environ['LD_PRELOAD'] = 'libm.so.6'; c = ctypes.CDLL(None)\n\
+                  a = ['sh', '-c', 'echo $LD_PRELOAD $0; ./program', 'word']; b = [it.encode() for it in a] + [None]\n";
+    let in_python = [
+        "os.execv('/bin/sh', a)",
+        "subprocess.run(a)",
+        "os.waitpid(os.posix_spawnp('sh', a, os.environ), 0)",
+        "os.execve(os.open('/bin/sh', os.O_RDONLY), a, os.environ)",
+        "c.execlp(b'sh', *b)",
+        "c.execle(b'/bin/sh', *b, ctypes.c_void_p.in_dll(c, 'environ'))",
+    ];
+    let in_shell = ["export LD_PRELOAD=libm.so.6; exec", "env LD_PRELOAD=libm.so.6"]
+        .map(|start| ("bash", format!("{start} {show}")));
+    let expected = format!("libm.so.6:{} word\ndone\n", tracer_library(&scratch));
+    for (number, (program, script)) in
+        in_shell.into_iter().chain(in_python.map(|call| ("python3", format!("{python}{call}")))).enumerate()
+    {
+        let outcome = record(&scratch, &[]).args([program, "-c", &script]).succeed();
+        assert_eq!((&outcome.stdout, traces(&scratch).len()), (&expected, number + 1), "{script}: {outcome:?}");
+    }
+}
+
+#[test]
+fn a_container_that_does_not_see_the_tracer_is_named() {
+    require!("unshare");
+    if may_act_as_root() {
+        on_each_library("steps.c", |library, scratch, _| {
+            let hide = ["unshare", "--mount", "sh", "-c", "mount -t tmpfs none cache; exec ./program"];
+            assert_explained(library, scratch, &hide, "./program was started where the tracer cannot be read");
+        });
+    }
+}
+
+#[test]
+fn inside_a_launcher_the_program_takes_the_place_of_the_command_and_has_no_child() {
+    require!("python3");
+    let scratch = Scratch::default();
+    let script = "import os; print(os.getpid(), len(os.listdir('/proc/self/fd'))); os.wait()";
+    let run = |record| {
+        let outcome = bash(&scratch, &format!("echo $$; PMIX_RANK=0 exec {record} python3 -c \"{script}\"")).outcome();
+        let words: Vec<_> = outcome.stdout.split_whitespace().map(str::to_owned).collect();
+        assert!(words[0] == words[1] && outcome.stderr.contains("ChildProcessError"), "{outcome:?}");
+        words[2].clone()
+    };
+    assert_eq!(run("$0 record"), run(""));
+}
