@@ -48,11 +48,17 @@ impl Silence {
 
     fn cause(&self) -> String {
         let folder = self.tracer.parent().unwrap_or(&self.tracer).display();
+        if self.news.iter().any(|(progress, _)| *progress == Progress::StartingMpi) {
+            return "the job was killed inside MPI_Init; see what MPI and the launcher have printed".into();
+        }
         match (self.news.last(), &self.container_runtime) {
             (Some((Progress::TracerHidden, program)), _) => format!(
                 "{program} was started where the tracer cannot be read, as in a container; bind {folder} into it, or \
                  set RANKLINE_CACHE to a folder that it sees"
             ),
+            (Some((Progress::OldGlibc, versions)), _) => {
+                format!("the program runs on glibc {versions}; use a release, or build Rankline on that system")
+            }
             (_, Some(runtime)) => format!(
                 "the tracer saw no call inside {runtime}; the container needs {folder}, the trace's folder, LD_PRELOAD \
                  and the RANKLINE_ variables, or put `rankline record` inside it"
@@ -139,6 +145,8 @@ fn detach(kept: &[i32]) {
     // SAFETY: nothing in this process uses the other descriptors again, and the set is valid.
     unsafe {
         (0..MOST_DESCRIPTORS).filter(|number| !kept.contains(number)).for_each(|number| _ = libc::close(number));
+        // A launcher kills the whole group of a rank.
+        libc::setsid();
         let mut all = std::mem::zeroed();
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, std::ptr::null_mut());

@@ -20,6 +20,7 @@ const FIXTURES: &str = r#"
     for name in before after run-4100; do cp -r run.rankline $name.rankline; done
     rankline convert run.rankline scorep-run --to otf2
     for language in c cpp f90; do cp "$CHECKOUT/tests/tracer/programs/regions.$language" app.$language; done
+    cp "$CHECKOUT/tests/tracer/programs/ring.py" job.py
     cp /usr/share/lammps/examples/melt/in.melt .
     ln -s "$CHECKOUT"/{tracer,sample-traces} ."#;
 
@@ -32,6 +33,9 @@ const PREAMBLE: &str = r#"
     until xdotool getmouselocation &> /dev/null; do sleep 0.1; done
     mkdir wrappers
     cat > wrappers/sbatch <<< "exec $(command -v sbatch) --wait \"\$@\""
+    # With no image at hand, it runs the command that follows the image's name.
+    cat > wrappers/apptainer <<< '#!/bin/sh
+        until [ "$1" = image.sif ]; do shift; done; shift; exec "$@"'
     cat > wrappers/rankline << END
 #!/bin/sh
 [ "\$1" = view ] || exec $(command -v rankline) "\$@"

@@ -22,6 +22,13 @@ from_pypi() {
     "$mpis/intel/bin/pip" install --quiet impi-rt impi-devel intel-openmp
 }
 
+# The wheel of mpi4py has modules for Open MPI and the MPICH family alone.
+mpi4py_for_standard_abi() {
+    [ -d "$mpis/mpi4py-abi/mpi4py" ] && return
+    MPICC=$mpis/mpich5/bin/mpicc_abi CFLAGS=-O0 LDFLAGS=-Wl,-rpath,$mpis/mpich5/lib \
+        target/venv/bin/pip install --quiet --no-cache-dir --no-binary mpi4py --target "$mpis/mpi4py-abi" mpi4py
+}
+
 # run_tests FOLDER C_COMPILER FORTRAN_BINDINGS [MORE ARGUMENTS FOR THE TESTS]
 run_tests() {
     export TEST_MPICC=$1/bin/$2 TEST_MPICXX=$1/bin/${2/mpicc/mpicxx} TEST_MPIFORT=$1/bin/mpif90 TEST_BINDINGS=$3
@@ -53,7 +60,8 @@ for library; do
         ;;
     standard-abi)
         from_conda mpich5 'mpich=5'
-        run_tests "$mpis/mpich5" mpicc_abi 0
+        mpi4py_for_standard_abi
+        PYTHONPATH=$mpis/mpi4py-abi run_tests "$mpis/mpich5" mpicc_abi 0
         ;;
     intel)
         from_pypi

@@ -30,6 +30,23 @@ fn a_program_with_nothing_to_record_is_told_so() {
 }
 
 #[test]
+fn a_rank_that_is_killed_inside_mpi_init_is_named() {
+    require!("gcc", "setsid");
+    let scratch = Scratch::default();
+    compile_to(
+        &scratch,
+        "gcc",
+        "binding.c",
+        "d.so",
+        &["-shared", "-fPIC", "-DDEFINER=\"d\"", "-DKNOWN=1", "-DHAS=128"],
+    );
+    compile_to(&scratch, "gcc", "stand_ins.c", "libother.so", &["-DSERIAL_MPI", "-shared", "-fPIC"]);
+    compile(&scratch, "gcc", "stand_ins.c", &["-DCALLER", "-Wl,--no-as-needed", "./d.so", "./libother.so"]);
+    let stderr = bash(&scratch, "PMIX_RANK=0 setsid --wait $0 record ./program").outcome().stderr;
+    assert!(matches!(warnings(&stderr)[..], [line] if line.contains("killed inside MPI_Init")), "{stderr}");
+}
+
+#[test]
 fn a_wrapper_that_clears_the_preload_is_named() {
     on_each_library("steps.c", |library, scratch, _| {
         for script in ["unset LD_PRELOAD; exec ./program", "export LD_PRELOAD=''; ./program; true"] {
@@ -75,6 +92,20 @@ fn a_container_that_does_not_see_the_tracer_is_named() {
             assert_explained(library, scratch, &hide, "./program was started where the tracer cannot be read");
         });
     }
+}
+
+/// A copy of the tracer that asks for versions from the future stands in for an old C library.
+#[test]
+fn a_c_library_that_is_too_old_leaves_the_program_untraced() {
+    let scratch = Scratch::default();
+    compile(&scratch, "cc", "regions.c", &[]);
+    let mut bytes = std::fs::read(tracer_library(&scratch)).unwrap();
+    let at = bytes.windows(11).position(|name| name == b"GLIBC_2.25\0").unwrap();
+    bytes[at + 8] = b'9';
+    std::fs::write(tracer_library(&scratch), bytes).unwrap();
+    let outcome = record(&scratch, &[]).arg("./program").succeed();
+    assert_eq!((outcome.stdout.as_str(), traces(&scratch).len()), ("done\n", 0));
+    assert!(matches!(warnings(&outcome.stderr)[..], [line] if line.contains("the tracer needs 2.95")), "{outcome:?}");
 }
 
 #[test]

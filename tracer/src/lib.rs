@@ -4,6 +4,7 @@
 
 mod allocator;
 mod binding;
+mod c_library;
 mod clock;
 mod counters;
 mod endings;

@@ -10,7 +10,7 @@ use rankline_setup::progress::Progress;
 use crate::binding::{self, Adapter, Arguments, Binding, Definer, Failure, Interception, Outcome};
 use crate::process::{self, ORIGIN};
 use crate::system::{self, keeping_errno};
-use crate::{endings, exec, jumps, mpi, openmp, own_code, sampling, sanitizer, signals, thread, unloading};
+use crate::{c_library, endings, exec, jumps, mpi, openmp, own_code, sampling, sanitizer, signals, thread, unloading};
 
 static ADAPTERS: &[Adapter] = &[
     intercept_process,
@@ -40,6 +40,9 @@ fn intercept_process(definer: &mut Definer) {
 fn bind_new_objects() {
     static HAS_WARNED: AtomicBool = AtomicBool::new(false);
     let bind = || {
+        if !c_library::is_new_enough() {
+            return;
+        }
         LazyLock::force(&ORIGIN);
         if let Some(Failure { path, cause }) = binding::bind_new_objects(ADAPTERS).first()
             && !HAS_WARNED.swap(true, Relaxed)
@@ -56,6 +59,9 @@ fn bind_new_objects() {
 static ON_LOAD: extern "C" fn() = {
     extern "C" fn on_load() {
         bind_new_objects();
+        if !c_library::is_new_enough() {
+            return;
+        }
         keeping_errno(|| {
             thread::unrecorded(|| {
                 sanitizer::keep_out_of_sight();

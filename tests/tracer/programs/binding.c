@@ -1,9 +1,11 @@
 /* The parts from which binding.rs builds its sets of libraries. Every definition says that it was reached. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define WORLD 0x44000000
 #define SAY(...) dprintf(1, __VA_ARGS__)
@@ -37,6 +39,10 @@ OTHER(bsd_signal)
 #endif
 #if HAS & 64
 OTHER(ompt_start_tool)
+#endif
+#if HAS & 128
+/* As a launcher ends a job that cannot start. */
+int MPI_Init(void) { return usleep(100000), kill(0, SIGKILL); }
 #endif
 #if KNOWN
 int MPIR_Dup_fn(void) { return 0; }

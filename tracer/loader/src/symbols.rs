@@ -27,6 +27,7 @@ pub struct Symbols {
     gnu_hash: usize,
     sysv_hash: usize,
     soname: Option<usize>,
+    version_needs: Option<usize>,
     /// The address and the count of the ordinary relocations, and of those for the PLT.
     relocations: [(usize, usize); 2],
 }
@@ -65,6 +66,7 @@ impl Symbols {
                 DT_GNU_HASH => found.gnu_hash = address,
                 DT_HASH => found.sysv_hash = address,
                 DT_SONAME => found.soname = Some(value),
+                DT_VERNEED => found.version_needs = Some(address),
                 DT_RELA => found.relocations[0].0 = address,
                 DT_RELASZ => found.relocations[0].1 = value / size_of::<Elf64_Rela>(),
                 DT_RELACOUNT => relative = value,
@@ -82,6 +84,16 @@ impl Symbols {
     pub fn soname(&self) -> Option<&CStr> {
         // SAFETY: the offset is that of a string in the table.
         self.soname.map(|offset| unsafe { CStr::from_ptr((self.names + offset) as *const c_char) })
+    }
+
+    /// The names of the symbol versions that it needs of other objects.
+    pub fn needed_versions(&self) -> impl Iterator<Item = &CStr> {
+        // SAFETY: the loader has followed the same links. An `Elf64_Verneed` and an `Elf64_Vernaux` have four words each.
+        let word = |entry: usize, index| unsafe { (entry as *const u32).add(index).read() } as usize;
+        let list = move |first| std::iter::successors(first, move |&at| (word(at, 3) != 0).then(|| at + word(at, 3)));
+        let versions = list(self.version_needs).flat_map(move |need| list(Some(need + word(need, 2))));
+        // SAFETY: the offset is that of a string in the table.
+        versions.map(move |version| unsafe { CStr::from_ptr((self.names + word(version, 2)) as *const c_char) })
     }
 
     pub fn defines(&self, name: &CStr) -> bool {

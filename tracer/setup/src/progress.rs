@@ -25,10 +25,21 @@ pub enum Progress {
     TracerHidden,
     /// `MPI_Init` went to stand-ins in the named library.
     StandIns,
+    /// It has entered `MPI_Init`.
+    StartingMpi,
+    /// Its C library is too old for the tracer, with both versions.
+    OldGlibc,
 }
 
-const KINDS: [Progress; 5] =
-    [Progress::Recording, Progress::Explained, Progress::PreloadDropped, Progress::TracerHidden, Progress::StandIns];
+const KINDS: [Progress; 7] = [
+    Progress::Recording,
+    Progress::Explained,
+    Progress::PreloadDropped,
+    Progress::TracerHidden,
+    Progress::StandIns,
+    Progress::StartingMpi,
+    Progress::OldGlibc,
+];
 
 /// Every user of a host can list the name. Only the run knows the secret.
 pub struct Address {

@@ -1,5 +1,6 @@
 //! The calls that start and end MPI, and `MPI_Pcontrol`.
 
+use rankline_setup::progress::Progress;
 use rankline_trace_format::{EndingKind, PropertyDefinition, Rank};
 
 use super::communicators::World;
@@ -20,6 +21,7 @@ impl Handler for Initialise {
 
     fn before(&self, _: &mut Call) {
         process::tell_writer(Message::InitialisingMpi);
+        process::report(Progress::StartingMpi, b"");
     }
 
     fn after(&self, call: &mut Call, (): ()) {
