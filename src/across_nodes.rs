@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{anyhow, bail};
-use rankline_analysis::{Error, Exchange, Progress, Trace};
+use rankline_analysis::{Error, Exchange, Progress, Trace, pipeline};
 use rankline_mpi_abi::{Library, World};
 
 use crate::{opening, otf2_input, terminal};
@@ -61,7 +61,7 @@ fn open(path: &Path, rebuild: bool, workers: &Workers) -> anyhow::Result<Option<
     if resolved.transpose()?.is_none() && name.is_empty() {
         bail!(Error::AnotherWorkerFailed);
     }
-    let trace = Trace::open_together(Path::new(OsStr::from_bytes(&name)), rebuild, workers, &progress)?;
+    let trace = pipeline::open_distributed(Path::new(OsStr::from_bytes(&name)), rebuild, workers, &progress)?;
     trace.iter().for_each(|trace| opening::warn_of(trace, path));
     Ok(trace)
 }

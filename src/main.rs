@@ -4,7 +4,6 @@ mod across_nodes;
 mod arguments;
 mod commands;
 mod doctor;
-mod event_fields;
 mod opening;
 mod otf2_input;
 mod output_file;

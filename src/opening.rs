@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rankline_analysis::{OpenOptions, Trace};
+use rankline_analysis::{OpenOptions, Trace, pipeline};
 
 use crate::{otf2_input, terminal};
 
@@ -25,14 +25,14 @@ impl OpenArguments {
 
 pub fn open(path: &Path, options: OpenOptions) -> anyhow::Result<Trace> {
     let trace = terminal::with_progress(|progress| {
-        anyhow::Ok(Trace::open(&otf2_input::resolve(path, progress)?, options, progress)?)
+        anyhow::Ok(pipeline::open(&otf2_input::resolve(path, progress)?, options, progress)?)
     })?;
     warn_of(&trace, path);
     Ok(trace)
 }
 
 pub fn warn_of(trace: &Trace, path: &Path) {
-    for warning in trace.warnings() {
+    for warning in rankline_report::warnings(trace) {
         terminal::warn(format_args!("{}: {warning}", path.display()));
     }
     if trace.index_place().path.is_none() {

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use serde_json::Value;
+use serde::Serialize;
 
 use crate::output_file::OutputFile;
 use crate::terminal::printable;
@@ -31,16 +31,16 @@ impl OutputArguments {
     }
 
     /// Makes and writes the one form that was asked for.
-    pub fn write(
+    pub fn write<T: Serialize>(
         &self,
         lines: impl FnOnce() -> rankline_analysis::Result<Vec<String>>,
-        json: impl FnOnce() -> rankline_analysis::Result<Value>,
+        json: impl FnOnce() -> rankline_analysis::Result<T>,
         html: impl FnOnce() -> rankline_analysis::Result<String>,
     ) -> anyhow::Result<()> {
         let mut out = io::BufWriter::new(io::stdout().lock());
         match self.page() {
             Some(page) => page.write(html()?.as_bytes())?,
-            None if self.json => writeln!(out, "{:#}", json()?)?,
+            None if self.json => writeln!(out, "{}", serde_json::to_string_pretty(&json()?)?)?,
             None => lines()?.iter().try_for_each(|line| writeln!(out, "{}", printable(line)))?,
         }
         Ok(out.flush()?)

@@ -1,51 +1,36 @@
-//! The index, clocks, message matching and queries. It returns values and prints nothing.
+//! The index, clocks, message matching, queries and the diagnosis. It returns values, and words and prints nothing.
 //!
-//! This crate is internal to Rankline: its Rust interface may change in any release.
+//! This crate is internal to Rankline: its interface may change in any release.
 
-mod cache;
 mod catalog;
-mod clock;
-mod comparison;
-mod counters;
-mod crew;
-mod cursor;
+mod clocks;
 mod diagnosis;
 mod error;
-mod files;
-mod index;
-mod info;
+mod events;
 mod matching;
+pub mod pipeline;
 mod progress;
-mod query;
-mod rank_list;
-mod row_set;
-mod samples;
-mod shards;
+pub mod query;
+mod store;
 mod summary;
-mod time;
-mod together;
 mod trace;
-pub mod units;
+mod workers;
 
-pub use cache::cache_folder;
-pub use catalog::{Communicator, Counter, Losses, Process, Region, Row, RowId, Site, Tables, states};
-pub use catalog::{Frame, Function, FunctionId, base_name};
-pub use comparison::{
-    ComparedRun, Comparison, ComputationFactors, Overhead, RegionChange, RunProfile, Scaling, Spread,
+pub use catalog::{
+    Communicator, Counter, Frame, Function, FunctionId, Losses, Process, Region, RegionSet, Row, RowId, RowSet, Site,
+    Tables, base_name, states,
 };
-pub use counters::{CoreWork, CounterTotals, Gain, Peak};
-pub use crew::Exchange;
-pub use cursor::{OpenCall, RowCursor, Step};
 pub use diagnosis::*;
 pub use error::{Error, Result};
-pub use files::write_whole;
-pub use info::Info;
+pub use events::{OpenCall, RowCursor, Step};
 pub use matching::{CollectiveCounts, Message, MessageCounts, Operation, Pending, Stop, UnmatchedEnd};
 pub use progress::{Cancelled, Progress};
-pub use query::*;
-pub use rank_list::{BadRankList, RankList};
-pub use rankline_trace_format as format;
-pub use row_set::{RegionSet, RowSet};
-pub use samples::*;
-pub use time::{BadTime, Nanos, TimeRange};
+pub use query::{
+    ArrowLimits, Arrows, Bins, Bucket, Bundle, Call, CallNode, CallSite, CollectivePart, CoreWork, CounterBin,
+    CounterSeries, CounterTotals, Direction, Effort, FunctionTally, Gain, Histogram, Info, LineTally, Marker, Matrix,
+    MatrixCell, MessageFilter, PathTally, Peak, RegionTotals, SampleProfile, SampledSpan, Search, Shares, Stack, Tally,
+};
+pub use rankline_trace_format::{self as format, Nanos, RankList, TimeRange, units};
+pub use store::{BUILD_ID, cache_folder, drafts};
 pub use trace::{IndexPlace, OpenOptions, Trace};
+pub use workers::Exchange;

@@ -1,6 +1,7 @@
 //! How far a long job has come, and the way to stop it.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Mutex, PoisonError};
 
 /// Shared between a job, which advances it, and whoever waits, who polls it and may cancel.

@@ -49,14 +49,14 @@ impl Output {
         }
     }
 
-    /// Writes `excerpt`, and says what was left out.
-    pub fn write(&self, excerpt: &Excerpt) -> Result<Vec<String>> {
+    /// Writes `excerpt`, and says what was left out. A packed cut keeps the whole trace's `warnings`.
+    pub fn write(&self, excerpt: &Excerpt, warnings: &[String]) -> Result<Vec<String>> {
         let shown = &self.place.path;
         self.place.fill(excerpt.progress, |staged| match self.format {
             Format::Otf2 { for_scalasca } => otf2::export(excerpt, staged, shown, for_scalasca),
             Format::Perfetto => perfetto::write(excerpt, staged, shown),
             Format::Csv => tables::write(excerpt, staged, shown),
-            Format::Rankline if excerpt.is_cut() => pack::rewrite(excerpt, staged, shown),
+            Format::Rankline if excerpt.is_cut() => pack::rewrite(excerpt, staged, shown, warnings),
             Format::Rankline => pack::copy(excerpt.trace, staged, shown, excerpt.progress).map(|()| Vec::new()),
         })
     }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
-use rankline_analysis::{Nanos, Process, Progress, Step, Tables, Trace};
+use rankline_analysis::{Nanos, Process, Progress, Step, Tables, Trace, query};
 use rankline_trace_format::*;
 
 use crate::NANOS_PER_SECOND;
@@ -36,12 +36,11 @@ pub(crate) fn copy(trace: &Trace, path: &Path, shown: &Path, progress: &Progress
 }
 
 /// Writes a cut with its times as corrected, and says what was left out.
-pub(crate) fn rewrite(excerpt: &Excerpt, path: &Path, shown: &Path) -> Result<Vec<String>> {
+pub(crate) fn rewrite(excerpt: &Excerpt, path: &Path, shown: &Path, warnings: &[String]) -> Result<Vec<String>> {
     let pairing = Pairing::new(excerpt, Strictness::Whole)?;
     let mut output = BufWriter::with_capacity(COPY_BYTES, File::create_new(path).map_err(Error::writing(shown))?);
-    let info = excerpt.trace.info();
-    let notices: Vec<_> =
-        excerpt.trace.warnings().iter().map(|warning| format!("before it was cut: {warning}")).collect();
+    let info = query::info(excerpt.trace);
+    let notices: Vec<_> = warnings.iter().map(|warning| format!("before it was cut: {warning}")).collect();
     excerpt.begin("Packing");
     for (number, process) in excerpt.processes.iter().enumerate() {
         let mut writer = ShardWriter::new(&mut output, excerpt.trace.run(), ProcessId(process.rank.0.into()));
@@ -199,7 +198,7 @@ fn shared_definitions(trace: &Trace) -> impl Iterator<Item = Definition> {
         CommunicatorDefinition { id, parent, name, size, members, remote_members }.into()
     });
     // The cut has one clock, which would hide how well the ranks' times agree.
-    let info = trace.info();
+    let info = query::info(trace);
     let agreement =
         info.clock_error.map_or("not all aligned".into(), |error| format!("aligned to within about {error}"));
     let clocks = (info.clocks > 1 && info.clock_error != Some(Nanos(0)))

@@ -1,31 +1,12 @@
-//! An output is written under a hidden name, and gets its own only once it is whole.
+//! Whether an output may be written at a path, and how a folder of several entries takes the place of an earlier one.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use rankline_analysis::Progress;
-use rankline_trace_format::SHARD_EXTENSION;
-use tempfile::TempDir;
+use rankline_analysis::drafts::{DRAFT_PREFIX, Draft, OTF2_EXTENSIONS, Overlap, has_extension_among, overlap};
 
 use crate::error::{Error, Result};
-
-pub(crate) const PARTIAL_PREFIX: &str = ".rankline-partial-";
-const OTF2_EXTENSIONS: [&str; 4] = ["def", "evt", "marker", "snap"];
-
-/// A hidden folder inside `parent` that goes away when dropped.
-pub(crate) fn workspace(parent: &Path) -> io::Result<TempDir> {
-    tempfile::Builder::new().prefix(PARTIAL_PREFIX).tempdir_in(parent)
-}
-
-fn has_extension_among(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().is_some_and(|found| extensions.iter().any(|extension| found.eq_ignore_ascii_case(extension)))
-}
-
-/// Whether `path` is named like one of the files that a trace or an archive consists of.
-fn is_part(path: &Path) -> bool {
-    has_extension_among(path, &OTF2_EXTENSIONS) || has_extension_among(path, &[SHARD_EXTENSION])
-}
 
 #[derive(Clone, Copy)]
 pub(crate) enum Shape {
@@ -47,20 +28,16 @@ impl Place {
             Shape::File => vec![place.path.clone()],
             Shape::Folder(entries) => entries.iter().map(|entry| path.join(entry)).collect(),
         };
-        let real = |path: &Path| fs::canonicalize(path).ok();
-        if let Some(input) = real(input) {
-            let replaced = replaced.iter().filter_map(|path| real(path));
-            if real(path).as_ref() == Some(&input) || replaced.clone().any(|path| input.starts_with(path)) {
-                return Err(place.refusal("is the input, or holds it", "give another name"));
-            }
-            let home = if input.is_dir() { &input } else { input.parent().unwrap_or(&input) };
-            if matches!(shape, Shape::File) && replaced.into_iter().any(|path| path.starts_with(home) && is_part(&path))
-            {
-                return Err(place.refusal("is a part of the input", "give another name"));
-            }
+        let is_input = path.canonicalize().is_ok_and(|path| input.canonicalize().ok() == Some(path));
+        let overlaps: Vec<_> = replaced.iter().filter_map(|path| overlap(path, input)).collect();
+        if is_input || overlaps.contains(&Overlap::Whole) {
+            return Err(place.refusal("is the input, or holds it", "give another name"));
+        }
+        if matches!(shape, Shape::File) && !overlaps.is_empty() {
+            return Err(place.refusal("is a part of the input", "give another name"));
         }
         place.check()?;
-        workspace(place.home()).map_err(|cause| match cause.kind() {
+        Draft::inside(place.home()).map_err(|cause| match cause.kind() {
             io::ErrorKind::NotFound => {
                 place.refusal("lies in a folder that does not exist", "create that folder first")
             }
@@ -88,7 +65,7 @@ impl Place {
             }
             Shape::Folder(_) if self.path.is_dir() => {
                 let mut entries = fs::read_dir(&self.path).map_err(Error::writing(&self.path))?.flatten();
-                entries.all(|entry| entry.file_name().to_string_lossy().starts_with(PARTIAL_PREFIX))
+                entries.all(|entry| entry.file_name().to_string_lossy().starts_with(DRAFT_PREFIX))
             }
             Shape::Folder(_) => return Err(self.refusal("exists and is not a folder", "give the name of a new folder")),
         };
@@ -116,23 +93,24 @@ impl Place {
 
     /// Has `write` make the file, or fill the folder, at the path that it is given, and then moves that into place.
     pub fn fill<T>(&self, progress: &Progress, write: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
-        let workspace = workspace(self.home()).map_err(Error::writing(&self.path))?;
-        let staged = workspace.path().join("new");
+        let draft = Draft::inside(self.home()).map_err(Error::writing(&self.path))?;
+        let staged = draft.path();
         if matches!(self.shape, Shape::Folder(_)) {
             fs::create_dir(&staged).map_err(Error::writing(&self.path))?;
         }
         let outcome = write(&staged)?;
         progress.check()?;
         self.check()?;
-        self.publish(&staged).map_err(Error::writing(&self.path))?;
+        self.publish(draft).map_err(Error::writing(&self.path))?;
         Ok(outcome)
     }
 
     /// In a folder that exists, only the entries of an earlier output are replaced.
-    fn publish(&self, staged: &Path) -> io::Result<()> {
+    fn publish(&self, draft: Draft) -> io::Result<()> {
         let (Shape::Folder(entries), true) = (self.shape, self.path.is_dir()) else {
-            return fs::rename(staged, &self.path);
+            return draft.publish(&self.path, true);
         };
+        let staged = draft.path();
         let move_if_there = |from: PathBuf, to: PathBuf| match fs::rename(from, to) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
             outcome => outcome,

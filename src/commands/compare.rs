@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use rankline_analysis::{Comparison, RunProfile, Scaling};
-use rankline_viewer::{comparison_html, comparison_json, comparison_lines};
+use rankline_analysis::{Comparison, RunProfile, Scaling, pipeline};
+use rankline_report::{comparison_html, comparison_json, comparison_lines};
 
 use crate::opening::OpenArguments;
 use crate::report_output::OutputArguments;
@@ -43,7 +43,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let profile = |path: &PathBuf| {
         let trace = OpenArguments::default().open(path)?;
         anyhow::Ok(with_progress(|progress| {
-            RunProfile::new(path.display().to_string(), &trace, &trace.diagnose(None, progress)?, progress)
+            RunProfile::new(path.display().to_string(), &trace, &pipeline::diagnose(&trace, None, progress)?, progress)
         })?)
     };
     let runs = arguments.traces.iter().map(profile).collect::<Result<_, _>>()?;

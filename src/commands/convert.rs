@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
-use rankline_analysis::{Progress, Trace};
+use rankline_analysis::{Progress, pipeline};
 use rankline_converter::{Excerpt, Format, Otf2Archive, Output};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
@@ -64,11 +64,14 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         if let Some(archive) = archive.as_ref().filter(|_| is_whole && format == Format::Rankline) {
             return Ok(output.import(archive, progress)?);
         }
-        let trace = Trace::open(&otf2_input::resolve(&arguments.input, progress)?, arguments.open.options(), progress)?;
+        let trace =
+            pipeline::open(&otf2_input::resolve(&arguments.input, progress)?, arguments.open.options(), progress)?;
         arguments.ranks.rows(&trace)?;
         let range = arguments.time.range(trace.duration())?;
-        let left_out = output.write(&Excerpt::new(&trace, range, arguments.ranks.ranks.clone(), progress))?;
-        Ok([trace.warnings(), left_out].concat())
+        let warnings = rankline_report::warnings(&trace);
+        let left_out =
+            output.write(&Excerpt::new(&trace, range, arguments.ranks.ranks.clone(), progress), &warnings)?;
+        Ok([warnings, left_out].concat())
     };
     terminal::with_progress(|progress| until_interrupted(progress, convert))?.iter().for_each(terminal::warn);
     terminal::note(format_args!("wrote {}", output.result().display()));

@@ -1,12 +1,9 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use rankline_analysis::{Row, Step};
-use rankline_trace_format::Event;
-use serde_json::{Map, Value, json};
+use rankline_report::dump;
 
 use crate::arguments::{RankArguments, TimeArguments};
-use crate::event_fields::describe;
 use crate::opening::OpenArguments;
 use crate::terminal::printable;
 
@@ -33,50 +30,15 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let mut used = None;
     for row in arguments.ranks.rows(&trace)?.iter() {
         let mut cursor = trace.events_recycling(row, range, used.take())?;
-        for step in cursor.by_ref() {
-            let described = match step.event {
-                Event::Recording { on } if step.inferred => {
-                    Some((if on { "gap_end" } else { "gap_begin" }, Vec::new()))
-                }
-                _ if step.inferred => None,
-                event => describe(event, trace.tables()),
-            };
-            if let Some((name, fields)) = described {
-                let write = if arguments.json { write_json } else { write_text };
-                write(&mut out, trace.row(row), &step, name, fields)?;
+        for line in cursor.by_ref().filter_map(|step| dump::json(trace.tables(), trace.row(row), &step)) {
+            if arguments.json {
+                writeln!(out, "{}", serde_json::to_string(&line)?)?;
+            } else {
+                writeln!(out, "{}", printable(&dump::text(&line)))?;
             }
         }
         cursor.finish()?;
         used = Some(cursor);
     }
     Ok(out.flush()?)
-}
-
-fn write_json(out: &mut dyn Write, row: &Row, step: &Step, name: &str, fields: Vec<(&str, Value)>) -> io::Result<()> {
-    let head = [
-        ("time_ns", json!(step.time)),
-        ("rank", json!(row.rank)),
-        ("thread", json!(row.thread)),
-        ("event", json!(name)),
-    ];
-    writeln!(
-        out,
-        "{}",
-        Value::Object(head.into_iter().chain(fields).map(|(key, value)| (key.into(), value)).collect::<Map<_, _>>())
-    )
-}
-
-fn write_text(out: &mut dyn Write, row: &Row, step: &Step, name: &str, fields: Vec<(&str, Value)>) -> io::Result<()> {
-    let (seconds, nanos) = (step.time.0 / 1_000_000_000, step.time.0 % 1_000_000_000);
-    write!(out, "{seconds:>4}.{nanos:09} {:>6}:{:<3} {name:17}", row.rank, row.thread)?;
-    for (key, value) in fields {
-        match value {
-            Value::Null if matches!(key, "peer" | "tag") => write!(out, " {key}=any")?,
-            Value::Null => {}
-            Value::String(text) if key == "region" => write!(out, " {}", printable(&text))?,
-            Value::String(text) => write!(out, " {key}={}", printable(&text))?,
-            value => write!(out, " {key}={value}")?,
-        }
-    }
-    writeln!(out)
 }

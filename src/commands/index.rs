@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use rankline_analysis::units::{Bytes, Count};
-use rankline_analysis::{OpenOptions, Trace};
+use rankline_analysis::{OpenOptions, Trace, query};
 
 use crate::terminal::printable;
 use crate::{across_nodes, opening};
@@ -39,7 +39,7 @@ fn describe(trace: &Trace) -> anyhow::Result<()> {
     Ok(writeln!(
         io::stdout(),
         "{state} {} events in {} ({})",
-        Count(trace.info().events),
+        Count(query::info(trace).events),
         printable(&path),
         Bytes(place.bytes.into())
     )?)

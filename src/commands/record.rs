@@ -6,8 +6,9 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use rankline_setup::settings::{self, Patterns, Ranks, parse_period, parse_size, parse_switch, parse_time};
+use rankline_setup::settings::{self, Patterns, parse_period, parse_ranks, parse_size, parse_switch, parse_time};
 use rankline_setup::{LaunchVariables, Launcher, counters, folder, random_id};
+use rankline_trace_format::RankList;
 
 use crate::record::library::{self, Reach};
 use crate::record::silence::Silence;
@@ -38,7 +39,7 @@ pub struct Arguments {
     #[arg(long, value_name = "PATTERNS", env = settings::EXCLUDE, value_parser = checked(settings::EXCLUDE, Patterns::parse))]
     exclude: Vec<String>,
     /// Record only these ranks: 0-15,64
-    #[arg(long, value_name = "LIST", env = settings::RANKS, value_parser = checked(settings::RANKS, Ranks::parse))]
+    #[arg(long, value_name = "LIST", env = settings::RANKS, value_parser = checked(settings::RANKS, parse_ranks))]
     ranks: Option<String>,
     /// Begin to record this long after the program starts: 30s, 5min
     #[arg(long, value_name = "TIME", env = settings::DELAY, value_parser = checked(settings::DELAY, parse_time))]
@@ -86,8 +87,8 @@ impl Arguments {
         program.canonicalize().ok()?.into_os_string().into_string().ok()
     }
 
-    fn chosen_ranks(&self) -> Option<Ranks> {
-        Ranks::parse(self.ranks.as_deref()?).ok()
+    fn chosen_ranks(&self) -> Option<RankList> {
+        parse_ranks(self.ranks.as_deref()?).ok()
     }
 
     fn variables(&self) -> impl Iterator<Item = (&'static str, OsString)> {

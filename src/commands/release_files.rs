@@ -5,7 +5,7 @@ use anyhow::Context;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-/// Write the manual pages and the shell completions, for `make dist`
+/// Write the manual pages, the shell completions and the schemas of the JSON, for `make dist`
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The `share` folder of the release
@@ -32,6 +32,11 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         (Shell::Fish, "fish/vendor_completions.d"),
     ] {
         clap_complete::generate_to(shell, &mut command, "rankline", folder(place)?)?;
+    }
+    for (name, schema) in rankline_report::contract::schemas() {
+        let path = folder("rankline/schemas")?.join(format!("{name}.schema.json"));
+        fs::write(&path, serde_json::to_string_pretty(&schema)? + "\n")
+            .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(())
 }

@@ -1,7 +1,11 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use rankline_viewer::{Colouring, Figure, Format, Theme};
+use rankline_picture::colour::Theme;
+use rankline_picture::figure::{Figure, Format, render};
+use rankline_picture::palette::Colouring;
+use rankline_picture::settings::saved_colouring;
+use rankline_picture::timeline::INNERMOST;
 
 use super::view::state_folder;
 use crate::arguments::{RankArguments, TimeArguments};
@@ -61,7 +65,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
 
     let trace = arguments.open.open(&arguments.trace)?;
     arguments.ranks.rows(&trace)?;
-    let colouring = state_folder().map(|folder| rankline_viewer::saved_colouring(&folder)).unwrap_or_default();
+    let colouring = state_folder().map(|folder| saved_colouring(&folder)).unwrap_or_default();
     let figure = Figure {
         format,
         range: arguments.time.range(trace.duration())?,
@@ -69,10 +73,10 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         size: arguments.size,
         exact: arguments.exact,
         arrows: !arguments.no_arrows,
-        sampled: arguments.sample_depth.map_or(Some(rankline_viewer::INNERMOST), |depth| depth.checked_sub(1)),
+        sampled: arguments.sample_depth.map_or(Some(INNERMOST), |depth| depth.checked_sub(1)),
         colouring: Colouring { theme: if arguments.dark { Theme::Dark } else { Theme::Light }, ..colouring },
     };
-    let picture = terminal::with_progress(|progress| rankline_viewer::render(&trace, &figure, progress))?;
+    let picture = terminal::with_progress(|progress| render(&trace, &figure, progress))?;
     file.write(&picture.bytes)?;
     if picture.coarse {
         terminal::note("the picture is coarse, and says so; add --exact to wait for the exact one");

@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use rankline_analysis::{TimeRange, Trace};
-use rankline_viewer::Report;
+use rankline_analysis::{TimeRange, Trace, query};
+use rankline_report::Report;
 
 use crate::arguments::TimeArguments;
 use crate::opening::OpenArguments;
@@ -39,8 +39,10 @@ fn window(arguments: &Arguments, trace: &Trace) -> anyhow::Result<Option<TimeRan
     let Some(name) = &arguments.region else {
         return Ok((arguments.time.start.is_some() || arguments.time.end.is_some()).then_some(range));
     };
-    let found =
-        trace.tables().region_named(name).map(|region| with_progress(|progress| trace.window_of(region, progress)));
+    let found = trace
+        .tables()
+        .region_named(name)
+        .map(|region| with_progress(|progress| query::window_of(trace, region, progress)));
     let path = arguments.trace.display();
     let visited = found.transpose()?.flatten().with_context(|| {
         format!("{path} has no call of `{name}`; `rankline report {path} --json` lists its regions")

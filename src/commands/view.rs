@@ -20,7 +20,7 @@ pub fn state_folder() -> Option<PathBuf> {
 #[cfg(feature = "window")]
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     use anyhow::Context;
-    use rankline_viewer::window::{self, Options};
+    use rankline_viewer::{self as window, Options};
 
     for trace in &arguments.traces {
         trace.metadata().with_context(|| format!("cannot open {}", trace.display()))?;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use rankline_analysis::query;
 use rankline_analysis::units::{Bytes, counted};
 use rankline_trace_format::TraceFiles;
 
@@ -30,7 +31,7 @@ fn summary(trace: &Path) -> anyhow::Result<String> {
     if bytes > LARGEST_TO_READ {
         return Ok(format!("recorded {} in {}", Bytes(bytes.into()), trace.display()));
     }
-    let info = OpenArguments::default().open(trace)?.info();
+    let info = query::info(&OpenArguments::default().open(trace)?);
     Ok(format!(
         "recorded {} of {} in {} ({}, {})",
         counted(info.events, "event"),

@@ -1,4 +1,4 @@
-use rankline_analysis::{Nanos, OpenOptions, Progress, RowId, TimeRange, Trace};
+use rankline_analysis::{Nanos, OpenOptions, Progress, RowId, TimeRange, pipeline, query};
 use rankline_test_support::{Run, Scratch};
 use rankline_trace_format::*;
 use serde_json::json;
@@ -57,10 +57,11 @@ fn stacks_that_are_unnamed_circular_or_undefined_cost_only_themselves() {
 fn a_sample_fills_its_own_stretch_and_short_neighbours_but_no_long_one() {
     let scratch = Scratch::default();
     let (path, progress) = (sampled(&scratch), Progress::default());
-    let trace = Trace::open(&path, OpenOptions::default(), &progress).unwrap();
+    let trace = pipeline::open(&path, OpenOptions::default(), &progress).unwrap();
     let (tables, range) = (trace.tables(), TimeRange::new(Nanos(5 * MS), Nanos(11 * MS)));
     let spans = |distinct: u64, depth: u32| -> Vec<String> {
-        let spans = trace.sampled_spans(RowId(1), range, &tables.computing_regions(), Nanos(distinct), &progress);
+        let spans =
+            query::sampled_spans(&trace, RowId(1), range, &tables.computing_regions(), Nanos(distinct), &progress);
         let describe = |span: rankline_analysis::SampledSpan| {
             let name = &tables.function(tables.frame_at(span.stack, depth).function).name;
             format!("{}-{} {name}", span.range.start.0 / MS, span.range.end.0 / MS)
@@ -76,8 +77,9 @@ fn a_sample_fills_its_own_stretch_and_short_neighbours_but_no_long_one() {
 fn a_call_that_the_range_cuts_keeps_its_site() {
     let scratch = Scratch::default();
     let (path, progress) = (sampled(&scratch), Progress::default());
-    let trace = Trace::open(&path, OpenOptions::default(), &progress).unwrap();
-    let sites = trace.call_sites(&trace.rows_of(None), TimeRange::new(Nanos(9 * MS), Nanos(28_500_000)), &progress);
+    let trace = pipeline::open(&path, OpenOptions::default(), &progress).unwrap();
+    let sites =
+        query::call_sites(&trace, &trace.rows_of(None), TimeRange::new(Nanos(9 * MS), Nanos(28_500_000)), &progress);
     let [site] = sites.unwrap()[..] else { panic!("there is one site") };
     assert_eq!((site.calls, site.time_ns), (6, 7_000_000));
     assert_eq!(trace.tables().sites[site.site.0 as usize].place(), "solver.c:22");

@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::Path;
 
-use rankline_analysis::{OpenOptions, Progress, Trace};
+use rankline_analysis::{OpenOptions, Progress, pipeline};
 use rankline_benches::{Shape, generate};
 use rankline_test_support::{Run, Scratch, require};
 use rankline_trace_format::Event;
@@ -28,9 +28,9 @@ impl Png {
 }
 
 fn colour_of(trace: &Path, region: &str) -> [u8; 3] {
-    let trace = Trace::open(trace, OpenOptions::default(), &Progress::default()).unwrap();
+    let trace = pipeline::open(trace, OpenOptions::default(), &Progress::default()).unwrap();
     let position = trace.tables().regions.iter().position(|known| known.name == region).unwrap();
-    rankline_viewer::region_colours(trace.tables())[position].0
+    rankline_picture::palette::region_colours(trace.tables())[position].0
 }
 
 fn render(scratch: &Scratch, trace: &Path, output: &str, options: &[&str]) -> std::path::PathBuf {

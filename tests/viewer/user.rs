@@ -10,7 +10,7 @@ use egui::{Event, Key, Modifiers, OutputCommand, PointerButton, Pos2, Rect, Role
 use egui_kittest::Harness;
 use egui_kittest::kittest::{NodeT, Queryable, by};
 use rankline_test_support::Scratch;
-use rankline_viewer::window::{Options, Viewer};
+use rankline_viewer::{Options, Viewer};
 
 use crate::traces;
 

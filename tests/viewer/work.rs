@@ -1,10 +1,11 @@
 use std::fs;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use egui::{Key, Modifiers};
 use rankline_test_support::{Run, Scratch};
-use rankline_viewer::window::Options;
+use rankline_viewer::Options;
 
 use crate::traces::{self, MS};
 use crate::user::{User, eventually};

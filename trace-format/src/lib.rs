@@ -11,8 +11,11 @@ mod ids;
 mod kinds;
 mod layout;
 mod members;
+mod rank_list;
 #[cfg(feature = "read")]
 mod read;
+mod time;
+pub mod units;
 pub mod varint;
 mod word;
 mod write;
@@ -26,9 +29,11 @@ pub use layout::{
     INDEX_ENTRY, NAMES_ENTRY, SHARD_EXTENSION, process_shard_path, rank_of_shard, rank_shard_path, task_shard_path,
 };
 pub use members::Members;
+pub use rank_list::{BadRankList, RankList};
 #[cfg(feature = "read")]
 pub use read::{
     ChunkDecoder, EventCursor, Piece, ReadError, ShardBytes, ShardFile, TraceFiles, Undecodable, decode_definitions,
     scan, split_definitions,
 };
+pub use time::{BadTime, Nanos, TimeRange};
 pub use write::{MAX_DEPTH, ShardWriter, StreamEncoder};

@@ -14,10 +14,9 @@ use rankline_setup::counters::{self, MOST_COUNTERS};
 use rankline_trace_format::counter_names::TASK_CLOCK;
 use rankline_trace_format::{CounterDefinition, CounterId, CounterType, Event, PropertyDefinition, Ticks};
 
-use crate::names;
 use crate::process::{self, ORIGIN, SingleNotice};
-use crate::system;
 use crate::thread::Thread;
+use crate::{names, system};
 
 /// `_IOR('$', 7, __u64 *)`
 const PERF_EVENT_IOC_ID: u32 = 0x8008_2407;

@@ -2,23 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use rankline_trace_format::*;
+use rankline_trace_format::{Nanos, *};
 use rustc_hash::FxHashMap;
 
+use super::clock::ClockEvidence;
 use super::node_names::NodeNames;
 use super::roster::roster;
 use super::sites::SiteResolver;
-use super::streams::{Shelf, Stream};
+use super::streams::{Stream, TableLocation};
 use super::survey::{CORE_WAIT, CORES, ListId, SeenProcess, Survey};
 use super::tables::{Communicator, Interner, TableBuilder};
 use super::{Catalog, IdMaps, Losses, Process, Row};
-use crate::clock::ClockEvidence;
-use crate::time::Nanos;
 
 const DAMAGED_FILES_NAMED: usize = 5;
 
 /// The catalog, and where each row's chunk table is.
-pub(super) fn assemble(survey: Survey, files: &TraceFiles) -> (Catalog, Vec<Shelf>) {
+pub(super) fn assemble(survey: Survey, files: &TraceFiles) -> (Catalog, Vec<TableLocation>) {
     let named = survey.damaged_shards.iter().take(DAMAGED_FILES_NAMED);
     let mut losses = Losses {
         damaged_chunks: survey.damaged_chunks,
@@ -59,7 +58,7 @@ pub(super) fn assemble(survey: Survey, files: &TraceFiles) -> (Catalog, Vec<Shel
         losses,
         notices: assembler.notices.into_iter().map(|(text, ranks)| (text, ranks.into_iter().collect())).collect(),
     };
-    (catalog, assembler.shelves)
+    (catalog, assembler.table_locations)
 }
 
 fn of_run<K: Ord, V>(run: RunId, of_all_runs: BTreeMap<(RunId, K), V>) -> BTreeMap<K, V> {
@@ -69,7 +68,7 @@ fn of_run<K: Ord, V>(run: RunId, of_all_runs: BTreeMap<(RunId, K), V>) -> BTreeM
 struct Assembler {
     processes: Vec<Process>,
     rows: Vec<Row>,
-    shelves: Vec<Shelf>,
+    table_locations: Vec<TableLocation>,
     lists: FxHashMap<ListId, Vec<Definition>>,
     tables: TableBuilder,
     id_maps: Vec<IdMaps>,
@@ -91,7 +90,7 @@ impl Assembler {
             bindings: Interner::default(),
             processes: Vec::new(),
             rows: Vec::new(),
-            shelves: Vec::new(),
+            table_locations: Vec::new(),
             lists,
             tables: TableBuilder::new(sites),
             id_maps: Vec::new(),
@@ -155,7 +154,7 @@ impl Assembler {
                 given_name: definition.map(|thread| thread.name.clone()).unwrap_or_default(),
                 tail_lost: stream.ends_damaged || tail_unaccounted,
             });
-            self.shelves.push(stream.table);
+            self.table_locations.push(stream.table);
         }
 
         for definition in seen.own_definitions() {

@@ -1,34 +1,38 @@
 //! What a trace holds and where: its processes, rows, chunks and definitions. Making it decodes no event.
 
 mod assemble;
+mod build;
 mod chunk_table;
-mod compile;
+pub(crate) mod clock;
 mod debug_info;
 mod frames;
 mod id_map;
 mod node_names;
+mod partition;
 mod roster;
+pub(crate) mod row_groups;
+mod row_set;
 mod sites;
 mod streams;
 mod survey;
 mod tables;
+mod time_class;
 
 use std::ops::Range;
 
-use rankline_trace_format::{EndingKind, Rank, RunId, ThreadId, ThreadKind, Ticks};
-use serde::{Deserialize, Serialize};
-
+pub(crate) use build::build_catalog;
 pub(crate) use chunk_table::{ChunkRef, ChunkTable};
-pub(crate) use compile::compile;
+pub(crate) use clock::Clock;
 pub use frames::{Frame, Function, FunctionId};
 pub(crate) use id_map::IdMaps;
+pub(crate) use partition::Partition;
+use rankline_trace_format::{EndingKind, Nanos, Rank, RankList, RunId, ThreadId, ThreadKind, Ticks};
+pub use row_set::{RegionSet, RowSet};
+use serde::{Deserialize, Serialize};
 pub(crate) use sites::names_chunk;
 pub use sites::{Site, base_name};
 pub use tables::{Communicator, Counter, Region, Tables, states};
-
-use crate::clock::Clock;
-use crate::rank_list::RankList;
-use crate::time::Nanos;
+pub(crate) use time_class::{TimeClass, classify};
 
 /// A row's position in [`crate::Trace::rows`]. Rows are ordered by rank, then by thread.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

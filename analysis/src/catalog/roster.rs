@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use rankline_trace_format::*;
+use rankline_trace_format::{RankList, *};
 
 use super::Losses;
 use super::survey::SeenProcess;
-use crate::rank_list::RankList;
 
 pub(super) struct Roster {
     pub run: RunId,

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::debug_info::DebugInfo;
 use super::tables::Region;
-use crate::files::write_whole;
+use crate::store::write_whole;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Site {

@@ -27,7 +27,7 @@ impl SeenChunk {
 
 /// Which worker holds a row's chunk table, and where in its list.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Shelf {
+pub(super) struct TableLocation {
     pub worker: u32,
     pub number: u32,
 }
@@ -36,7 +36,7 @@ pub(super) struct Shelf {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Stream {
     pub thread: ThreadId,
-    pub table: Shelf,
+    pub table: TableLocation,
     pub events: u64,
     /// How many events the thread had written by its last chunk that left a header.
     pub events_written: u64,

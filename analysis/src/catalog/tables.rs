@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::hash::Hash;
 
-use rankline_trace_format::*;
+use rankline_trace_format::{Nanos, *};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::frames::{Frame, FrameBuilder, Function};
 use super::id_map::{IdMap, IdMaps};
 use super::sites::{Site, SiteResolver};
-use crate::time::Nanos;
 
 /// The first entries of [`Tables::regions`]: what a row is doing when no recorded region says.
 pub mod states {

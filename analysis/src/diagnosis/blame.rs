@@ -7,16 +7,17 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use rankline_trace_format::RegionId;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::attribution::{Answer, Question, Target, divide};
 use super::graph::Graph;
-use super::shares::{Answer, Question, Target, divide};
 use super::tally::merge_sums;
 use super::timeline::RegionTimes;
 use crate::catalog::{Catalog, RowId};
-use crate::crew::Crew;
 use crate::error::Result;
 use crate::progress::Progress;
+use crate::workers::Workers;
 
 /// Bounds the memory of the questions and answers between workers.
 const CALLS_PER_ROUND: usize = 1 << 18;
@@ -57,10 +58,21 @@ struct Ledger<'a> {
 
 /// The questions of one row to one worker, in the order of its calls, or the answers to them.
 #[derive(Serialize, Deserialize)]
-struct Bundle {
+struct Batch {
     waiter: RowId,
     #[serde(with = "serde_bytes")]
     bytes: Vec<u8>,
+}
+
+/// Questions and answers cross between workers by the million, so they stay encoded until they are used.
+fn append(value: &impl Serialize, bytes: &mut Vec<u8>) {
+    *bytes = postcard::to_extend(value, std::mem::take(bytes)).expect("it has a known length");
+}
+
+fn take<T: DeserializeOwned>(bytes: &mut &[u8]) -> Option<T> {
+    let (value, rest) = postcard::take_from_bytes(bytes).ok()?;
+    *bytes = rest;
+    Some(value)
 }
 
 /// An amount that passes on to a call of a row.
@@ -98,44 +110,44 @@ impl Ledger<'_> {
         }
     }
 
-    /// What a thread works each answer out on.
-    fn new_sheets(&self) -> (RegionTimes, Answer) {
+    /// A thread's buffers for working out answers.
+    fn new_buffers(&self) -> (RegionTimes, Answer) {
         (RegionTimes::new(self.catalog.tables.regions.len()), Answer::default())
     }
 
     /// Each worker's answers for this round's waits that its rows caused, sorted by waiter.
-    fn ask_others(&self, round: usize, rounds: usize, crew: Crew) -> Result<Vec<Vec<Bundle>>> {
-        let (graph, mut mail) = (self.graph, crew.mailbags::<Bundle>());
-        for waiter in graph.division.rows().map(RowId).filter(|_| crew.size > 1) {
+    fn ask_others(&self, round: usize, rounds: usize, workers: Workers) -> Result<Vec<Vec<Batch>>> {
+        let (graph, mut outboxes) = (self.graph, workers.outboxes::<Batch>());
+        for waiter in graph.partition.rows().map(RowId).filter(|_| workers.size > 1) {
             for (call, late) in self.waits(waiter, round, rounds).filter(|&(_, late)| graph.position(late).is_none()) {
-                let bag = &mut mail[graph.division.worker_of(late)];
-                if bag.last().is_none_or(|bundle| bundle.waiter != waiter) {
-                    bag.push(Bundle { waiter, bytes: Vec::new() });
+                let outbox = &mut outboxes[graph.partition.worker_of(late)];
+                if outbox.last().is_none_or(|batch| batch.waiter != waiter) {
+                    outbox.push(Batch { waiter, bytes: Vec::new() });
                 }
-                Question::new(graph, waiter, call).write(&mut bag.last_mut().expect("it has one").bytes);
+                append(&Question::new(graph, waiter, call), &mut outbox.last_mut().expect("it has one").bytes);
             }
         }
-        let answer = |(times, answer): &mut (RegionTimes, Answer), Bundle { waiter, bytes: asked }| {
+        let answer = |(times, answer): &mut (RegionTimes, Answer), Batch { waiter, bytes: asked }| {
             let (mut input, mut bytes) = (&asked[..], Vec::with_capacity(2 * asked.len()));
-            while let Some(question) = Question::read(waiter, &mut input) {
+            while let Some(question) = take(&mut input) {
                 self.answer(&question, times, answer);
-                answer.write(question.call, &mut bytes);
+                append(answer, &mut bytes);
             }
-            Bundle { waiter, bytes }
+            Batch { waiter, bytes }
         };
-        let answer_all = |asked: Vec<Bundle>| asked.into_par_iter().map_init(|| self.new_sheets(), answer).collect();
-        crew.deal(crew.deal(mail)?.into_par_iter().map(answer_all).collect())
+        let answer_all = |asked: Vec<Batch>| asked.into_par_iter().map_init(|| self.new_buffers(), answer).collect();
+        workers.all_to_all(workers.all_to_all(outboxes)?.into_par_iter().map(answer_all).collect())
     }
 
     /// Each row's shares, and the chained part of the late-sender waits.
-    fn share_out(&self, crew: Crew, progress: &Progress) -> Result<(Vec<Vec<u8>>, u128)> {
-        let most_calls = crew.share(self.debts.len())?.into_iter().max().unwrap_or(0);
-        let rounds = if crew.size > 1 { most_calls.div_ceil(CALLS_PER_ROUND) } else { 1 };
+    fn share_out(&self, workers: Workers, progress: &Progress) -> Result<(Vec<Vec<u8>>, u128)> {
+        let most_calls = workers.all_gather(self.debts.len())?.into_iter().max().unwrap_or(0);
+        let rounds = if workers.size > 1 { most_calls.div_ceil(CALLS_PER_ROUND) } else { 1 };
         let (graph, mut chained) = (self.graph, 0);
         progress.begin("Following the waits", (rounds * graph.timelines.len()) as u64);
         let mut shares = vec![Vec::new(); graph.timelines.len()];
         for round in 0..rounds {
-            let answers = self.ask_others(round, rounds, crew)?;
+            let answers = self.ask_others(round, rounds, workers)?;
             let of_row = |(times, answer): &mut (RegionTimes, Answer), (position, out): (usize, &mut Vec<u8>)| {
                 let (row, mut chained) = (graph.row_at(position), 0);
                 let mut unread = FxHashMap::<usize, &[u8]>::default();
@@ -143,10 +155,10 @@ impl Ledger<'_> {
                     if graph.position(late).is_some() {
                         self.answer(&Question::new(graph, row, call), times, answer);
                     } else {
-                        let worker = graph.division.worker_of(late);
-                        let bundles = &answers[worker];
-                        let whole = || &bundles[bundles.partition_point(|bundle| bundle.waiter < row)].bytes[..];
-                        answer.read(call, unread.entry(worker).or_insert_with(whole)).expect("each is answered");
+                        let worker = graph.partition.worker_of(late);
+                        let batches = &answers[worker];
+                        let whole = || &batches[batches.partition_point(|batch| batch.waiter < row)].bytes[..];
+                        *answer = take(unread.entry(worker).or_insert_with(whole)).expect("each is answered");
                     }
                     let debt = self.debt(row, call);
                     debt.awaited.fetch_add(1, Relaxed);
@@ -160,7 +172,7 @@ impl Ledger<'_> {
                 Ok(chained)
             };
             let rows = shares.par_iter_mut().enumerate();
-            chained += rows.map_init(|| self.new_sheets(), of_row).sum::<Result<u128>>()?;
+            chained += rows.map_init(|| self.new_buffers(), of_row).sum::<Result<u128>>()?;
         }
         Ok((shares, chained))
     }
@@ -196,17 +208,17 @@ impl Ledger<'_> {
 }
 
 /// What this worker has found; all workers' add up to the whole.
-pub(super) fn blame(graph: &Graph, catalog: &Catalog, crew: Crew, progress: &Progress) -> Result<Blame> {
+pub(super) fn blame(graph: &Graph, catalog: &Catalog, workers: Workers, progress: &Progress) -> Result<Blame> {
     let counts = || graph.timelines.iter().map(|timeline| timeline.calls.len());
     let first_debts = counts().scan(0, |total, count| Some(std::mem::replace(total, *total + count))).collect();
     let debts = (0..counts().sum::<usize>()).into_par_iter().map(|_| Debt::default()).collect();
     let ledger = Ledger { catalog, graph, first_debts, debts };
-    let (shares, chained_late_senders) = ledger.share_out(crew, progress)?;
+    let (shares, chained_late_senders) = ledger.share_out(workers, progress)?;
 
     let pay = |settled, payment| ledger.pay(&shares, settled, payment);
     let take_turns = |settled, row| ledger.waits(row, 0, 1).map(|(call, _)| (row, call, 0)).fold(settled, pay);
     let fewest_rows = graph.timelines.len().div_ceil(4 * rayon::current_num_threads()).max(1);
-    let rows = graph.division.rows().into_par_iter().with_min_len(fewest_rows).map(RowId);
+    let rows = graph.partition.rows().into_par_iter().with_min_len(fewest_rows).map(RowId);
     let (mut blame, mut rest) = (Blame { chained_late_senders, ..Blame::default() }, Settled::default());
     for Settled { causes, payments, .. } in rows.fold(Settled::default, take_turns).collect::<Vec<_>>() {
         blame.causes.extend(causes);
@@ -214,9 +226,9 @@ pub(super) fn blame(graph: &Graph, catalog: &Catalog, crew: Crew, progress: &Pro
     }
     loop {
         progress.check()?;
-        let mut mail = crew.mailbags();
-        rest.payments.drain(..).for_each(|payment| mail[graph.division.worker_of(payment.0)].push(payment));
-        let Some(payments) = crew.relay(mail)? else { break };
+        let mut outboxes = workers.outboxes();
+        rest.payments.drain(..).for_each(|payment| outboxes[graph.partition.worker_of(payment.0)].push(payment));
+        let Some(payments) = workers.relay(outboxes)? else { break };
         rest = payments.into_iter().fold(rest, pay);
     }
     Ok(blame.add(Blame { causes: rest.causes.into_iter().collect(), ..Blame::default() }))

@@ -2,16 +2,15 @@
 
 use std::cmp::Reverse;
 
-use rankline_trace_format::RegionId;
+use rankline_trace_format::{Nanos, RegionId, TimeRange};
 use serde::{Deserialize, Serialize};
 
 use super::graph::Graph;
 use super::timeline::RegionTimes;
 use super::values::Stretch;
 use crate::catalog::{Catalog, RowId};
-use crate::crew::Crew;
 use crate::error::Result;
-use crate::time::{Nanos, TimeRange};
+use crate::workers::Workers;
 
 /// The part of the path that runs on one worker's rows.
 #[derive(Serialize, Deserialize)]
@@ -29,19 +28,19 @@ struct Walker {
 }
 
 /// Walks back from the thread that finished last. At each wait it crosses to the thread that was waited for.
-pub(super) fn walk(graph: &Graph, catalog: &Catalog, crew: Crew) -> Result<CriticalPath> {
+pub(super) fn walk(graph: &Graph, catalog: &Catalog, workers: Workers) -> Result<CriticalPath> {
     let window = graph.window;
-    let finishes = graph.timelines.iter().zip(graph.division.rows()).map(|(own, row)| (Reverse(own.last_useful), row));
-    let last = crew.share(finishes.min())?.into_iter().flatten().min();
+    let finishes = graph.timelines.iter().zip(graph.partition.rows()).map(|(own, row)| (Reverse(own.last_useful), row));
+    let last = workers.all_gather(finishes.min())?.into_iter().flatten().min();
     let start = last.map(|(_, row)| Walker { row: RowId(row), now: window.end, crossings_in_place: 0 });
     let mut walker = start.filter(|start| graph.position(start.row).is_some());
     let (mut stretches, mut times) = (Vec::new(), RegionTimes::new(catalog.tables.regions.len()));
     loop {
         walker = walker.filter(|walker| walker.now > window.start);
         let Some(Walker { row, now, crossings_in_place }) = walker.filter(|at| graph.position(at.row).is_some()) else {
-            let mut mail = crew.mailbags();
-            walker.into_iter().for_each(|walker| mail[graph.division.worker_of(walker.row)].push(walker));
-            let Some(mut arrived) = crew.relay(mail)? else { break };
+            let mut outboxes = workers.outboxes();
+            walker.into_iter().for_each(|walker| outboxes[graph.partition.worker_of(walker.row)].push(walker));
+            let Some(mut arrived) = workers.relay(outboxes)? else { break };
             walker = arrived.pop();
             continue;
         };

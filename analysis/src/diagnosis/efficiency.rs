@@ -1,9 +1,9 @@
 //! The POP efficiency factors.
 
+use rankline_trace_format::Nanos;
 use serde::{Deserialize, Serialize};
 
 use super::values::ThreadTime;
-use crate::time::Nanos;
 use crate::trace::Trace;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,20 +1,20 @@
 //! The timelines of one worker's rows.
 
+use rankline_trace_format::TimeRange;
+
 use super::timeline::{Call, Timeline};
-use crate::catalog::RowId;
-use crate::crew::Division;
-use crate::time::TimeRange;
+use crate::catalog::{Partition, RowId};
 
 pub(super) struct Graph<'a> {
     pub window: TimeRange,
-    pub division: &'a Division,
+    pub partition: &'a Partition,
     first_row: u32,
     pub timelines: Vec<Timeline>,
 }
 
 impl<'a> Graph<'a> {
-    pub fn new(window: TimeRange, division: &'a Division, timelines: Vec<Timeline>) -> Self {
-        Self { window, division, first_row: division.rows().start, timelines }
+    pub fn new(window: TimeRange, partition: &'a Partition, timelines: Vec<Timeline>) -> Self {
+        Self { window, partition, first_row: partition.rows().start, timelines }
     }
 
     /// Its place among the timelines; `None` for another worker's row.

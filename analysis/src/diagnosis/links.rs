@@ -2,22 +2,21 @@
 
 use std::ops::Range;
 
-use rankline_trace_format::{CommId, Role};
+use rankline_trace_format::{CommId, Nanos, Role, TimeRange};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::flaws::FlawedPart;
-use super::gatherings::{Flow, Gatherings, flow, is_inter, is_replayed, is_root};
+use super::collective_errors::FaultyPart;
+use super::collective_instances::{CollectiveInstances, Flow, flow, is_inter, is_replayed, is_root};
+use super::dependencies::{CallNeed, Dependency};
 use super::graph::Graph;
-use super::needs::{CallNeed, Need};
 use super::timeline::{Call, Timeline};
 use super::values::WaitKind;
 use crate::catalog::{Catalog, RowId};
-use crate::crew::Crew;
 use crate::error::Result;
 use crate::matching::{End, Ends, Moment, Pairing};
 use crate::progress::Progress;
-use crate::time::{Nanos, TimeRange};
+use crate::workers::Workers;
 
 /// Receivers are linked in rounds, which bounds the memory of what they have to tell senders.
 const LOG_BYTES_PER_ROUND: usize = 8 << 20;
@@ -39,7 +38,7 @@ struct LateReceive {
 #[derive(Default)]
 struct Leftovers {
     late_receives: Vec<LateReceive>,
-    flawed: Vec<FlawedPart>,
+    flawed: Vec<FaultyPart>,
 }
 
 /// The call that lasted from `completion`'s start to its end, if it lies in the window.
@@ -64,7 +63,7 @@ fn can_wait(catalog: &Catalog, call: &Call) -> bool {
 struct Linker<'a> {
     catalog: &'a Catalog,
     ends: &'a Ends,
-    gatherings: &'a Gatherings,
+    instances: &'a CollectiveInstances,
     window: TimeRange,
     process: usize,
     main_row: RowId,
@@ -94,7 +93,7 @@ impl Linker<'_> {
                     && send.posted <= receive.completed
                     && is_replayed(catalog, window, send)
                 {
-                    self.needs.push((number, Need::After { row: send.row, moment: send.moment }));
+                    self.needs.push((number, Dependency::After { row: send.row, moment: send.moment }));
                 }
             }
             let (asked, is_synchronous) = (receive.post_call_entered(), send.is(End::SYNCHRONOUS));
@@ -110,19 +109,19 @@ impl Linker<'_> {
     }
 
     fn collectives_on(&mut self, comm: CommId) {
-        let &mut Self { catalog, ends, gatherings, window, process, .. } = self;
-        let (meeting, is_inter) = (gatherings.meeting(comm), is_inter(catalog, comm));
+        let &mut Self { catalog, ends, instances, window, process, .. } = self;
+        let (meeting, is_inter) = (instances.meeting(comm), is_inter(catalog, comm));
         let (mut hint, mut has_disagreed) = (0, false);
-        for (number, gathering, part) in gatherings.parts(ends, process, comm) {
-            let whole = &gatherings.all[gathering as usize];
+        for (number, instance, part) in instances.parts(ends, process, comm) {
+            let whole = &instances.all[instance as usize];
             if whole.is_open || (whole.is_disputed && !has_disagreed) {
-                self.leftovers.flawed.push(FlawedPart::new(number, &part, whole));
+                self.leftovers.flawed.push(FaultyPart::new(number, &part, whole));
             }
             has_disagreed |= whole.is_disputed;
             let Some((flow, kind)) = flow(part.op).filter(|_| !whole.is_disputed) else { continue };
             let is_root = is_root(catalog, &part);
             if (flow != Flow::FromRoot || is_root) && is_replayed(catalog, window, &part) {
-                self.needs.push((part.moment.calls, Need::Arrive { gathering, outside: part.moment.outside }));
+                self.needs.push((part.moment.calls, Dependency::Arrive { instance, outside: part.moment.outside }));
             }
             let depends = match flow {
                 Flow::AllToAll => true,
@@ -142,7 +141,7 @@ impl Linker<'_> {
                     call.meeting = meeting;
                 }
                 if part.row == self.main_row {
-                    self.needs.push((number, Need::Gathered { gathering }));
+                    self.needs.push((number, Dependency::Gathered { instance }));
                 }
             }
         }
@@ -152,7 +151,7 @@ impl Linker<'_> {
 fn link_receivers(
     catalog: &Catalog,
     ends: &Ends,
-    gatherings: &Gatherings,
+    instances: &CollectiveInstances,
     graph: &mut Graph,
     receivers: Range<usize>,
     progress: &Progress,
@@ -167,7 +166,7 @@ fn link_receivers(
         let mut linker = Linker {
             catalog,
             ends,
-            gatherings,
+            instances,
             window,
             process,
             main_row,
@@ -186,7 +185,7 @@ fn link_receivers(
 }
 
 /// A send depends on its receiver if it is synchronous, or else if that is what it waited for.
-struct SendNeed {
+struct SendDependency {
     row: RowId,
     call: u32,
     receiver: RowId,
@@ -195,7 +194,7 @@ struct SendNeed {
     if_released_at: Option<Nanos>,
 }
 
-impl SendNeed {
+impl SendDependency {
     fn holds(&self, graph: &Graph) -> bool {
         let call = graph.call(self.row, self.call);
         let wait = (call.kind, call.cause, call.released);
@@ -204,7 +203,7 @@ impl SendNeed {
     }
 }
 
-fn link_late_receives(catalog: &Catalog, graph: &mut Graph, late: Vec<LateReceive>, needs: &mut Vec<SendNeed>) {
+fn link_late_receives(catalog: &Catalog, graph: &mut Graph, late: Vec<LateReceive>, needs: &mut Vec<SendDependency>) {
     let (window, mut hint) = (graph.window, 0);
     for LateReceive { sender, completion, is_synchronous, receiver, asked, moment } in late {
         let timeline = graph.timeline_mut(sender);
@@ -214,7 +213,8 @@ fn link_late_receives(catalog: &Catalog, graph: &mut Graph, late: Vec<LateReceiv
             call.wait_for(receiver, asked, Some(WaitKind::LateReceiver));
         }
         let if_released_at = (!is_synchronous).then_some(asked);
-        let need = moment.map(|moment| SendNeed { row: sender, call: number as u32, receiver, moment, if_released_at });
+        let need =
+            moment.map(|moment| SendDependency { row: sender, call: number as u32, receiver, moment, if_released_at });
         needs.extend(need.filter(|need| need.holds(graph) && catalog.process_of(sender).rows.start == sender.0));
         // Now and then, forget those that a longer wait has displaced.
         if needs.len() == needs.capacity() {
@@ -228,26 +228,32 @@ fn link_late_receives(catalog: &Catalog, graph: &mut Graph, late: Vec<LateReceiv
 pub(super) fn link(
     catalog: &Catalog,
     ends: &Ends,
-    gatherings: &Gatherings,
+    instances: &CollectiveInstances,
     graph: &mut Graph,
-    crew: Crew,
+    workers: Workers,
     progress: &Progress,
-) -> Result<Vec<FlawedPart>> {
+) -> Result<Vec<FaultyPart>> {
     progress.begin("Matching messages", ends.own.len() as u64);
     let rounds = ends.batches(LOG_BYTES_PER_ROUND, rayon::current_num_threads());
     let (mut flawed, mut send_needs) = (Vec::new(), Vec::new());
-    for round in 0..crew.share(rounds.len())?.into_iter().max().unwrap_or(0) {
-        let (receivers, mut mail) = (rounds.get(round).cloned().unwrap_or(0..0), crew.mailbags());
-        for leftovers in link_receivers(catalog, ends, gatherings, graph, receivers, progress)? {
+    for round in 0..workers.all_gather(rounds.len())?.into_iter().max().unwrap_or(0) {
+        let (receivers, mut outboxes) = (rounds.get(round).cloned().unwrap_or(0..0), workers.outboxes());
+        for leftovers in link_receivers(catalog, ends, instances, graph, receivers, progress)? {
             flawed.extend(leftovers.flawed);
-            leftovers.late_receives.into_iter().for_each(|late| mail[graph.division.worker_of(late.sender)].push(late));
+            leftovers
+                .late_receives
+                .into_iter()
+                .for_each(|late| outboxes[graph.partition.worker_of(late.sender)].push(late));
         }
-        crew.deal(mail)?.into_iter().for_each(|late| link_late_receives(catalog, graph, late, &mut send_needs));
+        workers
+            .all_to_all(outboxes)?
+            .into_iter()
+            .for_each(|late| link_late_receives(catalog, graph, late, &mut send_needs));
     }
     send_needs.retain(|need| need.holds(graph));
     send_needs.par_sort_unstable_by_key(|need| (need.row, need.call));
     for of_row in send_needs.chunk_by(|a, b| a.row == b.row) {
-        let need = |need: &SendNeed| (need.call, Need::After { row: need.receiver, moment: need.moment });
+        let need = |need: &SendDependency| (need.call, Dependency::After { row: need.receiver, moment: need.moment });
         graph.timeline_mut(of_row[0].row).needs.add(of_row[0].row, &mut of_row.iter().map(need).collect());
     }
     Ok(flawed)

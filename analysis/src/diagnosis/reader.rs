@@ -2,56 +2,21 @@
 
 use std::cell::RefCell;
 
-use rankline_trace_format::*;
+use rankline_trace_format::{Nanos, TimeRange, *};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::code::{CodeUsage, Situation};
+use super::code_usage::{CodeUsage, Situation};
 use super::teams::Teams;
 use super::timeline::{Call, RegionTimes, Timeline};
 use super::values::Transfers;
-use crate::catalog::{Catalog, Process, RowId, Tables, states};
-use crate::cursor::{RowCursor, Step};
+use crate::catalog::{Catalog, Process, RowId, TimeClass, states};
+use crate::events::{RowCursor, Step};
 use crate::matching::{Moment, Observer, PostContext};
-use crate::time::{Nanos, TimeRange};
 
 /// Blame looks at a row up to a send. A stretch shorter than this is not cut there, which halves the history.
 const SHORTEST_CUT: Nanos = Nanos(10_000);
 pub(super) const SMALL_MESSAGE_BYTES: u64 = 1024;
-
-/// What time directly inside a region counts as.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Class {
-    Useful,
-    Io,
-    Mpi,
-    Barrier,
-    /// Any other waiting in a threading runtime.
-    Runtime,
-    Tracer,
-    Unknown,
-}
-
-impl Class {
-    pub fn is_computing(self) -> bool {
-        matches!(self, Self::Useful | Self::Io)
-    }
-}
-
-pub(crate) fn classify(tables: &Tables) -> Vec<Class> {
-    let class = |(region, id): (&crate::Region, u32)| match (region.paradigm, region.role) {
-        _ if [states::PAUSED, states::LOST].contains(&RegionId(id)) => Class::Unknown,
-        (Paradigm::Mpi, _) => Class::Mpi,
-        (Paradigm::Tracer, _) => Class::Tracer,
-        (Paradigm::Io, _) => Class::Io,
-        (Paradigm::OpenMp, Role::Barrier | Role::ImplicitBarrier) => Class::Barrier,
-        (Paradigm::OpenMp | Paradigm::Pthread, Role::TaskWait | Role::Critical | Role::Ordered | Role::Lock) => {
-            Class::Runtime
-        }
-        _ => Class::Useful,
-    };
-    tables.regions.iter().zip(0..).map(class).collect()
-}
 
 /// One rank's calls to an MPI function from one place.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -106,7 +71,7 @@ pub(super) struct ProcessReader<'a> {
 }
 
 impl<'a> ProcessReader<'a> {
-    pub fn new(catalog: &'a Catalog, process: &Process, classes: &'a [Class], window: TimeRange) -> Self {
+    pub fn new(catalog: &'a Catalog, process: &Process, classes: &'a [TimeClass], window: TimeRange) -> Self {
         let regions = classes.len();
         let spare = SPARE.take().filter(|spare| spare.regions == regions);
         let scratch = spare.unwrap_or_else(|| {
@@ -199,7 +164,7 @@ impl RowState {
 
 struct Reading<'a> {
     catalog: &'a Catalog,
-    classes: &'a [Class],
+    classes: &'a [TimeClass],
     window: TimeRange,
     scratch: Box<Scratch>,
     first_row: RowId,
@@ -222,10 +187,10 @@ impl Reading<'_> {
         let Some(state) = row.state.filter(|_| elapsed.0 > 0) else { return };
         let (class, time) = (self.classes[state.0 as usize], &mut row.timeline.time);
         match class {
-            Class::Unknown => time.unknown += elapsed,
-            Class::Tracer => time.tracer += elapsed,
+            TimeClass::Unknown => time.unknown += elapsed,
+            TimeClass::Tracer => time.tracer += elapsed,
             _ if row.mpi.is_some() => time.mpi += elapsed,
-            Class::Barrier | Class::Runtime => {
+            TimeClass::Barrier | TimeClass::Runtime => {
                 time.openmp += elapsed;
                 row.outside += elapsed.0;
             }
@@ -233,7 +198,7 @@ impl Reading<'_> {
                 time.useful += elapsed;
                 row.outside += elapsed.0;
                 row.timeline.last_useful = until;
-                if class == Class::Io {
+                if class == TimeClass::Io {
                     self.usage.io_time += elapsed;
                 }
                 if row.row == self.first_row && !self.teams.is_in_team() {
@@ -289,14 +254,14 @@ impl Reading<'_> {
         self.usage.events += u64::from(is_inside);
         match step.event {
             Event::Enter { region, site } if self.row.mpi.is_none() => {
-                if self.classes[region.0 as usize] == Class::Mpi {
+                if self.classes[region.0 as usize] == TimeClass::Mpi {
                     self.end_barrier_wait();
                     let usage = CallUsage { region, site, calls: 1, ..CallUsage::default() };
                     self.row.mpi =
                         Some(MpiCall { depth: cursor.stack().len(), entered: step.time, usage, completes: false });
                 } else if self.teams.is_in_team() {
                     self.end_barrier_wait();
-                    if self.classes[region.0 as usize] == Class::Barrier {
+                    if self.classes[region.0 as usize] == TimeClass::Barrier {
                         self.teams.enter_barrier(now);
                         self.row.barrier = Some((region, now));
                     }
@@ -353,7 +318,7 @@ impl Reading<'_> {
     /// After a task, the thread is back in the barrier that ran it.
     fn resume_barrier_wait(&mut self, cursor: &RowCursor) {
         self.end_barrier_wait();
-        let top = cursor.stack().last().filter(|top| self.classes[top.region.0 as usize] == Class::Barrier);
+        let top = cursor.stack().last().filter(|top| self.classes[top.region.0 as usize] == TimeClass::Barrier);
         self.row.barrier = top.map(|top| (top.region, self.row.now));
     }
 
@@ -383,7 +348,7 @@ impl Reading<'_> {
                 if op == IoOp::Read { self.usage.read.add(bytes) } else { self.usage.written.add(bytes) }
             }
             Event::UnrecordedCalls { region, calls, .. }
-                if is_inside && self.classes[region.0 as usize] == Class::Mpi =>
+                if is_inside && self.classes[region.0 as usize] == TimeClass::Mpi =>
             {
                 let site = self.row.mpi.filter(|call| call.usage.region == region).and_then(|call| call.usage.site);
                 let usage = self.scratch.mpi_calls.entry((region, site)).or_insert(CallUsage {
@@ -414,7 +379,8 @@ impl Reading<'_> {
                 self.row.idle_since = (!self.teams.is_in_team()).then_some(now);
             }
             Event::LockAcquired { lock } if self.row.mpi.is_none() && self.row.barrier.is_none() => {
-                let asking = cursor.stack().last().filter(|top| self.classes[top.region.0 as usize] == Class::Runtime);
+                let asking =
+                    cursor.stack().last().filter(|top| self.classes[top.region.0 as usize] == TimeClass::Runtime);
                 let asking = asking.map(|top| (top.region, self.clamp(top.entered).max(self.row.stretch_start)));
                 if let Some((region, asked)) = asking.filter(|&(_, asked)| asked < now) {
                     // The time moves from the history to the call.

@@ -6,19 +6,18 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
-use rankline_trace_format::{CommId, varint};
+use rankline_trace_format::{CommId, Nanos, varint};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use super::gatherings::Gatherings;
+use super::collective_instances::CollectiveInstances;
+use super::dependencies::{CallNeed, Dependency, DependencyCursor};
 use super::graph::Graph;
-use super::needs::{CallNeed, Need, NeedCursor};
 use crate::catalog::{Catalog, RowId};
-use crate::crew::Crew;
 use crate::error::Result;
 use crate::progress::Progress;
-use crate::time::Nanos;
+use crate::workers::Workers;
 
 #[derive(Serialize, Deserialize)]
 enum News {
@@ -50,7 +49,7 @@ struct Runner {
     /// The earliest end of the call by the needs met so far.
     end: u64,
     next: Option<CallNeed>,
-    cursor: NeedCursor,
+    cursor: DependencyCursor,
 }
 
 /// What is known of a row, which may be another worker's.
@@ -66,16 +65,16 @@ struct Track {
 
 struct Replay<'a> {
     graph: &'a Graph<'a>,
-    gatherings: &'a Gatherings,
+    instances: &'a CollectiveInstances,
     runners: Vec<Runner>,
     ready: VecDeque<u32>,
     tracks: Vec<Track>,
     arrivals: Vec<Arrivals>,
-    /// The runners that are in each gathering.
-    gathering: FxHashMap<u32, Vec<u32>>,
+    /// The runners that are in each instance.
+    instance: FxHashMap<u32, Vec<u32>>,
     /// Arrivals that other workers have not been told of; `None` when there are no others.
     untold: Option<FxHashMap<u32, Arrivals>>,
-    mail: Vec<Vec<News>>,
+    outboxes: Vec<Vec<News>>,
     duration: u64,
 }
 
@@ -89,17 +88,17 @@ impl Replay<'_> {
             track.followers.pop();
             self.ready.push_back(runner);
         }
-        track.listeners.iter().for_each(|&worker| self.mail[worker as usize].push(News::Delay(row, delay)));
+        track.listeners.iter().for_each(|&worker| self.outboxes[worker as usize].push(News::Delay(row, delay)));
     }
 
-    fn is_complete(&self, gathering: u32) -> bool {
-        self.arrivals[gathering as usize].count >= self.gatherings.all[gathering as usize].arrivals
+    fn is_complete(&self, instance: u32) -> bool {
+        self.arrivals[instance as usize].count >= self.instances.all[instance as usize].arrivals
     }
 
-    fn note_arrivals(&mut self, gathering: u32, more: Arrivals) {
-        self.arrivals[gathering as usize].add(more);
-        if self.is_complete(gathering) {
-            self.ready.extend(self.gathering.remove(&gathering).into_iter().flatten());
+    fn note_arrivals(&mut self, instance: u32, more: Arrivals) {
+        self.arrivals[instance as usize].add(more);
+        if self.is_complete(instance) {
+            self.ready.extend(self.instance.remove(&instance).into_iter().flatten());
         }
     }
 
@@ -109,13 +108,13 @@ impl Replay<'_> {
         let needs = &self.graph.timeline(row).needs;
         while let Some((_, need)) = self.runners[number as usize].next.filter(|next| next.0 <= call) {
             let earliest = match need {
-                Need::Arrive { gathering, outside } => {
+                Dependency::Arrive { instance, outside } => {
                     let own = Arrivals { count: 1, last: self.tracks[row.index()].delays[call as usize] + outside };
-                    self.note_arrivals(gathering, own);
-                    self.untold.iter_mut().for_each(|untold| untold.entry(gathering).or_default().add(own));
+                    self.note_arrivals(instance, own);
+                    self.untold.iter_mut().for_each(|untold| untold.entry(instance).or_default().add(own));
                     0
                 }
-                Need::After { row, moment } => {
+                Dependency::After { row, moment } => {
                     let track = &mut self.tracks[row.index()];
                     match track.delays.get(moment.calls as usize) {
                         None if !force => {
@@ -125,11 +124,11 @@ impl Replay<'_> {
                         delay => delay.unwrap_or(&0) + moment.outside,
                     }
                 }
-                Need::Gathered { gathering } if !force && !self.is_complete(gathering) => {
-                    self.gathering.entry(gathering).or_default().push(number);
+                Dependency::Gathered { instance } if !force && !self.is_complete(instance) => {
+                    self.instance.entry(instance).or_default().push(number);
                     return false;
                 }
-                Need::Gathered { gathering } => self.arrivals[gathering as usize].last,
+                Dependency::Gathered { instance } => self.arrivals[instance as usize].last,
             };
             let runner = &mut self.runners[number as usize];
             runner.end = runner.end.max(earliest);
@@ -159,16 +158,20 @@ impl Replay<'_> {
     }
 
     /// False when no worker had anything to tell.
-    fn swap_news(&mut self, crew: Crew) -> Result<bool> {
-        for (gathering, arrivals) in self.untold.iter_mut().flat_map(FxHashMap::drain) {
-            let (comm, number, sharers) = self.gatherings.identify(gathering);
-            sharers.iter().for_each(|&worker| self.mail[worker as usize].push(News::Arrivals(comm, number, arrivals)));
+    fn swap_news(&mut self, workers: Workers) -> Result<bool> {
+        for (instance, arrivals) in self.untold.iter_mut().flat_map(FxHashMap::drain) {
+            let (comm, number, sharers) = self.instances.identify(instance);
+            sharers
+                .iter()
+                .for_each(|&worker| self.outboxes[worker as usize].push(News::Arrivals(comm, number, arrivals)));
         }
-        let Some(all) = crew.relay(std::mem::replace(&mut self.mail, crew.mailbags()))? else { return Ok(false) };
+        let Some(all) = workers.relay(std::mem::replace(&mut self.outboxes, workers.outboxes()))? else {
+            return Ok(false);
+        };
         for news in all {
             match news {
                 News::Delay(row, delay) => self.note_delay(row, delay),
-                News::Arrivals(comm, number, more) => self.note_arrivals(self.gatherings.id(comm, number), more),
+                News::Arrivals(comm, number, more) => self.note_arrivals(self.instances.id(comm, number), more),
             }
         }
         Ok(true)
@@ -176,10 +179,10 @@ impl Replay<'_> {
 
     /// Calls that ended at one moment, as at the window's end, may need each other in a circle. This lets the earliest
     /// go on; false when all runners are done.
-    fn break_circle(&mut self, crew: Crew) -> Result<bool> {
+    fn break_circle(&mut self, workers: Workers) -> Result<bool> {
         let graph = self.graph;
         let left = |runner: &Runner| (!runner.is_done).then(|| graph.call(runner.row, runner.call).left);
-        let earliest = crew.share(self.runners.iter().filter_map(left).min())?.into_iter().flatten().min();
+        let earliest = workers.all_gather(self.runners.iter().filter_map(left).min())?.into_iter().flatten().min();
         for number in (0..self.runners.len() as u32).filter(|_| earliest.is_some()) {
             if left(&self.runners[number as usize]) == earliest {
                 self.meet_needs(number, true);
@@ -191,19 +194,20 @@ impl Replay<'_> {
 }
 
 /// A track for each row of the trace, which knows the workers that follow it.
-fn tracks(graph: &Graph, rows: usize, crew: Crew) -> Result<Vec<Track>> {
-    let mut mail = crew.mailbags();
-    if crew.size > 1 {
+fn tracks(graph: &Graph, rows: usize, workers: Workers) -> Result<Vec<Track>> {
+    let mut outboxes = workers.outboxes();
+    if workers.size > 1 {
         let followed = |(position, timeline): (usize, &super::timeline::Timeline)| {
             let needs = timeline.needs.iter(graph.row_at(position));
-            let rows = needs.filter_map(|(_, need)| if let Need::After { row, .. } = need { Some(row) } else { None });
+            let rows =
+                needs.filter_map(|(_, need)| if let Dependency::After { row, .. } = need { Some(row) } else { None });
             rows.filter(|&row| graph.position(row).is_none()).collect::<FxHashSet<_>>()
         };
         let followed: FxHashSet<RowId> = graph.timelines.par_iter().enumerate().flat_map_iter(followed).collect();
-        followed.into_iter().for_each(|row| mail[graph.division.worker_of(row)].push(row));
+        followed.into_iter().for_each(|row| outboxes[graph.partition.worker_of(row)].push(row));
     }
     let mut tracks: Vec<Track> = (0..rows).map(|_| Track::default()).collect();
-    for (rows, worker) in crew.deal(mail)?.into_iter().zip(0..) {
+    for (rows, worker) in workers.all_to_all(outboxes)?.into_iter().zip(0..) {
         rows.into_iter().for_each(|row| tracks[row.index()].listeners.push(worker));
     }
     Ok(tracks)
@@ -212,25 +216,25 @@ fn tracks(graph: &Graph, rows: usize, crew: Crew) -> Result<Vec<Track>> {
 /// The latest end of this worker's main threads.
 pub(super) fn ideal_duration(
     graph: &Graph,
-    gatherings: &Gatherings,
+    instances: &CollectiveInstances,
     catalog: &Catalog,
-    crew: Crew,
+    workers: Workers,
     progress: &Progress,
 ) -> Result<Nanos> {
     let mut replay = Replay {
         graph,
-        gatherings,
-        runners: Vec::with_capacity(graph.division.processes().len()),
-        ready: (0..graph.division.processes().len() as u32).collect(),
-        tracks: tracks(graph, catalog.rows.len(), crew)?,
-        arrivals: vec![Arrivals::default(); gatherings.all.len()],
-        gathering: FxHashMap::default(),
-        untold: (crew.size > 1).then(FxHashMap::default),
-        mail: crew.mailbags(),
+        instances,
+        runners: Vec::with_capacity(graph.partition.processes().len()),
+        ready: (0..graph.partition.processes().len() as u32).collect(),
+        tracks: tracks(graph, catalog.rows.len(), workers)?,
+        arrivals: vec![Arrivals::default(); instances.all.len()],
+        instance: FxHashMap::default(),
+        untold: (workers.size > 1).then(FxHashMap::default),
+        outboxes: workers.outboxes(),
         duration: 0,
     };
-    for row in catalog.processes[graph.division.processes()].iter().map(|process| RowId(process.rows.start)) {
-        let (timeline, mut cursor) = (graph.timeline(row), NeedCursor::default());
+    for row in catalog.processes[graph.partition.processes()].iter().map(|process| RowId(process.rows.start)) {
+        let (timeline, mut cursor) = (graph.timeline(row), DependencyCursor::default());
         let next = timeline.needs.next(row, &mut cursor);
         replay.runners.push(Runner {
             row,
@@ -250,7 +254,7 @@ pub(super) fn ideal_duration(
             replay.run(runner);
             progress.check()?;
         }
-        if !replay.swap_news(crew)? && !replay.break_circle(crew)? {
+        if !replay.swap_news(workers)? && !replay.break_circle(workers)? {
             return Ok(Nanos(replay.duration));
         }
     }

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use rankline_trace_format::{Nanos, TimeRange};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -10,7 +11,6 @@ use super::graph::Graph;
 use super::timeline::{Call, RegionTimes};
 use super::values::{Wait, WaitKind, Waits};
 use crate::catalog::{Catalog, RowId};
-use crate::time::{Nanos, TimeRange};
 
 /// More than a screen can show, and about a megabyte to keep.
 const MOST_WAITS_KEPT: usize = 100_000;
@@ -67,7 +67,7 @@ pub(super) struct Tally {
 
 impl Tally {
     pub fn new(graph: &Graph, catalog: &Catalog) -> Self {
-        let (processes, regions) = (&catalog.processes[graph.division.processes()], catalog.tables.regions.len());
+        let (processes, regions) = (&catalog.processes[graph.partition.processes()], catalog.tables.regions.len());
         let empty =
             || Self { by_region: vec![Waits::default(); regions], region_times: vec![0; regions], ..Self::default() };
         let of_run = |processes: &[crate::Process]| {

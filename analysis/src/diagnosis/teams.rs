@@ -1,11 +1,10 @@
 //! Waits among the threads of one process: at barriers, for locks, and for the next fork.
 
-use rankline_trace_format::{LockId, ThreadId};
+use rankline_trace_format::{LockId, Nanos, ThreadId};
 
 use super::timeline::{Meeting, Timeline};
 use super::values::WaitKind;
 use crate::catalog::RowId;
-use crate::time::Nanos;
 
 /// A team as one member knows it: its master, its level, and a time after its fork and before the next.
 type Team = (ThreadId, u32, Nanos);

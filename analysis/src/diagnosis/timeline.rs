@@ -1,14 +1,14 @@
 //! What the diagnosis keeps of a row: the calls that can wait, and what ran between them. Times are held to the window.
 
-use rankline_trace_format::{RegionId, varint};
+use rankline_trace_format::{Nanos, RegionId, TimeRange, varint};
+use serde::{Deserialize, Serialize};
 
-use super::needs::Needs;
+use super::dependencies::Dependencies;
 use super::values::{ThreadTime, WaitKind};
 use crate::catalog::RowId;
-use crate::time::{Nanos, TimeRange};
 
 /// Whom leaving a call brings a row level with.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Meeting {
     #[default]
     Nobody,
@@ -92,7 +92,7 @@ pub(super) struct Timeline {
     pub history: Vec<u8>,
     /// For each call, the time outside MPI since the one before, as a varint.
     pub outside: Vec<u8>,
-    pub needs: Needs,
+    pub needs: Dependencies,
     pub time: ThreadTime,
     pub last_useful: Nanos,
 }

@@ -3,18 +3,18 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use rankline_trace_format::{Rank, RegionId, SiteId};
+use rankline_trace_format::{Nanos, Rank, RegionId, TimeRange};
 use serde::{Deserialize, Serialize};
 
 use super::blame::Blame;
-use super::code::CodeUsage;
+use super::code_usage::CodeUsage;
 use super::efficiency::Efficiency;
-use super::examination::Examination;
 use super::findings::Finding;
+use super::measurements::Measurements;
 use super::reader::Usage;
 use super::tally::Tally;
 use crate::catalog::RowId;
-use crate::time::{Nanos, TimeRange};
+use crate::query::CallSite;
 use crate::trace::Trace;
 
 const MOST_CAUSES_KEPT: usize = 1000;
@@ -36,34 +36,6 @@ impl WaitKind {
         use WaitKind::*;
         [LateSender, LateReceiver, Barrier, AllToAll, LateBroadcast, EarlyReduce, OpenMpBarrier, Lock]
     };
-
-    /// Its key in JSON.
-    pub fn key(self) -> &'static str {
-        const KEYS: [&str; 8] = [
-            "late_sender_ns",
-            "late_receiver_ns",
-            "barrier_ns",
-            "all_to_all_ns",
-            "late_broadcast_ns",
-            "early_reduce_ns",
-            "openmp_barrier_ns",
-            "lock_ns",
-        ];
-        KEYS[self as usize]
-    }
-
-    pub fn label(self) -> &'static str {
-        [
-            "late sender",
-            "late receiver",
-            "barrier",
-            "all-to-all",
-            "late broadcast",
-            "early reduce",
-            "OpenMP barrier",
-            "lock",
-        ][self as usize]
-    }
 
     pub fn is_mpi(self) -> bool {
         self < Self::OpenMpBarrier
@@ -151,15 +123,6 @@ pub struct MpiCall {
     pub most: (Nanos, Rank),
 }
 
-/// All ranks' calls to one MPI function from one place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct CallSite {
-    pub region: RegionId,
-    pub site: SiteId,
-    pub calls: u64,
-    pub time_ns: u128,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stretch {
     pub row: RowId,
@@ -224,9 +187,9 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
-    /// All but the findings. It takes the long lists out of `examination`.
-    pub(super) fn gather(trace: &Trace, examination: &mut Examination) -> Self {
-        let Examination { window, threads, usage, ideal, tally, blame, path, .. } = examination;
+    /// All but the findings. It takes the long lists out of `measurements`.
+    pub(super) fn gather(trace: &Trace, measurements: &mut Measurements) -> Self {
+        let Measurements { window, threads, usage, ideal, tally, blame, path, .. } = measurements;
         path.stretches.sort_by_key(|stretch| stretch.range.start);
         let total = |of: fn(&Usage) -> Transfers| usage.iter().map(of).fold(Transfers::default(), Transfers::plus);
         let time_ns = usage.iter().map(|usage| u128::from(usage.io_time.0)).sum();
@@ -293,13 +256,14 @@ impl Diagnosis {
     }
 
     /// Whether everything that it names is in `trace`, as it must be before one read from a file is used.
-    pub(super) fn is_consistent(&self, trace: &Trace) -> bool {
+    pub(crate) fn is_consistent(&self, trace: &Trace) -> bool {
         let tables = trace.tables();
         let mut regions = (self.waits_by_region.iter().map(|entry| entry.0))
             .chain(self.critical_regions.iter().map(|entry| entry.region))
             .chain(self.causes.iter().map(|entry| entry.region))
             .chain(self.mpi_calls.iter().map(|entry| entry.region))
-            .chain(self.call_sites.iter().map(|entry| entry.region));
+            .chain(self.call_sites.iter().map(|entry| entry.region))
+            .chain(self.findings.iter().flat_map(|finding| finding.details.regions()));
         let waiting = self.longest_waits.iter().flat_map(|wait| [wait.row, wait.cause]);
         let mut rows = waiting.chain(self.critical_path.iter().map(|stretch| stretch.row));
         (self.threads.len(), self.waits_by_rank.len()) == (trace.rows().len(), trace.processes().len())

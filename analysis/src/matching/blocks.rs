@@ -7,14 +7,13 @@
 
 use std::ops::ControlFlow;
 
-use rankline_trace_format::{CommId, Rank, varint};
+use rankline_trace_format::{CommId, Nanos, Rank, TimeRange, varint};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::RowId;
 use crate::error::Result;
-use crate::index::{Blob, IndexFile, IndexWriter, put_blob};
-use crate::time::{Nanos, TimeRange};
+use crate::store::{Blob, IndexFile, IndexWriter, put_blob};
 
 /// A block decodes in about 10 us, and a billion events have a directory of 4 MB.
 const MESSAGES_PER_BLOCK: usize = 1024;

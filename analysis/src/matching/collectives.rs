@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use rankline_trace_format::CommId;
+use rankline_trace_format::{CommId, Nanos};
 use serde::{Deserialize, Serialize};
 
 use super::ends::Ends;
 use super::log::{End, LogKey};
 use crate::catalog::{Catalog, RowId};
-use crate::crew::Crew;
 use crate::error::Result;
-use crate::time::Nanos;
+use crate::workers::Workers;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CollectiveCounts {
@@ -51,7 +50,7 @@ impl Ends {
     }
 
     /// Over all workers.
-    pub fn attendance(&self, catalog: &Catalog, crew: Crew) -> Result<BTreeMap<CommId, Attendance>> {
+    pub fn attendance(&self, catalog: &Catalog, workers: Workers) -> Result<BTreeMap<CommId, Attendance>> {
         let clock = |attendance: &Attendance| catalog.processes[attendance.first].clock;
         let add = |mut all: BTreeMap<CommId, Attendance>, (comm, more): (CommId, Attendance)| {
             let known = all.entry(comm).or_insert(Attendance { processes: 0, ..more });
@@ -63,7 +62,7 @@ impl Ends {
             let alone = Attendance { processes: 1, first, spans_clocks: false };
             self.shared_communicators(first).map(move |comm| (comm, alone))
         });
-        Ok(crew.share(own.fold(BTreeMap::new(), add))?.into_iter().flatten().fold(BTreeMap::new(), add))
+        Ok(workers.all_gather(own.fold(BTreeMap::new(), add))?.into_iter().flatten().fold(BTreeMap::new(), add))
     }
 
     /// A process's parts in the collectives on `comm`, each with its number.

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::log::{LogKey, LogReader};
 use super::scratch::Stowed;
 use super::unfinished::Stop;
-use crate::catalog::Catalog;
-use crate::crew::{Crew, Division};
+use crate::catalog::{Catalog, Partition};
 use crate::error::Result;
+use crate::workers::Workers;
 
 /// One process's logs. Within a channel each is in the order of posting.
 #[derive(Default)]
@@ -57,15 +57,15 @@ impl ProcessEnds {
         self.logs.push((key, self.bytes.len()));
     }
 
-    /// Moves the logs of sends to ranks for which `elsewhere` names a worker into that worker's bag.
-    fn forward(&mut self, sender: u32, elsewhere: impl Fn(Rank) -> Option<usize>, mail: &mut [Vec<Forwarded>]) {
+    /// Moves the logs of sends to ranks for which `elsewhere` names a worker into that worker's outbox.
+    fn forward(&mut self, sender: u32, elsewhere: impl Fn(Rank) -> Option<usize>, outboxes: &mut [Vec<Forwarded>]) {
         let destination = |key| if let LogKey::SendsTo(to) = key { Some((to, elsewhere(to)?)) } else { None };
         assert!(self.stowed.is_none(), "only a worker that is alone stows its logs");
         let (bytes, has_gap, mut start, mut kept) = (&mut self.bytes, self.has_gap, 0, 0);
         self.logs.retain_mut(|(key, end)| {
             let log = std::mem::replace(&mut start, *end)..*end;
             if let Some((to, worker)) = destination(*key) {
-                mail[worker].push(Forwarded { sender, has_gap, to, log: bytes[log].into() });
+                outboxes[worker].push(Forwarded { sender, has_gap, to, log: bytes[log].into() });
                 return false;
             }
             bytes.copy_within(log.clone(), kept);
@@ -92,20 +92,26 @@ pub(crate) struct Ends {
 }
 
 impl Ends {
-    pub(super) fn new(mut read: Vec<ProcessEnds>, catalog: &Catalog, crew: Crew, division: &Division) -> Result<Self> {
-        let own = division.processes();
+    pub(super) fn new(
+        mut read: Vec<ProcessEnds>,
+        catalog: &Catalog,
+        workers: Workers,
+        partition: &Partition,
+    ) -> Result<Self> {
+        let own = partition.processes();
         let malformed: u64 = read.iter().map(|process| process.malformed_chunks).sum();
-        let flaws = crew.share((read.iter().any(|process| process.has_skips), malformed))?;
+        let errors = workers.all_gather((read.iter().any(|process| process.has_skips), malformed))?;
 
-        let elsewhere = |rank| Some(division.worker_of_process(catalog.position_of(rank)?)).filter(|&to| to != crew.me);
-        let mut mail = crew.mailbags();
-        for (process, sender) in read.iter_mut().zip(own.start as u32..).filter(|_| crew.size > 1) {
-            process.forward(sender, elsewhere, &mut mail);
+        let elsewhere =
+            |rank| Some(partition.worker_of_process(catalog.position_of(rank)?)).filter(|&to| to != workers.me);
+        let mut outboxes = workers.outboxes();
+        for (process, sender) in read.iter_mut().zip(own.start as u32..).filter(|_| workers.size > 1) {
+            process.forward(sender, elsewhere, &mut outboxes);
         }
         let mut processes = read;
         processes.splice(..0, (0..own.start).map(|_| ProcessEnds::default()));
         processes.resize_with(catalog.processes.len(), ProcessEnds::default);
-        for Forwarded { sender, has_gap, to, log } in crew.deal(mail)?.into_iter().flatten() {
+        for Forwarded { sender, has_gap, to, log } in workers.all_to_all(outboxes)?.into_iter().flatten() {
             let sender = &mut processes[sender as usize];
             sender.has_gap = has_gap;
             sender.bytes.reserve_exact(if sender.logs.len() < 8 { log.len() } else { 0 });
@@ -117,7 +123,7 @@ impl Ends {
             .flat_map_iter(|(sender, ends)| ends.keys().filter_map(receiver).map(move |to| (to as u32, sender as u32)))
             .collect();
         routes.par_sort_unstable();
-        let (has_skips, malformed_chunks) = (flaws.iter().any(|of| of.0), flaws.iter().map(|of| of.1).sum());
+        let (has_skips, malformed_chunks) = (errors.iter().any(|of| of.0), errors.iter().map(|of| of.1).sum());
         Ok(Self { processes, own, routes, has_skips, malformed_chunks })
     }
 

@@ -1,6 +1,6 @@
 //! Reads each process's events into logs of ends, all processes in parallel.
 
-use rankline_trace_format::{Channel, ChannelKind, CommId, Rank, RequestId};
+use rankline_trace_format::{Channel, ChannelKind, CommId, Nanos, Rank, RequestId};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -9,12 +9,11 @@ use super::log::{End, LogKey, LogReader, LogWriter, Moment};
 use super::scratch::Scratch;
 use super::thread::{Buffers, Post, ThreadReader};
 use super::unfinished::{Operation, Stop};
-use crate::catalog::{ChunkRef, Process, RowId};
-use crate::crew::{Crew, Division};
-use crate::cursor::{RowCursor, Source, Step};
+use crate::catalog::{ChunkRef, Partition, Process, RowId};
 use crate::error::Result;
+use crate::events::{EventStore, RowCursor, Step};
 use crate::progress::Progress;
-use crate::time::Nanos;
+use crate::workers::Workers;
 
 const STEPS_PER_PROGRESS: u64 = 1 << 18;
 const MOST_DOUBT_WINDOWS: usize = 64;
@@ -269,15 +268,15 @@ pub(crate) struct PostContext {
 
 /// The logs that this worker pairs, and the observer of each of its processes.
 pub(crate) fn extract<O: Observer>(
-    source: Source,
-    crew: Crew,
-    division: &Division,
+    source: EventStore,
+    workers: Workers,
+    partition: &Partition,
     chunks_of: impl Fn(RowId) -> Result<Vec<ChunkRef>> + Sync,
     Keeping { detail, scratch }: Keeping,
     new_observer: impl Fn(&Process) -> O + Sync,
     progress: &Progress,
 ) -> Result<(Ends, Vec<O>)> {
-    progress.begin("Reading events", division.events(source.catalog));
+    progress.begin("Reading events", partition.events(source.catalog));
     let read = |(logs, buffers, used): &mut (ProcessLogs, Buffers, Option<_>), process: &Process| {
         let (mut observer, mut stops, mut malformed_chunks) = (new_observer(process), Vec::new(), 0);
         for row in process.row_ids() {
@@ -311,8 +310,8 @@ pub(crate) fn extract<O: Observer>(
         ends.stowed = scratch.as_ref().map(|scratch| scratch.stow(&std::mem::take(&mut ends.bytes))).transpose()?;
         Ok((ends, observer))
     };
-    let own = source.catalog.processes[division.processes()].par_iter();
+    let own = source.catalog.processes[partition.processes()].par_iter();
     let (processes, observers) = own.map_init(Default::default, read).collect::<Result<_>>()?;
     scratch.map(Scratch::finish).transpose()?;
-    Ok((Ends::new(processes, source.catalog, crew, division)?, observers))
+    Ok((Ends::new(processes, source.catalog, workers, partition)?, observers))
 }

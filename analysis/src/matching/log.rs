@@ -1,11 +1,10 @@
 //! The ends of messages and collectives while they wait to be paired. A billion events have a quarter as many, so
 //! each is kept as its differences from the one before, in about six bytes.
 
-use rankline_trace_format::{CollectiveOp, CommId, Rank, varint};
+use rankline_trace_format::{CollectiveOp, CommId, Nanos, Rank, varint};
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::RowId;
-use crate::time::Nanos;
 
 /// Which log of a process an end goes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -13,8 +13,6 @@ mod store;
 mod thread;
 mod unfinished;
 
-use serde::{Deserialize, Serialize};
-
 pub(crate) use blocks::{Block, decode_block};
 pub use blocks::{Message, UnmatchedEnd};
 pub(crate) use collectives::Checkpoint;
@@ -24,10 +22,11 @@ pub(crate) use extract::{Detail, Keeping, Observer, PostContext, extract};
 pub(crate) use log::{End, Moment};
 pub(crate) use pair::Pairing;
 pub(crate) use scratch::Scratch;
+use serde::{Deserialize, Serialize};
 pub(crate) use store::{Stored, store};
 pub use unfinished::{Operation, Pending, Stop};
 
-use crate::index::Blob;
+use crate::store::Blob;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MessageCounts {

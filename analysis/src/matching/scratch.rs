@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use memmap2::Mmap;
 
 use crate::error::{Error, Result};
-use crate::index::IndexWriter;
+use crate::store::IndexWriter;
 
 pub(crate) struct Scratch {
     trace: PathBuf,

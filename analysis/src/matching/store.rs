@@ -9,10 +9,10 @@ use super::ends::Ends;
 use super::pair::Pairing;
 use super::{Matches, MessageCounts, Stop};
 use crate::catalog::Catalog;
-use crate::cursor::Source;
 use crate::error::Result;
-use crate::index::{Blob, IndexWriter};
+use crate::events::EventStore;
 use crate::progress::Progress;
+use crate::store::{Blob, IndexWriter};
 
 /// Messages dealt into blocks at once: 12 MB on each core.
 const MOST_BUFFERED: usize = 1 << 18;
@@ -99,7 +99,7 @@ impl<'a> Spool<'a> {
     }
 }
 
-pub(crate) fn store(source: Source, ends: Ends, writer: &IndexWriter, progress: &Progress) -> Result<Stored> {
+pub(crate) fn store(source: EventStore, ends: Ends, writer: &IndexWriter, progress: &Progress) -> Result<Stored> {
     let catalog = source.catalog;
     progress.begin("Matching messages", ends.own.len() as u64);
     let store_batch = |(matched, unmatched): &mut (Spool, Spool), receivers: std::ops::Range<usize>| {

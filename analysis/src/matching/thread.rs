@@ -1,14 +1,13 @@
 //! Follows one thread's operations from posting to completion, through gaps and pauses.
 
-use rankline_trace_format::*;
+use rankline_trace_format::{Nanos, *};
 use rustc_hash::FxHashMap;
 
 use super::extract::{Detail, DoubtWindow, PostContext, ProcessLogs};
 use super::log::{End, LogKey, Moment, PostOrder};
 use super::unfinished::{Operation, Pending, Stop};
 use crate::catalog::RowId;
-use crate::cursor::{OpenCall, RowCursor, Step};
-use crate::time::Nanos;
+use crate::events::{OpenCall, RowCursor, Step};
 
 /// A receive whose message is there already returns in a fraction of this, plus the time to copy.
 const SHORTEST_WAIT_NS: u64 = 2_000;

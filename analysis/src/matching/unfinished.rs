@@ -1,10 +1,9 @@
 //! What a thread had begun and not finished when its recording ended.
 
-use rankline_trace_format::{CollectiveOp, CommId, Rank, RegionId};
+use rankline_trace_format::{CollectiveOp, CommId, Nanos, Rank, RegionId};
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::RowId;
-use crate::time::Nanos;
 
 /// An absent peer or tag is a wildcard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

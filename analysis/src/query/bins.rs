@@ -1,8 +1,6 @@
 //! Time shares in bins of a power of two of nanoseconds, so that a picture does not shimmer as it is panned.
 
-use rankline_trace_format::RegionId;
-
-use crate::time::{Nanos, TimeRange};
+use rankline_trace_format::{Nanos, RegionId, TimeRange};
 
 /// Bin `i` starts at `(first + i) << shift` nanoseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -2,17 +2,15 @@
 
 use std::ops::RangeInclusive;
 
-use rankline_trace_format::{Event, RegionId};
+use rankline_trace_format::{Event, Nanos, RegionId, TimeRange};
 use rustc_hash::FxHashMap;
 
 use super::calls::Call;
-use super::each_step;
-use crate::catalog::states;
-use crate::cursor::{OpenCall, RowCursor};
+use super::{each_step, scan_rows, stack_at};
+use crate::catalog::{RowSet, states};
 use crate::error::Result;
+use crate::events::{OpenCall, RowCursor};
 use crate::progress::Progress;
-use crate::row_set::RowSet;
-use crate::time::{Nanos, TimeRange};
 use crate::trace::Trace;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,28 +23,25 @@ pub struct CallNode {
     pub exclusive_ns: u128,
 }
 
-impl Trace {
-    /// The call paths of `rows` in `range`, counted as [`Self::profile`] counts. Time outside every region is in none.
-    pub fn call_tree(&self, rows: &RowSet, range: TimeRange, progress: &Progress) -> Result<Vec<CallNode>> {
-        self.call_tree_of(rows, range, None, progress)
-    }
+/// The call paths of `rows` in `range`, counted as [`Trace::profile`] counts. Time outside every region is in none.
+pub fn call_tree(trace: &Trace, rows: &RowSet, range: TimeRange, progress: &Progress) -> Result<Vec<CallNode>> {
+    call_tree_of(trace, rows, range, None, progress)
+}
 
-    /// The same, counting only the calls whose whole length is among `durations`. The others keep their nodes.
-    pub fn call_tree_of(
-        &self,
-        rows: &RowSet,
-        range: TimeRange,
-        durations: Option<&RangeInclusive<Nanos>>,
-        progress: &Progress,
-    ) -> Result<Vec<CallNode>> {
-        let trees =
-            self.scan_rows("Building the call tree", (rows, range), progress, |tree: &mut Tree, row, cursor| {
-                let last_moment = range.end - Nanos(1);
-                let going_on = if durations.is_some() { self.stack_at(row, last_moment)?.calls } else { Vec::new() };
-                tree.add_row(cursor, range, (durations, &going_on), progress)
-            })?;
-        Ok(trees.into_iter().reduce(Tree::merge).unwrap_or_default().nodes)
-    }
+/// The same, counting only the calls whose whole length is among `durations`. The others keep their nodes.
+pub fn call_tree_of(
+    trace: &Trace,
+    rows: &RowSet,
+    range: TimeRange,
+    durations: Option<&RangeInclusive<Nanos>>,
+    progress: &Progress,
+) -> Result<Vec<CallNode>> {
+    let trees = scan_rows(trace, "Building the call tree", (rows, range), progress, |tree: &mut Tree, row, cursor| {
+        let last_moment = range.end - Nanos(1);
+        let going_on = if durations.is_some() { stack_at(trace, row, last_moment)?.calls } else { Vec::new() };
+        tree.add_row(cursor, range, (durations, &going_on), progress)
+    })?;
+    Ok(trees.into_iter().reduce(Tree::merge).unwrap_or_default().nodes)
 }
 
 #[derive(Default)]

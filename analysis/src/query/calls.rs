@@ -1,13 +1,11 @@
 //! Single calls: those of a range, and the stack at a point.
 
-use rankline_trace_format::{Event, RegionId};
+use rankline_trace_format::{Event, Nanos, RegionId, TimeRange};
 
-use crate::catalog::RowId;
-use crate::cursor::{OpenCall, RowCursor};
+use crate::catalog::{RegionSet, RowId};
 use crate::error::Result;
+use crate::events::{OpenCall, RowCursor};
 use crate::progress::Progress;
-use crate::row_set::RegionSet;
-use crate::time::{Nanos, TimeRange};
 use crate::trace::Trace;
 
 /// Most calls end within a chunk or two. Past that, bisecting the chunks is quicker than reading on.
@@ -43,29 +41,27 @@ pub struct Stack {
     pub state: Option<RegionId>,
 }
 
-impl Trace {
-    /// The calls that are open at some time in `range`, as they end. Those that go on are cut at its end.
-    pub fn calls(&self, row: RowId, range: TimeRange, mut each: impl FnMut(Call)) -> Result<()> {
-        let mut cursor = self.events(row, range)?;
-        while let Some(call) = next_ended(&mut cursor, row) {
-            if call.left > range.start || call.entered >= range.start {
-                each(call);
-            }
+/// The calls that are open at some time in `range`, as they end. Those that go on are cut at its end.
+pub fn calls(trace: &Trace, row: RowId, range: TimeRange, mut each: impl FnMut(Call)) -> Result<()> {
+    let mut cursor = trace.events(row, range)?;
+    while let Some(call) = next_ended(&mut cursor, row) {
+        if call.left > range.start || call.entered >= range.start {
+            each(call);
         }
-        for (depth, &open) in cursor.stack().iter().enumerate().rev() {
-            each(Call::new(row, depth, open, range.end, false));
-        }
-        cursor.finish()
     }
+    for (depth, &open) in cursor.stack().iter().enumerate().rev() {
+        each(Call::new(row, depth, open, range.end, false));
+    }
+    cursor.finish()
+}
 
-    /// What `row` is doing once all that happens at `time` has happened.
-    pub fn stack_at(&self, row: RowId, time: Nanos) -> Result<Stack> {
-        let mut cursor = self.events(row, TimeRange::new(time + Nanos(1), TimeRange::ALL.end))?;
-        let (state, mut calls) = (cursor.state(), Vec::new());
-        finish_calls(&mut cursor, row, 0, |call| calls.push(call));
-        calls.reverse();
-        cursor.finish().map(|()| Stack { calls, state })
-    }
+/// What `row` is doing once all that happens at `time` has happened.
+pub fn stack_at(trace: &Trace, row: RowId, time: Nanos) -> Result<Stack> {
+    let mut cursor = trace.events(row, TimeRange::new(time + Nanos(1), TimeRange::ALL.end))?;
+    let (state, mut calls) = (cursor.state(), Vec::new());
+    finish_calls(&mut cursor, row, 0, |call| calls.push(call));
+    calls.reverse();
+    cursor.finish().map(|()| Stack { calls, state })
 }
 
 /// The whole calls to `regions` that are entered in `range`, where `cursor` stands.

@@ -2,15 +2,14 @@
 
 use std::ops::RangeInclusive;
 
+use rankline_trace_format::TimeRange;
 use rayon::prelude::*;
 
 use super::calls::calls_entered;
 use super::search::Search;
-use crate::catalog::RowId;
+use crate::catalog::{RowId, RowSet};
 use crate::error::Result;
 use crate::progress::Progress;
-use crate::row_set::RowSet;
-use crate::time::TimeRange;
 use crate::trace::Trace;
 
 const STEP_BITS: u32 = 2;
@@ -66,29 +65,26 @@ impl Histogram {
     }
 }
 
-impl Trace {
-    /// The whole durations, in nanoseconds, of the matching calls entered in `range`. It reads every event of the range.
-    pub fn duration_histogram(
-        &self,
-        search: &Search,
-        rows: &RowSet,
-        range: TimeRange,
-        progress: &Progress,
-    ) -> Result<Histogram> {
-        let rows: Vec<RowId> = rows.iter().collect();
-        progress.begin("Measuring calls", rows.len() as u64);
-        let add_row = |(mut histogram, used): (Histogram, _), &row| -> Result<_> {
-            let mut cursor = self.events_recycling(row, range, used)?;
-            calls_entered(&mut cursor, row, range, &search.regions, progress, |call| {
-                if search.durations.contains(&call.duration()) {
-                    histogram.add(call.duration().0, (row, TimeRange::new(call.entered, call.left)));
-                }
-            })?;
-            progress.advance(1)?;
-            Ok((histogram, Some(cursor)))
-        };
-        let parts =
-            rows.par_iter().try_fold(Default::default, add_row).map(|part| part.map(|(histogram, _)| histogram));
-        parts.try_reduce(Histogram::default, |one, other| Ok(one.merge(other)))
-    }
+/// The whole durations, in nanoseconds, of the matching calls entered in `range`. It reads every event of the range.
+pub fn duration_histogram(
+    trace: &Trace,
+    search: &Search,
+    rows: &RowSet,
+    range: TimeRange,
+    progress: &Progress,
+) -> Result<Histogram> {
+    let rows: Vec<RowId> = rows.iter().collect();
+    progress.begin("Measuring calls", rows.len() as u64);
+    let add_row = |(mut histogram, used): (Histogram, _), &row| -> Result<_> {
+        let mut cursor = trace.events_recycling(row, range, used)?;
+        calls_entered(&mut cursor, row, range, &search.regions, progress, |call| {
+            if search.durations.contains(&call.duration()) {
+                histogram.add(call.duration().0, (row, TimeRange::new(call.entered, call.left)));
+            }
+        })?;
+        progress.advance(1)?;
+        Ok((histogram, Some(cursor)))
+    };
+    let parts = rows.par_iter().try_fold(Default::default, add_row).map(|part| part.map(|(histogram, _)| histogram));
+    parts.try_reduce(Histogram::default, |one, other| Ok(one.merge(other)))
 }

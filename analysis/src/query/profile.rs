@@ -1,15 +1,13 @@
 //! Exact totals by region: whole nodes from the summaries, and the two edges of the range from the events.
 
-use rankline_trace_format::{Event, RegionId};
+use rankline_trace_format::{Event, Nanos, RegionId, TimeRange};
 use rayon::prelude::*;
 
-use crate::catalog::{RowId, states};
-use crate::cursor::RowCursor;
+use crate::catalog::{RowId, RowSet, states};
 use crate::error::Result;
+use crate::events::RowCursor;
 use crate::progress::Progress;
-use crate::row_set::RowSet;
 use crate::summary::Unit;
-use crate::time::{Nanos, TimeRange};
 use crate::trace::Trace;
 
 /// What a region took within a range. Times are summed over rows, and 300,000 days do not fit in 64 bits.
@@ -34,34 +32,32 @@ impl RegionTotals {
     }
 }
 
-impl Trace {
-    /// The regions and [`states`] that occur on `rows` in `range`, by id.
-    pub fn profile(&self, rows: &RowSet, range: TimeRange, progress: &Progress) -> Result<Vec<RegionTotals>> {
-        let units = self.manifest.summaries.cover(rows);
-        progress.begin("Adding up regions", units.len() as u64);
-        let parts: Vec<_> = (units.par_iter())
-            .try_fold(|| Adder::new(self), |mut adder, &unit| adder.unit(unit, range, progress).map(|()| adder))
-            .map(|adder| Ok(adder?.take()))
-            .collect::<Result<_>>()?;
-        let mut sum = Adder::new(self);
-        parts.iter().flatten().for_each(|totals| sum.of(totals.region).add(totals));
-        Ok(sum.take())
-    }
+/// The regions and [`states`] that occur on `rows` in `range`, by id.
+pub fn profile(trace: &Trace, rows: &RowSet, range: TimeRange, progress: &Progress) -> Result<Vec<RegionTotals>> {
+    let units = trace.manifest.summaries.cover(rows);
+    progress.begin("Adding up regions", units.len() as u64);
+    let parts: Vec<_> = (units.par_iter())
+        .try_fold(|| Adder::new(trace), |mut adder, &unit| adder.unit(unit, range, progress).map(|()| adder))
+        .map(|adder| Ok(adder?.take()))
+        .collect::<Result<_>>()?;
+    let mut sum = Adder::new(trace);
+    parts.iter().flatten().for_each(|totals| sum.of(totals.region).add(totals));
+    Ok(sum.take())
+}
 
-    /// Gives each row's own profile to `map`, and collects what that makes of them, in order.
-    pub fn map_row_profiles<T: Send>(
-        &self,
-        rows: &RowSet,
-        range: TimeRange,
-        progress: &Progress,
-        map: impl Fn(RowId, &[RegionTotals]) -> T + Sync,
-    ) -> Result<Vec<T>> {
-        let rows: Vec<RowId> = rows.iter().collect();
-        progress.begin("Adding up regions", rows.len() as u64);
-        let of_row =
-            |adder: &mut Adder, &row: &RowId| adder.unit(row.into(), range, progress).map(|()| map(row, &adder.take()));
-        rows.par_iter().map_init(|| Adder::new(self), of_row).collect()
-    }
+/// Gives each row's own profile to `map`, and collects what that makes of them, in order.
+pub fn map_row_profiles<T: Send>(
+    trace: &Trace,
+    rows: &RowSet,
+    range: TimeRange,
+    progress: &Progress,
+    map: impl Fn(RowId, &[RegionTotals]) -> T + Sync,
+) -> Result<Vec<T>> {
+    let rows: Vec<RowId> = rows.iter().collect();
+    progress.begin("Adding up regions", rows.len() as u64);
+    let of_row =
+        |adder: &mut Adder, &row: &RowId| adder.unit(row.into(), range, progress).map(|()| map(row, &adder.take()));
+    rows.par_iter().map_init(|| Adder::new(trace), of_row).collect()
 }
 
 struct Adder<'a> {

@@ -1,35 +1,32 @@
 //! Reads many rows' events on all cores, for the questions that no summary answers.
 
+use rankline_trace_format::TimeRange;
 use rayon::prelude::*;
 
-use crate::catalog::RowId;
-use crate::cursor::{RowCursor, Step};
+use crate::catalog::{RowId, RowSet};
 use crate::error::Result;
+use crate::events::{RowCursor, Step};
 use crate::progress::Progress;
-use crate::row_set::RowSet;
-use crate::time::TimeRange;
 use crate::trace::Trace;
 
-impl Trace {
-    /// Has `read` add each row to a partial answer, with a cursor at the start of `range`. The parts are in row order.
-    pub(crate) fn scan_rows<T: Default + Send>(
-        &self,
-        stage: &'static str,
-        (rows, range): (&RowSet, TimeRange),
-        progress: &Progress,
-        read: impl Fn(&mut T, RowId, &mut RowCursor) -> Result<()> + Sync,
-    ) -> Result<Vec<T>> {
-        let rows: Vec<RowId> = rows.iter().collect();
-        progress.begin(stage, rows.len() as u64);
-        let add_row = |(mut part, used): (T, _), &row| -> Result<_> {
-            let mut cursor = self.events_recycling(row, range, used)?;
-            read(&mut part, row, &mut cursor)?;
-            cursor.finish()?;
-            progress.advance(1)?;
-            Ok((part, Some(cursor)))
-        };
-        rows.par_iter().try_fold(Default::default, add_row).map(|part| Ok(part?.0)).collect()
-    }
+/// Has `read` add each row to a partial answer, with a cursor at the start of `range`. The parts are in row order.
+pub(crate) fn scan_rows<T: Default + Send>(
+    trace: &Trace,
+    stage: &'static str,
+    (rows, range): (&RowSet, TimeRange),
+    progress: &Progress,
+    read: impl Fn(&mut T, RowId, &mut RowCursor) -> Result<()> + Sync,
+) -> Result<Vec<T>> {
+    let rows: Vec<RowId> = rows.iter().collect();
+    progress.begin(stage, rows.len() as u64);
+    let add_row = |(mut part, used): (T, _), &row| -> Result<_> {
+        let mut cursor = trace.events_recycling(row, range, used)?;
+        read(&mut part, row, &mut cursor)?;
+        cursor.finish()?;
+        progress.advance(1)?;
+        Ok((part, Some(cursor)))
+    };
+    rows.par_iter().try_fold(Default::default, add_row).map(|part| Ok(part?.0)).collect()
 }
 
 /// Gives `take` each step that is left, with the cursor after it, until the work is cancelled.

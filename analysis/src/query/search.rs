@@ -1,17 +1,18 @@
 //! Finds calls by region and duration. Each node knows its longest call, so one among millions is found at once.
 
 use std::ops::RangeInclusive;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
+use rankline_trace_format::{Nanos, RegionId, TimeRange};
 use rayon::prelude::*;
 
 use super::calls::{Call, calls_entered};
-use crate::catalog::RowId;
+use super::stack_at;
+use crate::catalog::{RegionSet, RowId, RowSet};
 use crate::error::Result;
 use crate::progress::Progress;
-use crate::row_set::{RegionSet, RowSet};
 use crate::summary::{Node, Unit};
-use crate::time::{Nanos, TimeRange};
 use crate::trace::Trace;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -32,63 +33,62 @@ pub enum Direction {
     Backward,
 }
 
-impl Trace {
-    /// The nearest match strictly after or before `from`, in the order of entry and then of row.
-    pub fn find(
-        &self,
-        search: &Search,
-        rows: &RowSet,
-        from: (Nanos, RowId),
-        direction: Direction,
-        progress: &Progress,
-    ) -> Result<Option<Call>> {
-        self.find_nearest(search, rows, Some(from), direction, progress)
-    }
+/// The nearest match strictly after or before `from`, in the order of entry and then of row.
+pub fn find(
+    trace: &Trace,
+    search: &Search,
+    rows: &RowSet,
+    from: (Nanos, RowId),
+    direction: Direction,
+    progress: &Progress,
+) -> Result<Option<Call>> {
+    find_nearest(trace, search, rows, Some(from), direction, progress)
+}
 
-    /// The earliest of the longest calls to `regions`.
-    pub fn longest_call(&self, regions: &RegionSet, rows: &RowSet, progress: &Progress) -> Result<Option<Call>> {
-        let mut longest = None;
-        for unit in self.manifest.summaries.cover(rows) {
-            longest = longest.max(self.longest_entered(&self.root(unit)?, regions)?);
+/// The earliest of the longest calls to `regions`.
+pub fn longest_call(trace: &Trace, regions: &RegionSet, rows: &RowSet, progress: &Progress) -> Result<Option<Call>> {
+    let mut longest = None;
+    for unit in trace.manifest.summaries.cover(rows) {
+        longest = longest.max(longest_entered(trace, &trace.root(unit)?, regions)?);
+    }
+    let Some(longest) = longest else { return Ok(None) };
+    find_nearest(
+        trace,
+        &Search { regions: regions.clone(), durations: longest..=longest },
+        rows,
+        None,
+        Direction::Forward,
+        progress,
+    )
+}
+
+fn longest_entered(trace: &Trace, node: &Node, regions: &RegionSet) -> Result<Option<Nanos>> {
+    let mut longest = None;
+    node.each_lane(trace.tables().regions.len(), |lane| {
+        if lane.calls > 0 && regions.contains(lane.region) {
+            longest = longest.max(Some(Nanos(lane.longest)));
         }
-        let Some(longest) = longest else { return Ok(None) };
-        self.find_nearest(
-            &Search { regions: regions.clone(), durations: longest..=longest },
-            rows,
-            None,
-            Direction::Forward,
-            progress,
-        )
-    }
+    })?;
+    Ok(longest)
+}
 
-    fn longest_entered(&self, node: &Node, regions: &RegionSet) -> Result<Option<Nanos>> {
-        let mut longest = None;
-        node.each_lane(self.tables().regions.len(), |lane| {
-            if lane.calls > 0 && regions.contains(lane.region) {
-                longest = longest.max(Some(Nanos(lane.longest)));
-            }
-        })?;
-        Ok(longest)
-    }
-
-    pub(crate) fn find_nearest(
-        &self,
-        search: &Search,
-        rows: &RowSet,
-        from: Option<(Nanos, RowId)>,
-        direction: Direction,
-        progress: &Progress,
-    ) -> Result<Option<Call>> {
-        let furthest = AtomicU64::new(if direction == Direction::Forward { Nanos::MAX.0 } else { 0 });
-        let finder = Finder { trace: self, search, from, direction, furthest, progress };
-        let units = self.manifest.summaries.cover(rows);
-        progress.begin("Searching", units.len() as u64);
-        let in_unit = |&unit: &Unit| {
-            let found = finder.in_node(unit, &self.root(unit)?, TimeRange::ALL)?;
-            Ok(progress.advance(1).map(|()| found)?)
-        };
-        units.par_iter().map(in_unit).try_reduce(|| None, |one, other| Ok(finder.nearer(one, other)))
-    }
+pub(crate) fn find_nearest(
+    trace: &Trace,
+    search: &Search,
+    rows: &RowSet,
+    from: Option<(Nanos, RowId)>,
+    direction: Direction,
+    progress: &Progress,
+) -> Result<Option<Call>> {
+    let furthest = AtomicU64::new(if direction == Direction::Forward { Nanos::MAX.0 } else { 0 });
+    let finder = Finder { trace, search, from, direction, furthest, progress };
+    let units = trace.manifest.summaries.cover(rows);
+    progress.begin("Searching", units.len() as u64);
+    let in_unit = |&unit: &Unit| {
+        let found = finder.in_node(unit, &trace.root(unit)?, TimeRange::ALL)?;
+        Ok(progress.advance(1).map(|()| found)?)
+    };
+    units.par_iter().map(in_unit).try_reduce(|| None, |one, other| Ok(finder.nearer(one, other)))
 }
 
 struct Finder<'a> {
@@ -120,7 +120,7 @@ impl Finder<'_> {
     fn in_node(&self, unit: Unit, node: &Node, within: TimeRange) -> Result<Option<Call>> {
         let range = node.tile.range().intersection(within).intersection(self.open_range());
         if range.is_empty()
-            || self.trace.longest_entered(node, &self.search.regions)? < Some(*self.search.durations.start())
+            || longest_entered(self.trace, node, &self.search.regions)? < Some(*self.search.durations.start())
         {
             return Ok(None);
         }
@@ -166,4 +166,22 @@ impl Finder<'_> {
         }
         Ok(best)
     }
+}
+
+/// From the first entry of `region` on any row to its last exit; `None` if it is never entered.
+pub fn window_of(trace: &Trace, region: RegionId, progress: &Progress) -> Result<Option<TimeRange>> {
+    let search = Search { regions: RegionSet::only([region]), ..Search::default() };
+    let on_row = |row: u32| {
+        progress.check()?;
+        let (row, quiet) = (RowId(row), Progress::default());
+        let end = |direction| find_nearest(trace, &search, &row.into(), None, direction, &quiet);
+        let Some((first, last)) = end(Direction::Forward)?.zip(end(Direction::Backward)?) else { return Ok(None) };
+        let outermost = stack_at(trace, row, last.entered)?.calls.into_iter().find(|call| call.region == region);
+        Ok(Some(TimeRange::new(first.entered, outermost.map_or(last.left, |call| call.left.max(last.left)))))
+    };
+    let join = |one: TimeRange, other: TimeRange| TimeRange::new(one.start.min(other.start), one.end.max(other.end));
+    (0..trace.rows().len() as u32)
+        .into_par_iter()
+        .map(on_row)
+        .try_reduce(|| None, |one, other| Ok(one.into_iter().chain(other).reduce(join)))
 }

@@ -2,16 +2,15 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use rankline_trace_format::{Nanos, TimeRange};
 use rayon::prelude::*;
 
 use super::bins::{Bins, Effort, Shares};
-use crate::catalog::RowId;
-use crate::cursor::RowCursor;
+use crate::catalog::{RowId, RowSet};
 use crate::error::Result;
+use crate::events::RowCursor;
 use crate::progress::Progress;
-use crate::row_set::RowSet;
 use crate::summary::{CELLS, FULL_SHARE, Node, Unit};
-use crate::time::{Nanos, TimeRange};
 use crate::trace::Trace;
 
 /// What a quick picture may decode: about 40 ms on two cores.
@@ -33,60 +32,58 @@ struct Budget {
     trees: usize,
 }
 
-impl Trace {
-    /// Calls `each`, from several threads, with each band's number and shares. Bands of a power of two of rows that
-    /// start at a multiple of it are the cheapest.
-    pub fn shares(
-        &self,
-        bands: &[RowSet],
-        bins: Bins,
-        effort: Effort,
-        progress: &Progress,
-        each: impl Fn(usize, &Shares) + Sync,
-    ) -> Result<()> {
-        let count = bands.len().max(1);
-        let [steps, trees] = [QUICK_STEPS, QUICK_TREES].map(|quick| effort.allowance(quick).div_ceil(count as u64));
-        let budget = Budget { steps: steps as f64, trees: trees as usize };
-        progress.begin("Drawing", count as u64);
-        let new_painter = || Painter { trace: self, progress, shares: Shares::new(bins), cursor: None };
-        bands.par_iter().enumerate().try_for_each_init(new_painter, |painter, (number, band)| {
-            painter.shares.clear();
-            painter.band(band, budget)?;
-            each(number, &painter.shares);
-            Ok(progress.advance(1)?)
-        })
-    }
+/// Calls `each`, from several threads, with each band's number and shares. Bands of a power of two of rows that
+/// start at a multiple of it are the cheapest.
+pub fn shares(
+    trace: &Trace,
+    bands: &[RowSet],
+    bins: Bins,
+    effort: Effort,
+    progress: &Progress,
+    each: impl Fn(usize, &Shares) + Sync,
+) -> Result<()> {
+    let count = bands.len().max(1);
+    let [steps, trees] = [QUICK_STEPS, QUICK_TREES].map(|quick| effort.allowance(quick).div_ceil(count as u64));
+    let budget = Budget { steps: steps as f64, trees: trees as usize };
+    progress.begin("Drawing", count as u64);
+    let new_painter = || Painter { trace, progress, shares: Shares::new(bins), cursor: None };
+    bands.par_iter().enumerate().try_for_each_init(new_painter, |painter, (number, band)| {
+        painter.shares.clear();
+        painter.band(band, budget)?;
+        each(number, &painter.shares);
+        Ok(progress.advance(1)?)
+    })
+}
 
-    /// The shares of all `rows` together.
-    pub fn total_shares(&self, rows: &RowSet, bins: Bins, effort: Effort, progress: &Progress) -> Result<Shares> {
-        const BANDS: usize = 32;
-        let summaries = &self.manifest.summaries;
-        let units = summaries.cover(rows);
-        let bands: Vec<RowSet> = (units.chunks(units.len().div_ceil(BANDS).max(1)))
-            .map(|units| RowSet::from_ranges(units.iter().map(|&unit| summaries.rows(unit))))
-            .collect();
-        // Summed in order, so that the same question gets the same floats.
-        let parts = Mutex::new(vec![Shares::default(); bands.len()]);
-        let keep =
-            |band: usize, shares: &Shares| parts.lock().unwrap_or_else(PoisonError::into_inner)[band] = shares.clone();
-        self.shares(&bands, bins, effort, progress, keep)?;
-        let mut total = Shares::new(bins);
-        for (band, part) in bands.iter().zip(parts.into_inner().unwrap_or_else(PoisonError::into_inner)) {
-            total.add(&part, band.len() as f32 / rows.len() as f32);
-        }
-        Ok(total)
+/// The shares of all `rows` together.
+pub fn total_shares(trace: &Trace, rows: &RowSet, bins: Bins, effort: Effort, progress: &Progress) -> Result<Shares> {
+    const BANDS: usize = 32;
+    let summaries = &trace.manifest.summaries;
+    let units = summaries.cover(rows);
+    let bands: Vec<RowSet> = (units.chunks(units.len().div_ceil(BANDS).max(1)))
+        .map(|units| RowSet::from_ranges(units.iter().map(|&unit| summaries.rows(unit))))
+        .collect();
+    // Summed in order, so that the same question gets the same floats.
+    let parts = Mutex::new(vec![Shares::default(); bands.len()]);
+    let keep =
+        |band: usize, shares: &Shares| parts.lock().unwrap_or_else(PoisonError::into_inner)[band] = shares.clone();
+    shares(trace, &bands, bins, effort, progress, keep)?;
+    let mut total = Shares::new(bins);
+    for (band, part) in bands.iter().zip(parts.into_inner().unwrap_or_else(PoisonError::into_inner)) {
+        total.add(&part, band.len() as f32 / rows.len() as f32);
     }
+    Ok(total)
+}
 
-    /// About how many events `row` has in `range`. It decodes none.
-    pub fn estimate_events(&self, row: RowId, range: TimeRange) -> Result<u64> {
-        let mut steps = 0.0;
-        self.root(row)?.walk(range, &mut |node| {
-            let is_enough = node.is_leaf() || node.tile.range().intersection(range) == node.tile.range();
-            steps += if is_enough { steps_within(node, range) } else { 0.0 };
-            Ok(!is_enough)
-        })?;
-        Ok(steps.ceil() as u64)
-    }
+/// About how many events `row` has in `range`. It decodes none.
+pub fn estimate_events(trace: &Trace, row: RowId, range: TimeRange) -> Result<u64> {
+    let mut steps = 0.0;
+    trace.root(row)?.walk(range, &mut |node| {
+        let is_enough = node.is_leaf() || node.tile.range().intersection(range) == node.tile.range();
+        steps += if is_enough { steps_within(node, range) } else { 0.0 };
+        Ok(!is_enough)
+    })?;
+    Ok(steps.ceil() as u64)
 }
 
 fn steps_within(node: &Node, range: TimeRange) -> f64 {

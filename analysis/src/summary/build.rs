@@ -2,20 +2,18 @@
 
 use std::ops::Range;
 
-use rankline_trace_format::Event;
+use rankline_trace_format::{Event, Nanos};
 use rayon::prelude::*;
 
 use super::accumulate::Accumulator;
 use super::node::{CounterLane, Tile};
 use super::tree::{self, Burst};
 use super::{Summaries, level_count, rows_per_unit};
-use crate::catalog::{ChunkRef, ChunkTable, RowId};
-use crate::crew::Division;
-use crate::cursor::{RowCursor, Source};
+use crate::catalog::{ChunkRef, ChunkTable, Partition, RowId};
 use crate::error::Result;
-use crate::index::{Blob, IndexWriter};
+use crate::events::{EventStore, RowCursor};
 use crate::progress::Progress;
-use crate::time::Nanos;
+use crate::store::{Blob, IndexWriter};
 
 /// No writer puts more events in a chunk, whatever a header claims.
 const MOST_EVENTS_PER_CHUNK: u32 = 16_384;
@@ -23,15 +21,15 @@ const STEPS_PER_PROGRESS: u64 = 1 << 18;
 
 /// Summarises the batches that start in this worker's rows.
 pub(crate) fn summarise(
-    source: Source,
-    division: &Division,
+    source: EventStore,
+    partition: &Partition,
     duration: Nanos,
     chunk_tables: &[ChunkTable],
     writer: &IndexWriter,
     progress: &Progress,
 ) -> Result<Summaries> {
     let rows = source.catalog.rows.len() as u32;
-    progress.begin("Summarising", division.events(source.catalog));
+    progress.begin("Summarising", partition.events(source.catalog));
     let (root, levels) = (Tile::root(duration), level_count(rows as usize));
     let batch = rows_per_unit(levels as u32 - 1);
     let new_builder = || Builder {
@@ -42,7 +40,7 @@ pub(crate) fn summarise(
         open_calls: vec![0; source.catalog.tables.regions.len()],
         cursor: None,
     };
-    let batches: Vec<Vec<Vec<Blob>>> = (division.rows().start.div_ceil(batch)..division.rows().end.div_ceil(batch))
+    let batches: Vec<Vec<Vec<Blob>>> = (partition.rows().start.div_ceil(batch)..partition.rows().end.div_ceil(batch))
         .into_par_iter()
         .map_init(new_builder, |builder, number| {
             builder.batch(number * batch..rows.min((number + 1) * batch), chunk_tables, writer)
@@ -53,7 +51,7 @@ pub(crate) fn summarise(
 }
 
 struct Builder<'a> {
-    source: Source<'a>,
+    source: EventStore<'a>,
     root: Tile,
     progress: &'a Progress,
     /// The current row's tree, then those of its groups.

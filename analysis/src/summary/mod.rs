@@ -9,21 +9,14 @@ mod tree;
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 pub(crate) use build::summarise;
 pub(crate) use node::{CELLS, CounterLane, FULL_SHARE, Node, Tile};
+use serde::{Deserialize, Serialize};
 
-use crate::catalog::RowId;
+use crate::catalog::row_groups::{GROUP_BITS, MOST_LEVELS, level_count, rows_per_unit};
+use crate::catalog::{RowId, RowSet};
 use crate::error::Result;
-use crate::index::{Blob, IndexFile};
-use crate::row_set::RowSet;
-
-/// Each level groups 16 units of the level below.
-const GROUP_BITS: u32 = 4;
-/// A level of groups is kept once the level below has more units than a screen has lines.
-const MOST_UNITS: usize = 2048;
-const MOST_LEVELS: usize = 3;
+use crate::store::{Blob, IndexFile};
 
 /// A row, or a group of rows that has a tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,19 +29,6 @@ impl From<RowId> for Unit {
     fn from(row: RowId) -> Self {
         Self { level: 0, number: row.0 }
     }
-}
-
-fn rows_per_unit(level: u32) -> u32 {
-    1 << (GROUP_BITS * level)
-}
-
-fn level_count(rows: usize) -> usize {
-    1 + (0..MOST_LEVELS as u32 - 1).filter(|&level| rows > MOST_UNITS * rows_per_unit(level) as usize).count()
-}
-
-/// The first of the rows that are summarised in one go with `row`, in a trace of `rows`.
-pub(crate) fn first_of_batch(row: RowId, rows: usize) -> RowId {
-    RowId(row.0 - row.0 % rows_per_unit(level_count(rows) as u32 - 1))
 }
 
 #[derive(Debug, Serialize, Deserialize)]

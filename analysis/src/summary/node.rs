@@ -6,12 +6,11 @@
 //! region lanes:           region, calls, unrecorded, inclusive, exclusive, longest, mask of cells (u16), shares (u16)
 //! ```
 
-use rankline_trace_format::{CounterId, RegionId, varint};
+use rankline_trace_format::{CounterId, Nanos, RegionId, TimeRange, varint};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::index::{Blob, IndexFile};
-use crate::time::{Nanos, TimeRange};
+use crate::store::{Blob, IndexFile};
 
 pub(crate) const CELL_BITS: u32 = 4;
 pub(crate) const CELLS: usize = 1 << CELL_BITS;

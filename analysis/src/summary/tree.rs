@@ -1,7 +1,7 @@
 //! A tree while it is built: its shape comes from the chunk headers, and its inner nodes from its leaves.
 
 use super::node::{CELLS, Content, Lane, Tile};
-use crate::index::put_blob;
+use crate::store::put_blob;
 
 /// A cell then holds up to 256 events, so the picture of 16 rows that is just too fine for the cells decodes about
 /// six million. Half this size doubles the summaries, which are a tenth of the trace.

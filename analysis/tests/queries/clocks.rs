@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use rankline_analysis::format::*;
-use rankline_analysis::*;
+use rankline_analysis::{query, *};
 
 use crate::messages::all_messages;
 use crate::script::{RankScript, open, write_folder};
@@ -117,13 +117,14 @@ impl Play {
         let (mut waits, mut true_waits, mut errors) = (0, 0, Vec::new());
         for (message, &(_, true_entry, true_sent)) in messages.iter().zip(&truth) {
             assert!(message.sent <= message.received);
-            let entered = trace.stack_at(message.receiver, message.received - Nanos(1)).unwrap().calls[0].entered;
+            let entered =
+                query::stack_at(&trace, message.receiver, message.received - Nanos(1)).unwrap().calls[0].entered;
             waits += (message.sent - entered).0;
             true_waits += true_sent.saturating_sub(true_entry);
             let (lead, true_lead) = (message.sent.0 as f64 - entered.0 as f64, true_sent as f64 - true_entry as f64);
             errors.extend((true_lead.abs() < 1e7).then_some((lead - true_lead).abs()));
         }
-        let info = trace.info();
+        let info = query::info(&trace);
         assert_eq!((info.messages.matched, info.messages.backward), (truth.len() as u64, 0));
         assert!(waits.abs_diff(true_waits) * 100 <= true_waits * 3, "{waits} against {true_waits}");
         errors.sort_by(f64::total_cmp);
@@ -204,7 +205,7 @@ fn hosts_that_never_talk_are_said_to_be_unaligned() {
             .collect::<Vec<_>>(),
     );
     let trace = open(folder.path());
-    assert_eq!((trace.info().clock_error, trace.duration()), (None, Nanos(10_000_000_000)));
-    assert!(trace.warnings()[0].contains("clocks"));
+    assert_eq!((query::info(&trace).clock_error, trace.duration()), (None, Nanos(10_000_000_000)));
+    assert!(rankline_report::warnings(&trace)[0].contains("clocks"));
     assert_crews_agree(&trace, &[2]);
 }

@@ -1,7 +1,7 @@
 use std::fs;
 
 use rankline_analysis::format::*;
-use rankline_analysis::*;
+use rankline_analysis::{query, *};
 
 use crate::mutation::try_changed_sample;
 use crate::random::{Recipe, simulate};
@@ -21,7 +21,7 @@ fn event_chunks(shard: &[u8]) -> Vec<(std::ops::Range<usize>, u64)> {
 }
 
 fn time_lost(trace: &Trace, row: u32) -> u128 {
-    let profile = trace.profile(&RowId(row).into(), TimeRange::ALL, &Progress::default()).unwrap();
+    let profile = query::profile(trace, &RowId(row).into(), TimeRange::ALL, &Progress::default()).unwrap();
     profile.iter().find(|totals| totals.region == states::LOST).map_or(0, |totals| totals.exclusive_ns)
 }
 
@@ -36,8 +36,16 @@ fn a_shard_cut_at_any_byte_keeps_the_chunks_before_the_cut() {
         let folder = write_folder(&[shards[0].clone(), shards[1][..cut].to_vec()]);
         let trace = open(folder.path());
         let kept: u64 = chunks.iter().filter(|(bytes, _)| bytes.end <= cut).map(|chunk| chunk.1).sum();
-        assert_eq!((trace.info().events, trace.info().complete), (of_rank_0 + kept, false), "cut at {cut}");
-        assert!(trace.warnings().iter().any(|warning| warning.contains("rank 1")), "{:?}", trace.warnings());
+        assert_eq!(
+            (query::info(&trace).events, query::info(&trace).complete),
+            (of_rank_0 + kept, false),
+            "cut at {cut}"
+        );
+        assert!(
+            rankline_report::warnings(&trace).iter().any(|warning| warning.contains("rank 1")),
+            "{:?}",
+            rankline_report::warnings(&trace)
+        );
         assert_eq!(time_lost(&trace, 0), 0);
     }
 }
@@ -45,7 +53,7 @@ fn a_shard_cut_at_any_byte_keeps_the_chunks_before_the_cut() {
 #[test]
 fn an_overwritten_stretch_costs_only_the_chunks_that_it_hits() {
     let shards = shards();
-    let whole = open(write_folder(&shards).path()).info();
+    let whole = query::info(&open(write_folder(&shards).path()));
     for start in (0..shards[1].len() - 40).step_by(83) {
         let mut damaged = shards.clone();
         damaged[1][start..start + 40].iter_mut().for_each(|byte| *byte = !*byte);
@@ -56,9 +64,13 @@ fn an_overwritten_stretch_costs_only_the_chunks_that_it_hits() {
             .filter(|(bytes, _)| bytes.start < start + 40 && start < bytes.end)
             .map(|chunk| chunk.1)
             .sum();
-        let info = trace.info();
+        let info = query::info(&trace);
         assert_eq!((info.ranks, info.events, info.losses.lost_events), (2, whole.events - hit, hit), "at {start}");
-        assert!(!info.complete && info.losses.damaged_chunks > 0 && trace.warnings()[0].contains("rank-1.shard"));
+        assert!(
+            !info.complete
+                && info.losses.damaged_chunks > 0
+                && rankline_report::warnings(&trace)[0].contains("rank-1.shard")
+        );
         assert_eq!((time_lost(&trace, 0), time_lost(&trace, 1) > 0), (0, hit > 0), "at {start}");
         assert_eq!((info.hosts, trace.tables().regions.len()), (1, 11), "the copy of the definitions serves");
     }
@@ -70,20 +82,26 @@ fn missing_and_empty_shards_are_named() {
     fs::remove_file(folder.path().join("rank-0.shard")).unwrap();
     fs::write(folder.path().join("rank-3.shard"), "").unwrap();
     let trace = open(folder.path());
-    assert_eq!((trace.info().ranks, trace.info().losses.missing_ranks.to_string()), (2, "0,3".into()));
-    assert!(trace.warnings()[0].contains("ranks 0,3 of 4") && trace.warnings()[1].contains("rank-3.shard"));
+    assert_eq!((query::info(&trace).ranks, query::info(&trace).losses.missing_ranks.to_string()), (2, "0,3".into()));
+    assert!(
+        rankline_report::warnings(&trace)[0].contains("ranks 0,3 of 4")
+            && rankline_report::warnings(&trace)[1].contains("rank-3.shard")
+    );
 }
 
 #[test]
 fn two_runs_in_one_folder_are_never_merged() {
     let folder = write_folder(&shards());
-    let whole = open(folder.path()).info();
+    let whole = query::info(&open(folder.path()));
     let mut other = ShardWriter::new(Vec::new(), RunId(8), ProcessId(1));
     other.define(RankDefinition { rank: Rank(2), world_size: 3, provisional: false }).unwrap();
     other.write_heartbeat().unwrap();
     fs::write(folder.path().join("rank-2.shard"), other.into_output()).unwrap();
     let trace = open(folder.path());
-    assert_eq!((trace.world_size(), trace.info().events, trace.info().losses.foreign_processes), (2, whole.events, 1));
+    assert_eq!(
+        (trace.world_size(), query::info(&trace).events, query::info(&trace).losses.foreign_processes),
+        (2, whole.events, 1)
+    );
 }
 
 #[test]
@@ -95,9 +113,9 @@ fn a_killed_rank_says_what_it_was_waiting_for() {
     script.record(0, 2000, Event::Join {});
     let folder = write_folder(&[script.finish(None)]);
     let trace = open(folder.path());
-    let stop = trace.describe_stop(&trace.stops().unwrap()[0]);
+    let stop = rankline_report::describe_stop(&trace, &query::stops(&trace).unwrap()[0]);
     assert_eq!(stop, "in MPI_Recv for 2.000 us, receiving from rank 5 with any tag on MPI_COMM_WORLD");
-    assert!(trace.stack_at(RowId(0), Nanos(1)).unwrap().calls[0].unfinished);
+    assert!(query::stack_at(&trace, RowId(0), Nanos(1)).unwrap().calls[0].unfinished);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Traces whose waits, efficiency, critical path and blame are worked out on paper. Times are in milliseconds.
 
 use rankline_analysis::format::*;
-use rankline_analysis::*;
+use rankline_analysis::{pipeline, *};
 
 use crate::naive::CASES;
 use crate::script::{RankScript, open, write_folder};
@@ -107,8 +107,8 @@ impl Run {
         let trace = open(folder.path());
         assert_crews_agree(&trace, &[2, 3]);
         let window = window.map(|[start, end]| TimeRange::new(Nanos(start * MS), Nanos(end * MS)));
-        let diagnosis = trace.diagnose(window, &Progress::default()).unwrap();
-        assert_eq!(trace.diagnose(window, &Progress::default()).unwrap().waits, diagnosis.waits);
+        let diagnosis = pipeline::diagnose(&trace, window, &Progress::default()).unwrap();
+        assert_eq!(pipeline::diagnose(&trace, window, &Progress::default()).unwrap().waits, diagnosis.waits);
         (trace, diagnosis, folder)
     }
 }
@@ -188,7 +188,8 @@ fn efficiency_follows_the_formulas() {
         .iter()
         .map(|entry| (&*trace.tables().region(entry.region).name, entry.on_path.0 / MS, entry.imbalance.0 / MS));
     assert_eq!(critical.collect::<Vec<_>>(), [("solve", 40, 15), ("mesh", 40, 20), ("MPI_Recv", 10, 0)]);
-    assert_eq!((diagnosis.findings[0].kind, diagnosis.findings[0].cost), (FindingKind::LateSender, Nanos(35 * MS)));
+    assert!(matches!(diagnosis.findings[0].details, Details::LateSender { .. }));
+    assert_eq!(diagnosis.findings[0].cost, Nanos(35 * MS));
 }
 
 #[test]
@@ -302,7 +303,10 @@ fn scaling_and_overhead_are_measured_against_the_first_run() {
         [run.speed_up, run.computation_scaling, run.global_efficiency],
         [100.0 / 80.0, 100.0 / 120.0, 100.0 / 160.0],
     );
-    assert_near(run.overhead.parts().map(|part| part.2 / MS as f64), [20.0, 20.0, 0.0, 0.0, 20.0]);
+    let Overhead { communication, synchronisation, control_of_parallelism, lost_parallelism, extra_computation } =
+        run.overhead;
+    let parts = [communication, synchronisation, control_of_parallelism, lost_parallelism, extra_computation];
+    assert_near(parts.map(|part| part / MS as f64), [20.0, 20.0, 0.0, 0.0, 20.0]);
     assert_eq!((&*strong.regions[0].name, strong.regions[0].change_ns), ("collective", 40e6));
     let run = &Comparison::new(runs, Scaling::Weak).runs[1];
     assert_near([run.speed_up, run.computation_scaling], [2.5, 200.0 / 120.0]);
@@ -311,7 +315,7 @@ fn scaling_and_overhead_are_measured_against_the_first_run() {
 #[test]
 fn any_trace_is_diagnosed_and_its_sums_agree() {
     for case in CASES.iter() {
-        let diagnosis = case.trace.diagnose(None, &Progress::default()).unwrap();
+        let diagnosis = pipeline::diagnose(&case.trace, None, &Progress::default()).unwrap();
         let on_path: u64 = diagnosis.critical_path.iter().map(|stretch| stretch.range.duration().0).sum();
         assert_eq!(on_path, diagnosis.window.duration().0, "{}", case.name);
         assert!(

@@ -1,6 +1,6 @@
 use std::fs;
 
-use rankline_analysis::*;
+use rankline_analysis::{pipeline, query, *};
 
 use crate::random::{Recipe, simulate};
 use crate::script::{open, write_folder};
@@ -18,11 +18,10 @@ fn the_index_is_reused_until_the_trace_grows() {
     fs::write(folder.path().join("rank-2.shard"), &shards[2]).unwrap();
     let later = open(folder.path());
     assert!(early.has_changed() && later.index_place().is_new);
-    assert!(later.info().complete && later.info().events > early.info().events);
+    assert!(query::info(&later).complete && query::info(&later).events > query::info(&early).events);
     // The index that was replaced still serves whoever has it open.
     assert!(
-        !early
-            .profile(&early.rows_of(None), TimeRange::new(Nanos(5), Nanos(90_000)), &Progress::default())
+        !query::profile(&early, &early.rows_of(None), TimeRange::new(Nanos(5), Nanos(90_000)), &Progress::default())
             .unwrap()
             .is_empty()
     );
@@ -31,7 +30,7 @@ fn the_index_is_reused_until_the_trace_grows() {
 #[test]
 fn a_damaged_index_is_built_anew() {
     let folder = write_folder(&shards());
-    let (counts, path) = (open(folder.path()).info().messages, folder.path().join("index"));
+    let (counts, path) = (query::info(&open(folder.path())).messages, folder.path().join("index"));
     let sound = fs::read(&path).unwrap();
     let flipped = |position: usize| [&sound[..position], &[!sound[position]], &sound[position + 1..]].concat();
     for damaged in [
@@ -43,14 +42,16 @@ fn a_damaged_index_is_built_anew() {
     ] {
         fs::write(&path, damaged).unwrap();
         let trace = open(folder.path());
-        assert_eq!((trace.index_place().is_new, trace.info().messages), (true, counts));
+        assert_eq!((trace.index_place().is_new, query::info(&trace).messages), (true, counts));
     }
 }
 
 #[test]
 fn builders_at_the_same_time_leave_one_sound_index() {
     let folder = write_folder(&shards());
-    std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(|| assert!(open(folder.path()).info().complete))));
+    std::thread::scope(|scope| {
+        (0..4).for_each(|_| _ = scope.spawn(|| assert!(query::info(&open(folder.path())).complete)))
+    });
     assert!(!open(folder.path()).index_place().is_new);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 4);
 }
@@ -59,6 +60,6 @@ fn builders_at_the_same_time_leave_one_sound_index() {
 fn a_cancelled_build_leaves_nothing() {
     let (folder, progress) = (write_folder(&shards()), Progress::default());
     progress.cancel();
-    assert!(matches!(Trace::open(folder.path(), OpenOptions::default(), &progress), Err(Error::Cancelled)));
+    assert!(matches!(pipeline::open(folder.path(), OpenOptions::default(), &progress), Err(Error::Cancelled)));
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 3);
 }

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use rankline_analysis::format::*;
-use rankline_analysis::*;
+use rankline_analysis::{query, *};
 
 use crate::naive::*;
 use crate::random::{COMMS, some_range, some_rows};
@@ -14,7 +14,7 @@ pub fn messages(trace: &Trace, filter: &MessageFilter, rows: &RowSet, range: Tim
         found.push(message);
         ControlFlow::Continue(())
     };
-    trace.messages(filter, rows, range, keep).unwrap();
+    query::messages(trace, filter, rows, range, keep).unwrap();
     found.sort_unstable();
     found
 }
@@ -29,14 +29,14 @@ fn messages_pair_in_posting_order() {
         assert!(all_messages(&case.trace) == case.run.messages, "{}", case.name);
         let matched = case.run.messages.len() as u64;
         let unmatched_sends = case.run.recorded_sends - matched;
-        assert_eq!(case.trace.info().messages, MessageCounts { matched, unmatched_sends, ..Default::default() });
+        assert_eq!(query::info(&case.trace).messages, MessageCounts { matched, unmatched_sends, ..Default::default() });
     }
 }
 
 #[test]
 fn after_a_gap_messages_pair_rightly_or_are_marked() {
     for case in CASES.iter().filter(|case| case.has_gaps) {
-        let (found, counts) = (all_messages(&case.trace), case.trace.info().messages);
+        let (found, counts) = (all_messages(&case.trace), query::info(&case.trace).messages);
         let certain: Vec<_> = found.iter().filter(|message| !message.doubtful).collect();
         let wrong: Vec<_> =
             certain.iter().filter(|message| case.run.messages.binary_search(message).is_err()).collect();
@@ -50,7 +50,7 @@ fn after_a_gap_messages_pair_rightly_or_are_marked() {
             assert!(case.rows[end.row.index()].steps.binary_search_by_key(&end.time, |step| step.time).is_ok());
             ControlFlow::Continue(())
         };
-        case.trace.unmatched(&case.trace.rows_of(None), TimeRange::ALL, count).unwrap();
+        query::unmatched(&case.trace, &case.trace.rows_of(None), TimeRange::ALL, count).unwrap();
         assert_eq!(unmatched, counts.unmatched_sends + counts.unmatched_receives);
         let steps = || case.rows.iter().flat_map(|row| &row.steps);
         let receives = steps().filter(|step| matches!(step.event, Event::Receive { .. })).count() as u64;
@@ -100,7 +100,7 @@ fn arrows_matrices_and_sizes_are_those_of_the_scan() {
 
         let bands: Vec<RowSet> = rows.iter().map(RowSet::from).collect();
         let limits = ArrowLimits { single: 50, slots: 10, groups: 4 };
-        match trace.arrows(&filter, &bands, range, limits, Effort::Exact, &progress).unwrap() {
+        match query::arrows(trace, &filter, &bands, range, limits, Effort::Exact, &progress).unwrap() {
             Arrows::Single(single) => assert!(single.len() <= 50 && single == in_flight),
             Arrows::Bundled { bundles, coarse } => {
                 assert!(!coarse && in_flight.len() > 50 && bundles.len() <= 10 * 5 * 5);
@@ -112,10 +112,10 @@ fn arrows_matrices_and_sizes_are_those_of_the_scan() {
 
         chosen.retain(|message| range.contains(message.sent));
         assert_histogram(
-            &trace.size_histogram(&filter, &rows, range, &progress).unwrap(),
+            &query::size_histogram(trace, &filter, &rows, range, &progress).unwrap(),
             chosen.iter().map(|message| message.bytes).collect(),
         );
-        let matrix = trace.matrix(&filter, &rows, range, 7, &progress).unwrap();
+        let matrix = query::matrix(trace, &filter, &rows, range, 7, &progress).unwrap();
         let ranks = trace.row(rows.iter().next().unwrap()).rank..=trace.row(rows.iter().last().unwrap()).rank;
         let cell_of = |row| {
             Some(trace.row(row).rank)
@@ -151,7 +151,8 @@ fn a_collective_finds_its_parts_after_gaps_too() {
         let mut parts: Vec<_> = parts.iter().copied().filter(is_in_trace).collect();
         parts.sort_unstable();
         let Some(&(row, begun)) = parts.first() else { return };
-        let found = case.trace.collective(row, begun, comm, &case.trace.rows_of(None), &Progress::default()).unwrap();
+        let found =
+            query::collective(&case.trace, row, begun, comm, &case.trace.rows_of(None), &Progress::default()).unwrap();
         assert_eq!(found.iter().map(|part| (part.row, part.begun)).collect::<Vec<_>>(), parts);
         assert!(found.iter().all(|part| part.ended == Some(part.begun + Nanos(7)) || case.is_damaged));
     });
@@ -159,7 +160,7 @@ fn a_collective_finds_its_parts_after_gaps_too() {
         let matched =
             case.run.collectives.values().filter(|parts| parts.len() == case.trace.processes().len()).count() as u64;
         assert_eq!(
-            case.trace.info().collectives,
+            query::info(&case.trace).collectives,
             CollectiveCounts { matched, incomplete: case.run.collectives.len() as u64 - matched }
         );
     }

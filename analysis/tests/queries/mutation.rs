@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use rankline_analysis::format::*;
-use rankline_analysis::*;
+use rankline_analysis::{pipeline, query, *};
 
 pub const SAMPLE: &[u8] = include_bytes!("../../../sample-traces/format-1.rankline");
 const HEADER_LEN: usize = 104;
@@ -52,17 +52,18 @@ pub fn changed_sample(kind: ChunkKind, changes: &[u8]) -> Vec<u8> {
 /// An error is a fair answer to a changed trace. A panic or a hang is not.
 pub fn ask_everything(folder: &Path) -> Result<()> {
     let progress = &Progress::default();
-    let trace = Trace::open(folder, OpenOptions::default(), progress)?;
+    let trace = pipeline::open(folder, OpenOptions::default(), progress)?;
     let (rows, end, filter) = (trace.rows_of(None), trace.duration() + Nanos(1), MessageFilter::default());
-    trace.warnings();
-    trace.stops()?.iter().for_each(|stop| drop(trace.describe_stop(stop)));
+    rankline_report::warnings(&trace);
+    query::stops(&trace)?.iter().for_each(|stop| drop(rankline_report::describe_stop(&trace, stop)));
     for range in [TimeRange::new(Nanos(0), end), TimeRange::new(Nanos(end.0 / 3), Nanos(end.0 / 2 + 1))] {
         let (bins, bands) = (Bins::covering(range, 64), rows.iter().map(RowSet::from).collect::<Vec<_>>());
-        trace.total_shares(&rows, bins, Effort::Quick, progress)?;
-        trace.profile(&rows, range, progress)?;
-        trace.call_tree(&rows, range, progress)?;
-        trace.duration_histogram(&Search::default(), &rows, range, progress)?;
-        trace.arrows(
+        query::total_shares(&trace, &rows, bins, Effort::Quick, progress)?;
+        query::profile(&trace, &rows, range, progress)?;
+        query::call_tree(&trace, &rows, range, progress)?;
+        query::duration_histogram(&trace, &Search::default(), &rows, range, progress)?;
+        query::arrows(
+            &trace,
             &filter,
             &bands,
             range,
@@ -70,20 +71,19 @@ pub fn ask_everything(folder: &Path) -> Result<()> {
             Effort::Quick,
             progress,
         )?;
-        trace.matrix(&filter, &rows, range, 8, progress)?;
-        trace.unmatched(&rows, range, |_| ControlFlow::Continue(()))?;
-        trace.markers(&rows, range, 10, progress)?;
-        trace.longest_call(&RegionSet::All, &rows, progress)?;
+        query::matrix(&trace, &filter, &rows, range, 8, progress)?;
+        query::unmatched(&trace, &rows, range, |_| ControlFlow::Continue(()))?;
+        query::markers(&trace, &rows, range, 10, progress)?;
+        query::longest_call(&trace, &RegionSet::All, &rows, progress)?;
         for row in rows.iter() {
-            trace.stack_at(row, range.start)?;
-            trace.stack_shares(row, bins, Effort::Quick, progress)?;
-            trace.collective(row, range.start, CommId::WORLD, &rows, progress)?;
-            trace
-                .counters_of(row)?
+            query::stack_at(&trace, row, range.start)?;
+            query::stack_shares(&trace, row, bins, Effort::Quick, progress)?;
+            query::collective(&trace, row, range.start, CommId::WORLD, &rows, progress)?;
+            query::counters_of(&trace, row)?
                 .into_iter()
-                .try_for_each(|counter| trace.counter_series(row, counter, bins, progress).map(drop))?;
+                .try_for_each(|counter| query::counter_series(&trace, row, counter, bins, progress).map(drop))?;
         }
-        trace.diagnose(Some(range), progress)?;
+        pipeline::diagnose(&trace, Some(range), progress)?;
     }
     Ok(())
 }

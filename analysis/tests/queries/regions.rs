@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use rankline_analysis::format::*;
-use rankline_analysis::*;
+use rankline_analysis::{query, *};
 
 use crate::naive::*;
 use crate::random::{REGIONS, some_range, some_rows};
@@ -23,7 +23,7 @@ fn a_cursor_gives_the_events_that_were_written() {
             assert!(read.map(|step| (step.time, step.event)).eq(written.iter().copied()), "{}", case.name);
         }
         assert_eq!(
-            case.trace.info().events,
+            query::info(&case.trace).events,
             case.run.events.iter().flatten().filter(|(_, event)| event.is_counted()).count() as u64
         );
     }
@@ -70,14 +70,14 @@ fn profiles_are_exact() {
     for_each_question(40, |case, random| {
         let (rows, range) = (some_rows(random, &case.trace), some_range(random, &case.trace));
         assert_eq!(
-            case.trace.profile(&rows, range, &progress()).unwrap(),
+            query::profile(&case.trace, &rows, range, &progress()).unwrap(),
             naive_profile(case, &rows, range),
             "{range:?}"
         );
         let few: RowSet = rows.iter().take(5).collect();
         let expected: Vec<_> = few.iter().map(|row| naive_profile(case, &row.into(), range)).collect();
         assert_eq!(
-            case.trace.map_row_profiles(&few, range, &progress(), |_, totals| totals.to_vec()).unwrap(),
+            query::map_row_profiles(&case.trace, &few, range, &progress(), |_, totals| totals.to_vec()).unwrap(),
             expected
         );
     });
@@ -117,13 +117,13 @@ fn shares_are_true_unless_marked_coarse() {
                     assert_shares(shares, bins, bands[band].len(), stretches(band));
                 }
             };
-            case.trace.shares(&bands, bins, effort, &progress(), check).unwrap();
+            query::shares(&case.trace, &bands, bins, effort, &progress(), check).unwrap();
             assert_eq!(answered.into_inner().unwrap().len(), 2);
         }
-        let total = case.trace.total_shares(&bands[0], bins, Effort::Exact, &progress()).unwrap();
+        let total = query::total_shares(&case.trace, &bands[0], bins, Effort::Exact, &progress()).unwrap();
         assert_shares(&total, bins, bands[0].len(), stretches(0));
         for (depth, shares) in
-            case.trace.stack_shares(RowId(0), bins, Effort::Exact, &progress()).unwrap().iter().enumerate()
+            query::stack_shares(&case.trace, RowId(0), bins, Effort::Exact, &progress()).unwrap().iter().enumerate()
         {
             let calls = case.rows[0].calls.iter().filter(|(call, _)| call.depth as usize == depth);
             assert_shares(shares, bins, 1, calls.map(|(call, _)| (span(call), call.region)));
@@ -136,7 +136,7 @@ fn a_coarse_answer_is_marked_and_keeps_the_totals() {
     let trace = &CASES.iter().max_by_key(|case| case.rows.len()).unwrap().trace;
     let bins = Bins::covering(TimeRange::new(Nanos(0), after(trace.duration())), 1 << 14);
     let sum = |effort| {
-        let shares = trace.total_shares(&trace.rows_of(None), bins, effort, &progress()).unwrap();
+        let shares = query::total_shares(trace, &trace.rows_of(None), bins, effort, &progress()).unwrap();
         (shares.coarse, shares.lanes().flat_map(|(_, values)| values).map(|&value| f64::from(value)).sum::<f64>())
     };
     let (quick, exact) = (sum(Effort::Quick), sum(Effort::Exact));
@@ -153,14 +153,14 @@ fn stacks_and_calls_are_those_of_the_scan() {
             naive.calls.iter().map(|(call, _)| *call).filter(|call| span(call).contains(time)).collect();
         calls.reverse();
         let state = naive.states.iter().find(|(stretch, _)| stretch.contains(time)).map(|&(_, state)| state);
-        assert_eq!(case.trace.stack_at(row, time).unwrap(), Stack { calls, state });
+        assert_eq!(query::stack_at(&case.trace, row, time).unwrap(), Stack { calls, state });
 
         let cut =
             |call: Call| if call.left < range.end { call } else { Call { left: range.end, unfinished: false, ..call } };
         let expected: Vec<Call> =
             naive.calls.iter().map(|(call, _)| *call).filter(|call| counts_in(call, range)).map(cut).collect();
         let mut found = Vec::new();
-        case.trace.calls(row, range, |call| found.push(call)).unwrap();
+        query::calls(&case.trace, row, range, |call| found.push(call)).unwrap();
         assert!(found == expected);
     });
 }
@@ -181,7 +181,7 @@ fn a_search_finds_the_nearest_match() {
         let matches = || calls().filter(|call| (shortest..=longest).contains(&call.duration()));
         let (search, key) =
             (Search { regions: regions.clone(), durations: shortest..=longest }, |call: Call| (call.entered, call.row));
-        let find = |direction| case.trace.find(&search, &rows, from, direction, &progress()).unwrap();
+        let find = |direction| query::find(&case.trace, &search, &rows, from, direction, &progress()).unwrap();
         for (found, expected) in [
             (find(Direction::Forward), matches().map(key).filter(|&key| key > from).min()),
             (find(Direction::Backward), matches().map(key).filter(|&key| key < from).max()),
@@ -189,7 +189,7 @@ fn a_search_finds_the_nearest_match() {
             assert_eq!(found.map(key), expected);
             assert!(found.is_none_or(|found| matches().any(|call| call == found)));
         }
-        let longest_call = case.trace.longest_call(&regions, &rows, &progress()).unwrap();
+        let longest_call = query::longest_call(&case.trace, &regions, &rows, &progress()).unwrap();
         assert_eq!(longest_call.map(|call| call.duration()), calls().map(|call| call.duration()).max());
     });
 }
@@ -200,7 +200,7 @@ fn call_trees_and_duration_histograms_are_exact() {
         let (rows, range, regions) =
             (some_rows(random, &case.trace), some_range(random, &case.trace), some_regions(random));
         let calls = || rows.iter().flat_map(|row| &case.rows[row.index()].calls);
-        let tree = case.trace.call_tree(&rows, range, &progress()).unwrap();
+        let tree = query::call_tree(&case.trace, &rows, range, &progress()).unwrap();
         let mut inclusive: BTreeMap<Vec<RegionId>, u128> = BTreeMap::new();
         calls().for_each(|(call, path)| *inclusive.entry(path.clone()).or_default() += overlap(span(call), range));
         for node in &tree {
@@ -218,7 +218,7 @@ fn call_trees_and_duration_histograms_are_exact() {
         let wanted =
             calls().map(|(call, _)| call).filter(|call| regions.contains(call.region) && range.contains(call.entered));
         let search = Search { regions: regions.clone(), durations: Nanos(3)..=Nanos::MAX };
-        let histogram = case.trace.duration_histogram(&search, &rows, range, &progress()).unwrap();
+        let histogram = query::duration_histogram(&case.trace, &search, &rows, range, &progress()).unwrap();
         assert_histogram(&histogram, wanted.map(|call| call.duration().0).filter(|&duration| duration >= 3).collect());
     });
 }
@@ -245,8 +245,8 @@ fn markers_and_counters_are_those_of_the_scan() {
         let mut markers: Vec<_> =
             steps.filter(is_marker).map(|(row, step)| Marker { time: step.time, row, text: TextId(0) }).collect();
         markers.sort_unstable();
-        assert_eq!(case.trace.markers(&rows, range, usize::MAX, &progress()).unwrap(), markers);
-        assert_eq!(case.trace.markers(&rows, range, 3, &progress()).unwrap().len(), markers.len().min(3));
+        assert_eq!(query::markers(&case.trace, &rows, range, usize::MAX, &progress()).unwrap(), markers);
+        assert_eq!(query::markers(&case.trace, &rows, range, 3, &progress()).unwrap().len(), markers.len().min(3));
 
         let bins = Bins::covering(range, 2 << random.u32(0..8));
         let value = |step: &Step| {
@@ -264,7 +264,7 @@ fn markers_and_counters_are_those_of_the_scan() {
         };
         let before = values.iter().rfind(|value| value.0 < bins.range().start).copied();
         let expected = CounterSeries { before, bins: (0..bins.count).map(bin).collect() };
-        assert_eq!(case.trace.counter_series(RowId(0), CounterId(0), bins, &progress()).unwrap(), expected);
-        assert_eq!(case.trace.counters_of(RowId(0)).unwrap().len(), values.len().min(1));
+        assert_eq!(query::counter_series(&case.trace, RowId(0), CounterId(0), bins, &progress()).unwrap(), expected);
+        assert_eq!(query::counters_of(&case.trace, RowId(0)).unwrap().len(), values.len().min(1));
     });
 }

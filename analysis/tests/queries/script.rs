@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use rankline_analysis::format::*;
-use rankline_analysis::{OpenOptions, Progress, Trace};
+use rankline_analysis::{OpenOptions, Progress, Trace, pipeline};
 
 pub fn open(path: &Path) -> Trace {
-    Trace::open(path, OpenOptions::default(), &Progress::default()).unwrap()
+    pipeline::open(path, OpenOptions::default(), &Progress::default()).unwrap()
 }
 
 /// One rank's recording. Times are true nanoseconds, which its clock may get wrong.

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use rankline_analysis::format::*;
-use rankline_analysis::*;
+use rankline_analysis::{pipeline, query, *};
 
 use crate::messages::all_messages;
 use crate::naive::CASES;
@@ -36,7 +36,7 @@ fn open_together(workers: usize, path_for: impl Fn(usize) -> std::path::PathBuf 
         crew[sender].to.push(to);
         crew[receiver].from.push(from);
     }
-    let work = |worker: Worker| Trace::open_together(&path_for(worker.me), false, &worker, &Progress::default());
+    let work = |worker: Worker| pipeline::open_distributed(&path_for(worker.me), false, &worker, &Progress::default());
     std::thread::scope(|scope| {
         let threads: Vec<_> = crew.into_iter().map(|worker| scope.spawn(|| work(worker))).collect();
         threads.into_iter().map(|thread| thread.join().unwrap()).collect()
@@ -46,20 +46,21 @@ fn open_together(workers: usize, path_for: impl Fn(usize) -> std::path::PathBuf 
 fn answers(trace: &Trace) -> (String, Vec<Message>, Diagnosis) {
     let (all, progress) = (trace.rows_of(None), Progress::default());
     let bins = Bins::covering(TimeRange::new(Nanos(0), trace.duration()), 64);
-    let shares = trace.total_shares(&all, bins, Effort::Exact, &progress).unwrap();
+    let shares = query::total_shares(trace, &all, bins, Effort::Exact, &progress).unwrap();
     let last_row = trace.events(RowId(trace.rows().len() as u32 - 1), TimeRange::ALL).unwrap().collect::<Vec<_>>();
     let collective = last_row.iter().rev().find_map(|step| match step.event {
-        Event::CollectiveBegin { comm, .. } => {
-            Some(trace.collective(RowId(trace.rows().len() as u32 - 1), step.time, comm, &all, &progress).unwrap())
-        }
+        Event::CollectiveBegin { comm, .. } => Some(
+            query::collective(trace, RowId(trace.rows().len() as u32 - 1), step.time, comm, &all, &progress).unwrap(),
+        ),
         _ => None,
     });
-    let info = trace.info();
+    let info = query::info(trace);
     let counts = (info.events, info.messages, info.collectives, info.clock_error, info.complete, trace.duration());
-    let rest = (trace.stops().unwrap(), trace.profile(&all, TimeRange::ALL, &progress).unwrap(), collective);
+    let rest =
+        (query::stops(trace).unwrap(), query::profile(trace, &all, TimeRange::ALL, &progress).unwrap(), collective);
     let text =
         format!("{counts:?} {:?} {rest:?} {:?} {last_row:?}", trace.processes(), shares.lanes().collect::<Vec<_>>());
-    (text, all_messages(trace), trace.diagnose(None, &progress).unwrap())
+    (text, all_messages(trace), pipeline::diagnose(trace, None, &progress).unwrap())
 }
 
 fn copy_of(trace: &Trace) -> tempfile::TempDir {
@@ -103,7 +104,7 @@ fn a_process_may_have_chunks_in_every_workers_files() {
     }
     let folder = write_folder(&files);
     let trace = open(folder.path());
-    assert!(trace.info().complete);
+    assert!(query::info(&trace).complete);
     assert_crews_agree(&trace, &[2, 4]);
 }
 

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use clap::Parser;
 use rankline_analysis::units::Count;
-use rankline_analysis::*;
+use rankline_analysis::{pipeline, query, *};
 use rankline_benches::{Shape, best_of, generate, measure, rankline};
 
 const PEER_EVENTS: u64 = 10_000_000;
@@ -65,8 +65,11 @@ fn row(ranks: u32, events: u64, peer_rate: f64) -> anyhow::Result<[f64; 4]> {
     let index = measure(&mut command("index", &path)?)?;
     let render = best_of(3, command("render", &path)?.arg("-o").arg(folder.path().join("whole.png")).arg("--force"))?;
     let (report, again) = (measure(&mut command("report", &path)?)?, measure(&mut command("report", &path)?)?);
-    let trace = Trace::open(&path, OpenOptions::default(), &Progress::default())?;
-    anyhow::ensure!(trace.info().events == events && trace.info().messages.backward == 0, "the index is wrong");
+    let trace = pipeline::open(&path, OpenOptions::default(), &Progress::default())?;
+    anyhow::ensure!(
+        query::info(&trace).events == events && query::info(&trace).messages.backward == 0,
+        "the index is wrong"
+    );
     let (view_ms, coarse) = views(&trace)?;
     println!(
         "| {} | {} | {:.2} s | {:.1}x as fast | {:.0} MiB | {:.2} | {:.2} s, {:.0} MiB | {view_ms:.0} ms | {coarse}% | {:.2} s, {:.0} MiB | {:.2} s |",
@@ -75,7 +78,7 @@ fn row(ranks: u32, events: u64, peer_rate: f64) -> anyhow::Result<[f64; 4]> {
         index.seconds,
         events as f64 / index.seconds / peer_rate,
         index.private_mib,
-        trace.index_place().bytes as f64 / trace.info().bytes as f64,
+        trace.index_place().bytes as f64 / query::info(&trace).bytes as f64,
         render.seconds,
         render.resident_mib,
         report.seconds,
@@ -102,14 +105,14 @@ fn views(trace: &Trace) -> anyhow::Result<(f64, usize)> {
         let bands: Vec<RowSet> = (first..first + shown).step_by(per_band as usize).map(band).collect();
 
         let (start, is_coarse) = (Instant::now(), std::sync::OnceLock::new());
-        trace.shares(&bands, Bins::covering(range, WIDTH), Effort::Quick, &progress, |_, shares| {
+        query::shares(trace, &bands, Bins::covering(range, WIDTH), Effort::Quick, &progress, |_, shares| {
             std::hint::black_box(
                 shares.lanes().flat_map(|(_, values)| values).fold(0, |bits, value| bits ^ value.to_bits()),
             );
             shares.coarse.then(|| is_coarse.set(()));
         })?;
         let limits = ArrowLimits { single: 2000, slots: 40, groups: 24 };
-        trace.arrows(&MessageFilter::default(), &bands, range, limits, Effort::Quick, &progress)?;
+        query::arrows(trace, &MessageFilter::default(), &bands, range, limits, Effort::Quick, &progress)?;
         times.push(start.elapsed().as_secs_f64() * 1e3);
         coarse_views += is_coarse.get().iter().count();
     }

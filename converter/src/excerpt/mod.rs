@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 
 use rankline_analysis::{
     Message, MessageFilter, Nanos, Process, Progress, RankList, RowId, RowSet, Step, TimeRange, Trace, UnmatchedEnd,
-    states,
+    query, states,
 };
 use rankline_trace_format::{Event, Rank, ThreadId};
 
@@ -111,7 +111,7 @@ impl<'a> Excerpt<'a> {
     }
 
     fn for_each_message_in(&self, range: TimeRange, mut visit: impl FnMut(&Message)) -> Result<()> {
-        self.trace.messages(&MessageFilter::default(), &self.row_set, range, |message| {
+        query::messages(self.trace, &MessageFilter::default(), &self.row_set, range, |message| {
             visit(&message);
             if self.progress.check().is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
@@ -119,7 +119,7 @@ impl<'a> Excerpt<'a> {
     }
 
     pub(crate) fn for_each_unmatched(&self, mut visit: impl FnMut(&UnmatchedEnd)) -> Result<()> {
-        Ok(self.trace.unmatched(&self.row_set, self.range, |end| {
+        Ok(query::unmatched(self.trace, &self.row_set, self.range, |end| {
             visit(&end);
             ControlFlow::Continue(())
         })?)

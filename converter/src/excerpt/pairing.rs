@@ -1,9 +1,10 @@
 //! Filters an excerpt so that a reader who pairs messages and collectives by their order pairs them rightly.
 
 use std::collections::hash_map::Entry;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use rankline_analysis::{Nanos, RowId, Step, TimeRange};
+use rankline_analysis::{Nanos, RowId, Step, TimeRange, query};
 use rankline_trace_format::{CollectiveOp, CommId, Event, Rank, RequestId};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -60,7 +61,7 @@ impl<'a> Pairing<'a> {
             dropped_ends: AtomicU64::new(0),
             dropped_collectives: AtomicU64::new(0),
         };
-        let is_paired = pairing.ends_to_drop.is_empty() && excerpt.trace.info().collectives.incomplete == 0;
+        let is_paired = pairing.ends_to_drop.is_empty() && query::info(excerpt.trace).collectives.incomplete == 0;
         if strictness == Strictness::Lenient && is_paired {
             return Ok(pairing);
         }

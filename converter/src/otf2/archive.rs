@@ -1,14 +1,13 @@
 //! Finds an archive's files from whichever path the user gave.
 
 use std::ffi::OsStr;
-use std::fs;
-use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use otf2_sys::is_anchor;
+use rankline_analysis::drafts::Draft;
 use rankline_trace_format::SHARD_EXTENSION;
-use tempfile::TempDir;
 
 use crate::error::{Error, Result};
 
@@ -94,9 +93,9 @@ impl Otf2Archive {
 
     /// The library finds every file by the anchor's name, so it is shown the archive through links with the usual
     /// names. Returns their folder and the anchor in it.
-    pub(super) fn link_in(&self, parent: &Path) -> io::Result<(TempDir, PathBuf)> {
-        let links = crate::staging::workspace(parent)?;
-        let base = links.path().join("traces");
+    pub(super) fn link_in(&self, parent: &Path) -> io::Result<(Draft, PathBuf)> {
+        let links = Draft::inside(parent)?;
+        let base = links.path().with_file_name("traces");
         let anchor = with_suffix(&base, ANCHOR);
         for (target, link) in [
             (self.anchor.clone(), anchor.clone()),

@@ -6,16 +6,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rankline_analysis::{Progress, cache_folder};
+use rankline_analysis::drafts::{DRAFT_PREFIX, Draft};
+use rankline_analysis::{BUILD_ID, Progress, cache_folder};
 use rustc_hash::FxBuildHasher;
 
 use super::archive::{Otf2Archive, entries};
 use super::import;
 use crate::error::{Error, Result};
-use crate::staging::{PARTIAL_PREFIX, workspace};
 
-/// Raise it when the same archive would import differently.
-const IMPORT_VERSION: u32 = 3;
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 
 /// The trace that `archive` imports as. It is imported again only when one of its files has changed.
@@ -32,11 +30,11 @@ pub fn import_cached(archive: &Otf2Archive, progress: &Progress) -> Result<PathB
     otf2_sys::Library::get()?;
     fs::create_dir_all(&home).map_err(unwritable)?;
     remove_outdated(&home, &version);
-    let partial = workspace(&home).map_err(unwritable)?;
-    let folder = partial.path().join(&name);
+    let draft = Draft::inside(&home).map_err(unwritable)?;
+    let folder = draft.path();
     fs::create_dir(&folder).map_err(unwritable)?;
     import(archive, &folder, &home, progress)?;
-    match fs::create_dir_all(&version).and_then(|()| fs::rename(&folder, &trace)) {
+    match fs::create_dir_all(&version).and_then(|()| draft.publish(&trace, true)) {
         // Another command may have imported the same archive meanwhile.
         Err(cause) if !trace.is_dir() => Err(unwritable(cause)),
         _ => Ok(trace),
@@ -55,7 +53,7 @@ fn fingerprint(archive: &Otf2Archive) -> String {
     let states: Vec<_> = files.iter().map(|file| (file.file_name(), state(file))).collect();
     // A newer library reads records that an older one left out.
     let knows_newest_records = otf2_sys::Library::get().is_ok_and(otf2_sys::Library::knows_matched_probes);
-    hash((IMPORT_VERSION, env!("CARGO_PKG_VERSION"), knows_newest_records, states))
+    hash((BUILD_ID, knows_newest_records, states))
 }
 
 /// Nearly every anchor is `traces.otf2`, so there the folder's name tells archives apart.
@@ -67,7 +65,7 @@ fn trace_name(anchor: &Path) -> PathBuf {
 
 fn remove_outdated(home: &Path, current: &Path) {
     for entry in entries(home).into_iter().filter(|entry| entry != current) {
-        let is_partial = entry.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PARTIAL_PREFIX));
+        let is_partial = entry.file_name().is_some_and(|name| name.to_string_lossy().starts_with(DRAFT_PREFIX));
         let age = fs::metadata(&entry).and_then(|found| found.modified()).ok().and_then(|time| time.elapsed().ok());
         if !is_partial || age.is_some_and(|age| age > ABANDONED_AFTER) {
             // What cannot be removed only takes space.

@@ -8,12 +8,12 @@ mod kinds;
 
 use std::path::Path;
 
+pub use archive::Otf2Archive;
+pub use cache::import_cached;
 use rankline_analysis::Progress;
 
 use crate::error::Result;
 use crate::excerpt::Excerpt;
-pub use archive::Otf2Archive;
-pub use cache::import_cached;
 
 /// What an export consists of, the anchor first.
 pub(crate) const ENTRIES: [&str; 4] = ["traces.otf2", "traces.def", "traces.marker", "traces"];

@@ -10,7 +10,7 @@ use rankline_trace_format::counter_names::{self, CYCLES, INSTRUCTIONS, TASK_CLOC
 pub const MOST_COUNTERS: usize = 12;
 
 #[derive(Clone, Copy)]
-enum Source {
+enum PerfEvent {
     Hardware(Hardware),
     Cache(CacheId, CacheResult),
     Software(Software),
@@ -19,29 +19,29 @@ enum Source {
     Raw(u64),
 }
 
-const KNOWN: [(&str, Source); 22] = [
-    (CYCLES, Source::Hardware(Hardware::CPU_CYCLES)),
-    (INSTRUCTIONS, Source::Hardware(Hardware::INSTRUCTIONS)),
-    ("ref-cycles", Source::Hardware(Hardware::REF_CPU_CYCLES)),
-    ("branches", Source::Hardware(Hardware::BRANCH_INSTRUCTIONS)),
-    ("branch-misses", Source::Hardware(Hardware::BRANCH_MISSES)),
-    ("cache-references", Source::Hardware(Hardware::CACHE_REFERENCES)),
-    ("cache-misses", Source::Hardware(Hardware::CACHE_MISSES)),
-    ("stalled-cycles-frontend", Source::Hardware(Hardware::STALLED_CYCLES_FRONTEND)),
-    ("stalled-cycles-backend", Source::Hardware(Hardware::STALLED_CYCLES_BACKEND)),
-    ("LLC-loads", Source::Cache(CacheId::LL, CacheResult::ACCESS)),
-    ("LLC-load-misses", Source::Cache(CacheId::LL, CacheResult::MISS)),
-    ("L1-dcache-loads", Source::Cache(CacheId::L1D, CacheResult::ACCESS)),
-    ("L1-dcache-load-misses", Source::Cache(CacheId::L1D, CacheResult::MISS)),
-    ("L1-icache-load-misses", Source::Cache(CacheId::L1I, CacheResult::MISS)),
-    ("dTLB-load-misses", Source::Cache(CacheId::DTLB, CacheResult::MISS)),
-    ("iTLB-load-misses", Source::Cache(CacheId::ITLB, CacheResult::MISS)),
-    (TASK_CLOCK, Source::Software(Software::TASK_CLOCK)),
-    ("page-faults", Source::Software(Software::PAGE_FAULTS)),
-    ("minor-faults", Source::Software(Software::PAGE_FAULTS_MIN)),
-    ("major-faults", Source::Software(Software::PAGE_FAULTS_MAJ)),
-    ("context-switches", Source::Scheduler(Software::CONTEXT_SWITCHES)),
-    ("cpu-migrations", Source::Scheduler(Software::CPU_MIGRATIONS)),
+const KNOWN: [(&str, PerfEvent); 22] = [
+    (CYCLES, PerfEvent::Hardware(Hardware::CPU_CYCLES)),
+    (INSTRUCTIONS, PerfEvent::Hardware(Hardware::INSTRUCTIONS)),
+    ("ref-cycles", PerfEvent::Hardware(Hardware::REF_CPU_CYCLES)),
+    ("branches", PerfEvent::Hardware(Hardware::BRANCH_INSTRUCTIONS)),
+    ("branch-misses", PerfEvent::Hardware(Hardware::BRANCH_MISSES)),
+    ("cache-references", PerfEvent::Hardware(Hardware::CACHE_REFERENCES)),
+    ("cache-misses", PerfEvent::Hardware(Hardware::CACHE_MISSES)),
+    ("stalled-cycles-frontend", PerfEvent::Hardware(Hardware::STALLED_CYCLES_FRONTEND)),
+    ("stalled-cycles-backend", PerfEvent::Hardware(Hardware::STALLED_CYCLES_BACKEND)),
+    ("LLC-loads", PerfEvent::Cache(CacheId::LL, CacheResult::ACCESS)),
+    ("LLC-load-misses", PerfEvent::Cache(CacheId::LL, CacheResult::MISS)),
+    ("L1-dcache-loads", PerfEvent::Cache(CacheId::L1D, CacheResult::ACCESS)),
+    ("L1-dcache-load-misses", PerfEvent::Cache(CacheId::L1D, CacheResult::MISS)),
+    ("L1-icache-load-misses", PerfEvent::Cache(CacheId::L1I, CacheResult::MISS)),
+    ("dTLB-load-misses", PerfEvent::Cache(CacheId::DTLB, CacheResult::MISS)),
+    ("iTLB-load-misses", PerfEvent::Cache(CacheId::ITLB, CacheResult::MISS)),
+    (TASK_CLOCK, PerfEvent::Software(Software::TASK_CLOCK)),
+    ("page-faults", PerfEvent::Software(Software::PAGE_FAULTS)),
+    ("minor-faults", PerfEvent::Software(Software::PAGE_FAULTS_MIN)),
+    ("major-faults", PerfEvent::Software(Software::PAGE_FAULTS_MAJ)),
+    ("context-switches", PerfEvent::Scheduler(Software::CONTEXT_SWITCHES)),
+    ("cpu-migrations", PerfEvent::Scheduler(Software::CPU_MIGRATIONS)),
 ];
 
 /// The other names that `perf` has for them.
@@ -72,8 +72,8 @@ pub fn parse_list(list: &str) -> Result<Vec<String>, String> {
     Ok(names)
 }
 
-fn source(name: &str) -> Option<Source> {
-    let raw = || u64::from_str_radix(name.strip_prefix('r')?, 16).ok().map(Source::Raw);
+fn source(name: &str) -> Option<PerfEvent> {
+    let raw = || u64::from_str_radix(name.strip_prefix('r')?, 16).ok().map(PerfEvent::Raw);
     KNOWN.iter().find(|(known, _)| *known == name).map(|&(_, source)| source).or_else(raw)
 }
 
@@ -82,12 +82,12 @@ fn source(name: &str) -> Option<Source> {
 pub fn open(name: &str, leader: Option<&mut Counter>) -> Result<Counter, String> {
     let source = source(name).ok_or("Rankline knows no such counter")?;
     let mut builder = match source {
-        Source::Hardware(event) => Builder::new(event),
-        Source::Cache(which, result) => Builder::new(Cache { which, operation: CacheOp::READ, result }),
-        Source::Software(event) | Source::Scheduler(event) => Builder::new(event),
-        Source::Raw(config) => Builder::new(Raw::new(config)),
+        PerfEvent::Hardware(event) => Builder::new(event),
+        PerfEvent::Cache(which, result) => Builder::new(Cache { which, operation: CacheOp::READ, result }),
+        PerfEvent::Software(event) | PerfEvent::Scheduler(event) => Builder::new(event),
+        PerfEvent::Raw(config) => Builder::new(Raw::new(config)),
     };
-    builder.enabled(true).read_format(ReadFormat::GROUP).exclude_kernel(!matches!(source, Source::Scheduler(_)));
+    builder.enabled(true).read_format(ReadFormat::GROUP).exclude_kernel(!matches!(source, PerfEvent::Scheduler(_)));
     match leader {
         Some(leader) => builder.build_with_group(leader),
         // Counters that took turns would give estimates.
@@ -123,7 +123,7 @@ mod tests {
     fn lists_may_be_typed_loosely() {
         let names = parse_list("papi_tot_cyc, Cycles,llc-loads\r\nCS r1a8,PAPI_FP_OPS,").unwrap();
         assert_eq!(names, ["cycles", "LLC-loads", "context-switches", "r1a8", "PAPI_FP_OPS"]);
-        assert!(matches!(source("r1a8"), Some(Source::Raw(0x1a8))) && source("rate").is_none());
+        assert!(matches!(source("r1a8"), Some(PerfEvent::Raw(0x1a8))) && source("rate").is_none());
         assert!(parse_list(" ,").is_err());
     }
 }

@@ -6,7 +6,8 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 
-use crate::settings::Ranks;
+use rankline_trace_format::RankList;
+
 use crate::{shared_hash, variable};
 
 #[derive(PartialEq, Eq)]
@@ -182,8 +183,11 @@ impl Launcher {
     }
 
     /// Whether this is the one rank that tells the user what all of them find: the first that is recorded.
-    pub fn speaks(&self, recorded: Option<&Ranks>) -> bool {
-        let first = recorded.map(Ranks::first).filter(|&first| self.size.is_none_or(|size| first < size));
+    pub fn speaks(&self, recorded: Option<&RankList>) -> bool {
+        let first = recorded
+            .and_then(RankList::first)
+            .map(|first| first.0)
+            .filter(|&first| self.size.is_none_or(|size| first < size));
         self.rank == first.unwrap_or(0)
     }
 

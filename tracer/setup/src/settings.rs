@@ -1,9 +1,9 @@
 //! The `RANKLINE_*` variables. The command checks its options with the same parsers.
 
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use rankline_trace_format::{Nanos, Rank, RankList};
 use wildmatch::WildMatch;
 
 use crate::{counters, variable};
@@ -37,7 +37,7 @@ pub struct Settings {
     pub output: PathBuf,
     pub include: Option<Patterns>,
     pub exclude: Option<Patterns>,
-    pub ranks: Option<Ranks>,
+    pub ranks: Option<RankList>,
     pub delay: Option<Duration>,
     pub duration: Option<Duration>,
     /// For the whole trace.
@@ -66,7 +66,7 @@ impl Settings {
             output: std::path::absolute(&output).unwrap_or(output),
             include: read(INCLUDE, Patterns::parse, &mut problems),
             exclude: read(EXCLUDE, Patterns::parse, &mut problems),
-            ranks: read(RANKS, Ranks::parse, &mut problems),
+            ranks: read(RANKS, parse_ranks, &mut problems),
             delay: read(DELAY, parse_time, &mut problems),
             duration: read(DURATION, parse_time, &mut problems),
             max_bytes: read(MAX_SIZE, parse_size, &mut problems),
@@ -83,7 +83,7 @@ impl Settings {
     }
 
     pub fn records_rank(&self, rank: u32) -> bool {
-        self.ranks.as_ref().is_none_or(|ranks| ranks.contains(rank))
+        self.ranks.as_ref().is_none_or(|ranks| ranks.contains(Rank(rank)))
     }
 }
 
@@ -130,41 +130,6 @@ impl Patterns {
     }
 }
 
-#[derive(Clone, Debug)]
-pub struct Ranks(Vec<RangeInclusive<u32>>);
-
-impl Ranks {
-    pub fn parse(list: &str) -> Result<Self, String> {
-        let bounds = |item: &str| {
-            let mut ends = item.splitn(2, '-').map(|end| end.trim().parse::<u32>().ok());
-            let first = ends.next()??;
-            Some(first..=ends.next().unwrap_or(Some(first)).filter(|&last| last >= first)?)
-        };
-        match items(list).map(bounds).collect::<Option<Vec<_>>>() {
-            Some(ranges) if !ranges.is_empty() => Ok(Self(ranges)),
-            _ => Err(format!("`{list}` is not a list of ranks such as 0-15,64")),
-        }
-    }
-
-    pub fn contains(&self, rank: u32) -> bool {
-        self.0.iter().any(|range| range.contains(&rank))
-    }
-
-    pub fn first(&self) -> u32 {
-        self.0.iter().map(|range| *range.start()).min().unwrap_or(0)
-    }
-}
-
-impl std::fmt::Display for Ranks {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let item = |range: &RangeInclusive<u32>| match (range.start(), range.end()) {
-            (first, last) if first == last => first.to_string(),
-            (first, last) => format!("{first}-{last}"),
-        };
-        formatter.write_str(&self.0.iter().map(item).collect::<Vec<_>>().join(","))
-    }
-}
-
 /// A number and one of `units`, in any letter case.
 fn quantity(text: &str, units: &[(&str, f64)]) -> Option<f64> {
     let text = text.trim().to_lowercase();
@@ -174,11 +139,11 @@ fn quantity(text: &str, units: &[(&str, f64)]) -> Option<f64> {
 }
 
 pub fn parse_time(text: &str) -> Result<Duration, String> {
-    let units = [("ns", 1.0), ("us", 1e3), ("ms", 1e6), ("s", 1e9), ("min", 60e9), ("h", 3600e9)];
-    let nanos = quantity(text, &units).or((text.trim() == "0").then_some(0.0));
-    nanos.map(|nanos| Duration::from_nanos(nanos as u64)).ok_or_else(|| {
-        format!("`{text}` is not a time; write a number and a unit (ns, us, ms, s, min or h), such as 1.5s or 10min")
-    })
+    text.parse::<Nanos>().map(Duration::from).map_err(|error| error.to_string())
+}
+
+pub fn parse_ranks(text: &str) -> Result<RankList, String> {
+    text.parse::<RankList>().map_err(|error| error.to_string())
 }
 
 pub fn parse_period(text: &str) -> Result<Duration, String> {
@@ -227,10 +192,6 @@ mod tests {
 
     #[test]
     fn lists_may_be_typed_loosely() {
-        let ranks = Ranks::parse("8, 2 - 3,\r\n").unwrap();
-        assert_eq!((ranks.to_string().as_str(), ranks.first()), ("8,2-3", 2));
-        assert_eq!([1, 2, 3, 4, 8].map(|rank| ranks.contains(rank)), [false, true, true, false, true]);
-        assert!(["", "3-1", "-1", "1-", "x"].iter().all(|list| Ranks::parse(list).is_err()));
         let patterns = Patterns::parse("mpi_test* ,\r\nGrid::at").unwrap();
         assert_eq!(
             ["MPI_Testall", "Grid::at(int)", "Grid::atlas()"].map(|name| patterns.matches(name)),

@@ -7,8 +7,7 @@ use rankline_loader::{Symbols, first_object};
 use crate::binding::{Arguments, Binding, Interception, Outcome};
 use crate::process::{self, ORIGIN};
 use crate::sites::Module;
-use crate::system;
-use crate::thread;
+use crate::{system, thread};
 
 /// Their workers get their rows, and their timers, as they join a team.
 const OPENMP_RUNTIMES: [&str; 3] = ["libgomp", "libomp", "libiomp"];

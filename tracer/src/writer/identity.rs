@@ -98,7 +98,9 @@ impl Identity {
     pub fn set_rank(&mut self, rank: Rank, world_size: u32) -> impl Iterator<Item = Definition> + use<> {
         self.place = Some((rank, world_size));
         process::report(Progress::Recording, b"");
-        if let Some(ranks) = ORIGIN.settings.ranks.as_ref().filter(|ranks| rank.0 == 0 && ranks.first() >= world_size) {
+        if let Some(ranks) =
+            ORIGIN.settings.ranks.as_ref().filter(|ranks| rank.0 == 0 && ranks.first() >= Some(Rank(world_size)))
+        {
             process::warn(format_args!("--ranks {ranks} names none of the {world_size}, so nothing is recorded"));
         }
         self.budget = share_of_budget(world_size);

@@ -3,16 +3,15 @@
 //! The three overlap, as a late sender is often just a busy one. Their costs are the POP factors', and the pattern of
 //! the waits decides which is named first.
 
-use rankline_trace_format::RegionId;
+use rankline_trace_format::{RankList, RegionId};
 use rustc_hash::FxHashMap;
 
 use super::hosts::SlowHosts;
-use super::{Evidence, Finding, FindingKind, ranks_doing, time};
+use super::{Details, Evidence, Finding, time};
 use crate::catalog::states;
 use crate::diagnosis::efficiency::mean;
 use crate::diagnosis::tally::Caused;
 use crate::diagnosis::values::WaitKind;
-use crate::rank_list::RankList;
 
 const LATE_PARTNERS: [WaitKind; 2] = [WaitKind::LateSender, WaitKind::LateReceiver];
 /// The part of all MPI waiting that one-way late partners must make to be called its cause.
@@ -66,8 +65,8 @@ fn leads(evidence: &Evidence, kind: WaitKind) -> bool {
         && chained.max(returned) < CHAINED_SHARE * diagnosis.waits.of(kind) as f64
 }
 
-/// The region in which `ranks` caused the most waiting, as a clause.
-fn blamed_region(evidence: &Evidence, ranks: &RankList) -> String {
+/// The region in which `ranks` caused the most waiting.
+fn blamed_region(evidence: &Evidence, ranks: &RankList) -> Option<RegionId> {
     let mut by_region: FxHashMap<RegionId, u128> = FxHashMap::default();
     for cause in evidence.diagnosis.causes.iter().filter(|cause| ranks.contains(cause.rank)) {
         *by_region.entry(cause.region).or_default() += cause.time_ns;
@@ -76,11 +75,11 @@ fn blamed_region(evidence: &Evidence, ranks: &RankList) -> String {
         .into_iter()
         .max_by_key(|&(region, time)| (time, region))
         .filter(|&(region, _)| region != states::APPLICATION);
-    worst.map(|(region, _)| format!(", mostly in {}", evidence.region_name(region))).unwrap_or_default()
+    worst.map(|(region, _)| region)
 }
 
 /// The MPI call with the most waiting of the kinds that `counts`.
-fn waiting_place(evidence: &Evidence, counts: impl Fn(WaitKind) -> bool) -> Option<String> {
+fn waiting_place(evidence: &Evidence, counts: impl Fn(WaitKind) -> bool) -> Option<RegionId> {
     let waited = |waits: &crate::Waits| {
         WaitKind::ALL.into_iter().filter(|&kind| counts(kind)).map(|kind| waits.of(kind)).sum::<u128>()
     };
@@ -90,7 +89,7 @@ fn waiting_place(evidence: &Evidence, counts: impl Fn(WaitKind) -> bool) -> Opti
         .iter()
         .max_by_key(|(_, waits)| waited(waits))
         .filter(|(_, waits)| waited(waits) > 0)?;
-    Some(evidence.call_name(worst.0))
+    Some(worst.0)
 }
 
 fn load_imbalance(
@@ -101,21 +100,17 @@ fn load_imbalance(
     usual: f64,
     slow_hosts: &SlowHosts,
 ) -> Finding {
-    let mut message = format!(
-        "{} for up to {} against a mean of {}{}.",
-        ranks_doing(&heavy, "compute"),
-        time(most),
-        time(usual),
-        blamed_region(evidence, &heavy)
-    );
-    message.extend(waiting_place(evidence, WaitKind::is_mpi).map(|place| format!(" The others wait in {place}.")));
-    message.extend(slow_hosts.remark.as_ref().map(|remark| format!(" {remark}")));
+    let details = Details::LoadImbalance {
+        most: time(most),
+        mean: time(usual),
+        region: blamed_region(evidence, &heavy),
+        others_wait_in: waiting_place(evidence, WaitKind::is_mpi),
+        hosts: slow_hosts.verdict,
+    };
     let range = evidence.range_of_longest(|call| {
         call.kind.is_some_and(WaitKind::is_mpi) && heavy.contains(evidence.rank_of(call.cause))
     });
-    let advice =
-        "Divide the work more evenly: look at how the domain is split, and weight it by cost rather than by size.";
-    evidence.finding(FindingKind::LoadImbalance, cost, heavy, range, message, advice)
+    evidence.finding(details, cost, heavy, range)
 }
 
 fn most_blamed(evidence: &Evidence) -> RankList {
@@ -125,41 +120,21 @@ fn most_blamed(evidence: &Evidence) -> RankList {
 }
 
 fn serialisation(evidence: &Evidence, cost: f64) -> Finding {
-    let message = format!(
-        "ranks take turns: even on a perfect network the run would last {} longer than its busiest rank computes{}.",
-        time(cost),
-        waiting_place(evidence, WaitKind::is_mpi).map(|place| format!(". They wait in {place}")).unwrap_or_default()
-    );
-    let advice = "Break the chain: post all receives and sends before waiting for any, pipeline in smaller pieces, or drop \
-                  synchronisation between steps whose heaviest rank differs.";
+    let details = Details::Serialisation { call: waiting_place(evidence, WaitKind::is_mpi) };
     let range = evidence.range_of_longest(|call| call.kind.is_some_and(WaitKind::is_mpi));
-    evidence.finding(FindingKind::Serialisation, cost, most_blamed(evidence), range, message, advice)
+    evidence.finding(details, cost, most_blamed(evidence), range)
 }
 
 fn late_partner(evidence: &Evidence, wait: WaitKind, cost: f64) -> Option<Finding> {
     if !evidence.matters(cost) {
         return None;
     }
-    let (kind, verb, awaited, advice) = match wait {
-        WaitKind::LateSender => (
-            FindingKind::LateSender,
-            "send",
-            "its message is even sent",
-            "Send as soon as the data is ready, or receive with MPI_Irecv and do other work before waiting.",
-        ),
-        _ => (
-            FindingKind::LateReceiver,
-            "receive",
-            "the receive is even posted",
-            "Post the receive early with MPI_Irecv, or send with MPI_Isend and wait later.",
-        ),
-    };
     let late = evidence.leading_ranks(caused(evidence, wait, |caused| caused.time).into_iter());
-    let message = format!(
-        "{} late: on average a rank spends {} of the run waiting before {awaited}, most of it in {}.",
-        ranks_doing(&late, verb),
-        evidence.share(evidence.diagnosis.waits.of(wait) as f64 / evidence.usage.len() as f64),
-        waiting_place(evidence, |kind| kind == wait)?
-    );
-    Some(evidence.finding(kind, cost, late, evidence.range_of_longest(|call| call.kind == Some(wait)), message, advice))
+    let waiting_ns = evidence.diagnosis.waits.of(wait) as f64 / evidence.usage.len() as f64;
+    let call = waiting_place(evidence, |kind| kind == wait)?;
+    let details = match wait {
+        WaitKind::LateSender => Details::LateSender { waiting_ns, call },
+        _ => Details::LateReceiver { waiting_ns, call },
+    };
+    Some(evidence.finding(details, cost, late, evidence.range_of_longest(|call| call.kind == Some(wait))))
 }

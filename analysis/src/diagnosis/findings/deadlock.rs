@@ -5,15 +5,14 @@
 
 use std::ops::ControlFlow;
 
-use rankline_trace_format::{CommId, Paradigm, Rank, Role};
+use rankline_trace_format::{CommId, Nanos, Paradigm, Rank, RankList, RegionId, Role, TimeRange};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Evidence, Finding, FindingKind, ranks_doing};
+use super::{Awaited, BlockedCall, Details, Evidence, Finding};
 use crate::catalog::{Process, RowId};
 use crate::error::Result;
 use crate::matching::{Operation, Pending, Stop};
-use crate::rank_list::RankList;
-use crate::time::{Nanos, TimeRange};
+use crate::query;
 
 /// Ranks are last seen at different moments. They must all have been stuck for this long together.
 const SHORTEST_STANDSTILL: Nanos = Nanos(200_000_000);
@@ -71,7 +70,7 @@ impl<'a> Waiters<'a> {
         let calls_mpi = |row: RowId| evidence.diagnosis.threads[row.index()].mpi.0 > 0;
         stuck.retain(|stop| trace.process_of(stop.row).row_ids().all(|row| row == stop.row || !calls_mpi(row)));
         let mut unreceived: FxHashMap<(Rank, CommId), Vec<(Rank, u32)>> = FxHashMap::default();
-        trace.unmatched(&trace.rows_of(None), TimeRange::ALL, |end| {
+        query::unmatched(trace, &trace.rows_of(None), TimeRange::ALL, |end| {
             if end.is_send {
                 unreceived.entry((end.peer, end.comm)).or_default().push((trace.row(end.row).rank, end.tag));
             }
@@ -106,7 +105,7 @@ impl<'a> Waiters<'a> {
                 }
                 Operation::Collective { .. } => Some(collective_of.get(&(stop.row, pending.comm)).copied()),
             };
-            let awaited: Option<Vec<Node>> = trace.awaited(stop).filter_map(awaits).collect();
+            let awaited: Option<Vec<Node>> = query::awaited(trace, stop).filter_map(awaits).collect();
             let is_listed_whole = stop.open_requests as usize <= stop.pending.len()
                 || stop.pending.iter().any(|pending| pending.is_blocking);
             let awaited = awaited.filter(|_| is_listed_whole).unwrap_or_default();
@@ -134,10 +133,6 @@ impl<'a> Waiters<'a> {
         Ok(waiters)
     }
 
-    fn last_seen(&self, process: &Process) -> Nanos {
-        self.evidence.trace.source().time_of(process, process.last_tick)
-    }
-
     fn is_stuck(&self, stop: &Stop) -> bool {
         let (trace, process) = (self.evidence.trace, self.evidence.trace.process_of(stop.row));
         let was_cut_off = matches!(process.ending, None | Some((rankline_trace_format::EndingKind::Signalled, _)));
@@ -148,7 +143,7 @@ impl<'a> Waiters<'a> {
                 let region = trace.tables().region(region);
                 region.paradigm == Paradigm::Mpi
                     && region.role != Role::Poll
-                    && self.last_seen(process) - entered >= SHORTEST_STANDSTILL
+                    && self.evidence.trace.last_seen(process) - entered >= SHORTEST_STANDSTILL
             })
     }
 
@@ -186,13 +181,16 @@ impl<'a> Waiters<'a> {
     /// The time in which all of `nodes` are known to have been stuck.
     fn standstill(&self, nodes: &[Node]) -> Option<TimeRange> {
         let stuck = |&node: &Node| {
-            Some(TimeRange::new(self.nodes[node].stop?.call?.1, self.last_seen(&self.evidence.trace.processes()[node])))
+            Some(TimeRange::new(
+                self.nodes[node].stop?.call?.1,
+                self.evidence.trace.last_seen(&self.evidence.trace.processes()[node]),
+            ))
         };
         nodes.iter().filter_map(stuck).reduce(TimeRange::intersection)
     }
 
-    fn call_of(&self, node: Node) -> &str {
-        self.nodes[node].stop.and_then(|stop| stop.call).map_or("", |(region, _)| self.evidence.region_name(region))
+    fn call_of(&self, node: Node) -> Option<RegionId> {
+        Some(self.nodes[node].stop?.call?.0)
     }
 
     fn deadlock(&self, deadlocked: &[Node], is_free: &[bool]) -> Option<Finding> {
@@ -224,33 +222,22 @@ impl<'a> Waiters<'a> {
                 .find(|&next| next < processes);
             let through =
                 chain[position + 1].checked_sub(processes).map(|open| self.evidence.collectives.open.get(open));
-            let whom = match (through, next) {
-                (None, Some(next)) => format!("for rank {}", rank(next)),
-                (Some(None), _) => "for any rank, and none is left to send".into(),
-                (Some(_), Some(next)) => format!("for rank {}, which never reached it", rank(next)),
-                (_, None) => "while other members call a different collective".into(),
+            let awaits = match (through, next) {
+                (None, Some(next)) => Awaited::Rank(rank(next)),
+                (Some(None), _) => Awaited::AnyRank,
+                (Some(_), Some(next)) => Awaited::Member(rank(next)),
+                (_, None) => Awaited::Agreement,
             };
-            links.push(format!("rank {} waits in {} {whom}", rank(node), self.call_of(node)));
+            links.extend(self.call_of(node).map(|call| BlockedCall { rank: rank(node), call, awaits }));
         }
-        let more = links.len().saturating_sub(MOST_LINKS_NAMED);
+        let more_links = links.len().saturating_sub(MOST_LINKS_NAMED);
         links.truncate(MOST_LINKS_NAMED);
-        links.extend((more > 0).then(|| format!("and so on through {more} more")));
-        links
-            .extend(self.is_finished(end).then(|| format!("rank {} has gone on to MPI_Finalize or exited", rank(end))));
-        let message = format!(
-            "{} blocked for good, and stood still for {} before the end: {}.",
-            match self.ranks(deadlocked.iter().copied()) {
-                ranks if ranks.len() == 1 => format!("{} is", ranks.describe()),
-                ranks => format!("{} are", ranks.describe()),
-            },
-            range.duration(),
-            links.join("; ")
-        );
-        let advice = "More time will not help. Make every rank call its collectives in the same order, check tags and peers, and \
-                      break a cycle of blocking calls with MPI_Sendrecv or MPI_Irecv.";
+        let finished = self.is_finished(end).then(|| rank(end));
+        let details =
+            Details::Deadlock { blocked: self.ranks(deadlocked.iter().copied()), links, more_links, finished };
         let at_fault = if self.is_finished(end) { self.ranks([end]) } else { self.ranks(chain.iter().copied()) };
         // The whole run is lost.
-        Some(self.evidence.finding(FindingKind::Deadlock, trace.duration().0 as f64, at_fault, range, message, advice))
+        Some(self.evidence.finding(details, trace.duration().0 as f64, at_fault, range))
     }
 
     fn hang(&self, waiting: &[Node]) -> Option<Finding> {
@@ -269,16 +256,7 @@ impl<'a> Waiters<'a> {
                 .flat_map(through)
                 .filter(|&node| self.nodes[node].stop.is_none() && !self.is_finished(node)),
         );
-        let message = format!(
-            "for the last {} of the run, {} in {} for {}, which never came. That is no deadlock: it may have been slow, or stuck outside MPI.",
-            range.duration(),
-            ranks_doing(&self.ranks(waiting.iter().copied()), "wait"),
-            self.call_of(waiting[0]),
-            absent.describe()
-        );
-        let advice = "See what that rank does after its last call: an endless loop, a file or a lock. If it is just slow, ask for more time.";
-        (!absent.is_empty()).then(|| {
-            self.evidence.finding(FindingKind::Hang, range.duration().0 as f64, absent, range, message, advice)
-        })
+        let details = Details::Hang { waiting: self.ranks(waiting.iter().copied()), call: self.call_of(waiting[0])? };
+        (!absent.is_empty()).then(|| self.evidence.finding(details, range.duration().0 as f64, absent, range))
     }
 }

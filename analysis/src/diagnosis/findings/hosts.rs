@@ -1,16 +1,16 @@
 //! Hosts that are slow against their peers at the same work.
 
-use super::{Evidence, Finding, FindingKind, time};
+use rankline_trace_format::RankList;
+
+use super::{Details, Evidence, Finding, HostVerdict, SlowerCores};
 use crate::catalog::Process;
-use crate::clock::median;
-use crate::counters::CoreWork;
-use crate::rank_list::RankList;
+use crate::clocks::median;
+use crate::query::CoreWork;
 
 /// A rank is slow when it computes this many times as long as the usual host's ranks.
 const SLOW_FACTOR: f64 = 1.2;
 /// Work that varies by rank pays no heed to where hosts begin and end. This many slow ranks may lie outside.
 const MOST_STRAY_SHARE: f64 = 0.1;
-const MOST_HOSTS_NAMED: usize = 8;
 
 #[derive(Default)]
 pub(super) struct SlowHosts {
@@ -20,7 +20,7 @@ pub(super) struct SlowHosts {
     /// All hosts that are slow as a whole, named or not.
     pub suspects: Vec<String>,
     /// When hosts were suspected and not named, why.
-    pub remark: Option<String>,
+    pub verdict: Option<HostVerdict>,
 }
 
 pub(super) fn find(evidence: &Evidence) -> SlowHosts {
@@ -55,61 +55,36 @@ pub(super) fn find(evidence: &Evidence) -> SlowHosts {
         // A domain's surface, and so its halo, grows more slowly than its volume.
         slow > healthy * factor.cbrt()
     };
-    let remark =
-        |text: &str| SlowHosts { remark: Some(text.into()), suspects: suspects.clone(), ..SlowHosts::default() };
+    let cleared = |verdict| SlowHosts { verdict: Some(verdict), suspects: suspects.clone(), ..SlowHosts::default() };
     let cores = [&slow, &healthy].map(|ranks| {
         ranks.iter().filter_map(|rank| evidence.diagnosis.counters.computing.get(&position(rank.0))).copied().sum()
     });
     let proof = slower_cores(cores);
     if proof.is_none() && cores.iter().all(|cores| cores.instructions_per_nanosecond().is_some()) {
-        return remark("They fill whole hosts, but they run instructions as fast as the others: they have more work.");
+        return cleared(HostVerdict::EquallyFastCores);
     }
     let sends_more =
         exceeds(&|process| usage(process).sent.bytes as f64) || exceeds(&|process| usage(process).sent.count as f64);
     if proof.is_none() && sends_more {
-        return remark(
-            "They fill whole hosts, but they also send more than the others, which points to more work and not to slow hosts.",
-        );
+        return cleared(HostVerdict::MoreMessages);
     }
     if proof.is_none() && slow.chunk_by(|a, b| a.0.host == b.0.host).all(|ranks| ranks.len() == 1) {
-        return remark(
-            "Each is alone on its host, so the trace cannot tell more work from a slow host: run again with the ranks placed otherwise.",
-        );
+        return cleared(HostVerdict::OneRankEach);
     }
 
     let ranks: RankList = slow.iter().map(|rank| rank.0.rank).collect();
     let range = evidence.range_of_longest(|call| call.kind.is_some() && ranks.contains(evidence.rank_of(call.cause)));
-    let mut finding = evidence.finding(FindingKind::SlowHost, cost, ranks.clone(), range, String::new(), "");
-    let more = finding
-        .hosts
-        .len()
-        .checked_sub(MOST_HOSTS_NAMED)
-        .filter(|&more| more > 0)
-        .map(|more| format!(" and {more} more"));
-    finding.message = format!(
-        "Every rank on {}{} computes {factor:.1} times as long as on the other hosts ({} against {}), and {}.",
-        finding.hosts[..finding.hosts.len().min(MOST_HOSTS_NAMED)].join(", "),
-        more.unwrap_or_default(),
-        time(typical(&slow)),
-        time(usual),
-        proof.as_deref().unwrap_or("sends no more than they do")
-    );
-    finding.advice = format!(
-        "Leave them out (Slurm: --exclude={}) and tell the site. If the same ranks are slow on other hosts, it is their work.",
-        finding.hosts.join(",")
-    );
-    SlowHosts { finding: Some(finding), ranks, suspects, remark: None }
+    let details = Details::SlowHost { slow_ns: typical(&slow), usual_ns: usual, cores: proof };
+    SlowHosts { finding: Some(evidence.finding(details, cost, ranks.clone(), range)), ranks, suspects, verdict: None }
 }
 
 /// What the counters say, if they say that the suspects' cores are slower than the others'.
-fn slower_cores([slow, healthy]: [CoreWork; 2]) -> Option<String> {
+fn slower_cores([slow, healthy]: [CoreWork; 2]) -> Option<SlowerCores> {
     let both = |of: fn(&CoreWork) -> Option<f64>| of(&slow).zip(of(&healthy));
     let (slow_rate, usual_rate) = both(CoreWork::instructions_per_nanosecond).or(both(CoreWork::gigahertz))?;
-    let figures = [
-        both(CoreWork::ipc).map(|(slow, usual)| format!("an IPC of {slow:.2} against {usual:.2}")),
-        both(CoreWork::gigahertz).map(|(slow, usual)| format!("{slow:.2} GHz against {usual:.2}")),
-    ];
-    let figures = Some(figures.into_iter().flatten().collect::<Vec<_>>().join(" and ")).filter(|text| !text.is_empty());
-    let figures = figures.unwrap_or(format!("{slow_rate:.2} instructions a nanosecond against {usual_rate:.2}"));
-    (usual_rate > SLOW_FACTOR * slow_rate).then(|| format!("runs at {figures}"))
+    (usual_rate > SLOW_FACTOR * slow_rate).then(|| SlowerCores {
+        ipc: both(CoreWork::ipc),
+        gigahertz: both(CoreWork::gigahertz),
+        instructions_per_nanosecond: (slow_rate, usual_rate),
+    })
 }

@@ -2,14 +2,13 @@
 
 use std::ops::RangeInclusive;
 
-use rankline_trace_format::{Paradigm, Role};
+use rankline_trace_format::{Paradigm, RankList, Role};
 
-use super::{Evidence, Finding, FindingKind, ranks_doing, time};
+use super::{Details, Evidence, Finding, time};
 use crate::catalog::Process;
 use crate::diagnosis::efficiency::mean;
-use crate::rank_list::RankList;
+use crate::query;
 use crate::trace::Trace;
-use crate::units::{Bytes, Count, counted};
 
 /// About what the tracer's benchmark shows for recording one event.
 const EVENT_COST_NS: f64 = 15.0;
@@ -72,26 +71,9 @@ pub(super) fn oversubscription(evidence: &Evidence) -> Option<Finding> {
         return None;
     }
     let ranks = evidence.leading_ranks(trace.processes().iter().map(harm));
-    let mut message =
-        format!("{} for a core for about {} of the run.", ranks_doing(&ranks, "wait"), evidence.share(harm(worst)));
-    let (host, crowd) = (&trace.tables().hosts[worst.host as usize], Crowd::around(trace, worst));
-    let advice = if crowd.lacks_cores() {
-        let Crowd { cores, threads, .. } = crowd;
-        message +=
-            &format!(" On {host}, {} share {} ({cores}).", counted(threads, "thread"), counted(cores.len(), "core"));
-        "Give each thread a core of its own: check the ranks per node, --cpus-per-task, --bind-to and OMP_NUM_THREADS."
-    } else {
-        message += &format!(" On {host} the job has enough cores, so something else is running on them.");
-        "Ask for whole nodes (Slurm: --exclusive), and look for processes that earlier jobs left behind."
-    };
-    Some(evidence.finding(
-        FindingKind::Oversubscription,
-        harm(worst),
-        ranks,
-        evidence.diagnosis.window,
-        message,
-        advice,
-    ))
+    let crowd = Some(Crowd::around(trace, worst)).filter(Crowd::lacks_cores).map(|crowd| (crowd.threads, crowd.cores));
+    let details = Details::Oversubscription { host: trace.tables().hosts[worst.host as usize].clone(), crowd };
+    Some(evidence.finding(details, harm(worst), ranks, evidence.diagnosis.window))
 }
 
 pub(super) fn slow_io(evidence: &Evidence) -> Option<Finding> {
@@ -116,31 +98,18 @@ pub(super) fn slow_io(evidence: &Evidence) -> Option<Finding> {
     }
     let io = diagnosis.io;
     let (accesses, bytes) = (io.read.count + io.written.count, io.read.bytes.saturating_add(io.written.bytes));
-    let mut message = format!("file access takes {} of the run", evidence.share(cost));
-    message.extend(
-        diagnosis
-            .mpi_calls
-            .iter()
-            .find(|call| is_io(call.region))
-            .map(|call| format!(", most of it in {}", evidence.call_name(call.region))),
-    );
-    let usual_size = bytes.checked_div(accesses);
-    message.extend(usual_size.map(|size| {
-        let rate = Bytes((bytes as f64 / cost * 1e9) as u128);
-        format!(": {} of {} on average, {rate} a second in all", counted(accesses, "access"), Bytes(size.into()))
-    }));
-    let advice = if usual_size.is_some_and(|size| size < SMALL_ACCESS_BYTES) {
-        "Gather the data into few large accesses, use the collective calls (MPI_File_write_all), and sync or close less often."
-    } else {
-        "Write less or less often, let more ranks share the access, and stripe the file over more servers."
+    let details = Details::SlowIo {
+        call: diagnosis.mpi_calls.iter().map(|call| call.region).find(|&region| is_io(region)),
+        bytes_per_second: (bytes as f64 / cost * 1e9) as u128,
+        has_small_accesses: bytes.checked_div(accesses).is_some_and(|size| size < SMALL_ACCESS_BYTES),
     };
     let ranks = evidence.leading_ranks(evidence.usage.iter().map(|usage| usage.io_time.0 as f64));
-    Some(evidence.finding(FindingKind::SlowIo, cost, ranks, diagnosis.window, message + ".", advice))
+    Some(evidence.finding(details, cost, ranks, diagnosis.window))
 }
 
 pub(super) fn tracer_overhead(evidence: &Evidence) -> Option<Finding> {
     let trace = evidence.trace;
-    let per_event = if trace.info().is_imported { 0.0 } else { EVENT_COST_NS };
+    let per_event = if query::info(trace).is_imported { 0.0 } else { EVENT_COST_NS };
     let ranks = || trace.processes().iter().zip(evidence.usage);
     let events = |(process, usage): (&Process, &crate::diagnosis::reader::Usage)| {
         usage.events as f64 / process.rows.len() as f64
@@ -150,20 +119,9 @@ pub(super) fn tracer_overhead(evidence: &Evidence) -> Option<Finding> {
     if !evidence.matters(cost) {
         return None;
     }
-    let message = format!(
-        "the measurement itself takes an estimated {} of the run: on average a thread records {} events, and is stalled for {}.",
-        evidence.share(cost),
-        Count(mean(ranks().map(events)) as u64),
-        time(mean(ranks().map(|rank| evidence.main_thread(rank.0).tracer.0 as f64)))
-    );
-    let advice =
-        "Record again with --exclude for the regions with the most calls, and to a faster file system if it stalls.";
-    Some(evidence.finding(
-        FindingKind::TracerOverhead,
-        cost,
-        evidence.leading_ranks(overheads()),
-        evidence.diagnosis.window,
-        message,
-        advice,
-    ))
+    let details = Details::TracerOverhead {
+        events_per_thread: mean(ranks().map(events)) as u64,
+        stalled: time(mean(ranks().map(|rank| evidence.main_thread(rank.0).tracer.0 as f64))),
+    };
+    Some(evidence.finding(details, cost, evidence.leading_ranks(overheads()), evidence.diagnosis.window))
 }

@@ -1,11 +1,10 @@
 //! Ways of passing messages that cost more than they need to.
 
-use rankline_trace_format::Role;
+use rankline_trace_format::{RegionId, Role};
 
-use super::{Evidence, Finding, FindingKind, ranks_doing, time};
+use super::{Details, Evidence, Finding, time};
 use crate::diagnosis::reader::{SMALL_MESSAGE_BYTES, Usage};
 use crate::diagnosis::values::WaitKind;
-use crate::units::{Bytes, Count};
 
 /// Fewer are no habit, however long they take.
 const FEWEST_PER_RANK: f64 = 100.0;
@@ -18,13 +17,13 @@ fn spent(evidence: &Evidence, usage: &Usage, roles: &[Role]) -> (f64, f64) {
     calls.fold((0.0, 0.0), |(calls, time), call| (calls + call.calls as f64, time + call.time.0 as f64))
 }
 
-fn longest_call(evidence: &Evidence, roles: &[Role]) -> Option<String> {
+fn longest_call(evidence: &Evidence, roles: &[Role]) -> Option<RegionId> {
     let call = evidence
         .diagnosis
         .mpi_calls
         .iter()
         .find(|call| roles.contains(&evidence.trace.tables().region(call.region).role))?;
-    Some(evidence.call_name(call.region))
+    Some(call.region)
 }
 
 pub(super) fn polling(evidence: &Evidence) -> Option<Finding> {
@@ -35,15 +34,8 @@ pub(super) fn polling(evidence: &Evidence) -> Option<Finding> {
         return None;
     }
     let ranks = evidence.leading_ranks(evidence.usage.iter().map(|usage| polled(usage).1));
-    let message = format!(
-        "{} in {}: on average a rank makes {} such calls and spends {} of the run in them.",
-        ranks_doing(&ranks, "poll"),
-        longest_call(evidence, &[Role::Poll])?,
-        Count(calls as u64),
-        evidence.share(cost)
-    );
-    let advice = "Do useful work between polls, or block in MPI_Wait. Then see which sender is late.";
-    Some(evidence.finding(FindingKind::Polling, cost, ranks, evidence.diagnosis.window, message, advice))
+    let details = Details::Polling { call: longest_call(evidence, &[Role::Poll])?, calls_per_rank: calls as u64 };
+    Some(evidence.finding(details, cost, ranks, evidence.diagnosis.window))
 }
 
 pub(super) fn small_messages(evidence: &Evidence) -> Option<Finding> {
@@ -75,14 +67,11 @@ pub(super) fn small_messages(evidence: &Evidence) -> Option<Finding> {
         return None;
     }
     let ranks = evidence.leading_ranks(evidence.usage.iter().map(|usage| usage.small_sends as f64));
-    let message = format!(
-        "on average a rank sends {} messages of {} or less, one every {}. They take about {} of the run, most of it in {}.",
-        Count(small as u64),
-        Bytes(SMALL_MESSAGE_BYTES.into()),
-        time(evidence.window_ns() / small),
-        evidence.share(cost),
-        longest_call(evidence, &ROLES)?
-    );
-    let advice = "Pack the values for each partner into one message, or use a derived datatype or a collective.";
-    Some(evidence.finding(FindingKind::SmallMessages, cost, ranks, evidence.diagnosis.window, message, advice))
+    let details = Details::SmallMessages {
+        call: longest_call(evidence, &ROLES)?,
+        per_rank: small as u64,
+        largest_bytes: SMALL_MESSAGE_BYTES,
+        interval: time(evidence.window_ns() / small),
+    };
+    Some(evidence.finding(details, cost, ranks, evidence.diagnosis.window))
 }

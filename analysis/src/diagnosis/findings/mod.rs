@@ -2,6 +2,7 @@
 
 mod balance;
 mod deadlock;
+mod finding;
 mod hosts;
 mod machine;
 mod messages;
@@ -10,19 +11,18 @@ mod threads;
 
 use std::cmp::Reverse;
 
-use rankline_trace_format::{Rank, RegionId};
-use serde::{Deserialize, Serialize};
+use rankline_trace_format::{Nanos, Rank, RankList, TimeRange};
 
+pub use self::finding::*;
 use super::blame::Blame;
+use super::collective_errors::CollectiveErrors;
 use super::efficiency::mean;
-use super::flaws::CollectiveFlaws;
 use super::reader::Usage;
 use super::tally::{Example, Tally};
 use super::values::{Diagnosis, ThreadTime};
-use crate::catalog::{Process, RowId, states};
+use crate::catalog::{Process, RowId};
 use crate::error::Result;
-use crate::rank_list::RankList;
-use crate::time::{Nanos, TimeRange};
+use crate::query;
 use crate::trace::Trace;
 
 /// POP calls an efficiency of 0.8 acceptable. A single cause is named from half of that loss on.
@@ -30,84 +30,20 @@ const SMALLEST_SHARE: f64 = 0.1;
 /// In a recorded run, anything shorter may be the scheduler's doing.
 const SMALLEST_RECORDED_COST_NS: f64 = 5e6;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum FindingKind {
-    Deadlock,
-    Hang,
-    SlowHost,
-    Oversubscription,
-    SlowIo,
-    Polling,
-    TracerOverhead,
-    SmallMessages,
-    OpenMpSerial,
-    OpenMpBarrier,
-    LockContention,
-    LateReceiver,
-    LoadImbalance,
-    Serialisation,
-    LateSender,
-    CollectiveMismatch,
-    UnmatchedMessages,
-    UnfinishedRequests,
-}
-
-impl FindingKind {
-    /// Its name in JSON and in the report.
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::Deadlock => "deadlock",
-            Self::Hang => "hang",
-            Self::SlowHost => "slow_host",
-            Self::Oversubscription => "oversubscription",
-            Self::SlowIo => "slow_io",
-            Self::Polling => "polling",
-            Self::TracerOverhead => "tracer_overhead",
-            Self::SmallMessages => "small_messages",
-            Self::OpenMpSerial => "openmp_serial",
-            Self::OpenMpBarrier => "openmp_barrier",
-            Self::LockContention => "lock_contention",
-            Self::LateReceiver => "late_receiver",
-            Self::LoadImbalance => "load_imbalance",
-            Self::Serialisation => "serialisation",
-            Self::LateSender => "late_sender",
-            Self::CollectiveMismatch => "collective_mismatch",
-            Self::UnmatchedMessages => "unmatched_messages",
-            Self::UnfinishedRequests => "unfinished_requests",
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Finding {
-    pub kind: FindingKind,
-    /// The evidence, in a sentence or two.
-    pub message: String,
-    /// What to try next.
-    pub advice: String,
-    /// How much sooner the run could end. Zero for an error that costs no time.
-    pub cost: Nanos,
-    /// The ranks at fault.
-    pub ranks: RankList,
-    pub hosts: Vec<String>,
-    /// Where on the timeline it shows best.
-    pub range: TimeRange,
-}
-
 pub(super) struct Evidence<'a> {
     pub trace: &'a Trace,
     pub diagnosis: &'a Diagnosis,
     pub tally: &'a Tally,
     pub usage: &'a [Usage],
     pub blame: &'a Blame,
-    pub collectives: &'a CollectiveFlaws,
+    pub collectives: &'a CollectiveErrors,
     pub has_skips: bool,
 }
 
 /// The findings, and the hosts that look slow.
 pub(super) fn find(evidence: &Evidence) -> Result<(Vec<Finding>, Vec<String>)> {
     let slow_hosts = hosts::find(evidence);
-    let stops = evidence.trace.stops()?;
+    let stops = query::stops(evidence.trace)?;
     let mut findings: Vec<Finding> = deadlock::find(evidence, &stops)?.into_iter().collect();
     // Those who wait for a hung rank for ever would show up as every kind of imbalance.
     if findings.is_empty() {
@@ -139,11 +75,6 @@ impl Evidence<'_> {
         cost_ns > 0.0
             && cost_ns >= SMALLEST_SHARE * self.window_ns()
             && (is_imported || cost_ns >= SMALLEST_RECORDED_COST_NS)
-    }
-
-    /// A part of the window, such as `35%`.
-    fn share(&self, time_ns: f64) -> String {
-        format!("{:.0}%", 100.0 * time_ns / self.window_ns().max(1.0))
     }
 
     fn main_thread(&self, process: &Process) -> &ThreadTime {
@@ -183,53 +114,16 @@ impl Evidence<'_> {
         self.trace.row(row).rank
     }
 
-    fn region_name(&self, region: RegionId) -> &str {
-        if region == states::APPLICATION { "its own code" } else { &self.trace.tables().region(region).name }
-    }
-
-    /// An MPI function, with the place that calls it the longest: `MPI_Recv at halo.c:31`.
-    fn call_name(&self, region: RegionId) -> String {
-        let site = self.diagnosis.call_sites.iter().find(|site| site.region == region);
-        let place = site.map(|site| format!(" at {}", self.trace.tables().sites[site.site.0 as usize].place()));
-        format!("{}{}", self.region_name(region), place.unwrap_or_default())
-    }
-
-    fn finding(
-        &self,
-        kind: FindingKind,
-        cost_ns: f64,
-        ranks: RankList,
-        range: TimeRange,
-        message: String,
-        advice: &str,
-    ) -> Finding {
+    fn finding(&self, details: Details, cost_ns: f64, ranks: RankList, range: TimeRange) -> Finding {
         let processes = self.trace.processes().iter().filter(|process| ranks.contains(process.rank));
         let mut hosts: Vec<u32> = processes.map(|process| process.host).collect();
         hosts.sort_unstable();
         hosts.dedup();
         let hosts = hosts.into_iter().map(|host| self.trace.tables().hosts[host as usize].clone()).collect();
-        Finding {
-            kind,
-            message: capitalised(&message),
-            advice: advice.into(),
-            cost: time(cost_ns),
-            ranks,
-            hosts,
-            range,
-        }
+        Finding { details, cost: time(cost_ns), ranks, hosts, range }
     }
 }
 
 fn time(nanoseconds: f64) -> Nanos {
     Nanos(nanoseconds.round() as u64)
-}
-
-fn capitalised(text: &str) -> String {
-    let mut letters = text.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
-}
-
-/// `verb` with its ending for `ranks`: `rank 1 waits`, `ranks 1-2 wait`.
-fn ranks_doing(ranks: &RankList, verb: &str) -> String {
-    format!("{} {verb}{}", ranks.describe(), if ranks.len() == 1 { "s" } else { "" })
 }

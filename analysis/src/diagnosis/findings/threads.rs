@@ -1,26 +1,17 @@
 //! Time that OpenMP threads lose: outside parallel regions, at barriers and at locks.
 
-use super::{Evidence, Finding, FindingKind};
+use rankline_trace_format::{RegionId, TimeRange};
+
+use super::{Details, Evidence, Finding};
 use crate::catalog::Process;
 use crate::diagnosis::efficiency::mean;
 use crate::diagnosis::values::WaitKind;
-use crate::time::TimeRange;
 
 pub(super) fn find(evidence: &Evidence) -> Vec<Finding> {
-    let barrier =
-        "Even out the iterations: try schedule(dynamic) or schedule(guided), and nowait where no barrier is needed.";
-    let lock =
-        "Shorten the protected code, or replace it with a reduction, atomics or data that is private to each thread.";
     let findings = [
         serial(evidence),
-        waiting(
-            evidence,
-            FindingKind::OpenMpBarrier,
-            WaitKind::OpenMpBarrier,
-            "for the slowest of their team",
-            barrier,
-        ),
-        waiting(evidence, FindingKind::LockContention, WaitKind::Lock, "for a lock that another holds", lock),
+        waiting(evidence, WaitKind::OpenMpBarrier, |region| Details::OpenMpBarrier { region }),
+        waiting(evidence, WaitKind::Lock, |region| Details::LockContention { region }),
     ];
     findings.into_iter().flatten().collect()
 }
@@ -40,16 +31,12 @@ fn serial(evidence: &Evidence) -> Option<Finding> {
     if !evidence.matters(cost) {
         return None;
     }
-    let message = format!(
-        "for {} of the run the main thread computes outside every parallel region, and its workers are idle.",
-        evidence.share(evidence.mean_over_ranks(|usage| usage.serial_time.0 as f64))
-    );
-    let advice = "Put the serial stretches into parallel regions, or run with fewer threads and more ranks.";
+    let details = Details::OpenMpSerial { serial_ns: evidence.mean_over_ranks(|usage| usage.serial_time.0 as f64) };
     let range = evidence.range_of_longest(|call| call.kind.is_none());
-    Some(evidence.finding(FindingKind::OpenMpSerial, cost, evidence.leading_ranks(savings()), range, message, advice))
+    Some(evidence.finding(details, cost, evidence.leading_ranks(savings()), range))
 }
 
-fn waiting(evidence: &Evidence, kind: FindingKind, wait: WaitKind, reason: &str, advice: &str) -> Option<Finding> {
+fn waiting(evidence: &Evidence, wait: WaitKind, details: fn(RegionId) -> Details) -> Option<Finding> {
     let diagnosis = evidence.diagnosis;
     let threads = |process: &Process| {
         process.row_ids().filter(|&row| evidence.trace.row(row).is_on_a_core()).count().max(1) as f64
@@ -65,11 +52,6 @@ fn waiting(evidence: &Evidence, kind: FindingKind, wait: WaitKind, reason: &str,
     let cost = mean(per_thread());
     let &(region, _) =
         diagnosis.waits_by_region.iter().max_by_key(|(_, waits)| waits.of(wait)).filter(|_| evidence.matters(cost))?;
-    let message = format!(
-        "threads spend {} of the run waiting {reason}, most of it in {}.",
-        evidence.share(cost),
-        evidence.region_name(region)
-    );
     let range: TimeRange = evidence.range_of_longest(|call| call.kind == Some(wait));
-    Some(evidence.finding(kind, cost, evidence.leading_ranks(per_thread()), range, message, advice))
+    Some(evidence.finding(details(region), cost, evidence.leading_ranks(per_thread()), range))
 }

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, ensure};
 use clap::Parser;
-use rankline_analysis::{OpenOptions, Progress, Trace};
+use rankline_analysis::{OpenOptions, Progress, pipeline};
 use rankline_benches::{Shape, generate};
 
 #[derive(Parser)]
@@ -30,7 +30,7 @@ fn indexed_trace(folder: &Path, ranks: u32, events: u64) -> anyhow::Result<PathB
     if !trace.exists() {
         generate(&trace, &Shape::new(ranks, events))?;
     }
-    Trace::open(&trace, OpenOptions::default(), &Progress::default())?;
+    pipeline::open(&trace, OpenOptions::default(), &Progress::default())?;
     Ok(trace)
 }
 

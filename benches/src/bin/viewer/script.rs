@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use eframe::egui::{self, Color32, Event, Key, Modifiers, Pos2, pos2, vec2};
-use rankline_viewer::window::{Options, Viewer, native_options};
+use rankline_viewer::{Options, Viewer, native_options};
 
 const GESTURE_FRAMES: usize = 240;
 const STEPS: usize = 120;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use otf2_sys::constants::*;
 use otf2_sys::{Definition, DefinitionWriter, Error};
+use rankline_analysis::query;
 use rankline_trace_format::{CommId, Paradigm, ThreadKind};
 use rustc_hash::FxHashMap;
 
@@ -49,7 +50,8 @@ pub(super) fn write(
     mut writer: DefinitionWriter,
 ) -> Result<(), Error> {
     let (start, end) = (export.excerpt.range.start.0, export.excerpt.end().0);
-    let wall_ns = export.excerpt.trace.info().start_wall_ns.map_or(UNDEFINED_64, |wall| wall.saturating_add(start));
+    let wall_ns =
+        query::info(export.excerpt.trace).start_wall_ns.map_or(UNDEFINED_64, |wall| wall.saturating_add(start));
     let length = end.saturating_sub(start);
     writer.write(Definition::ClockProperties { ticks_per_second: NANOS_PER_SECOND, offset: start, length, wall_ns })?;
     let numbers = export.registry.lock();

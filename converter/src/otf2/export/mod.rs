@@ -14,7 +14,7 @@ use std::path::Path;
 
 use otf2_sys::constants::UNDEFINED_EXIT_STATUS;
 use otf2_sys::{Archive, Event as Record, Library, MAX_CHUNK_BYTES, MIN_CHUNK_BYTES};
-use rankline_analysis::{Process, Row, RowId, Tables};
+use rankline_analysis::{Process, Row, RowId, Tables, query};
 use rankline_trace_format::{CommId, EndingKind, Paradigm, ThreadKind};
 use rayon::prelude::*;
 
@@ -78,7 +78,7 @@ pub(super) fn run(excerpt: &Excerpt, folder: &Path, shown: &Path, is_for_scalasc
 
     let mut notes = Vec::from_iter(pairing.note());
     notes.extend(export.notes(&locations));
-    let is_whole = notes.is_empty() && !excerpt.is_cut() && excerpt.trace.info().complete;
+    let is_whole = notes.is_empty() && !excerpt.is_cut() && query::info(excerpt.trace).complete;
     let is_whole = is_whole && !locations.iter().any(|(_, written)| written.has_gaps);
     let finish = || {
         set_properties(&mut archive, is_whole)?;

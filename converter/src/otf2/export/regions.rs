@@ -1,6 +1,7 @@
 //! Numbers the trace's regions for OTF2, and describes them as Score-P does.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use otf2_sys::constants::{paradigm, role};
 use rankline_analysis::{Region, Tables, states};

@@ -1,6 +1,6 @@
 //! Numbers the exported ranks. OTF2 counts them from 0 without gaps, so a list of ranks is closed up.
 
-use rankline_analysis::{Process, RowId};
+use rankline_analysis::{Process, RowId, query};
 use rankline_trace_format::Rank;
 
 use crate::excerpt::Excerpt;
@@ -17,7 +17,7 @@ impl<'a> Roster<'a> {
     pub fn new(excerpt: &Excerpt<'a>) -> Self {
         let mut ranks: Vec<_> = excerpt.processes.iter().map(|&process| (process.rank, Some(process))).collect();
         let room = ranks.len().max(MISSING_RANKS_ALWAYS_KEPT);
-        let losses = excerpt.trace.info().losses;
+        let losses = query::info(excerpt.trace).losses;
         let missing = losses.missing_ranks.ranges().iter().cloned().flatten().map(Rank);
         let missing: Vec<_> = missing.filter(|&rank| excerpt.has_rank(rank)).take(room + 1).collect();
         if missing.len() <= room {

@@ -12,7 +12,7 @@ use super::faults::{Faults, FileFault};
 use super::layout::Location;
 use super::parts::Part;
 use super::translate::{Translator, Used};
-use super::{Source, len};
+use super::{ArchiveInput, len};
 use crate::error::{Error, Result};
 
 const WORTH_A_THREAD_BYTES: u64 = 256 << 10;
@@ -27,7 +27,7 @@ pub(super) struct Summary {
 }
 
 pub(super) fn import(
-    source: &Source,
+    source: &ArchiveInput,
     position: usize,
     part: &Part,
     shown: &Path,
@@ -82,7 +82,7 @@ struct Sink<'a, 'b, 'c> {
 impl Sink<'_, '_, '_> {
     fn read(
         &mut self,
-        source: &Source,
+        source: &ArchiveInput,
         location: &Location,
         file: Option<EventFile>,
         event_bytes: u64,

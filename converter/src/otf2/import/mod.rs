@@ -42,7 +42,7 @@ use crate::error::{Error, Result};
 const EMPTY_FILE_BYTES: u64 = 20;
 
 /// All that is known of an archive before its events are read.
-struct Source<'a> {
+struct ArchiveInput<'a> {
     archive: &'a Otf2Archive,
     library: &'static Library,
     /// The anchor as the library is shown it.
@@ -71,7 +71,7 @@ pub(super) fn run(archive: &Otf2Archive, folder: &Path, shown: &Path, progress: 
     let library = Library::get()?;
     let (_links, anchor) = archive.link_in(folder).map_err(Error::writing(shown))?;
     let (mut faults, mut notices) = (Faults::default(), Vec::new());
-    let source = Source::read(archive, library, anchor, &mut faults, &mut notices)?;
+    let source = ArchiveInput::read(archive, library, anchor, &mut faults, &mut notices)?;
     let (locations, parts) = (&source.layout.locations, Parts::new(folder));
 
     progress.begin("Importing OTF2", source.event_bytes);
@@ -100,7 +100,7 @@ fn len(path: &Path) -> Option<u64> {
     fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|file| file.len())
 }
 
-impl<'a> Source<'a> {
+impl<'a> ArchiveInput<'a> {
     fn read(
         archive: &'a Otf2Archive,
         library: &'static Library,

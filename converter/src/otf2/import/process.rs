@@ -6,14 +6,14 @@ use std::io;
 use rankline_trace_format::*;
 use rustc_hash::FxHashSet;
 
-use super::Source;
+use super::ArchiveInput;
 use super::location::Summary;
 use super::translate::Used;
 use crate::NANOS_PER_SECOND;
 
 /// The chunks that follow the events of `rank`. `idle_at` is a moment of the trace, for a process that has no events.
 pub(super) fn describe(
-    source: &Source,
+    source: &ArchiveInput,
     rank: Rank,
     summaries: &[Summary],
     notices: &[String],
@@ -70,7 +70,7 @@ fn union<T: Ord + Copy>(threads: &[&Summary], of: impl Fn(&Used) -> &FxHashSet<T
     threads.iter().flat_map(|thread| of(&thread.used)).copied().collect()
 }
 
-fn thread_definition(source: &Source, position: usize, used: &Used) -> ThreadDefinition {
+fn thread_definition(source: &ArchiveInput, position: usize, used: &Used) -> ThreadDefinition {
     let location = &source.layout.locations[position];
     let kind = match location.kind {
         ThreadKind::Application if used.is_worker && location.thread != ThreadId::MAIN => ThreadKind::OpenMpWorker,
@@ -85,7 +85,10 @@ fn thread_definition(source: &Source, position: usize, used: &Used) -> ThreadDef
 }
 
 /// What one process says for all: the producer, and the communicators and windows that something refers to.
-fn shared_definitions<'a>(source: &'a Source, summaries: &[Summary]) -> impl Iterator<Item = Definition> + use<'a> {
+fn shared_definitions<'a>(
+    source: &'a ArchiveInput,
+    summaries: &[Summary],
+) -> impl Iterator<Item = Definition> + use<'a> {
     let all = &source.communicators;
     let by_events = summaries.iter().flat_map(|summary| &summary.used.communicators).copied();
     let by_windows = all.windows.values().map(|(window, _)| window.comm);

@@ -9,7 +9,7 @@ use otf2_sys::constants::*;
 use rankline_trace_format::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Source;
+use super::ArchiveInput;
 use super::communicators::Communicator;
 use super::faults::Faults;
 use super::layout::Location;
@@ -48,7 +48,7 @@ struct Probed {
 }
 
 pub(super) struct Translator<'a> {
-    source: &'a Source<'a>,
+    source: &'a ArchiveInput<'a>,
     location: &'a Location,
     pub lookahead: Lookahead,
     now: Ticks,
@@ -69,7 +69,7 @@ pub(super) struct Translator<'a> {
 }
 
 impl<'a> Translator<'a> {
-    pub fn new(source: &'a Source<'a>, position: usize) -> Self {
+    pub fn new(source: &'a ArchiveInput<'a>, position: usize) -> Self {
         let location = &source.layout.locations[position];
         let threads = source.layout.processes[location.rank.0 as usize].locations.len();
         Self {

@@ -1,0 +1,80 @@
+//! Adds up one process's samples and counters while the diagnosis reads it.
+
+use std::collections::BTreeMap;
+
+use rankline_trace_format::{CounterId, Event, Nanos, RegionId, StackId, counter_names};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::{RowId, Tables, states};
+use crate::query::{CoreWork, CounterTotals, Gain, SampleProfile, Tally};
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct CodeUsage {
+    /// Those not taken while computing have no stack.
+    samples: FxHashMap<Option<StackId>, Tally>,
+    gains: FxHashMap<(RegionId, CounterId), Gain>,
+    computing: CoreWork,
+    #[serde(skip)]
+    readings: FxHashMap<CounterId, (Situation, f64)>,
+}
+
+/// What a row was doing up to an event.
+#[derive(Clone, Copy)]
+pub(super) struct Situation {
+    pub row: RowId,
+    pub time: Nanos,
+    pub state: Option<RegionId>,
+    pub state_since: Nanos,
+    pub is_computing: bool,
+    /// The row's useful time so far.
+    pub useful: Nanos,
+}
+
+impl CodeUsage {
+    /// Takes a sample or a counter's value. Most processes of a large trace have no use for one, and so get none.
+    pub fn take(usage: &mut Option<Box<Self>>, tables: &Tables, event: Event, now: Situation) {
+        match event {
+            Event::Sample { stack, nanos } => {
+                let tally = usage.get_or_insert_default().samples.entry(now.is_computing.then_some(stack));
+                *tally.or_default() += Tally { samples: 1, time_ns: nanos.into() };
+            }
+            Event::CounterValue { counter: id, bits } => {
+                let counter = &tables.counters[id.0 as usize];
+                if counter.accumulated && !counter_names::PERIODIC.contains(&counter.name.as_str()) {
+                    usage.get_or_insert_default().read(tables, id, counter.value_type.to_float(bits), now);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn read(&mut self, tables: &Tables, counter: CounterId, value: f64, now: Situation) {
+        let earlier = self.readings.insert(counter, (now, value)).filter(|(then, _)| then.row == now.row);
+        let region = now.state.filter(|state| ![states::PAUSED, states::LOST].contains(state));
+        let Some(((then, earlier), region)) = earlier.zip(region) else { return };
+        let gain = Gain { count: value - earlier, time_ns: (now.time - then.time).0 as f64 };
+        if !(0.0..f64::INFINITY).contains(&gain.count) {
+            return;
+        }
+        if then.time >= now.state_since {
+            self.gains.entry((region, counter)).or_default().add(gain);
+        }
+        if now.is_computing && now.useful - then.useful == now.time - then.time {
+            self.computing.add(&tables.counters[counter.0 as usize], gain);
+        }
+    }
+
+    /// Of all processes, in order.
+    pub fn total<'a>(processes: impl Iterator<Item = Option<&'a Self>>) -> (SampleProfile, CounterTotals) {
+        let (mut samples, mut counters) = (BTreeMap::<_, Tally>::new(), CounterTotals::default());
+        for (usage, position) in processes.zip(0..).filter_map(|(usage, position)| Some((usage?, position))) {
+            usage.samples.iter().for_each(|(&stack, &tally)| *samples.entry(stack).or_default() += tally);
+            for (&(region, counter), &gain) in &usage.gains {
+                counters.regions.entry(region).or_default().entry(counter).or_default().add(gain);
+            }
+            counters.computing.extend((usage.computing != CoreWork::default()).then_some((position, usage.computing)));
+        }
+        (SampleProfile::new(samples), counters)
+    }
+}

@@ -1,0 +1,207 @@
+//! Several runs side by side. The first is the reference.
+
+use std::collections::BTreeMap;
+
+use rankline_trace_format::Nanos;
+
+use crate::catalog::states;
+use crate::clocks::median;
+use crate::diagnosis::{Diagnosis, Efficiency, ThreadTime};
+use crate::error::Result;
+use crate::progress::Progress;
+use crate::query;
+use crate::query::CoreWork;
+use crate::trace::Trace;
+
+/// What a comparison needs of one run, so that its trace can be closed.
+#[derive(Clone, Debug)]
+pub struct RunProfile {
+    pub name: String,
+    pub ranks: u32,
+    pub threads: u32,
+    /// The length of its window.
+    pub time: Nanos,
+    pub efficiency: Efficiency,
+    /// While computing.
+    pub cores: CoreWork,
+    useful: f64,
+    overhead: Overhead,
+    regions: BTreeMap<String, f64>,
+    slow_hosts: Vec<String>,
+}
+
+/// Nanoseconds, summed over threads, beyond the reference's useful time.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Overhead {
+    /// In MPI and not waiting.
+    pub communication: f64,
+    /// Waiting for a partner, a barrier or a lock.
+    pub synchronisation: f64,
+    /// The rest of the time in the OpenMP runtime and the tracer, and in MPI calls that move no data.
+    pub control_of_parallelism: f64,
+    /// Threads with nothing to do.
+    pub lost_parallelism: f64,
+    /// Negative when there is less than in the reference.
+    pub extra_computation: f64,
+}
+
+impl RunProfile {
+    pub fn new(name: String, trace: &Trace, diagnosis: &Diagnosis, progress: &Progress) -> Result<Self> {
+        let on_cores =
+            || diagnosis.threads.iter().zip(trace.rows()).filter(|(_, row)| row.is_on_a_core()).map(|(time, _)| time);
+        let sum = |of: fn(&ThreadTime) -> Nanos| on_cores().map(|time| of(time).0 as f64).sum::<f64>();
+        let (threads, time) = (on_cores().count() as u32, diagnosis.window.duration());
+        let (useful, mpi, runtime) =
+            (sum(|time| time.useful), sum(|time| time.mpi), sum(|time| time.openmp + time.tracer));
+        let is_management = |region| trace.tables().region(region).role == rankline_trace_format::Role::Function;
+        let waited_in = |region| {
+            diagnosis.waits_by_region.iter().find(|entry| entry.0 == region).map_or(0, |entry| entry.1.total())
+        };
+        let managing = diagnosis.mpi_calls.iter().filter(|call| is_management(call.region) && call.bytes == 0);
+        let management = managing.map(|call| call.time_ns.saturating_sub(waited_in(call.region))).sum::<u128>() as f64;
+        let (waits, mpi_waits) = (diagnosis.waits.total() as f64, diagnosis.waits.in_mpi() as f64);
+        let overhead = Overhead {
+            communication: (mpi - mpi_waits - management).max(0.0),
+            synchronisation: waits,
+            control_of_parallelism: (runtime - (waits - mpi_waits)).max(0.0) + management,
+            lost_parallelism: (f64::from(threads) * time.0 as f64 - useful - mpi - runtime - sum(|time| time.unknown))
+                .max(0.0),
+            extra_computation: 0.0,
+        };
+        let regions = (query::profile(trace, &trace.rows_of(None), diagnosis.window, progress)?.into_iter())
+            .filter(|totals| ![states::PAUSED, states::LOST].contains(&totals.region))
+            .map(|totals| (trace.tables().region(totals.region).name.clone(), totals.exclusive_ns as f64))
+            .collect();
+        let (ranks, efficiency, slow_hosts) =
+            (trace.processes().len() as u32, diagnosis.efficiency, diagnosis.slow_hosts.clone());
+        let cores = diagnosis.counters.while_computing();
+        Ok(Self { name, ranks, threads, time, efficiency, cores, useful, overhead, regions, slow_hosts })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scaling {
+    /// All runs solve the same problem.
+    Strong,
+    /// The problem grows with the ranks.
+    Weak,
+}
+
+/// Computation scaling is the product of these. Each is above 1 where the run does better than the reference.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ComputationFactors {
+    pub instructions: Option<f64>,
+    pub ipc: Option<f64>,
+    pub frequency: Option<f64>,
+}
+
+impl ComputationFactors {
+    fn new(reference: &CoreWork, run: &CoreWork, computation_scaling: f64) -> Self {
+        let gain = |of: fn(&CoreWork) -> Option<f64>| Some(of(run)? / of(reference)?);
+        let instructions = gain(CoreWork::instructions_per_nanosecond).map(|rate| computation_scaling / rate);
+        Self { instructions, ipc: gain(CoreWork::ipc), frequency: gain(CoreWork::gigahertz) }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ComparedRun {
+    pub run: RunProfile,
+    /// In weak scaling, of work done in a given time.
+    pub speed_up: f64,
+    pub computation_scaling: f64,
+    pub computation_factors: ComputationFactors,
+    pub global_efficiency: f64,
+    pub overhead: Overhead,
+}
+
+#[derive(Clone, Debug)]
+pub struct RegionChange {
+    pub name: String,
+    /// For each run, summed over threads. In weak scaling it is for as many ranks as the reference has.
+    pub exclusive_ns: Vec<f64>,
+    /// The furthest that any run lies from the reference.
+    pub change_ns: f64,
+}
+
+/// Runs with the same ranks and threads.
+#[derive(Clone, Debug)]
+pub struct Spread {
+    pub ranks: u32,
+    pub threads: u32,
+    pub runs: usize,
+    pub shortest: Nanos,
+    pub median: Nanos,
+    pub longest: Nanos,
+}
+
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    pub scaling: Scaling,
+    pub runs: Vec<ComparedRun>,
+    /// Those that changed most first.
+    pub regions: Vec<RegionChange>,
+    pub spreads: Vec<Spread>,
+    /// Hosts on which every rank was slow in more than one run, and in how many.
+    pub slow_hosts: Vec<(String, usize)>,
+}
+
+impl Comparison {
+    /// `runs` must not be empty.
+    pub fn new(runs: Vec<RunProfile>, scaling: Scaling) -> Self {
+        let reference = &runs[0];
+        let growth = |run: &RunProfile| {
+            if scaling == Scaling::Weak { f64::from(run.ranks) / f64::from(reference.ranks) } else { 1.0 }
+        };
+        let ratio = |part: f64, whole: f64| if whole > 0.0 { part / whole } else { 1.0 };
+        let compared = |run: &RunProfile| {
+            let computation_scaling = ratio(reference.useful * growth(run), run.useful);
+            ComparedRun {
+                speed_up: ratio(reference.time.0 as f64 * growth(run), run.time.0 as f64),
+                computation_scaling,
+                computation_factors: ComputationFactors::new(&reference.cores, &run.cores, computation_scaling),
+                global_efficiency: run.efficiency.overall.parallel * computation_scaling,
+                overhead: Overhead { extra_computation: run.useful - reference.useful * growth(run), ..run.overhead },
+                run: run.clone(),
+            }
+        };
+
+        let names: std::collections::BTreeSet<&String> = runs.iter().flat_map(|run| run.regions.keys()).collect();
+        let change = |name: &String| {
+            let exclusive_ns: Vec<f64> =
+                runs.iter().map(|run| run.regions.get(name).map_or(0.0, |time| time / growth(run))).collect();
+            let change_ns = exclusive_ns
+                .iter()
+                .map(|time| time - exclusive_ns[0])
+                .max_by(|a, b| a.abs().total_cmp(&b.abs()))
+                .unwrap_or(0.0);
+            RegionChange { name: name.clone(), exclusive_ns, change_ns }
+        };
+        let mut regions: Vec<RegionChange> = names.into_iter().map(change).collect();
+        regions.sort_by(|a, b| b.change_ns.abs().total_cmp(&a.change_ns.abs()));
+
+        let (mut alike, mut slow_hosts) = (BTreeMap::<_, Vec<Nanos>>::new(), BTreeMap::<_, usize>::new());
+        for run in &runs {
+            alike.entry((run.ranks, run.threads)).or_default().push(run.time);
+            run.slow_hosts.iter().for_each(|host| *slow_hosts.entry(host.clone()).or_default() += 1);
+        }
+        let spread = |((ranks, threads), times): ((u32, u32), Vec<Nanos>)| {
+            let median = Nanos(median(times.iter().map(|time| time.0 as f64))? as u64);
+            let (shortest, longest) = (*times.iter().min()?, *times.iter().max()?);
+            (times.len() > 1).then_some(Spread { ranks, threads, runs: times.len(), shortest, median, longest })
+        };
+        Self {
+            scaling,
+            runs: runs.iter().map(compared).collect(),
+            regions,
+            spreads: alike.into_iter().filter_map(spread).collect(),
+            slow_hosts: slow_hosts.into_iter().filter(|&(_, runs)| runs > 1).collect(),
+        }
+    }
+
+    /// The run that took longest against the reference, and by what fraction it was slower.
+    pub fn worst_slowdown(&self) -> Option<(&RunProfile, f64)> {
+        let reference = self.runs[0].run.time.0.max(1) as f64;
+        let slowest = self.runs[1..].iter().map(|compared| &compared.run).max_by_key(|run| run.time)?;
+        Some((slowest, slowest.time.0 as f64 / reference - 1.0))
+    }
+}

@@ -1,0 +1,8 @@
+//! Reads one row's events in order, with their times corrected.
+
+mod correction;
+mod cursor;
+
+pub(crate) use correction::{Alignment, Correction, Piece};
+pub(crate) use cursor::EventStore;
+pub use cursor::{OpenCall, RowCursor, Step};

@@ -1,0 +1,11 @@
+//! Runs the stages in order, in one process or in many: catalog, matching, clocks, summaries, and then the diagnosis.
+
+mod diagnose;
+mod diagnosis_cache;
+mod distributed;
+mod index;
+mod open;
+
+pub use diagnose::diagnose;
+pub use distributed::open_distributed;
+pub use open::open;

@@ -1,0 +1,13 @@
+//! Bytes on disk: a trace's shards, the index's blobs, files that appear whole, and the user's cache.
+
+mod blobs;
+mod cache;
+pub mod drafts;
+mod index_paths;
+mod shards;
+
+pub(crate) use blobs::{Blob, IndexFile, IndexWriter, put_blob};
+pub use cache::{BUILD_ID, cache_folder};
+pub(crate) use drafts::{Draft, write_whole};
+pub(crate) use index_paths::{IndexPaths, fingerprint, replace_index, report_beside};
+pub(crate) use shards::Shards;

@@ -1,0 +1,93 @@
+//! Colours, and the two themes.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// An sRGB colour. It prints as `#rrggbb`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rgb(pub [u8; 3]);
+
+#[cfg(feature = "egui")]
+impl From<Rgb> for ecolor::Color32 {
+    fn from(Rgb([red, green, blue]): Rgb) -> Self {
+        Self::from_rgb(red, green, blue)
+    }
+}
+
+impl Rgb {
+    pub const BLACK: Self = Self::hex(0x000000);
+    pub const WHITE: Self = Self::hex(0xffffff);
+
+    pub const fn hex(value: u32) -> Self {
+        Self([(value >> 16) as u8, (value >> 8) as u8, value as u8])
+    }
+
+    /// `part` of the way to `other`.
+    pub fn mix(self, other: Self, part: f32) -> Self {
+        let [from, to] = [self.channels(), other.channels()];
+        Self([0, 1, 2].map(|channel| (from[channel] + (to[channel] - from[channel]) * part + 0.5) as u8))
+    }
+
+    pub fn channels(self) -> [f32; 3] {
+        self.0.map(f32::from)
+    }
+
+    pub fn opaque(self) -> [u8; 4] {
+        [self.0[0], self.0[1], self.0[2], u8::MAX]
+    }
+
+    /// A colour for text on this one.
+    pub fn ink(self) -> Self {
+        let [red, green, blue] = self.channels();
+        if 0.299 * red + 0.587 * green + 0.114 * blue > 140.0 { Self::hex(0x10161d) } else { Self::WHITE }
+    }
+}
+
+impl fmt::Display for Rgb {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "#{:02x}{:02x}{:02x}", self.0[0], self.0[1], self.0[2])
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Theme {
+    #[default]
+    Light,
+    Dark,
+}
+
+impl Theme {
+    fn pick(self, light: u32, dark: u32) -> Rgb {
+        Rgb::hex(if self == Self::Light { light } else { dark })
+    }
+
+    pub fn background(self) -> Rgb {
+        self.pick(0xffffff, 0x171b21)
+    }
+
+    /// Bars, headers, and the part of a row in which nothing runs.
+    pub fn surface(self) -> Rgb {
+        self.pick(0xf1f3f6, 0x21262e)
+    }
+
+    pub fn rule(self) -> Rgb {
+        self.pick(0xd3d8df, 0x39414c)
+    }
+
+    pub fn text(self) -> Rgb {
+        self.pick(0x1c232c, 0xe2e6ec)
+    }
+
+    pub fn weak_text(self) -> Rgb {
+        self.pick(0x5f6b7a, 0x99a3b1)
+    }
+
+    pub fn warning(self) -> Rgb {
+        self.pick(0x9a5b00, 0xf0b84d)
+    }
+
+    pub fn arrow(self) -> Rgb {
+        self.pick(0x141a22, 0xf4f6f9)
+    }
+}

@@ -1,0 +1,62 @@
+//! Fills in the JSON contract of `compare`.
+
+use rankline_analysis::{ComparedRun, Comparison, RegionChange, Spread};
+use serde_json::Number;
+
+use super::scaling_name;
+use crate::contract::compare as contract;
+
+pub fn comparison_json(comparison: &Comparison) -> contract::Comparison {
+    let region = |region: &RegionChange| contract::RegionChange {
+        name: region.name.clone(),
+        change_ns: whole(region.change_ns),
+        exclusive_ns: region.exclusive_ns.iter().copied().map(whole).collect(),
+    };
+    let spread = |&Spread { ranks, threads, runs, shortest, median, longest }| contract::Spread {
+        ranks,
+        threads,
+        runs,
+        shortest_ns: shortest.0,
+        median_ns: median.0,
+        longest_ns: longest.0,
+    };
+    let slow_hosts =
+        comparison.slow_hosts.iter().map(|(host, runs)| contract::SlowHost { host: host.clone(), runs: *runs });
+    contract::Comparison {
+        scaling: scaling_name(comparison),
+        runs: comparison.runs.iter().map(run).collect(),
+        regions: comparison.regions.iter().map(region).collect(),
+        spread: comparison.spreads.iter().map(spread).collect(),
+        slow_hosts: slow_hosts.collect(),
+    }
+}
+
+fn run(compared: &ComparedRun) -> contract::Run {
+    let ComparedRun { run, overhead, computation_factors, .. } = compared;
+    contract::Run {
+        trace: run.name.clone(),
+        ranks: run.ranks,
+        threads: run.threads,
+        time_ns: run.time.0,
+        speed_up: compared.speed_up,
+        computation_scaling: compared.computation_scaling,
+        instruction_scaling: computation_factors.instructions,
+        ipc_scaling: computation_factors.ipc,
+        frequency_scaling: computation_factors.frequency,
+        computation: run.cores.into(),
+        global_efficiency: compared.global_efficiency,
+        efficiency: run.efficiency.into(),
+        overhead: contract::Overhead {
+            communication_ns: whole(overhead.communication),
+            synchronisation_ns: whole(overhead.synchronisation),
+            control_of_parallelism_ns: whole(overhead.control_of_parallelism),
+            lost_parallelism_ns: whole(overhead.lost_parallelism),
+            extra_computation_ns: whole(overhead.extra_computation),
+        },
+    }
+}
+
+/// Rounded to a whole number wherever JSON readers can hold one.
+fn whole(time_ns: f64) -> Option<Number> {
+    if time_ns.abs() < i64::MAX as f64 { Some((time_ns.round() as i64).into()) } else { Number::from_f64(time_ns) }
+}

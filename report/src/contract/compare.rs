@@ -1,0 +1,73 @@
+//! `rankline compare --json`.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Number;
+
+use super::report::{Computation, Efficiency};
+
+/// Several runs side by side. The first is the reference.
+#[derive(Serialize, JsonSchema)]
+pub struct Comparison {
+    /// `strong` or `weak`.
+    pub scaling: &'static str,
+    pub runs: Vec<Run>,
+    /// Those that changed most first.
+    pub regions: Vec<RegionChange>,
+    /// For each size of run that there are several of.
+    pub spread: Vec<Spread>,
+    /// Hosts that were slow in several runs.
+    pub slow_hosts: Vec<SlowHost>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Run {
+    pub trace: String,
+    pub ranks: u32,
+    pub threads: u32,
+    pub time_ns: u64,
+    pub speed_up: f64,
+    pub computation_scaling: f64,
+    /// These three are null without their counters.
+    pub instruction_scaling: Option<f64>,
+    pub ipc_scaling: Option<f64>,
+    pub frequency_scaling: Option<f64>,
+    pub computation: Computation,
+    pub global_efficiency: f64,
+    pub efficiency: Efficiency,
+    pub overhead: Overhead,
+}
+
+/// Summed over threads.
+#[derive(Serialize, JsonSchema)]
+pub struct Overhead {
+    pub communication_ns: Option<Number>,
+    pub synchronisation_ns: Option<Number>,
+    pub control_of_parallelism_ns: Option<Number>,
+    pub lost_parallelism_ns: Option<Number>,
+    pub extra_computation_ns: Option<Number>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct RegionChange {
+    pub name: String,
+    pub change_ns: Option<Number>,
+    /// One for each run.
+    pub exclusive_ns: Vec<Option<Number>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Spread {
+    pub ranks: u32,
+    pub threads: u32,
+    pub runs: usize,
+    pub shortest_ns: u64,
+    pub median_ns: u64,
+    pub longest_ns: u64,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SlowHost {
+    pub host: String,
+    pub runs: usize,
+}

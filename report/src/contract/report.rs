@@ -1,0 +1,290 @@
+//! `rankline report --json`.
+
+use indexmap::IndexMap;
+use rankline_analysis::{CoreWork, Gain, WaitKind};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Number;
+
+use super::{amount, sum};
+
+/// Why a run was slow. The manual's page on the report defines each figure.
+#[derive(Serialize, JsonSchema)]
+pub struct Report {
+    pub window: Window,
+    /// The worst first.
+    pub findings: Vec<Finding>,
+    pub efficiency: Efficiency,
+    pub waits: Waits,
+    /// The most exclusive time first. Unless a window was chosen, they cover the whole trace.
+    pub regions: Vec<Region>,
+    pub mpi_calls: Vec<MpiCall>,
+    pub call_sites: Vec<CallSite>,
+    pub hot_spots: Vec<HotSpot>,
+    pub hot_functions: Vec<HotFunction>,
+    /// Null for a run that was not sampled.
+    pub sampling: Option<Sampling>,
+    pub computation: Computation,
+    pub counters: Vec<RegionCounters>,
+    pub resources: Vec<Resource>,
+    pub waits_by_region: Vec<RegionWaits>,
+    pub critical_path: Vec<CriticalRegion>,
+    pub blame: Vec<Blame>,
+    pub io: Io,
+    /// The ranks of an unfinished run by their last call, the smallest group first.
+    pub stopped: Vec<StoppedRanks>,
+    pub per_rank: Vec<RankTimes>,
+}
+
+/// The part of the run that is judged.
+#[derive(Serialize, JsonSchema)]
+pub struct Window {
+    pub from_ns: u64,
+    pub to_ns: u64,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Finding {
+    /// Such as `load_imbalance`. Later releases may add kinds.
+    pub kind: &'static str,
+    pub message: String,
+    pub advice: String,
+    /// How much sooner the run could end; 0 for an error that costs no time.
+    pub cost_ns: u64,
+    /// Those at fault.
+    pub ranks: Vec<u32>,
+    pub hosts: Vec<String>,
+    /// Where on the timeline it shows best.
+    pub from_ns: u64,
+    pub to_ns: u64,
+}
+
+/// The POP factors, from 0 to 1.
+#[derive(Serialize, JsonSchema)]
+pub struct Efficiency {
+    #[serde(flatten)]
+    pub overall: Factors,
+    pub serialisation: f64,
+    pub transfer: f64,
+    pub mpi: Factors,
+    pub openmp: Factors,
+    /// The part of the time that is paused or lost, and that the factors leave out.
+    pub unrecorded: f64,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Factors {
+    pub parallel: f64,
+    pub load_balance: f64,
+    pub communication: f64,
+}
+
+/// Summed over threads.
+#[derive(Serialize, JsonSchema)]
+pub struct Waits {
+    pub late_sender_ns: Number,
+    pub late_receiver_ns: Number,
+    pub barrier_ns: Number,
+    pub all_to_all_ns: Number,
+    pub late_broadcast_ns: Number,
+    pub early_reduce_ns: Number,
+    pub openmp_barrier_ns: Number,
+    pub lock_ns: Number,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Region {
+    pub name: String,
+    pub calls: u64,
+    pub inclusive_ns: Number,
+    pub exclusive_ns: Number,
+    /// Those of `calls` that were only counted.
+    pub unrecorded_calls: u64,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct MpiCall {
+    pub name: String,
+    pub calls: u64,
+    pub bytes: Number,
+    pub time_ns: Number,
+    /// The least and the most that one rank spent in it.
+    pub least_ns: u64,
+    pub most_ns: u64,
+    pub most_rank: u32,
+}
+
+/// The calls of one MPI function or OpenMP construct from one line.
+#[derive(Serialize, JsonSchema)]
+pub struct CallSite {
+    pub name: String,
+    /// Empty, with line 0, for code without debug information.
+    pub file: String,
+    pub line: u32,
+    pub function: String,
+    pub place: String,
+    pub calls: u64,
+    pub inclusive_ns: Number,
+}
+
+/// The samples that were taken on one line while computing.
+#[derive(Serialize, JsonSchema)]
+pub struct HotSpot {
+    pub function: String,
+    pub file: String,
+    pub line: u32,
+    pub place: String,
+    pub samples: u64,
+    pub time_ns: Number,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct HotFunction {
+    pub function: String,
+    pub module: String,
+    pub samples: u64,
+    pub time_ns: Number,
+    /// With the functions that it calls.
+    pub inclusive_ns: Number,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Sampling {
+    pub period_ns: u64,
+    pub samples: u64,
+    /// Those that fell in MPI or in waiting.
+    pub left_out: u64,
+}
+
+/// How the cores ran while the program computed. Each is null without its counters.
+#[derive(Serialize, JsonSchema)]
+pub struct Computation {
+    pub instructions: Option<Number>,
+    pub cycles: Option<Number>,
+    pub ipc: Option<f64>,
+    pub frequency_ghz: Option<f64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct RegionCounters {
+    pub region: String,
+    /// What each counter gained directly in the region.
+    pub values: IndexMap<String, Option<Number>>,
+    pub ipc: Option<f64>,
+}
+
+/// The peak of something that ranks use, such as memory.
+#[derive(Serialize, JsonSchema)]
+pub struct Resource {
+    pub name: String,
+    pub mean: Option<f64>,
+    pub most: Option<Number>,
+    pub most_rank: u32,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct RegionWaits {
+    pub name: String,
+    #[serde(flatten)]
+    pub waits: Waits,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct CriticalRegion {
+    pub name: String,
+    /// Its time on the critical path.
+    pub time_ns: u64,
+    /// That, less its mean time over all threads.
+    pub imbalance_ns: u64,
+}
+
+/// The waiting of others that a rank caused in a region.
+#[derive(Serialize, JsonSchema)]
+pub struct Blame {
+    pub rank: u32,
+    pub region: String,
+    pub time_ns: Number,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Io {
+    pub read: Transfers,
+    pub written: Transfers,
+    pub time_ns: Number,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Transfers {
+    pub count: u64,
+    pub bytes: u64,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct StoppedRanks {
+    /// Null outside every recorded call.
+    pub call: Option<String>,
+    pub ranks: Vec<u32>,
+}
+
+/// Summed over the rank's threads.
+#[derive(Serialize, JsonSchema)]
+pub struct RankTimes {
+    pub rank: u32,
+    pub host: String,
+    pub useful_ns: Number,
+    pub mpi_ns: Number,
+    #[serde(flatten)]
+    pub waits: Waits,
+}
+
+impl From<rankline_analysis::Factors> for Factors {
+    fn from(factors: rankline_analysis::Factors) -> Self {
+        Self { parallel: factors.parallel, load_balance: factors.load_balance, communication: factors.communication }
+    }
+}
+
+impl From<rankline_analysis::Efficiency> for Efficiency {
+    fn from(efficiency: rankline_analysis::Efficiency) -> Self {
+        Self {
+            overall: efficiency.overall.into(),
+            serialisation: efficiency.serialisation,
+            transfer: efficiency.transfer,
+            mpi: efficiency.mpi.into(),
+            openmp: efficiency.openmp.into(),
+            unrecorded: efficiency.unrecorded,
+        }
+    }
+}
+
+impl From<&rankline_analysis::Waits> for Waits {
+    fn from(waits: &rankline_analysis::Waits) -> Self {
+        Self {
+            late_sender_ns: sum(waits.of(WaitKind::LateSender)),
+            late_receiver_ns: sum(waits.of(WaitKind::LateReceiver)),
+            barrier_ns: sum(waits.of(WaitKind::Barrier)),
+            all_to_all_ns: sum(waits.of(WaitKind::AllToAll)),
+            late_broadcast_ns: sum(waits.of(WaitKind::LateBroadcast)),
+            early_reduce_ns: sum(waits.of(WaitKind::EarlyReduce)),
+            openmp_barrier_ns: sum(waits.of(WaitKind::OpenMpBarrier)),
+            lock_ns: sum(waits.of(WaitKind::Lock)),
+        }
+    }
+}
+
+impl From<rankline_analysis::Transfers> for Transfers {
+    fn from(transfers: rankline_analysis::Transfers) -> Self {
+        Self { count: transfers.count, bytes: transfers.bytes }
+    }
+}
+
+impl From<CoreWork> for Computation {
+    fn from(work: CoreWork) -> Self {
+        let counted = |gain: Gain| amount(gain.count).filter(|_| gain.time_ns > 0.0);
+        Self {
+            instructions: counted(work.instructions),
+            cycles: counted(work.cycles),
+            ipc: work.ipc(),
+            frequency_ghz: work.gigahertz(),
+        }
+    }
+}

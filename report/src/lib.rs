@@ -1,0 +1,15 @@
+//! What `report`, `compare`, `info` and `dump` say: all wording and advice, as text, as JSON and as HTML.
+//!
+//! This crate is internal to Rankline. The JSON is a contract, and the Rust interface is not.
+
+mod comparison;
+pub mod contract;
+pub mod dump;
+pub mod info;
+mod layout;
+mod run;
+mod wording;
+
+pub use comparison::{comparison_html, comparison_json, comparison_lines};
+pub use run::{ACCEPTABLE_EFFICIENCY, Report};
+pub use wording::{FindingText, describe_stop, wait_label, warnings};

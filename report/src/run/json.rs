@@ -1,0 +1,199 @@
+//! Fills in the JSON contract with everything that a report knows.
+
+use std::collections::BTreeMap;
+
+use rankline_analysis::format::{Paradigm, RegionId};
+use rankline_analysis::{FunctionTally, LineTally, Nanos, Peak, RankList, Result, ThreadTime, query};
+use rankline_picture::words::frame_place;
+
+use super::Report;
+use crate::contract::{amount, report as contract, sum};
+use crate::wording::FindingText;
+
+fn numbers(ranks: &RankList) -> Vec<u32> {
+    ranks.ranges().iter().cloned().flatten().collect()
+}
+
+impl Report<'_> {
+    pub fn json(&self) -> Result<contract::Report> {
+        let diagnosis = &self.diagnosis;
+        let name = |region| self.region_name(region).to_owned();
+        let regions = self.regions.iter().map(|totals| contract::Region {
+            name: name(totals.region),
+            calls: totals.calls,
+            inclusive_ns: sum(totals.inclusive_ns),
+            exclusive_ns: sum(totals.exclusive_ns),
+            unrecorded_calls: totals.unrecorded_calls,
+        });
+        let mpi_calls = diagnosis.mpi_calls.iter().map(|call| {
+            let (most, most_rank) = call.most;
+            contract::MpiCall {
+                name: name(call.region),
+                calls: call.calls,
+                bytes: sum(call.bytes),
+                time_ns: sum(call.time_ns),
+                least_ns: call.least.0,
+                most_ns: most.0,
+                most_rank: most_rank.0,
+            }
+        });
+        let waits_by_region = diagnosis
+            .waits_by_region
+            .iter()
+            .map(|(region, waits)| contract::RegionWaits { name: name(*region), waits: waits.into() });
+        let critical_path = diagnosis.critical_regions.iter().map(|entry| contract::CriticalRegion {
+            name: name(entry.region),
+            time_ns: entry.on_path.0,
+            imbalance_ns: entry.imbalance.0,
+        });
+        let blame = diagnosis.causes.iter().map(|cause| contract::Blame {
+            rank: cause.rank.0,
+            region: name(cause.region),
+            time_ns: sum(cause.time_ns),
+        });
+        let stopped = self
+            .stop_groups()?
+            .into_iter()
+            .map(|(region, ranks)| contract::StoppedRanks { call: region.map(name), ranks: numbers(&ranks) });
+        let sampling = self.trace.tables().sampling_period.map(|period| contract::Sampling {
+            period_ns: period.0,
+            samples: diagnosis.samples.total.samples,
+            left_out: diagnosis.samples.left_out.samples,
+        });
+        let io = diagnosis.io;
+        Ok(contract::Report {
+            window: contract::Window { from_ns: diagnosis.window.start.0, to_ns: diagnosis.window.end.0 },
+            findings: diagnosis.findings.iter().map(|finding| self.finding_json(finding)).collect(),
+            efficiency: diagnosis.efficiency.into(),
+            waits: (&diagnosis.waits).into(),
+            regions: regions.collect(),
+            mpi_calls: mpi_calls.collect(),
+            call_sites: self.call_sites_json(),
+            hot_spots: self.hot_lines().map(|line| self.hot_spot_json(line)).collect(),
+            hot_functions: self.hot_functions().map(|function| self.hot_function_json(function)).collect(),
+            sampling,
+            computation: diagnosis.counters.while_computing().into(),
+            counters: self.counted_regions().into_iter().map(|region| self.counters_json(region)).collect(),
+            resources: query::peaks(self.trace)?.into_iter().map(|peak| self.resource_json(peak)).collect(),
+            waits_by_region: waits_by_region.collect(),
+            critical_path: critical_path.collect(),
+            blame: blame.collect(),
+            io: contract::Io { read: io.read.into(), written: io.written.into(), time_ns: sum(io.time_ns) },
+            stopped: stopped.collect(),
+            per_rank: self.per_rank_json(),
+        })
+    }
+
+    fn finding_json(&self, finding: &rankline_analysis::Finding) -> contract::Finding {
+        let FindingText { kind, message, advice } = FindingText::new(self.trace, &self.diagnosis, finding);
+        contract::Finding {
+            kind,
+            message,
+            advice,
+            cost_ns: finding.cost.0,
+            ranks: numbers(&finding.ranks),
+            hosts: finding.hosts.clone(),
+            from_ns: finding.range.start.0,
+            to_ns: finding.range.end.0,
+        }
+    }
+
+    fn per_rank_json(&self) -> Vec<contract::RankTimes> {
+        let ranks = self.trace.processes().iter().zip(&self.diagnosis.waits_by_rank);
+        let entries = ranks.map(|(process, waits)| {
+            let threads = || process.row_ids().map(|row| &self.diagnosis.threads[row.index()]);
+            let total = |of: fn(&ThreadTime) -> Nanos| sum(threads().map(|time| u128::from(of(time).0)).sum());
+            contract::RankTimes {
+                rank: process.rank.0,
+                host: self.trace.tables().hosts[process.host as usize].clone(),
+                useful_ns: total(|time| time.useful),
+                mpi_ns: total(|time| time.mpi),
+                waits: waits.into(),
+            }
+        });
+        entries.collect()
+    }
+
+    /// One entry for each line, however many copies of the call the compiler made.
+    fn call_sites_json(&self) -> Vec<contract::CallSite> {
+        let tables = self.trace.tables();
+        let mut sites: BTreeMap<_, (u64, u128)> = BTreeMap::new();
+        let mut add = |key, more_calls: u64, more_time: u128| {
+            let (calls, time) = sites.entry(key).or_default();
+            *calls = calls.saturating_add(more_calls);
+            *time += more_time;
+        };
+        for entry in &self.diagnosis.call_sites {
+            let site = &tables.sites[entry.site.0 as usize];
+            let location = site.location();
+            let name = self.region_name(entry.region);
+            add(
+                (name, &location.file, location.line, location.function.as_str(), site.line_or_offset()),
+                entry.calls,
+                entry.time_ns,
+            );
+        }
+        for totals in &self.regions {
+            let region = tables.region(totals.region);
+            if let Some((_, place)) = region.name.rsplit_once(" @").filter(|_| region.paradigm == Paradigm::OpenMp) {
+                add((&region.name, &region.file, region.line, "", place.into()), totals.calls, totals.inclusive_ns);
+            }
+        }
+        let mut sites: Vec<_> = sites.into_iter().collect();
+        sites.sort_by_key(|(_, (_, time))| std::cmp::Reverse(*time));
+        let entries =
+            sites.into_iter().map(|((name, file, line, function, place), (calls, time))| contract::CallSite {
+                name: name.into(),
+                file: file.clone(),
+                line,
+                function: function.into(),
+                place,
+                calls,
+                inclusive_ns: sum(time),
+            });
+        entries.collect()
+    }
+
+    fn hot_spot_json(&self, LineTally { frame, own, .. }: LineTally) -> contract::HotSpot {
+        let tables = self.trace.tables();
+        let (file, line) = tables.line_of(&frame).unwrap_or_default();
+        contract::HotSpot {
+            function: tables.function(frame.function).name.clone(),
+            file: file.into(),
+            line,
+            place: frame_place(tables, &frame),
+            samples: own.samples,
+            time_ns: sum(own.time_ns),
+        }
+    }
+
+    fn hot_function_json(&self, FunctionTally { function, own, total }: FunctionTally) -> contract::HotFunction {
+        let function = self.trace.tables().function(function);
+        contract::HotFunction {
+            function: function.name.clone(),
+            module: function.module.clone(),
+            samples: own.samples,
+            time_ns: sum(own.time_ns),
+            inclusive_ns: sum(total.time_ns),
+        }
+    }
+
+    fn counters_json(&self, region: RegionId) -> contract::RegionCounters {
+        let totals = &self.diagnosis.counters;
+        let gains = totals.regions[&region].iter();
+        contract::RegionCounters {
+            region: self.region_name(region).into(),
+            values: gains.map(|(&id, gain)| (self.counter(id).name.clone(), amount(gain.count))).collect(),
+            ipc: totals.of_region(self.trace.tables(), region).ipc(),
+        }
+    }
+
+    fn resource_json(&self, Peak { counter, mean, most: (most, rank) }: Peak) -> contract::Resource {
+        contract::Resource {
+            name: self.counter(counter).name.clone(),
+            mean: Some(mean),
+            most: amount(most),
+            most_rank: rank.0,
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! The report on one run: as lines for a job's log, as JSON, and as one page of HTML.
+
+mod counters;
+mod hot_spots;
+mod json;
+mod page;
+mod sections;
+
+use rankline_analysis::{Diagnosis, Progress, RegionTotals, Result, TimeRange, Trace, pipeline, query, states};
+
+/// POP's limit.
+pub const ACCEPTABLE_EFFICIENCY: f64 = 0.8;
+
+pub struct Report<'a> {
+    trace: &'a Trace,
+    name: String,
+    diagnosis: Diagnosis,
+    /// The user chose the window.
+    is_chosen: bool,
+    /// The most exclusive time first. Unless a window was chosen they cover the whole trace.
+    regions: Vec<RegionTotals>,
+}
+
+impl<'a> Report<'a> {
+    /// `name` is what the user calls the trace.
+    pub fn new(trace: &'a Trace, name: String, window: Option<TimeRange>, progress: &Progress) -> Result<Self> {
+        let diagnosis = pipeline::diagnose(trace, window, progress)?;
+        let mut regions = query::profile(trace, &trace.rows_of(None), window.unwrap_or(TimeRange::ALL), progress)?;
+        regions.retain(|totals| !states::is_implied(totals.region));
+        regions.sort_by_key(|totals| std::cmp::Reverse(totals.exclusive_ns));
+        Ok(Self { trace, name, diagnosis, is_chosen: window.is_some(), regions })
+    }
+
+    fn region_name(&self, region: rankline_analysis::format::RegionId) -> &'a str {
+        &self.trace.tables().region(region).name
+    }
+}

@@ -1,0 +1,154 @@
+//! The report as a page of HTML, with its pictures.
+
+use base64::Engine;
+use maud::{Markup, Render, html};
+use rankline_analysis::format::Rank;
+use rankline_analysis::units::{Bytes, Count, counted};
+use rankline_analysis::{MessageFilter, Nanos, Progress, Result, TimeRange, query};
+use rankline_picture::figure::{Figure, Format, render};
+
+use super::Report;
+use super::sections::Lengths;
+use crate::layout::html::{columns, page, titled};
+use crate::layout::plots::{Bar, bars, heat_map};
+use crate::layout::section::Section;
+use crate::wording::warnings;
+
+const PAGE: Lengths = Lengths { regions: 25, others: 12, fuller: "--json" };
+const MOST_BARS: usize = 256;
+const MATRIX_SIDE: u32 = 64;
+
+impl Report<'_> {
+    pub fn html(&self, progress: &Progress) -> Result<String> {
+        let messages = [self.matrix(progress)?, self.message_sizes(progress)?];
+        let waits = [self.waits(PAGE).render(), self.critical_path(PAGE).render()];
+        let body = html! {
+            (Section { title: "Run".into(), ..self.run() })
+            @for warning in warnings(self.trace) { p.warning { "Warning: " (warning) } }
+            (self.findings(PAGE))
+            (self.stops(PAGE)?)
+            (columns(&[self.efficiency().render(), self.time().render()]))
+            (self.timeline(progress)?)
+            (columns(&[self.balance(), self.regions(PAGE).render()]))
+            (self.hot_spots(PAGE))
+            (self.mpi_calls(PAGE))
+            (columns(&[messages, waits].concat()))
+            (self.call_sites(PAGE))
+            (self.counters(PAGE)?)
+            (self.io())
+        };
+        Ok(page(&format!("Rankline report: {}", self.name), body))
+    }
+
+    /// The window with its last moment.
+    fn range(&self) -> TimeRange {
+        TimeRange::new(self.diagnosis.window.start, self.diagnosis.window.end + Nanos(1))
+    }
+
+    fn timeline(&self, progress: &Progress) -> Result<Markup> {
+        let picture =
+            render(self.trace, &Figure { format: Format::Png, range: self.range(), ..Figure::default() }, progress)?;
+        let data = base64::engine::general_purpose::STANDARD.encode(picture.bytes);
+        Ok(titled(
+            "Timeline",
+            html! { img alt="What each thread did over time" src={ "data:image/png;base64," (data) }; },
+        ))
+    }
+
+    /// With more ranks than bars, each bar shows the busiest of its ranks, so that one slow rank stays in sight.
+    fn balance(&self) -> Markup {
+        let ranks: Vec<_> = self.trace.processes().iter().zip(&self.diagnosis.waits_by_rank).collect();
+        let values = |&(process, waits): &(&rankline_analysis::Process, &rankline_analysis::Waits)| {
+            let threads: Vec<_> = process
+                .row_ids()
+                .filter(|&row| self.trace.row(row).is_on_a_core())
+                .map(|row| self.diagnosis.threads[row.index()])
+                .collect();
+            let sum = |of: fn(&rankline_analysis::ThreadTime) -> Nanos| {
+                threads.iter().map(|time| of(time).0 as f64).sum::<f64>()
+            };
+            let waiting = waits.in_mpi() as f64;
+            let sums = [sum(|time| time.useful), waiting, sum(|time| time.mpi) - waiting, sum(|time| time.openmp)];
+            (process.rank, sums.map(|sum| sum / threads.len().max(1) as f64))
+        };
+        let per_bar = ranks.len().div_ceil(MOST_BARS);
+        let bar = |ranks: &[_]| {
+            let (rank, values) = ranks.iter().map(values).max_by(|a, b| a.1[0].total_cmp(&b.1[0]))?;
+            Some(Bar { label: ranks[0].0.rank.to_string(), tip: format!("Rank {rank}"), values: values.into() })
+        };
+        let axis = if per_bar > 1 { format!("Rank (the busiest of each {per_bar})") } else { "Rank".into() };
+        let series = ["Computing", "Waiting in MPI", "Other MPI", "OpenMP waiting"];
+        let plot = bars(&series, &ranks.chunks(per_bar).filter_map(bar).collect::<Vec<_>>(), &axis, |time| {
+            Nanos(time as u64).to_string()
+        });
+        titled("Balance (mean of each rank's threads)", plot)
+    }
+
+    fn matrix(&self, progress: &Progress) -> Result<Markup> {
+        let matrix = query::matrix(
+            self.trace,
+            &MessageFilter::default(),
+            &self.trace.rows_of(None),
+            self.range(),
+            MATRIX_SIDE,
+            progress,
+        )?;
+        if matrix.cells.iter().all(|cell| cell.count == 0) {
+            return Ok(titled("Communication matrix", html! { p { "No message was matched in the window." } }));
+        }
+        let label = |cell: u32| Rank(matrix.first_rank.0 + cell * matrix.ranks_per_cell).to_string();
+        let span = |cell: u32| {
+            let first = matrix.first_rank.0 + cell * matrix.ranks_per_cell;
+            let last = (first + matrix.ranks_per_cell).min(self.trace.world_size()).saturating_sub(1);
+            if last > first { format!("{first}-{last}") } else { label(cell) }
+        };
+        let has_bytes = matrix.cells.iter().any(|cell| cell.bytes > 0);
+        let cell = |from: u32, to: u32| {
+            let cell = matrix.cells[(from * matrix.side + to) as usize];
+            let tip =
+                format!("{} to {}: {}, {}", span(from), span(to), counted(cell.count, "message"), Bytes(cell.bytes));
+            (if has_bytes { cell.bytes as f64 } else { cell.count as f64 }, tip)
+        };
+        let unit =
+            |value: f64| if has_bytes { Bytes(value as u128).to_string() } else { Count(value as u64).to_string() };
+        let grouping = if matrix.ranks_per_cell > 1 {
+            format!(", {} ranks to a cell", Count(matrix.ranks_per_cell.into()))
+        } else {
+            String::new()
+        };
+        let title = format!("Communication matrix ({}{grouping})", if has_bytes { "bytes" } else { "messages" });
+        Ok(titled(&title, heat_map(matrix.side, label, cell, unit)))
+    }
+
+    fn message_sizes(&self, progress: &Progress) -> Result<Markup> {
+        let histogram = query::size_histogram(
+            self.trace,
+            &MessageFilter::default(),
+            &self.trace.rows_of(None),
+            self.range(),
+            progress,
+        )?;
+        let mut by_doubling = [0u64; 65];
+        histogram.buckets().for_each(|bucket| {
+            by_doubling[(u64::BITS - bucket.values.start().leading_zeros()) as usize] += bucket.count
+        });
+        let Some((first, last)) =
+            by_doubling.iter().position(|&count| count > 0).zip(by_doubling.iter().rposition(|&count| count > 0))
+        else {
+            return Ok(html! {});
+        };
+        let bar = |bits: usize| {
+            let (from, below) = (Bytes((1u128 << bits) >> 1), Bytes(1 << bits));
+            Bar {
+                label: from.to_string(),
+                tip: format!("From {from} to below {below}"),
+                values: vec![by_doubling[bits] as f64],
+            }
+        };
+        let plot =
+            bars(&["messages"], &(first..=last).map(bar).collect::<Vec<_>>(), "Size, up to its double", |count| {
+                Count(count as u64).to_string()
+            });
+        Ok(titled("Message sizes", plot))
+    }
+}

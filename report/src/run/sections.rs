@@ -1,0 +1,298 @@
+//! The sections of the report on one run.
+
+use std::collections::BTreeMap;
+
+use rankline_analysis::format::RegionId;
+use rankline_analysis::units::{Bytes, Count, TotalTime, counted};
+use rankline_analysis::{Details, Nanos, RankList, Result, ThreadTime, WaitKind, query};
+
+use super::{ACCEPTABLE_EFFICIENCY, Report};
+use crate::layout::section::{Part, Section, lines};
+use crate::wording::{FindingText, percent, wait_label};
+
+/// How many entries the lists of a report show.
+#[derive(Clone, Copy)]
+pub(super) struct Lengths {
+    pub regions: usize,
+    pub others: usize,
+    /// The options that show more.
+    pub fuller: &'static str,
+}
+
+const SCREEN: Lengths = Lengths { regions: 8, others: 4, fuller: "--json and --html" };
+
+impl Report<'_> {
+    /// About one screen.
+    pub fn lines(&self) -> Result<Vec<String>> {
+        let [run, stops, findings] = [self.run(), self.stops(SCREEN)?, self.findings(SCREEN)];
+        let [regions, mpi_calls, call_sites] = [self.regions(SCREEN), self.mpi_calls(SCREEN), self.call_sites(SCREEN)];
+        let [hot_spots, counters] = [self.hot_spots(SCREEN), self.counters(SCREEN)?];
+        let (efficiency, time) = (self.efficiency(), self.time());
+        Ok(lines(&[run, efficiency, time, hot_spots, regions, mpi_calls, call_sites, counters, stops, findings]))
+    }
+
+    pub(super) fn run(&self) -> Section {
+        let (info, window) = (query::info(self.trace), self.diagnosis.window);
+        let command = self.trace.tables().commands.first().filter(|command| !command.is_empty());
+        let size = format!(
+            "{}, {} on {}; {} and {}{}.",
+            counted(info.ranks.into(), "rank"),
+            counted(info.threads.into(), "thread"),
+            counted(info.hosts.into(), "host"),
+            info.duration,
+            counted(info.events, "event"),
+            if info.complete { "" } else { "; incomplete" }
+        );
+        let reason =
+            if self.is_chosen || window.duration() == info.duration { "" } else { ", leaving out MPI's start and end" };
+        let judged = format!("Judged on the {} from {} to {}{reason}.", window.duration(), window.start, window.end);
+        Section::new(&self.name).text(command.map(|command| command.join(" "))).text([format!("{size} {judged}")])
+    }
+
+    pub(super) fn efficiency(&self) -> Section {
+        let efficiency = self.diagnosis.efficiency;
+        let is_hybrid = efficiency.overall != efficiency.mpi;
+        let shown = if is_hybrid { 4 } else { 2 };
+        let levels = [efficiency.overall, efficiency.mpi, efficiency.openmp];
+        let of_mpi = |fraction| if is_hybrid { [None, Some(fraction), None] } else { [Some(fraction); 3] };
+        let tree = [
+            ("Parallel efficiency", levels.map(|factors| Some(factors.parallel))),
+            ("  Load balance", levels.map(|factors| Some(factors.load_balance))),
+            ("  Communication", levels.map(|factors| Some(factors.communication))),
+            ("    Serialisation", of_mpi(efficiency.serialisation)),
+            ("    Transfer", of_mpi(efficiency.transfer)),
+        ];
+        let row = |(label, values): (&str, [Option<f64>; 3])| {
+            std::iter::once(label.to_owned())
+                .chain(values.map(|value| value.map(percent).unwrap_or_default()))
+                .take(shown)
+                .collect()
+        };
+        let headings = if is_hybrid { ["<", "All threads", "MPI", "OpenMP"] } else { ["<", "", "", ""] };
+        let unrecorded = (efficiency.unrecorded >= 0.001).then(|| {
+            format!(
+                "{} of the time is paused or lost. These figures describe the rest.",
+                percent(efficiency.unrecorded)
+            )
+        });
+        Section::new("Efficiency (POP factors; 80% is acceptable)")
+            .table(&headings[..shown], tree.into_iter().map(row))
+            .text(self.core_speed())
+            .text(unrecorded)
+    }
+
+    /// All threads' time in the window.
+    fn thread_time(&self) -> f64 {
+        self.trace.rows().iter().filter(|row| row.is_on_a_core()).count() as f64
+            * self.diagnosis.window.duration().0 as f64
+    }
+
+    fn share(&self, time_ns: u128) -> String {
+        percent(time_ns as f64 / self.thread_time().max(1.0))
+    }
+
+    pub(super) fn time(&self) -> Section {
+        let diagnosis = &self.diagnosis;
+        let on_cores = || diagnosis.threads.iter().zip(self.trace.rows()).filter(|(_, row)| row.is_on_a_core());
+        let sum = |of: fn(&ThreadTime) -> Nanos| on_cores().map(|(time, _)| u128::from(of(time).0)).sum::<u128>();
+        let mut uses = vec![
+            ("computing", sum(|time| time.useful)),
+            ("MPI", sum(|time| time.mpi)),
+            ("OpenMP waiting", sum(|time| time.openmp)),
+            ("tracer stalls", sum(|time| time.tracer)),
+            ("unrecorded", sum(|time| time.unknown)),
+        ];
+        uses.push(("idle", (self.thread_time() as u128).saturating_sub(uses.iter().map(|entry| entry.1).sum())));
+        let mut waits = WaitKind::ALL.map(|kind| (wait_label(kind), diagnosis.waits.of(kind)));
+        waits.sort_by_key(|wait| std::cmp::Reverse(wait.1));
+        let listed = |title: &str, entries: &[(&str, u128)]| {
+            let visible = entries.iter().filter(|entry| entry.1 > 0 && entry.1 as f64 >= 0.0005 * self.thread_time());
+            let words: Vec<String> = visible.map(|&(label, time)| format!("{label} {}", self.share(time))).collect();
+            (!words.is_empty()).then(|| format!("{title}: {}.", words.join(", ")))
+        };
+        let critical = diagnosis.critical_regions.iter().take(3).map(|critical| {
+            format!(
+                "{} {}",
+                self.region_name(critical.region),
+                percent(critical.on_path.0 as f64 / diagnosis.window.duration().0.max(1) as f64)
+            )
+        });
+        let critical = Some(critical.collect::<Vec<_>>().join(", "))
+            .filter(|list| !list.is_empty() && self.trace.rows().len() > 1);
+        let cause =
+            diagnosis.causes.first().filter(|cause| cause.time_ns as f64 >= 0.0005 * self.thread_time()).map(|cause| {
+                let share = percent(cause.time_ns as f64 / diagnosis.waits.total().max(1) as f64);
+                format!(
+                    "Most to blame: rank {} in {}, for {share} of the waiting.",
+                    cause.rank,
+                    self.region_name(cause.region)
+                )
+            });
+        (Section::new("Where the time went").text(listed("All threads", &uses)).text(listed("Waits in that", &waits)))
+            .text(critical.map(|list| format!("Critical path: {list}.")))
+            .text(cause)
+    }
+
+    pub(super) fn regions(&self, lengths: Lengths) -> Section {
+        let row = |totals: &rankline_analysis::RegionTotals| {
+            let [inclusive, exclusive] =
+                [totals.inclusive_ns, totals.exclusive_ns].map(|time| TotalTime(time).to_string());
+            vec![self.region_name(totals.region).into(), Count(totals.calls).to_string(), inclusive, exclusive]
+        };
+        let shown = if self.regions.len() > lengths.regions {
+            format!("; {} of {}", lengths.regions, self.regions.len())
+        } else {
+            String::new()
+        };
+        Section::new(format!(
+            "Regions (summed over threads{}{shown})",
+            if self.is_chosen { "" } else { ", whole trace" }
+        ))
+        .table(["<Region", "Calls", "Inclusive", "Exclusive"], self.regions.iter().take(lengths.regions).map(row))
+    }
+
+    pub(super) fn mpi_calls(&self, lengths: Lengths) -> Section {
+        let row = |call: &rankline_analysis::MpiCall| {
+            vec![
+                self.region_name(call.region).into(),
+                Count(call.calls).to_string(),
+                Bytes(call.bytes).to_string(),
+                self.share(call.time_ns),
+                call.least.to_string(),
+                TotalTime(call.time_ns / self.trace.processes().len() as u128).to_string(),
+                call.most.0.to_string(),
+                format!("rank {}", call.most.1),
+            ]
+        };
+        let calls = self.diagnosis.mpi_calls.iter().take(lengths.others).map(row);
+        Section::new("Top MPI calls (least, mean and most on one rank)")
+            .table(["<Call", "Calls", "Bytes", "Time", "Least", "Mean", "Most", "<"], calls)
+    }
+
+    pub(super) fn waits(&self, lengths: Lengths) -> Section {
+        let kinds = WaitKind::ALL.into_iter().filter(|&kind| self.diagnosis.waits.of(kind) > 0);
+        let row = |(region, waits): &(RegionId, rankline_analysis::Waits)| {
+            let times = kinds
+                .clone()
+                .map(|kind| if waits.of(kind) > 0 { TotalTime(waits.of(kind)).to_string() } else { String::new() });
+            std::iter::once(self.region_name(*region).to_owned()).chain(times).collect()
+        };
+        let cause = |cause: &rankline_analysis::Cause| {
+            vec![cause.rank.to_string(), self.region_name(cause.region).into(), TotalTime(cause.time_ns).to_string()]
+        };
+        Section::new("Waits, and what caused them")
+            .table(
+                std::iter::once("<Waiting in").chain(kinds.clone().map(wait_label)),
+                self.diagnosis.waits_by_region.iter().take(lengths.others).map(row),
+            )
+            .table(
+                ["Rank", "<Was late because of", "Others waited"],
+                self.diagnosis.causes.iter().take(lengths.others).map(cause),
+            )
+    }
+
+    pub(super) fn critical_path(&self, lengths: Lengths) -> Section {
+        let row = |critical: &rankline_analysis::CriticalRegion| {
+            vec![self.region_name(critical.region).into(), critical.on_path.to_string(), critical.imbalance.to_string()]
+        };
+        let rows = self.diagnosis.critical_regions.iter().take(lengths.others).map(row);
+        Section::new("Critical path").table(["<Region", "On the path", "Above the mean thread"], rows)
+    }
+
+    /// One row for each line, however many copies of the call the compiler made.
+    pub(super) fn call_sites(&self, lengths: Lengths) -> Section {
+        let mut by_line = BTreeMap::<_, (u64, u128)>::new();
+        for entry in &self.diagnosis.call_sites {
+            let site = &self.trace.tables().sites[entry.site.0 as usize];
+            let (name, location) = (self.region_name(entry.region).to_owned(), site.location());
+            let key = ([name, location.function.clone(), site.line_or_offset()], &location.file);
+            let (calls, time) = by_line.entry(key).or_default();
+            (*calls, *time) = (calls.saturating_add(entry.calls), *time + entry.time_ns);
+        }
+        let mut by_line = Vec::from_iter(by_line);
+        by_line.sort_by_key(|(_, (_, time))| std::cmp::Reverse(*time));
+        let rows = by_line.into_iter().take(lengths.others).map(|((place, _), (calls, time))| {
+            place.into_iter().chain([Count(calls).to_string(), TotalTime(time).to_string()]).collect()
+        });
+        Section::new("Call sites").table(["<Call", "<From", "<At", "Calls", "Time"], rows)
+    }
+
+    pub(super) fn io(&self) -> Section {
+        let io = self.diagnosis.io;
+        let rows = [("Read", io.read), ("Written", io.written)]
+            .into_iter()
+            .filter(|(_, transfers)| transfers.count > 0)
+            .map(|(label, transfers)| {
+                let [all, each] =
+                    [transfers.bytes, transfers.bytes / transfers.count].map(|bytes| Bytes(bytes.into()).to_string());
+                vec![label.into(), Count(transfers.count).to_string(), all, each]
+            });
+        let time = match io.time_ns {
+            0 => "The trace holds no file access. Only MPI-IO is recorded.".into(),
+            time => format!("File calls take {}, {} of all threads' time.", TotalTime(time), self.share(time)),
+        };
+        Section::new("I/O").table(["<", "Accesses", "Bytes", "Mean size"], rows).text([time])
+    }
+
+    /// The ranks of a killed run by the call that they stopped in, the smallest group first: it is the odd one out.
+    pub(super) fn stop_groups(&self) -> Result<Vec<(Option<RegionId>, RankList)>> {
+        let mut stops: Vec<_> = (query::stops(self.trace)?.iter())
+            .filter(|stop| {
+                !self.trace.process_of(stop.row).finished() && self.trace.process_of(stop.row).rows.start == stop.row.0
+            })
+            .map(|stop| (stop.call.map(|(region, _)| region), self.trace.row(stop.row).rank))
+            .collect();
+        stops.sort_unstable();
+        let group =
+            |stops: &[(Option<RegionId>, _)]| (stops[0].0, stops.iter().map(|stop| stop.1).collect::<RankList>());
+        let mut groups: Vec<_> = stops.chunk_by(|a, b| a.0 == b.0).map(group).collect();
+        groups.sort_by_key(|(_, ranks)| ranks.len());
+        Ok(groups)
+    }
+
+    pub(super) fn stops(&self, lengths: Lengths) -> Result<Section> {
+        let line = |(region, ranks): (Option<RegionId>, RankList)| match region {
+            Some(region) => format!("{}: in {}", ranks.describe(), self.region_name(region)),
+            None => format!("{}: outside every recorded call", ranks.describe()),
+        };
+        let groups = self.stop_groups()?;
+        let others: u64 = groups.iter().skip(lengths.regions).map(|(_, ranks)| ranks.len()).sum();
+        Ok(Section::new("Where the ranks stopped")
+            .text(groups.into_iter().take(lengths.regions).map(line))
+            .text((others > 0).then(|| format!("{} in other calls; see --json.", counted(others, "more rank")))))
+    }
+
+    /// No finding is not the same as a good run.
+    fn nothing_found(&self) -> String {
+        let parallel = self.diagnosis.efficiency.overall.parallel;
+        if parallel >= ACCEPTABLE_EFFICIENCY {
+            return "None: no single cause costs both a tenth of the run and 5 ms.".into();
+        }
+        format!(
+            "No known cause stands out, yet the parallel efficiency is only {}. See its lowest factor.",
+            percent(parallel)
+        )
+    }
+
+    pub(super) fn findings(&self, lengths: Lengths) -> Section {
+        let findings = &self.diagnosis.findings;
+        let mut section = Section::new("Findings").text(findings.is_empty().then(|| self.nothing_found()));
+        for (finding, number) in findings.iter().take(lengths.others).zip(1..) {
+            let saving = match finding.cost.0 as f64 / self.diagnosis.window.duration().0.max(1) as f64 {
+                0.0 => "an error in the use of MPI".into(),
+                _ if matches!(finding.details, Details::Deadlock { .. }) => "the run could not have finished".into(),
+                share => format!("fixing it could save up to {} ({})", finding.cost, percent(share)),
+            };
+            let FindingText { kind, message, advice } = FindingText::new(self.trace, &self.diagnosis, finding);
+            let title = format!("{number}. {kind}: {saving}; see {} to {}", finding.range.start, finding.range.end);
+            section.parts.push(Part::Entry { title, text: message, advice });
+        }
+        section.text(
+            findings
+                .len()
+                .checked_sub(lengths.others)
+                .filter(|&more| more > 0)
+                .map(|more| format!("{more} more in {}.", lengths.fuller)),
+        )
+    }
+}

@@ -1,0 +1,105 @@
+//! How a trace falls short of its run, and where unfinished threads stopped.
+
+use rankline_analysis::format::{EndingKind, Rank};
+use rankline_analysis::units::counted;
+use rankline_analysis::{Info, Operation, Pending, Process, RankList, Stop, Trace, query};
+
+/// How a process's recording ended, to follow "it" or "they".
+fn fate(process: &Process) -> String {
+    match process.ending {
+        None => "stopped without a last word (killed, cut short or still running)".into(),
+        Some((EndingKind::Signalled, signal)) => format!("ended on signal {signal}"),
+        Some((EndingKind::Aborted, code)) => format!("called MPI_Abort with code {}", code as i32),
+        Some((EndingKind::BudgetSpent, _)) => "used up the size budget, and ran on unrecorded".into(),
+        Some((EndingKind::Failed, _)) => "could not be recorded to the end".into(),
+        Some((EndingKind::Exited | EndingKind::Finalized, _)) => "finished".into(),
+    }
+}
+
+/// What a thread was doing when it stopped, such as `in MPI_Recv, receiving from rank 1 with tag 7`.
+pub fn describe_stop(trace: &Trace, stop: &Stop) -> String {
+    const MOST_NAMED: usize = 3;
+    let Some((region, entered)) = stop.call else { return "outside every recorded call".into() };
+    let region = trace.tables().region(region);
+    let last_seen = trace.last_seen(trace.process_of(stop.row));
+    let mut text = format!("in {} for {}", region.name, last_seen - entered);
+    let awaited: Vec<_> = query::awaited(trace, stop).collect();
+    text.extend(awaited.iter().take(MOST_NAMED).map(|pending| format!(", {}", describe_pending(trace, pending))));
+    if awaited.len() > MOST_NAMED {
+        text += " and more";
+    }
+    text
+}
+
+pub(super) fn describe_pending(trace: &Trace, pending: &Pending) -> String {
+    let rank = |peer: Option<Rank>| peer.map_or("any rank".into(), |peer| format!("rank {peer}"));
+    let tagged = |tag: Option<u32>| tag.map_or("any tag".into(), |tag| format!("tag {tag}"));
+    let operation = match pending.operation {
+        Operation::Send { peer, tag, .. } => format!("sending to rank {peer} with tag {tag}"),
+        Operation::Receive { peer, tag } => format!("receiving from {} with {}", rank(peer), tagged(tag)),
+        Operation::Probe { peer, tag } => format!("probing for {} with {}", rank(peer), tagged(tag)),
+        Operation::Collective { op, .. } => op.label().into(),
+    };
+    format!("{operation} on {}", trace.tables().communicator_name(pending.comm))
+}
+
+/// One sentence for each way in which the trace falls short of the run.
+pub fn warnings(trace: &Trace) -> Vec<String> {
+    const MOST_NOTICES: usize = 20;
+    let Info { losses, messages, clock_error, .. } = query::info(trace);
+    let mut warnings = Vec::new();
+    if !losses.missing_ranks.is_empty() {
+        warnings.push(format!("the trace lacks {} of {}", losses.missing_ranks.describe(), trace.world_size()));
+    }
+    if losses.damaged_chunks > 0 || losses.lost_events > 0 || losses.damaged_file_count > 0 {
+        let mut warning = format!(
+            "{} damaged and at least {} lost",
+            counted(losses.damaged_chunks, "chunk"),
+            counted(losses.lost_events, "event")
+        );
+        if !losses.damaged_ranks.is_empty() {
+            warning += &format!(", on {}", losses.damaged_ranks.describe());
+        }
+        if !losses.damaged_files.is_empty() {
+            let more = losses.damaged_file_count.saturating_sub(losses.damaged_files.len() as u64);
+            let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+            warning += &format!("; damaged, empty or unreadable: {}{more}", losses.damaged_files.join(", "));
+        }
+        warnings.push(warning);
+    }
+    let mut unfinished: Vec<&Process> = trace.processes().iter().filter(|process| !process.finished()).collect();
+    unfinished.sort_by_key(|process| process.ending);
+    for alike in unfinished.chunk_by(|a, b| a.ending == b.ending).take(MOST_NOTICES) {
+        let ranks: RankList = alike.iter().map(|process| process.rank).collect();
+        warnings.push(format!("{} {}", ranks.describe(), fate(alike[0])));
+    }
+    for (count, reason) in [
+        (losses.foreign_processes, "of other runs in the same folder"),
+        (losses.unidentified_processes, "whose rank is lost"),
+        (losses.stray_processes, "that belong to no rank"),
+    ] {
+        warnings.extend((count > 0).then(|| format!("left out: {} {reason}", counted(count, "process"))));
+    }
+    if messages.doubtful > 0 {
+        warnings.push(format!(
+            "marked as doubtful: {} whose order a gap or an unfinished receive leaves open",
+            counted(messages.doubtful, "message")
+        ));
+    }
+    if messages.backward > 0 && !trace.options().raw_times {
+        warnings.push(format!("received before being sent: {}", counted(messages.backward, "message")));
+    }
+    if clock_error.is_none() && !trace.options().raw_times {
+        warnings.push(
+            "the trace does not show how all hosts' clocks stand to each other; times may differ between hosts".into(),
+        );
+    }
+    for (text, ranks) in trace.notices().iter().take(MOST_NOTICES) {
+        let is_everyone = ranks.len() == trace.processes().len() as u64;
+        warnings.push(if is_everyone { text.clone() } else { format!("{}: {text}", ranks.describe()) });
+    }
+    if trace.notices().len() > MOST_NOTICES {
+        warnings.push(format!("{} more notices", trace.notices().len() - MOST_NOTICES));
+    }
+    warnings
+}

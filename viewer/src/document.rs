@@ -1,0 +1,249 @@
+//! One open trace, and what the user has done to its rows.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use egui::Context;
+use rankline_analysis::format::{Paradigm, RegionId};
+use rankline_analysis::{
+    Call, Diagnosis, Info, Nanos, RankList, RegionTotals, Result, RowId, RowSet, TimeRange, Trace, Wait, pipeline,
+    query,
+};
+use rankline_picture::palette::{Colouring, Group, Palette};
+use rankline_picture::rows::{Arrangement, Lanes, RowLayout, RowScroll};
+use rankline_picture::shared::Shared;
+use serde::{Deserialize, Serialize};
+
+use super::charts::SourcePlace;
+use super::filters::Filters;
+use super::job::{Job, Pace, Worker};
+use super::opening::{Growth, Opened};
+use super::selection::Selector;
+use super::timeline::Pane;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bookmark {
+    pub note: String,
+    pub start_ns: u64,
+    pub end_ns: u64,
+    pub scroll: RowScroll,
+}
+
+impl Bookmark {
+    pub fn range(&self) -> TimeRange {
+        TimeRange::new(Nanos(self.start_ns), Nanos(self.end_ns))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Measure {
+    Mpi,
+    Computation,
+    /// By name.
+    Region(String),
+}
+
+impl Measure {
+    pub fn name(&self) -> String {
+        match self {
+            Self::Mpi => "MPI time".into(),
+            Self::Computation => "computation time".into(),
+            Self::Region(name) => format!("time in {}", rankline_picture::words::one_line(name)),
+        }
+    }
+}
+
+/// Ranks in falling order of a measure. Its range is fixed, or the rows would reshuffle at every zoom.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sort {
+    pub measure: Measure,
+    start_ns: u64,
+    end_ns: u64,
+}
+
+/// The positions of the processes, from the top.
+type Order = Shared<Vec<u32>>;
+
+/// The part of a document that outlasts the window.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Notes {
+    pub arrangement: Arrangement,
+    pub scroll: RowScroll,
+    pub sort: Option<Sort>,
+    pub bookmarks: Vec<Bookmark>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Diagnosing {
+    Unasked,
+    Wanted,
+    Stopped,
+}
+
+pub struct Document {
+    /// As the user gave it, which for an OTF2 archive is not where the trace lies.
+    pub path: PathBuf,
+    pub name: String,
+    pub trace: Shared<Trace>,
+    pub info: Info,
+    pub warnings: Vec<String>,
+    pub warnings_read: bool,
+    pub growth: Growth,
+    pub notes: Notes,
+    pub lanes: Shared<Lanes>,
+    /// The rows that pass the filters. It stays the same value when they are merely rearranged.
+    pub shown: Shared<RowSet>,
+    pub palette: Shared<Palette>,
+    /// The height of its rows in the last frame.
+    pub height: f32,
+    pub selector: Selector,
+    pub pane: Pane,
+    /// What the source pane shows; `None` is the hottest line.
+    pub source: Option<SourcePlace>,
+    pub diagnosing: Diagnosing,
+    pub diagnoser: Job<Shared<Trace>, Shared<Diagnosis>>,
+    pub sorter: Job<(Shared<Trace>, Sort), Order>,
+    lanes_made_from: Option<(Arrangement, Option<RankList>, Option<Order>)>,
+    palette_made_from: Option<(Colouring, BTreeSet<String>)>,
+}
+
+impl Document {
+    pub fn new(Opened { path, name, trace, info, warnings, growth, .. }: Opened, notes: Notes) -> Self {
+        let palette = Palette::new(trace.tables(), &Colouring::default(), &BTreeSet::new()).into();
+        Self {
+            path,
+            name,
+            trace,
+            info,
+            warnings,
+            warnings_read: false,
+            growth,
+            notes,
+            lanes: Shared::default(),
+            shown: Shared::default(),
+            palette,
+            height: 600.0,
+            selector: Selector::default(),
+            pane: Pane::default(),
+            source: None,
+            diagnosing: Diagnosing::Unasked,
+            diagnoser: Job::default(),
+            sorter: Job::default(),
+            lanes_made_from: None,
+            palette_made_from: None,
+        }
+    }
+
+    /// Brings the lanes and the palette up to date with what they are made from.
+    pub fn refresh(&mut self, context: &Context, colouring: &Colouring, filters: &Filters) {
+        if self.diagnosing == Diagnosing::Wanted {
+            self.diagnoser.ask(context, Pace::Chart, self.trace.clone(), |trace, worker| {
+                Ok(pipeline::diagnose(trace, None, &worker.progress)?.into())
+            });
+        }
+        let hidden = &filters.hidden_regions;
+        if self.palette_made_from.as_ref().is_none_or(|old| old.0 != *colouring || old.1 != *hidden) {
+            self.palette = Palette::new(self.trace.tables(), colouring, hidden).into();
+            self.palette_made_from = Some((colouring.clone(), hidden.clone()));
+        }
+        let order = self.notes.sort.clone().and_then(|sort| {
+            self.sorter.ask(context, Pace::Chart, (self.trace.clone(), sort), sorted_processes);
+            self.sorter.answer().cloned()
+        });
+        let (arrangement, ranks) = (&self.notes.arrangement, filters.ranks());
+        if self.lanes_made_from.as_ref().is_none_or(|old| (&old.0, &old.1, &old.2) != (arrangement, &ranks, &order)) {
+            self.lanes =
+                Lanes::new(&self.trace, arrangement, ranks.as_ref(), order.as_ref().map(|order| &order[..])).into();
+            if *self.shown != self.lanes.shown {
+                self.shown = self.lanes.shown.clone().into();
+            }
+            self.lanes_made_from = Some((arrangement.clone(), ranks, order));
+        }
+    }
+
+    pub fn layout(&self) -> RowLayout {
+        RowLayout::new(self.lanes.clone(), self.notes.scroll, self.height)
+    }
+
+    pub fn region_name(&self, region: RegionId) -> String {
+        rankline_picture::words::state_name(self.trace.tables(), region)
+    }
+
+    pub fn has_samples(&self) -> bool {
+        !self.trace.tables().frames.is_empty()
+    }
+
+    /// The wait with which `call` begins, once the run has been diagnosed.
+    pub fn wait_in(&self, call: &Call) -> Option<&Wait> {
+        let waits = &self.diagnoser.answer()?.longest_waits;
+        let found = waits.binary_search_by_key(&(call.entered, call.row), |wait| (wait.range.start, wait.row));
+        let paradigm = self.trace.tables().region(call.region).paradigm;
+        // A caller may be entered in the same nanosecond.
+        waits.get(found.ok()?).filter(|wait| {
+            wait.range.end <= call.left
+                && wait.kind.is_mpi() == (paradigm == Paradigm::Mpi)
+                && matches!(paradigm, Paradigm::Mpi | Paradigm::OpenMp)
+        })
+    }
+
+    pub fn describe_wait(&self, wait: &Wait) -> String {
+        let whom = if wait.cause == wait.row {
+            String::new()
+        } else {
+            format!(" for {}", rankline_picture::words::row_name(&self.trace, wait.cause))
+        };
+        format!(
+            "{}{whom} ({})",
+            rankline_picture::words::duration(wait.range.duration().0),
+            rankline_report::wait_label(wait.kind)
+        )
+    }
+
+    /// Says whether the row has a lane to reveal.
+    pub fn reveal(&mut self, row: RowId) -> bool {
+        let lane = self.lanes.lane_of(row);
+        self.notes.scroll = lane.map_or(self.notes.scroll, |lane| self.layout().revealing(lane));
+        lane.is_some()
+    }
+
+    pub fn sort_by(&mut self, measure: Measure, range: TimeRange) {
+        self.notes.sort = Some(Sort { measure, start_ns: range.start.0, end_ns: range.end.0 });
+        self.notes.scroll.passed = 0.0;
+    }
+
+    pub fn toggle_stack(&mut self, row: RowId) {
+        let stacks = &mut self.notes.arrangement.stacks;
+        if stacks.remove(&row).is_none() {
+            // The next picture finds out how deep it is.
+            stacks.insert(row, 1);
+        }
+    }
+}
+
+/// Puts `value` in the set, or takes it out if it is there.
+pub fn toggle<T: Ord>(set: &mut BTreeSet<T>, value: T) {
+    if !set.remove(&value) {
+        set.insert(value);
+    }
+}
+
+fn sorted_processes((trace, sort): &(Shared<Trace>, Sort), worker: &Worker<Order>) -> Result<Order> {
+    let counts = |totals: &&RegionTotals| {
+        let region = trace.tables().region(totals.region);
+        match &sort.measure {
+            Measure::Mpi => region.paradigm == Paradigm::Mpi,
+            Measure::Computation => matches!(Group::of(totals.region, region), Group::Computation | Group::OpenMp),
+            Measure::Region(name) => region.name == *name,
+        }
+    };
+    let range = TimeRange::new(Nanos(sort.start_ns), Nanos(sort.end_ns));
+    let times = query::map_row_profiles(trace, &trace.rows_of(None), range, &worker.progress, |row, profile| {
+        (row, profile.iter().filter(counts).map(|totals| totals.exclusive_ns).sum::<u128>())
+    })?;
+    let mut totals = vec![0; trace.processes().len()];
+    times.into_iter().for_each(|(row, time)| totals[trace.row(row).process as usize] += time);
+    let mut order: Vec<u32> = (0..totals.len() as u32).collect();
+    order.sort_by_key(|&process| std::cmp::Reverse(totals[process as usize]));
+    Ok(order.into())
+}

@@ -1,0 +1,197 @@
+//! The tooltip over the timeline.
+
+use egui::{PopupAnchor, Response, Tooltip, Ui};
+use rankline_analysis::format::{RegionId, SiteId};
+use rankline_analysis::{Bins, Call, Effort, Message, Nanos, Result, RowSet, SampledSpan, TimeRange, Trace, query};
+use rankline_picture::rows::{Band, LaneKind};
+use rankline_picture::shared::Shared;
+use rankline_picture::timeline::{Cargo, Hit, Scene, SignKind, distinct_stretch};
+use rankline_picture::words;
+
+use crate::document::Document;
+use crate::job::{Job, Pace, Worker};
+use crate::selection::sample_at;
+use crate::style;
+
+pub struct Pointed {
+    pub band: Band,
+    pub time: Nanos,
+    pub hit: Option<Hit>,
+}
+
+#[derive(Clone, PartialEq)]
+struct Question {
+    trace: Shared<Trace>,
+    rows: RowSet,
+    depth: Option<u32>,
+    pixel: TimeRange,
+    /// With samples in the picture, their depth and the length of a stretch that is distinct.
+    sampled: Option<(u32, Nanos)>,
+}
+
+#[derive(Default)]
+struct Answer {
+    /// The state at the pointer, with its call and that call's caller, when one row is meant.
+    state: Option<(RegionId, Option<Call>, Option<Call>)>,
+    site: Option<SiteId>,
+    sample: Option<SampledSpan>,
+    /// Largest first.
+    shares: Vec<(RegionId, f32)>,
+}
+
+#[derive(Default)]
+pub struct Hover(Job<Question, Answer>);
+
+fn look_up(Question { trace, rows, depth, pixel, sampled }: &Question, worker: &Worker<Answer>) -> Result<Answer> {
+    let mut answer = Answer::default();
+    if let Some(row) = rows.iter().next().filter(|_| rows.len() == 1) {
+        let time = Nanos(pixel.start.0.midpoint(pixel.end.0));
+        let mut stack = query::stack_at(trace, row, time)?;
+        if let Some(depth) = depth.map(|depth| depth as usize) {
+            stack.state = stack.calls.get(depth).map(|call| call.region);
+            stack.calls.truncate(depth + 1);
+        }
+        let call = stack.calls.pop().filter(|call| Some(call.region) == stack.state);
+        answer.state = stack.state.map(|region| (region, call, call.and(stack.calls.pop())));
+        answer.site = call.map(|call| query::site_of(trace, &call)).transpose()?.flatten();
+        if let Some((_, distinct)) = sampled.filter(|_| depth.is_none()) {
+            answer.sample = sample_at(trace, row, time, distinct, &worker.progress)?;
+        }
+    }
+    if depth.is_none() {
+        let bins = Bins::covering(*pixel, 16);
+        let shares = query::total_shares(trace, rows, bins, Effort::Quick, &worker.progress)?;
+        let weight = |bin| bins.bin(bin).intersection(*pixel).duration().0 as f32 / pixel.duration().0 as f32;
+        let mean = |lane: &[f32]| lane.iter().zip(0..).map(|(share, bin)| share * weight(bin)).sum();
+        answer.shares = shares.lanes().map(|(region, lane)| (region, mean(lane))).collect();
+        answer.shares.retain(|&(_, share)| share >= 0.005);
+        answer.shares.sort_by(|a, b| b.1.total_cmp(&a.1));
+    }
+    Ok(answer)
+}
+
+fn named(ui: &mut Ui, document: &Document, region: RegionId, text: egui::RichText) {
+    ui.horizontal(|ui| {
+        style::swatch(ui, document.palette.look(region).colour);
+        ui.add(egui::Label::new(text).wrap());
+    });
+}
+
+fn describe_message(ui: &mut Ui, document: &Document, message: &Message) {
+    let [sender, receiver] = [message.sender, message.receiver].map(|row| document.trace.row(row).rank);
+    ui.label(style::bold(format!("Message from rank {sender} to rank {receiver}")));
+    let (size, time) = (words::bytes(message.bytes), words::duration((message.received - message.sent).0));
+    ui.label(format!("{size} in {time}"));
+    ui.weak(format!(
+        "Tag {}, {}",
+        message.tag,
+        words::one_line(&document.trace.tables().communicator_name(message.comm))
+    ));
+    if message.doubtful {
+        ui.colored_label(ui.visuals().warn_fg_color, "Events before it are lost, so the match is doubtful");
+    }
+}
+
+fn describe_hit(ui: &mut Ui, document: &Document, scene: &Scene, hit: Hit) {
+    match hit {
+        Hit::Arrow(arrow) => match arrow.cargo {
+            Cargo::Message(message) => describe_message(ui, document, &message),
+            Cargo::Bundle { count, bytes, estimated, .. } => {
+                let about = if estimated { "About " } else { "" };
+                ui.label(style::bold(format!("{about}{}, {}", words::counted(count, "message"), words::bytes(bytes))));
+                ui.weak("Drawn between their mean ends. Click to zoom in.");
+            }
+        },
+        Hit::Sign(sign) => {
+            ui.label(style::bold(match sign.kind {
+                SignKind::Marker(text) => {
+                    let text = document.trace.tables().texts.get(text.0 as usize);
+                    format!("Marker: {}", words::one_line(text.map_or("", String::as_str)))
+                }
+                SignKind::Unfinished(region) => format!("{} never returned", document.region_name(region)),
+            }));
+            ui.weak(format!("{} at {}", words::row_name(&document.trace, sign.row), scene.axis.describe(sign.time)));
+        }
+    }
+}
+
+impl Hover {
+    pub fn show(&mut self, response: &Response, document: &Document, scene: &Scene, pointed: &Pointed) {
+        let tooltip = Tooltip::always_open(response.ctx.clone(), response.layer_id, response.id, PopupAnchor::Pointer);
+        let tooltip = |contents: &dyn Fn(&mut Ui)| {
+            tooltip.gap(16.0).accessible_name("Under the pointer").show(|ui| {
+                ui.set_max_width(380.0);
+                (ui.spacing_mut().interact_size.y, ui.spacing_mut().item_spacing.y) = (16.0, 1.0);
+                contents(ui);
+            });
+        };
+        if let Some(hit) = pointed.hit {
+            response.ctx.set_cursor_icon(egui::CursorIcon::PointingHand);
+            return tooltip(&|ui| describe_hit(ui, document, scene, hit));
+        }
+        let (lanes, trace) = (&scene.rows.lanes, &document.trace);
+        let (rows, depth) = match lanes.all[pointed.band.lanes.start].kind {
+            LaneKind::Level(row, depth) if pointed.band.lanes.len() == 1 => (row.into(), Some(depth)),
+            _ => (lanes.rows_in(trace, pointed.band.lanes.clone()), None),
+        };
+        let length = scene.axis.nanos_per_pixel().ceil() as u64;
+        let start = pointed.time - Nanos(length / 2);
+        let pixel = TimeRange::new(start, start + Nanos(length));
+        let sampled = scene.sampled.map(|depth| (depth, distinct_stretch(scene.axis)));
+        self.0.ask(
+            &response.ctx,
+            Pace::Prompt,
+            Question { trace: trace.clone(), rows, depth, pixel, sampled },
+            look_up,
+        );
+        // The answer for a pixel ago does not flicker, and says which pixel it is about.
+        if let Some((question, answer)) = self.0.answered() {
+            tooltip(&|ui| describe_state(ui, document, scene, question, answer));
+        }
+    }
+}
+
+fn describe_state(ui: &mut Ui, document: &Document, scene: &Scene, question: &Question, answer: &Answer) {
+    let (trace, rows) = (&document.trace, &question.rows);
+    if let Some((region, call, caller)) = answer.state {
+        named(ui, document, region, style::bold(document.region_name(region)));
+        if let Some(call) = call {
+            let (length, from) = (words::duration((call.left - call.entered).0), scene.axis.describe(call.entered));
+            ui.label(format!("{length} from {from}{}", if call.unfinished { ", and never returned" } else { "" }));
+        }
+        if let Some(wait) = call.and_then(|call| document.wait_in(&call)) {
+            ui.label(format!("Waits {}", document.describe_wait(wait)));
+        }
+        if let Some(site) = answer.site {
+            ui.label(format!("Called at {}", words::one_line(&trace.tables().sites[site.0 as usize].place())));
+        }
+        if let Some(caller) = caller {
+            ui.weak(format!("In {}", document.region_name(caller.region)));
+        }
+        if let Some((sample, (depth, _))) = answer.sample.zip(question.sampled) {
+            let (tables, frame) = (trace.tables(), trace.tables().frame_at(sample.stack, depth));
+            let state = document.palette.state_of(frame.function);
+            let text =
+                format!("{}  {}", document.region_name(state), words::one_line(&words::frame_place(tables, frame)));
+            named(ui, document, state, text.into());
+            ui.weak(format!("An estimate, from the sample at {}", scene.axis.describe(sample.taken)));
+        }
+    } else if answer.shares.is_empty() {
+        ui.label(style::bold(if question.depth.is_some() { "No call at this depth" } else { "Idle" }));
+    }
+    let who = match rows.iter().next() {
+        Some(row) if rows.len() == 1 => words::row_name(trace, row),
+        _ => {
+            let ranks: rankline_analysis::RankList = rows.iter().map(|row| trace.row(row).rank).collect();
+            format!("{} of {}", words::counted(rows.len() as u64, "row"), ranks.describe())
+        }
+    };
+    ui.weak(format!("{who} at {}", scene.axis.describe(question.pixel.start)));
+    if answer.shares.len() > 1 || answer.state.is_none() && !answer.shares.is_empty() {
+        ui.add_space(4.0);
+        ui.weak(format!("In this pixel ({}), about:", words::duration(question.pixel.duration().0)));
+        for &(region, share) in answer.shares.iter().take(5) {
+            named(ui, document, region, format!("{:.0}%  {}", share * 100.0, document.region_name(region)).into());
+        }
+    }
+}
