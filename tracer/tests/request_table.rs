@@ -1,8 +1,8 @@
 //! Compares the request table with a plain list.
 
-#[path = "../src/mpi/request_ids.rs"]
+#[path = "../src/adapters/mpi/request_ids.rs"]
 mod request_ids;
-#[path = "../src/mpi/request_table.rs"]
+#[path = "../src/adapters/mpi/request_table.rs"]
 mod request_table;
 
 use std::collections::BTreeSet;

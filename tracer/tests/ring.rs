@@ -2,7 +2,7 @@
 //! touches without having been handed it.
 
 #[allow(dead_code)]
-#[path = "../src/ring.rs"]
+#[path = "../src/core/ring.rs"]
 mod ring;
 
 #[allow(unsafe_code)]

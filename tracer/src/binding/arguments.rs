@@ -7,6 +7,8 @@
 use std::arch::naked_asm;
 use std::ffi::CStr;
 
+use crate::core::sites::CallFrame;
+
 /// The arguments of a call in progress. Only the stub makes one.
 ///
 /// The methods that follow a pointer trust the table that chose the handler to know the function's signature, and the
@@ -62,6 +64,12 @@ impl Arguments {
     #[inline(always)]
     pub fn stack_address(self) -> usize {
         self.0 as usize
+    }
+
+    #[inline(always)]
+    pub fn frame(self) -> CallFrame {
+        // SAFETY: the stub puts the array right below the caller's frame.
+        unsafe { CallFrame::new(self.return_address(), self.stack_address()) }
     }
 
     /// Calls `function` with these arguments. `MPI_Rget_accumulate` has the most, and a function ignores any extra.

@@ -9,12 +9,12 @@ mod arguments;
 mod own_calls;
 mod patches;
 mod redirection;
+pub mod sanitizer;
 mod stubs;
 
 use std::ffi::CStr;
 
 pub use self::arguments::{Arguments, Outcome};
-pub use self::own_calls::rebind_own_calls;
 pub use self::redirection::{Adapter, Definer, Failure, bind_new_objects, has_begun, original_at};
 
 pub type Handler<T, L> = extern "C-unwind" fn(Arguments, &'static Binding<T, L>) -> Outcome;

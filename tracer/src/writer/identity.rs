@@ -7,8 +7,8 @@ use rankline_setup::{Launcher, random_id, shared_hash};
 use rankline_trace_format::*;
 
 use super::seat::{self, Seat};
-use crate::clock;
-use crate::process::{self, LAUNCHER, ORIGIN};
+use crate::core::origin::{LAUNCHER, ORIGIN};
+use crate::core::{clock, recording, warnings};
 
 pub struct Identity {
     pub process: ProcessId,
@@ -97,11 +97,11 @@ impl Identity {
     /// Returns what there is to define.
     pub fn set_rank(&mut self, rank: Rank, world_size: u32) -> impl Iterator<Item = Definition> + use<> {
         self.place = Some((rank, world_size));
-        process::report(Progress::Recording, b"");
+        warnings::report(Progress::Recording, b"");
         if let Some(ranks) =
             ORIGIN.settings.ranks.as_ref().filter(|ranks| rank.0 == 0 && ranks.first() >= Some(Rank(world_size)))
         {
-            process::warn(format_args!("--ranks {ranks} names none of the {world_size}, so nothing is recorded"));
+            warnings::warn(format_args!("--ranks {ranks} names none of the {world_size}, so nothing is recorded"));
         }
         self.budget = share_of_budget(world_size);
         self.earlier_core_wait_ns = core_wait_ns();
@@ -130,7 +130,9 @@ impl Identity {
         match (self.place, own_task) {
             // If MPI disagrees, the launcher's number may be that of every task.
             (Some((rank, _)), _) => Seat::Rank(rank, own_task.filter(|&task| task == rank)),
-            (None, Some(task)) if !self.is_starting_mpi && (self.has_ended || !process::has_mpi()) => Seat::Task(task),
+            (None, Some(task)) if !self.is_starting_mpi && (self.has_ended || !recording::has_mpi()) => {
+                Seat::Task(task)
+            }
             _ => Seat::Undecided(self.launcher_rank()),
         }
     }

@@ -2,9 +2,9 @@
 #![allow(unsafe_code)]
 
 mod identity;
+mod row;
 mod seat;
 mod shard;
-mod source;
 mod stacks;
 mod usage;
 
@@ -16,16 +16,16 @@ use crossbeam_channel::Receiver;
 use rankline_trace_format::*;
 
 use self::identity::Identity;
+use self::row::Row;
 use self::shard::{Shard, ShardFile};
-pub use self::source::Row;
-use self::source::Source;
 use self::stacks::Stacks;
 pub use self::usage::first_reading;
-use crate::flush::{self, Doorbell, Request};
-use crate::process::{self, ORIGIN, Pause};
-use crate::sampling::images::Search;
-use crate::stream::Tally;
-use crate::{allocator, clock, endings, sampling, signals, thread};
+use crate::core::flush::{self, Doorbell, Request};
+use crate::core::images::Search;
+use crate::core::messages::Message;
+use crate::core::origin::ORIGIN;
+use crate::core::recording::Pause;
+use crate::core::{allocator, clock, current, notices, recording, signal_masks};
 
 /// Under a second, which is the most that SIGKILL may cost.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(800);
@@ -41,21 +41,6 @@ const STACK_BYTES: usize = 256 << 10;
 
 /// A process with no event and less sampled time is a wrapper such as `env` or `time`, and leaves no file.
 const LEAST_SAMPLED_TIME: Duration = Duration::from_millis(50);
-
-pub enum Message {
-    Definition(Box<Definition>),
-    Thread(Row),
-    Throttled {
-        thread: ThreadId,
-        tally: &'static Tally,
-    },
-    /// The process has called `MPI_Init`, so its rank is about to be known.
-    InitialisingMpi,
-    Rank {
-        rank: Rank,
-        world_size: u32,
-    },
-}
 
 /// Why the writer stops.
 enum Stop {
@@ -73,7 +58,7 @@ impl From<io::Error> for Stop {
 pub struct Writer {
     messages: Receiver<Message>,
     identity: Identity,
-    sources: Vec<Source>,
+    rows: Vec<Row>,
     /// Opened as late as possible, which often spares it a move when the rank is known.
     shard: Option<Shard>,
     unwritten: Vec<Definition>,
@@ -92,7 +77,7 @@ impl Writer {
         let writer = Self {
             messages,
             identity: Identity::new(),
-            sources: Vec::new(),
+            rows: Vec::new(),
             shard: None,
             usage_ids: usage::define(&mut unwritten),
             unwritten,
@@ -116,7 +101,7 @@ impl Writer {
                 Box::from_raw(writer.cast::<Writer>())
             };
             allocator::note_writer();
-            let _ = thread::unrecorded(|| std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| writer.run())));
+            let _ = current::unrecorded(|| std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| writer.run())));
             allocator::forget_writer();
             flush::mark_writer_gone();
             std::ptr::null_mut()
@@ -126,7 +111,7 @@ impl Writer {
         let stack_bytes = STACK_BYTES + rankline_loader::thread_local_bytes();
         // The program's signals must go to the program's threads.
         // SAFETY: `start` takes the pointer as the type that it has, and the attributes are initialised.
-        signals::with_signals_blocked(|| unsafe {
+        signal_masks::with_signals_blocked(|| unsafe {
             let mut attributes = std::mem::zeroed();
             libc::pthread_attr_init(&mut attributes);
             libc::pthread_attr_setdetachstate(&mut attributes, libc::PTHREAD_CREATE_DETACHED);
@@ -150,7 +135,7 @@ impl Writer {
                 break stop;
             }
         };
-        process::end_recording();
+        recording::end();
         let outcome = match stop {
             Stop::Done => Ok(()),
             Stop::BudgetSpent => self.end_at_budget(),
@@ -163,16 +148,16 @@ impl Writer {
 
     fn work(&mut self) -> Result<(), Stop> {
         if allocator::has_run_out() {
-            process::fail("there is no memory left for it; see `ulimit -v`");
+            notices::fail("there is no memory left for it; see `ulimit -v`");
         }
-        let (request, has_failed) = (Request::pending(), process::is_over());
+        let (request, has_failed) = (Request::pending(), recording::is_over());
         self.read_messages();
         self.stop_if_left_out()?;
         let is_due = clock::monotonic() >= self.next_flush;
         let last_ending = match &request {
             _ if has_failed => Some((EndingKind::Failed, 0)),
             Some(request) if request.is_last => Some((request.kind, request.code)),
-            _ => (is_due && endings::is_only_the_writer_left()).then_some((EndingKind::Exited, 0)),
+            _ => (is_due && recording::is_only_the_writer_left()).then_some((EndingKind::Exited, 0)),
         };
         let ending = last_ending.or(request.as_ref().map(|request| (request.kind, request.code)));
         self.identity.has_ended = last_ending.is_some();
@@ -208,21 +193,21 @@ impl Writer {
 
     fn look(&mut self, reads_usage: bool, is_ending: bool) {
         // The process's memory goes in the row of its first thread that is still there.
-        let first = self.sources.iter().filter(|source| source.is_alive()).map(Source::thread).min();
-        for source in &mut self.sources {
-            source.collect_samples(&mut self.stacks, &mut self.unwritten);
-            if reads_usage && process::is_recording() {
-                source.collect_usage(&self.usage_ids, Some(source.thread()) == first, is_ending);
+        let first = self.rows.iter().filter(|row| row.is_alive()).map(Row::thread).min();
+        for row in &mut self.rows {
+            row.collect_samples(&mut self.stacks, &mut self.unwritten);
+            if reads_usage && recording::is_on() {
+                row.collect_usage(&self.usage_ids, Some(row.thread()) == first, is_ending);
             }
-            source.look(is_ending, &mut self.unwritten);
+            row.look(is_ending, &mut self.unwritten);
         }
     }
 
     /// Sampling starts and wakes the writer before anything has happened.
     fn is_worth_a_file(&self, is_due: bool) -> bool {
-        let words: u64 = self.sources.iter().map(Source::published).sum();
-        let sampled = Duration::from_nanos(self.sources.iter().map(Source::sampled_ns).sum());
-        !sampling::is_on()
+        let words: u64 = self.rows.iter().map(Row::published).sum();
+        let sampled = Duration::from_nanos(self.rows.iter().map(Row::sampled_ns).sum());
+        ORIGIN.settings.sample_period.is_none()
             || self.identity.is_starting_mpi
             || words >= WORDS_PER_TURN / 2
             || is_due && (words > 0 || sampled >= LEAST_SAMPLED_TIME)
@@ -233,12 +218,9 @@ impl Writer {
         for message in self.messages.try_iter().take(self.messages.len()) {
             match message {
                 Message::Definition(definition) => self.unwritten.push(*definition),
-                Message::Thread(row) => self.sources.push(Source::new(row)),
+                Message::Thread(new) => self.rows.push(Row::new(new)),
                 Message::Throttled { thread, tally } => {
-                    self.sources
-                        .iter_mut()
-                        .filter(|source| source.thread() == thread)
-                        .for_each(|source| source.watch(tally));
+                    self.rows.iter_mut().filter(|row| row.thread() == thread).for_each(|row| row.watch(tally));
                 }
                 Message::InitialisingMpi => self.identity.is_starting_mpi = true,
                 Message::Rank { rank, world_size } => self.unwritten.extend(self.identity.set_rank(rank, world_size)),
@@ -266,22 +248,22 @@ impl Writer {
         let turn = if budget.is_some() { WORDS_PER_BUDGETED_TURN } else { WORDS_PER_TURN };
         loop {
             if let Some(budget) = budget {
-                check_budget(shard, &mut self.sources, budget)?;
+                check_budget(shard, &mut self.rows, budget)?;
             }
             let mut is_done = true;
-            for source in &mut self.sources {
-                is_done &= source.encode(shard, turn)?;
+            for row in &mut self.rows {
+                is_done &= row.encode(shard, turn)?;
             }
             if is_done {
-                return Ok(self.sources.iter_mut().try_for_each(|source| source.release_if_due(shard))?);
+                return Ok(self.rows.iter_mut().try_for_each(|row| row.release_if_due(shard))?);
             }
         }
     }
 
     fn flush(&mut self, ending: Option<(EndingKind, u32)>, is_last: bool) -> io::Result<()> {
         let Some(shard) = &mut self.shard else { return Ok(()) };
-        for source in &mut self.sources {
-            source.flush(shard, is_last)?;
+        for row in &mut self.rows {
+            row.flush(shard, is_last)?;
         }
         let sample = clock::sample();
         shard.set_clock(sample);
@@ -291,7 +273,7 @@ impl Writer {
                 self.abort_code = self.abort_code.or((kind == EndingKind::Aborted).then_some(code));
                 let (kind, code) = self.abort_code.map_or((kind, code), |code| (EndingKind::Aborted, code));
                 // Another core's counter may be a few ticks ahead.
-                let at = self.sources.iter().map(Source::last_tick).fold(sample.ticks, Ticks::max);
+                let at = self.rows.iter().map(Row::last_tick).fold(sample.ticks, Ticks::max);
                 self.identity.core_wait().map_or(Ok(()), |wait| shard.define(wait))?;
                 shard.write_ending(kind, code, at)?;
             }
@@ -303,7 +285,7 @@ impl Writer {
 
     fn end_at_budget(&mut self) -> io::Result<()> {
         let Some(shard) = &mut self.shard else { return Ok(()) };
-        let at = self.sources.iter().map(Source::last_tick).fold(self.identity.first_sample.ticks, Ticks::max);
+        let at = self.rows.iter().map(Row::last_tick).fold(self.identity.first_sample.ticks, Ticks::max);
         shard.write_ending(EndingKind::BudgetSpent, 0, at)?;
         shard.output().warn_once("the trace has reached its --max-size, so the recording ends; the program goes on");
         Ok(())
@@ -311,17 +293,17 @@ impl Writer {
 }
 
 /// Stops while the next turn of every thread and the ending are still sure to fit.
-fn check_budget(shard: &mut Shard, sources: &mut [Source], budget: u64) -> Result<(), Stop> {
+fn check_budget(shard: &mut Shard, rows: &mut [Row], budget: u64) -> Result<(), Stop> {
     const ENDING_BYTES: u64 = 1024;
     const BYTES_PER_TURN: u64 = WORDS_PER_BUDGETED_TURN * 6;
-    let is_near = |shard: &Shard, sources: &[Source]| {
-        let held: u64 = sources.iter().map(|source| source.unwritten_len() + BYTES_PER_TURN).sum();
+    let is_near = |shard: &Shard, rows: &[Row]| {
+        let held: u64 = rows.iter().map(|row| row.unwritten_len() + BYTES_PER_TURN).sum();
         shard.bytes_written() + shard.unwritten_len() + held + ENDING_BYTES > budget
     };
-    if is_near(shard, sources) {
+    if is_near(shard, rows) {
         // Compression may make room.
-        sources.iter_mut().try_for_each(|source| source.write_events(shard))?;
-        if is_near(shard, sources) {
+        rows.iter_mut().try_for_each(|row| row.write_events(shard))?;
+        if is_near(shard, rows) {
             return Err(Stop::BudgetSpent);
         }
     }
@@ -333,6 +315,6 @@ fn follow_window() -> Option<Duration> {
     let opens = ORIGIN.loaded_at + ORIGIN.settings.delay.unwrap_or_default();
     let closes = ORIGIN.settings.duration.map(|duration| opens + duration);
     let now = clock::monotonic();
-    process::set_paused(Pause::OutsideWindow, now < opens || closes.is_some_and(|closes| now >= closes));
+    recording::set_paused(Pause::OutsideWindow, now < opens || closes.is_some_and(|closes| now >= closes));
     [Some(opens), closes].into_iter().flatten().find(|&change| change > now)
 }

@@ -14,8 +14,9 @@ use rankline_trace_format::{RunId, ShardWriter, copy_to_run};
 
 use super::identity::{Identity, host_name};
 use super::seat::Seat;
-use crate::process::{self, ORIGIN};
-use crate::system::out_of_the_way;
+use crate::core::origin::ORIGIN;
+use crate::core::system::out_of_the_way;
+use crate::core::warnings;
 
 /// How much a process holds back while only the launcher says that `--ranks` leaves it out.
 const MOST_HELD_BYTES: usize = 4 << 20;
@@ -72,7 +73,7 @@ impl ShardFile {
         old.remove();
         *old =
             Self::Placed(Placed { len: file.stream_position()?, file: out_of_the_way(file), folder, name, seat, run });
-        process::report(Progress::Recording, b"");
+        warnings::report(Progress::Recording, b"");
         shard.set_run(RunId(run))
     }
 
@@ -99,9 +100,9 @@ impl ShardFile {
     pub fn warn_once(&self, message: impl Display) {
         match self.placed().map(|placed| File::create_new(placed.folder.join(".warned"))) {
             None => {}
-            Some(Ok(_)) => process::warn(message),
+            Some(Ok(_)) => warnings::warn(message),
             Some(Err(error)) if error.kind() == ErrorKind::AlreadyExists => {}
-            Some(Err(_)) => process::warn_for_this_host(message),
+            Some(Err(_)) => warnings::warn_for_this_host(message),
         }
     }
 }
@@ -117,7 +118,7 @@ fn claim(identity: &Identity, seat: Seat, earlier: Option<&Placed>) -> io::Resul
     }
     let claim = folder::claim(wanted, run, identity.record_id(), enter)?;
     if claim.is_first && claim.folder != *wanted {
-        process::warn(format_args!(
+        warnings::warn(format_args!(
             "{} exists, so this run is recorded in {}",
             wanted.display(),
             claim.folder.display()
@@ -132,13 +133,13 @@ pub fn warn_unwritable(file: Option<&ShardFile>, error: &io::Error) {
             "cannot write to {}: {error}; the trace ends here and the program goes on",
             folder.display()
         )),
-        None => process::warn_for_this_host(format_args!(
+        None => warnings::warn_for_this_host(format_args!(
             "{} cannot record in {}: {error}; the program goes on untraced. Choose another folder with -o",
             host_name(),
             ORIGIN.settings.output.display()
         )),
     }
-    process::report(Progress::Explained, b"");
+    warnings::report(Progress::Explained, b"");
 }
 
 impl Placed {

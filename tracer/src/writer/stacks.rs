@@ -3,8 +3,8 @@
 use rankline_trace_format::*;
 use rustc_hash::FxHashMap;
 
-use crate::sampling::images::{self, frame};
-use crate::sites;
+use crate::core::images::{self, frame};
+use crate::core::sites;
 
 /// Bounds the memory to about 2 MiB. A stack that was forgotten is defined again under a new number.
 const MOST_REMEMBERED: usize = 28_000;

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use rankline_trace_format::counter_names::{CORE, INVOLUNTARY_SWITCHES, MEMORY, VOLUNTARY_SWITCHES};
 use rankline_trace_format::{CounterDefinition, CounterId, CounterType, Definition, Event, Ticks};
 
-use crate::names;
-use crate::process::ORIGIN;
+use crate::core::definitions;
+use crate::core::origin::ORIGIN;
 
 /// Name, unit and whether it accumulates, in the order of a reading.
 const COUNTERS: [(&str, &str, bool); 4] =
@@ -15,7 +15,7 @@ const COUNTERS: [(&str, &str, bool); 4] =
 
 pub type Ids = [CounterId; COUNTERS.len()];
 
-static IDS: LazyLock<Ids> = LazyLock::new(|| COUNTERS.map(|_| names::next_counter()));
+static IDS: LazyLock<Ids> = LazyLock::new(|| COUNTERS.map(|_| definitions::next_counter()));
 
 pub fn define(definitions: &mut Vec<Definition>) -> Ids {
     for (&id, (name, unit, accumulated)) in IDS.iter().zip(COUNTERS) {

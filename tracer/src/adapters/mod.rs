@@ -1,0 +1,8 @@
+//! Turns what the program does into events. Each adapter keeps its state for a thread in [`thread::Thread`].
+
+pub mod mpi;
+pub mod openmp;
+pub mod regions;
+pub mod sampling;
+pub mod thread;
+pub mod unloading;

@@ -1,0 +1,100 @@
+//! The calls that start and end MPI, and `MPI_Pcontrol`.
+
+use rankline_setup::progress::Progress;
+use rankline_trace_format::{EndingKind, PropertyDefinition, Rank};
+
+use super::communicators::World;
+use super::{Call, Handler, tables};
+use crate::binding::Arguments;
+use crate::core::messages::Message;
+use crate::core::origin::ORIGIN;
+use crate::core::recording::Pause;
+use crate::core::{definitions, flush, messages, recording, warnings};
+
+pub enum Initialise {
+    World,
+    /// (info, error handler, session)
+    Session,
+}
+
+impl Handler for Initialise {
+    type State = ();
+
+    fn before(&self, _: &mut Call) {
+        messages::tell_writer(Message::InitialisingMpi);
+        warnings::report(Progress::StartingMpi, b"");
+    }
+
+    fn after(&self, call: &mut Call, (): ()) {
+        let world = match self {
+            _ if !call.succeeded() => return,
+            Self::World => World::Communicator,
+            Self::Session => World::Session(call.handle_in(2, 0)),
+        };
+        // SAFETY: the group is live while it is lent.
+        let Some((rank, world_size)) = world.with_group(call.mpi, |group| unsafe { call.mpi.place_in(group) }) else {
+            return;
+        };
+        // SAFETY: MPI_Init has just succeeded.
+        if matches!(self, Self::Session) || unsafe { call.mpi.allows_concurrent_calls() } {
+            tables::lock_from_now_on();
+        }
+        let communicators = &mut tables::get().communicators;
+        communicators.worlds.push(world);
+        if matches!(self, Self::World) {
+            communicators.add_predefined(call.mpi, rank, world_size);
+        }
+        if rank == 0 || ORIGIN.settings.ranks.is_some() {
+            definitions::define(PropertyDefinition { name: "mpi".into(), value: call.mpi.version() });
+        }
+        messages::tell_writer(Message::Rank { rank: Rank(rank), world_size });
+        flush::wake_writer();
+    }
+}
+
+pub enum Finalise {
+    World,
+    /// (session)
+    Session,
+}
+
+impl Handler for Finalise {
+    type State = ();
+
+    fn before(&self, call: &mut Call) {
+        tables::get().communicators.worlds.retain(|world| match (self, world) {
+            (Self::Session, &World::Session(session)) => session != call.handle_in(0, 0),
+            (Self::World, World::Communicator) => false,
+            _ => true,
+        });
+    }
+
+    /// Once one rank is out, a launcher may kill the others at any moment.
+    fn at_edge(&self, _: Arguments) {
+        flush::write_ending(EndingKind::Finalized, 0);
+    }
+}
+
+/// (communicator, code)
+pub struct Abort;
+
+impl Handler for Abort {
+    type State = ();
+
+    fn at_edge(&self, arguments: Arguments) {
+        flush::write_ending(EndingKind::Aborted, arguments.int(1) as u32);
+    }
+}
+
+/// (level). The standard gives 0 and 1 their meaning, and other levels are other tools' business.
+pub struct Control;
+
+impl Handler for Control {
+    type State = ();
+
+    fn announce(&self, arguments: Arguments) {
+        if let level @ (0 | 1) = arguments.int(0) {
+            recording::set_paused(Pause::ByProgram, level == 0);
+        }
+    }
+}

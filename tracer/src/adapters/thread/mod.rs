@@ -1,0 +1,79 @@
+//! What the adapters keep for each thread, and the only way for them to reach it.
+#![allow(unsafe_code)]
+
+mod adoption;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::compiler_fence;
+
+use rankline_trace_format::ThreadKind;
+
+pub use self::adoption::{adopt_bystander, on_first_event, sample_from_afar};
+use super::sampling::Sampler;
+use super::{mpi, openmp, regions, unloading};
+use crate::core::current::BUSY;
+use crate::core::recorder::Recorder;
+use crate::core::signal_stack::SignalStack;
+use crate::core::{current, recording};
+
+pub struct Thread {
+    pub recorder: Recorder,
+    kind: ThreadKind,
+    /// How many unloaded libraries it has forgotten.
+    pub known_unloads: usize,
+    errno: *mut i32,
+    signal_stack: SignalStack,
+    sampler: Option<&'static Sampler>,
+    pub regions: regions::ThreadState,
+    pub mpi: mpi::ThreadState,
+    pub openmp: openmp::ThreadState,
+}
+
+// SAFETY: its pointers are renewed when another thread takes it over, or lead to what lives for ever.
+unsafe impl Send for Thread {}
+
+/// Runs `work` on this thread's state, unless the recording is over or the thread is inside the tracer already, as in
+/// a signal handler. It keeps `errno`, and a panic only ends the recording.
+#[inline(always)]
+pub fn with<T>(work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+    with_new(|| None, work)
+}
+
+/// [`with`], where a thread not seen before is the OpenMP worker that `worker_number` names.
+#[inline(always)]
+pub fn with_new<T>(worker_number: impl FnOnce() -> Option<u32>, work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+    if recording::is_over() {
+        return None;
+    }
+    let cell = current::cell();
+    let mut thread = cell.replace(BUSY).cast::<Thread>();
+    compiler_fence(SeqCst);
+    if thread.addr() <= BUSY.addr() {
+        if thread.cast() == BUSY {
+            return None;
+        }
+        thread = adoption::adopt(worker_number().map_or(adoption::Newcomer::Caller, adoption::Newcomer::Worker))?;
+    }
+    // SAFETY: the pointer was taken out of the cell, so nothing else has it; `errno` is this thread's.
+    let result = unsafe {
+        let (errno, saved) = ((*thread).errno, *(*thread).errno);
+        let result = catch_unwind(AssertUnwindSafe(
+            #[inline(always)]
+            || {
+                if (*thread).known_unloads != unloading::count() {
+                    (*thread).forget_unloaded_code();
+                }
+                work(&mut *thread)
+            },
+        ));
+        if *errno != saved {
+            std::hint::cold_path();
+            errno.write_volatile(saved);
+        }
+        result
+    };
+    compiler_fence(SeqCst);
+    cell.set(thread.cast());
+    result.ok()
+}

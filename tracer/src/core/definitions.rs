@@ -1,0 +1,47 @@
+//! Defines what events refer to. It numbers regions, and applies the include and exclude patterns to their names.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rankline_trace_format::{CounterId, Definition, Paradigm, RegionDefinition, RegionId, Role, SiteId};
+
+use super::messages::{Message, tell_writer};
+use super::origin::ORIGIN;
+
+pub fn define(definition: impl Into<Definition>) {
+    tell_writer(Message::Definition(Box::new(definition.into())));
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Region {
+    pub id: RegionId,
+    pub is_excluded: bool,
+}
+
+impl Region {
+    /// An excluded region has a number but no definition.
+    pub fn new(name: &str, paradigm: Paradigm, role: Role, site: Option<SiteId>) -> Self {
+        let settings = &ORIGIN.settings;
+        let is_own_code = matches!(paradigm, Paradigm::User | Paradigm::Compiler);
+        let is_excluded = settings.exclude.as_ref().is_some_and(|patterns| patterns.matches(name))
+            || is_own_code && settings.include.as_ref().is_some_and(|patterns| !patterns.matches(name));
+        Self { id: if is_excluded { next_id() } else { new_region(name, paradigm, role, site) }, is_excluded }
+    }
+}
+
+fn next_id() -> RegionId {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    RegionId(NEXT.fetch_add(1, Relaxed))
+}
+
+pub fn next_counter() -> CounterId {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    CounterId(NEXT.fetch_add(1, Relaxed))
+}
+
+/// Defines a region whatever the patterns say.
+pub fn new_region(name: &str, paradigm: Paradigm, role: Role, site: Option<SiteId>) -> RegionId {
+    let id = next_id();
+    define(RegionDefinition { id, name: name.into(), paradigm, role, site, ..Default::default() });
+    id
+}

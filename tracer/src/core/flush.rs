@@ -1,0 +1,117 @@
+//! Wakes the writer and waits for it. Everything here may be called from a signal handler.
+#![allow(unsafe_code)]
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::time::Duration;
+
+use rankline_trace_format::EndingKind;
+
+use super::{clock, recording, system};
+
+static DOORBELL: AtomicU32 = AtomicU32::new(0);
+static ENDING: AtomicU64 = AtomicU64::new(0);
+static REQUESTED: AtomicU32 = AtomicU32::new(0);
+static SERVED: AtomicU32 = AtomicU32::new(0);
+/// When somebody began to wait for the writer's present round, in monotonic nanoseconds, or 0.
+static AWAITED_SINCE: AtomicU64 = AtomicU64::new(0);
+const WRITER_GONE: u32 = u32::MAX;
+
+/// A stuck file system must not keep a job from ending, and launchers follow a signal with SIGKILL.
+const SIGNAL_PATIENCE: Duration = Duration::from_secs(5);
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+fn sleep_while(word: &AtomicU32, value: u32, limit: Duration) {
+    let limit = libc::timespec { tv_sec: limit.as_secs() as _, tv_nsec: limit.subsec_nanos().into() };
+    // SAFETY: both pointers outlive the call.
+    unsafe {
+        libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG, value, &limit)
+    };
+}
+
+fn wake_all(word: &AtomicU32) {
+    // SAFETY: the pointer outlives the call.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, i32::MAX) };
+}
+
+pub fn wake_writer() {
+    DOORBELL.fetch_add(1, SeqCst);
+    wake_all(&DOORBELL);
+}
+
+/// When to stop waiting for the writer. All waits for one that is stuck take [`PATIENCE`] together.
+pub fn deadline(patience: Duration) -> Duration {
+    let now = clock::monotonic();
+    let earlier = AWAITED_SINCE.compare_exchange(0, now.as_nanos() as u64, SeqCst, SeqCst).err();
+    (now + patience).min(earlier.map_or(now, Duration::from_nanos) + PATIENCE)
+}
+
+/// Has everything recorded so far written, followed by an ending. Recording goes on, in case the process does.
+pub fn write_ending(kind: EndingKind, code: u32) {
+    request(kind, code, false);
+}
+
+/// The same when the process is sure to end. The writer stops, so that other threads add nothing after the ending.
+pub fn write_last_ending(kind: EndingKind, code: u32) {
+    request(kind, code, true);
+}
+
+fn request(kind: EndingKind, code: u32, is_last: bool) {
+    if !recording::has_writer() {
+        return;
+    }
+    system::keeping_errno(|| {
+        let ending = u64::from(is_last) << 63 | (kind as u64) << 32 | u64::from(code);
+        let _ = ENDING.fetch_update(SeqCst, SeqCst, |earlier| (earlier >> 63 == 0).then_some(ending));
+        let deadline = deadline(if kind == EndingKind::Signalled { SIGNAL_PATIENCE } else { PATIENCE });
+        let ticket = REQUESTED.fetch_add(1, SeqCst) + 1;
+        wake_writer();
+        while let (served, Some(left)) = (SERVED.load(SeqCst), deadline.checked_sub(clock::monotonic()))
+            && served < ticket
+        {
+            sleep_while(&SERVED, served, left);
+        }
+    });
+}
+
+/// The writer's side of the doorbell: read it before looking for work, and sleep on it afterwards.
+#[derive(Default)]
+pub struct Doorbell(u32);
+
+impl Doorbell {
+    pub fn read() -> Self {
+        Self(DOORBELL.load(SeqCst))
+    }
+
+    pub fn sleep(self, limit: Duration) {
+        AWAITED_SINCE.store(0, SeqCst);
+        sleep_while(&DOORBELL, self.0, limit);
+    }
+}
+
+pub struct Request {
+    ticket: u32,
+    pub kind: EndingKind,
+    pub code: u32,
+    pub is_last: bool,
+}
+
+impl Request {
+    pub fn pending() -> Option<Self> {
+        let ticket = REQUESTED.load(SeqCst);
+        let ending = ENDING.load(SeqCst);
+        let kind = EndingKind::from_number(ending >> 32 & 0xff);
+        (ticket > SERVED.load(SeqCst)).then_some(Self { ticket, kind, code: ending as u32, is_last: ending >> 63 != 0 })
+    }
+
+    pub fn mark_served(self) {
+        SERVED.store(self.ticket, SeqCst);
+        wake_all(&SERVED);
+    }
+}
+
+/// Lets go of all who wait, now and later.
+pub fn mark_writer_gone() {
+    SERVED.store(WRITER_GONE, SeqCst);
+    wake_all(&SERVED);
+}

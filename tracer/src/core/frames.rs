@@ -1,0 +1,75 @@
+//! The regions that a thread has open, other than MPI calls. A `Leave` is recorded exactly if its `Enter` was.
+
+use rankline_trace_format::{Event, RegionId, Role, SiteId, Ticks};
+
+use super::definitions::Region;
+use super::recorder::Recorder;
+
+#[derive(Clone, Copy)]
+pub struct Frame {
+    pub region: RegionId,
+    pub is_recorded: bool,
+    pub entered: Ticks,
+    pub opener: Opener,
+}
+
+/// What the matching end will name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Opener {
+    /// A function or a named region, by its place in the thread's table.
+    OwnCode(u32),
+    OpenMp(Role),
+}
+
+impl Recorder {
+    #[inline(always)]
+    pub fn enter_construct(&mut self, region: Region, role: Role, site: Option<SiteId>, tick: Ticks) {
+        let is_recorded = self.is_recording() && !region.is_excluded;
+        self.frames.push(Frame { region: region.id, is_recorded, entered: tick, opener: Opener::OpenMp(role) });
+        if is_recorded {
+            self.record(tick, Event::Enter { region: region.id, site });
+        }
+    }
+
+    /// Leaves the innermost construct with this role, and whatever was left open inside it.
+    #[inline(always)]
+    pub fn leave_construct(&mut self, role: Role, tick: Ticks) {
+        if let Some(frame) = self.take_construct(role, tick).filter(|frame| frame.is_recorded) {
+            self.record(tick, Event::Leave { region: frame.region });
+        }
+    }
+
+    /// [`Self::leave_construct`] without the construct's own `Leave`.
+    #[inline(always)]
+    pub fn take_construct(&mut self, role: Role, tick: Ticks) -> Option<Frame> {
+        self.uncover_construct(role, tick)?;
+        self.frames.pop()
+    }
+
+    /// Makes the innermost construct with this role the top frame. The search stays within the current team.
+    #[inline(always)]
+    pub fn uncover_construct(&mut self, role: Role, tick: Ticks) -> Option<Frame> {
+        let ends_search = |frame: &Frame| [role, Role::Parallel].map(Opener::OpenMp).contains(&frame.opener);
+        let position = self.frames.iter().rposition(ends_search)?;
+        let frame = Some(self.frames[position]).filter(|frame| frame.opener == Opener::OpenMp(role))?;
+        if position + 1 < self.frames.len() {
+            self.leave_frames_above(position + 1, tick);
+        }
+        Some(frame)
+    }
+
+    /// Closes frames that the program did not close, until `depth` are left.
+    #[cold]
+    pub fn leave_frames_above(&mut self, depth: usize, tick: Ticks) {
+        self.excess_depth = 0;
+        while self.frames.len() > depth {
+            if let Some(Frame { region, is_recorded: true, opener, .. }) = self.frames.pop() {
+                // Cancellation and `break` skip the ends of OpenMP constructs, which is no fault of the program.
+                if let Opener::OwnCode(_) = opener {
+                    self.record(tick, Event::NestingRepaired { region });
+                }
+                self.record(tick, Event::Leave { region });
+            }
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! What every recording needs, whatever is recorded: the clock, each thread's ring, definitions and the way to the writer.
+
+pub mod allocator;
+pub mod clock;
+pub mod counters;
+pub mod current;
+pub mod definitions;
+pub mod flush;
+pub mod frames;
+pub mod images;
+pub mod messages;
+pub mod notices;
+pub mod origin;
+pub mod polls;
+pub mod recent;
+pub mod recorder;
+pub mod recording;
+pub mod ring;
+pub mod ring_memory;
+pub mod sample_queue;
+pub mod shared;
+pub mod signal_masks;
+pub mod signal_stack;
+pub mod sites;
+pub mod symbols;
+pub mod system;
+pub mod warnings;
+
+/// A panic ends the recording, so nothing looks at what a poisoned lock guards for long.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,82 @@
+//! Folds a run of failed polls into one visit, with a count of the others.
+
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::time::Duration;
+
+use rankline_trace_format::{Event, RegionId, Ticks};
+
+use super::clock;
+use super::recorder::Recorder;
+use super::shared::{POLL_FUNCTIONS, instruction};
+use super::sites::CallFrame;
+
+/// A longer gap between two polls ends their run.
+const LONGEST_GAP: Duration = Duration::from_micros(2);
+/// A gap of more than this part of that is computation, and must not count as time in MPI: the visit is shortened by it.
+const SPIN_FRACTION: u64 = 4;
+/// A visit that has been shortened by this many of the longest gaps ends, so that it stays near its polls.
+const MOST_GAPS_BEHIND: u64 = 50;
+
+#[derive(Default)]
+pub struct Run {
+    began: Option<Ticks>,
+    /// A bit for each poll function that was counted in this run.
+    counted: u16,
+    /// The ticks of computation between its polls.
+    computed: u64,
+}
+
+impl Recorder {
+    /// Notes that poll function number `function` found nothing.
+    #[inline]
+    pub fn poll_failed(&mut self, function: usize, region: RegionId, call: CallFrame, entered: Ticks, left: Ticks) {
+        let shared = &self.shared.polls.0;
+        let gap = entered.0.saturating_sub(shared.last_return.load(Relaxed) + self.polls.computed);
+        let longest_gap = clock::ticks_in(LONGEST_GAP);
+        if self.polls.began.is_some_and(|began| began.0 != shared.ended_run.load(Relaxed))
+            && gap <= longest_gap
+            && self.polls.computed <= MOST_GAPS_BEHIND * longest_gap
+        {
+            self.polls.computed += if gap > longest_gap / SPIN_FRACTION { gap } else { 0 };
+            shared.tallies[function].count(region);
+            self.polls.counted |= 1 << function;
+        } else {
+            let site = self.sites.of_call(call);
+            self.push(entered, instruction::BEGIN_POLLS, Event::Enter { region, site });
+            self.polls.began = Some(entered);
+            // The next record of any kind then takes the slow path, which ends the run first.
+            self.producer.revoke();
+        }
+        let left = if self.counters.is_on { self.share_counters(left) } else { left };
+        if self.polls.computed > 0 {
+            shared.last_entry.store(entered.0 - self.polls.computed, Relaxed);
+        }
+        shared.last_return.store(left.0 - self.polls.computed, Release);
+    }
+
+    /// Any poll may be the last of its run. Returns the time afterwards, as reading may take longer than a gap.
+    #[cold]
+    fn share_counters(&mut self, left: Ticks) -> Ticks {
+        let (shared, totals) = (&self.shared.polls.0, self.counters.read(left));
+        shared
+            .counters
+            .iter()
+            .zip(totals.into_iter().flatten())
+            .for_each(|(shared, total)| shared.store(total, Relaxed));
+        shared.has_counters.store(totals.is_some(), Relaxed);
+        clock::now()
+    }
+
+    pub fn end_polls(&mut self) {
+        let Some(began) = self.polls.began else { return };
+        let (counted, shared) = (std::mem::take(&mut self.polls).counted, &self.shared.polls.0);
+        let ended = Ticks(shared.last_return.load(Relaxed));
+        for function in (0..POLL_FUNCTIONS).filter(|function| counted >> function & 1 != 0) {
+            self.instruct(ended, instruction::COUNT_POLLS, [function as u64, shared.tallies[function].total()]);
+        }
+        if self.counters.is_on && shared.ended_run.load(Relaxed) != began.0 {
+            shared.counter_totals().inspect(|&totals| self.record_totals(ended, totals));
+        }
+        self.instruct(ended, instruction::END_POLLS, []);
+    }
+}

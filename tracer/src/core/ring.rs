@@ -1,0 +1,144 @@
+//! The buffer between one thread and the writer: a ring of entries, each a tick and a record, with no lock.
+//!
+//! Positions count words and never wrap. An entry that starts near the end runs on into spare words, so that it is
+//! always in one piece.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use rankline_trace_format::{MAX_RECORD_WORDS, Ticks, record_len};
+
+use super::ring_memory::{AtomicU64, CAPACITY, Words};
+
+const MAX_ENTRY_WORDS: usize = 1 + MAX_RECORD_WORDS;
+
+/// Keeps what different cores write on different cache lines.
+#[repr(align(128))]
+#[derive(Default)]
+pub struct Apart<T>(pub T);
+
+struct Ring {
+    published: Apart<AtomicU64>,
+    consumed: Apart<AtomicU64>,
+}
+
+pub fn new() -> std::io::Result<(Producer, Consumer)> {
+    let words = Words::new(CAPACITY + MAX_ENTRY_WORDS)?;
+    let ring = Arc::new(Ring { published: Apart::default(), consumed: Apart::default() });
+    Ok((Producer { words, ring: ring.clone(), position: 0, limit: 0 }, Consumer { words, ring, position: 0 }))
+}
+
+pub struct Producer {
+    words: Words,
+    ring: Arc<Ring>,
+    position: u64,
+    /// Any entry may start before here.
+    limit: u64,
+}
+
+impl Producer {
+    /// How many words have been written.
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    pub fn gauge(&self) -> Gauge {
+        Gauge(self.ring.clone())
+    }
+
+    /// Writes and publishes an entry whose head has `flags` added, unless the allowance is used up.
+    #[inline(always)]
+    #[must_use]
+    pub fn try_push(&mut self, tick: Ticks, flags: u64, record: &[u64]) -> bool {
+        if self.position >= self.limit {
+            return false;
+        }
+        assert!(record.len() <= MAX_RECORD_WORDS && record.len() == record_len(record[0] | flags));
+        let (words, ring, index) = (self.words, &*self.ring, self.position as usize % CAPACITY);
+        let end = self.position + 1 + record.len() as u64;
+        words.prepare_beyond(index);
+        // SAFETY: the spare words cover an entry at any index, and below the limit the consumer is done with them.
+        unsafe {
+            words.write(index, tick.0);
+            words.write(index + 1, record[0] | flags);
+            for (offset, &word) in record.iter().enumerate().skip(1) {
+                words.write(index + 1 + offset, word);
+            }
+        }
+        ring.published.0.store(end, Release);
+        self.position = end;
+        true
+    }
+
+    /// Allows entries up to `position`, as far as the consumer has made room. Says whether the next one fits.
+    pub fn allow_up_to(&mut self, position: u64) -> bool {
+        let room_ends = self.ring.consumed.0.load(Acquire) + (CAPACITY - MAX_ENTRY_WORDS) as u64;
+        self.limit = position.min(room_ends + 1);
+        self.position < self.limit
+    }
+
+    /// Makes the next push fail.
+    #[inline(always)]
+    pub fn revoke(&mut self) {
+        self.limit = 0;
+    }
+}
+
+/// Tells anyone how far the producer has got.
+pub struct Gauge(Arc<Ring>);
+
+impl Gauge {
+    pub fn published(&self) -> u64 {
+        self.0.published.0.load(Acquire)
+    }
+}
+
+pub struct Consumer {
+    words: Words,
+    ring: Arc<Ring>,
+    position: u64,
+}
+
+impl Consumer {
+    /// The position up to which entries can be consumed now.
+    pub fn published(&self) -> u64 {
+        self.ring.published.0.load(Acquire)
+    }
+
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// The tick of the next entry, if that starts before `end`.
+    pub fn next_tick(&self, end: u64) -> Option<Ticks> {
+        let index = self.position as usize % CAPACITY;
+        // SAFETY: the entry has been published.
+        (self.position < end.min(self.published())).then(|| Ticks(unsafe { self.words.read(index, 1)[0] }))
+    }
+
+    /// Offers the entries that start before `end` to `consume`, oldest first, and gives their room back.
+    ///
+    /// `consume` gets words that start with a whole entry, and returns how many it took: one whole entry or more.
+    #[inline(always)]
+    pub fn consume<E>(&mut self, end: u64, mut consume: impl FnMut(&[u64]) -> Result<usize, E>) -> Result<(), E> {
+        let end = end.min(self.published());
+        while self.position < end {
+            let index = self.position as usize % CAPACITY;
+            // SAFETY: the producer wrote whole entries before it published them, and waits for `consumed`.
+            let words = unsafe {
+                let first_len = 1 + record_len(self.words.read(index + 1, 1)[0]);
+                self.words.read(index, ((end - self.position) as usize).min(CAPACITY - index).max(first_len))
+            };
+            self.position += consume(words)? as u64;
+        }
+        self.ring.consumed.0.store(self.position, Release);
+        Ok(())
+    }
+}
+
+/// The tick and the record that `words` start with.
+#[inline(always)]
+pub fn first_entry(words: &[u64]) -> (Ticks, &[u64]) {
+    (Ticks(words[0]), &words[1..=record_len(words[1])])
+}

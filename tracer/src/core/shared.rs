@@ -1,0 +1,130 @@
+//! What a thread shares with the writer besides its ring.
+//!
+//! A thread cannot always record that something has ended: it may stop polling and compute for an hour, or sleep in
+//! the OpenMP runtime after its team has gone. It says what is pending, and the writer finishes it if need be.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64, AtomicUsize};
+
+use rankline_setup::counters::MOST_COUNTERS;
+use rankline_trace_format::{RegionId, ThreadId, Ticks};
+
+use super::ring::Apart;
+
+/// The number of MPI functions that poll.
+pub const POLL_FUNCTIONS: usize = 12;
+
+#[derive(Default)]
+pub struct Shared {
+    pub polls: Apart<Polls>,
+    /// The kernel's number for the thread that has the row, or 0.
+    pub thread_id: AtomicI32,
+}
+
+#[derive(Default)]
+pub struct Polls {
+    /// When the last poll began. Its `Enter`, if it gets one, is published only as it returns.
+    pub last_entry: AtomicU64,
+    /// When the last failed poll returned, less the computation between the polls of its run.
+    pub last_return: AtomicU64,
+    /// The start of the run that the writer has ended.
+    pub ended_run: AtomicU64,
+    pub tallies: [Tally; POLL_FUNCTIONS],
+    /// The totals of `--counters` as the last failed poll returned, if `has_counters`.
+    pub counters: [AtomicU64; MOST_COUNTERS],
+    pub has_counters: AtomicBool,
+}
+
+impl Polls {
+    pub fn counter_totals(&self) -> Option<[u64; MOST_COUNTERS]> {
+        self.has_counters.load(Relaxed).then(|| self.counters.each_ref().map(|total| total.load(Relaxed)))
+    }
+}
+
+/// A running total of calls that have no event. One thread counts and the writer reports the growth.
+#[derive(Default)]
+pub struct Tally {
+    region: AtomicU32,
+    total: AtomicU64,
+}
+
+impl Tally {
+    #[inline(always)]
+    pub fn count(&self, region: RegionId) {
+        self.region.store(region.0, Relaxed);
+        self.total.store(self.total.load(Relaxed) + 1, Release);
+    }
+
+    pub fn total(&self) -> u64 {
+        self.total.load(Acquire)
+    }
+
+    pub fn region(&self) -> RegionId {
+        RegionId(self.region.load(Relaxed))
+    }
+}
+
+/// What the writer needs to know of an OpenMP team to end it for the workers.
+pub struct SharedTeam {
+    pub master: ThreadId,
+    pub level: u32,
+    pub ends: TeamEnds,
+}
+
+/// When a master's latest teams at one level ended. Its workers sleep through that, so the writer looks it up for them.
+pub struct TeamEnds {
+    count: Apart<AtomicUsize>,
+    ticks: Box<[AtomicU64]>,
+}
+
+impl TeamEnds {
+    /// Three times the teams that fit the master's ring, which keeps the writer from falling further behind.
+    const KEPT: usize = 1 << 14;
+
+    #[allow(unsafe_code)]
+    pub fn new() -> Self {
+        // SAFETY: zero is a valid tick. Pages that stay zero cost no memory.
+        Self { count: Apart::default(), ticks: unsafe { Box::new_zeroed_slice(Self::KEPT).assume_init() } }
+    }
+
+    #[inline(always)]
+    pub fn add(&self, tick: Ticks) {
+        let count = self.count.0.load(Relaxed);
+        self.ticks[count % Self::KEPT].store(tick.0, Release);
+        self.count.0.store(count + 1, Release);
+    }
+
+    /// The first end at `tick` or later. `place` is where the last search ended, and nearly always just before it.
+    pub fn first_from(&self, tick: Ticks, place: &mut usize) -> Option<Ticks> {
+        let at = |number: usize| Ticks(self.ticks[number % Self::KEPT].load(Acquire));
+        if at(*place) < tick && tick <= at(*place + 1) {
+            *place += 1;
+            return Some(at(*place));
+        }
+        let count = self.count.0.load(Acquire);
+        let (mut low, mut high) = (count.saturating_sub(Self::KEPT / 8 * 7), count);
+        while low < high {
+            let middle = low.midpoint(high);
+            (low, high) = if at(middle) < tick { (middle + 1, high) } else { (low, middle) };
+        }
+        *place = low;
+        (low < count).then(|| at(low))
+    }
+}
+
+/// Entries that the writer acts on rather than copies. They are marked above the length in a record's head.
+pub mod instruction {
+    pub const SHIFT: u32 = 16;
+    /// An event that is only counted, so that later messages still pair.
+    pub const SKIP: u64 = 1;
+    /// The `Enter` of a run of failed polls.
+    pub const BEGIN_POLLS: u64 = 2;
+    /// A poll function's number and total.
+    pub const COUNT_POLLS: u64 = 3;
+    pub const END_POLLS: u64 = 4;
+    /// A worker is in its team's closing barrier. The words are the barrier's region and the parallel region (each
+    /// plus one, or 0), the address of the [`super::SharedTeam`], and whether to record a `TeamEnd`.
+    pub const AWAIT_RELEASE: u64 = 5;
+    /// That team has ended, at this tick or before.
+    pub const RELEASE: u64 = 6;
+}
