@@ -3,32 +3,24 @@
 
 use rankline_trace_format::CollectiveOp::{self, *};
 
+use super::call::Call;
 use super::communicators::Communicator;
+use super::handler::{Form, Handler};
+use super::parameters::Parameter;
 use super::requests::Operation;
-use super::{Call, Form, Handler, tables};
+use super::tables;
 
 pub struct Collective(pub CollectiveOp, pub Form);
 
 impl Collective {
-    /// The communicator is the blocking form's last argument, and a root comes just before it.
-    fn comm_position(&self) -> usize {
-        match self.0 {
-            Bcast => 4,
-            Allreduce | Scan | Exscan | ReduceScatter | ReduceScatterBlock => 5,
-            Reduce | Allgather | Alltoall | NeighborAllgather | NeighborAlltoall => 6,
-            Gather | Scatter | Allgatherv | NeighborAllgatherv => 7,
-            Gatherv | Scatterv | Alltoallv | Alltoallw | NeighborAlltoallv | NeighborAlltoallw => 8,
-            Barrier | Other | CreateCommunicator | FreeCommunicator => 0,
-        }
-    }
-
     fn operation(&self, call: &Call) -> Option<Operation> {
-        let (op, position, tables) = (self.0, self.comm_position(), tables::get());
-        let communicator = tables.communicators.get(call.mpi, call.handle(position))?;
+        let op = self.0;
+        let tables = tables::get();
+        let communicator = tables.communicators.get(call.mpi, call.handle(Parameter::Comm))?;
         let sizes = Sizes { call, communicator };
         let (root, (sent, received)) = match op {
             Bcast | Scatter | Scatterv | Gather | Gatherv | Reduce => {
-                let (root, abi, is_inter) = (call.int(position - 1), &call.mpi.abi, !communicator.remote.is_empty());
+                let (root, abi, is_inter) = (call.int(Parameter::Root), &call.mpi.abi, !communicator.remote.is_empty());
                 match root {
                     _ if is_inter && root == abi.proc_null => (None, (0, 0)),
                     _ if is_inter && root == abi.root => (communicator.local.get(communicator.rank), sizes.of_root(op)),
@@ -37,7 +29,7 @@ impl Collective {
                 }
             }
             NeighborAllgather | NeighborAllgatherv | NeighborAlltoall | NeighborAlltoallv | NeighborAlltoallw => {
-                (None, sizes.of_neighbour(op, communicator.neighbours(call.mpi, call.handle(position))))
+                (None, sizes.of_neighbour(op, communicator.neighbours(call.mpi, call.handle(Parameter::Comm))))
             }
             _ => (None, sizes.of_equal(op)),
         };
@@ -53,41 +45,44 @@ impl Handler for Collective {
     }
 
     fn after(&self, call: &mut Call, operation: Operation) {
-        // The persistent form has an info before its request.
-        operation.after(call, self.1, self.comm_position() + if self.1 == Form::Persistent { 2 } else { 1 });
+        operation.after(call, self.1);
     }
 }
 
-/// Where the size of each peer's block is found. Numbers are the positions of arguments.
+/// The parameters that give the size of each peer's block.
 #[derive(Clone, Copy)]
-enum Blocks {
-    /// A count, with the datatype after it.
-    Equal(usize),
-    Counts {
-        counts: usize,
-        datatype: usize,
-    },
-    CountsAndTypes {
-        counts: usize,
-        datatypes: usize,
-    },
+struct Blocks {
+    count: Parameter,
+    datatype: Parameter,
+    shape: Shape,
+}
+
+#[derive(Clone, Copy)]
+enum Shape {
+    Equal,
+    /// The count is an array.
+    Counts,
+    /// Both are arrays.
+    CountsAndTypes,
 }
 
 /// What a rank sends and what it receives.
 fn blocks(op: CollectiveOp) -> (Blocks, Blocks) {
-    use Blocks::*;
-    match op {
-        Bcast => (Equal(1), Equal(1)),
-        Reduce | Allreduce | Scan | Exscan | ReduceScatterBlock => (Equal(2), Equal(2)),
-        ReduceScatter => (Counts { counts: 2, datatype: 3 }, Counts { counts: 2, datatype: 3 }),
-        Gatherv | Allgatherv | NeighborAllgatherv => (Equal(1), Counts { counts: 4, datatype: 6 }),
-        Scatterv => (Counts { counts: 1, datatype: 3 }, Equal(5)),
-        Alltoallv | NeighborAlltoallv => (Counts { counts: 1, datatype: 3 }, Counts { counts: 5, datatype: 7 }),
-        Alltoallw | NeighborAlltoallw => {
-            (CountsAndTypes { counts: 1, datatypes: 3 }, CountsAndTypes { counts: 5, datatypes: 7 })
-        }
-        _ => (Equal(1), Equal(4)),
-    }
+    use Shape::*;
+    let both = |shape| Blocks { count: Parameter::Count, datatype: Parameter::Datatype, shape };
+    let (sent, received) = match op {
+        Bcast | Reduce | Allreduce | Scan | Exscan | ReduceScatterBlock => return (both(Equal), both(Equal)),
+        ReduceScatter => return (both(Counts), both(Counts)),
+        Gatherv | Allgatherv | NeighborAllgatherv => (Equal, Counts),
+        Scatterv => (Counts, Equal),
+        Alltoallv | NeighborAlltoallv => (Counts, Counts),
+        Alltoallw | NeighborAlltoallw => (CountsAndTypes, CountsAndTypes),
+        _ => (Equal, Equal),
+    };
+    (
+        Blocks { count: Parameter::SendCount, datatype: Parameter::SendType, shape: sent },
+        Blocks { count: Parameter::RecvCount, datatype: Parameter::RecvType, shape: received },
+    )
 }
 
 /// Works out the bytes sent and received.
@@ -99,17 +94,15 @@ struct Sizes<'a> {
 impl Sizes<'_> {
     /// The size of the blocks for `peers` together.
     fn sum(&self, blocks: Blocks, peers: impl Iterator<Item = usize>) -> u64 {
-        let call = self.call;
-        match blocks {
-            Blocks::Equal(count) => {
-                call.size_of(call.count(count).saturating_mul(peers.count() as u64), call.handle(count + 1))
-            }
-            Blocks::Counts { counts, datatype } => call.size_of(
-                peers.map(|peer| call.count_in(counts, peer)).fold(0, u64::saturating_add),
+        let (call, Blocks { count, datatype, shape }) = (self.call, blocks);
+        match shape {
+            Shape::Equal => call.size_of(call.count(count).saturating_mul(peers.count() as u64), call.handle(datatype)),
+            Shape::Counts => call.size_of(
+                peers.map(|peer| call.count_in(count, peer)).fold(0, u64::saturating_add),
                 call.handle(datatype),
             ),
-            Blocks::CountsAndTypes { counts, datatypes } => peers
-                .map(|peer| call.size_of(call.count_in(counts, peer), call.handle_in(datatypes, peer)))
+            Shape::CountsAndTypes => peers
+                .map(|peer| call.size_of(call.count_in(count, peer), call.handle_in(datatype, peer)))
                 .fold(0, u64::saturating_add),
         }
     }
@@ -126,7 +119,7 @@ impl Sizes<'_> {
         self.sum(blocks, 0..self.peers() as usize)
     }
 
-    fn is_in_place(&self, buffer: usize) -> bool {
+    fn is_in_place(&self, buffer: Parameter) -> bool {
         self.communicator.remote.is_empty() && self.call.arguments.word(buffer) == self.call.mpi.abi.in_place
     }
 
@@ -134,9 +127,8 @@ impl Sizes<'_> {
         let (sent, received) = blocks(op);
         let (many, is_in_place) = match op {
             Bcast => (sent, false),
-            Scatter => (sent, self.is_in_place(3)),
-            Scatterv => (sent, self.is_in_place(4)),
-            _ => (received, self.is_in_place(0)),
+            Scatter | Scatterv => (sent, self.is_in_place(Parameter::RecvBuf)),
+            _ => (received, self.is_in_place(Parameter::SendBuf)),
         };
         let own = if self.communicator.remote.is_empty() { self.own(many) } else { 0 };
         let (all, own) = if is_in_place { (self.all(many) - own, 0) } else { (self.all(many), own) };
@@ -160,7 +152,7 @@ impl Sizes<'_> {
             return (0, 0);
         }
         let ((sent, received), rank) = (blocks(op), u64::from(self.communicator.rank));
-        let is_in_place = self.is_in_place(0);
+        let is_in_place = self.is_in_place(Parameter::SendBuf);
         let own_times = |peers: u64| self.own(received).saturating_mul(peers);
         let totals = match op {
             Scan => (own_times(self.peers() - rank), own_times(rank + 1)),

@@ -12,8 +12,11 @@ use rankline_setup::shared_hash;
 use rankline_trace_format::*;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::call::Call;
+use super::handler::{Form, Handler};
+use super::parameters::Parameter;
 use super::requests::Operation;
-use super::{Call, Form, Handler, tables};
+use super::tables;
 use crate::core::notices::SingleNotice;
 use crate::core::origin::ORIGIN;
 use crate::core::{definitions, lock};
@@ -188,42 +191,41 @@ fn management(op: CollectiveOp, communicator: &Communicator) -> Operation {
     Operation::Collective { op, comm: communicator.id, root: None, sent: 0, received: 0 }
 }
 
-/// How a call makes a communicator. Numbers are the positions of arguments.
+/// How a call makes a communicator.
 #[derive(Clone, Copy)]
 pub enum Origin {
-    /// Collective over the first argument, and with its members.
+    /// Collective over its communicator, and with its members.
     Copy(Form),
-    /// Collective over the first argument.
+    /// Collective over its communicator.
     Parent,
     /// Collective over the group only, so concurrent calls differ by their tag.
-    ParentAndTag(usize),
+    ParentAndTag,
     /// Each side is collective over a communicator of its own.
-    TwoSides(usize),
+    TwoSides,
     /// Collective over groups, and concurrent calls differ by a string.
-    Label(usize),
+    Label,
     Socket,
 }
 
-/// With the position of the new communicator, which a request follows.
-pub struct Create(pub Origin, pub usize);
+pub struct Create(pub Origin);
 
 impl Handler for Create {
     type State = (Option<Arc<Communicator>>, Operation);
 
     fn before(&self, call: &mut Call) -> Self::State {
-        let given = |position| tables::get().communicators.get(call.mpi, call.handle(position)).cloned();
+        let given = || tables::get().communicators.get(call.mpi, call.handle(Parameter::Comm)).cloned();
         let (parent, collective_over) = match self.0 {
-            Origin::Copy(_) | Origin::Parent => (given(0), given(0)),
-            Origin::ParentAndTag(_) => (given(0), None),
-            Origin::TwoSides(position) => (None, given(position)),
-            Origin::Label(_) | Origin::Socket => (None, None),
+            Origin::Copy(_) | Origin::Parent => (given(), given()),
+            Origin::ParentAndTag => (given(), None),
+            Origin::TwoSides => (None, given()),
+            Origin::Label | Origin::Socket => (None, None),
         };
         let operation = collective_over.map(|over| management(CollectiveOp::CreateCommunicator, &over));
         (parent, operation.unwrap_or_default().before(call, self.form()))
     }
 
     fn after(&self, call: &mut Call, (parent, operation): Self::State) {
-        let handle = call.handle_in(self.1, 0);
+        let handle = call.handle_in(Parameter::NewComm, 0);
         if call.succeeded() && handle != call.mpi.abi.comm_null {
             let world = tables::get().communicators.worlds.first().copied();
             let members = match (self.0, &parent) {
@@ -234,8 +236,8 @@ impl Handler for Create {
                 _ => world.and_then(|world| ask_members(call.mpi, world, handle)),
             };
             let label = match self.0 {
-                Origin::ParentAndTag(position) => 1 << 32 | call.int(position) as u64,
-                Origin::Label(position) => shared_hash(call.arguments.text(position)),
+                Origin::ParentAndTag => 1 << 32 | call.int(Parameter::Tag) as u64,
+                Origin::Label => shared_hash(call.arguments.text(Parameter::StringTag)),
                 _ => 0,
             };
             let communicators = &mut tables::get().communicators;
@@ -244,7 +246,7 @@ impl Handler for Create {
                 None => communicators.others.remove(&handle),
             };
         }
-        operation.after(call, self.form(), self.1 + 1);
+        operation.after(call, self.form());
     }
 }
 
@@ -254,36 +256,35 @@ impl Create {
     }
 }
 
-/// (communicator). It is forgotten first, as another thread may be given the handle at once.
+/// The communicator is forgotten first, as another thread may be given the handle at once.
 pub struct Destroy;
 
 impl Handler for Destroy {
     type State = Operation;
 
     fn before(&self, call: &mut Call) -> Operation {
-        let handle = Some(call.handle_in(0, 0)).filter(|&handle| handle != call.mpi.abi.comm_self);
+        let handle = Some(call.handle_in(Parameter::Comm, 0)).filter(|&handle| handle != call.mpi.abi.comm_self);
         let communicator = handle.and_then(|handle| tables::get().communicators.others.remove(&handle));
         let operation = communicator.map(|communicator| management(CollectiveOp::FreeCommunicator, &communicator));
         operation.unwrap_or_default().before(call, Form::Blocking)
     }
 
     fn after(&self, call: &mut Call, operation: Operation) {
-        operation.after(call, Form::Blocking, 0);
+        operation.after(call, Form::Blocking);
     }
 }
 
-/// (communicator, name)
 pub struct SetName;
 
 impl Handler for SetName {
     type State = ();
 
     fn after(&self, call: &mut Call, (): ()) {
-        if let Some(communicator) = tables::get().communicators.others.get(&call.handle(0))
+        if let Some(communicator) = tables::get().communicators.others.get(&call.handle(Parameter::Comm))
             && call.succeeded()
             && communicator.id != CommId::SELF
         {
-            communicator.define(call.arguments.text(1));
+            communicator.define(call.arguments.text(Parameter::Name));
         }
     }
 }

@@ -2,20 +2,18 @@
 
 use rankline_mpi_abi::Handle;
 
+use super::call::Call;
+use super::handler::Handler;
+use super::parameters::Parameter;
 use super::request_table::Place;
 use super::tables::{self, Tables};
-use super::{Call, Handler};
 
-/// Which of its requests a call completes. A test has a flag before the statuses, except that `Some` needs none.
+/// Which of its requests a call completes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Which {
-    /// (request, status)
     One,
-    /// (count, requests, index, status)
     Any,
-    /// (count, requests, statuses)
     All,
-    /// (count, requests, how many, indices, statuses)
     Some,
 }
 
@@ -25,13 +23,12 @@ pub struct Complete {
     poll: Option<usize>,
     /// The `MPI_Request_get_status` family leaves requests as they are, for the program to wait for or free.
     only_looks: bool,
-    statuses: usize,
 }
 
-/// Copies the handles at `position`, which the library is about to change.
+/// Copies the handles of the requests, which the library is about to change.
 #[inline(always)]
-fn save_handles(call: &mut Call, position: usize, count: usize) {
-    let (abi, array, handles) = (&call.mpi.abi, call.arguments.word(position), &mut call.thread.mpi.handles);
+fn save_handles(call: &mut Call, count: usize) {
+    let (abi, array, handles) = (&call.mpi.abi, call.arguments.word(Parameter::Request), &mut call.thread.mpi.handles);
     handles.resize(if array == 0 { 0 } else { count }, Handle(0));
     for (index, handle) in handles.iter_mut().enumerate() {
         // SAFETY: the library is about to read as many.
@@ -39,51 +36,34 @@ fn save_handles(call: &mut Call, position: usize, count: usize) {
     }
 }
 
-/// The request whose handle was saved from element `index` of the array at `position`.
+/// The request whose handle was saved from element `index` of the array.
 #[inline(always)]
-fn find_saved(call: &Call, tables: &Tables, position: usize, index: usize) -> Option<Place> {
-    let address = call.arguments.word(position) + index * call.mpi.abi.handle_size;
+fn find_saved(call: &Call, tables: &Tables, index: usize) -> Option<Place> {
+    let address = call.arguments.word(Parameter::Request) + index * call.mpi.abi.handle_size;
     tables.requests.find(*call.thread.mpi.handles.get(index)?, address)
 }
 
 impl Complete {
-    const fn new(which: Which, poll: Option<usize>, only_looks: bool) -> Self {
-        let flags = poll.is_some() as usize;
-        let statuses = match which {
-            Which::One => 1 + flags,
-            Which::Any => 3 + flags,
-            Which::All => 2 + flags,
-            Which::Some => 4,
-        };
-        Self { which, poll, only_looks, statuses }
-    }
-
     pub const fn wait(which: Which) -> Self {
-        Self::new(which, None, false)
+        Self { which, poll: None, only_looks: false }
     }
 
     pub const fn test(which: Which, poll: usize) -> Self {
-        Self::new(which, Some(poll), false)
+        Self { which, poll: Some(poll), only_looks: false }
     }
 
     pub const fn look(which: Which, poll: usize) -> Self {
-        Self::new(which, Some(poll), true)
-    }
-
-    #[inline(always)]
-    fn requests(&self) -> usize {
-        usize::from(self.which != Which::One)
+        Self { which, poll: Some(poll), only_looks: true }
     }
 
     /// How many statuses the call has filled in.
     #[inline(always)]
     fn completed(&self, call: &Call) -> usize {
-        let output = |position| call.arguments.element::<i32>(position, 0);
         match self.which {
-            Which::Some => output(2).max(0) as usize,
-            _ if self.poll.is_some() && call.succeeded() && output(self.statuses - 1) == 0 => 0,
+            Which::Some => call.arguments.output(Parameter::OutCount).max(0) as usize,
+            _ if self.poll.is_some() && call.succeeded() && call.arguments.output(Parameter::Flag) == 0 => 0,
             Which::One => 1,
-            Which::Any => usize::from(output(2) >= 0),
+            Which::Any => usize::from(call.arguments.output(Parameter::Index) >= 0),
             Which::All => call.thread.mpi.handles.len(),
         }
     }
@@ -93,11 +73,11 @@ impl Complete {
     fn fate_after_error(&self, call: &Call, number: usize, index: usize) -> Option<bool> {
         let (mpi, abi) = (call.mpi, &call.mpi.abi);
         let in_status = mpi.error_class(call.code) == abi.err_in_status;
-        let code = if in_status { call.status(self.statuses, number).error } else { call.code };
+        let code = if in_status { call.status(number).error } else { call.code };
         if code == 0 || mpi.error_class(code) == abi.err_truncate {
             return Some(true);
         }
-        (!self.only_looks && call.handle_in(self.requests(), index) == abi.request_null).then_some(false)
+        (!self.only_looks && call.handle_in(Parameter::Request, index) == abi.request_null).then_some(false)
     }
 }
 
@@ -106,14 +86,14 @@ impl Handler for Complete {
 
     #[inline(always)]
     fn before(&self, call: &mut Call) {
-        let count = if self.which == Which::One { 1 } else { call.int(0).max(0) as usize };
+        let count = if self.which == Which::One { 1 } else { call.int(Parameter::Count).max(0) as usize };
         if self.only_looks && self.which == Which::One {
             call.thread.mpi.handles.clear();
-            call.thread.mpi.handles.push(call.handle(0));
+            call.thread.mpi.handles.push(call.handle(Parameter::Request));
         } else {
-            save_handles(call, self.requests(), count);
+            save_handles(call, count);
         }
-        call.require_statuses(self.statuses, if self.which == Which::Any { 1 } else { count });
+        call.require_statuses(if self.which == Which::Any { 1 } else { count });
     }
 
     /// Testing null requests succeeds, and is just as uneventful.
@@ -129,13 +109,13 @@ impl Handler for Complete {
         for number in 0..self.completed(call).min(call.thread.mpi.handles.len()) {
             let index = match self.which {
                 Which::One | Which::All => number,
-                Which::Any => call.arguments.element::<i32>(2, 0) as usize,
-                Which::Some => call.arguments.element::<i32>(3, number) as usize,
+                Which::Any => call.arguments.output(Parameter::Index) as usize,
+                Which::Some => call.arguments.element::<i32>(Parameter::Index, number) as usize,
             };
-            let Some(place) = find_saved(call, tables, self.requests(), index) else { continue };
+            let Some(place) = find_saved(call, tables, index) else { continue };
             let request = tables.requests.at(place);
             match if call.succeeded() { Some(true) } else { self.fate_after_error(call, number, index) } {
-                Some(true) => request.finish(call, &mut tables.ids, |call| call.status(self.statuses, number)),
+                Some(true) => request.finish(call, &mut tables.ids, |call| call.status(number)),
                 Some(false) => request.abandon(call, &mut tables.ids),
                 None => continue,
             }
@@ -150,7 +130,6 @@ impl Handler for Complete {
     }
 }
 
-/// ([count,] requests)
 pub struct Start {
     pub all: bool,
 }
@@ -159,27 +138,28 @@ impl Handler for Start {
     type State = ();
 
     fn before(&self, call: &mut Call) {
-        save_handles(call, self.all.into(), if self.all { call.int(0).max(0) as usize } else { 1 });
+        save_handles(call, if self.all { call.int(Parameter::Count).max(0) as usize } else { 1 });
     }
 
     fn after(&self, call: &mut Call, (): ()) {
-        let (position, tables) = (usize::from(self.all), &mut *tables::get());
+        let tables = &mut *tables::get();
         for index in 0..if call.succeeded() { call.thread.mpi.handles.len() } else { 0 } {
-            let Some(place) = find_saved(call, tables, position, index) else { continue };
+            let Some(place) = find_saved(call, tables, index) else { continue };
             tables.requests.at(place).start(call, &mut tables.ids);
             // Open MPI swaps the handle of a buffered send whose last message is still under way.
-            let handle = call.handle_in(position, index);
+            let handle = call.handle_in(Parameter::Request, index);
             if handle != call.thread.mpi.handles[index]
                 && let Some(request) = tables.requests.take(place)
             {
-                *tables.requests.add(handle, call.arguments.word(position) + index * call.mpi.abi.handle_size) =
+                *tables
+                    .requests
+                    .add(handle, call.arguments.word(Parameter::Request) + index * call.mpi.abi.handle_size) =
                     Some(request);
             }
         }
     }
 }
 
-/// (request)
 pub struct Cancel;
 
 impl Handler for Cancel {
@@ -188,13 +168,14 @@ impl Handler for Cancel {
     /// Before the call, as another thread may be waiting for the request.
     fn before(&self, call: &mut Call) {
         let requests = &mut tables::get().requests;
-        if let Some(place) = requests.find(call.handle_in(0, 0), call.arguments.word(0)) {
+        if let Some(place) =
+            requests.find(call.handle_in(Parameter::Request, 0), call.arguments.word(Parameter::Request))
+        {
             requests.at(place).may_be_cancelled = true;
         }
     }
 }
 
-/// (request)
 pub struct Free;
 
 impl Handler for Free {
@@ -202,9 +183,21 @@ impl Handler for Free {
 
     fn before(&self, call: &mut Call) {
         let tables = &mut *tables::get();
-        let place = tables.requests.find(call.handle_in(0, 0), call.arguments.word(0));
+        let place =
+            tables.requests.find(call.handle_in(Parameter::Request, 0), call.arguments.word(Parameter::Request));
         if let Some(mut request) = place.and_then(|place| tables.requests.take(place)) {
             request.abandon(call, &mut tables.ids);
         }
+    }
+}
+
+/// `MPI_Parrived`, a poll that completes nothing. It has its number among the polls.
+pub struct Arrived(pub usize);
+
+impl Handler for Arrived {
+    type State = ();
+
+    fn failed_poll(&self, call: &Call) -> Option<usize> {
+        (call.arguments.output(Parameter::Flag) == 0).then_some(self.0)
     }
 }

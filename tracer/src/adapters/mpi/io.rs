@@ -6,8 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use rankline_mpi_abi::Handle;
 use rankline_trace_format::{CommId, FileDefinition, FileId, IoOp};
 
+use super::call::Call;
+use super::handler::{Form, Handler};
+use super::parameters::Parameter;
 use super::requests::{Operation, Request};
-use super::{Call, Form, Handler, tables};
+use super::tables;
 use crate::core::definitions;
 
 pub struct OpenFile {
@@ -20,7 +23,6 @@ fn file_operation(op: IoOp, file: FileId) -> Operation {
     Operation::Io { op, file, bytes: 0, collective: true }
 }
 
-/// (communicator, path, mode, info, file)
 pub struct Open;
 
 impl Handler for Open {
@@ -31,22 +33,24 @@ impl Handler for Open {
         let id = FileId(NEXT.fetch_add(1, Relaxed));
         let comm = tables::get()
             .communicators
-            .get(call.mpi, call.handle(0))
+            .get(call.mpi, call.handle(Parameter::Comm))
             .map_or(CommId::SELF, |communicator| communicator.id);
-        definitions::define(FileDefinition { id, path: call.arguments.text(1), comm });
+        definitions::define(FileDefinition { id, path: call.arguments.text(Parameter::Name), comm });
         file_operation(IoOp::Open, id).begin(call, None);
         id
     }
 
     fn after(&self, call: &mut Call, id: FileId) {
-        file_operation(IoOp::Open, id).after(call, Form::Blocking, 0);
+        file_operation(IoOp::Open, id).after(call, Form::Blocking);
         if call.succeeded() {
-            tables::get().files.insert(Handle(call.arguments.element(4, 0)), OpenFile { id, split: None });
+            tables::get()
+                .files
+                .insert(Handle(call.arguments.element(Parameter::File, 0)), OpenFile { id, split: None });
         }
     }
 }
 
-/// (file), for closing and syncing
+/// Closing and syncing.
 pub struct WholeFile(pub IoOp);
 
 impl Handler for WholeFile {
@@ -54,14 +58,16 @@ impl Handler for WholeFile {
 
     fn before(&self, call: &mut Call) -> Operation {
         let id = match self.0 {
-            IoOp::Close => tables::get().files.remove(&Handle(call.arguments.element(0, 0))).map(|file| file.id),
-            _ => tables::get().files.get(&Handle(call.arguments.word(0))).map(|file| file.id),
+            IoOp::Close => {
+                tables::get().files.remove(&Handle(call.arguments.element(Parameter::File, 0))).map(|file| file.id)
+            }
+            _ => tables::get().files.get(&Handle(call.arguments.word(Parameter::File))).map(|file| file.id),
         };
         id.map(|id| file_operation(self.0, id)).unwrap_or_default().before(call, Form::Blocking)
     }
 
     fn after(&self, call: &mut Call, operation: Operation) {
-        operation.after(call, Form::Blocking, 0);
+        operation.after(call, Form::Blocking);
     }
 }
 
@@ -73,50 +79,56 @@ pub enum Participation {
     Begun,
 }
 
-/// (file, [offset,] buffer, count, datatype, status or request), with the position of the count
-pub struct Access(pub IoOp, pub usize, pub Participation, pub Form);
+pub struct Access(pub IoOp, pub Participation, pub Form);
 
 impl Handler for Access {
     type State = Operation;
 
     fn before(&self, call: &mut Call) -> Operation {
-        let &Self(op, count, participation, form) = self;
+        let &Self(op, participation, form) = self;
         if form == Form::Blocking {
-            call.require_statuses(count + 2, 1);
+            call.require_statuses(1);
         }
-        let file = tables::get().files.get(&Handle(call.arguments.word(0))).map(|file| file.id);
+        let file = tables::get().files.get(&Handle(call.arguments.word(Parameter::File))).map(|file| file.id);
         let collective = participation != Participation::Alone;
-        let operation = file.map(|file| Operation::Io { op, file, bytes: call.bytes(count), collective });
+        let operation = file.map(|file| Operation::Io {
+            op,
+            file,
+            bytes: call.bytes(Parameter::Count, Parameter::Datatype),
+            collective,
+        });
         operation.unwrap_or_default().before(call, form)
     }
 
     fn after(&self, call: &mut Call, operation: Operation) {
-        if self.2 != Participation::Begun {
-            return operation.after(call, self.3, self.1 + 2);
+        let &Self(_, participation, form) = self;
+        if participation != Participation::Begun {
+            return operation.after(call, form);
         }
         let tables = &mut *tables::get();
-        if let Some(file) = tables.files.get_mut(&Handle(call.arguments.word(0))).filter(|_| call.succeeded()) {
+        if let Some(file) =
+            tables.files.get_mut(&Handle(call.arguments.word(Parameter::File))).filter(|_| call.succeeded())
+        {
             file.split.insert(Request::new(operation, false)).start(call, &mut tables.ids);
         }
     }
 }
 
-/// (file, buffer, status)
 pub struct EndSplit;
 
 impl Handler for EndSplit {
     type State = ();
 
     fn before(&self, call: &mut Call) {
-        call.require_statuses(2, 1);
+        call.require_statuses(1);
     }
 
     fn after(&self, call: &mut Call, (): ()) {
         let tables = &mut *tables::get();
         if let Some(mut request) =
-            tables.files.get_mut(&Handle(call.arguments.word(0))).and_then(|file| file.split.take())
+            tables.files.get_mut(&Handle(call.arguments.word(Parameter::File))).and_then(|file| file.split.take())
         {
-            let status = if call.succeeded() { call.status(2, 0) } else { Default::default() };
+            let status = if call.succeeded() { call.status(0) } else { Default::default() };
             request.finish_rarely(call, &mut tables.ids, status);
         }
     }

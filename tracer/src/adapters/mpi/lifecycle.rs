@@ -3,9 +3,11 @@
 use rankline_setup::progress::Progress;
 use rankline_trace_format::{EndingKind, PropertyDefinition, Rank};
 
+use super::call::Call;
 use super::communicators::World;
-use super::{Call, Handler, tables};
-use crate::binding::Arguments;
+use super::handler::Handler;
+use super::parameters::{NamedArguments, Parameter};
+use super::tables;
 use crate::core::messages::Message;
 use crate::core::origin::ORIGIN;
 use crate::core::recording::Pause;
@@ -13,7 +15,6 @@ use crate::core::{definitions, flush, messages, recording, warnings};
 
 pub enum Initialise {
     World,
-    /// (info, error handler, session)
     Session,
 }
 
@@ -29,7 +30,7 @@ impl Handler for Initialise {
         let world = match self {
             _ if !call.succeeded() => return,
             Self::World => World::Communicator,
-            Self::Session => World::Session(call.handle_in(2, 0)),
+            Self::Session => World::Session(call.handle_in(Parameter::Session, 0)),
         };
         // SAFETY: the group is live while it is lent.
         let Some((rank, world_size)) = world.with_group(call.mpi, |group| unsafe { call.mpi.place_in(group) }) else {
@@ -54,7 +55,6 @@ impl Handler for Initialise {
 
 pub enum Finalise {
     World,
-    /// (session)
     Session,
 }
 
@@ -63,37 +63,36 @@ impl Handler for Finalise {
 
     fn before(&self, call: &mut Call) {
         tables::get().communicators.worlds.retain(|world| match (self, world) {
-            (Self::Session, &World::Session(session)) => session != call.handle_in(0, 0),
+            (Self::Session, &World::Session(session)) => session != call.handle_in(Parameter::Session, 0),
             (Self::World, World::Communicator) => false,
             _ => true,
         });
     }
 
     /// Once one rank is out, a launcher may kill the others at any moment.
-    fn at_edge(&self, _: Arguments) {
+    fn at_edge(&self, _: NamedArguments) {
         flush::write_ending(EndingKind::Finalized, 0);
     }
 }
 
-/// (communicator, code)
 pub struct Abort;
 
 impl Handler for Abort {
     type State = ();
 
-    fn at_edge(&self, arguments: Arguments) {
-        flush::write_ending(EndingKind::Aborted, arguments.int(1) as u32);
+    fn at_edge(&self, arguments: NamedArguments) {
+        flush::write_ending(EndingKind::Aborted, arguments.int(Parameter::ErrorCode) as u32);
     }
 }
 
-/// (level). The standard gives 0 and 1 their meaning, and other levels are other tools' business.
+/// The standard gives levels 0 and 1 their meaning, and other levels are other tools' business.
 pub struct Control;
 
 impl Handler for Control {
     type State = ();
 
-    fn announce(&self, arguments: Arguments) {
-        if let level @ (0 | 1) = arguments.int(0) {
+    fn announce(&self, arguments: NamedArguments) {
+        if let level @ (0 | 1) = arguments.int(Parameter::Level) {
             recording::set_paused(Pause::ByProgram, level == 0);
         }
     }

@@ -5,9 +5,12 @@ use std::sync::{Arc, LazyLock, Mutex};
 use rankline_trace_format::*;
 use rustc_hash::FxHashMap;
 
+use super::call::Call;
 use super::communicators::Communicator;
+use super::handler::{Form, Handler};
+use super::parameters::Parameter;
 use super::requests::Operation;
-use super::{Call, Form, Handler, tables};
+use super::tables;
 use crate::core::{definitions, lock};
 
 pub struct Window {
@@ -21,32 +24,31 @@ impl Window {
     }
 }
 
-/// The position of the communicator, and of the new window.
-pub struct CreateWindow(pub RmaSyncOp, pub usize, pub usize);
+pub struct CreateWindow(pub RmaSyncOp);
 
 impl Handler for CreateWindow {
     type State = ();
 
     fn after(&self, call: &mut Call, (): ()) {
         let tables = &mut *tables::get();
-        if let Some(communicator) = tables.communicators.get(call.mpi, call.handle(self.1)).filter(|_| call.succeeded())
+        if let Some(communicator) =
+            tables.communicators.get(call.mpi, call.handle(Parameter::Comm)).filter(|_| call.succeeded())
         {
             let window = Window { id: communicator.next_window(), communicator: communicator.clone() };
             window.define(String::new());
             call.record(Event::RmaSync { op: self.0, window: window.id, target: None, group: None });
-            tables.windows.insert(call.handle_in(self.2, 0), window);
+            tables.windows.insert(call.handle_in(Parameter::Win, 0), window);
         }
     }
 }
 
-/// (window)
 pub struct FreeWindow;
 
 impl Handler for FreeWindow {
     type State = Option<Window>;
 
     fn before(&self, call: &mut Call) -> Option<Window> {
-        tables::get().windows.remove(&call.handle_in(0, 0))
+        tables::get().windows.remove(&call.handle_in(Parameter::Win, 0))
     }
 
     fn after(&self, call: &mut Call, window: Option<Window>) {
@@ -56,15 +58,14 @@ impl Handler for FreeWindow {
     }
 }
 
-/// (window, name)
 pub struct NameWindow;
 
 impl Handler for NameWindow {
     type State = ();
 
     fn after(&self, call: &mut Call, (): ()) {
-        if let Some(window) = tables::get().windows.get(&call.handle(0)).filter(|_| call.succeeded()) {
-            window.define(call.arguments.text(1));
+        if let Some(window) = tables::get().windows.get(&call.handle(Parameter::Win)).filter(|_| call.succeeded()) {
+            window.define(call.arguments.text(Parameter::Name));
         }
     }
 }
@@ -72,29 +73,21 @@ impl Handler for NameWindow {
 pub struct Transfer(pub RmaTransferOp, pub Form);
 
 impl Transfer {
-    /// The positions of the target and of the window, which a request follows.
-    fn positions(&self) -> (usize, usize) {
-        match self.0 {
-            RmaTransferOp::Put | RmaTransferOp::Get => (3, 7),
-            RmaTransferOp::Accumulate => (3, 8),
-            RmaTransferOp::GetAccumulate => (6, 11),
-            RmaTransferOp::FetchAndOp => (3, 6),
-            RmaTransferOp::CompareAndSwap => (4, 6),
-        }
-    }
-
     fn operation(&self, call: &Call) -> Option<Operation> {
-        let ((target, window), tables) = (self.positions(), tables::get());
-        let only_reads = || call.handle(window - 1) == call.mpi.abi.no_op;
-        let window = tables.windows.get(&call.handle(window))?;
-        let target = window.communicator.peer(call.int(target))?;
-        let elements = |count, datatype| call.size_of(count, call.handle(datatype));
+        let tables = tables::get();
+        let window = tables.windows.get(&call.handle(Parameter::Win))?;
+        let target = window.communicator.peer(call.int(Parameter::TargetRank))?;
+        let only_reads = || call.handle(Parameter::Op) == call.mpi.abi.no_op;
+        let origin = || call.bytes(Parameter::Count, Parameter::Datatype);
+        let elements = |count| call.size_of(count, call.handle(Parameter::Datatype));
         let (sent, received) = match self.0 {
-            RmaTransferOp::Put | RmaTransferOp::Accumulate => (call.bytes(1), 0),
-            RmaTransferOp::Get => (0, call.bytes(1)),
-            RmaTransferOp::GetAccumulate => (if only_reads() { 0 } else { call.bytes(1) }, call.bytes(4)),
-            RmaTransferOp::FetchAndOp => (elements(u64::from(!only_reads()), 2), elements(1, 2)),
-            RmaTransferOp::CompareAndSwap => (elements(2, 3), elements(1, 3)),
+            RmaTransferOp::Put | RmaTransferOp::Accumulate => (origin(), 0),
+            RmaTransferOp::Get => (0, origin()),
+            RmaTransferOp::GetAccumulate => {
+                (if only_reads() { 0 } else { origin() }, call.bytes(Parameter::ResultCount, Parameter::ResultType))
+            }
+            RmaTransferOp::FetchAndOp => (elements(u64::from(!only_reads())), elements(1)),
+            RmaTransferOp::CompareAndSwap => (elements(2), elements(1)),
         };
         Some(Operation::Transfer { op: self.0, window: window.id, target, sent, received })
     }
@@ -108,26 +101,16 @@ impl Handler for Transfer {
     }
 
     fn after(&self, call: &mut Call, operation: Operation) {
-        operation.after(call, self.1, self.positions().1 + 1);
+        operation.after(call, self.1);
     }
 }
 
-/// Whom a synchronising call is about, which also fixes where its arguments are.
-#[derive(Clone, Copy)]
-pub enum Whom {
-    /// With the position of the window.
-    All(usize),
-    /// (rank, window)
-    Target,
-    /// (lock type, rank, assertion, window)
-    LockedTarget,
-    /// (group, assertion, window)
-    Group,
-    /// (window, flag), with its number among the polls
-    Tested(usize),
+/// Whom it is about follows from its parameters: a target, a group, or all.
+pub struct Synchronise {
+    op: RmaSyncOp,
+    /// Its number among the polls, if it is one.
+    poll: Option<usize>,
 }
-
-pub struct Synchronise(pub RmaSyncOp, pub Whom);
 
 fn group_id(members: Members) -> GroupId {
     static GROUPS: LazyLock<Mutex<FxHashMap<Members, GroupId>>> = LazyLock::new(Mutex::default);
@@ -140,27 +123,30 @@ fn group_id(members: Members) -> GroupId {
 }
 
 impl Synchronise {
+    pub const fn new(op: RmaSyncOp) -> Self {
+        Self { op, poll: None }
+    }
+
+    pub const fn test(poll: usize) -> Self {
+        Self { op: RmaSyncOp::Wait, poll: Some(poll) }
+    }
+
     fn event(&self, call: &Call) -> Option<Event> {
         let tables = tables::get();
-        let (window, target) = match self.1 {
-            Whom::All(window) => (window, None),
-            Whom::Target => (1, Some(0)),
-            Whom::LockedTarget => (3, Some(1)),
-            Whom::Group => (2, None),
-            Whom::Tested(_) => (0, None),
+        let has = |parameter| call.arguments.has(parameter);
+        let window = tables.windows.get(&call.handle(Parameter::Win))?;
+        let target = if has(Parameter::TargetRank) {
+            Some(window.communicator.peer(call.int(Parameter::TargetRank))?)
+        } else {
+            None
         };
-        let window = tables.windows.get(&call.handle(window))?;
-        let target = match target {
-            Some(position) => Some(window.communicator.peer(call.int(position))?),
-            None => None,
+        let group = if has(Parameter::Group) {
+            tables.communicators.worlds.first()?.members(call.mpi, call.handle(Parameter::Group)).map(group_id)
+        } else {
+            None
         };
-        let (op, group) = match self.1 {
-            Whom::LockedTarget if call.int(0) == call.mpi.abi.lock_exclusive => (RmaSyncOp::LockExclusive, None),
-            Whom::Group => {
-                (self.0, tables.communicators.worlds.first()?.members(call.mpi, call.handle(0)).map(group_id))
-            }
-            _ => (self.0, None),
-        };
+        let is_exclusive = has(Parameter::LockType) && call.int(Parameter::LockType) == call.mpi.abi.lock_exclusive;
+        let op = if is_exclusive { RmaSyncOp::LockExclusive } else { self.op };
         Some(Event::RmaSync { op, window: window.id, target, group })
     }
 }
@@ -169,8 +155,7 @@ impl Handler for Synchronise {
     type State = ();
 
     fn failed_poll(&self, call: &Call) -> Option<usize> {
-        let Whom::Tested(number) = self.1 else { return None };
-        (call.arguments.element::<i32>(1, 0) == 0).then_some(number)
+        self.poll.filter(|_| call.arguments.output(Parameter::Flag) == 0)
     }
 
     fn after(&self, call: &mut Call, (): ()) {

@@ -1,30 +1,30 @@
 //! Sends, receives and probes.
 
-use rankline_mpi_abi::{Family, Handle};
+use rankline_mpi_abi::Family;
 use rankline_trace_format::{Event, SendMode};
 
+use super::call::Call;
+use super::handler::{Form, Handler};
+use super::parameters::Parameter;
 use super::requests::{Operation, Request, Sender};
 use super::tables::{self, Tables};
-use super::{Call, Form, Handler};
 
-/// The positions of a message's peer, tag and communicator.
+/// The parameters that describe one message of a call.
 #[derive(Clone, Copy)]
-struct Envelope {
-    peer: usize,
-    tag: usize,
-    comm: usize,
+struct Message {
+    count: Parameter,
+    datatype: Parameter,
+    tag: Parameter,
 }
 
-impl Envelope {
-    const fn from(peer: usize) -> Self {
-        Self { peer, tag: peer + 1, comm: peer + 2 }
-    }
+impl Message {
+    const ONLY: Self = Self { count: Parameter::Count, datatype: Parameter::Datatype, tag: Parameter::Tag };
 
-    /// For a call whose second and third arguments are the count and the datatype. If those are bad, it will fail.
+    /// None if the count or the datatype is bad, as the call will then fail.
     #[inline(always)]
     fn send(self, call: &Call, tables: &Tables, mode: SendMode) -> Option<Operation> {
-        let (bytes, count) = (call.bytes(1), call.signed_count(1));
-        if bytes == 0 && (count < 0 || count > 0 && call.handle(2) == call.mpi.abi.datatype_null) {
+        let (bytes, count) = (call.bytes(self.count, self.datatype), call.signed_count(self.count));
+        if bytes == 0 && (count < 0 || count > 0 && call.handle(self.datatype) == call.mpi.abi.datatype_null) {
             return None;
         }
         self.send_of(call, tables, bytes, mode)
@@ -32,21 +32,20 @@ impl Envelope {
 
     #[inline(always)]
     fn send_of(self, call: &Call, tables: &Tables, bytes: u64, mode: SendMode) -> Option<Operation> {
-        let communicator = tables.communicators.get(call.mpi, call.handle(self.comm))?;
-        let (peer, tag) = (communicator.peer(call.int(self.peer))?, call.int(self.tag).try_into().ok()?);
+        let communicator = tables.communicators.get(call.mpi, call.handle(Parameter::Comm))?;
+        let (peer, tag) = (communicator.peer(call.int(Parameter::Dest))?, call.int(self.tag).try_into().ok()?);
         Some(Operation::Send { comm: communicator.id, peer, tag, bytes, mode })
     }
 
     #[inline(always)]
-    fn receive(self, call: &Call, tables: &Tables, bytes: Option<u64>) -> Operation {
-        receive(call, tables, call.handle(self.comm), call.int(self.peer), call.int(self.tag), bytes)
-            .unwrap_or_default()
+    fn receive(self, call: &Call, tables: &Tables, bytes: Option<u64>) -> Option<Operation> {
+        receive(call, tables, call.int(Parameter::Source), call.int(self.tag), bytes)
     }
 }
 
 #[inline(always)]
-fn receive(call: &Call, tables: &Tables, comm: Handle, source: i32, tag: i32, bytes: Option<u64>) -> Option<Operation> {
-    let (abi, communicator) = (&call.mpi.abi, tables.communicators.get(call.mpi, comm)?);
+fn receive(call: &Call, tables: &Tables, source: i32, tag: i32, bytes: Option<u64>) -> Option<Operation> {
+    let (abi, communicator) = (&call.mpi.abi, tables.communicators.get(call.mpi, call.handle(Parameter::Comm))?);
     let source = if source == abi.any_source {
         Sender::Any(communicator.clone())
     } else {
@@ -56,7 +55,6 @@ fn receive(call: &Call, tables: &Tables, comm: Handle, source: i32, tag: i32, by
     Some(Operation::Receive { comm: communicator.id, source, tag, bytes })
 }
 
-/// (buffer, count, datatype, destination, tag, communicator, request)
 pub struct Send(pub SendMode, pub Form);
 
 impl Handler for Send {
@@ -65,7 +63,7 @@ impl Handler for Send {
     #[inline(always)]
     fn before(&self, call: &mut Call) {
         if self.1 == Form::Blocking {
-            Envelope::from(3).send(call, &tables::get(), self.0).inspect(|send| send.begin(call, None));
+            Message::ONLY.send(call, &tables::get(), self.0).inspect(|send| send.begin(call, None));
         }
     }
 
@@ -73,12 +71,11 @@ impl Handler for Send {
     fn after(&self, call: &mut Call, (): ()) {
         if self.1 != Form::Blocking && call.succeeded() {
             let tables = &mut *tables::get();
-            Operation::track_any(Envelope::from(3).send(call, tables, self.0), call, tables, self.1, 6);
+            Operation::track_any(Message::ONLY.send(call, tables, self.0), call, tables, self.1);
         }
     }
 }
 
-/// (buffer, count, datatype, source, tag, communicator, status)
 pub struct Receive;
 
 impl Handler for Receive {
@@ -86,17 +83,16 @@ impl Handler for Receive {
 
     #[inline(always)]
     fn before(&self, call: &mut Call) -> Operation {
-        call.require_statuses(6, 1);
-        Envelope::from(3).receive(call, &tables::get(), None).before(call, Form::Blocking)
+        call.require_statuses(1);
+        Message::ONLY.receive(call, &tables::get(), None).unwrap_or_default().before(call, Form::Blocking)
     }
 
     #[inline(always)]
     fn after(&self, call: &mut Call, operation: Operation) {
-        operation.after(call, Form::Blocking, 6);
+        operation.after(call, Form::Blocking);
     }
 }
 
-/// (buffer, count, datatype, source, tag, communicator, request)
 pub struct PostReceive(pub Form);
 
 impl Handler for PostReceive {
@@ -106,13 +102,13 @@ impl Handler for PostReceive {
     fn after(&self, call: &mut Call, (): ()) {
         if call.succeeded() {
             let tables = &mut *tables::get();
-            let receive = receive(call, tables, call.handle(5), call.int(3), call.int(4), None);
-            Operation::track_any(receive, call, tables, self.0, 6);
+            let receive = Message::ONLY.receive(call, tables, None);
+            Operation::track_any(receive, call, tables, self.0);
         }
     }
 }
 
-/// (buffer, partitions, count, datatype, peer, tag, communicator, info, request), recorded as one message
+/// Recorded as one message.
 pub enum Partitioned {
     Send,
     Receive,
@@ -123,27 +119,28 @@ impl Handler for Partitioned {
 
     fn after(&self, call: &mut Call, (): ()) {
         if call.succeeded() {
-            let bytes =
-                call.size_of((call.int(1) as u64).saturating_mul(call.arguments.word(2) as u64), call.handle(3));
+            let bytes = call.size_of(
+                (call.int(Parameter::Partitions) as u64).saturating_mul(call.arguments.word(Parameter::Count) as u64),
+                call.handle(Parameter::Datatype),
+            );
             let tables = &mut *tables::get();
             let operation = match self {
-                Self::Send => Envelope::from(4).send_of(call, tables, bytes, SendMode::Standard).unwrap_or_default(),
-                Self::Receive => Envelope::from(4).receive(call, tables, Some(bytes)),
+                Self::Send => Message::ONLY.send_of(call, tables, bytes, SendMode::Standard),
+                Self::Receive => Message::ONLY.receive(call, tables, Some(bytes)),
             };
-            operation.track(call, tables, Form::Persistent, 8);
+            operation.unwrap_or_default().track(call, tables, Form::Persistent);
         }
     }
 }
 
-/// (buffer, count, datatype, destination, tag, [buffer, count, datatype,] source, tag, communicator, status or request)
 pub struct SendReceive {
     pub form: Form,
     pub replaces: bool,
 }
 
 impl SendReceive {
-    fn inward(&self) -> Envelope {
-        Envelope::from(if self.replaces { 5 } else { 8 })
+    fn message(&self, count: Parameter, datatype: Parameter, tag: Parameter) -> Message {
+        if self.replaces { Message { tag, ..Message::ONLY } } else { Message { count, datatype, tag } }
     }
 }
 
@@ -151,33 +148,33 @@ impl Handler for SendReceive {
     type State = (Operation, Operation);
 
     fn before(&self, call: &mut Call) -> Self::State {
-        let (inward, tables) = (self.inward(), &tables::get());
-        let send = Envelope { comm: inward.comm, ..Envelope::from(3) }.send(call, tables, SendMode::Standard);
+        let tables = &tables::get();
+        let outward = self.message(Parameter::SendCount, Parameter::SendType, Parameter::SendTag);
+        let inward = self.message(Parameter::RecvCount, Parameter::RecvType, Parameter::RecvTag);
         if self.form == Form::Blocking {
-            call.require_statuses(inward.comm + 1, 1);
+            call.require_statuses(1);
         }
         // MPICH 4.0 to 5.0 leave the status of this request as an earlier one had it.
         let has_status = self.form == Form::Blocking || call.mpi.abi.family == Family::OpenMpi;
-        let bytes = (!has_status).then(|| call.bytes(if self.replaces { 1 } else { 6 }));
-        (send.unwrap_or_default().before(call, self.form), inward.receive(call, tables, bytes).before(call, self.form))
+        let bytes = (!has_status).then(|| call.bytes(inward.count, inward.datatype));
+        let send = outward.send(call, tables, SendMode::Standard).unwrap_or_default().before(call, self.form);
+        (send, inward.receive(call, tables, bytes).unwrap_or_default().before(call, self.form))
     }
 
     fn after(&self, call: &mut Call, (send, receive): Self::State) {
-        let last = self.inward().comm + 1;
         if self.form == Form::Blocking {
-            receive.after(call, self.form, last);
+            receive.after(call, self.form);
         } else if call.succeeded() {
             let tables = &mut *tables::get();
             let [mut send, mut receive] = [send, receive].map(|operation| Request::new(operation, false));
             send.start(call, &mut tables.ids);
             receive.start(call, &mut tables.ids);
             send.companion = Some(Box::new(receive));
-            send.store(call, tables, call.handle_in(last, 0), last);
+            send.store(call, tables);
         }
     }
 }
 
-/// (source, tag, communicator, [flag,] [message,] status)
 pub struct Probe {
     /// Its number among the polls, if it is one.
     pub poll: Option<usize>,
@@ -185,12 +182,8 @@ pub struct Probe {
 }
 
 impl Probe {
-    fn message(&self) -> usize {
-        3 + usize::from(self.poll.is_some())
-    }
-
     fn found(&self, call: &Call) -> bool {
-        self.poll.is_none() || call.arguments.element::<i32>(3, 0) != 0
+        self.poll.is_none() || call.arguments.output(Parameter::Flag) != 0
     }
 }
 
@@ -199,10 +192,11 @@ impl Handler for Probe {
 
     fn before(&self, call: &mut Call) {
         if self.matches {
-            call.require_statuses(self.message() + 1, 1);
+            call.require_statuses(1);
         }
         if self.poll.is_none()
-            && let Operation::Receive { comm, source, tag, .. } = Envelope::from(0).receive(call, &tables::get(), None)
+            && let Some(Operation::Receive { comm, source, tag, .. }) =
+                Message::ONLY.receive(call, &tables::get(), None)
         {
             call.record(Event::Probe { comm, peer: source.rank(), tag });
         }
@@ -214,17 +208,16 @@ impl Handler for Probe {
 
     fn after(&self, call: &mut Call, (): ()) {
         if self.matches && call.succeeded() && self.found(call) {
-            let (status, tables) = (call.status(self.message() + 1, 0), &mut *tables::get());
-            let operation = receive(call, tables, call.handle(2), status.source, status.tag, Some(status.bytes));
+            let (status, tables) = (call.status(0), &mut *tables::get());
+            let operation = receive(call, tables, status.source, status.tag, Some(status.bytes));
             let mut request = Request::new(operation.unwrap_or_default(), false);
             request.start(call, &mut tables.ids);
-            *tables.messages.add(call.handle_in(self.message(), 0), call.arguments.word(self.message())) =
+            *tables.messages.add(call.handle_in(Parameter::Message, 0), call.arguments.word(Parameter::Message)) =
                 Some(request);
         }
     }
 }
 
-/// (buffer, count, datatype, message, status or request)
 pub struct ReceiveMatched(pub Form);
 
 impl Handler for ReceiveMatched {
@@ -232,7 +225,7 @@ impl Handler for ReceiveMatched {
 
     fn before(&self, call: &mut Call) -> Option<Request> {
         let messages = &mut tables::get().messages;
-        messages.take(messages.find(call.handle_in(3, 0), call.arguments.word(3))?)
+        messages.take(messages.find(call.handle_in(Parameter::Message, 0), call.arguments.word(Parameter::Message))?)
     }
 
     fn after(&self, call: &mut Call, request: Option<Request>) {
@@ -241,7 +234,7 @@ impl Handler for ReceiveMatched {
         match self.0 {
             // The probe has told all about the message.
             Form::Blocking if call.took_message() => request.finish_rarely(call, &mut tables.ids, Default::default()),
-            Form::Immediate if call.succeeded() => request.store(call, tables, call.handle_in(4, 0), 4),
+            Form::Immediate if call.succeeded() => request.store(call, tables),
             _ => request.abandon(call, &mut tables.ids),
         }
     }

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use rankline_mpi_abi::{Handle, Status};
+use rankline_mpi_abi::Status;
 use rankline_trace_format::*;
 
+use super::call::Call;
 use super::communicators::Communicator;
+use super::handler::Form;
+use super::parameters::Parameter;
 use super::request_ids::RequestIds;
 use super::tables::{self, Tables};
-use super::{Call, Form};
 
 /// All is worked out at the start, because the datatype and the communicator may be freed before the end.
 #[derive(Default)]
@@ -120,17 +122,17 @@ impl Operation {
         }
     }
 
-    /// Follows the request that the call has put at `position`.
+    /// Follows the request that the call has made.
     #[inline(always)]
-    pub fn track(self, call: &mut Call, tables: &mut Tables, form: Form, position: usize) {
-        let handle = call.handle_in(position, 0);
+    pub fn track(self, call: &mut Call, tables: &mut Tables, form: Form) {
+        let handle = call.handle_in(Parameter::Request, 0);
         let id = (form == Form::Immediate && !matches!(self, Self::Nothing))
             .then(|| tables.ids.take(call.thread.recorder.id));
         if id.is_some() {
             self.begin(call, id);
         }
         // Built where it will lie: a copy would have to wait for each of its fields to be stored.
-        let place = tables.requests.add(handle, call.arguments.word(position));
+        let place = tables.requests.add(handle, call.arguments.word(Parameter::Request));
         let (is_recorded, is_persistent) = (call.is_recorded, form == Form::Persistent);
         let request =
             Request { operation: self, id, is_recorded, is_persistent, may_be_cancelled: false, companion: None };
@@ -142,15 +144,10 @@ impl Operation {
 
     /// [`Self::track`], compiled apart for the usual case so that the operation stays in registers.
     #[inline(always)]
-    pub fn track_any(operation: Option<Self>, call: &mut Call, tables: &mut Tables, form: Form, position: usize) {
+    pub fn track_any(operation: Option<Self>, call: &mut Call, tables: &mut Tables, form: Form) {
         match operation {
-            Some(operation) => operation.track(call, tables, form, position),
-            None => Request::new(Self::Nothing, form == Form::Persistent).store(
-                call,
-                tables,
-                call.handle_in(position, 0),
-                position,
-            ),
+            Some(operation) => operation.track(call, tables, form),
+            None => Request::new(Self::Nothing, form == Form::Persistent).store(call, tables),
         }
     }
 
@@ -163,13 +160,13 @@ impl Operation {
         self
     }
 
-    /// The second half. `position` is that of the request, or of the status of a blocking call that has one.
+    /// The second half.
     #[inline(always)]
-    pub fn after(self, call: &mut Call, form: Form, position: usize) {
+    pub fn after(self, call: &mut Call, form: Form) {
         match form {
             Form::Blocking if matches!(self, Self::Receive { .. }) && !call.took_message() => {}
-            Form::Blocking => self.end(call, None, |call| call.status(position, 0)),
-            _ if call.succeeded() => self.track(call, &mut tables::get(), form, position),
+            Form::Blocking => self.end(call, None, |call| call.status(0)),
+            _ if call.succeeded() => self.track(call, &mut tables::get(), form),
             _ => {}
         }
     }
@@ -214,8 +211,9 @@ impl Request {
         self.companion.is_some() || matches!(self.operation, Operation::Receive { source: Sender::Any(_), .. })
     }
 
-    pub fn store(self, call: &mut Call, tables: &mut Tables, handle: Handle, position: usize) {
-        *tables.requests.add(handle, call.arguments.word(position)) = Some(self);
+    pub fn store(self, call: &mut Call, tables: &mut Tables) {
+        let handle = call.handle_in(Parameter::Request, 0);
+        *tables.requests.add(handle, call.arguments.word(Parameter::Request)) = Some(self);
         if handle == call.mpi.abi.request_null {
             finish_null(call, tables);
         }

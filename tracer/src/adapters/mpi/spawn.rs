@@ -10,53 +10,46 @@ use std::path::{Path, PathBuf};
 use rankline_mpi_abi::Library;
 use rankline_setup::settings;
 
+use super::call::Call;
 use super::communicators::{Create, Origin};
-use super::{Call, Handler};
-use crate::binding::Arguments;
+use super::handler::Handler;
+use super::parameters::{NamedArguments, Parameter};
 use crate::core::origin::ORIGIN;
 use crate::core::{current, system, warnings};
 
 const ENV: &CStr = c"/usr/bin/env";
 
 pub enum Spawn {
-    /// (command, arguments, count, info, root, communicator, new communicator)
     One,
-    /// (how many, commands, arguments, counts, infos, root, communicator, new communicator)
     Multiple,
 }
 
 impl Spawn {
-    fn root(&self) -> usize {
-        if matches!(self, Self::One) { 4 } else { 5 }
-    }
-
-    fn create(&self) -> Create {
-        Create(Origin::TwoSides(self.root() + 1), self.root() + 2)
-    }
-
     /// The other ranks' commands mean nothing, and may be wild pointers.
-    fn is_root(&self, mpi: &Library, call: Arguments) -> bool {
-        let comm = mpi.abi.handle(call.word(self.root() + 1));
+    fn is_root(&self, mpi: &Library, call: NamedArguments) -> bool {
+        let comm = mpi.abi.handle(call.word(Parameter::Comm));
         // SAFETY: the program passes a live communicator, and the groups are freed after their last use.
         comm != mpi.abi.comm_null
             && unsafe {
                 let (local, remote) = mpi.groups_of(comm);
                 let (rank, _) = mpi.place_in(local);
                 [Some(local), remote].into_iter().flatten().for_each(|group| mpi.free_group(group));
-                rank as i32 == call.int(self.root())
+                rank as i32 == call.int(Parameter::Root)
             }
     }
 
-    fn pass_on_tracer(&self, call: Arguments) {
+    fn pass_on_tracer(&self, call: NamedArguments) {
         if let Self::One = self {
-            let (command, arguments) = with_tracer(call.word(0), call.word(1));
-            call.replace(0, command);
-            call.replace(1, arguments);
+            let (command, arguments) = with_tracer(call.word(Parameter::Command), call.word(Parameter::Argv));
+            call.replace(Parameter::Command, command);
+            call.replace(Parameter::Argv, arguments);
         } else {
-            let each = |index| with_tracer(call.element(1, index), call.element(2, index));
-            let (commands, arguments): (Vec<_>, Vec<_>) = (0..call.int(0).max(0) as usize).map(each).unzip();
-            call.replace(1, commands.leak().as_ptr() as usize);
-            call.replace(2, arguments.leak().as_ptr() as usize);
+            let each =
+                |index| with_tracer(call.element(Parameter::Command, index), call.element(Parameter::Argv, index));
+            let (commands, arguments): (Vec<_>, Vec<_>) =
+                (0..call.int(Parameter::Count).max(0) as usize).map(each).unzip();
+            call.replace(Parameter::Command, commands.leak().as_ptr() as usize);
+            call.replace(Parameter::Argv, arguments.leak().as_ptr() as usize);
         }
     }
 }
@@ -64,7 +57,7 @@ impl Spawn {
 impl Handler for Spawn {
     type State = <Create as Handler>::State;
 
-    fn amend(&self, mpi: &Library, arguments: Arguments) {
+    fn amend(&self, mpi: &Library, arguments: NamedArguments) {
         if ORIGIN.settings.task_record_id.is_some() {
             let amend = || self.is_root(mpi, arguments).then(|| self.pass_on_tracer(arguments));
             system::keeping_errno(|| system::uncancelled(|| current::unrecorded(amend)));
@@ -72,11 +65,11 @@ impl Handler for Spawn {
     }
 
     fn before(&self, call: &mut Call) -> Self::State {
-        self.create().before(call)
+        Create(Origin::TwoSides).before(call)
     }
 
     fn after(&self, call: &mut Call, state: Self::State) {
-        self.create().after(call, state);
+        Create(Origin::TwoSides).after(call, state);
     }
 }
 

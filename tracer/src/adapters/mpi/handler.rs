@@ -1,0 +1,47 @@
+//! What a kind of MPI function records.
+
+use rankline_mpi_abi::Library;
+
+use super::call::Call;
+use super::parameters::NamedArguments;
+
+/// What is recorded between a call's `Enter` and `Leave`.
+pub trait Handler: Sync + 'static {
+    /// What `before` hands to `after`.
+    type State: Default;
+
+    /// May change the arguments. It runs even in a process that does not record.
+    fn amend(&self, _mpi: &Library, _arguments: NamedArguments) {}
+
+    /// Runs first, even if the call is not going to be recorded.
+    fn announce(&self, _arguments: NamedArguments) {}
+
+    fn before(&self, _call: &mut Call) -> Self::State {
+        Self::State::default()
+    }
+
+    fn after(&self, _call: &mut Call, _state: Self::State) {}
+
+    /// For a poll that has returned without an error, its number among the polls if it found nothing.
+    fn failed_poll(&self, _call: &Call) -> Option<usize> {
+        None
+    }
+
+    /// Runs after the `Enter` is published, and again after the `Leave`.
+    fn at_edge(&self, _arguments: NamedArguments) {}
+}
+
+/// A call that is only a region.
+pub struct Plain;
+
+impl Handler for Plain {
+    type State = ();
+}
+
+/// The three forms of a point-to-point or collective operation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Blocking,
+    Immediate,
+    Persistent,
+}

@@ -1,0 +1,141 @@
+//! What happens around every MPI call: its `Enter` and `Leave`, and the steps of its handler.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rankline_mpi_abi::Library;
+use rankline_trace_format::{Event, Paradigm, Role};
+
+use super::call::Call;
+use super::handler::Handler;
+use super::parameters::{NamedArguments, Signature};
+use super::providers::{self, Provider, Standing};
+use super::tables;
+use crate::adapters::thread;
+use crate::binding::{Arguments, Binding, Outcome};
+use crate::core::clock;
+use crate::core::definitions::Region;
+
+pub struct Function<H> {
+    name: &'static str,
+    role: Role,
+    /// The `_c` form, whose counts have 64 bits.
+    is_large: bool,
+    signature: Signature,
+    region: OnceLock<Region>,
+    handler: H,
+}
+
+impl<H> Function<H> {
+    pub const fn new(name: &'static str, role: Role, is_large: bool, signature: Signature, handler: H) -> Self {
+        Self { name, role, is_large, signature, region: OnceLock::new(), handler }
+    }
+
+    #[inline(always)]
+    fn region(&self) -> Region {
+        *self.region.get_or_init(|| Region::new(self.name, Paradigm::Mpi, self.role, None))
+    }
+}
+
+/// Ends the call's region when a C++ error handler throws through it.
+struct LeaveOnUnwind(Option<Region>);
+
+impl Drop for LeaveOnUnwind {
+    #[cold]
+    fn drop(&mut self) {
+        thread::with(|thread| {
+            thread.mpi.is_inside = false;
+            self.0.inspect(|region| thread.recorder.record(clock::now(), Event::Leave { region: region.id }));
+        });
+    }
+}
+
+pub type MpiBinding<H> = Binding<Function<H>, Provider>;
+
+pub extern "C-unwind" fn handle<H: Handler>(arguments: Arguments, binding: &'static MpiBinding<H>) -> Outcome {
+    match binding.library.standing() {
+        Standing::First(mpi) => record::<H, true>(arguments, binding, mpi),
+        Standing::Further(mpi) => record_region(arguments, binding, mpi),
+        Standing::Unknown => binding.library.run_untraced(binding.details.name, arguments, binding.definition),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn record_region<H: Handler>(arguments: Arguments, binding: &'static MpiBinding<H>, mpi: &'static Library) -> Outcome {
+    record::<H, false>(arguments, binding, mpi)
+}
+
+/// Unless `IS_FOLLOWED`, the call is only a region.
+#[inline(always)]
+fn record<H: Handler, const IS_FOLLOWED: bool>(
+    values: Arguments,
+    binding: &'static MpiBinding<H>,
+    mpi: &'static Library,
+) -> Outcome {
+    let function = binding.details;
+    let Function { handler, is_large, signature, .. } = function;
+    let arguments = NamedArguments { values, signature };
+    handler.amend(mpi, arguments);
+    let at_edge = || {
+        if IS_FOLLOWED {
+            handler.at_edge(arguments);
+        }
+    };
+    // A poll's `Enter` waits until it is known whether the poll joins a run of failed ones.
+    let is_poll = function.role == Role::Poll;
+
+    let begun = thread::with(|thread| {
+        handler.announce(arguments);
+        if std::mem::replace(&mut thread.mpi.is_inside, true) {
+            return None;
+        }
+        if !IS_FOLLOWED {
+            providers::FURTHER_LIBRARY.give();
+        }
+        if !thread.mpi.has_called {
+            thread.mpi.has_called = true;
+            tables::note_calling_thread();
+        }
+        let region = function.region();
+        let is_recorded = thread.recorder.is_recording() && !region.is_excluded;
+        let site = if is_recorded && !is_poll { thread.recorder.sites.of_call(values.frame()) } else { None };
+        let entered = clock::now();
+        if is_recorded && !is_poll {
+            thread.recorder.record(entered, Event::Enter { region: region.id, site });
+        } else if is_recorded {
+            thread.recorder.shared.polls.0.last_entry.store(entered.0, Relaxed);
+        }
+        let call =
+            &mut Call { thread, mpi, arguments, is_large: *is_large, is_recorded, entered, now: entered, code: 0 };
+        // A poll needs it to tell whether it has failed, and records nothing there.
+        let state = if IS_FOLLOWED || is_poll { handler.before(call) } else { H::State::default() };
+        Some((region, is_recorded, entered, state))
+    });
+    at_edge();
+    let Some(Some((region, is_recorded, entered, state))) = begun else { return binding.pass_on() };
+
+    let on_unwind = LeaveOnUnwind((is_recorded && !is_poll).then_some(region));
+    let result = values.call(binding.definition);
+    std::mem::forget(on_unwind);
+
+    thread::with(|thread| {
+        let now = clock::now();
+        thread.mpi.is_inside = false;
+        let call =
+            &mut Call { thread, mpi, arguments, is_large: *is_large, is_recorded, entered, now, code: result as i32 };
+        if is_poll && is_recorded {
+            if let Some(number) = call.succeeded().then(|| handler.failed_poll(call)).flatten() {
+                return call.thread.recorder.poll_failed(number, region.id, values.frame(), entered, now);
+            }
+            let site = call.thread.recorder.sites.of_call(values.frame());
+            call.record_at(entered, Event::Enter { region: region.id, site });
+        }
+        if IS_FOLLOWED {
+            handler.after(call, state);
+        }
+        call.record(Event::Leave { region: region.id });
+    });
+    at_edge();
+    Outcome::returning(result)
+}
