@@ -20,6 +20,7 @@ lint:
 	cargo fmt --all --check
 	rustfmt --check --edition 2024 fuzz/fuzz_targets/*.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cp Cargo.lock fuzz && cargo clippy --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
 	cargo check --locked --no-default-features
 	target/venv/bin/ruff check $(PYTHON_FILES)
 	target/venv/bin/ruff format --check $(PYTHON_FILES)

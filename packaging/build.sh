@@ -40,7 +40,7 @@ fill_in RanklineConfig.cmake lib/cmake/Rankline/RanklineConfig.cmake
 fill_in RanklineConfigVersion.cmake lib/cmake/Rankline/RanklineConfigVersion.cmake
 $rankline release-files "$root/share"
 
-for licence in LICENSE-*; do put "$licence" "share/doc/rankline/$licence"; done
+for text in LICENSE-* CHANGELOG.md; do put "$text" "share/doc/rankline/$text"; done
 put "$OTF2_LICENCE" share/doc/rankline/licences/otf2/COPYING
 python packaging/licences.py "$target" "$root/share/doc/rankline/licences"
 cp -r target/book "$root/share/doc/rankline/book"

@@ -80,6 +80,7 @@ expect '^--max-size$' bash -c '. "$RANKLINE_ROOT"/share/bash-completion/completi
     COMP_WORDS=(rankline record --ma) COMP_CWORD=2; _rankline rankline --ma record; echo "${COMPREPLY[@]}"'
 expect max-size cat "$release"/share/{zsh/site-functions/_rankline,fish/vendor_completions.d/rankline.fish}
 expect 'OTF2 LICENSE' cat "$release/share/doc/rankline/licences/otf2/COPYING"
+expect '"findings"' cat "$release/share/rankline/schemas/report.schema.json"
 expect Rankline cat "$release/share/doc/rankline/book/index.html"
 expect '^0$' sh -c 'find . -name .rankline-cache | wc -l'
 echo "$passed passed, 0 failed"

@@ -11,6 +11,7 @@ use rankline_setup::{LaunchVariables, Launcher, counters, folder, random_id};
 use rankline_trace_format::RankList;
 
 use crate::record::library::{self, Reach};
+use crate::record::programs::Obstacle;
 use crate::record::silence::Silence;
 use crate::record::{child, launchers, programs, summary};
 use crate::terminal;
@@ -155,7 +156,7 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<ExitCode> {
     let traces = folder::recorded_by(&output, record_id);
     summary::summarise(&traces);
     if let Some(silence) = silence.filter(|_| traces.is_empty()) {
-        silence.explain("");
+        silence.explain(None);
     }
     Ok(child::end_like(status))
 }
@@ -164,8 +165,11 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<ExitCode> {
 fn warn_of_obstacles(arguments: &Arguments, tracer: anyhow::Result<PathBuf>) -> Option<Silence> {
     let untraced = tracer.as_ref().err().map(|error| format!("{error:#}; the program runs untraced"));
     let muted = "OMP_TOOL=disabled keeps LLVM's and Intel's OpenMP from being recorded; unset it";
-    let obstacles =
-        [untraced, programs::obstacle(&arguments.command), programs::are_openmp_tools_off().then(|| muted.into())];
+    let obstacles = [
+        untraced,
+        programs::first_with(Obstacle::StaticMpi, &arguments.command),
+        programs::are_openmp_tools_off().then(|| muted.into()),
+    ];
     let is_clear = obstacles.iter().flatten().inspect(|obstacle| terminal::warn(obstacle)).count() == 0;
     Some(Silence::new(&tracer.ok().filter(|_| is_clear)?, &arguments.command, arguments.ranks.is_some()))
 }

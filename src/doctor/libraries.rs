@@ -89,7 +89,9 @@ pub fn mpi(path: &Path) -> Answer {
 
 pub fn openmp(runtime: &Object) -> Answer {
     let path = runtime.path.display();
-    let is_known = ["libomp", "libiomp"].iter().any(|name| path.to_string().contains(name));
+    // Conda links `libgomp.so.1` to LLVM's runtime.
+    let file = runtime.path.canonicalize().unwrap_or_default();
+    let is_known = ["libomp", "libiomp"].iter().any(|name| file.to_string_lossy().contains(name));
     match (runtime.defines("__kmpc_fork_call"), runtime.defines("GOMP_parallel")) {
         (true, _) if programs::are_openmp_tools_off() => {
             No(format!("OMP_TOOL=disabled keeps {path} from reporting; unset it"))

@@ -24,7 +24,7 @@ pub fn examine(path: &Path) -> Lines {
         return vec![("Program", No(format!("{name} is built for another processor than this rankline")))];
     }
     if let Some(obstacle) = programs::inspect(path) {
-        return vec![("Program", No(format!("{name} {obstacle}")))];
+        return vec![("Program", No(format!("{name} {}", obstacle.words())))];
     }
     let listing = match Command::new("ldd").arg(path).env("LC_ALL", "C").output() {
         Ok(output) => String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned(),

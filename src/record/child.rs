@@ -127,7 +127,12 @@ pub fn end_like(status: ExitStatus) -> ExitCode {
 /// Returns the status that a shell would.
 pub fn report_unstartable(program: &OsStr, error: &io::Error) -> ExitCode {
     let is_missing = error.kind() == io::ErrorKind::NotFound;
-    let remedy = if is_missing { "; a program in this folder needs ./ before its name" } else { "" };
+    let remedy = if is_missing && std::path::Path::new(program).is_file() && !program.as_encoded_bytes().contains(&b'/')
+    {
+        "; a program in this folder needs ./ before its name"
+    } else {
+        ""
+    };
     terminal::note(format_args!("error: cannot run {}: {error}{remedy}", program.display()));
     ExitCode::from(if is_missing { 127 } else { 126 })
 }

@@ -22,26 +22,42 @@ pub fn find(word: &OsStr) -> Option<PathBuf> {
         .find(is_executable)
 }
 
-/// Why a program in `command` will run untraced. Any word may be the program, as launchers and wrappers come first.
-pub fn obstacle(command: &[OsString]) -> Option<String> {
-    command.iter().filter(|word| !word.as_encoded_bytes().starts_with(b"-")).find_map(|word| {
-        let cause = inspect(&find(word)?)?;
-        Some(format!("{} {cause}", word.display()))
-    })
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Obstacle {
+    /// It may be a wrapper, or the loader itself, which starts a program that can be recorded.
+    StaticProgram,
+    StaticMpi,
 }
 
-pub fn inspect(path: &Path) -> Option<&'static str> {
-    let mut file = ElfStream::<AnyEndian, _>::open_stream(File::open(path).ok()?).ok()?;
-    let is_static = !file.segments().iter().any(|segment| segment.p_type == abi::PT_INTERP);
-    if is_static && file.ehdr.e_entry != 0 {
-        return Some("is linked statically, so it runs untraced; link it dynamically to record it");
+impl Obstacle {
+    /// Follows the program's name.
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::StaticProgram => "is linked statically, so it runs untraced; link it dynamically to record it",
+            Self::StaticMpi => {
+                "has MPI linked in statically, so its MPI calls run untraced; link it to the shared MPI library to record them"
+            }
+        }
     }
-    let (symbols, names) = file.symbol_table().ok()??;
+}
+
+/// Names the first program in `command` with this obstacle. Any word may be one, as launchers and wrappers come first.
+pub fn first_with(obstacle: Obstacle, command: &[OsString]) -> Option<String> {
+    let has_it = |word: &&OsString| {
+        !word.as_encoded_bytes().starts_with(b"-") && find(word).and_then(|path| inspect(&path)) == Some(obstacle)
+    };
+    command.iter().find(has_it).map(|word| format!("{} {}", word.display(), obstacle.words()))
+}
+
+pub fn inspect(path: &Path) -> Option<Obstacle> {
+    let mut file = ElfStream::<AnyEndian, _>::open_stream(File::open(path).ok()?).ok()?;
+    let is_static = file.ehdr.e_entry != 0 && !file.segments().iter().any(|segment| segment.p_type == abi::PT_INTERP);
     // A profiling layer in the program defines MPI_Init, but only MPI itself defines this.
-    let mut defined = symbols.iter().filter(|symbol| !symbol.is_undefined());
-    defined.any(|symbol| matches!(names.get(symbol.st_name as usize), Ok("PMPI_Init" | "PMPI_Init_thread"))).then_some(
-        "has MPI linked in statically, so its MPI calls run untraced; link it to the shared MPI library to record them",
-    )
+    let has_mpi = file.symbol_table().ok().flatten().is_some_and(|(symbols, names)| {
+        let mut defined = symbols.iter().filter(|symbol| !symbol.is_undefined());
+        defined.any(|symbol| matches!(names.get(symbol.st_name as usize), Ok("PMPI_Init" | "PMPI_Init_thread")))
+    });
+    if is_static { Some(Obstacle::StaticProgram) } else { has_mpi.then_some(Obstacle::StaticMpi) }
 }
 
 pub fn are_openmp_tools_off() -> bool {

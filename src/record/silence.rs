@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use rankline_setup::progress::{Listener, Progress};
 
 use super::child;
+use super::programs::{self, Obstacle};
 use crate::terminal;
 
 /// They start the program without the C library's `exec`, so the tracer does not see what becomes of it.
@@ -22,14 +23,22 @@ pub struct Silence {
     news: Vec<(Progress, String)>,
     tracer: PathBuf,
     container_runtime: Option<String>,
+    static_program: Option<String>,
     chose_ranks: bool,
 }
 
 impl Silence {
     pub fn new(tracer: &Path, command: &[OsString], chose_ranks: bool) -> Self {
-        let mut programs = command.iter().filter_map(|word| Path::new(word).file_name()?.to_str());
-        let container_runtime = programs.find(|name| CONTAINER_RUNTIMES.contains(name)).map(Into::into);
-        Self { listener: Listener::new().ok(), news: Vec::new(), tracer: tracer.into(), container_runtime, chose_ranks }
+        let mut names = command.iter().filter_map(|word| Path::new(word).file_name()?.to_str());
+        let container_runtime = names.find(|name| CONTAINER_RUNTIMES.contains(name)).map(Into::into);
+        Self {
+            listener: Listener::new().ok(),
+            news: Vec::new(),
+            tracer: tracer.into(),
+            container_runtime,
+            static_program: programs::first_with(Obstacle::StaticProgram, command),
+            chose_ranks,
+        }
     }
 
     pub fn address(&self) -> Option<&str> {
@@ -46,7 +55,7 @@ impl Silence {
         self.news.iter().any(|(progress, _)| matches!(progress, Progress::Recording | Progress::Explained))
     }
 
-    fn cause(&self) -> String {
+    fn cause(&self, among: &str) -> String {
         let folder = self.tracer.parent().unwrap_or(&self.tracer).display();
         if self.news.iter().any(|(progress, _)| *progress == Progress::StartingMpi) {
             return "the job was killed inside MPI_Init; see what MPI and the launcher have printed".into();
@@ -70,20 +79,24 @@ impl Silence {
             (Some((Progress::StandIns, library)), _) => {
                 format!("the program's MPI calls went to the serial stand-ins in {library}; link it to an MPI library")
             }
+            _ if let Some(cause) = &self.static_program => cause.clone(),
             _ => {
-                let who = if self.chose_ranks { "no rank that --ranks names" } else { "no process" };
+                let who =
+                    if self.chose_ranks && among.is_empty() { "no rank that --ranks names" } else { "no process" };
                 format!(
-                    "{who} made MPI calls, OpenMP constructs or regions with the tracer in its LD_PRELOAD; \
+                    "{who}{among} made MPI calls, OpenMP constructs or regions with the tracer in its LD_PRELOAD; \
                      `rankline doctor PROGRAM` shows what can be recorded"
                 )
             }
         }
     }
 
-    /// For a run that has ended and left no trace.
-    pub fn explain(mut self, whose: &str) {
+    /// For a run, or one rank of it, that has ended and left no trace.
+    pub fn explain(mut self, rank: Option<u32>) {
         if !self.is_broken() {
-            terminal::warn(format_args!("nothing was recorded{whose}: {}", self.cause()));
+            let (whose, among) =
+                rank.map_or((String::new(), ""), |rank| (format!(" for rank {rank}"), " of that rank"));
+            terminal::warn(format_args!("nothing was recorded{whose}: {}", self.cause(among)));
         }
     }
 
@@ -104,7 +117,7 @@ impl Silence {
     fn watch(mut self, program: &Program, socket: i32, rank: u32) {
         detach(&[libc::STDERR_FILENO, socket, program.ending, program.status.as_raw_fd()]);
         while !self.is_broken() && !program.has_ended_or_wait(socket) {}
-        self.explain(&format!(" for rank {rank}"));
+        self.explain(Some(rank));
     }
 }
 

@@ -1,6 +1,7 @@
 //! The README and the book: their commands run, their links lead somewhere, and they name every option.
 
 mod commands;
+mod layers;
 mod references;
 
 use std::fs;

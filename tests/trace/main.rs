@@ -6,3 +6,4 @@ mod clocks;
 mod generated;
 mod reports;
 mod samples;
+mod schemas;

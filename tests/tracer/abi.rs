@@ -42,6 +42,7 @@ fn constants_equal_those_of_the_header() {
             ("MPI_COMM_NULL", abi.comm_null.0),
             ("MPI_REQUEST_NULL", abi.request_null.0),
             ("MPI_DATATYPE_NULL", abi.datatype_null.0),
+            ("MPI_INFO_NULL", abi.info_null.0),
             ("MPI_BYTE", abi.byte.0),
             ("MPI_NO_OP", abi.no_op.0),
         ];

@@ -92,6 +92,15 @@ fn what_cannot_be_traced_runs_and_the_user_is_told_why() {
 }
 
 #[test]
+fn a_static_wrapper_is_no_obstacle() {
+    let scratch = Scratch::default();
+    compile(&scratch, "cc", "regions.c", &[]);
+    compile_to(&scratch, "cc", "stand_ins.c", "wrapper", &["-DWRAPPER", "-static"]);
+    let stderr = record(&scratch, &[]).args(["./wrapper", "./program"]).succeed().stderr;
+    assert_eq!((warnings(&stderr), calls(&scratch)["solve"]), (vec![], 1));
+}
+
+#[test]
 fn a_missing_program_has_a_shells_status() {
     let scratch = Scratch::default();
     let outcome = record(&scratch, &[]).arg("no-such-program").outcome();

@@ -108,9 +108,10 @@ fn spawned_ranks_have_a_trace_of_their_own_in_either_form() {
     for form in ["mpirun.openmpi -n 2 $0 record -o t.rankline", "$0 record -o t.rankline mpirun.openmpi -n 2"] {
         let scratch = Scratch::default();
         compile(&scratch, "mpicc.openmpi", "spawn.c", &[]);
-        let mut command = bash(&scratch, &format!("{form} ./program | sort"));
+        let prepare = "export FOLDER=$PWD/folder; mkdir folder; cp program folder/below; PATH=$PATH:$FOLDER";
+        let mut command = bash(&scratch, &format!("{prepare}; {form} ./program | sort"));
         let outcome = command.env("OMPI_MCA_btl", "self,tcp").env("OMPI_MCA_btl_tcp_if_include", "lo").succeed();
-        assert_eq!(outcome.stdout, "1 ./program\n1 ./program\n2 one\n3 words\n");
+        assert_eq!(outcome.stdout, "1 below\n1 below\n2 one\n3 words\n");
         assert_eq!(traces(&scratch).iter().map(|trace| shards(trace)).collect::<Vec<_>>(), [&RANK_SHARDS[..2]; 3]);
     }
 }

@@ -106,3 +106,17 @@ fn sampling_is_clean_under_thread_sanitizer() {
     assert!(outcome.status == 7 && !outcome.stderr.contains("ThreadSanitizer"), "{outcome:?}");
     assert!(scratch.dump(TRACE).iter().any(|event| event["event"] == "sample"));
 }
+
+#[test]
+fn deep_tasks_and_small_stacks_have_the_room_that_they_have_untraced() {
+    require!("gcc");
+    let scratch = Scratch::default();
+    compile(&scratch, "gcc", "stacks.c", &["-fopenmp"]);
+    assert_eq!(under(&scratch, "-s 8192", "", "12000").stdout, "12000\n");
+    assert!(scratch.json("info", TRACE).to_string().contains("nested too deeply"));
+    under(&scratch, "-s 8192", "", "300");
+    assert_eq!(calls(&scratch).iter().find(|(name, _)| name.starts_with("!$omp taskwait")).map(|it| *it.1), Some(300));
+    for settings in ["OMP_STACKSIZE=20k", "OMP_STACKSIZE=24k RANKLINE_SAMPLE=1"] {
+        assert_eq!(under(&scratch, "-s 8192", settings, "2").stdout, "2\n");
+    }
+}

@@ -127,11 +127,16 @@ fn work_between_frequent_polls_is_not_mpi() {
 
 #[test]
 fn a_preloaded_tool_of_the_site_still_sees_its_calls() {
-    on_each_library("steps.c", |library, scratch, program| {
-        let tool = compile_to(scratch, &library.c, "stand_ins.c", "tool.so", &["-DSITE_TOOL", "-shared", "-fPIC"]);
-        let mut command = library.launch(scratch, 2);
-        command.arg("env").arg(format!("LD_PRELOAD={}", tool.display())).arg(rankline_test_support::rankline_path());
-        let outcome = command.args(["record", "-o", TRACE]).arg(program).succeed();
-        assert_eq!((outcome.stdout.matches("tool saw a barrier").count(), calls(scratch)["MPI_Barrier"]), (2, 2));
-    });
+    for kind in ["-DSITE_TOOL", "-DLOOK_UP_TOOL"] {
+        on_each_library("steps.c", |library, scratch, program| {
+            let tool = compile_to(scratch, &library.c, "stand_ins.c", "tool.so", &[kind, "-shared", "-fPIC"]);
+            let mut command = library.launch(scratch, 2);
+            command
+                .arg("env")
+                .arg(format!("LD_PRELOAD={}", tool.display()))
+                .arg(rankline_test_support::rankline_path());
+            let outcome = command.args(["record", "-o", TRACE]).arg(program).succeed();
+            assert_eq!((outcome.stdout.matches("tool saw a barrier").count(), calls(scratch)["MPI_Barrier"]), (2, 2));
+        });
+    }
 }

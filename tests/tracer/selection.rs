@@ -59,6 +59,19 @@ fn a_recording_may_start_paused() {
 }
 
 #[test]
+fn a_recording_that_never_begins_says_why() {
+    on_each_library("steps.c", |library, scratch, program| {
+        for (option, cause) in [("--paused", "MPI_Pcontrol(1)"), ("--delay=1h", "--delay")] {
+            let stderr = library.record(scratch, 2, &[option]).arg(program).succeed().stderr;
+            assert!(matches!(warnings(&stderr)[..], [line] if line.contains(cause)), "{stderr}");
+            std::fs::remove_dir_all(scratch.path(TRACE)).unwrap();
+        }
+        let stderr = library.record(scratch, 2, &["--paused"]).arg(program).arg("pause").succeed().stderr;
+        assert_eq!(warnings(&stderr), [""; 0]);
+    });
+}
+
+#[test]
 fn delay_and_duration_make_a_window() {
     let (scratch, _) = run_case("window", &["--delay=1s", "--duration=2s"]);
     assert_eq!(story(&scratch), "recording(false) recording(true) enter(within) leave(within) recording(false)");

@@ -22,7 +22,7 @@ fn assert_explained(library: &Library, scratch: &Scratch, command: &[&str], caus
 #[test]
 fn a_program_with_nothing_to_record_is_told_so() {
     on_each_library("steps.c", |library, scratch, _| {
-        assert_explained(library, scratch, &["true"], "no process made MPI calls");
+        assert_explained(library, scratch, &["true"], "made MPI calls, OpenMP constructs or regions");
         compile_to(scratch, "cc", "stand_ins.c", "libother.so", &["-DSERIAL_MPI", "-shared", "-fPIC"]);
         compile_to(scratch, "cc", "stand_ins.c", "serial", &["-DCALLER", "./libother.so"]);
         assert_explained(library, scratch, &["./serial"], "serial stand-ins in ./libother.so");

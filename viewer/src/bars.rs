@@ -6,9 +6,10 @@ use rankline_picture::words;
 
 use super::Viewer;
 use super::commands::Command::{self, *};
-use super::dock::{Dock, Tab};
-use super::document::Measure;
+use super::dock::Dock;
+use super::notes::Measure;
 use super::opening::{Opening, Placement, TraceChoice, display_name};
+use super::tabs::Tab;
 use crate::style;
 
 fn bar_frame(ui: &Ui) -> Frame {

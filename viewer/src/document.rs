@@ -10,69 +10,21 @@ use rankline_analysis::{
     query,
 };
 use rankline_picture::palette::{Colouring, Group, Palette};
-use rankline_picture::rows::{Arrangement, Lanes, RowLayout, RowScroll};
+use rankline_picture::rows::{Arrangement, Lanes, RowLayout};
 use rankline_picture::shared::Shared;
-use serde::{Deserialize, Serialize};
 
-use super::charts::SourcePlace;
 use super::filters::Filters;
 use super::job::{Job, Pace, Worker};
+use super::notes::{Measure, Notes, Sort};
 use super::opening::{Growth, Opened};
+use super::pane::Pane;
 use super::selection::Selector;
-use super::timeline::Pane;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Bookmark {
-    pub note: String,
-    pub start_ns: u64,
-    pub end_ns: u64,
-    pub scroll: RowScroll,
-}
-
-impl Bookmark {
-    pub fn range(&self) -> TimeRange {
-        TimeRange::new(Nanos(self.start_ns), Nanos(self.end_ns))
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Measure {
-    Mpi,
-    Computation,
-    /// By name.
-    Region(String),
-}
-
-impl Measure {
-    pub fn name(&self) -> String {
-        match self {
-            Self::Mpi => "MPI time".into(),
-            Self::Computation => "computation time".into(),
-            Self::Region(name) => format!("time in {}", rankline_picture::words::one_line(name)),
-        }
-    }
-}
-
-/// Ranks in falling order of a measure. Its range is fixed, or the rows would reshuffle at every zoom.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Sort {
-    pub measure: Measure,
-    start_ns: u64,
-    end_ns: u64,
-}
+/// A file, and the line to show; without one, its hottest.
+pub type SourcePlace = (String, Option<u32>);
 
 /// The positions of the processes, from the top.
 type Order = Shared<Vec<u32>>;
-
-/// The part of a document that outlasts the window.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Notes {
-    pub arrangement: Arrangement,
-    pub scroll: RowScroll,
-    pub sort: Option<Sort>,
-    pub bookmarks: Vec<Bookmark>,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Diagnosing {

@@ -1,5 +1,6 @@
 //! The window.
 
+mod actions;
 mod bars;
 mod charts;
 mod commands;
@@ -9,13 +10,16 @@ mod document;
 mod filters;
 mod job;
 mod launch;
+mod notes;
 mod opening;
+mod pane;
 mod panels;
 mod saved;
 mod selection;
 mod start_page;
 mod style;
 mod table;
+mod tabs;
 mod timeline;
 mod view;
 mod workspace;

@@ -14,7 +14,7 @@ use rankline_picture::shared::Shared;
 use rankline_picture::words;
 
 use super::job::{Job, Pace};
-use super::saved::{self, SavedView};
+use super::notes::{SavedView, view_file};
 use super::{Options, style};
 
 const SAMPLE: &[u8] = include_bytes!("../../sample-traces/halo.rankline");
@@ -102,7 +102,7 @@ fn open(source: TraceChoice, options: &Options, context: &Context, progress: &Pr
     let saved = options
         .state_folder
         .as_ref()
-        .and_then(|folder| rankline_picture::settings::load(&folder.join(saved::view_file(&trace))));
+        .and_then(|folder| rankline_picture::settings::load(&folder.join(view_file(&trace))));
     Ok(Opened {
         name: display_name(&path),
         path,

@@ -5,34 +5,15 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use egui::Context;
-use rankline_analysis::Trace;
 use rankline_analysis::drafts::write_whole;
 use rankline_picture::settings::Settings;
-use serde::{Deserialize, Serialize};
 
-use super::dock::Layout;
-use super::document::{Bookmark, Notes};
-use super::filters::Filters;
 use super::job::{Job, Pace};
+use super::notes::{Bookmark, SavedView, view_file};
+use super::tabs::Layout;
 use super::workspace::Workspace;
 
 pub const PANELS_FILE: &str = "panels.json";
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct SavedView {
-    /// `None` is everything, however much that has become.
-    pub range_ns: Option<[u64; 2]>,
-    pub filters: Filters,
-    pub notes: Notes,
-    /// Rows are saved by number, which means nothing once there are more of them.
-    pub rows: usize,
-}
-
-/// Named after the run, so that bookmarks follow a trace that is moved or renamed.
-pub fn view_file(trace: &Trace) -> PathBuf {
-    format!("views/{:016x}-{}.json", trace.run().0, trace.world_size()).into()
-}
 
 #[derive(Clone, PartialEq)]
 enum Contents {

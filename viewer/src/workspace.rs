@@ -9,11 +9,12 @@ use rankline_picture::settings::Settings;
 use rankline_picture::shared::Shared;
 use rankline_picture::timeline::{INNERMOST, Overlay, Scene, distinct_stretch};
 
-use super::dock::Tab;
-use super::document::{Bookmark, Diagnosing, Document, Measure};
+use super::document::{Diagnosing, Document};
 use super::filters::Filters;
+use super::notes::{Bookmark, Measure};
 use super::opening::{Opened, Placement};
 use super::selection::{News, Pick, Question, Subject, Then};
+use super::tabs::Tab;
 use super::view::View;
 
 const MOST_RECENT: usize = 10;

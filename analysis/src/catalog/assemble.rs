@@ -117,7 +117,7 @@ impl Assembler {
             .own_definitions()
             .find_map(|found| if let Definition::Ending(ending) = found { Some(ending) } else { None });
         let promised = stated_ending.map_or(0, |ending| ending.events);
-        // What follows MPI_Finalize may be cut off by the launcher with no harm done; any other ending is the last word.
+        // What follows MPI_Finalize may be cut off by the launcher with no harm done; any other ending is final.
         let ending = stated_ending.filter(|ending| ending.events >= written || ending.kind == EndingKind::Finalized);
         let lost = promised.max(written).saturating_sub(present).saturating_add(sum(|stream| stream.events_dropped));
         self.lost_events = self.lost_events.saturating_add(lost);

@@ -4,9 +4,9 @@ use fastrand::Rng;
 use rankline_analysis::format::*;
 use rankline_analysis::{query, *};
 
+use crate::distributed::assert_workers_agree;
 use crate::messages::all_messages;
 use crate::script::{RankScript, open, write_folder};
-use crate::together::assert_crews_agree;
 
 const RANKS: usize = 4;
 const LATENCY: u64 = 3000;
@@ -110,7 +110,7 @@ impl Play {
     fn check(self, ending: Option<EndingKind>) -> Info {
         let folder = write_folder(&self.scripts.into_iter().map(|script| script.finish(ending)).collect::<Vec<_>>());
         let (trace, mut truth) = (open(folder.path()), self.truth);
-        assert_crews_agree(&trace, &[3]);
+        assert_workers_agree(&trace, &[3]);
         let mut messages = all_messages(&trace);
         messages.sort_by_key(|message| (message.receiver, message.received));
         truth.sort_unstable();
@@ -207,5 +207,5 @@ fn hosts_that_never_talk_are_said_to_be_unaligned() {
     let trace = open(folder.path());
     assert_eq!((query::info(&trace).clock_error, trace.duration()), (None, Nanos(10_000_000_000)));
     assert!(rankline_report::warnings(&trace)[0].contains("clocks"));
-    assert_crews_agree(&trace, &[2]);
+    assert_workers_agree(&trace, &[2]);
 }

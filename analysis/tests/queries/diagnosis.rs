@@ -3,9 +3,9 @@
 use rankline_analysis::format::*;
 use rankline_analysis::{pipeline, *};
 
+use crate::distributed::assert_workers_agree;
 use crate::naive::CASES;
 use crate::script::{RankScript, open, write_folder};
-use crate::together::assert_crews_agree;
 
 const MS: u64 = 1_000_000;
 const REGIONS: [(&str, Paradigm, Role); 14] = [
@@ -105,7 +105,7 @@ impl Run {
         let folder =
             write_folder(&self.0.into_iter().map(|script| script.finish(Some(EndingKind::Exited))).collect::<Vec<_>>());
         let trace = open(folder.path());
-        assert_crews_agree(&trace, &[2, 3]);
+        assert_workers_agree(&trace, &[2, 3]);
         let window = window.map(|[start, end]| TimeRange::new(Nanos(start * MS), Nanos(end * MS)));
         let diagnosis = pipeline::diagnose(&trace, window, &Progress::default()).unwrap();
         assert_eq!(pipeline::diagnose(&trace, window, &Progress::default()).unwrap().waits, diagnosis.waits);

@@ -3,6 +3,7 @@
 mod clocks;
 mod damage;
 mod diagnosis;
+mod distributed;
 mod index;
 mod messages;
 mod mutation;
@@ -10,4 +11,3 @@ mod naive;
 mod random;
 mod regions;
 mod script;
-mod together;

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 
-use crate::library::Handle;
+use crate::ffi::Handle;
 
 #[repr(C)]
 pub(crate) struct FlushCallbacks {

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_int};
 
 use crate::error::Status;
-use crate::library::{Handle, Library, array, write_record};
+use crate::ffi::{Handle, RecordFunctions, array, write_record};
 
 pub(crate) type DefinitionSink<'a> = &'a mut dyn FnMut(Definition<'_>);
 
@@ -70,8 +70,8 @@ macro_rules! definitions {
             ///
             /// # Safety
             /// `writer` is an open writer of global definitions that no other thread uses.
-            pub(crate) unsafe fn write(&self, library: &Library, writer: Handle) -> Option<Status> {
-                let functions = |kind: Kind| library.definitions[kind as usize];
+            pub(crate) unsafe fn write(&self, table: &[RecordFunctions; KINDS.len()], writer: Handle) -> Option<Status> {
+                let functions = |kind: Kind| table[kind as usize];
                 // SAFETY: the parameters are those of the headers, and each array has the length passed with it.
                 unsafe {
                     match *self {

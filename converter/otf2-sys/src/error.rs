@@ -1,9 +1,7 @@
 use std::cell::Cell;
-use std::ffi::{CStr, c_char, c_int, c_void};
-use std::ptr::NonNull;
+use std::ffi::{c_char, c_int, c_void};
 
-use crate::library::{LIBRARY_VARIABLE, Library};
-
+pub(crate) const LIBRARY_VARIABLE: &str = "RANKLINE_OTF2_LIBRARY";
 const HOW_TO_GET: &str = "Install it (Debian: libopen-trace-format2-10; a cluster: the module of OTF2 or of Score-P; \
                           with no root: `pip install otf2`, whose file _otf2/_otf2.*.so is the library)";
 
@@ -55,25 +53,7 @@ pub(crate) extern "C" fn note_failure(
     status
 }
 
-impl Library {
-    /// The outcome of a call. The library returns success after a failed last write to a file, and only reports it.
-    pub(crate) fn check(&self, status: Status) -> Result<(), Error> {
-        let status = match FIRST_FAILURE.replace(SUCCESS) {
-            SUCCESS => status,
-            reported => reported,
-        };
-        if status == SUCCESS { Ok(()) } else { Err(self.describe(status)) }
-    }
-
-    pub(crate) fn check_handle(&self, handle: *mut c_void) -> Result<NonNull<c_void>, Error> {
-        self.check(SUCCESS)?;
-        NonNull::new(handle).ok_or_else(|| Error("the OTF2 library gave no reason".into()))
-    }
-
-    #[cold]
-    fn describe(&self, status: Status) -> Error {
-        // SAFETY: the function returns a static string for any code.
-        let description = unsafe { CStr::from_ptr((self.functions.Error_GetDescription)(status)) };
-        Error(description.to_string_lossy().into_owned())
-    }
+/// What the library has reported on this thread since the last time.
+pub(crate) fn take_first_failure() -> Status {
+    FIRST_FAILURE.replace(SUCCESS)
 }

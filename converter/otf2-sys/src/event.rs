@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use crate::error::Status;
-use crate::library::{Handle, Library, array, write_record};
+use crate::ffi::{Handle, RecordFunctions, array, write_record};
 
 /// Takes the events of one location.
 pub trait EventSink {
@@ -80,25 +80,25 @@ macro_rules! events {
             /// `writer` is an open event writer that no other thread uses, and `attributes` a list or null.
             #[inline(always)]
             pub(crate) unsafe fn write(
-                &self, library: &Library, writer: Handle, attributes: Handle, time: u64,
+                &self, table: &[RecordFunctions; KINDS.len()], writer: Handle, attributes: Handle, time: u64,
             ) -> Option<Status> {
                 // SAFETY: the parameters are those of the headers, and each array has the length passed with it.
                 unsafe {
                     match *self {
                         $(Self::$kind { $($field),* } => write_record!(
-                            library.events[Kind::$kind as usize], writer => Handle, attributes => Handle, time => u64,
+                            table[Kind::$kind as usize], writer => Handle, attributes => Handle, time => u64,
                             $($field => $type),*
                         ),)*
                         Self::Metric { metric, types, values } => {
                             let len = u8::try_from(values.len()).ok().filter(|_| types.len() == values.len())?;
                             write_record!(
-                                library.events[Kind::Metric as usize], writer => Handle, attributes => Handle,
+                                table[Kind::Metric as usize], writer => Handle, attributes => Handle,
                                 time => u64, metric => u32, len => u8, types.as_ptr() => *const u8,
                                 values.as_ptr() => *const u64
                             )
                         }
                         Self::ProgramBegin { name, arguments } => write_record!(
-                            library.events[Kind::ProgramBegin as usize], writer => Handle, attributes => Handle,
+                            table[Kind::ProgramBegin as usize], writer => Handle, attributes => Handle,
                             time => u64, name => u32, arguments.len() as u32 => u32, arguments.as_ptr() => *const u32
                         ),
                         Self::Unknown => None,

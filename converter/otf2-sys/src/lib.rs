@@ -10,6 +10,7 @@ pub mod constants;
 mod definition;
 mod error;
 mod event;
+mod ffi;
 mod framing;
 mod library;
 mod reader;

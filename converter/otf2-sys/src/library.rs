@@ -1,13 +1,14 @@
 //! Finds the library and its functions.
 
-use std::ffi::{OsStr, c_char, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_void};
+use std::ptr::NonNull;
 use std::sync::OnceLock;
 
 use crate::callbacks::{FlushCallbacks, LockingCallbacks, MemoryCallbacks};
-use crate::error::{LoadError, Status, note_failure};
+use crate::error::{Error, LIBRARY_VARIABLE, LoadError, SUCCESS, Status, note_failure, take_first_failure};
+use crate::ffi::{Handle, RecordFunctions, Untyped};
 use crate::{definition, event};
 
-pub(crate) const LIBRARY_VARIABLE: &str = "RANKLINE_OTF2_LIBRARY";
 /// Upstream's name, Debian's, the development link, and last those of 2.x, so that it is refused with the reason.
 const NAMES: [&str; 6] = [
     "libotf2.so.10",
@@ -19,11 +20,6 @@ const NAMES: [&str; 6] = [
 ];
 /// The library cannot be asked for its version, but this function came with the incompatible changes of 3.0.
 const SINCE_VERSION_3: &str = "OTF2_GlobalDefWriter_WriteInterComm";
-
-pub(crate) type Handle = *mut c_void;
-/// A function whose type is given where it is called.
-pub(crate) type Untyped = unsafe extern "C" fn();
-pub(crate) type SetCallback = unsafe extern "C" fn(Handle, *const ()) -> Status;
 
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*) $(-> $result:ty)?;)*) => {
@@ -116,13 +112,6 @@ fn find<F: Copy>(library: &libloading::Library, symbol: &str) -> Option<F> {
     unsafe { library.get::<F>(symbol.as_bytes()) }.ok().map(|function| *function)
 }
 
-/// The two functions of one kind of record. They are absent for a kind that is newer than the library.
-#[derive(Clone, Copy)]
-pub(crate) struct RecordFunctions {
-    pub write: Option<Untyped>,
-    pub set_callback: Option<SetCallback>,
-}
-
 pub struct Library {
     pub(crate) functions: Functions,
     pub(crate) events: [RecordFunctions; event::KINDS.len()],
@@ -184,26 +173,25 @@ impl Library {
     }
 }
 
-/// Calls a record's writing function, with the parameter types given. The caller vouches for those, and for the
-/// writer being open.
-macro_rules! write_record {
-    ($functions:expr, $($argument:expr => $type:ty),* $(,)?) => {
-        $functions.write.map(|function| {
-            let function = std::mem::transmute::<
-                $crate::library::Untyped,
-                unsafe extern "C" fn($($type),*) -> $crate::error::Status,
-            >(function);
-            function($($argument),*)
-        })
-    };
-}
-pub(crate) use write_record;
+impl Library {
+    /// The outcome of a call. The library returns success after a failed last write to a file, and only reports it.
+    pub(crate) fn check(&self, status: Status) -> Result<(), Error> {
+        let status = match take_first_failure() {
+            SUCCESS => status,
+            reported => reported,
+        };
+        if status == SUCCESS { Ok(()) } else { Err(self.describe(status)) }
+    }
 
-/// An array that the library passes to a callback.
-///
-/// # Safety
-/// `start` is null or points to `len` values that outlive the result.
-pub(crate) unsafe fn array<'a, T>(start: *const T, len: usize) -> &'a [T] {
-    // SAFETY: as the caller promises.
-    if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start, len) } }
+    pub(crate) fn check_handle(&self, handle: *mut c_void) -> Result<NonNull<c_void>, Error> {
+        self.check(SUCCESS)?;
+        NonNull::new(handle).ok_or_else(|| Error("the OTF2 library gave no reason".into()))
+    }
+
+    #[cold]
+    fn describe(&self, status: Status) -> Error {
+        // SAFETY: the function returns a static string for any code.
+        let description = unsafe { CStr::from_ptr((self.functions.Error_GetDescription)(status)) };
+        Error(description.to_string_lossy().into_owned())
+    }
 }

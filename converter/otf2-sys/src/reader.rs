@@ -1,14 +1,14 @@
 //! Reads an archive, one location at a time.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::Path;
 use std::ptr::NonNull;
 
 use crate::definition::{self, DefinitionSink};
 use crate::error::{Error, Status};
 use crate::event::{self, EventSink};
-use crate::library::{Handle, Library, RecordFunctions};
+use crate::ffi::{Handle, RecordFunctions, c_path};
+use crate::library::Library;
 use crate::writer::{MAX_CHUNK_BYTES, MIN_CHUNK_BYTES, POSIX_SUBSTRATE};
 
 const EVENTS_PER_STEP: u64 = 1 << 16;
@@ -27,10 +27,6 @@ pub struct Marker {
 pub struct Reader {
     library: &'static Library,
     handle: NonNull<c_void>,
-}
-
-pub(crate) fn c_path(path: &Path) -> Result<CString, Error> {
-    CString::new(path.as_os_str().as_bytes()).map_err(|cause| Error(cause.to_string()))
 }
 
 /// The sizes of an archive's chunks.

@@ -11,8 +11,8 @@ use crate::callbacks::{FLUSH, LOCKING, ONE_CHUNK};
 use crate::definition::Definition;
 use crate::error::{Error, SUCCESS, Status};
 use crate::event::Event;
-use crate::library::{Handle, Library};
-use crate::reader::c_path;
+use crate::ffi::{Handle, c_path};
+use crate::library::Library;
 
 pub const MIN_CHUNK_BYTES: u64 = 256 << 10;
 pub const MAX_CHUNK_BYTES: u64 = 16 << 20;
@@ -150,7 +150,8 @@ impl EventWriter<'_> {
     pub fn write(&mut self, time: u64, event: Event<'_>) {
         if self.failure.is_none() {
             // SAFETY: the writer is open, and borrowed exclusively.
-            let status = unsafe { event.write(self.archive.library, self.handle.as_ptr(), self.attributes, time) };
+            let status =
+                unsafe { event.write(&self.archive.library.events, self.handle.as_ptr(), self.attributes, time) };
             if status != Some(SUCCESS) {
                 self.failure = self.archive.check_record(status).err();
             }
@@ -187,7 +188,7 @@ pub struct DefinitionWriter {
 impl DefinitionWriter {
     pub fn write(&mut self, definition: Definition<'_>) -> Result<(), Error> {
         // SAFETY: the writer is open, and borrowed exclusively.
-        self.archive.check_record(unsafe { definition.write(self.archive.library, self.handle.as_ptr()) })
+        self.archive.check_record(unsafe { definition.write(&self.archive.library.definitions, self.handle.as_ptr()) })
     }
 
     /// Finishes the archive, last of all with its anchor file.

@@ -7,7 +7,7 @@ use rankline_analysis::{Info, Operation, Pending, Process, RankList, Stop, Trace
 /// How a process's recording ended, to follow "it" or "they".
 fn fate(process: &Process) -> String {
     match process.ending {
-        None => "stopped without a last word (killed, cut short or still running)".into(),
+        None => "did not end normally (killed, cut short or still running)".into(),
         Some((EndingKind::Signalled, signal)) => format!("ended on signal {signal}"),
         Some((EndingKind::Aborted, code)) => format!("called MPI_Abort with code {}", code as i32),
         Some((EndingKind::BudgetSpent, _)) => "used up the size budget, and ran on unrecorded".into(),

@@ -21,6 +21,16 @@ int main(void) { return MPI_Init(0, 0), printf("%d\n", MPI_Sendrecv(1, 2, 3, 4, 
 int MPI_Barrier(MPI_Comm comm) { return puts("tool saw a barrier"), PMPI_Barrier(comm), PMPI_Barrier(comm); }
 #endif
 
+#ifdef LOOK_UP_TOOL
+/* Like EZTrace, which names no function of MPI's profiling interface. */
+#include <dlfcn.h>
+#include <mpi.h>
+int MPI_Barrier(MPI_Comm comm) {
+    int (*next)(MPI_Comm) = dlsym((void *)-1, "MPI_Barrier");
+    return puts("tool saw a barrier"), next(comm), next(comm);
+}
+#endif
+
 #ifdef OMPT_TOOL
 #include <stdlib.h>
 static int initialize(void) { return puts("tool started"), 1; }
@@ -81,4 +91,9 @@ int main(void) {
 #pragma omp parallel num_threads(2)
     usleep(1000);
 }
+#endif
+
+#ifdef WRAPPER
+#include <unistd.h>
+int main(int count, char **words) { return execv(words[1], words + 1); }
 #endif

@@ -124,10 +124,6 @@ impl ChunkDecoder {
         &mut self.dictionary
     }
 
-    pub fn distinct_events(&self) -> &[Event] {
-        &self.dictionary
-    }
-
     /// The position of the first event.
     pub fn start(&self) -> EventCursor {
         self.start

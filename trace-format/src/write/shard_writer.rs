@@ -123,7 +123,7 @@ impl<W: Write> ShardWriter<W> {
             last_tick: extent.last_tick,
             events_before: extent.events_before,
             events: extent.events,
-            lost_events: extent.lost_events,
+            lost_events: 0,
             ..self.header(ChunkKind::Events)
         })?;
         self.events_written += u64::from(extent.events);

@@ -42,7 +42,6 @@ pub(super) struct ChunkExtent {
     pub last_tick: Ticks,
     pub events_before: u64,
     pub events: u32,
-    pub lost_events: u32,
 }
 
 /// Encodes one thread's events. What comes out always nests properly and never goes back in time.
@@ -72,14 +71,7 @@ impl StreamEncoder {
             record_column: Vec::new(),
             time_column: Vec::new(),
             records: 0,
-            chunk: ChunkExtent {
-                sequence: 0,
-                first_tick: Ticks(0),
-                last_tick: Ticks(0),
-                events_before: 0,
-                events: 0,
-                lost_events: 0,
-            },
+            chunk: ChunkExtent { sequence: 0, first_tick: Ticks(0), last_tick: Ticks(0), events_before: 0, events: 0 },
             stack: Vec::new(),
             excess_depth: 0,
             paused: false,
@@ -138,11 +130,6 @@ impl StreamEncoder {
     /// [`Self::skip`] for the words of a [`crate::Record`].
     pub fn skip_words(&mut self, record: &[u64]) {
         self.skip(&Event::from_words(record[0] as u8, &record[1..]));
-    }
-
-    /// Notes events that should have been recorded and were not. The next chunk reports them.
-    pub fn lose(&mut self, events: u32) {
-        self.chunk.lost_events = self.chunk.lost_events.saturating_add(events);
     }
 
     fn push(&mut self, tick: Ticks, event: Event) {
@@ -333,7 +320,6 @@ impl StreamEncoder {
             sequence: self.chunk.sequence.wrapping_add(1),
             events_before: self.chunk.events_before + u64::from(self.chunk.events),
             events: 0,
-            lost_events: 0,
             ..self.chunk
         };
         std::mem::replace(&mut self.chunk, next)

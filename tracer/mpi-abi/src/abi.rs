@@ -51,6 +51,7 @@ pub struct Abi {
     pub comm_null: Handle,
     pub request_null: Handle,
     pub datatype_null: Handle,
+    pub info_null: Handle,
     pub byte: Handle,
     pub no_op: Handle,
 }
@@ -80,6 +81,7 @@ impl Abi {
         comm_null: Handle(0x0400_0000),
         request_null: Handle(0x2c00_0000),
         datatype_null: Handle(0x0c00_0000),
+        info_null: Handle(0x1c00_0000),
         byte: Handle(0x4c00_010d),
         no_op: Handle(0x5800_000e),
     };
@@ -108,6 +110,7 @@ impl Abi {
         comm_null: Handle(0x100),
         request_null: Handle(0x180),
         datatype_null: Handle(0x200),
+        info_null: Handle(0x130),
         byte: Handle(0x247),
         no_op: Handle(0x3d),
     };
@@ -132,6 +135,7 @@ impl Abi {
             comm_null: handle(c"ompi_mpi_comm_null")?,
             request_null: handle(c"ompi_request_null")?,
             datatype_null: handle(c"ompi_mpi_datatype_null")?,
+            info_null: handle(c"ompi_mpi_info_null")?,
             byte: handle(c"ompi_mpi_byte")?,
             no_op: handle(c"ompi_mpi_op_no_op")?,
             ..Self::STANDARD

@@ -1,7 +1,7 @@
 //! An MPI library in this process, and the local questions that can be put to it. None of them communicates.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::mem::transmute;
 
 use rankline_loader::{Symbols, first_object};
@@ -185,6 +185,20 @@ impl Library {
             from_set(session, c"mpi://WORLD".as_ptr(), &mut group)
         };
         (code == 0).then_some(group)
+    }
+
+    /// # Safety
+    /// `info` must be live or null.
+    pub unsafe fn info_value(&self, info: Handle, key: &CStr) -> Option<CString> {
+        type InfoGet = unsafe extern "C" fn(Handle, *const c_char, i32, *mut u8, &mut i32) -> i32;
+        let address = self.function(c"PMPI_Info_get").filter(|_| info != self.abi.info_null)?;
+        // MPI_MAX_INFO_VAL is 1024 at most.
+        let mut value = vec![0; 1025];
+        // SAFETY: the standard's signature, the caller's promise, and room for the length given and a NUL.
+        let is_set = answer(|is_set| unsafe {
+            transmute::<usize, InfoGet>(address)(info, key.as_ptr(), 1024, value.as_mut_ptr(), is_set)
+        });
+        CStr::from_bytes_until_nul(&value).ok().filter(|_| is_set != 0).map(Into::into)
     }
 
     /// # Safety

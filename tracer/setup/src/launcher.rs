@@ -42,6 +42,7 @@ const SLURM: Convention = convention(
 const PMI: [Convention; 2] =
     [convention("PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", &[]), convention("PMI_ID", "", "MPI_LOCALRANKID", &[])];
 const INTEL_LAUNCH: &str = "I_MPI_HYDRA_UUID";
+const PMI_SPAWNED: &str = "PMI_SPAWNED";
 const SLURM_NODE: &str = "SLURMD_NODENAME";
 const SLURM_TERMINAL: &str = "SLURM_PTY_PORT";
 /// Slurm numbers its batch, extern and interactive steps from here. They run a shell, not ranks.
@@ -105,7 +106,7 @@ impl LaunchVariables {
         let names = CONVENTIONS.iter().flat_map(|convention| convention.own_variables().chain(convention.size));
         Self(
             names
-                .chain([INTEL_LAUNCH, SLURM_NODE, SLURM_TERMINAL])
+                .chain([INTEL_LAUNCH, PMI_SPAWNED, SLURM_NODE, SLURM_TERMINAL])
                 .filter_map(|name| Some((name, variable(name)?)))
                 .collect(),
         )
@@ -202,7 +203,9 @@ impl Launcher {
             let of_intel = || variables.0.get(INTEL_LAUNCH).map(shared_hash);
             let of_hydra = ancestors().take_while(|it| it.slurm_step().is_none()).find_map(|it| it.hydra_launch());
             // A container may hide the proxy.
-            of_hydra.or_else(of_intel).unwrap_or_else(|| shared_hash((variables.values(SLURM.launch), size)))
+            let launch = of_hydra.or_else(of_intel).unwrap_or_else(|| shared_hash(variables.values(SLURM.launch)));
+            // MPICH 5 has the parent's proxy start spawned ranks.
+            shared_hash((launch, size, variables.number(PMI_SPAWNED).unwrap_or(0)))
         } else {
             shared_hash(variables.values(convention.launch))
         };
@@ -300,6 +303,16 @@ mod tests {
         let hydra = [("/bin/hydra_pmi_proxy|--control-port|h:1", "")];
         assert_eq!(place(under(&hydra, &format!("{pals} PMI_RANK=3 PMI_SIZE=4"))), Some((3, Some(4))));
         assert_eq!(place(under(&[("flux-shell", pals)], &format!("{pals} FLUX_TASK_RANK=5"))), Some((5, None)));
+    }
+
+    #[test]
+    fn ranks_that_the_parents_proxy_spawns_are_another_launch() {
+        let id =
+            |variables| under(&[("hydra_pmi_proxy|--control-port|h:1|--pgid|0", "")], variables).unwrap().launch_id;
+        let spawned = id("PMI_RANK=0 PMI_SIZE=2 PMI_SPAWNED=1");
+        assert_eq!(spawned, id("PMI_RANK=1 PMI_SIZE=2 PMI_SPAWNED=1"));
+        assert_ne!(spawned, id("PMI_RANK=0 PMI_SIZE=2"));
+        assert_ne!(spawned, id("PMI_RANK=0 PMI_SIZE=3 PMI_SPAWNED=1"));
     }
 
     #[test]

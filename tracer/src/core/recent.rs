@@ -1,13 +1,15 @@
-//! A cache in front of a hash table. It lies inside its owner, so a hit is one load.
+//! A cache in front of a hash table. A hit is one comparison.
 
 const SLOTS: usize = 256;
 
 /// The latest value for each of a few addresses. Address 0 starts out with the default value.
-pub struct Recent<T>([(usize, T); SLOTS]);
+pub struct Recent<T>(Box<[(usize, T); SLOTS]>);
 
 impl<T: Copy + Default> Default for Recent<T> {
     fn default() -> Self {
-        Self([(0, T::default()); SLOTS])
+        // Not by way of the stack, which may be as small as 16 KiB.
+        let Ok(slots) = vec![(0, T::default()); SLOTS].try_into() else { unreachable!() };
+        Self(slots)
     }
 }
 

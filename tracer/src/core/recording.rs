@@ -10,6 +10,7 @@ use super::clock;
 /// The reasons not to record, as bits.
 static HINDRANCES: AtomicU32 = AtomicU32::new(0);
 static HINDRANCES_CHANGED_AT: AtomicU64 = AtomicU64::new(0);
+static HAS_BEEN_ON: AtomicBool = AtomicBool::new(false);
 static HAS_MPI: AtomicBool = AtomicBool::new(false);
 static MAIN_THREAD_ENDED: AtomicBool = AtomicBool::new(false);
 /// The process that the writer runs in. A child of `vfork` shares our memory and has no other way to tell.
@@ -36,7 +37,16 @@ pub fn last_pause_or_resumption() -> Ticks {
     Ticks(HINDRANCES_CHANGED_AT.load(SeqCst))
 }
 
+/// Whether it has been paused from its start until now.
+pub fn has_always_been_paused() -> bool {
+    !is_on() && !HAS_BEEN_ON.load(SeqCst)
+}
+
 pub fn set_paused(reason: Pause, paused: bool) {
+    // The pauses that it starts with are set before the writer runs.
+    if is_on() && WRITER_PROCESS.load(SeqCst) != 0 {
+        HAS_BEEN_ON.store(true, SeqCst);
+    }
     let bit = reason as u32;
     if (HINDRANCES.load(SeqCst) & bit != 0) != paused {
         HINDRANCES_CHANGED_AT.store(clock::now().0, SeqCst);

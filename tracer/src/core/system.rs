@@ -29,6 +29,20 @@ pub fn this_thread() -> usize {
     unsafe { libc::pthread_self() as usize }
 }
 
+/// The size of the calling thread's stack, or 0.
+pub fn stack_bytes() -> usize {
+    let mut size = 0;
+    // SAFETY: the attributes are used only once they have been filled in.
+    uncancelled(|| unsafe {
+        let mut attributes = std::mem::zeroed();
+        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0 {
+            libc::pthread_attr_getstacksize(&attributes, &mut size);
+            libc::pthread_attr_destroy(&mut attributes);
+        }
+    });
+    size
+}
+
 /// The C library's `environ`, which is null until that has started.
 pub fn environment() -> *const *const libc::c_char {
     unsafe extern "C" {

@@ -25,7 +25,7 @@ use crate::core::images::Search;
 use crate::core::messages::Message;
 use crate::core::origin::ORIGIN;
 use crate::core::recording::Pause;
-use crate::core::{allocator, clock, current, notices, recording, signal_masks};
+use crate::core::{allocator, clock, current, notices, recording, signal_masks, warnings};
 
 /// Under a second, which is the most that SIGKILL may cost.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(800);
@@ -172,6 +172,9 @@ impl Writer {
             }
         }
         if last_ending.is_some() {
+            if !has_failed && self.shard.is_some() && recording::has_always_been_paused() {
+                warn_of_endless_pause();
+            }
             return Err(Stop::Done);
         }
         if let Some(request) = request {
@@ -308,6 +311,12 @@ fn check_budget(shard: &mut Shard, rows: &mut [Row], budget: u64) -> Result<(), 
         }
     }
     Ok(())
+}
+
+fn warn_of_endless_pause() {
+    let is_delayed = ORIGIN.settings.delay.is_some_and(|delay| clock::monotonic() < ORIGIN.loaded_at + delay);
+    let cause = if is_delayed { "it ended before the time of --delay" } else { "it did not call MPI_Pcontrol(1)" };
+    warnings::warn_for_all_ranks(format_args!("the recording of this process never began: {cause}"));
 }
 
 /// Pauses or resumes as the delay and the duration say, and returns when that is next due.

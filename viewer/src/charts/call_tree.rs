@@ -7,11 +7,11 @@ use rankline_analysis::format::RegionId;
 use rankline_analysis::{CallNode, query};
 use rankline_picture::filter::Filter;
 
-use crate::dock::Tab;
 use crate::document::{Document, toggle};
 use crate::job::{Job, Pace};
 use crate::style;
 use crate::table::{Cell, Lead, Table};
+use crate::tabs::Tab;
 use crate::workspace::{Focus, Workspace};
 
 /// So many levels are open at first.

@@ -7,11 +7,11 @@ use rankline_picture::colour::Rgb;
 use rankline_picture::words::{self, quantity};
 
 use super::counter_lines::{Lines, MOST_LINES, Question, Reading, compute};
-use crate::dock::Tab;
 use crate::job::{Job, Pace};
 use crate::selection::{Pick, Then};
 use crate::style;
 use crate::table::{Cell, Table};
+use crate::tabs::Tab;
 use crate::timeline::{navigate_time, shade_marked};
 use crate::workspace::Workspace;
 

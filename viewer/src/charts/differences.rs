@@ -6,10 +6,10 @@ use egui::Ui;
 use rankline_analysis::Result;
 use rankline_analysis::format::RegionId;
 
-use crate::dock::Tab;
 use crate::job::{Job, Pace, Worker};
 use crate::style;
 use crate::table::{Cell, Lead, Table};
+use crate::tabs::Tab;
 use crate::timeline::letter;
 use crate::workspace::{Focus, Workspace};
 

@@ -9,11 +9,11 @@ use rankline_picture::shared::Shared;
 use rankline_picture::words;
 use rankline_report::{ACCEPTABLE_EFFICIENCY, FindingText};
 
-use crate::dock::Tab;
 use crate::document::Diagnosing;
 use crate::job::{Job, Pace};
 use crate::style;
 use crate::table::{Cell, Table};
+use crate::tabs::Tab;
 use crate::workspace::Workspace;
 
 /// A diagnosis reads every event. Beyond this many that takes seconds and much memory, so it waits to be asked for.

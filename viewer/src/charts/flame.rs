@@ -5,8 +5,8 @@ use rankline_analysis::FunctionId;
 use rankline_picture::words;
 
 use super::sample_tree::{Order, SampleTree, SampleTreeJob, frame_menu, waiting_switch};
-use crate::dock::Tab;
 use crate::style;
+use crate::tabs::Tab;
 use crate::workspace::Workspace;
 
 const BAR_HEIGHT: f32 = 19.0;

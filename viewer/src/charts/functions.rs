@@ -10,10 +10,10 @@ use rankline_picture::colour::Rgb;
 use rankline_picture::words;
 
 use super::profile::Profile;
-use crate::dock::Tab;
 use crate::document::Document;
 use crate::style;
 use crate::table::{Cell, ROW_HEIGHT, Table};
+use crate::tabs::Tab;
 use crate::workspace::Workspace;
 
 #[derive(Clone, Copy, Default, PartialEq)]

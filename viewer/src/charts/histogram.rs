@@ -7,11 +7,11 @@ use rankline_analysis::{Bucket, RegionSet, query};
 use rankline_picture::colour::Rgb;
 use rankline_picture::words;
 
-use crate::dock::Tab;
 use crate::job::{Job, Pace};
 use crate::selection::{Pick, Then};
 use crate::style;
 use crate::table::{Cell, Table};
+use crate::tabs::Tab;
 use crate::workspace::{Focus, Workspace};
 
 #[derive(Default)]

@@ -8,10 +8,10 @@ use rankline_analysis::{RegionTotals, states};
 use rankline_picture::colour::Rgb;
 
 use super::profile::Profile;
-use crate::dock::Tab;
 use crate::document::toggle;
 use crate::style;
 use crate::table::{Cell, Lead, Table};
+use crate::tabs::Tab;
 use crate::workspace::Workspace;
 
 #[derive(Default)]

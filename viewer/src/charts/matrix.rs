@@ -7,11 +7,11 @@ use rankline_picture::canvas::{Image, text_width};
 use rankline_picture::colour::{Rgb, Theme};
 use rankline_picture::words;
 
-use crate::dock::Tab;
 use crate::job::{Job, Pace, Worker};
 use crate::selection::{Pick, Then};
 use crate::style;
 use crate::table::{Cell, Table};
+use crate::tabs::Tab;
 use crate::workspace::{Focus, Workspace};
 
 /// With more ranks than this, a cell holds several.

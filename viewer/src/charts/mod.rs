@@ -24,11 +24,10 @@ use std::time::Duration;
 use egui::{Align, Button, Layout, Rect, Response, RichText, Ui};
 use rankline_analysis::format::RegionId;
 
-pub use self::source::SourcePlace;
-use super::dock::Tab;
-use super::document::Measure;
 use super::job::Job;
+use super::notes::Measure;
 use super::style;
+use super::tabs::Tab;
 use super::workspace::Workspace;
 
 const STALE_OPACITY: f32 = 0.45;

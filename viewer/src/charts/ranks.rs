@@ -8,11 +8,11 @@ use rankline_picture::shared::Shared;
 use rankline_picture::words;
 
 use super::{clusters, profile};
-use crate::dock::Tab;
 use crate::document::Document;
 use crate::job::{Job, Pace, Worker};
 use crate::style;
 use crate::table::{Cell, ROW_HEIGHT, Table};
+use crate::tabs::Tab;
 use crate::workspace::{Focus, Workspace};
 
 /// The functions with a part of their own in each bar; the rest share one.

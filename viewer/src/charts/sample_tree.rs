@@ -6,10 +6,10 @@ use rankline_analysis::{Frame, FunctionId, PathTally, Progress, Result, SamplePr
 use rankline_picture::palette::Palette;
 use rankline_picture::shared::Shared;
 
-use crate::dock::Tab;
 use crate::job::{Job, Pace};
 use crate::selection::{Pick, Then};
 use crate::style;
+use crate::tabs::Tab;
 use crate::workspace::{Focus, Workspace};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -7,10 +7,10 @@ use rankline_analysis::{FunctionId, Tables};
 use rankline_picture::words;
 
 use super::sample_tree::{Order, SampleTree, SampleTreeJob, frame_menu, waiting_switch};
-use crate::dock::Tab;
 use crate::document::toggle;
 use crate::style;
 use crate::table::{Cell, Lead, Table};
+use crate::tabs::Tab;
 use crate::workspace::Workspace;
 
 /// Top-down, a path with this share of the time is open at first.

@@ -7,20 +7,18 @@ use rankline_picture::words;
 
 use super::listing::{Figures, Listing, Question};
 use super::sample_tree::Selection;
-use crate::dock::Tab;
+use crate::document::SourcePlace;
 use crate::job::{Job, Pace};
 use crate::selection::{Pick, Then};
 use crate::style;
 use crate::table::{Cell, Table};
+use crate::tabs::Tab;
 use crate::workspace::Workspace;
 
 const LINE_HEIGHT: f32 = 17.0;
 const FIGURE_WIDTH: f32 = 86.0;
 const NUMBER_WIDTH: f32 = 46.0;
 const TITLES: [&str; 3] = ["Computing", "With callees", "In MPI"];
-
-/// A file, and the line to show; without one, its hottest.
-pub type SourcePlace = (String, Option<u32>);
 
 #[derive(Default)]
 pub struct SourcePanel {

@@ -5,10 +5,10 @@ use rankline_picture::axis::TimeAxis;
 use rankline_picture::words;
 
 use crate::charts::header;
-use crate::dock::Tab;
-use crate::document::Bookmark;
+use crate::notes::Bookmark;
 use crate::style;
 use crate::table::{Cell, Table};
+use crate::tabs::Tab;
 use crate::workspace::Workspace;
 
 pub fn bookmarks(ui: &mut Ui, workspace: &mut Workspace) {

@@ -5,9 +5,9 @@ use rankline_analysis::{Nanos, RankList};
 use rankline_picture::words;
 
 use super::line;
-use crate::dock::Tab;
 use crate::filters::{Filters, parse_bytes};
 use crate::style;
+use crate::tabs::Tab;
 use crate::workspace::Workspace;
 
 /// A run may make a communicator for every few ranks.

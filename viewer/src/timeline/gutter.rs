@@ -9,6 +9,7 @@ use rankline_picture::words;
 
 use super::{gestures, row_menu};
 use crate::document::{Document, toggle};
+use crate::pane::MenuTarget;
 use crate::style;
 use crate::workspace::Workspace;
 
@@ -62,7 +63,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, position: usize, rect: Rect)
         if response.clicked() {
             action.apply(document, &layout, band.top.midpoint(band.bottom));
         } else if response.secondary_clicked() {
-            document.pane.menu = Some(row_menu::Target { lanes: layout.lanes.clone(), band });
+            document.pane.menu = Some(MenuTarget { lanes: layout.lanes.clone(), band });
         }
     }
     row_menu::show(&response, workspace, position);

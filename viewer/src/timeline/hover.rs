@@ -1,73 +1,21 @@
 //! The tooltip over the timeline.
 
 use egui::{PopupAnchor, Response, Tooltip, Ui};
-use rankline_analysis::format::{RegionId, SiteId};
-use rankline_analysis::{Bins, Call, Effort, Message, Nanos, Result, RowSet, SampledSpan, TimeRange, Trace, query};
+use rankline_analysis::format::RegionId;
+use rankline_analysis::{Message, Nanos, TimeRange};
 use rankline_picture::rows::{Band, LaneKind};
-use rankline_picture::shared::Shared;
 use rankline_picture::timeline::{Cargo, Hit, Scene, SignKind, distinct_stretch};
 use rankline_picture::words;
 
 use crate::document::Document;
-use crate::job::{Job, Pace, Worker};
-use crate::selection::sample_at;
+use crate::job::Pace;
+use crate::pane::hover::{Answer, Hover, Question, look_up};
 use crate::style;
 
 pub struct Pointed {
     pub band: Band,
     pub time: Nanos,
     pub hit: Option<Hit>,
-}
-
-#[derive(Clone, PartialEq)]
-struct Question {
-    trace: Shared<Trace>,
-    rows: RowSet,
-    depth: Option<u32>,
-    pixel: TimeRange,
-    /// With samples in the picture, their depth and the length of a stretch that is distinct.
-    sampled: Option<(u32, Nanos)>,
-}
-
-#[derive(Default)]
-struct Answer {
-    /// The state at the pointer, with its call and that call's caller, when one row is meant.
-    state: Option<(RegionId, Option<Call>, Option<Call>)>,
-    site: Option<SiteId>,
-    sample: Option<SampledSpan>,
-    /// Largest first.
-    shares: Vec<(RegionId, f32)>,
-}
-
-#[derive(Default)]
-pub struct Hover(Job<Question, Answer>);
-
-fn look_up(Question { trace, rows, depth, pixel, sampled }: &Question, worker: &Worker<Answer>) -> Result<Answer> {
-    let mut answer = Answer::default();
-    if let Some(row) = rows.iter().next().filter(|_| rows.len() == 1) {
-        let time = Nanos(pixel.start.0.midpoint(pixel.end.0));
-        let mut stack = query::stack_at(trace, row, time)?;
-        if let Some(depth) = depth.map(|depth| depth as usize) {
-            stack.state = stack.calls.get(depth).map(|call| call.region);
-            stack.calls.truncate(depth + 1);
-        }
-        let call = stack.calls.pop().filter(|call| Some(call.region) == stack.state);
-        answer.state = stack.state.map(|region| (region, call, call.and(stack.calls.pop())));
-        answer.site = call.map(|call| query::site_of(trace, &call)).transpose()?.flatten();
-        if let Some((_, distinct)) = sampled.filter(|_| depth.is_none()) {
-            answer.sample = sample_at(trace, row, time, distinct, &worker.progress)?;
-        }
-    }
-    if depth.is_none() {
-        let bins = Bins::covering(*pixel, 16);
-        let shares = query::total_shares(trace, rows, bins, Effort::Quick, &worker.progress)?;
-        let weight = |bin| bins.bin(bin).intersection(*pixel).duration().0 as f32 / pixel.duration().0 as f32;
-        let mean = |lane: &[f32]| lane.iter().zip(0..).map(|(share, bin)| share * weight(bin)).sum();
-        answer.shares = shares.lanes().map(|(region, lane)| (region, mean(lane))).collect();
-        answer.shares.retain(|&(_, share)| share >= 0.005);
-        answer.shares.sort_by(|a, b| b.1.total_cmp(&a.1));
-    }
-    Ok(answer)
 }
 
 fn named(ui: &mut Ui, document: &Document, region: RegionId, text: egui::RichText) {

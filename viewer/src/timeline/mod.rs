@@ -16,7 +16,6 @@ use rankline_picture::words;
 
 pub use self::gestures::{Track, navigate_time};
 pub use self::overview::SummaryStrip;
-pub use self::pane::Pane;
 pub use self::ruler::shade_marked;
 use super::style;
 use super::workspace::Workspace;

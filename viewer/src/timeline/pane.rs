@@ -1,58 +1,22 @@
 //! One trace's rows. A worker paints the picture; until it comes, the last one is stretched to fit.
 
-use egui::{Align2, FontId, Painter, Pos2, Rect, Response, Sense, Stroke, StrokeKind, TextureHandle, Ui, pos2, vec2};
-use rankline_analysis::{Result, TimeRange, Trace};
-use rankline_picture::canvas::Raster;
+use egui::{Align2, FontId, Painter, Rect, Response, Sense, Stroke, StrokeKind, Ui, pos2, vec2};
 use rankline_picture::rows::LaneKind;
-use rankline_picture::shared::Shared;
-use rankline_picture::timeline::{COUNT_SIZE, Cargo, Hit, LABEL_SIZE, Picture, Scene};
+use rankline_picture::timeline::{COUNT_SIZE, Cargo, Hit, LABEL_SIZE, Scene};
 
 use super::gestures::{Track, navigate_rows, navigate_time};
-use super::hover::{Hover, Pointed};
+use super::hover::Pointed;
 use super::{highlight, row_menu, ruler};
-use crate::dock::Tab;
 use crate::document::Document;
-use crate::job::{Job, Pace, Worker};
+use crate::job::Pace;
+use crate::pane::{Drawn, MenuTarget, paint};
 use crate::selection::{Pick, Then};
 use crate::style;
+use crate::tabs::Tab;
 use crate::workspace::Workspace;
 
 /// A deeper stack, as recursion makes, would push every other row out of sight.
 const DEEPEST_STACK: u32 = 64;
-
-struct Drawn {
-    texture: TextureHandle,
-    picture: Picture,
-}
-
-#[derive(Default)]
-pub struct Pane {
-    job: Job<(Shared<Trace>, Scene), Drawn>,
-    hover: Hover,
-    /// Where a drag with Shift began.
-    box_corner: Option<Pos2>,
-    pub menu: Option<row_menu::Target>,
-}
-
-impl Pane {
-    pub fn picture(&self) -> Option<&Picture> {
-        self.job.answer().map(|drawn| &drawn.picture)
-    }
-
-    pub fn shows(&self, range: TimeRange) -> bool {
-        self.job.fresh().is_some() && self.job.answered().is_some_and(|((_, scene), _)| scene.axis.range == range)
-    }
-}
-
-fn paint((trace, scene): &(Shared<Trace>, Scene), worker: &Worker<Drawn>) -> Result<Drawn> {
-    worker.refine(|effort| {
-        let mut picture = Picture::new(trace, scene, effort, &worker.progress)?;
-        let mut raster = Raster { image: std::mem::take(&mut picture.states), scale: scene.scale };
-        picture.draw_arrows_and_signs(&mut raster);
-        let coarse = picture.coarse;
-        Ok((Drawn { texture: style::texture(&worker.context, &raster.image), picture }, coarse))
-    })
-}
 
 pub fn show(ui: &mut Ui, workspace: &mut Workspace, position: usize, rect: Rect) {
     let response = ui.interact(rect, ui.scope_id().with("rows"), Sense::CLICK | Sense::DRAG);
@@ -84,9 +48,8 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, position: usize, rect: Rect)
         document.pane.hover = hover;
     }
     if response.secondary_clicked() {
-        document.pane.menu = pointed
-            .as_ref()
-            .map(|pointed| row_menu::Target { lanes: scene.rows.lanes.clone(), band: pointed.band.clone() });
+        document.pane.menu =
+            pointed.as_ref().map(|pointed| MenuTarget { lanes: scene.rows.lanes.clone(), band: pointed.band.clone() });
     }
     row_menu::show(&response, workspace, position);
     ruler::shade_marked(ui, workspace, track);
@@ -175,7 +138,7 @@ fn draw(painter: &Painter, track: Track, now: &Scene, old: &Scene, Drawn { textu
     }
 }
 
-/// Says why there is no picture, or that it is not the last word.
+/// Says why there is no picture, or that it is still coarse.
 fn explain(ui: &mut Ui, document: &Document, scene: &Scene, rect: Rect) {
     let job = &document.pane.job;
     let (text, align) = match job.failure() {

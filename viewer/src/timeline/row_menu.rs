@@ -2,25 +2,19 @@
 
 use egui::Response;
 use rankline_analysis::RankList;
-use rankline_picture::rows::{Band, LaneKind, Lanes};
-use rankline_picture::shared::Shared;
+use rankline_picture::rows::LaneKind;
 use rankline_picture::words;
 
-use crate::document::{Measure, toggle};
+use crate::document::toggle;
+use crate::notes::Measure;
+use crate::pane::MenuTarget;
 use crate::workspace::Workspace;
-
-/// The band that was clicked, and the lanes as they were then.
-#[derive(Clone)]
-pub struct Target {
-    pub lanes: Shared<Lanes>,
-    pub band: Band,
-}
 
 /// Pinned rows share half the height.
 const MOST_PINNED_AT_ONCE: usize = 32;
 
 pub fn show(response: &Response, workspace: &mut Workspace, position: usize) {
-    let Some(Target { lanes, band }) = workspace.documents[position].pane.menu.clone() else { return };
+    let Some(MenuTarget { lanes, band }) = workspace.documents[position].pane.menu.clone() else { return };
     response.context_menu(|ui| {
         workspace.active = position;
         let document = &mut workspace.documents[position];

@@ -24,7 +24,7 @@ use self::regions::Regions;
 use self::registry::Registry;
 use self::roster::{Location, Roster};
 use self::threads::{Briefing, Survey};
-use self::translate::{Crew, Translator, Written};
+use self::translate::{ProcessThreads, Translator, Written};
 use super::CREATOR;
 use crate::error::{Error, Result};
 use crate::excerpt::{Excerpt, Pairing, Strictness, note_on_counted_calls};
@@ -129,7 +129,12 @@ impl<'a> Export<'a> {
             let parent = team.parent.map(|parent| teams[parent as usize].0);
             teams.push((self.registry.team(group, threads, parent), team.members));
         }
-        let crew = Crew { rows: rows.iter().map(|&row| self.row(row)).collect(), teams, is_master_only, first_thread };
+        let process_threads = ProcessThreads {
+            rows: rows.iter().map(|&row| self.row(row)).collect(),
+            teams,
+            is_master_only,
+            first_thread,
+        };
         survey.briefings.resize_with(rows.len(), Briefing::default);
 
         let absent_master = (first_thread > 0).then(|| (None, Briefing::default()));
@@ -141,7 +146,7 @@ impl<'a> Export<'a> {
             let written = match process.zip(row) {
                 None => writer.close().map(|_| Written::default()),
                 Some((process, row)) => {
-                    let mut translator = Translator::new(self, &crew, location, briefing, writer);
+                    let mut translator = Translator::new(self, &process_threads, location, briefing, writer);
                     self.write_row(pairing, &mut translator, row, Some(process).filter(|_| thread == 0))?;
                     translator.close()
                 }

@@ -60,14 +60,15 @@ impl Metrics {
         for (&class, members) in &definitions.metric_classes {
             all.by_metric.insert(class, members.iter().map(|member| positions.get(member).copied()).collect());
         }
-        for ((class, _), siblings) in instances {
+        for ((class, _), process_threads) in instances {
             let Some(members) = all.by_metric.get(&class).cloned() else { continue };
-            for &(instance, scope) in &siblings {
+            for &(instance, scope) in &process_threads {
                 let name = scope_names.get(&scope).map(|&name| definitions.text(name)).filter(|name| !name.is_empty());
                 let scope = &name.map_or_else(|| scope.1.to_string(), String::from);
                 // One location that records a class for several scopes would mix their values in one counter.
-                let own =
-                    |member: &Option<u32>| member.map(|at| if siblings.len() > 1 { all.copy(at, scope) } else { at });
+                let own = |member: &Option<u32>| {
+                    member.map(|at| if process_threads.len() > 1 { all.copy(at, scope) } else { at })
+                };
                 let members = members.iter().map(own).collect();
                 all.by_metric.insert(instance, members);
             }

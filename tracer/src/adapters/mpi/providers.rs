@@ -1,5 +1,8 @@
 //! The objects that define MPI's functions: MPI libraries, profiling tools in front of them, and serial stand-ins.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -58,7 +61,17 @@ fn library_behind_tool<'a>(definer: &Definer<'a>) -> Option<(&'a LoadedObject<'a
     let (object, symbols) = behind.find(|&(_, it)| Library::is_in(it) || it.defines(c"PMPI_Init") && !is_tool(it))?;
     // The executable's calls of its own wrappers do not go through the loader.
     let is_library = !definer.object.path.is_empty();
-    (is_library && Library::is_in(symbols) && is_tool(definer.symbols)).then_some((object, symbols))
+    (is_library && Library::is_in(symbols) && (is_tool(definer.symbols) || is_tool_by_look_up(definer)))
+        .then_some((object, symbols))
+}
+
+/// EZTrace finds the functions that it wraps with `dlsym`. Serial stand-ins may use that too, but are not preloaded.
+fn is_tool_by_look_up(definer: &Definer) -> bool {
+    let name = Path::new(OsStr::from_bytes(definer.object.path.to_bytes())).file_name();
+    let preloaded = std::env::var_os("LD_PRELOAD").unwrap_or_default();
+    let mut libraries = preloaded.as_bytes().split(|byte| b": ".contains(byte));
+    libraries.any(|library| Path::new(OsStr::from_bytes(library)).file_name() == name)
+        && definer.symbols.references().any(|reference| reference.name() == c"dlsym")
 }
 
 impl Provider {

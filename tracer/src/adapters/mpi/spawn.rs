@@ -7,7 +7,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use rankline_mpi_abi::Library;
+use rankline_mpi_abi::{Family, Handle, Library};
 use rankline_setup::settings;
 
 use super::call::Call;
@@ -38,18 +38,22 @@ impl Spawn {
             }
     }
 
-    fn pass_on_tracer(&self, call: NamedArguments) {
+    fn pass_on_tracer(&self, mpi: &Library, call: NamedArguments) {
+        use Parameter::{Argv, Command, Count, Info};
         if let Self::One = self {
-            let (command, arguments) = with_tracer(call.word(Parameter::Command), call.word(Parameter::Argv));
-            call.replace(Parameter::Command, command);
-            call.replace(Parameter::Argv, arguments);
+            let (command, arguments) =
+                with_tracer(mpi, call.word(Command), call.word(Argv), mpi.abi.handle(call.word(Info)));
+            call.replace(Command, command);
+            call.replace(Argv, arguments);
         } else {
-            let each =
-                |index| with_tracer(call.element(Parameter::Command, index), call.element(Parameter::Argv, index));
-            let (commands, arguments): (Vec<_>, Vec<_>) =
-                (0..call.int(Parameter::Count).max(0) as usize).map(each).unzip();
-            call.replace(Parameter::Command, commands.leak().as_ptr() as usize);
-            call.replace(Parameter::Argv, arguments.leak().as_ptr() as usize);
+            let each = |index| {
+                // SAFETY: the root passes an info for each command.
+                let info = unsafe { mpi.abi.handle_at(call.word(Info), index) };
+                with_tracer(mpi, call.element(Command, index), call.element(Argv, index), info)
+            };
+            let (commands, arguments): (Vec<_>, Vec<_>) = (0..call.int(Count).max(0) as usize).map(each).unzip();
+            call.replace(Command, commands.leak().as_ptr() as usize);
+            call.replace(Argv, arguments.leak().as_ptr() as usize);
         }
     }
 }
@@ -59,7 +63,7 @@ impl Handler for Spawn {
 
     fn amend(&self, mpi: &Library, arguments: NamedArguments) {
         if ORIGIN.settings.task_record_id.is_some() {
-            let amend = || self.is_root(mpi, arguments).then(|| self.pass_on_tracer(arguments));
+            let amend = || self.is_root(mpi, arguments).then(|| self.pass_on_tracer(mpi, arguments));
             system::keeping_errno(|| system::uncancelled(|| current::unrecorded(amend)));
         }
     }
@@ -74,13 +78,13 @@ impl Handler for Spawn {
 }
 
 /// The addresses of a command and of its arguments, changed to run with the tracer. The new ones are never freed.
-fn with_tracer(command: usize, arguments: usize) -> (usize, usize) {
+fn with_tracer(mpi: &Library, command: usize, arguments: usize, info: Handle) -> (usize, usize) {
     // SAFETY: a string, and a list of them that is null or ends with a null pointer.
     let (name, words) = unsafe {
         let word = |index| (arguments != 0).then(|| *(arguments as *const usize).add(index)).filter(|&word| word != 0);
         (if command == 0 { c"" } else { CStr::from_ptr(command as *const _) }, (0..).map_while(word))
     };
-    let Some(program) = find(name).filter(|_| find(ENV).is_some()) else {
+    let Some(program) = find(mpi, name, info).filter(|_| is_program(as_path(ENV))) else {
         // MPI is to report the failure, or to find the program by its own means.
         warnings::warn(format_args!(
             "spawned ranks of {name:?} may run untraced; put `rankline record` around the launcher to record them"
@@ -99,16 +103,29 @@ fn with_tracer(command: usize, arguments: usize) -> (usize, usize) {
     (ENV.as_ptr() as usize, added.chain(words).chain([0]).collect::<Vec<_>>().leak().as_ptr() as usize)
 }
 
-/// The word by which `env` finds what a launcher would: on the path, or else in the current folder.
-fn find(command: &CStr) -> Option<PathBuf> {
-    let command = Path::new(OsStr::from_bytes(command.to_bytes()));
-    let is_program = |path: &Path| path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
-    let found = if command.as_os_str().as_bytes().contains(&b'/') {
-        is_program(command).then(|| command.into())
-    } else {
-        let folders = std::env::split_paths(&std::env::var_os("PATH")?).chain([".".into()]).collect::<Vec<_>>();
-        folders.into_iter().map(|folder| folder.join(command)).find(|path| is_program(path))
-    };
-    // `env` would take it for an assignment.
-    found.filter(|path: &PathBuf| !path.as_os_str().as_bytes().contains(&b'='))
+fn as_path(text: &CStr) -> &Path {
+    OsStr::from_bytes(text.to_bytes()).as_ref()
+}
+
+fn is_program(path: &Path) -> bool {
+    path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+}
+
+/// The word by which `env` finds what the launcher would. `None` where that is not sure.
+fn find(mpi: &Library, command: &CStr, info: Handle) -> Option<PathBuf> {
+    // SAFETY: the call is about to read this info too.
+    let [folder, search_path] = [c"wdir", c"path"].map(|key| unsafe { mpi.info_value(info, key) });
+    // `env` would take the one for an assignment, and launchers disagree on the meaning of the other.
+    if command.to_bytes().contains(&b'=') || search_path.is_some() {
+        return None;
+    }
+    let (folder, path) = (as_path(folder.as_deref().unwrap_or(c".")), as_path(command));
+    let is_found = |path: &Path| is_program(&folder.join(path));
+    if command.to_bytes().contains(&b'/') {
+        return is_found(path).then(|| path.into());
+    }
+    if std::env::split_paths(&std::env::var_os("PATH")?).any(|on_path| is_found(&on_path.join(path))) {
+        return Some(path.into());
+    }
+    (mpi.abi.family == Family::OpenMpi && is_found(path)).then(|| Path::new(".").join(path))
 }

@@ -197,7 +197,11 @@ impl Step {
 
 extern "C-unwind" fn step(call: Arguments, binding: &'static Binding<Step, Runtime>) -> Outcome {
     let step = *binding.details;
-    if thread::with(|thread| step.before(thread, call)).is_none() {
+    let begin = |thread: &mut Thread| {
+        let is_left_out = matches!(step, Step::Wait(Taskwait | Taskgroup)) && thread.are_tasks_too_deep();
+        (!is_left_out).then(|| step.before(thread, call))
+    };
+    if thread::with(begin).flatten().is_none() {
         return binding.pass_on();
     }
     let result = call.call(binding.definition);

@@ -92,13 +92,16 @@ extern "C-unwind" fn create(call: Arguments, binding: &'static Binding<Construct
     };
     let is_loop = construct == Construct::Taskloop;
     let begun = thread::with(|thread| {
+        if thread.are_tasks_too_deep() {
+            return None;
+        }
         let (region, tick) = (thread.construct(construct, call.word(0)), clock::now());
         thread.recorder.enter_construct(region, construct.role(), None, tick);
         let task = (!is_loop).then(|| thread.new_task());
         task.inspect(|&task| thread.record_in_frame(tick, Event::TaskCreate { task }));
-        (task, thread.construct(Construct::Task, call.word(0)))
+        Some((task, thread.construct(Construct::Task, call.word(0))))
     });
-    let Some((task, region)) = begun else { return binding.pass_on() };
+    let Some((task, region)) = begun.flatten() else { return binding.pass_on() };
 
     #[repr(align(64))]
     struct Small(#[expect(dead_code)] std::mem::MaybeUninit<[u8; SMALL_BLOCK]>);

@@ -7,6 +7,7 @@ mod gomp_tasks;
 mod locks;
 mod ompt;
 mod runtime;
+mod task_depth;
 mod team;
 mod tools;
 
@@ -50,6 +51,8 @@ pub struct ThreadState {
     tasks_created: u64,
     /// The tasks that it has begun and not ended.
     tasks: Vec<TaskId>,
+    /// How many of them its stack has room for, once that has been asked.
+    task_limit: Option<usize>,
     /// The nestable locks that it holds, once for each time that it set them.
     nested_locks: Vec<LockId>,
 }

@@ -166,5 +166,6 @@ impl super::ThreadState {
     pub fn forget_teams(&mut self) {
         self.memberships.clear();
         self.tasks.clear();
+        self.task_limit = None;
     }
 }

@@ -35,7 +35,7 @@ pub(super) struct Written {
 }
 
 /// What the threads of one process share.
-pub(super) struct Crew<'a> {
+pub(super) struct ProcessThreads<'a> {
     /// The rows that are exported.
     pub rows: Vec<&'a Row>,
     /// For each team, its communicator's number and its members' positions in `rows`.
@@ -48,7 +48,7 @@ pub(super) struct Crew<'a> {
 
 pub(super) struct Translator<'a> {
     export: &'a Export<'a>,
-    crew: &'a Crew<'a>,
+    process_threads: &'a ProcessThreads<'a>,
     row: &'a Row,
     location: Location,
     briefing: Briefing,
@@ -80,16 +80,16 @@ pub(super) struct Translator<'a> {
 impl<'a> Translator<'a> {
     pub fn new(
         export: &'a Export,
-        crew: &'a Crew,
+        process_threads: &'a ProcessThreads,
         location: Location,
         briefing: Briefing,
         writer: EventWriter<'a>,
     ) -> Self {
-        let position = (location.thread - crew.first_thread) as usize;
+        let position = (location.thread - process_threads.first_thread) as usize;
         Self {
             export,
-            crew,
-            row: crew.rows[position],
+            process_threads,
+            row: process_threads.rows[position],
             location,
             briefing,
             writer,
@@ -101,7 +101,7 @@ impl<'a> Translator<'a> {
             collective_is_open: false,
             held: Vec::new(),
             unwritten_requests: FxHashSet::default(),
-            requests: Requests::new(position, crew.rows.len()),
+            requests: Requests::new(position, process_threads.rows.len()),
             matched_receives: Default::default(),
             communicators: FxHashMap::default(),
             contexts: Default::default(),
@@ -168,7 +168,7 @@ impl<'a> Translator<'a> {
 
     #[inline(always)]
     fn shows(&self, region: RegionId) -> bool {
-        !self.crew.is_master_only || self.export.tables.region(region).paradigm != Paradigm::OpenMp
+        !self.process_threads.is_master_only || self.export.tables.region(region).paradigm != Paradigm::OpenMp
     }
 
     #[inline(never)]
@@ -201,7 +201,7 @@ impl<'a> Translator<'a> {
             Event::RmaSync { op, window, target, group } => self.synchronise(op, window, target, group),
             Event::IoBegin { op, file, bytes, collective, .. } => self.begin_io(op, file, bytes, collective, number),
             Event::IoEnd { op, file, bytes, request } => self.end_io(op, file, bytes, request),
-            _ if self.crew.is_master_only => {}
+            _ if self.process_threads.is_master_only => {}
             _ => self.take_threading(event),
         }
     }

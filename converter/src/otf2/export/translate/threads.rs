@@ -10,7 +10,7 @@ use crate::otf2::export::threads::LockCounts;
 #[derive(Clone, Copy)]
 enum Open {
     Fork,
-    /// Its communicator's number, and its position among the crew's teams unless the thread is alone in it.
+    /// Its communicator's number, and its position among its process's teams unless the thread is alone in it.
     Team(u32, Option<u32>),
     Lock {
         id: LockId,
@@ -41,8 +41,9 @@ impl Translator<'_> {
             Event::TeamBegin { .. } => {
                 let position = self.briefing.teams.get(self.threads.teams_begun).copied();
                 self.threads.teams_begun += 1;
-                let team =
-                    position.map(|position| self.crew.teams[position as usize].0).unwrap_or_else(|| self.own_team());
+                let team = position
+                    .map(|position| self.process_threads.teams[position as usize].0)
+                    .unwrap_or_else(|| self.own_team());
                 self.open(Open::Team(team, position), Record::ThreadTeamBegin { team });
             }
             Event::TeamEnd { .. } => self.close_last(|open| matches!(open, Open::Team(..))),
@@ -116,8 +117,8 @@ impl Translator<'_> {
         });
         let (team, position) = innermost.unwrap_or_else(|| (self.own_team(), None));
         let creator = if task == TaskId::IMPLICIT { self.row.thread } else { task.creator() };
-        let members = position.map_or(&[][..], |position| &self.crew.teams[position as usize].1);
-        let number = members.iter().position(|&member| self.crew.rows[member as usize].thread == creator);
+        let members = position.map_or(&[][..], |position| &self.process_threads.teams[position as usize].1);
+        let number = members.iter().position(|&member| self.process_threads.rows[member as usize].thread == creator);
         (team, number.unwrap_or(0) as u32, task.generation() as u32)
     }
 }

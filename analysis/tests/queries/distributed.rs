@@ -30,15 +30,15 @@ impl Exchange for Worker {
 }
 
 fn open_together(workers: usize, path_for: impl Fn(usize) -> std::path::PathBuf + Sync) -> Vec<Result<Option<Trace>>> {
-    let mut crew: Vec<_> = (0..workers).map(|me| Worker { me, to: Vec::new(), from: Vec::new() }).collect();
+    let mut all: Vec<_> = (0..workers).map(|me| Worker { me, to: Vec::new(), from: Vec::new() }).collect();
     for (sender, receiver) in (0..workers * workers).map(|pair| (pair / workers, pair % workers)) {
         let (to, from) = channel();
-        crew[sender].to.push(to);
-        crew[receiver].from.push(from);
+        all[sender].to.push(to);
+        all[receiver].from.push(from);
     }
     let work = |worker: Worker| pipeline::open_distributed(&path_for(worker.me), false, &worker, &Progress::default());
     std::thread::scope(|scope| {
-        let threads: Vec<_> = crew.into_iter().map(|worker| scope.spawn(|| work(worker))).collect();
+        let threads: Vec<_> = all.into_iter().map(|worker| scope.spawn(|| work(worker))).collect();
         threads.into_iter().map(|thread| thread.join().unwrap()).collect()
     })
 }
@@ -73,7 +73,7 @@ fn copy_of(trace: &Trace) -> tempfile::TempDir {
 }
 
 #[track_caller]
-pub fn assert_crews_agree(alone: &Trace, sizes: &[usize]) {
+pub fn assert_workers_agree(alone: &Trace, sizes: &[usize]) {
     let expected = answers(alone);
     for &workers in sizes {
         let copy = copy_of(alone);
@@ -90,7 +90,7 @@ pub fn assert_crews_agree(alone: &Trace, sizes: &[usize]) {
 
 #[test]
 fn random_traces_come_out_the_same() {
-    CASES.iter().for_each(|case| assert_crews_agree(&case.trace, if case.rows.len() < 100 { &[2, 5] } else { &[3] }));
+    CASES.iter().for_each(|case| assert_workers_agree(&case.trace, if case.rows.len() < 100 { &[2, 5] } else { &[3] }));
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn a_process_may_have_chunks_in_every_workers_files() {
     let folder = write_folder(&files);
     let trace = open(folder.path());
     assert!(query::info(&trace).complete);
-    assert_crews_agree(&trace, &[2, 4]);
+    assert_workers_agree(&trace, &[2, 4]);
 }
 
 #[test]

@@ -1,0 +1,59 @@
+//! Looks up what lies under the pointer.
+
+use rankline_analysis::format::{RegionId, SiteId};
+use rankline_analysis::{Bins, Call, Effort, Nanos, Result, RowSet, SampledSpan, TimeRange, Trace, query};
+use rankline_picture::shared::Shared;
+
+use crate::job::{Job, Worker};
+use crate::selection::sample_at;
+
+#[derive(Clone, PartialEq)]
+pub struct Question {
+    pub trace: Shared<Trace>,
+    pub rows: RowSet,
+    pub depth: Option<u32>,
+    pub pixel: TimeRange,
+    /// With samples in the picture, their depth and the length of a stretch that is distinct.
+    pub sampled: Option<(u32, Nanos)>,
+}
+
+#[derive(Default)]
+pub struct Answer {
+    /// The state at the pointer, with its call and that call's caller, when one row is meant.
+    pub state: Option<(RegionId, Option<Call>, Option<Call>)>,
+    pub site: Option<SiteId>,
+    pub sample: Option<SampledSpan>,
+    /// Largest first.
+    pub shares: Vec<(RegionId, f32)>,
+}
+
+#[derive(Default)]
+pub struct Hover(pub Job<Question, Answer>);
+
+pub fn look_up(Question { trace, rows, depth, pixel, sampled }: &Question, worker: &Worker<Answer>) -> Result<Answer> {
+    let mut answer = Answer::default();
+    if let Some(row) = rows.iter().next().filter(|_| rows.len() == 1) {
+        let time = Nanos(pixel.start.0.midpoint(pixel.end.0));
+        let mut stack = query::stack_at(trace, row, time)?;
+        if let Some(depth) = depth.map(|depth| depth as usize) {
+            stack.state = stack.calls.get(depth).map(|call| call.region);
+            stack.calls.truncate(depth + 1);
+        }
+        let call = stack.calls.pop().filter(|call| Some(call.region) == stack.state);
+        answer.state = stack.state.map(|region| (region, call, call.and(stack.calls.pop())));
+        answer.site = call.map(|call| query::site_of(trace, &call)).transpose()?.flatten();
+        if let Some((_, distinct)) = sampled.filter(|_| depth.is_none()) {
+            answer.sample = sample_at(trace, row, time, distinct, &worker.progress)?;
+        }
+    }
+    if depth.is_none() {
+        let bins = Bins::covering(*pixel, 16);
+        let shares = query::total_shares(trace, rows, bins, Effort::Quick, &worker.progress)?;
+        let weight = |bin| bins.bin(bin).intersection(*pixel).duration().0 as f32 / pixel.duration().0 as f32;
+        let mean = |lane: &[f32]| lane.iter().zip(0..).map(|(share, bin)| share * weight(bin)).sum();
+        answer.shares = shares.lanes().map(|(region, lane)| (region, mean(lane))).collect();
+        answer.shares.retain(|&(_, share)| share >= 0.005);
+        answer.shares.sort_by(|a, b| b.1.total_cmp(&a.1));
+    }
+    Ok(answer)
+}
