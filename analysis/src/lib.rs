@@ -7,6 +7,7 @@ mod clocks;
 mod diagnosis;
 mod error;
 mod events;
+mod extent;
 mod matching;
 pub mod pipeline;
 mod progress;
@@ -23,6 +24,7 @@ pub use catalog::{
 pub use diagnosis::*;
 pub use error::{Error, Result};
 pub use events::{OpenCall, RowCursor, Step};
+pub use extent::{Failure, Manner};
 pub use matching::{CollectiveCounts, Message, MessageCounts, Operation, Pending, Stop, UnmatchedEnd};
 pub use progress::{Cancelled, Progress};
 pub use query::{

@@ -184,7 +184,15 @@ impl RankWriter {
             self.record(start + step.exchanged + 50, &[leaves[halo]])?;
             let (entered, left) = (start + step.reduction_entered(), released + schedule.exit_delay(rank, number + 1));
             self.record(entered, &[enters[allreduce], Event::CollectiveBegin { op, comm, root: None, request: None }])?;
-            let end = Event::CollectiveEnd { op, comm, root: None, sent: moved, received: moved, request: None };
+            let end = Event::CollectiveEnd {
+                op,
+                comm,
+                root: None,
+                sent: moved,
+                received: moved,
+                request: None,
+                payload: None,
+            };
             self.record(left, &[end, leaves[allreduce]])?;
             self.record(left + 50, &[leaves[time_step]])?;
             self.truth.messages += NEIGHBOURS as u64;

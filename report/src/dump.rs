@@ -63,7 +63,7 @@ fn with_names(event: format::Event, tables: &Tables) -> Option<Event<'_>> {
         Stored::CollectiveBegin { op, comm, root, request } => {
             Event::CollectiveBegin { op: op.label(), comm: comm_name(comm), root: number(root), request: id(request) }
         }
-        Stored::CollectiveEnd { op, comm, root, sent, received, request } => Event::CollectiveEnd {
+        Stored::CollectiveEnd { op, comm, root, sent, received, request, .. } => Event::CollectiveEnd {
             op: op.label(),
             comm: comm_name(comm),
             root: number(root),

@@ -11,5 +11,5 @@ mod run;
 mod wording;
 
 pub use comparison::{comparison_html, comparison_json, comparison_lines};
-pub use run::{ACCEPTABLE_EFFICIENCY, Report};
-pub use wording::{FindingText, describe_stop, wait_label, warnings};
+pub use run::Report;
+pub use wording::{FindingText, describe_doubt, describe_stop, nothing_found, wait_label, warnings};

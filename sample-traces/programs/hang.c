@@ -8,7 +8,7 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    if (rank == size - 1) work(3600e3);
+    if (rank == size - 1 && !FIXED) work(3600e3);
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Finalize();
     return 0;

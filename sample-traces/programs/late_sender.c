@@ -11,8 +11,9 @@ int main(int argc, char **argv) {
     for (int step = 0; step < 10; step++) {
         int value = step;
         if (rank == 1) MPI_Recv(&value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        if (rank == 0 && FIXED) MPI_Send(&value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
         work(30);
-        if (rank == 0) MPI_Send(&value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
+        if (rank == 0 && !FIXED) MPI_Send(&value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
         MPI_Barrier(MPI_COMM_WORLD);
     }
     MPI_Finalize();

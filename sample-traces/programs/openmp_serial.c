@@ -3,11 +3,11 @@
 
 #include "work.h"
 
-int main(void) {
+int main(int argc, char **argv) {
     for (int step = 0; step < 10; step++) {
-        work(40);
+        if (!FIXED) work(40);
 #pragma omp parallel num_threads(2)
-        work(10);
+        work(FIXED ? 30 : 10);
     }
     return 0;
 }

@@ -8,8 +8,7 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    struct timespec used = {0, 0};
-    while (used.tv_sec < 1) clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    compute(500);
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Finalize();
     return 0;

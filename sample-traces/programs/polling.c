@@ -1,4 +1,4 @@
-/* Rank 1 spins on MPI_Test until the result of rank 0 comes. */
+/* After each piece of work a rank asks for a message with each of 1,000 tags, though none ever comes. */
 #include <mpi.h>
 
 #include "work.h"
@@ -8,15 +8,12 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    for (int step = 0; step < 10; step++) {
-        int value = step, done = 0;
-        MPI_Request request;
-        if (rank == 0) {
-            work(40);
-            MPI_Send(&value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
-        } else if (rank == 1) {
-            MPI_Irecv(&value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, &request);
-            while (!done) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    for (int step = 0; step < 2000; step++) {
+        int found;
+        compute(0.05);
+        if (FIXED) MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+        for (int tag = FIXED ? 1000 : 0; tag < 1000; tag++) {
+            MPI_Iprobe(MPI_ANY_SOURCE, tag, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
         }
     }
     MPI_Finalize();

@@ -1,6 +1,5 @@
 /* Even work, which takes three times as long on a host whose name starts with "slow". */
 #include <mpi.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "work.h"
@@ -14,7 +13,7 @@ int main(int argc, char **argv) {
     gethostname(host, sizeof host - 1);
     for (int step = 0; step < 10; step++) {
         int sum;
-        work(strncmp(host, "slow", 4) == 0 ? 90 : 30);
+        work(strncmp(host, "slow", 4) == 0 && !FIXED ? 90 : 30);
         MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
     }
     MPI_Finalize();

@@ -8,10 +8,12 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    for (int element = 0; element < 100000; element++) {
-        double own = element, other;
-        MPI_Sendrecv(&own, 1, MPI_DOUBLE, (rank + 1) % size, 0, &other, 1, MPI_DOUBLE, (rank + size - 1) % size, 0,
-                     MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    static double own[100000], other[100000];
+    int count = FIXED ? 100000 : 1;
+    work(40);
+    for (int first = 0; first < 100000; first += count) {
+        MPI_Sendrecv(own + first, count, MPI_DOUBLE, (rank + 1) % size, 0, other + first, count, MPI_DOUBLE,
+                     (rank + size - 1) % size, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     }
     MPI_Finalize();
     return 0;

@@ -1,11 +1,16 @@
 /* A region around a single addition. Record it with --no-throttle. */
 #include "../../tracer/regions/rankline.h"
+#include "work.h"
 
-int main(void) {
+int main(int argc, char **argv) {
     volatile double sum = 0;
-    for (int term = 0; term < 2000000; term++) {
+    int visits = FIXED ? 1 : 2000000, terms = 2000000 / visits;
+    rankline_begin("set-up");
+    work(50);
+    rankline_end("set-up");
+    for (int visit = 0; visit < visits; visit++) {
         rankline_begin("add");
-        sum += term;
+        for (int term = 0; term < terms; term++) sum += term;
         rankline_end("add");
     }
     return 0;

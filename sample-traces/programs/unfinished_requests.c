@@ -12,6 +12,7 @@ int main(int argc, char **argv) {
     int value;
     if (rank == 0) MPI_Isend(&rank, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
     if (rank == 1) MPI_Recv(&value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (rank == 0 && FIXED) MPI_Wait(&request, MPI_STATUS_IGNORE);
     work(1000);
     MPI_Finalize();
     return 0;

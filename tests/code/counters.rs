@@ -78,7 +78,12 @@ fn compare_splits_computation_scaling_into_its_three_factors() {
         columns(&runs, "computation_scaling instruction_scaling ipc_scaling frequency_scaling")[1].take()
     };
     assert_eq!([factors(&[]), factors(&["--weak"])], [json!([0.5, 0.8, 0.5, 1.25]), json!([1.0, 1.6, 0.5, 1.25])]);
-    assert_says(&scratch.rankline(["compare", "two", "four"]).succeed().stdout, "2 50.0% 80.0% 50.0% 125.0% 1.00 2.50");
+    let text = scratch.rankline(["compare", "two", "four"]).succeed().stdout;
+    for row in ["Computation scaling 100.0% 50.0%", "Instruction scaling 100.0% 80.0%", "IPC scaling 100.0% 50.0%"] {
+        assert_says(&text, row);
+    }
+    assert_says(&text, "Frequency scaling 100.0% 125.0%");
+    assert_says(&text, "IPC 2.00 1.00");
 }
 
 #[test]

@@ -53,6 +53,39 @@ fn broken_nesting_is_repaired_and_counted() {
 }
 
 #[test]
+fn one_absurd_timestamp_is_set_aside() {
+    require!("otf2-print");
+    const MS: u64 = 1_000_000;
+    // The library refuses to write a time that goes back, so the one in the middle is put into the file afterwards.
+    for (planted, expected) in [(7 * MS, 16 * MS), (16 * MS, 12 * MS)] {
+        let scratch = Scratch::default();
+        let events = vec![
+            enter(0, 1),
+            enter(2 * MS, 2),
+            leave(7 * MS, 2),
+            enter(9 * MS, 2),
+            leave(12 * MS, 2),
+            leave(16 * MS, 1),
+        ];
+        let clock = Definition::ClockProperties {
+            ticks_per_second: 1000 * MS,
+            offset: 0,
+            length: 16 * MS,
+            wall_ns: UNDEFINED_64,
+        };
+        Foreign::default().define(clock).region(1, "main").region(2, "step").thread(0, 0, events).write(&scratch);
+        let path = scratch.path("archive/traces/0.evt");
+        let mut bytes = fs::read(&path).unwrap();
+        let place = bytes.windows(8).rposition(|word| word == planted.to_le_bytes()).unwrap();
+        bytes[place..place + 8].copy_from_slice(&(574_000 * MS).to_le_bytes());
+        fs::write(path, bytes).unwrap();
+        let outcome = scratch.rankline(["report", "--json", "archive"]).succeed();
+        assert_says(&outcome.stderr, "were set aside");
+        assert_eq!((region(&outcome.json(), "main"), region(&outcome.json(), "step").0), ((1, expected), 2));
+    }
+}
+
+#[test]
 fn visits_past_the_limit_of_depth_are_kept() {
     require!("otf2-print");
     let scratch = Scratch::default();

@@ -130,3 +130,27 @@ fn an_eztrace_archive_keeps_its_visits_and_messages() {
     assert_eq!(sends.iter().map(|region| region.field("Paradigm")).collect::<Vec<_>>(), ["MPI"]);
     assert!(printed.sends().len() > 1000);
 }
+
+#[test]
+fn scalasca_is_not_asked_to_replay_what_it_would_fail_or_hang_on() {
+    require!("mpicc.openmpi", "otf2-print");
+    let (scratch, mpi) = (Scratch::default(), Mpi::OpenMpi);
+    let program = mpi.compile(&scratch, &project_path("tests/convert/programs/uneven_ending.c"), &["-fopenmp"]);
+    mpi.record(&scratch, 2, "run.rankline").arg(program).succeed();
+    convert(&scratch, "run.rankline", "out --to otf2 --scalasca");
+    let [definitions, events] = [&["-G"][..], &[]]
+        .map(|options| scratch.command("otf2-print").args(options).arg("out/traces.otf2").succeed().stdout);
+    // It knows an MPI call by the name of its file.
+    let is_replayed = |name: &str| {
+        let entry =
+            events.lines().find(|line| line.starts_with("ENTER") && line.contains(&format!("\"{name}\""))).unwrap();
+        let id = entry.trim_end().rsplit('<').next().unwrap().trim_end_matches('>');
+        let definition = definitions.lines().find(|line| line.split_whitespace().take(2).eq(["REGION", id])).unwrap();
+        definition.contains("File: \"MPI\"")
+    };
+    assert_eq!(["MPI_Init_thread", "MPI_Barrier", "MPI_Finalize"].map(is_replayed), [true, false, false]);
+    let switches = |mode: &str| {
+        events.lines().filter(|line| line.starts_with("MEASUREMENT_ON_OFF") && line.ends_with(mode)).count()
+    };
+    assert!(switches("OFF") > 0 && switches("OFF") == switches("ON"), "{events}");
+}

@@ -141,7 +141,7 @@ pub fn collective(op: CollectiveOp, comm: CommId, root: Option<u32>, bytes: u64,
     let (root, request) = (root.map(Rank), request.map(RequestId));
     [
         Event::CollectiveBegin { op, comm, root, request },
-        Event::CollectiveEnd { op, comm, root, sent: bytes, received: 2 * bytes, request },
+        Event::CollectiveEnd { op, comm, root, sent: bytes, received: 2 * bytes, request, payload: None },
     ]
 }
 

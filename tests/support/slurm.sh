@@ -21,6 +21,8 @@ AuthInfo=socket=$state/munge.socket
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 StateSaveLocation=$state/controller
 SlurmdSpoolDir=$state/node
+# PMIx fails on the folder of an earlier job with the same id.
+TmpFS=$state
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 SelectType=select/cons_tres

@@ -56,6 +56,9 @@ fn slow_hosts_are_told_from_uneven_work() {
         (&json!("slow_host"), &json!(["node0003", "node0040", "node0077"]))
     );
 
+    // Healthy hosts wait long in every collective, which says nothing against their clocks.
+    assert!(number(&scratch.json("info", "hosts")["clock_error_ns"]) < 100_000.0);
+
     let finding = first_finding("block", Shape { slow_ranks: vec![100..200, 4000..4001], ..shape.clone() });
     assert_eq!((&finding["kind"], finding["ranks"].as_array().unwrap().len()), (&json!("load_imbalance"), 101));
 

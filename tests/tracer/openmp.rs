@@ -67,6 +67,33 @@ fn constructs_are_seen_with_either_compiler() {
 }
 
 #[test]
+fn a_single_ends_and_a_sink_waits_with_any_compiler_on_any_runtime() {
+    require!("gcc", "clang");
+    // LLVM's runtime deals GCC's loop out in halves, so one sink waits for three items.
+    for (compiler, runtime, waited_ms) in [("gcc", "", 200), ("gcc", "libomp.so.5", 140), ("clang", "", 200)] {
+        let scratch = Scratch::default();
+        let program = compile(&scratch, compiler, "turns.c", &["-fopenmp"]);
+        record(&scratch, &[]).arg(program).env("LD_PRELOAD", runtime).succeed();
+        let (mut depth, mut deepest) = (0, 0);
+        for event in scratch.dump(TRACE).iter().filter(|event| event["thread"] == 0) {
+            depth += i32::from(event["event"] == "enter") - i32::from(event["event"] == "leave");
+            deepest = deepest.max(depth);
+        }
+        assert!(deepest <= 3, "{compiler} {runtime}: {deepest} deep");
+        let report = scratch.json("report", TRACE);
+        assert!(
+            report["waits"]["ordered_ns"].as_u64().unwrap() > waited_ms * 1_000_000,
+            "{compiler} {runtime}: {:#}",
+            report["waits"]
+        );
+        assert!(
+            report["efficiency"]["parallel"].as_f64().unwrap() < 0.6
+                && report["efficiency"]["mpi"]["parallel"].is_null()
+        );
+    }
+}
+
+#[test]
 fn all_threads_agree_on_the_size_of_a_team_that_was_cut_down() {
     require!("gcc");
     for (variable, value, size) in

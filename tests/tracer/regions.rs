@@ -112,6 +112,41 @@ fn tiny_regions_are_throttled_and_still_counted() {
 }
 
 #[test]
+fn a_throttled_region_that_becomes_slow_keeps_its_time() {
+    let scratch = Scratch::default();
+    record(&scratch, &[]).arg(compile(&scratch, "cc", "slows_down.c", &[])).succeed();
+    assert_eq!(["later", "rarely"].map(|region| calls(&scratch)[region]), [230_000, 600_000]);
+    let times = column(&scratch, "inclusive_ns");
+    assert!(times["rarely"] >= 300_000_000 && times["later"] >= 275_000_000, "{times:?}");
+    assert!(assert_whole(&scratch, TRACE, 1)["events"].as_u64().unwrap() < 1_000_000);
+}
+
+#[test]
+fn an_exception_or_a_jump_ends_the_calls_that_it_leaves() {
+    require!("mpicxx.openmpi", "clang++");
+    for compiler in ["g++", "clang++"] {
+        let (scratch, mpi) = (Scratch::default(), rankline_test_support::Mpi::OpenMpi);
+        let source = rankline_test_support::project_path("tests/tracer/programs/unwinding.cpp");
+        let flags = ["-O1", "-finstrument-functions", "-DOMPI_SKIP_MPICXX", "-o", "app"];
+        scratch.command(mpi.tool("mpicxx")).env("OMPI_CXX", compiler).args(flags).arg(source).succeed();
+        mpi.record(&scratch, 1, TRACE).arg("./app").succeed();
+        let mut open = Vec::new();
+        for event in scratch.dump(TRACE) {
+            match event["event"].as_str().unwrap() {
+                "enter" => open.push(event["region"].as_str().unwrap().to_owned()),
+                "leave" => drop(open.pop()),
+                _ => {}
+            }
+            if open.last().is_some_and(|top| ["solve()", "MPI_Barrier"].contains(&top.as_str())) {
+                assert_eq!(open.len(), 2, "{compiler}: {open:?}");
+            }
+        }
+        let calls = calls(&scratch);
+        assert_eq!(["solve()", "check()", "MPI_Send", "MPI_Barrier"].map(|name| calls[name]), [40, 38, 2, 1]);
+    }
+}
+
+#[test]
 fn instrumented_functions_have_their_source_names() {
     for library in Library::all() {
         let (scratch, Some(compiler)) = (Scratch::default(), &library.cpp) else { continue };

@@ -80,13 +80,14 @@ events! {
     /// A send or a one-sided request completed, or any request was freed while active.
     6 => RequestComplete { request: RequestId }
     7 => RequestCancelled { request: RequestId }
-    /// What a blocking probe waits for.
+    /// What a blocking probe waits for, or what one that does not block has found.
     8 => Probe { comm: CommId, peer: Option<Rank>, tag: Option<u32> }
     /// On an inter-communicator the root names itself, and the rest of its group names no root.
     9 => CollectiveBegin { op: CollectiveOp, comm: CommId, root: Option<Rank>, request: Option<RequestId> }
-    /// Bytes are counted as Score-P counts them.
+    /// `sent` and `received` are counted as Score-P counts them. `payload` is what the caller handed over, counted once.
     10 => CollectiveEnd {
-        op: CollectiveOp, comm: CommId, root: Option<Rank>, sent: u64, received: u64, request: Option<RequestId>
+        op: CollectiveOp, comm: CommId, root: Option<Rank>, sent: u64, received: u64, request: Option<RequestId>,
+        payload: Option<u64>
     }
     /// Written by the encoder: the thread used the next event's [`Channel`] `count` times before, whether or not those
     /// events are in the trace. An absent count means that the channel is not being counted.
@@ -126,6 +127,11 @@ events! {
     /// The thread was found in `stack`. The sample stands for the last `nanos` on the sampling clock, which is a whole
     /// number of periods.
     30 => Sample { stack: StackId, nanos: u64 }
+    /// Of the last `span` nanoseconds, those in which the thread was off the CPU by its own doing, ready to run with no
+    /// core, and in MPI calls that were excluded. Spans do not overlap, and those with next to none are not recorded.
+    31 => Elapsed { span: u64, asleep: u64, no_core: u64, excluded: u64 }
+    /// The ranks that the neighbourhood collective which follows on `comm` receives from.
+    32 => Sources { comm: CommId, group: GroupId }
 }
 
 /// A region that has been entered and not left.
@@ -174,6 +180,8 @@ impl Event {
                 | Self::Preceded { .. }
                 | Self::UnrecordedCalls { .. }
                 | Self::NestingRepaired { .. }
+                | Self::Elapsed { .. }
+                | Self::Sources { .. }
                 | Self::Unknown
         )
     }

@@ -11,6 +11,7 @@ mod ids;
 mod kinds;
 mod layout;
 mod members;
+pub mod property_names;
 mod rank_list;
 #[cfg(feature = "read")]
 mod read;

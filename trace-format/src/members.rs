@@ -54,6 +54,15 @@ impl Members {
         Some(Rank(run.first.wrapping_add((position - run.position).wrapping_mul(run.stride as u32))))
     }
 
+    /// The first position of `rank`.
+    pub fn position(&self, rank: Rank) -> Option<u32> {
+        self.runs.iter().find_map(|run| {
+            let steps = (i64::from(rank.0) - i64::from(run.first)).checked_div(run.stride.into()).unwrap_or(0);
+            let position = run.position.checked_add(steps.try_into().ok()?)?;
+            (self.get(position) == Some(rank)).then_some(position)
+        })
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = Rank> + '_ {
         (0..self.len).filter_map(|position| self.get(position))
     }

@@ -58,7 +58,7 @@ fn every_entry_arrives_whole_once_and_in_order() {
         let thread = loom::thread::spawn(move || {
             for (tick, record) in sent {
                 while !producer.try_push(tick, 0, &record) {
-                    if !producer.allow_up_to(producer.position() + 5) {
+                    if !producer.allow_up_to(producer.position() + 5, 0) {
                         loom::thread::yield_now();
                     }
                 }

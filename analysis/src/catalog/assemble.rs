@@ -10,7 +10,7 @@ use super::node_names::NodeNames;
 use super::roster::roster;
 use super::sites::SiteResolver;
 use super::streams::{Stream, TableLocation};
-use super::survey::{CORE_WAIT, CORES, ListId, SeenProcess, Survey};
+use super::survey::{ListId, SeenProcess, Survey};
 use super::tables::{Communicator, Interner, TableBuilder};
 use super::{Catalog, IdMaps, Losses, Process, Row};
 
@@ -169,12 +169,15 @@ impl Assembler {
             Some(known) => known.absorb(evidence),
             None => self.clocks.push(evidence),
         }
+        let number = |name| seen.property(name).and_then(|value| value.parse::<u64>().ok());
         let process = Process {
             rank,
             host: self.hosts.number(node.unwrap_or_else(|| identity.host.clone())),
             pid: identity.pid,
-            binding: self.bindings.number(seen.property(CORES).unwrap_or_default().into()),
-            core_wait: seen.property(CORE_WAIT).and_then(|value| value.parse().ok()).map(Nanos),
+            binding: self.bindings.number(seen.property(property_names::CORES).unwrap_or_default().into()),
+            core_wait: number(property_names::CORE_WAIT_NS).map(Nanos),
+            event_cost_ps: number(property_names::EVENT_COST_PS),
+            writer_cpu: Nanos(number(property_names::WRITER_CPU_NS).unwrap_or(0)),
             command: self.commands.number(identity.command.clone()),
             rows: first_row..self.rows.len() as u32,
             ending: ending.map(|ending| (ending.kind, ending.code)),

@@ -68,7 +68,7 @@ impl IdMaps {
             Event::IoBegin { file, .. } | Event::IoEnd { file, .. } => {
                 self.files.get(file.0).map(|global| *file = FileId(global))
             }
-            Event::RmaSync { group: Some(group), .. } => {
+            Event::RmaSync { group: Some(group), .. } | Event::Sources { group, .. } => {
                 self.groups.get(group.0).map(|global| *group = GroupId(global))
             }
             _ => return,

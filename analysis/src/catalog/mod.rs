@@ -59,7 +59,7 @@ pub struct Row {
 }
 
 impl Row {
-    /// Whether it is a thread that a core runs, and so counts in the efficiency.
+    /// Whether it is a thread of the program that a core runs.
     pub fn is_on_a_core(&self) -> bool {
         matches!(self.kind, ThreadKind::Application | ThreadKind::OpenMpWorker)
     }
@@ -88,8 +88,10 @@ pub struct Process {
     pub command: u32,
     /// A position in [`Tables::bindings`].
     pub binding: u32,
-    /// How long its main thread was ready to run and had no core.
+    /// See [`rankline_trace_format::property_names`] for these three.
     pub core_wait: Option<Nanos>,
+    pub event_cost_ps: Option<u64>,
+    pub writer_cpu: Nanos,
     /// The numbers of its rows.
     pub rows: Range<u32>,
     /// How the recording ended, with the signal or error code. `None`: it was killed, cut short or is still running.

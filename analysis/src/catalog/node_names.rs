@@ -2,7 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::survey::{NODE, SeenProcess};
+use rankline_trace_format::property_names::NODE;
+
+use super::survey::SeenProcess;
 
 /// For each name that a process was given, its host. `None` if there are several: a launcher that copies the
 /// environment gives every host the name of the first.

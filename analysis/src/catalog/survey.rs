@@ -15,11 +15,6 @@ use super::tables::Communicator;
 use crate::error::Result;
 use crate::progress::Progress;
 
-/// The properties that each process has for itself.
-pub(super) const CORES: &str = "cores";
-pub(super) const CORE_WAIT: &str = "core_wait_ns";
-pub(super) const NODE: &str = "node";
-
 /// A list of definitions, by a hash of its bytes.
 pub(super) type ListId = u128;
 
@@ -191,7 +186,9 @@ impl Survey {
         let mut rest = Vec::with_capacity(records.iter().map(|(_, bytes)| bytes.len()).sum());
         for (kind, bytes) in records {
             match if DECODED_FOR_EACH.contains(&kind) { decode(bytes)?.pop() } else { None } {
-                Some(Definition::Property(property)) if ![CORES, CORE_WAIT, NODE].contains(&property.name.as_str()) => {
+                Some(Definition::Property(property))
+                    if !property_names::PER_PROCESS.contains(&property.name.as_str()) =>
+                {
                     rest.extend_from_slice(bytes)
                 }
                 Some(definition) => decoded.push(definition),

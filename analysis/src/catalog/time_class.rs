@@ -11,8 +11,12 @@ pub(crate) enum TimeClass {
     Io,
     Mpi,
     Barrier,
-    /// Any other waiting in a threading runtime.
-    Runtime,
+    Lock,
+    Ordered,
+    TaskWait,
+    TaskCreation,
+    /// A call of the host that returns once a device has done its work.
+    DeviceWait,
     Tracer,
     Unknown,
 }
@@ -23,6 +27,14 @@ impl TimeClass {
     }
 }
 
+/// By the names of CUDA, HIP, OpenCL and OpenACC. A kernel's name is the program's own, and has none of the prefixes.
+fn waits_for_device(name: &str) -> bool {
+    let is_cuda_or_hip = ["cu", "hip"].iter().any(|prefix| name.starts_with(prefix));
+    let is_blocking_copy = name.contains("Memcpy") && !name.contains("Async");
+    is_cuda_or_hip && (name.contains("Synchronize") || is_blocking_copy)
+        || ["clFinish", "clWaitForEvents", "acc_wait", "acc_wait_all"].contains(&name)
+}
+
 pub(crate) fn classify(tables: &Tables) -> Vec<TimeClass> {
     let class = |(region, id): (&crate::Region, u32)| match (region.paradigm, region.role) {
         _ if [states::PAUSED, states::LOST].contains(&RegionId(id)) => TimeClass::Unknown,
@@ -30,9 +42,11 @@ pub(crate) fn classify(tables: &Tables) -> Vec<TimeClass> {
         (Paradigm::Tracer, _) => TimeClass::Tracer,
         (Paradigm::Io, _) => TimeClass::Io,
         (Paradigm::OpenMp, Role::Barrier | Role::ImplicitBarrier) => TimeClass::Barrier,
-        (Paradigm::OpenMp | Paradigm::Pthread, Role::TaskWait | Role::Critical | Role::Ordered | Role::Lock) => {
-            TimeClass::Runtime
-        }
+        (Paradigm::OpenMp | Paradigm::Pthread, Role::Critical | Role::Lock) => TimeClass::Lock,
+        (Paradigm::OpenMp, Role::Ordered) => TimeClass::Ordered,
+        (Paradigm::OpenMp | Paradigm::Pthread, Role::TaskWait) => TimeClass::TaskWait,
+        (Paradigm::OpenMp, Role::TaskCreate) => TimeClass::TaskCreation,
+        (Paradigm::Accelerator, _) if waits_for_device(&region.name) => TimeClass::DeviceWait,
         _ => TimeClass::Useful,
     };
     tables.regions.iter().zip(0..).map(class).collect()

@@ -43,8 +43,8 @@ pub(super) struct Direction {
     pub tightest: Vec<Bound>,
     /// From 0 to 1: how often the receiver was waiting for just this message, and so saw it arrive.
     pub waited: f64,
-    /// The same, counting only long waits.
-    pub waited_long: f64,
+    /// The same, counting only each of [`End::LONG_WAITS`].
+    pub waited_long: [f64; End::LONG_WAITS.len()],
 }
 
 /// One clock's part in a collective that all members leave at nearly the same moment.
@@ -72,7 +72,7 @@ struct Traffic {
     tightest: Vec<Bound>,
     count: u64,
     waited: f64,
-    waited_long: f64,
+    waited_long: [f64; End::LONG_WAITS.len()],
 }
 
 /// One worker's ends, by the clock that timed them. What it answers holds for the whole trace.
@@ -128,7 +128,7 @@ impl<'a> ClockConstraints<'a> {
             let traffic = |routes: &[Route]| {
                 let from = routes[0].from;
                 let (mut tightest, mut count) = ([None::<Bound>; WINDOWS], 0);
-                let (mut waited, mut waited_long) = (0.0, 0.0);
+                let (mut waited, mut waited_long) = (0.0, [0.0; _]);
                 for route in routes {
                     route.each_message(|send, receive| {
                         let bound = Bound { from, to, sent: send.posted, received: receive.completed };
@@ -140,7 +140,9 @@ impl<'a> ClockConstraints<'a> {
                         // A call that waits for several messages may have been waiting for another.
                         let weight = if receive.is(End::SHARES_CALL) { 0.25 } else { 1.0 };
                         waited += if receive.is(End::WAITED) { weight } else { 0.0 };
-                        waited_long += if receive.is(End::WAITED_LONG) { weight } else { 0.0 };
+                        for (sum, (long, _)) in waited_long.iter_mut().zip(End::LONG_WAITS) {
+                            *sum += if receive.is(long) { weight } else { 0.0 };
+                        }
                     });
                 }
                 Traffic { from, to, tightest: tightest.into_iter().flatten().collect(), count, waited, waited_long }
@@ -153,8 +155,9 @@ impl<'a> ClockConstraints<'a> {
             tightest.sort_by_key(|bound| (window(bound), quickness(bound)));
             tightest.dedup_by_key(|bound| window(bound));
             let count: u64 = parts.iter().map(|part| part.count).sum();
-            let share = |of: fn(&Traffic) -> f64| parts.iter().map(of).sum::<f64>() / count as f64;
-            let (waited, waited_long) = (share(|part| part.waited), share(|part| part.waited_long));
+            let share = |of: &dyn Fn(&Traffic) -> f64| parts.iter().map(of).sum::<f64>() / count as f64;
+            let waited = share(&|part| part.waited);
+            let waited_long = std::array::from_fn(|length| share(&|part| part.waited_long[length]));
             (count > 0).then(|| Direction { from: parts[0].from, to: parts[0].to, tightest, waited, waited_long })
         };
         let by_receiver = traffic.chunk_by(|a, b| a.to == b.to);

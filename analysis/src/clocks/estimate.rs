@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use super::constraints::{Bound, Direction, SyncPart};
 use super::curve::{Curve, Point, WINDOWS, median};
+use crate::matching::End;
 
 /// A direction whose receivers wait this often has seen some messages arrive in every window.
 const OFTEN_WAITED: f64 = 0.05;
@@ -12,6 +13,8 @@ const OFTEN_WAITED: f64 = 0.05;
 const ASSUMED_LATENCY_NS: f64 = 2_000.0;
 /// How far a network's latency may lie from that.
 const LATENCY_DOUBT_NS: f64 = 50_000.0;
+/// Of one quartz against another.
+const LARGEST_DRIFT: f64 = 200e-6;
 
 /// What the messages between two clocks say.
 struct Link<'a> {
@@ -22,13 +25,16 @@ struct Link<'a> {
     room: Option<f64>,
 }
 
-/// Whether long waits are common in `one` direction and not in the `other`.
-fn outwaits(one: &Direction, other: &Direction) -> bool {
-    one.waited_long >= OFTEN_WAITED && one.waited_long > 2.0 * other.waited_long
+/// Whether long waits of some length up to `longest` are common in `one` direction and not in the `other`.
+fn outwaits(one: &Direction, other: &Direction, longest: f64) -> bool {
+    let lengths = End::LONG_WAITS.iter().take_while(|&&(_, least)| least as f64 <= longest);
+    (one.waited_long.iter().zip(other.waited_long).zip(lengths))
+        .any(|((&own, others), _)| own >= OFTEN_WAITED && own > 2.0 * others)
 }
 
 impl<'a> Link<'a> {
     fn new(one: &'a Direction, other: Option<&'a Direction>, curves: &[Curve]) -> Self {
+        let outwaits = |one, other| outwaits(one, other, f64::INFINITY);
         let (tight, reverse) = match other {
             Some(other) if outwaits(other, one) || other.waited > one.waited && !outwaits(one, other) => {
                 (other, Some(one))
@@ -48,7 +54,7 @@ impl<'a> Link<'a> {
     fn is_seen_both_ways(&self) -> bool {
         self.reverse.is_some_and(|reverse| {
             reverse.waited >= OFTEN_WAITED.max(self.tight.waited / 2.0)
-                && !(self.room > Some(LATENCY_DOUBT_NS) && outwaits(self.tight, reverse))
+                && !self.room.is_some_and(|room| outwaits(self.tight, reverse, room))
         })
     }
 
@@ -115,7 +121,7 @@ pub(super) fn estimate(curves: &mut [Curve], directions: &[Direction], syncs: &[
     let doubt_of = |link: &Link| link.flight(latency).map(|(_, doubt)| doubt).or(link.room);
     let rank_of = |link: &Link| doubt_of(link).map_or(u64::MAX, |doubt| (doubt as u64).saturating_add(1));
 
-    // For each collective, the true times of the last entry and of the exit on the first clock attached.
+    // For each collective, the first clock attached, the true time of its exit there, and how far exits may lie apart.
     let mut references: Vec<Option<(u32, f64, f64)>> = vec![None; syncs.len()];
     let (mut errors, mut is_attached) = (vec![None; curves.len()], vec![false; curves.len()]);
     for root in 0..curves.len() as u32 {
@@ -135,16 +141,21 @@ pub(super) fn estimate(curves: &mut [Curve], directions: &[Direction], syncs: &[
                 known.retain(|(part, _)| part.is_prompt);
             }
             let exits =
-                known.iter().map(|(part, (_, _, exit))| (part.first_exit.0 as f64, exit - part.first_exit.0 as f64));
+                known.iter().map(|(part, (_, exit, _))| (part.first_exit.0 as f64, exit - part.first_exit.0 as f64));
             let mut points: Vec<Point> = exits.collect();
             let mut is_covered = [false; WINDOWS];
             points.iter().for_each(|point| is_covered[curves[position].window(point.0 as u64)] = true);
             // Collectives that span the run need no help from messages.
             let covered = is_covered.iter().rposition(|&is| is).zip(is_covered.iter().position(|&is| is));
             let is_spanned = covered.is_some_and(|(last, first)| last - first >= WINDOWS / 2);
-            // Nor can a handful of messages overrule one: none of them need have been waited for.
-            let is_helpful =
-                |link: &&&Link| !is_spanned && (points.is_empty() || link.tight.tightest.len() >= WINDOWS / 4);
+            let through_link = link.and_then(|link| Some(errors[link.other(clock) as usize]? + doubt_of(link)?));
+            // Nor can a handful of messages overrule one, as none of them need have been waited for. Nor any that
+            // leave more open than drift does.
+            let drift = LARGEST_DRIFT * curves[position].knot_time(WINDOWS).0 as f64;
+            let is_precise = through_link.is_none_or(|error| error <= drift + 2.0 * LATENCY_DOUBT_NS);
+            let is_helpful = |link: &&&Link| {
+                !is_spanned && (points.is_empty() || is_precise && link.tight.tightest.len() >= WINDOWS / 4)
+            };
             let flight = link.filter(is_helpful).and_then(|link| Some((link, link.flight(latency)?.0)));
             if let Some((link, flight)) = flight {
                 let arrivals = link.points(clock, flight, curves);
@@ -152,16 +163,13 @@ pub(super) fn estimate(curves: &mut [Curve], directions: &[Direction], syncs: &[
                     .extend(arrivals.into_iter().filter(|point| !is_covered[curves[position].window(point.0 as u64)]));
             }
 
-            let through_link = link.and_then(|link| Some(errors[link.other(clock) as usize]? + doubt_of(link)?));
             errors[position] = match (curves[position].fitted(&points), link) {
                 (Some(curve), _) => {
                     let scatter =
                         median(points.iter().map(|point| (point.1 - curve.offset(point.0)).abs())).unwrap_or(0.0);
-                    // Exits cannot lie further apart than the quickest collective lasted.
-                    let through_sync = known.iter().filter_map(|&(part, (reference, entry, exit))| {
-                        let last_entry = entry.max(curve.time(part.last_entry.0 as f64));
-                        Some(errors[reference as usize]? + (exit - last_entry).abs())
-                    });
+                    let through_sync = known
+                        .iter()
+                        .filter_map(|&(_, (reference, _, spread))| Some(errors[reference as usize]? + spread));
                     let base = through_sync
                         .min_by(f64::total_cmp)
                         .into_iter()
@@ -178,9 +186,10 @@ pub(super) fn estimate(curves: &mut [Curve], directions: &[Direction], syncs: &[
 
             for &(number, part) in &syncs_of[position] {
                 if references[number].is_none() {
-                    let [entry, exit] =
-                        [part.last_entry, part.first_exit].map(|local| curves[position].time(local.0 as f64));
-                    references[number] = Some((clock, entry, exit));
+                    // They lie no further apart than the collective lasted for the clock that came last.
+                    let spread = syncs[number].iter().map(|part| part.first_exit - part.last_entry).min();
+                    let exit = curves[position].time(part.first_exit.0 as f64);
+                    references[number] = Some((clock, exit, spread.unwrap_or_default().0 as f64));
                     queue.extend(
                         syncs[number]
                             .iter()

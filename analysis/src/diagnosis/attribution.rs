@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::graph::Graph;
 use super::timeline::{Call, Meeting, RegionTimes};
-use super::values::WaitKind;
+use super::waits::WaitKind;
 use crate::catalog::{RowId, states};
 
 /// Two threads that have not met for this many calls are compared over these alone. Otherwise a master with 300,000
@@ -71,8 +71,8 @@ pub(super) struct Answer {
 fn last_met(calls: &[Call], other: RowId, meeting: Meeting, window: TimeRange) -> Nanos {
     let recent = &calls[calls.len().saturating_sub(MOST_CALLS_BACK)..];
     let is_meeting = |call: &&Call| match call.meeting {
-        Meeting::Everyone => true,
-        own if own != Meeting::Nobody && own == meeting => true,
+        Meeting::EVERYONE => true,
+        own if own != Meeting::NOBODY && own == meeting => true,
         _ => call.wait().0 > 0 && call.cause == other,
     };
     let horizon = if recent.len() < calls.len() { recent[0].entered } else { window.start };
@@ -89,7 +89,7 @@ impl Question {
         let (earlier, wait) = (&graph.timeline(waiter).calls[..call as usize], graph.call(waiter, call));
         let &Call { entered, released, cause: late, meeting, kind, .. } = wait;
         // What the holder of a lock did before it was asked for is beside the point.
-        let is_lock = kind == Some(WaitKind::Lock);
+        let is_lock = kind.is_some_and(WaitKind::is_for_lock);
         let met = if is_lock { entered } else { last_met(earlier, late, meeting, graph.window).min(entered) };
         Self { waiter, call, late, apart: TimeRange::new(met, entered), released, meeting, is_lock }
     }

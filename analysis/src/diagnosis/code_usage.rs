@@ -12,9 +12,9 @@ use crate::query::{CoreWork, CounterTotals, Gain, SampleProfile, Tally};
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct CodeUsage {
     /// Those not taken while computing have no stack.
-    samples: FxHashMap<Option<StackId>, Tally>,
+    pub samples: FxHashMap<Option<StackId>, Tally>,
     gains: FxHashMap<(RegionId, CounterId), Gain>,
-    computing: CoreWork,
+    pub computing: CoreWork,
     #[serde(skip)]
     readings: FxHashMap<CounterId, (Situation, f64)>,
 }

@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
 use super::timeline::Meeting;
-use super::values::WaitKind;
+use super::waits::WaitKind;
 use crate::catalog::{Catalog, RowId};
 use crate::error::Result;
 use crate::matching::{End, Ends};
@@ -27,17 +27,19 @@ pub(super) enum Flow {
     ToRoot,
 }
 
-/// With the kind of wait that a late member causes.
-pub(super) fn flow(op: CollectiveOp) -> Option<(Flow, Option<WaitKind>)> {
+/// With the kind of wait that a late member causes. Scans and neighbourhood collectives have partners of their own.
+pub(super) fn flow(part: &End) -> Option<(Flow, WaitKind)> {
     use CollectiveOp::*;
-    Some(match op {
-        Barrier => (Flow::AllToAll, Some(WaitKind::Barrier)),
+    Some(match part.op {
+        Barrier if part.is(End::ON_WINDOW) => (Flow::AllToAll, WaitKind::Fence),
+        Barrier if part.is(End::ON_FILE) => (Flow::AllToAll, WaitKind::CollectiveIo),
+        Barrier => (Flow::AllToAll, WaitKind::Barrier),
         Allreduce | Allgather | Allgatherv | Alltoall | Alltoallv | Alltoallw | ReduceScatter | ReduceScatterBlock => {
-            (Flow::AllToAll, Some(WaitKind::AllToAll))
+            (Flow::AllToAll, WaitKind::AllToAll)
         }
-        Bcast | Scatter | Scatterv => (Flow::FromRoot, Some(WaitKind::LateBroadcast)),
-        Reduce | Gather | Gatherv => (Flow::ToRoot, Some(WaitKind::EarlyReduce)),
-        CreateCommunicator => (Flow::AllToAll, None),
+        Bcast | Scatter | Scatterv => (Flow::FromRoot, WaitKind::LateBroadcast),
+        Reduce | Gather | Gatherv => (Flow::ToRoot, WaitKind::EarlyReduce),
+        CreateCommunicator | FreeCommunicator => (Flow::AllToAll, WaitKind::Management),
         _ => return None,
     })
 }
@@ -46,10 +48,10 @@ pub(super) fn is_root(catalog: &Catalog, part: &End) -> bool {
     part.root == Some(catalog.rows[part.row.index()].rank)
 }
 
-/// Whether the replay follows the posting of `end`. It has main threads alone.
+/// Whether the replay follows the posting of `end`.
 #[inline]
-pub(super) fn is_replayed(catalog: &Catalog, window: TimeRange, end: &End) -> bool {
-    catalog.process_of(end.row).rows.start == end.row.0 && end.posted > window.start
+pub(super) fn is_replayed(window: TimeRange, end: &End) -> bool {
+    end.posted > window.start
 }
 
 pub(super) fn is_inter(catalog: &Catalog, comm: CommId) -> bool {
@@ -69,20 +71,27 @@ pub(super) struct CollectiveInstance {
     /// The last entry of those who are awaited, and how many of them the replay follows.
     pub gathered: Nanos,
     pub arrivals: u32,
+    /// How many of those who are awaited are in the trace.
+    pub awaited: u32,
 }
 
 impl CollectiveInstance {
     fn of_part(catalog: &Catalog, window: TimeRange, part: &End, is_inter: bool) -> Self {
-        let (flow, is_root) = (flow(part.op).map(|(flow, _)| flow), is_root(catalog, part));
+        let (flow, is_root) = (flow(part).map(|(flow, _)| flow), is_root(catalog, part));
         let is_awaited = flow != Some(Flow::FromRoot) || is_root;
         let may_be_late = is_awaited && !(flow == Some(Flow::ToRoot) && is_root);
         Self {
-            call: Some((part.op, part.root.filter(|_| !is_inter))),
+            // Libraries do not mind in which order the files of one communicator are used.
+            call: Some((
+                if part.is_implied() { CollectiveOp::Barrier } else { part.op },
+                part.root.filter(|_| !is_inter),
+            )),
             is_disputed: false,
             is_open: part.is(End::UNFINISHED) && !catalog.process_of(part.row).finished(),
             late: may_be_late.then_some((part.post_call_entered(), part.row)),
             gathered: if is_awaited { part.post_call_entered() } else { Nanos(0) },
-            arrivals: (is_awaited && is_replayed(catalog, window, part)).into(),
+            arrivals: (is_awaited && is_replayed(window, part)).into(),
+            awaited: is_awaited.into(),
         }
     }
 
@@ -93,9 +102,14 @@ impl CollectiveInstance {
         self.call = other.call;
         // A root waits for the first to bring it something; all others wait for the last.
         let both = self.late.into_iter().chain(other.late);
-        self.late = if matches!(flow(op), Some((Flow::ToRoot, _))) { both.min() } else { both.max() };
+        self.late = if matches!(op, CollectiveOp::Reduce | CollectiveOp::Gather | CollectiveOp::Gatherv) {
+            both.min()
+        } else {
+            both.max()
+        };
         self.gathered = self.gathered.max(other.gathered);
         self.arrivals += other.arrivals;
+        self.awaited += other.awaited;
     }
 }
 
@@ -184,7 +198,7 @@ impl CollectiveInstances {
         summed.sort_unstable_by_key(|&(key, ..)| key);
 
         let meeting = |comm: CommId, processes| {
-            if processes == catalog.processes.len() { Meeting::Everyone } else { Meeting::Communicator(comm.0 as u8) }
+            if processes == catalog.processes.len() { Meeting::EVERYONE } else { Meeting::on(comm) }
         };
         let attendance = ends.attendance(catalog, workers)?.into_iter();
         let meetings = attendance.map(|(comm, members)| (comm, meeting(comm, members.processes))).collect();
@@ -205,25 +219,28 @@ impl CollectiveInstances {
         self.pages[page].first + (number % PAGE) as u32
     }
 
-    /// The communicator and the number of a instance, and the other workers that know it.
+    /// The communicator and the number of an instance, and the other workers that know it.
     pub fn identify(&self, id: u32) -> (CommId, u64, &[u32]) {
         let Page { key, first, sharers } = &self.pages[self.pages.partition_point(|page| page.first <= id) - 1];
         (key.0, key.1 * PAGE + u64::from(id - first), sharers)
     }
 
-    /// A process's parts on `comm`, each with its number and its instance's id.
+    /// A process's parts on `comm`, each with its number, and with its instance's id unless that is in doubt.
     pub fn parts<'a>(
         &'a self,
         ends: &'a Ends,
         process: usize,
         comm: CommId,
-    ) -> impl Iterator<Item = (u64, u32, End)> + 'a {
+    ) -> impl Iterator<Item = (u64, Option<u32>, End)> + 'a {
         let mut page = None;
-        parts(ends, process, comm).map(move |(number, part)| {
-            let start = number - number % PAGE;
-            let known = page.filter(|&(known, _)| known == start);
-            let (_, first) = *page.insert(known.unwrap_or_else(|| (start, self.id(comm, start))));
-            (number, first + (number % PAGE) as u32, part)
+        ends.collectives(process, comm).map(move |(number, part)| {
+            let id = (!part.is(End::DOUBTFUL)).then(|| {
+                let start = number - number % PAGE;
+                let known = page.filter(|&(known, _)| known == start);
+                let (_, first) = *page.insert(known.unwrap_or_else(|| (start, self.id(comm, start))));
+                first + (number % PAGE) as u32
+            });
+            (number, id, part)
         })
     }
 }

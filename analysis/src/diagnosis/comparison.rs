@@ -6,7 +6,7 @@ use rankline_trace_format::Nanos;
 
 use crate::catalog::states;
 use crate::clocks::median;
-use crate::diagnosis::{Diagnosis, Efficiency, ThreadTime};
+use crate::diagnosis::{Diagnosis, Efficiency, Use};
 use crate::error::Result;
 use crate::progress::Progress;
 use crate::query;
@@ -28,6 +28,7 @@ pub struct RunProfile {
     overhead: Overhead,
     regions: BTreeMap<String, f64>,
     slow_hosts: Vec<String>,
+    command: Vec<String>,
 }
 
 /// Nanoseconds, summed over threads, beyond the reference's useful time.
@@ -47,25 +48,23 @@ pub struct Overhead {
 
 impl RunProfile {
     pub fn new(name: String, trace: &Trace, diagnosis: &Diagnosis, progress: &Progress) -> Result<Self> {
-        let on_cores =
-            || diagnosis.threads.iter().zip(trace.rows()).filter(|(_, row)| row.is_on_a_core()).map(|(time, _)| time);
-        let sum = |of: fn(&ThreadTime) -> Nanos| on_cores().map(|time| of(time).0 as f64).sum::<f64>();
-        let (threads, time) = (on_cores().count() as u32, diagnosis.window.duration());
-        let (useful, mpi, runtime) =
-            (sum(|time| time.useful), sum(|time| time.mpi), sum(|time| time.openmp + time.tracer));
+        let account = diagnosis.account();
+        let sum = |uses: &[Use]| account.of(uses) as f64;
+        let (threads, time) =
+            (diagnosis.threads.iter().filter(|thread| thread.counts).count() as u32, diagnosis.window.duration());
         let is_management = |region| trace.tables().region(region).role == rankline_trace_format::Role::Function;
         let waited_in = |region| {
             diagnosis.waits_by_region.iter().find(|entry| entry.0 == region).map_or(0, |entry| entry.1.total())
         };
         let managing = diagnosis.mpi_calls.iter().filter(|call| is_management(call.region) && call.bytes == 0);
         let management = managing.map(|call| call.time_ns.saturating_sub(waited_in(call.region))).sum::<u128>() as f64;
-        let (waits, mpi_waits) = (diagnosis.waits.total() as f64, diagnosis.waits.in_mpi() as f64);
+        let in_mpi = sum(&[Use::Mpi, Use::SmallMessages, Use::Polls]);
+        let useful = sum(&Use::USEFUL);
         let overhead = Overhead {
-            communication: (mpi - mpi_waits - management).max(0.0),
-            synchronisation: waits,
-            control_of_parallelism: (runtime - (waits - mpi_waits)).max(0.0) + management,
-            lost_parallelism: (f64::from(threads) * time.0 as f64 - useful - mpi - runtime - sum(|time| time.unknown))
-                .max(0.0),
+            communication: (in_mpi - management).max(0.0),
+            synchronisation: sum(&[Use::MpiWaiting, Use::OpenMpWaiting, Use::Device, Use::NoCore]),
+            control_of_parallelism: sum(&[Use::OpenMp, Use::Tracer]) + management.min(in_mpi),
+            lost_parallelism: sum(&[Use::OpenMpIdle, Use::Absent]),
             extra_computation: 0.0,
         };
         let regions = (query::profile(trace, &trace.rows_of(None), diagnosis.window, progress)?.into_iter())
@@ -75,7 +74,8 @@ impl RunProfile {
         let (ranks, efficiency, slow_hosts) =
             (trace.processes().len() as u32, diagnosis.efficiency, diagnosis.slow_hosts.clone());
         let cores = diagnosis.counters.while_computing();
-        Ok(Self { name, ranks, threads, time, efficiency, cores, useful, overhead, regions, slow_hosts })
+        let command = trace.tables().commands.first().cloned().unwrap_or_default();
+        Ok(Self { name, command, ranks, threads, time, efficiency, cores, useful, overhead, regions, slow_hosts })
     }
 }
 
@@ -85,6 +85,8 @@ pub enum Scaling {
     Strong,
     /// The problem grows with the ranks.
     Weak,
+    /// All runs have the same ranks and threads, as before and after a change.
+    None,
 }
 
 /// Computation scaling is the product of these. Each is above 1 where the run does better than the reference.
@@ -110,7 +112,7 @@ pub struct ComparedRun {
     pub speed_up: f64,
     pub computation_scaling: f64,
     pub computation_factors: ComputationFactors,
-    pub global_efficiency: f64,
+    pub global_efficiency: Option<f64>,
     pub overhead: Overhead,
 }
 
@@ -123,7 +125,7 @@ pub struct RegionChange {
     pub change_ns: f64,
 }
 
-/// Runs with the same ranks and threads.
+/// Runs of one command with the same ranks and threads. Two runs alone are taken to be before and after a change.
 #[derive(Clone, Debug)]
 pub struct Spread {
     pub ranks: u32,
@@ -149,6 +151,8 @@ impl Comparison {
     /// `runs` must not be empty.
     pub fn new(runs: Vec<RunProfile>, scaling: Scaling) -> Self {
         let reference = &runs[0];
+        let is_one_size = runs.iter().all(|run| (run.ranks, run.threads) == (reference.ranks, reference.threads));
+        let scaling = if is_one_size { Scaling::None } else { scaling };
         let growth = |run: &RunProfile| {
             if scaling == Scaling::Weak { f64::from(run.ranks) / f64::from(reference.ranks) } else { 1.0 }
         };
@@ -159,7 +163,7 @@ impl Comparison {
                 speed_up: ratio(reference.time.0 as f64 * growth(run), run.time.0 as f64),
                 computation_scaling,
                 computation_factors: ComputationFactors::new(&reference.cores, &run.cores, computation_scaling),
-                global_efficiency: run.efficiency.overall.parallel * computation_scaling,
+                global_efficiency: run.efficiency.overall.map(|factors| factors.parallel * computation_scaling),
                 overhead: Overhead { extra_computation: run.useful - reference.useful * growth(run), ..run.overhead },
                 run: run.clone(),
             }
@@ -181,13 +185,20 @@ impl Comparison {
 
         let (mut alike, mut slow_hosts) = (BTreeMap::<_, Vec<Nanos>>::new(), BTreeMap::<_, usize>::new());
         for run in &runs {
-            alike.entry((run.ranks, run.threads)).or_default().push(run.time);
+            alike.entry((run.ranks, run.threads, &run.command)).or_default().push(run.time);
             run.slow_hosts.iter().for_each(|host| *slow_hosts.entry(host.clone()).or_default() += 1);
         }
-        let spread = |((ranks, threads), times): ((u32, u32), Vec<Nanos>)| {
+        let spread = |((ranks, threads, _), times): ((u32, u32, _), Vec<Nanos>)| {
             let median = Nanos(median(times.iter().map(|time| time.0 as f64))? as u64);
             let (shortest, longest) = (*times.iter().min()?, *times.iter().max()?);
-            (times.len() > 1).then_some(Spread { ranks, threads, runs: times.len(), shortest, median, longest })
+            (times.len() > 1 && runs.len() > 2).then_some(Spread {
+                ranks,
+                threads,
+                runs: times.len(),
+                shortest,
+                median,
+                longest,
+            })
         };
         Self {
             scaling,

@@ -6,6 +6,7 @@ use rankline_trace_format::{Nanos, RegionId, TimeRange};
 use serde::{Deserialize, Serialize};
 
 use super::graph::Graph;
+use super::thread_times::Thread;
 use super::timeline::RegionTimes;
 use super::values::Stretch;
 use crate::catalog::{Catalog, RowId};
@@ -15,6 +16,7 @@ use crate::workers::Workers;
 /// The part of the path that runs on one worker's rows.
 #[derive(Serialize, Deserialize)]
 pub(super) struct CriticalPath {
+    /// By row and time.
     pub stretches: Vec<Stretch>,
     pub regions: Vec<(RegionId, Nanos)>,
 }
@@ -28,9 +30,10 @@ struct Walker {
 }
 
 /// Walks back from the thread that finished last. At each wait it crosses to the thread that was waited for.
-pub(super) fn walk(graph: &Graph, catalog: &Catalog, workers: Workers) -> Result<CriticalPath> {
+pub(super) fn walk(graph: &Graph, catalog: &Catalog, threads: &[Thread], workers: Workers) -> Result<CriticalPath> {
     let window = graph.window;
-    let finishes = graph.timelines.iter().zip(graph.partition.rows()).map(|(own, row)| (Reverse(own.last_useful), row));
+    let rows = graph.timelines.iter().zip(graph.partition.rows()).zip(threads);
+    let finishes = rows.map(|((own, row), thread)| (Reverse((thread.counts, own.last_useful)), row));
     let last = workers.all_gather(finishes.min())?.into_iter().flatten().min();
     let start = last.map(|(_, row)| Walker { row: RowId(row), now: window.end, crossings_in_place: 0 });
     let mut walker = start.filter(|start| graph.position(start.row).is_some());
@@ -59,5 +62,6 @@ pub(super) fn walk(graph: &Graph, catalog: &Catalog, workers: Workers) -> Result
         let crossings_in_place = if range.is_empty() { crossings_in_place + 1 } else { 0 };
         walker = Some(Walker { row: wait.map_or(row, |call| call.cause), now: range.start, crossings_in_place });
     }
+    stretches.sort_unstable_by_key(|stretch| (stretch.row, stretch.range.start));
     Ok(CriticalPath { stretches, regions: times.drain().map(|(region, time)| (region, Nanos(time as u64))).collect() })
 }

@@ -1,32 +1,67 @@
-//! What a row's calls would still depend on with an ideal network. There is one for each message, so they are kept as
-//! differences, in about six bytes.
+//! What a row's calls cannot end before, however fast all else is. There is one for each message, so they are kept as
+//! differences, in about eight bytes.
 
 use rankline_trace_format::varint;
+use serde::{Deserialize, Serialize};
 
 use crate::catalog::RowId;
 use crate::matching::Moment;
 
+/// Why a call depends on another row. Each experiment may drop some reasons.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Reason {
+    /// It takes that row's message.
+    Sender,
+    /// It sends, and needs the receive to be posted.
+    Receiver,
+    /// It sends, and the data moved only once the receiver had come back into MPI.
+    Progress,
+    /// That row is a source of its collective, or the other side of its epoch.
+    Partner,
+    Lock,
+    /// The thread has nothing of its own to do until then, as a worker before a fork.
+    Start,
+}
+
+const REASONS: [Reason; 6] =
+    [Reason::Sender, Reason::Receiver, Reason::Progress, Reason::Partner, Reason::Lock, Reason::Start];
+
+/// Where several rows meet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Gathering {
+    /// By its number among the worker's collective instances.
+    Collective(u32),
+    /// By its number within the process.
+    Barrier(u32),
+}
+
 /// The order is that in which a call's are met.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Dependency {
-    /// Before the call, the row arrives at a collective, with this much time outside MPI behind it.
-    Arrive { instance: u32, outside: u64 },
+    /// Before the call, the row arrives there.
+    Arrive { at: Gathering, moment: Moment },
     /// The call cannot end before another row has come so far.
-    After { row: RowId, moment: Moment },
+    After { row: RowId, moment: Moment, reason: Reason },
     /// The call cannot end before all have arrived.
-    Gathered { instance: u32 },
+    Gathered { at: Gathering },
 }
 
-/// A need, and the number of its call.
-pub(super) type CallNeed = (u32, Dependency);
+/// A dependency, and the number of its call.
+pub(super) type OfCall = (u32, Dependency);
+
+// The kinds that follow those of the reasons.
+const ARRIVE_AT_COLLECTIVE: u64 = 6;
+const ARRIVE_AT_BARRIER: u64 = 7;
+const GATHERED_AT_COLLECTIVE: u64 = 8;
+const GATHERED_AT_BARRIER: u64 = 9;
+const KIND_BITS: u32 = 4;
 
 /// The last values read or written.
 #[derive(Clone, Copy, Default)]
 pub(super) struct DependencyCursor {
     offset: usize,
     call: u32,
-    instance: u32,
-    outside: u64,
+    gathering: u32,
 }
 
 #[derive(Default)]
@@ -34,61 +69,73 @@ pub(super) struct Dependencies(Box<[u8]>);
 
 impl Dependencies {
     /// Adds `more` to those of `own`, and leaves it empty.
-    pub fn add(&mut self, own: RowId, more: &mut Vec<CallNeed>) {
+    pub fn add(&mut self, own: RowId, more: &mut Vec<OfCall>) {
+        if more.is_empty() {
+            return;
+        }
         more.extend(self.iter(own));
-        more.sort_by_key(|&(call, need)| (call, !matches!(need, Dependency::Arrive { .. })));
+        more.sort_by_key(|&(call, dependency)| (call, !matches!(dependency, Dependency::Arrive { .. })));
         let (mut bytes, mut last) = (Vec::with_capacity(8 * more.len()), DependencyCursor::default());
         let out = &mut bytes;
         let put_u32 =
             |out: &mut Vec<u8>, value: u32, base: u32| varint::put_signed(out, i64::from(value) - i64::from(base));
-        for (call, need) in more.drain(..) {
-            let step = u64::from(call - std::mem::replace(&mut last.call, call)) << 2;
-            let (kind, instance, outside) = match need {
-                Dependency::Arrive { instance, outside } => (0, Some(instance), Some(outside)),
-                Dependency::After { moment, .. } => (1, None, Some(moment.outside)),
-                Dependency::Gathered { instance } => (2, Some(instance), None),
+        for (call, dependency) in more.drain(..) {
+            let kind = match dependency {
+                Dependency::After { reason, .. } => reason as u64,
+                Dependency::Arrive { at: Gathering::Collective(_), .. } => ARRIVE_AT_COLLECTIVE,
+                Dependency::Arrive { at: Gathering::Barrier(_), .. } => ARRIVE_AT_BARRIER,
+                Dependency::Gathered { at: Gathering::Collective(_) } => GATHERED_AT_COLLECTIVE,
+                Dependency::Gathered { at: Gathering::Barrier(_) } => GATHERED_AT_BARRIER,
             };
-            varint::put(out, step | kind);
-            if let Some(instance) = instance {
-                put_u32(out, instance, std::mem::replace(&mut last.instance, instance));
+            varint::put(out, u64::from(call - std::mem::replace(&mut last.call, call)) << KIND_BITS | kind);
+            match dependency {
+                Dependency::After { row, moment, .. } => {
+                    put_u32(out, row.0, own.0);
+                    put_u32(out, moment.calls, call);
+                }
+                Dependency::Arrive { at, .. } | Dependency::Gathered { at } => {
+                    let (Gathering::Collective(number) | Gathering::Barrier(number)) = at;
+                    put_u32(out, number, std::mem::replace(&mut last.gathering, number));
+                }
             }
-            if let Some(outside) = outside {
-                varint::put_signed(out, outside.wrapping_sub(std::mem::replace(&mut last.outside, outside)) as i64);
-            }
-            if let Dependency::After { row, moment } = need {
-                put_u32(out, row.0, own.0);
-                put_u32(out, moment.calls, call);
+            if let Dependency::After { moment, .. } | Dependency::Arrive { moment, .. } = dependency {
+                varint::put(out, moment.outside);
+                varint::put(out, moment.inside);
             }
         }
         self.0 = bytes.as_slice().into();
     }
 
     #[inline]
-    pub fn next(&self, own: RowId, last: &mut DependencyCursor) -> Option<CallNeed> {
+    pub fn next(&self, own: RowId, last: &mut DependencyCursor) -> Option<OfCall> {
         let input = &mut &self.0[last.offset..];
         let take_u32 = |input: &mut &[u8], base: u32| Some(base.wrapping_add(varint::take_signed(input)? as u32));
+        let moment = |input: &mut &[u8], calls| {
+            Some(Moment { calls, outside: varint::take(input)?, inside: varint::take(input)? })
+        };
         let head = varint::take(input)?;
-        last.call += (head >> 2) as u32;
-        if head & 3 != 1 {
-            last.instance = take_u32(input, last.instance)?;
-        }
-        if head & 3 != 2 {
-            last.outside = last.outside.wrapping_add_signed(varint::take_signed(input)?);
-        }
-        let DependencyCursor { call, instance, outside, .. } = *last;
-        let need = match head & 3 {
-            0 => Dependency::Arrive { instance, outside },
-            1 => Dependency::After {
-                row: RowId(take_u32(input, own.0)?),
-                moment: Moment { outside, calls: take_u32(input, call)? },
-            },
-            _ => Dependency::Gathered { instance },
+        last.call += (head >> KIND_BITS) as u32;
+        let kind = head % (1 << KIND_BITS);
+        let dependency = if let Some(&reason) = REASONS.get(kind as usize) {
+            let (row, calls) = (RowId(take_u32(input, own.0)?), take_u32(input, last.call)?);
+            Dependency::After { row, moment: moment(input, calls)?, reason }
+        } else {
+            last.gathering = take_u32(input, last.gathering)?;
+            let is_barrier = matches!(kind, ARRIVE_AT_BARRIER | GATHERED_AT_BARRIER);
+            let at =
+                if is_barrier { Gathering::Barrier(last.gathering) } else { Gathering::Collective(last.gathering) };
+            match kind {
+                ARRIVE_AT_COLLECTIVE | ARRIVE_AT_BARRIER => {
+                    Dependency::Arrive { at, moment: moment(input, last.call)? }
+                }
+                _ => Dependency::Gathered { at },
+            }
         };
         last.offset = self.0.len() - input.len();
-        Some((call, need))
+        Some((last.call, dependency))
     }
 
-    pub fn iter(&self, own: RowId) -> impl Iterator<Item = CallNeed> + '_ {
+    pub fn iter(&self, own: RowId) -> impl Iterator<Item = OfCall> + '_ {
         let mut cursor = DependencyCursor::default();
         std::iter::from_fn(move || self.next(own, &mut cursor))
     }

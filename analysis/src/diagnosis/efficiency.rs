@@ -1,10 +1,17 @@
-//! The POP efficiency factors.
+//! The POP efficiency factors, where the trace can give them.
 
-use rankline_trace_format::Nanos;
+use rankline_trace_format::{Nanos, Paradigm, ThreadKind, TimeRange, property_names};
 use serde::{Deserialize, Serialize};
 
-use super::values::ThreadTime;
+use super::account::Use;
+use super::totals::Totals;
+use crate::events::EventStore;
 use crate::trace::Trace;
+
+/// A factor is not given once what is uncertain reaches this part of the time.
+const LARGEST_UNCERTAINTY: f64 = 0.05;
+/// Less is the moment that it takes a recording to pause.
+const SHORTEST_RECORDING: Nanos = Nanos(1_000_000);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Factors {
@@ -13,19 +20,35 @@ pub struct Factors {
     pub communication: f64,
 }
 
+/// Why factors that the run has are not given.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Doubt {
+    NothingRecorded,
+    RanksMissing,
+    /// Hosts' times may be this far apart.
+    ClockError(Nanos),
+    /// The tracer stalled a thread for this part of the time.
+    Stalls(f64),
+    OpenMpWaitsExcluded,
+    /// For this part of a thread's time, waiting cannot be told from transfer. The other factors stand.
+    UndecidedCalls(f64),
+}
+
+/// A factor is `None` for a paradigm that the run does not use, or for the `doubt`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Efficiency {
-    /// Over all threads.
-    pub overall: Factors,
-    /// From each main thread's time outside MPI.
-    pub mpi: Factors,
+    /// Over all threads that count.
+    pub overall: Option<Factors>,
+    /// From each rank's time outside MPI.
+    pub mpi: Option<Factors>,
     /// The quotients of the other two. They can exceed 1.
-    pub openmp: Factors,
+    pub openmp: Option<Factors>,
     /// These two multiply to the MPI communication factor.
-    pub serialisation: f64,
-    pub transfer: f64,
+    pub serialisation: Option<f64>,
+    pub transfer: Option<f64>,
     /// The part of the threads' time that is paused or lost. The factors describe the rest.
     pub unrecorded: f64,
+    pub doubt: Option<Doubt>,
 }
 
 /// Where there is nothing to divide, nothing was lost.
@@ -38,33 +61,88 @@ pub(super) fn mean(values: impl Iterator<Item = f64>) -> f64 {
     sum / count.max(1) as f64
 }
 
+pub(super) fn is_clock_too_coarse(source: EventStore, window: TimeRange) -> bool {
+    let error = source.alignment.and_then(|alignment| alignment.error).unwrap_or_default();
+    error.0 as f64 > LARGEST_UNCERTAINTY * window.duration().0 as f64
+}
+
+impl Factors {
+    /// From each thread's useful share of its time, and the share of the window that it lived.
+    fn new(threads: impl Iterator<Item = (f64, f64)>) -> Self {
+        let add = |(useful, lives, most): (f64, f64, f64), (share, life): (f64, f64)| {
+            (useful + share * life, lives + life, most.max(share * life))
+        };
+        let (useful, lives, most) = threads.fold((0.0, 0.0, 0.0), add);
+        let parallel = quotient(useful, lives);
+        Self { parallel, load_balance: quotient(parallel, most.max(parallel)), communication: most.max(parallel) }
+    }
+}
+
+fn doubt(trace: &Trace, totals: &Totals) -> Option<Doubt> {
+    let window = totals.window.duration();
+    let is_unrecorded = |process: &super::thread_times::ProcessTime| {
+        process.known < SHORTEST_RECORDING.min(Nanos(window.0.div_ceil(100)))
+    };
+    let largest_share = |used: Use| {
+        let counted = totals.threads.iter().filter(|thread| thread.counts);
+        let shares =
+            counted.map(|thread| thread.time[used].0 as f64 / (window - thread.time[Use::Unrecorded]).0.max(1) as f64);
+        Some(shares.fold(0.0, f64::max)).filter(|&share| share > LARGEST_UNCERTAINTY)
+    };
+    if trace.tables().properties.contains_key(property_names::EXCLUDED_OPENMP_WAITS) {
+        Some(Doubt::OpenMpWaitsExcluded)
+    } else if window.0 == 0 || totals.processes.iter().all(is_unrecorded) {
+        Some(Doubt::NothingRecorded)
+    } else if !trace.catalog().losses.missing_ranks.is_empty() || totals.processes.iter().any(is_unrecorded) {
+        Some(Doubt::RanksMissing)
+    } else if is_clock_too_coarse(trace.source(), totals.window) {
+        trace.manifest.alignment.error.map(Doubt::ClockError)
+    } else {
+        largest_share(Use::Tracer).map(Doubt::Stalls).or(largest_share(Use::Undecided).map(Doubt::UndecidedCalls))
+    }
+}
+
 impl Efficiency {
-    pub(super) fn new(trace: &Trace, threads: &[ThreadTime], window: Nanos, ideal: Nanos) -> Self {
-        let on_cores = || threads.iter().zip(trace.rows()).filter(|(_, row)| row.is_on_a_core()).map(|(time, _)| time);
-        let main_threads = || trace.processes().iter().map(|process| &threads[process.rows.start as usize]);
+    /// An ideal network would save `in_transfer`.
+    pub(super) fn new(trace: &Trace, totals: &Totals, in_transfer: Nanos) -> Self {
+        let window = totals.window.duration().0.max(1) as f64;
+        let counted = || totals.threads.iter().filter(|thread| thread.counts).map(|thread| &thread.time);
+        let (paused, all) = counted().fold((0.0, 0.0), |(paused, all), time| {
+            (paused + time[Use::Unrecorded].0 as f64, all + time.total().0 as f64)
+        });
+        let without_factors =
+            Self { unrecorded: paused / f64::max(all, 1.0), doubt: doubt(trace, totals), ..Self::default() };
+        if without_factors.doubt.is_some_and(|doubt| !matches!(doubt, Doubt::UndecidedCalls(_))) {
+            return without_factors;
+        }
+
         // Each thread is judged on the time that is known of it.
-        let fraction = |time: &ThreadTime, part: Nanos| {
-            (time.unknown < window).then(|| part.0 as f64 / (window - time.unknown).0 as f64)
-        };
-        let factors = |fractions: Vec<f64>| {
-            let (parallel, most) = (mean(fractions.iter().copied()), fractions.iter().copied().fold(0.0, f64::max));
-            Factors { parallel, load_balance: quotient(parallel, most), communication: most }
-        };
-        let overall = factors(on_cores().filter_map(|time| fraction(time, time.useful)).collect());
-        let mpi = factors(main_threads().filter_map(|time| fraction(time, time.outside_mpi())).collect());
-        let known = mean(main_threads().map(|time| (window - time.unknown).0 as f64));
-        let transfer = quotient(ideal.0 as f64, known).min(1.0).max(mpi.communication);
+        let share = |part: Nanos, known: Nanos| (known.0 > 0).then(|| part.0 as f64 / known.0 as f64);
+        let overall = Factors::new(counted().filter_map(|time| {
+            Some((share(time.useful(), time.total() - time[Use::Unrecorded])?, time.total().0 as f64 / window))
+        }));
+        let uses_mpi = trace.tables().regions.iter().any(|region| region.paradigm == Paradigm::Mpi)
+            || trace.tables().properties.contains_key(property_names::EXCLUDED_MPI_CALLS);
+        let uses_openmp = trace.rows().iter().any(|row| row.kind == ThreadKind::OpenMpWorker)
+            || totals.usage.iter().any(|usage| usage.forks > 0);
+        let ranks =
+            || totals.processes.iter().filter_map(|process| Some((share(process.outside_mpi, process.known)?, 1.0)));
+        let mpi = uses_mpi.then(|| Factors::new(ranks()));
+        let openmp = mpi.map_or(overall, |mpi| Factors {
+            parallel: quotient(overall.parallel, mpi.parallel),
+            load_balance: quotient(overall.load_balance, mpi.load_balance),
+            communication: quotient(overall.communication, mpi.communication),
+        });
+        let known = mean(totals.processes.iter().map(|process| process.known.0 as f64));
+        let decided = mpi.filter(|_| without_factors.doubt.is_none());
+        let transfer = decided.map(|mpi| (1.0 - quotient(in_transfer.0 as f64, known)).max(mpi.communication));
         Self {
-            overall,
+            overall: Some(overall),
             mpi,
-            openmp: Factors {
-                parallel: quotient(overall.parallel, mpi.parallel),
-                load_balance: quotient(overall.load_balance, mpi.load_balance),
-                communication: quotient(overall.communication, mpi.communication),
-            },
-            serialisation: quotient(mpi.communication, transfer),
+            openmp: uses_openmp.then_some(openmp),
+            serialisation: decided.zip(transfer).map(|(mpi, transfer)| quotient(mpi.communication, transfer)),
             transfer,
-            unrecorded: mean(on_cores().map(|time| time.unknown.0 as f64)) / window.0.max(1) as f64,
+            ..without_factors
         }
     }
 }

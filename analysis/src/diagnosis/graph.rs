@@ -1,20 +1,48 @@
 //! The timelines of one worker's rows.
 
-use rankline_trace_format::TimeRange;
+use rankline_trace_format::{CommId, GroupId, Nanos, TimeRange};
 
-use super::timeline::{Call, Timeline};
+use super::dependencies::OfCall;
+use super::timeline::{Call, Timeline, add_dependencies};
 use crate::catalog::{Partition, RowId};
+
+/// What the rows of one process have in common.
+#[derive(Default)]
+pub(super) struct ProcessGraph {
+    /// The thread of the program whose end is the process's: of those that count, the one with the most calls.
+    pub lead: RowId,
+    /// The thread with the most MPI calls that can wait.
+    pub mpi_row: RowId,
+    /// The lead and the OpenMP workers.
+    pub team_size: u32,
+    /// All its threads' time without a core, and the lead's that is paused or lost.
+    pub no_core: Nanos,
+    pub unrecorded: Nanos,
+    /// The share of its events that mark the program's own regions, roughly.
+    pub own_events: f64,
+    /// For each barrier of its teams, how many arrive.
+    pub barriers: Vec<u32>,
+    /// The sources of its neighbourhood collectives.
+    pub sources: Vec<(CommId, GroupId)>,
+    /// The entry of `MPI_Finalize`, and the number of that call if it lies in the window.
+    pub finalize: Option<(Nanos, RowId, Option<u32>)>,
+}
 
 pub(super) struct Graph<'a> {
     pub window: TimeRange,
     pub partition: &'a Partition,
     first_row: u32,
     pub timelines: Vec<Timeline>,
+    /// One for each of the worker's processes.
+    pub processes: Vec<ProcessGraph>,
 }
 
 impl<'a> Graph<'a> {
-    pub fn new(window: TimeRange, partition: &'a Partition, timelines: Vec<Timeline>) -> Self {
-        Self { window, partition, first_row: partition.rows().start, timelines }
+    /// An empty one, with room for the worker's rows.
+    pub fn new(window: TimeRange, partition: &'a Partition) -> Self {
+        let (timelines, processes) =
+            (Vec::with_capacity(partition.rows().len()), Vec::with_capacity(partition.processes().len()));
+        Self { window, partition, first_row: partition.rows().start, timelines, processes }
     }
 
     /// Its place among the timelines; `None` for another worker's row.
@@ -36,6 +64,14 @@ impl<'a> Graph<'a> {
     #[inline]
     pub fn timeline_mut(&mut self, row: RowId) -> &mut Timeline {
         &mut self.timelines[(row.0 - self.first_row) as usize]
+    }
+
+    pub fn call_mut(&mut self, row: RowId, number: u32) -> &mut Call {
+        &mut self.timeline_mut(row).calls[number as usize]
+    }
+
+    pub fn add_dependencies(&mut self, all: &mut Vec<(RowId, OfCall)>) {
+        add_dependencies(&mut self.timelines, RowId(self.first_row), all);
     }
 
     pub fn call(&self, row: RowId, number: u32) -> &Call {

@@ -1,54 +1,42 @@
 //! The part of a diagnosis that reads events. Each worker does it for its own rows, and the leader gets the sums.
 
-use rankline_trace_format::{Nanos, TimeRange};
-use serde::{Deserialize, Serialize};
+use rankline_trace_format::TimeRange;
 
-use super::blame::{Blame, blame};
-use super::collective_errors::FaultyPart;
+use super::account::Use;
+use super::blame::blame;
 use super::collective_instances::CollectiveInstances;
-use super::critical_path::{CriticalPath, walk};
+use super::critical_path::walk;
+use super::efficiency::is_clock_too_coarse;
+use super::experiments::{self, Experiments};
 use super::graph::Graph;
-use super::reader::{ProcessReader, Usage};
+use super::partners::Partners;
+use super::reader::{Context, ProcessReader};
+use super::replay::Replayer;
+use super::slow_hosts::SlowHosts;
 use super::tally::Tally;
-use super::values::ThreadTime;
-use super::{links, replay};
-use crate::catalog::{ChunkRef, Partition, RowId, classify};
+use super::thread_times::thread_times;
+use super::timeline::Call;
+use super::totals::Totals;
+use super::{links, suspects};
+use crate::catalog::{ChunkRef, Partition, Process, RowId};
 use crate::error::Result;
 use crate::events::EventStore;
 use crate::matching::{Detail, Keeping, Scratch, extract};
 use crate::progress::Progress;
 use crate::workers::Workers;
 
-#[derive(Serialize, Deserialize)]
 pub(crate) struct Measurements {
-    pub(super) window: TimeRange,
-    /// One for each row.
-    pub(super) threads: Vec<ThreadTime>,
-    /// One for each process.
-    pub(super) usage: Vec<Usage>,
-    /// The run's length on an ideal network.
-    pub(super) ideal: Nanos,
-    pub(super) tally: Tally,
-    pub(super) blame: Blame,
-    pub(super) path: CriticalPath,
-    pub(super) faulty_parts: Vec<FaultyPart>,
-    pub(super) disputed_collectives: u64,
-    pub(super) has_skips: bool,
+    pub(super) totals: Totals,
+    pub(super) slow_hosts: SlowHosts,
+    pub(super) experiments: Experiments,
 }
 
-impl Measurements {
-    fn append(mut self, later: Self) -> Self {
-        self.threads.extend(later.threads);
-        self.usage.extend(later.usage);
-        self.path.stretches.extend(later.path.stretches);
-        self.path.regions.extend(later.path.regions);
-        self.faulty_parts.extend(later.faulty_parts);
-        Self {
-            ideal: self.ideal.max(later.ideal),
-            tally: self.tally.append(later.tally),
-            blame: self.blame.add(later.blame),
-            disputed_collectives: self.disputed_collectives + later.disputed_collectives,
-            ..self
+/// For clocks that cannot tell which of two ranks came first.
+fn forget_waits_between_ranks(graph: &mut Graph) {
+    for (timeline, row) in graph.timelines.iter_mut().zip(graph.partition.rows()) {
+        let is_mpi: Vec<bool> = timeline.calls_and_steps().map(|(_, step)| step.is_mpi).collect();
+        for (call, _) in timeline.calls.iter_mut().zip(is_mpi).filter(|&(_, is_mpi)| is_mpi) {
+            *call = Call { released: call.entered, kind: None, cause: RowId(row), service: Use::Undecided, ..*call };
         }
     }
 }
@@ -63,40 +51,62 @@ pub(crate) fn measure(
     scratch: Option<Scratch>,
     progress: &Progress,
 ) -> Result<Option<Measurements>> {
-    let catalog = source.catalog;
-    let classes = classify(&catalog.tables);
-    let new_reader = |process: &_| ProcessReader::new(catalog, process, &classes, window);
+    let (catalog, context) = (source.catalog, Context::new(source.catalog, window));
+    let new_reader = |process: &Process| {
+        let lifetime = source.time_of(process, process.last_tick) - source.time_of(process, process.first_tick);
+        ProcessReader::new(&context, process, lifetime)
+    };
     let keeping = Keeping { detail: Detail::Calls, scratch };
     let (ends, readers) = extract(source, workers, partition, chunks_of, keeping, new_reader, progress)?;
-    let (mut timelines, mut usage) = (Vec::with_capacity(partition.rows().len()), Vec::with_capacity(readers.len()));
-    for process in readers {
-        timelines.extend(process.timelines);
-        usage.push(process.usage);
+    let mut graph = Graph::new(window, partition);
+    let (mut usage, mut partners) = (Vec::with_capacity(readers.len()), Partners::default());
+    for read in readers.into_iter().map(|reader| reader.read) {
+        graph.timelines.extend(read.timelines);
+        graph.processes.push(read.graph);
+        usage.push(read.usage);
+        partners.append(read.partners);
     }
 
-    let mut graph = Graph::new(window, partition, timelines);
     let instances = CollectiveInstances::new(catalog, &ends, window, workers, progress)?;
-    let faulty_parts = links::link(catalog, &ends, &instances, &mut graph, workers, progress)?;
-    let (has_skips, disputed_collectives) = (ends.has_skips, instances.disputed);
+    let linked = links::link(catalog, &ends, &instances, &mut graph, partners, workers, progress)?;
+    let (has_skips, unseen_receivers) = (ends.has_skips, ends.unseen_receivers());
     drop(ends);
+    let is_blurred = is_clock_too_coarse(source, window);
+    if is_blurred {
+        forget_waits_between_ranks(&mut graph);
+    }
 
-    progress.begin("Replaying the run", 1);
-    let ideal = replay::ideal_duration(&graph, &instances, catalog, workers, progress)?;
-    drop(instances);
-    graph.timelines.iter_mut().for_each(|timeline| (timeline.needs, timeline.outside) = Default::default());
-
-    let own = Measurements {
+    let (threads, processes) = thread_times(&mut graph, catalog);
+    let path = walk(&graph, catalog, &threads, workers)?;
+    let own = Totals {
         blame: blame(&graph, catalog, workers, progress)?,
-        path: walk(&graph, catalog, workers)?,
-        tally: Tally::new(&graph, catalog),
-        threads: graph.timelines.iter().map(|timeline| timeline.time).collect(),
+        tally: Tally::new(&graph, catalog, &threads, &path.stretches),
+        disputed_collectives: instances.disputed,
         window,
+        threads,
+        processes,
         usage,
-        ideal,
-        faulty_parts,
-        disputed_collectives,
+        path,
+        linked,
         has_skips,
+        unseen_receivers,
     };
-    drop(graph);
-    Ok(workers.gather(own)?.into_iter().flatten().reduce(Measurements::append))
+    graph.timelines.iter_mut().for_each(|timeline| timeline.history = Vec::new());
+    let totals = workers.gather(own)?.into_iter().flatten().reduce(Totals::append);
+    let found = totals.map(|totals| (SlowHosts::find(catalog, &totals), totals));
+
+    if is_blurred {
+        let judged = |(slow_hosts, totals)| Measurements {
+            experiments: experiments::judge_by_work(&totals, &slow_hosts),
+            totals,
+            slow_hosts,
+        };
+        return Ok(found.map(judged));
+    }
+    let planned = found.as_ref().map(|(hosts, totals)| (suspects::plan(catalog, totals, hosts), totals.recorded()));
+    let ((plan, bounds), recorded) = workers.broadcast(planned)?;
+    let (replayer, unrecorded) =
+        (Replayer::new(&graph, catalog, &instances, plan, workers, progress)?, window.duration() - recorded);
+    let experiments = experiments::run(&replayer, &bounds, unrecorded, workers)?;
+    Ok(found.map(|(slow_hosts, totals)| Measurements { totals, slow_hosts, experiments }))
 }

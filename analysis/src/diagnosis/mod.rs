@@ -1,8 +1,9 @@
 //! Why a run was slow: efficiency, waits, the critical path, blame, and the findings that follow from them.
 //!
 //! One pass reads each row into a [`timeline::Timeline`] of the calls that can wait. Pairing then links those calls
-//! across rows, and the replay, the path and the blame work on the links alone.
+//! across rows. The account, the path and the blame are read off that graph, and findings are experiments on it.
 
+mod account;
 mod attribution;
 mod blame;
 mod code_usage;
@@ -12,43 +13,60 @@ mod comparison;
 mod critical_path;
 mod dependencies;
 mod efficiency;
+mod experiments;
 mod findings;
 mod graph;
 mod links;
 mod measurements;
+mod partners;
 mod reader;
 mod replay;
+mod slow_hosts;
+mod steps;
+mod suspects;
 mod tally;
-mod teams;
+mod thread_times;
 mod timeline;
+mod totals;
 mod values;
-mod window;
+mod waits;
 
+pub use account::{Account, Class, ThreadTime, Use};
 pub use comparison::{
     ComparedRun, Comparison, ComputationFactors, Overhead, RegionChange, RunProfile, Scaling, Spread,
 };
-pub use efficiency::{Efficiency, Factors};
-pub use findings::{Awaited, BlockedCall, CollectiveCall, Details, Finding, HostVerdict, SlowerCores};
+pub use efficiency::{Doubt, Efficiency, Factors};
+pub use findings::{ACCEPTABLE_EFFICIENCY, Awaited, BlockedCall, Bottleneck, CollectiveCall, Details, Finding};
 pub(crate) use measurements::measure;
+pub use slow_hosts::{HostVerdict, SlowerCores};
+pub use tally::Place;
+pub use thread_times::Thread;
 pub use values::*;
-pub(crate) use window::MpiSpan;
+pub use waits::{WaitKind, Waits};
 
+use self::measurements::Measurements;
 use crate::error::Result;
 use crate::trace::Trace;
 
-pub(crate) fn conclude(trace: &Trace, mut measurements: measurements::Measurements) -> Result<Diagnosis> {
-    let mut diagnosis = Diagnosis::gather(trace, &mut measurements);
-    let measurements::Measurements { usage, tally, blame, faulty_parts, disputed_collectives, has_skips, .. } =
-        measurements;
+pub(crate) fn conclude(
+    trace: &Trace,
+    Measurements { mut totals, slow_hosts, experiments }: Measurements,
+) -> Result<Diagnosis> {
+    let efficiency = Efficiency::new(trace, &totals, experiments.ideal);
+    let mut diagnosis = Diagnosis::gather(trace, &mut totals, efficiency);
+    let faulty_parts = std::mem::take(&mut totals.linked.faulty_parts);
     let evidence = findings::Evidence {
         trace,
         diagnosis: &diagnosis,
-        tally: &tally,
-        usage: &usage,
-        blame: &blame,
-        collectives: &collective_errors::CollectiveErrors::new(trace.catalog(), faulty_parts, disputed_collectives),
-        has_skips,
+        totals: &totals,
+        slow_hosts: &slow_hosts,
+        collectives: &collective_errors::CollectiveErrors::new(
+            trace.catalog(),
+            faulty_parts,
+            totals.disputed_collectives,
+        ),
     };
-    (diagnosis.findings, diagnosis.slow_hosts) = findings::find(&evidence)?;
+    diagnosis.findings = findings::find(&evidence, &experiments.savings)?;
+    diagnosis.slow_hosts = slow_hosts.suspects;
     Ok(diagnosis)
 }

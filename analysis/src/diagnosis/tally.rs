@@ -2,14 +2,17 @@
 
 use std::cmp::Reverse;
 
-use rankline_trace_format::{Nanos, TimeRange};
+use rankline_trace_format::{Nanos, RegionId, SiteId, TimeRange};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::account::{ThreadTime, Use};
 use super::graph::Graph;
+use super::thread_times::{Thread, add_call};
 use super::timeline::{Call, RegionTimes};
-use super::values::{Wait, WaitKind, Waits};
+use super::values::{Stretch, Wait};
+use super::waits::{WaitKind, Waits};
 use crate::catalog::{Catalog, RowId};
 
 /// More than a screen can show, and about a megabyte to keep.
@@ -51,72 +54,115 @@ impl Caused {
 /// The position of a process that was waited for, and the kind of wait.
 type Culprit = (u32, Option<WaitKind>);
 
+/// A call as the program makes it from one line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Place {
+    pub region: RegionId,
+    pub site: Option<SiteId>,
+}
+
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Tally {
     pub by_process: Vec<Waits>,
-    pub by_region: Vec<Waits>,
+    /// Sorted. Without a kind, it is the rest of the time there that was not the call's own doing.
+    pub by_place: Vec<((Place, Option<WaitKind>), u128)>,
     /// In no order. It holds the longest waits, and may hold others until it is trimmed.
     pub longest: Vec<Wait>,
     shortest_kept: Nanos,
     pub has_more: bool,
     /// Sorted.
     pub caused: Vec<(Culprit, Caused)>,
-    /// For each region, the time of all threads that are on a core, with their waits.
+    /// For each region, the time of all threads that count, with their waits.
     pub region_times: Vec<u128>,
+    /// The steps that the critical path touches.
+    pub on_path: ThreadTime,
+}
+
+/// The sums of a run of processes while they grow.
+struct Sums {
+    tally: Tally,
+    times: RegionTimes,
+    caused: FxHashMap<Culprit, Caused>,
+    by_place: FxHashMap<(Place, Option<WaitKind>), u128>,
+}
+
+impl Sums {
+    /// `path` has the row's stretches of the critical path, in order.
+    fn add_row(&mut self, graph: &Graph, catalog: &Catalog, row: RowId, counts: bool, mut path: &[Stretch]) {
+        let (timeline, tally) = (graph.timeline(row), &mut self.tally);
+        let (mut elsewhere, mut waits, mut since) =
+            (ThreadTime::default(), [0; WaitKind::ALL.len()], graph.window.start);
+        for (call, step) in timeline.calls_and_steps() {
+            let (&Call { entered, left, released, cause, kind, region, .. }, wait) = (call, call.wait());
+            path = &path[path.iter().take_while(|stretch| stretch.range.end <= since).count()..];
+            since = left;
+            let is_on_path = path.first().is_some_and(|stretch| stretch.range.start < left);
+            if is_on_path {
+                tally.on_path += &step.before;
+            }
+            let service = add_call(if is_on_path { &mut tally.on_path } else { &mut elsewhere }, call, &step);
+            let (place, time) = (Place { region, site: step.site }, u128::from(wait.0));
+            let own = if counts && call.service != Use::Undecided { service } else { Nanos(0) };
+            let not_own = left - if kind.is_some() { released } else { entered } - own;
+            if step.is_mpi && not_own.0 > 0 {
+                *self.by_place.entry((place, None)).or_default() += u128::from(not_own.0);
+            }
+            if wait.0 == 0 || !counts {
+                continue;
+            }
+            let longest = Example { wait, entered, left, cause, kind };
+            let own = Caused { time, one_way: if step.is_exchange { 0 } else { time }, longest };
+            let key = (catalog.rows[cause.index()].process, kind);
+            self.caused.entry(key).and_modify(|known| known.add(own)).or_insert(own);
+            let Some(kind) = kind else { continue };
+            self.times.add(region, wait.0 as i64);
+            waits[kind as usize] += time;
+            *self.by_place.entry((place, Some(kind))).or_default() += time;
+            // Of equal waits, the first rows' are kept.
+            if wait > tally.shortest_kept {
+                tally.longest.push(Wait { row, range: TimeRange::new(entered, released), kind, cause });
+                if tally.longest.len() == 2 * MOST_WAITS_KEPT {
+                    tally.trim();
+                }
+            }
+        }
+        for (kind, time) in WaitKind::ALL.into_iter().zip(waits).filter(|&(_, time)| time > 0) {
+            tally.by_process.last_mut().into_iter().for_each(|waits| waits.add_time(kind, time));
+        }
+        timeline.add_work(graph.window, 0, graph.window, 1, &mut self.times);
+        for (region, time) in self.times.drain().filter(|_| counts) {
+            tally.region_times[region.0 as usize] += time.max(0) as u128;
+        }
+    }
 }
 
 impl Tally {
-    pub fn new(graph: &Graph, catalog: &Catalog) -> Self {
+    /// `path` is sorted by row and time.
+    pub fn new(graph: &Graph, catalog: &Catalog, threads: &[Thread], path: &[Stretch]) -> Self {
         let (processes, regions) = (&catalog.processes[graph.partition.processes()], catalog.tables.regions.len());
-        let empty =
-            || Self { by_region: vec![Waits::default(); regions], region_times: vec![0; regions], ..Self::default() };
+        let empty = || Self { region_times: vec![0; regions], ..Self::default() };
         let of_run = |processes: &[crate::Process]| {
-            let (mut tally, mut times, mut caused) = (empty(), RegionTimes::new(regions), FxHashMap::default());
+            let (caused, by_place) = Default::default();
+            let mut sums = Sums { tally: empty(), times: RegionTimes::new(regions), caused, by_place };
             for process in processes {
-                tally.by_process.push(Waits::default());
-                process.row_ids().for_each(|row| tally.add_row(graph, catalog, row, &mut times, &mut caused));
+                sums.tally.by_process.push(Waits::default());
+                for row in process.row_ids() {
+                    let own = &path[path.partition_point(|stretch| stretch.row < row)
+                        ..path.partition_point(|stretch| stretch.row <= row)];
+                    sums.add_row(graph, catalog, row, threads[row.index() - graph.row_at(0).index()].counts, own);
+                }
             }
-            tally.caused = caused.into_iter().collect();
+            let mut tally = Self {
+                caused: sums.caused.into_iter().collect(),
+                by_place: sums.by_place.into_iter().collect(),
+                ..sums.tally
+            };
             tally.caused.sort_unstable_by_key(|&(culprit, _)| culprit);
+            tally.by_place.sort_unstable();
             tally
         };
         let runs = processes.par_chunks(processes.len().div_ceil(rayon::current_num_threads()).clamp(1, LONGEST_RUN));
         runs.map(of_run).reduce_with(Self::append).unwrap_or_else(empty)
-    }
-
-    fn add_row(
-        &mut self,
-        graph: &Graph,
-        catalog: &Catalog,
-        row: RowId,
-        times: &mut RegionTimes,
-        caused: &mut FxHashMap<Culprit, Caused>,
-    ) {
-        let timeline = graph.timeline(row);
-        for call in timeline.calls.iter().filter(|call| call.wait().0 > 0) {
-            let (&Call { entered, left, released, cause, kind, region, .. }, wait) = (call, call.wait());
-            let time = u128::from(wait.0);
-            let longest = Example { wait, entered, left, cause, kind };
-            let own = Caused { time, one_way: if call.is_exchange { 0 } else { time }, longest };
-            let key = (catalog.rows[cause.index()].process, kind);
-            caused.entry(key).and_modify(|known| known.add(own)).or_insert(own);
-            let Some(kind) = kind else { continue };
-            times.add(region, wait.0 as i64);
-            self.by_process.last_mut().into_iter().for_each(|waits| waits.add_time(kind, time));
-            self.by_region[region.0 as usize].add_time(kind, time);
-            // Of equal waits, the first rows' are kept.
-            if wait > self.shortest_kept {
-                self.longest.push(Wait { row, range: TimeRange::new(entered, released), kind, cause });
-                if self.longest.len() == 2 * MOST_WAITS_KEPT {
-                    self.trim();
-                }
-            }
-        }
-        timeline.add_work(graph.window, 0, graph.window, 1, times);
-        let is_on_a_core = catalog.rows[row.index()].is_on_a_core();
-        for (region, time) in times.drain().filter(|_| is_on_a_core) {
-            self.region_times[region.0 as usize] += time.max(0) as u128;
-        }
     }
 
     pub fn trim(&mut self) {
@@ -131,7 +177,8 @@ impl Tally {
     /// Adds that of the rows that follow.
     pub fn append(mut self, later: Self) -> Self {
         self.by_process.extend(later.by_process);
-        self.by_region.iter_mut().zip(later.by_region).for_each(|(waits, more)| *waits = waits.plus(more));
+        merge_sums(&mut self.by_place, later.by_place, |time, more| *time += more);
+        self.on_path += &later.on_path;
         self.region_times.iter_mut().zip(later.region_times).for_each(|(time, more)| *time += more);
         self.longest.extend(later.longest);
         self.has_more |= later.has_more;

@@ -1,45 +1,62 @@
 //! What the diagnosis keeps of a row: the calls that can wait, and what ran between them. Times are held to the window.
 
-use rankline_trace_format::{Nanos, RegionId, TimeRange, varint};
+use rankline_trace_format::{CommId, Nanos, RegionId, TimeRange, varint};
 use serde::{Deserialize, Serialize};
 
-use super::dependencies::Dependencies;
-use super::values::{ThreadTime, WaitKind};
+use super::account::Use;
+use super::dependencies::{Dependencies, OfCall};
+use super::steps::Step;
+use super::waits::WaitKind;
 use crate::catalog::RowId;
+use crate::matching::Moment;
 
 /// Whom leaving a call brings a row level with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Meeting {
-    #[default]
-    Nobody,
-    Everyone,
-    Team,
-    /// The members of a communicator, by a hash of its id.
-    Communicator(u8),
+pub(super) struct Meeting(u8);
+
+impl Meeting {
+    pub const NOBODY: Self = Self(0);
+    pub const EVERYONE: Self = Self(1);
+    pub const TEAM: Self = Self(2);
+
+    /// Its members, by a hash of its id.
+    pub fn on(comm: CommId) -> Self {
+        Self(3 + (comm.0 % 253) as u8)
+    }
 }
 
-/// A call that completes a message or a collective, waits at a barrier or for a lock; or a worker's idle time.
+/// A call that can wait for another thread, a worker's idle time, or a point at which a team begins or ends.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Call {
     pub entered: Nanos,
     pub left: Nanos,
     /// The end of its wait; its entry when it did not wait.
     pub released: Nanos,
+    /// When the last of its dependencies was met. A replay keeps the time from here on, and works out the rest anew.
+    pub ready: Nanos,
     pub region: RegionId,
-    /// Whom it waited for. A lock's holder may be unknown, and is then the row itself.
+    /// Whom it waited for; the row itself when that is unknown.
     pub cause: RowId,
     /// Where in the row's history the stretches before this call end.
     pub history_end: u32,
     /// `None` with a wait is a worker's idling until the next fork.
     pub kind: Option<WaitKind>,
     pub meeting: Meeting,
-    /// It completes, or follows, sends of the row's own that did not block.
-    pub is_exchange: bool,
+    /// What its time counts as, apart from the wait.
+    pub service: Use,
+    /// False for a test that succeeded at once.
+    pub can_wait: bool,
 }
 
 impl Call {
     pub fn wait(&self) -> Nanos {
         self.released - self.entered
+    }
+
+    /// Notes a dependency that was met at `time`.
+    #[inline]
+    pub fn depend_on(&mut self, time: Nanos) {
+        self.ready = self.ready.max(time.min(self.left));
     }
 
     /// Keeps the longer of its wait so far and one until `released`. Which is offered first makes no difference.
@@ -48,7 +65,7 @@ impl Call {
         let released = released.min(self.left);
         let wins_tie =
             || released == self.released && released > self.entered && (kind, cause) < (self.kind, self.cause);
-        if released > self.released || wins_tie() {
+        if self.can_wait && (released > self.released || wins_tie()) {
             (self.released, self.cause, self.kind) = (released, cause, kind);
         }
     }
@@ -90,11 +107,13 @@ pub(super) struct Timeline {
     pub calls: Vec<Call>,
     /// The stretches between calls, each as varints: its length, then region + 1 and time for each region, then 0.
     pub history: Vec<u8>,
-    /// For each call, the time outside MPI since the one before, as a varint.
-    pub outside: Vec<u8>,
-    pub needs: Dependencies,
-    pub time: ThreadTime,
+    /// One encoded [`Step`] for each call.
+    pub steps: Vec<u8>,
+    pub dependencies: Dependencies,
     pub last_useful: Nanos,
+    /// Its useful time inside regions.
+    pub in_regions: Nanos,
+    pub mpi_calls: u32,
 }
 
 impl Timeline {
@@ -105,6 +124,19 @@ impl Timeline {
             varint::put(&mut self.history, time as u64);
         }
         self.history.push(0);
+    }
+
+    pub fn calls_and_steps(&self) -> impl Iterator<Item = (&Call, Step)> {
+        let mut input = &self.steps[..];
+        self.calls.iter().map_while(move |call| Some((call, Step::take(&mut input)?)))
+    }
+
+    /// The row's last moment that is no later than `time`, with the time at which it came.
+    pub fn moment_at(&self, window: TimeRange, time: Nanos, hint: usize) -> (Moment, Nanos) {
+        let calls = self.ended_by(time, hint);
+        let since = calls.checked_sub(1).map_or(window.start, |last| self.calls[last].left);
+        let time = time.min(self.calls[calls].entered);
+        (Moment { calls: calls as u32, outside: (time - since).0, inside: 0 }, time)
     }
 
     /// How many calls have ended by `time`, looking near `hint` first.
@@ -164,4 +196,16 @@ fn partition_near(calls: &[Call], hint: usize, is_before: impl Fn(&Call) -> bool
         (low, high, step) = (low.saturating_sub(step), low - 1, 2 * step);
     }
     low + calls[low..high].partition_point(is_before)
+}
+
+/// Gives each of a run of rows its dependencies, and leaves the list empty.
+pub(super) fn add_dependencies(timelines: &mut [Timeline], first_row: RowId, all: &mut Vec<(RowId, OfCall)>) {
+    all.sort_by_key(|&(row, _)| row);
+    let mut own = Vec::new();
+    for of_row in all.chunk_by(|a, b| a.0 == b.0) {
+        let row = of_row[0].0;
+        own.extend(of_row.iter().map(|&(_, dependency)| dependency));
+        timelines[row.index() - first_row.index()].dependencies.add(row, &mut own);
+    }
+    all.clear();
 }

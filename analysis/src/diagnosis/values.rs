@@ -2,90 +2,26 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use rankline_trace_format::{Nanos, Rank, RegionId, TimeRange};
 use serde::{Deserialize, Serialize};
 
+use super::account::{Account, Use};
 use super::blame::Blame;
 use super::code_usage::CodeUsage;
 use super::efficiency::Efficiency;
 use super::findings::Finding;
-use super::measurements::Measurements;
 use super::reader::Usage;
 use super::tally::Tally;
+use super::thread_times::Thread;
+use super::totals::Totals;
+use super::waits::{WaitKind, Waits};
 use crate::catalog::RowId;
 use crate::query::CallSite;
 use crate::trace::Trace;
 
 const MOST_CAUSES_KEPT: usize = 1000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum WaitKind {
-    LateSender,
-    LateReceiver,
-    Barrier,
-    AllToAll,
-    LateBroadcast,
-    EarlyReduce,
-    OpenMpBarrier,
-    Lock,
-}
-
-impl WaitKind {
-    pub const ALL: [Self; 8] = {
-        use WaitKind::*;
-        [LateSender, LateReceiver, Barrier, AllToAll, LateBroadcast, EarlyReduce, OpenMpBarrier, Lock]
-    };
-
-    pub fn is_mpi(self) -> bool {
-        self < Self::OpenMpBarrier
-    }
-}
-
-/// Nanoseconds of each kind of wait, summed over threads.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Waits([u128; 8]);
-
-impl Waits {
-    pub fn of(&self, kind: WaitKind) -> u128 {
-        self.0[kind as usize]
-    }
-
-    pub(super) fn add_time(&mut self, kind: WaitKind, time: u128) {
-        self.0[kind as usize] += time;
-    }
-
-    pub(super) fn plus(self, other: Self) -> Self {
-        Self(std::array::from_fn(|kind| self.0[kind] + other.0[kind]))
-    }
-
-    pub fn total(&self) -> u128 {
-        self.0.iter().sum()
-    }
-
-    pub fn in_mpi(&self) -> u128 {
-        WaitKind::ALL.into_iter().filter(|kind| kind.is_mpi()).map(|kind| self.of(kind)).sum()
-    }
-}
-
-/// How a thread spent the window. What is left over, it was idle or not alive.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ThreadTime {
-    pub useful: Nanos,
-    pub mpi: Nanos,
-    /// At barriers, for locks and for tasks.
-    pub openmp: Nanos,
-    /// Stalled by the tracer.
-    pub tracer: Nanos,
-    /// Paused or lost.
-    pub unknown: Nanos,
-}
-
-impl ThreadTime {
-    pub fn outside_mpi(&self) -> Nanos {
-        self.useful + self.openmp
-    }
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Transfers {
@@ -157,9 +93,11 @@ pub struct Cause {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Diagnosis {
     pub window: TimeRange,
+    /// The part of it that is not paused or lost, on the rank with the most.
+    pub recorded: Nanos,
     pub efficiency: Efficiency,
     /// One for each row.
-    pub threads: Vec<ThreadTime>,
+    pub threads: Vec<Thread>,
     pub waits: Waits,
     /// The regions with the most waiting first.
     pub waits_by_region: Vec<(RegionId, Waits)>,
@@ -187,17 +125,19 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
-    /// All but the findings. It takes the long lists out of `measurements`.
-    pub(super) fn gather(trace: &Trace, measurements: &mut Measurements) -> Self {
-        let Measurements { window, threads, usage, ideal, tally, blame, path, .. } = measurements;
+    /// All but the findings. It takes the long lists out of `totals`.
+    pub(super) fn gather(trace: &Trace, totals: &mut Totals, efficiency: Efficiency) -> Self {
+        let recorded = totals.recorded();
+        let Totals { window, threads, usage, tally, blame, path, .. } = totals;
         path.stretches.sort_by_key(|stretch| stretch.range.start);
         let total = |of: fn(&Usage) -> Transfers| usage.iter().map(of).fold(Transfers::default(), Transfers::plus);
-        let time_ns = usage.iter().map(|usage| u128::from(usage.io_time.0)).sum();
+        let time_ns = threads.iter().map(|thread| u128::from(thread.time[Use::Io].0)).sum();
         let mut diagnosis = Self {
             window: *window,
-            efficiency: Efficiency::new(trace, threads, window.duration(), *ideal),
+            recorded,
+            efficiency,
+            critical_regions: critical_regions(threads, tally, &path.regions),
             threads: std::mem::take(threads),
-            critical_regions: critical_regions(trace, tally, &path.regions),
             critical_path: std::mem::take(&mut path.stretches),
             causes: causes(trace, blame),
             io: Io { read: total(|usage| usage.read), written: total(|usage| usage.written), time_ns },
@@ -209,14 +149,30 @@ impl Diagnosis {
         diagnosis
     }
 
+    /// The time of all threads that count.
+    pub fn account(&self) -> Account {
+        self.account_of(0..self.threads.len() as u32)
+    }
+
+    /// The same for some rows.
+    pub fn account_of(&self, rows: Range<u32>) -> Account {
+        let threads = self.threads[rows.start as usize..rows.end as usize].iter();
+        threads.filter(|thread| thread.counts).map(|thread| &thread.time).collect()
+    }
+
     fn add_waits(&mut self, tally: &mut Tally) {
         tally.trim();
         (self.longest_waits, self.has_more_waits) = (std::mem::take(&mut tally.longest), tally.has_more);
         self.longest_waits.sort_unstable_by_key(|wait| (wait.range.start, wait.row));
         self.waits_by_rank = std::mem::take(&mut tally.by_process);
-        self.waits = tally.by_region.iter().copied().fold(Waits::default(), Waits::plus);
-        let by_region = (0..).map(RegionId).zip(tally.by_region.iter().copied());
-        self.waits_by_region = by_region.filter(|(_, waits)| waits.total() > 0).collect();
+        let mut by_region = BTreeMap::<RegionId, Waits>::new();
+        for &((place, kind), time) in &tally.by_place {
+            if let Some(kind) = kind {
+                self.waits.add_time(kind, time);
+                by_region.entry(place.region).or_default().add_time(kind, time);
+            }
+        }
+        self.waits_by_region = by_region.into_iter().collect();
         self.waits_by_region.sort_by_key(|(_, waits)| Reverse(waits.total()));
     }
 
@@ -262,12 +218,12 @@ impl Diagnosis {
             .chain(self.critical_regions.iter().map(|entry| entry.region))
             .chain(self.causes.iter().map(|entry| entry.region))
             .chain(self.mpi_calls.iter().map(|entry| entry.region))
-            .chain(self.call_sites.iter().map(|entry| entry.region))
-            .chain(self.findings.iter().flat_map(|finding| finding.details.regions()));
+            .chain(self.call_sites.iter().map(|entry| entry.region));
         let waiting = self.longest_waits.iter().flat_map(|wait| [wait.row, wait.cause]);
         let mut rows = waiting.chain(self.critical_path.iter().map(|stretch| stretch.row));
         (self.threads.len(), self.waits_by_rank.len()) == (trace.rows().len(), trace.processes().len())
             && self.samples.stacks.iter().all(|(stack, _)| (stack.0 as usize) < tables.frames.len())
+            && self.findings.iter().all(|finding| finding.details.is_consistent(tables))
             && self.counters.is_consistent(tables)
             && regions.all(|region| (region.0 as usize) < tables.regions.len())
             && rows.all(|row| row.index() < trace.rows().len())
@@ -275,12 +231,12 @@ impl Diagnosis {
     }
 }
 
-fn critical_regions(trace: &Trace, tally: &Tally, parts: &[(RegionId, Nanos)]) -> Vec<CriticalRegion> {
+fn critical_regions(threads: &[Thread], tally: &Tally, parts: &[(RegionId, Nanos)]) -> Vec<CriticalRegion> {
     let mut on_path: BTreeMap<RegionId, Nanos> = BTreeMap::new();
     parts.iter().for_each(|&(region, time)| *on_path.entry(region).or_default() += time);
-    let on_cores = trace.rows().iter().filter(|row| row.is_on_a_core()).count().max(1);
+    let counted = threads.iter().filter(|thread| thread.counts).count().max(1);
     let region = |(region, on_path): (RegionId, Nanos)| {
-        let mean = tally.region_times[region.0 as usize] as f64 / on_cores as f64;
+        let mean = tally.region_times[region.0 as usize] as f64 / counted as f64;
         CriticalRegion { region, on_path, imbalance: on_path - Nanos(mean.round() as u64) }
     };
     let mut regions: Vec<_> = on_path.into_iter().map(region).collect();

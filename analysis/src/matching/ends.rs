@@ -23,6 +23,8 @@ pub(crate) struct ProcessEnds {
     pub(super) logs: Vec<(LogKey, usize)>,
     pub(super) has_gap: bool,
     pub(super) has_skips: bool,
+    /// It may have taken messages whose arrival is not in the trace.
+    pub(super) receives_unseen: bool,
     pub(super) stops: Vec<Stop>,
     pub(super) malformed_chunks: u64,
 }
@@ -125,6 +127,15 @@ impl Ends {
         routes.par_sort_unstable();
         let (has_skips, malformed_chunks) = (errors.iter().any(|of| of.0), errors.iter().map(|of| of.1).sum());
         Ok(Self { processes, own, routes, has_skips, malformed_chunks })
+    }
+
+    /// Those of this worker's processes that may have taken messages whose arrival is not in the trace.
+    pub fn unseen_receivers(&self) -> Vec<u32> {
+        self.own
+            .clone()
+            .filter(|&process| self.processes[process].receives_unseen)
+            .map(|process| process as u32)
+            .collect()
     }
 
     /// Runs of this worker's receivers, as units of work. Each has about `bytes` of logs, and `fewest` processes or more.

@@ -73,6 +73,7 @@ pub(super) struct ProcessLogs {
     /// The counts that bridge a gap include sends that were cancelled in it.
     pub cancels_sends: bool,
     pub has_skips: bool,
+    receives_unseen: bool,
     communicating_rows: FxHashSet<RowId>,
 }
 
@@ -108,6 +109,18 @@ impl ProcessLogs {
         let log = &mut self.logs[log as usize];
         log.is_ordered &= is_in_order;
         log.writer.push(end);
+    }
+
+    /// For an end whose channel is not counted.
+    pub fn push_unpaired(&mut self, key: LogKey, end: &End) {
+        let log = self.log_number(key, end.row);
+        self.push(log, end, true);
+    }
+
+    /// For a receive whose request was freed, or ended with no word of its message.
+    pub fn release_receive(&mut self, post: Post) {
+        self.receives_unseen = true;
+        self.give_up(post);
     }
 
     fn push_late(&mut self, key: LogKey, end: &End) {
@@ -181,8 +194,10 @@ impl ProcessLogs {
                         self.first_gap.filter(|&gap| gap <= time).map_or(end.order(), |gap| end.order().max((gap, 1)));
                     let ((posted, tie), lead, moment) =
                         post.map_or((unposted, end.lead, end.moment), |post| (post.order, post.lead, post.moment));
-                    self.push_late(LogKey::ReceivesFrom(peer), &End { posted, tie, lead, moment, ..end });
+                    let marks = if post.is_some() { end.marks & !End::POST_UNSEEN } else { end.marks };
+                    self.push_late(LogKey::ReceivesFrom(peer), &End { posted, tie, lead, moment, marks, ..end });
                 }
+                (None, Some(post)) if !is_cancelled && post.is_receive() => self.release_receive(post),
                 (None, Some(post)) if !is_cancelled => self.give_up(post),
                 _ => {}
             }
@@ -224,7 +239,8 @@ impl ProcessLogs {
         self.doubts.clear();
         self.communicating_rows.clear();
         (self.first_gap, self.is_damaged, self.cancels_sends) = (None, false, false);
-        ProcessEnds { bytes, stowed: None, logs, has_gap, has_skips, stops, malformed_chunks }
+        let receives_unseen = std::mem::take(&mut self.receives_unseen);
+        ProcessEnds { bytes, stowed: None, logs, has_gap, has_skips, receives_unseen, stops, malformed_chunks }
     }
 }
 
@@ -281,7 +297,7 @@ pub(crate) fn extract<O: Observer>(
         let (mut observer, mut stops, mut malformed_chunks) = (new_observer(process), Vec::new(), 0);
         for row in process.row_ids() {
             let mut cursor = RowCursor::new(source, row, chunks_of(row)?).recycling(used.take());
-            let mut reader = ThreadReader::new(row, detail, logs, buffers);
+            let mut reader = ThreadReader::new(row, detail, &source.catalog.tables, logs, buffers);
             let mut steps = 0;
             while let Some(step) = cursor.step() {
                 observer.observe(row, &step, &cursor);

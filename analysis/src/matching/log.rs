@@ -12,16 +12,22 @@ pub(super) enum LogKey {
     SendsTo(Rank),
     ReceivesFrom(Rank),
     Collectives(CommId),
+    /// One-sided, which need no partner's log.
+    TransfersTo(Rank),
+    TransfersFrom(Rank),
 }
 
 /// The order of posting: a time, and a count among the thread's posts at that time.
 pub(super) type PostOrder = (Nanos, u32);
 
-/// How far a row has come: its time outside MPI, and how many of the calls that can wait it has made.
+/// How far a row has come: how many of the calls that can wait it has made, and the nanoseconds since the last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Moment {
-    pub outside: u64,
     pub calls: u32,
+    /// In the program's own code.
+    pub outside: u64,
+    /// In MPI and the other runtimes.
+    pub inside: u64,
 }
 
 /// A send, a receive, or one rank's part in a collective.
@@ -37,7 +43,10 @@ pub(crate) struct End {
     pub completed: Nanos,
     /// The entry of the call that completed it.
     pub call_entered: Nanos,
+    /// A time within the probe that found a receive's message.
+    pub probed: Option<Nanos>,
     pub comm: CommId,
+    /// For a collective that is [`Self::is_implied`], the number of its members.
     pub tag: u32,
     pub bytes: u64,
     pub op: CollectiveOp,
@@ -57,9 +66,20 @@ impl End {
     pub const SYNCHRONOUS: u32 = 1 << 9;
     /// It is a chunk's worth of events past the last such end of its channel.
     pub const FAR: u32 = 1 << 10;
-    /// Its call lasted longer than even cold caches and a slow network explain.
-    pub const WAITED_LONG: u32 = 1 << 13;
-    const MARKS: u32 = !(COMPLETED | CALL_ENTERED | TAG | BYTES | CONTEXT | RARE | MOMENT);
+    /// Its call lasted longer than so many nanoseconds, beside what a slow network needs. After a long computation,
+    /// a receive whose message was there took 30 µs, and more where the tracer read counters in it.
+    pub const LONG_WAITS: [(u32, u64); 3] = [(1 << 13, 50_000), (1 << 18, 250_000), (1 << 19, 1_250_000)];
+    /// The trace lacks a receive's post, so `posted` is only the latest that it can have been.
+    pub const POST_UNSEEN: u32 = 1 << 14;
+    /// The collectives that have no event of their own, and are on a communicator that stands for something else.
+    pub const ON_WINDOW: u32 = 1 << 15;
+    pub const ON_FILE: u32 = 1 << 16;
+    const MARKS: u32 = !(COMPLETED | CALL_ENTERED | TAG | BYTES | CONTEXT | RARE | MOMENT | PROBED);
+
+    #[inline]
+    pub fn is_implied(&self) -> bool {
+        self.is(Self::ON_WINDOW | Self::ON_FILE)
+    }
 
     #[inline]
     pub fn is(&self, mark: u32) -> bool {
@@ -76,7 +96,7 @@ impl End {
     }
 }
 
-// Which fields follow. The common ones share the first byte with the common marks.
+// Which fields follow, in the bits that no mark has. The common ones share the first byte with the common marks.
 const COMPLETED: u32 = 1 << 2;
 const CALL_ENTERED: u32 = 1 << 3;
 const TAG: u32 = 1 << 4;
@@ -84,6 +104,7 @@ const BYTES: u32 = 1 << 5;
 const CONTEXT: u32 = 1 << 6;
 const RARE: u32 = 1 << 11;
 const MOMENT: u32 = 1 << 12;
+const PROBED: u32 = 1 << 17;
 
 #[derive(Default)]
 pub(super) struct LogWriter {
@@ -106,6 +127,7 @@ impl LogWriter {
                 (end.row, end.comm, end.op, end.root) != (previous.row, previous.comm, previous.op, previous.root),
             )
             | flag(MOMENT, end.moment != previous.moment)
+            | flag(PROBED, end.probed.is_some())
             | flag(RARE, end.tie != 0 || end.skipped != 0 || end.lead.0 != 0);
         let out = &mut self.bytes;
         let put_time =
@@ -132,7 +154,11 @@ impl LogWriter {
         }
         if flags & MOMENT != 0 {
             varint::put_signed(out, end.moment.outside.wrapping_sub(previous.moment.outside) as i64);
+            varint::put(out, end.moment.inside);
             varint::put_signed(out, i64::from(end.moment.calls) - i64::from(previous.moment.calls));
+        }
+        if let Some(probed) = end.probed {
+            put_time(out, probed, end.posted);
         }
         if flags & RARE != 0 {
             varint::put(out, end.lead.0);
@@ -181,8 +207,10 @@ impl Iterator for LogReader<'_> {
         }
         if flags & MOMENT != 0 {
             end.moment.outside = end.moment.outside.wrapping_add_signed(varint::take_signed(input)?);
+            end.moment.inside = varint::take(input)?;
             end.moment.calls = end.moment.calls.wrapping_add(varint::take_signed(input)? as u32);
         }
+        end.probed = if flags & PROBED != 0 { Some(take_time(input, end.posted)?) } else { None };
         (end.lead, end.tie, end.skipped) = match flags & RARE {
             0 => Default::default(),
             _ => (Nanos(varint::take(input)?), varint::take(input)? as u32, varint::take(input)?),

@@ -6,6 +6,7 @@ mod blocks;
 mod collectives;
 mod ends;
 mod extract;
+mod implied;
 mod log;
 mod pair;
 mod scratch;
@@ -46,6 +47,8 @@ pub(crate) struct Matches {
     pub collectives: CollectiveCounts,
     pub blocks: Vec<Block>,
     pub unmatched_blocks: Vec<Block>,
+    /// One-sided transfers, as messages that take no time.
+    pub transfer_blocks: Vec<Block>,
     /// For each process, a list of [`Checkpoint`]s.
     pub collective_checkpoints: Vec<Blob>,
     /// A list of [`Stop`]s.

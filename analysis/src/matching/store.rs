@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::blocks::{Block, Message, UnmatchedEnd, write_blocks};
 use super::collectives::Presence;
 use super::ends::Ends;
+use super::log::{End, LogKey};
 use super::pair::Pairing;
 use super::{Matches, MessageCounts, Stop};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, RowId};
 use crate::error::Result;
 use crate::events::EventStore;
 use crate::progress::Progress;
@@ -25,6 +26,7 @@ pub(crate) struct Stored {
     counts: MessageCounts,
     blocks: Vec<Block>,
     unmatched_blocks: Vec<Block>,
+    transfer_blocks: Vec<Block>,
     checkpoints: Vec<Blob>,
     presence: Presence,
     stops: Vec<Stop>,
@@ -32,7 +34,7 @@ pub(crate) struct Stored {
 
 impl Stored {
     pub fn blobs(&mut self) -> impl Iterator<Item = &mut Blob> {
-        let blocks = self.blocks.iter_mut().chain(&mut self.unmatched_blocks);
+        let blocks = self.blocks.iter_mut().chain(&mut self.unmatched_blocks).chain(&mut self.transfer_blocks);
         blocks.map(|block| &mut block.blob).chain(&mut self.checkpoints)
     }
 
@@ -45,6 +47,7 @@ impl Stored {
         self.counts.doubtful += doubtful;
         self.blocks.extend(later.blocks);
         self.unmatched_blocks.extend(later.unmatched_blocks);
+        self.transfer_blocks.extend(later.transfer_blocks);
         self.checkpoints.extend(later.checkpoints);
         self.presence.add(later.presence);
         self.stops.extend(later.stops);
@@ -58,6 +61,7 @@ impl Stored {
             collectives: self.presence.count(catalog),
             blocks: self.blocks,
             unmatched_blocks: self.unmatched_blocks,
+            transfer_blocks: self.transfer_blocks,
             collective_checkpoints: self.checkpoints,
             stops: writer.append_value(&self.stops)?,
         })
@@ -99,10 +103,27 @@ impl<'a> Spool<'a> {
     }
 }
 
+/// The target's end of a transfer is its first row.
+fn spool_transfers(source: EventStore, ends: &Ends, origin: usize, spool: &mut Spool) {
+    let (catalog, logs) = (source.catalog, &ends.processes[origin]);
+    for key in logs.keys() {
+        let (LogKey::TransfersTo(target) | LogKey::TransfersFrom(target)) = key else { continue };
+        let Some(target) = catalog.position_of(target).map(|target| RowId(catalog.processes[target].rows.start)) else {
+            continue;
+        };
+        let mut clock = source.correction(&catalog.processes[origin]).follower();
+        for End { row, posted, comm, bytes, .. } in logs.log(key) {
+            let (sender, receiver) = if matches!(key, LogKey::TransfersTo(_)) { (row, target) } else { (target, row) };
+            let time = clock.apply(posted);
+            spool.push(Message { sent: time, received: time, sender, receiver, comm, bytes, ..Message::default() });
+        }
+    }
+}
+
 pub(crate) fn store(source: EventStore, ends: Ends, writer: &IndexWriter, progress: &Progress) -> Result<Stored> {
     let catalog = source.catalog;
     progress.begin("Matching messages", ends.own.len() as u64);
-    let store_batch = |(matched, unmatched): &mut (Spool, Spool), receivers: std::ops::Range<usize>| {
+    let store_batch = |[matched, unmatched, transfers]: &mut [Spool; 3], receivers: std::ops::Range<usize>| {
         let mut batch = Stored::default();
         for receiver in receivers {
             let here = source.correction(&catalog.processes[receiver]);
@@ -142,16 +163,22 @@ pub(crate) fn store(source: EventStore, ends: Ends, writer: &IndexWriter, progre
                 }
                 progress.check()?;
             }
+            spool_transfers(source, &ends, receiver, transfers);
             let mut checkpoints = ends.checkpoints(receiver);
             checkpoints.iter_mut().for_each(|checkpoint| checkpoint.begun = here.apply(checkpoint.begun));
             checkpoints.iter().for_each(|checkpoint| batch.presence.note(checkpoint));
             batch.checkpoints.push(writer.append_value(&checkpoints)?);
             progress.advance(1)?;
         }
-        Ok(Stored { blocks: matched.finish()?, unmatched_blocks: unmatched.finish()?, ..batch })
+        Ok(Stored {
+            blocks: matched.finish()?,
+            unmatched_blocks: unmatched.finish()?,
+            transfer_blocks: transfers.finish()?,
+            ..batch
+        })
     };
     let batches: Vec<Stored> = (ends.batches(LOG_BYTES_PER_BATCH, 1).into_par_iter())
-        .map_init(|| (Spool::new(writer), Spool::new(writer)), store_batch)
+        .map_init(|| [(); 3].map(|()| Spool::new(writer)), store_batch)
         .collect::<Result<_>>()?;
 
     let mut stops: Vec<_> = ends.processes.into_iter().flat_map(|process| process.stops).collect();

@@ -1,22 +1,26 @@
 //! Follows one thread's operations from posting to completion, through gaps and pauses.
 
+use std::collections::VecDeque;
+
 use rankline_trace_format::{Nanos, *};
 use rustc_hash::FxHashMap;
 
 use super::extract::{Detail, DoubtWindow, PostContext, ProcessLogs};
+use super::implied::{self, ImpliedCollective};
 use super::log::{End, LogKey, Moment, PostOrder};
 use super::unfinished::{Operation, Pending, Stop};
-use crate::catalog::RowId;
+use crate::catalog::{RowId, Tables};
 use crate::events::{OpenCall, RowCursor, Step};
 
 /// A receive whose message is there already returns in a fraction of this, plus the time to copy.
 const SHORTEST_WAIT_NS: u64 = 2_000;
 const SLOWEST_COPY_BYTES_PER_NS: u64 = 2;
-/// After a long computation the same receive took up to 30 µs. The rate is that of gigabit Ethernet.
-const SHORTEST_LONG_WAIT_NS: u64 = 50_000;
+/// That of gigabit Ethernet.
 const SLOWEST_NETWORK_NS_PER_BYTE: u64 = 10;
 const STEPS_BETWEEN_CHECKPOINTS: u64 = 8192;
 const MOST_PENDING_NAMED: usize = 32;
+/// Beyond this many probes whose message has not been received, the oldest are forgotten.
+const MOST_PROBES: usize = 256;
 
 /// An operation that has been posted and has not completed.
 #[derive(Clone, Copy)]
@@ -86,11 +90,15 @@ pub(super) struct Buffers {
     channels: Vec<ChannelState>,
     requests: FxHashMap<RequestId, Post>,
     blocking: Vec<(usize, Post)>,
+    /// The collective that the call in progress implies, and that call's depth.
+    implied: Option<(usize, End)>,
+    probes: VecDeque<Post>,
 }
 
 pub(super) struct ThreadReader<'a> {
     row: RowId,
     detail: Detail,
+    tables: &'a Tables,
     logs: &'a mut ProcessLogs,
     open: &'a mut Buffers,
     steps: u64,
@@ -105,12 +113,21 @@ pub(super) struct ThreadReader<'a> {
 }
 
 impl<'a> ThreadReader<'a> {
-    pub fn new(row: RowId, detail: Detail, logs: &'a mut ProcessLogs, open: &'a mut Buffers) -> Self {
+    pub fn new(
+        row: RowId,
+        detail: Detail,
+        tables: &'a Tables,
+        logs: &'a mut ProcessLogs,
+        open: &'a mut Buffers,
+    ) -> Self {
         open.channel_numbers.clear();
         open.channels.clear();
+        open.probes.clear();
+        open.implied = None;
         Self {
             row,
             detail,
+            tables,
             logs,
             open,
             steps: 0,
@@ -131,7 +148,7 @@ impl<'a> ThreadReader<'a> {
         self.steps += 1;
         match step.event {
             Event::Enter { .. } => {}
-            Event::Leave { .. } if self.open.blocking.is_empty() && !step.inferred => {}
+            Event::Leave { .. } if self.open.blocking.is_empty() && self.open.implied.is_none() && !step.inferred => {}
             _ => {
                 self.context = context();
                 self.take_operation(step, cursor);
@@ -167,7 +184,15 @@ impl<'a> ThreadReader<'a> {
             Event::Probe { comm, peer, tag } => {
                 let post = self.new_post(time, comm, Operation::Probe { peer, tag });
                 self.open(post, None, depth);
+                if self.detail == Detail::Calls {
+                    self.open.probes.drain(..self.open.probes.len().saturating_sub(MOST_PROBES));
+                    self.open.probes.push_back(post);
+                }
             }
+            Event::RmaSync { .. } | Event::IoBegin { .. } if self.detail == Detail::Calls => {
+                self.begin_implied(event, depth);
+            }
+            Event::RmaTransfer { .. } if self.detail == Detail::Order => self.log_transfer(event, time, cursor),
             Event::Receive { comm, peer, tag, bytes, request } => {
                 self.receive(Channel { kind: ChannelKind::Receive, comm, peer, tag }, bytes, request, entered, time);
             }
@@ -179,7 +204,7 @@ impl<'a> ThreadReader<'a> {
                 }
             }
             Event::RequestComplete { request } => match self.close(Some(request), |_| true) {
-                Some(post) if post.is_receive() => self.logs.give_up(post),
+                Some(post) if post.is_receive() => self.logs.release_receive(post),
                 Some(post) => self.complete(post, entered, time, 0),
                 None => self.logs.orphan_release(Some(request), time, false),
             },
@@ -191,6 +216,9 @@ impl<'a> ThreadReader<'a> {
             Event::Leave { .. } if inferred => self.note_stop(cursor.last_left()),
             Event::Leave { .. } => {
                 let entered = cursor.last_left().map_or(time, |call| call.entered);
+                if let Some((_, end)) = self.open.implied.take_if(|(posted_at, _)| *posted_at > depth) {
+                    self.logs.push_unpaired(LogKey::Collectives(end.comm), &End { completed: time, ..end });
+                }
                 // Oldest first, to keep the log in order. A receive still open here failed, and took no message.
                 while let Some(position) = self.open.blocking.iter().position(|&(posted_at, _)| posted_at > depth) {
                     let (_, post) = self.open.blocking.remove(position);
@@ -211,6 +239,43 @@ impl<'a> ThreadReader<'a> {
             }
             _ => {}
         }
+    }
+
+    fn begin_implied(&mut self, event: &Event, depth: usize) {
+        let Some((collective, entered)) = ImpliedCollective::of(event, self.tables).zip(self.context.call_entered)
+        else {
+            return;
+        };
+        let ImpliedCollective { comm, op, members, mark } = collective;
+        // Nothing counts those that a gap hides.
+        let marks = if self.last_gap_end.is_some() { mark | End::DOUBTFUL } else { mark };
+        let times = End { posted: entered, call_entered: entered, moment: self.context.moment, ..End::default() };
+        self.open.implied = Some((depth, End { row: self.row, comm, op, tag: members, marks, ..times }));
+    }
+
+    /// Other tools show a device's copies as transfers too, outside every MPI call.
+    fn log_transfer(&mut self, event: &Event, time: Nanos, cursor: &RowCursor) {
+        if cursor.stack().last().is_some_and(|call| self.tables.region(call.region).paradigm == Paradigm::Mpi) {
+            let times = End { posted: time, completed: time, call_entered: time, ..End::default() };
+            for (key, comm, bytes) in implied::transfers(event, self.tables) {
+                self.logs.push_unpaired(key, &End { row: self.row, comm, bytes, ..times });
+            }
+        }
+    }
+
+    /// When the first probe was made that can have found the message of a receive. It forgets all such.
+    fn take_probe(&mut self, channel: Channel, posted: Nanos) -> Option<Nanos> {
+        let mut first = None;
+        self.open.probes.retain(|probe| {
+            let Operation::Probe { peer, tag } = probe.operation else { return false };
+            let fits = probe.comm == channel.comm
+                && probe.order.0 <= posted
+                && peer.is_none_or(|peer| peer == channel.peer)
+                && tag.is_none_or(|tag| tag == channel.tag);
+            first = first.or(fits.then_some(probe.order.0));
+            !fits
+        });
+        first
     }
 
     #[inline]
@@ -356,7 +421,7 @@ impl<'a> ThreadReader<'a> {
                 moment: self.context.moment,
                 operation,
                 comm,
-                marks: 0,
+                marks: if request.is_some() { End::POST_UNSEEN } else { 0 },
                 channel: 0,
                 lost_from: gap_end.filter(|_| request.is_some()),
             }
@@ -364,13 +429,11 @@ impl<'a> ThreadReader<'a> {
         self.use_channel(channel, time, &mut post);
         let mark = |mark, holds: bool| if holds { mark } else { 0 };
         let lasted = (time - entered).0;
+        let exceeds = |least: u64| lasted.saturating_sub(least) / SLOWEST_NETWORK_NS_PER_BYTE > bytes;
         let marks = post.marks
             | mark(End::DOUBTFUL, post.crossed_gap())
             | mark(End::WAITED, lasted > SHORTEST_WAIT_NS + bytes / SLOWEST_COPY_BYTES_PER_NS)
-            | mark(
-                End::WAITED_LONG,
-                lasted.saturating_sub(SHORTEST_LONG_WAIT_NS) / SLOWEST_NETWORK_NS_PER_BYTE > bytes,
-            )
+            | End::LONG_WAITS.iter().map(|&(long, least)| mark(long, exceeds(least))).sum::<u32>()
             | mark(End::SHARES_CALL, self.last_receive_at.replace(time) >= Some(entered + Nanos(1)));
         let (posted, tie) = post.order;
         let call_entered = if self.detail == Detail::Calls { entered } else { posted };
@@ -382,6 +445,7 @@ impl<'a> ThreadReader<'a> {
             moment: post.moment,
             completed: time,
             call_entered,
+            probed: if self.open.probes.is_empty() { None } else { self.take_probe(channel, posted) },
             comm,
             tag,
             bytes,
@@ -401,6 +465,8 @@ impl<'a> ThreadReader<'a> {
         let in_flight = self.open.requests.values().chain(self.open.blocking.iter().map(|(_, post)| post));
         let first_open =
             in_flight.filter(|post| post.is_receive() && !post.crossed_gap()).map(|post| post.order.0).min();
+        self.open.implied = None;
+        self.open.probes.clear();
         self.gap_start = Some(first_open.unwrap_or(time));
         for (_, post) in std::mem::take(&mut self.open.blocking) {
             self.logs.give_up(Post { lost_from: Some(time), ..post });

@@ -68,10 +68,10 @@ fn index_and_diagnose(
     let built = build(&shards, workspace, glance, false, workers, progress)?;
     let published = publish(&built, place, workers, unwritable)?;
 
-    let Built { catalog, alignment, mpi_window, partition, chunk_tables, fingerprint, .. } = built;
+    let Built { catalog, alignment, extent, partition, chunk_tables, fingerprint, .. } = built;
     let source = EventStore { shards: &shards, catalog: &catalog, alignment: Some(&alignment) };
     let chunks_of = |row: RowId| Ok(chunk_tables[row.index()].chunks());
-    let measurements = measure(source, workers, &partition, chunks_of, mpi_window, None, progress)?;
+    let measurements = measure(source, workers, &partition, chunks_of, extent.window, None, progress)?;
     let Some((measurements, (file, place))) = measurements.zip(published) else { return Ok(None) };
     drop((catalog, chunk_tables));
     let trace = Trace::with_new_index(shards, &file, fingerprint, OpenOptions::default(), Some(place))?;

@@ -2,14 +2,14 @@
 
 use std::fs::File;
 
-use rankline_trace_format::{EndingKind, TimeRange};
+use rankline_trace_format::EndingKind;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::{Catalog, ChunkTable, Partition, build_catalog};
 use crate::clocks;
-use crate::diagnosis::MpiSpan;
 use crate::error::Result;
 use crate::events::{Alignment, EventStore};
+use crate::extent::{Extent, MpiSpan};
 use crate::matching::{Detail, Keeping, Stored, extract, store};
 use crate::progress::Progress;
 use crate::store::{Blob, IndexWriter, Shards, fingerprint};
@@ -21,7 +21,7 @@ use crate::workers::Workers;
 pub(crate) struct Built {
     pub catalog: Catalog,
     pub alignment: Alignment,
-    pub mpi_window: TimeRange,
+    pub extent: Extent,
     pub partition: Partition,
     pub chunk_tables: Vec<ChunkTable>,
     pub file: File,
@@ -72,7 +72,7 @@ pub(crate) fn build(
         if raw_times { clocks::unaligned(&catalog.clocks) } else { clocks::align(&catalog, &ends, workers, progress)? };
 
     let source = EventStore { shards, catalog: &catalog, alignment: Some(&alignment) };
-    let mpi_window = MpiSpan::window(spans, source, alignment.duration, workers, &partition)?;
+    let extent = Extent::new(spans, source, alignment.duration, workers, &partition)?;
     let mut contents = Contents {
         matches: store(source, ends, &writer, progress)?,
         summaries: summarise(source, &partition, alignment.duration, &chunk_tables, &writer, progress)?,
@@ -87,7 +87,7 @@ pub(crate) fn build(
     contents.shift(offset);
     let Some(contents) = workers.gather(contents)?.into_iter().flatten().reduce(Contents::append) else {
         let file = writer.into_file()?;
-        return Ok(Built { catalog, alignment, mpi_window, partition, chunk_tables, file, offset, fingerprint: 0 });
+        return Ok(Built { catalog, alignment, extent, partition, chunk_tables, file, offset, fingerprint: 0 });
     };
     writer.follow(&parts);
 
@@ -100,11 +100,11 @@ pub(crate) fn build(
         matches: contents.matches.into_matches(&catalog, &writer)?,
         catalog,
         alignment,
-        mpi_window,
+        extent,
         chunk_tables: contents.chunk_tables,
         summaries: contents.summaries,
     };
     let blob = writer.append_value(&manifest)?;
     let (file, Manifest { catalog, alignment, .. }) = (writer.finish(blob, fingerprint)?, manifest);
-    Ok(Built { catalog, alignment, mpi_window, partition, chunk_tables, file, offset, fingerprint })
+    Ok(Built { catalog, alignment, extent, partition, chunk_tables, file, offset, fingerprint })
 }

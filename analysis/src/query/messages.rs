@@ -38,7 +38,7 @@ impl MessageFilter {
 pub struct MatrixCell {
     pub count: u64,
     pub bytes: u128,
-    /// From send to receive, summed.
+    /// From send to receive, summed. One-sided transfers add none.
     pub time_ns: u128,
 }
 
@@ -86,7 +86,8 @@ pub fn unmatched(
     })
 }
 
-/// The messages sent in `range` that have an end on `rows`, among the ranks from the first row's to the last's.
+/// The messages and one-sided transfers sent in `range` that have an end on `rows`, among the ranks from the first
+/// row's to the last's.
 pub fn matrix(
     trace: &Trace,
     filter: &MessageFilter,
@@ -126,7 +127,7 @@ pub fn matrix(
     Ok(Matrix { first_rank, ranks_per_cell, side, cells })
 }
 
-/// The sizes, in bytes, of the messages sent in `range` that have an end on `rows`.
+/// The sizes, in bytes, of the messages and one-sided transfers sent in `range` that have an end on `rows`.
 pub fn size_histogram(
     trace: &Trace,
     filter: &MessageFilter,
@@ -145,10 +146,11 @@ pub(super) fn blocks_meeting<'a>(
     rows: &'a RowSet,
     range: TimeRange,
 ) -> impl Iterator<Item = &'a Block> {
-    trace.manifest.matches.blocks.iter().filter(move |block| {
-        block.time.overlaps(range)
-            && [block.receivers, block.senders].iter().any(|&(first, last)| rows.meets(first, last))
-    })
+    trace.manifest.matches.blocks.iter().filter(move |block| meets(block, rows, range))
+}
+
+fn meets(block: &Block, rows: &RowSet, range: TimeRange) -> bool {
+    block.time.overlaps(range) && [block.receivers, block.senders].iter().any(|&(first, last)| rows.meets(first, last))
 }
 
 fn decode_blocks<'a>(
@@ -196,9 +198,18 @@ fn fold_sent<T: Send>(
     empty: impl Fn() -> T + Sync,
     add: impl Fn(&mut T, Message) + Sync,
 ) -> Result<Vec<T>> {
-    fold_blocks(trace, &blocks_meeting(trace, rows, range).collect::<Vec<_>>(), progress, empty, |sum, message| {
-        if range.contains(message.sent) && filter.passes(&message) && touches(rows, &message) {
-            add(sum, message);
-        }
-    })
+    // One-sided transfers have no tag.
+    let transfers =
+        trace.manifest.matches.transfer_blocks.iter().filter(|block| filter.tag.is_none() && meets(block, rows, range));
+    fold_blocks(
+        trace,
+        &blocks_meeting(trace, rows, range).chain(transfers).collect::<Vec<_>>(),
+        progress,
+        empty,
+        |sum, message| {
+            if range.contains(message.sent) && filter.passes(&message) && touches(rows, &message) {
+                add(sum, message);
+            }
+        },
+    )
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalog::Catalog;
 use crate::events::Alignment;
+use crate::extent::Extent;
 use crate::matching::Matches;
 use crate::store::Blob;
 use crate::summary::Summaries;
@@ -15,7 +16,7 @@ pub(crate) struct Manifest {
     pub settled_files: Vec<rankline_trace_format::ShardFile>,
     pub catalog: Catalog,
     pub alignment: Alignment,
-    pub mpi_window: crate::TimeRange,
+    pub extent: Extent,
     /// One for each row.
     pub chunk_tables: Vec<Blob>,
     pub matches: Matches,
@@ -28,9 +29,11 @@ impl Manifest {
         self.catalog.is_consistent()
             && self.alignment.corrections.len() == clocks.len()
             && self.alignment.duration <= crate::Nanos::MAX
+            && self.extent.failure.is_none_or(|failure| (failure.process as usize) < processes.len())
             && self.chunk_tables.len() == rows.len()
             && self.matches.collective_checkpoints.len() == processes.len()
-            && self.matches.blocks.iter().all(|block| block.senders.1.max(block.receivers.1).index() < rows.len())
+            && (self.matches.blocks.iter().chain(&self.matches.transfer_blocks))
+                .all(|block| block.senders.1.max(block.receivers.1).index() < rows.len())
             && self.matches.unmatched_blocks.iter().all(|block| block.receivers.1.index() < rows.len())
             && self.summaries.is_consistent(rows.len())
     }

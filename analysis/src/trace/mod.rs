@@ -11,6 +11,7 @@ pub(crate) use self::manifest::Manifest;
 use crate::catalog::{Catalog, ChunkRef, ChunkTable, Process, Row, RowId, RowSet, Tables, names_chunk};
 use crate::error::{Error, Result};
 use crate::events::{EventStore, RowCursor};
+use crate::extent::Failure;
 use crate::store::{IndexFile, IndexPaths, Shards, fingerprint};
 use crate::summary::{Node, Unit};
 
@@ -123,8 +124,13 @@ impl Trace {
     }
 
     /// From the first exit of `MPI_Init` to the last entry of `MPI_Finalize`, or the trace's own ends without them.
+    /// In a run that died it ends at the first failure.
     pub fn default_window(&self) -> TimeRange {
-        self.manifest.mpi_window
+        self.manifest.extent.window
+    }
+
+    pub fn failure(&self) -> Option<Failure> {
+        self.manifest.extent.failure
     }
 
     /// How many ranks the run had, whether or not all are in the trace.

@@ -85,7 +85,7 @@ impl Play {
         for rank in 0..RANKS {
             // Now and then a rank is descheduled on its way out.
             let delay = if self.random.u32(0..20) == 0 { 400_000 } else { self.random.u64(0..3000) };
-            let end = Event::CollectiveEnd { op, comm, root: None, sent: 0, received: 0, request: None };
+            let end = Event::CollectiveEnd { op, comm, root: None, sent: 0, received: 0, request: None, payload: None };
             self.call(
                 rank,
                 BARRIER,

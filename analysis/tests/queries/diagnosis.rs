@@ -3,131 +3,8 @@
 use rankline_analysis::format::*;
 use rankline_analysis::{pipeline, *};
 
-use crate::distributed::assert_workers_agree;
 use crate::naive::CASES;
-use crate::script::{RankScript, open, write_folder};
-
-const MS: u64 = 1_000_000;
-const REGIONS: [(&str, Paradigm, Role); 14] = [
-    ("MPI_Init", Paradigm::Mpi, Role::Function),
-    ("MPI_Finalize", Paradigm::Mpi, Role::Function),
-    ("MPI_Send", Paradigm::Mpi, Role::PointToPoint),
-    ("MPI_Recv", Paradigm::Mpi, Role::PointToPoint),
-    ("MPI_Irecv", Paradigm::Mpi, Role::PointToPoint),
-    ("MPI_Waitall", Paradigm::Mpi, Role::Wait),
-    ("MPI_Test", Paradigm::Mpi, Role::Poll),
-    ("collective", Paradigm::Mpi, Role::OtherCollective),
-    ("solve", Paradigm::User, Role::Function),
-    ("mesh", Paradigm::User, Role::Function),
-    ("parallel", Paradigm::OpenMp, Role::Parallel),
-    ("barrier", Paradigm::OpenMp, Role::ImplicitBarrier),
-    ("critical", Paradigm::OpenMp, Role::Critical),
-    ("body", Paradigm::OpenMp, Role::CriticalBlock),
-];
-const WORLD: CommId = CommId::WORLD;
-
-type Found = (Trace, Diagnosis, tempfile::TempDir);
-
-struct Run(Vec<RankScript>);
-
-fn id(name: &str) -> RegionId {
-    RegionId(REGIONS.iter().position(|region| region.0 == name).unwrap() as u32)
-}
-
-fn enter(name: &str) -> Event {
-    Event::Enter { region: id(name), site: None }
-}
-
-fn leave(name: &str) -> Event {
-    Event::Leave { region: id(name) }
-}
-
-impl Run {
-    fn new(ranks: u32, threads: u32) -> Self {
-        let script = |rank| {
-            let mut script = RankScript::new(rank, ranks, threads, 0, |time| time);
-            for (name, paradigm, role) in REGIONS {
-                script.define(RegionDefinition {
-                    id: id(name),
-                    name: name.into(),
-                    paradigm,
-                    role,
-                    ..Default::default()
-                });
-            }
-            (1..threads).for_each(|id| {
-                script.define(ThreadDefinition {
-                    id: ThreadId(id),
-                    kind: ThreadKind::OpenMpWorker,
-                    name: String::new(),
-                })
-            });
-            script.record(0, 0, Event::Join {});
-            script
-        };
-        Self((0..ranks).map(script).collect())
-    }
-
-    fn at(&mut self, rank: usize, thread: usize, time: u64, events: &[Event]) {
-        events.iter().for_each(|&event| self.0[rank].record(thread, time * MS, event));
-    }
-
-    fn call(&mut self, rank: usize, name: &str, [from, to]: [u64; 2], begin: &[Event], end: &[Event]) {
-        self.at(rank, 0, from, &[&[enter(name)], begin].concat());
-        self.at(rank, 0, to, &[end, &[leave(name)]].concat());
-    }
-
-    fn work(&mut self, rank: usize, name: &str, times: [u64; 2]) {
-        self.call(rank, name, times, &[], &[]);
-    }
-
-    fn send(&mut self, rank: usize, to: u32, times: [u64; 2]) {
-        let send =
-            Event::Send { comm: WORLD, peer: Rank(to), tag: 0, bytes: 8, request: None, mode: SendMode::Standard };
-        self.call(rank, "MPI_Send", times, &[send], &[]);
-    }
-
-    fn receive(&mut self, rank: usize, from: u32, times: [u64; 2]) {
-        self.call(rank, "MPI_Recv", times, &[post(from, None)], &[arrival(from, None)]);
-    }
-
-    fn collective(&mut self, op: CollectiveOp, root: Option<u32>, times: &[[u64; 2]]) {
-        let (comm, root, request) = (WORLD, root.map(Rank), None);
-        let (begin, end) = (
-            Event::CollectiveBegin { op, comm, root, request },
-            Event::CollectiveEnd { op, comm, root, sent: 8, received: 8, request },
-        );
-        times.iter().enumerate().for_each(|(rank, &times)| self.call(rank, "collective", times, &[begin], &[end]));
-    }
-
-    fn diagnose(mut self, end: u64, window: Option<[u64; 2]>) -> Found {
-        (0..self.0.len()).for_each(|rank| self.at(rank, 0, end, &[Event::Join {}]));
-        let folder =
-            write_folder(&self.0.into_iter().map(|script| script.finish(Some(EndingKind::Exited))).collect::<Vec<_>>());
-        let trace = open(folder.path());
-        assert_workers_agree(&trace, &[2, 3]);
-        let window = window.map(|[start, end]| TimeRange::new(Nanos(start * MS), Nanos(end * MS)));
-        let diagnosis = pipeline::diagnose(&trace, window, &Progress::default()).unwrap();
-        assert_eq!(pipeline::diagnose(&trace, window, &Progress::default()).unwrap().waits, diagnosis.waits);
-        (trace, diagnosis, folder)
-    }
-}
-
-fn post(from: u32, request: Option<u64>) -> Event {
-    Event::ReceivePost { comm: WORLD, peer: Some(Rank(from)), tag: Some(0), request: request.map(RequestId) }
-}
-
-fn arrival(from: u32, request: Option<u64>) -> Event {
-    Event::Receive { comm: WORLD, peer: Rank(from), tag: 0, bytes: 8, request: request.map(RequestId) }
-}
-
-fn waits(diagnosis: &Diagnosis) -> Vec<(WaitKind, u128)> {
-    WaitKind::ALL
-        .into_iter()
-        .map(|kind| (kind, diagnosis.waits.of(kind) / u128::from(MS)))
-        .filter(|wait| diagnosis.waits.of(wait.0) > 0)
-        .collect()
-}
+use crate::paper::*;
 
 fn causes((trace, diagnosis, _): &Found) -> Vec<(u32, &str, u128)> {
     diagnosis
@@ -154,8 +31,8 @@ fn assert_near<const N: usize>(found: [f64; N], expected: [f64; N]) {
 }
 
 fn factors(efficiency: Efficiency) -> [f64; 5] {
-    let Factors { parallel, load_balance, communication } = efficiency.overall;
-    [parallel, load_balance, communication, efficiency.serialisation, efficiency.transfer]
+    let Factors { parallel, load_balance, communication } = efficiency.overall.unwrap();
+    [parallel, load_balance, communication, efficiency.serialisation.unwrap(), efficiency.transfer.unwrap()]
 }
 
 /// Rank 0 works for 40 and sends; the message takes 10; rank 1, which had worked for 10, works for 40 more.
@@ -180,22 +57,23 @@ fn efficiency_follows_the_formulas() {
     assert_eq!(diagnosis.window, TimeRange::new(Nanos(10 * MS), Nanos(100 * MS)));
     // T = 90, u = 40 and 50, and without the message's 10, Ti = 80.
     assert_near(factors(diagnosis.efficiency), [45.0 / 90.0, 45.0 / 50.0, 50.0 / 90.0, 50.0 / 80.0, 80.0 / 90.0]);
-    assert_eq!(diagnosis.efficiency.openmp, Factors { parallel: 1.0, load_balance: 1.0, communication: 1.0 });
-    assert_eq!((waits(diagnosis), causes(&found)), (vec![(WaitKind::LateSender, 30)], vec![(0, "solve", 30)]));
+    assert_eq!(diagnosis.efficiency.openmp, None);
+    assert_eq!(waits(diagnosis), [(WaitKind::LateSender, 30), (WaitKind::Finalize, 49)]);
+    assert_eq!(causes(&found), [(1, "mesh", 39), (0, "solve", 30), (1, "MPI_Recv", 9)]);
     assert_eq!(path(diagnosis), [(0, 10, 50), (1, 50, 100)]);
     let critical = diagnosis
         .critical_regions
         .iter()
         .map(|entry| (&*trace.tables().region(entry.region).name, entry.on_path.0 / MS, entry.imbalance.0 / MS));
     assert_eq!(critical.collect::<Vec<_>>(), [("solve", 40, 15), ("mesh", 40, 20), ("MPI_Recv", 10, 0)]);
-    assert!(matches!(diagnosis.findings[0].details, Details::LateSender { .. }));
-    assert_eq!(diagnosis.findings[0].cost, Nanos(35 * MS));
+    // Without its wait rank 1 ends 30 sooner. The message's 10 are a cause of their own.
+    assert_findings(diagnosis, &[("LateSender", 30), ("Transfer", 10)]);
 }
 
 #[test]
 fn a_window_cuts_waits_and_work() {
     let (_, diagnosis, _) = relay().diagnose(110, Some([30, 70]));
-    assert_eq!(waits(&diagnosis), [(WaitKind::LateSender, 20)]);
+    assert_eq!(waits(&diagnosis), [(WaitKind::LateSender, 20), (WaitKind::Finalize, 19)]);
     assert_near(factors(diagnosis.efficiency), [15.0 / 40.0, 15.0 / 20.0, 20.0 / 40.0, 20.0 / 30.0, 30.0 / 40.0]);
 }
 
@@ -225,7 +103,7 @@ fn a_send_waits_only_if_it_is_still_running_when_the_receive_is_posted() {
     let (_, diagnosis, _) = run.diagnose(100, None);
     assert_eq!(waits(&diagnosis), [(WaitKind::LateReceiver, 35)]);
     // Ideally rank 1 posts at 59, and rank 0 then works for 38.
-    assert_near([diagnosis.efficiency.transfer], [0.97]);
+    assert_near([diagnosis.efficiency.transfer.unwrap()], [0.97]);
 }
 
 #[test]
@@ -277,11 +155,15 @@ fn threads_wait_at_locks_and_barriers_and_idle_workers_are_not_useful() {
         run.at(0, thread, arrived, &[enter("barrier")]);
         run.at(0, thread, 91, &[leave("barrier"), leave("parallel"), end]);
     }
+    run.at(0, 0, 91, &[Event::Join {}]);
     let (_, diagnosis, _) = run.diagnose(100, None);
     assert_eq!(waits(&diagnosis), [(WaitKind::OpenMpBarrier, 40), (WaitKind::Lock, 15)]);
     // The main thread is useful for 20 + 30 + 9, the worker for 5 + 50.
     assert_near(factors(diagnosis.efficiency), [0.57, 57.0 / 59.0, 0.59, 1.0, 1.0]);
-    assert_eq!((diagnosis.efficiency.mpi.parallel, diagnosis.efficiency.openmp), (1.0, diagnosis.efficiency.overall));
+    assert_eq!(
+        (diagnosis.efficiency.mpi.unwrap().parallel, diagnosis.efficiency.openmp),
+        (1.0, diagnosis.efficiency.overall)
+    );
     assert_eq!(path(&diagnosis), [(0, 0, 40), (1, 40, 90), (0, 90, 100)]);
 }
 
@@ -300,7 +182,7 @@ fn scaling_and_overhead_are_measured_against_the_first_run() {
     let strong = Comparison::new(runs.clone(), Scaling::Strong);
     let run = &strong.runs[1];
     assert_near(
-        [run.speed_up, run.computation_scaling, run.global_efficiency],
+        [run.speed_up, run.computation_scaling, run.global_efficiency.unwrap()],
         [100.0 / 80.0, 100.0 / 120.0, 100.0 / 160.0],
     );
     let Overhead { communication, synchronisation, control_of_parallelism, lost_parallelism, extra_computation } =
@@ -318,10 +200,19 @@ fn any_trace_is_diagnosed_and_its_sums_agree() {
         let diagnosis = pipeline::diagnose(&case.trace, None, &Progress::default()).unwrap();
         let on_path: u64 = diagnosis.critical_path.iter().map(|stretch| stretch.range.duration().0).sum();
         assert_eq!(on_path, diagnosis.window.duration().0, "{}", case.name);
+        let Efficiency { overall, serialisation, transfer, .. } = diagnosis.efficiency;
+        let overall =
+            overall.into_iter().flat_map(|factors| [factors.parallel, factors.load_balance, factors.communication]);
         assert!(
-            factors(diagnosis.efficiency).iter().all(|factor| (0.0..=1.0 + 1e-9).contains(factor)),
+            overall.chain(serialisation).chain(transfer).all(|factor| (0.0..=1.0 + 1e-9).contains(&factor)),
             "{:?}",
             diagnosis.efficiency
         );
+        for (thread, row) in diagnosis.threads.iter().zip(case.trace.rows()) {
+            let is_helper = row.kind == ThreadKind::Application && case.trace.process(row.rank).unwrap().rows.len() > 1;
+            let (total, window) = (thread.time.total(), diagnosis.window.duration());
+            assert!(total == window || is_helper && total < window, "{}: {thread:?} in {window}", case.name);
+        }
+        assert!(diagnosis.findings.iter().all(|finding| finding.cost <= case.trace.duration()), "{}", case.name);
     }
 }

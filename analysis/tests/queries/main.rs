@@ -1,5 +1,7 @@
 //! Every query beside a naive scan, on seeded random traces: whole, paused and damaged.
 
+mod account;
+mod causes;
 mod clocks;
 mod damage;
 mod diagnosis;
@@ -8,6 +10,8 @@ mod index;
 mod messages;
 mod mutation;
 mod naive;
+mod paper;
 mod random;
 mod regions;
 mod script;
+mod waits;

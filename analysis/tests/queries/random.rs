@@ -253,7 +253,7 @@ impl Simulation {
             self.run.collectives.entry((comm, number)).or_default().push((row, Nanos(self.now)));
         }
         self.now += 7;
-        self.record(row, Event::CollectiveEnd { op, comm, root, sent: 0, received: 8, request });
+        self.record(row, Event::CollectiveEnd { op, comm, root, sent: 0, received: 8, request, payload: None });
     }
 }
 

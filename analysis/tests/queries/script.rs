@@ -48,12 +48,16 @@ impl RankScript {
     }
 
     pub fn finish(mut self, ending: Option<EndingKind>) -> Vec<u8> {
+        const SIGSEGV: u32 = 11;
         let last = self.sample(self.last);
         self.shard.write_definitions().unwrap();
         self.shard.set_clock(last);
         (0..self.streams.len()).for_each(|thread| self.flush(thread));
         match ending {
-            Some(kind) => self.shard.write_ending(kind, 0, last.ticks).unwrap(),
+            Some(kind) => self
+                .shard
+                .write_ending(kind, if kind == EndingKind::Signalled { SIGSEGV } else { 0 }, last.ticks)
+                .unwrap(),
             None => self.shard.write_heartbeat().unwrap(),
         }
         self.shard.into_output()

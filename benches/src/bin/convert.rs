@@ -56,7 +56,7 @@ fn main() -> anyhow::Result<()> {
         let scratch = tempfile::tempdir()?;
         let folder = scratch.path();
         let generated = generate(&folder.join("run.rankline"), &Shape::new(ranks, events))?;
-        println!("{} events on {ranks} ranks (the target is 1.5 x and 500 MiB)", generated.events);
+        println!("{} events on {ranks} ranks", generated.events);
         let unindexed = best(folder, EXPORT, &["otf2", "run.rankline/index"], runs)?;
         let export = best(folder, EXPORT, &["otf2"], runs)?;
         let floor = best(folder, "exec otf2-print --silent otf2/traces.otf2", &[], runs)?;

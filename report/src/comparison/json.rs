@@ -5,6 +5,7 @@ use serde_json::Number;
 
 use super::scaling_name;
 use crate::contract::compare as contract;
+use crate::run::efficiency_json;
 
 pub fn comparison_json(comparison: &Comparison) -> contract::Comparison {
     let region = |region: &RegionChange| contract::RegionChange {
@@ -45,7 +46,7 @@ fn run(compared: &ComparedRun) -> contract::Run {
         frequency_scaling: computation_factors.frequency,
         computation: run.cores.into(),
         global_efficiency: compared.global_efficiency,
-        efficiency: run.efficiency.into(),
+        efficiency: efficiency_json(&run.efficiency),
         overhead: contract::Overhead {
             communication_ns: whole(overhead.communication),
             synchronisation_ns: whole(overhead.synchronisation),

@@ -2,20 +2,28 @@
 
 mod json;
 
-use maud::html;
+use maud::{Render, html};
 use rankline_analysis::units::{Count, TotalTime};
-use rankline_analysis::{ComparedRun, Comparison, ComputationFactors, Overhead, RegionChange, Scaling, Spread};
+use rankline_analysis::{
+    ComparedRun, Comparison, ComputationFactors, CoreWork, Overhead, RegionChange, Scaling, Spread,
+};
+use rankline_picture::palette::Group;
 
 pub use self::json::comparison_json;
 use crate::layout::html::{columns, page, titled};
-use crate::layout::plots::{Bar, bars};
-use crate::layout::section::{Section, lines};
-use crate::wording::percent;
+use crate::layout::percent;
+use crate::layout::plots::{Bar, Series, Unit, bars};
+use crate::layout::section::{Cell, Section, lines};
+use crate::wording::{FACTORS, describe_doubt, factor_cell, factors};
 
 const OVERHEADS: [&str; 5] = ["Communication", "Synchronisation", "Control", "Lost parallelism", "Extra computation"];
 
 fn scaling_name(comparison: &Comparison) -> &'static str {
-    if comparison.scaling == Scaling::Weak { "weak" } else { "strong" }
+    match comparison.scaling {
+        Scaling::Strong => "strong",
+        Scaling::Weak => "weak",
+        Scaling::None => "none",
+    }
 }
 
 fn signed_time(time_ns: f64) -> String {
@@ -31,32 +39,74 @@ fn overhead_shares(compared: &ComparedRun) -> [f64; 5] {
         .map(|time| time / whole)
 }
 
+/// The POP tree, with a column for each run. A row that no run has is left out.
+fn tree(comparison: &Comparison) -> Section {
+    let runs = &comparison.runs;
+    let is_scaling = comparison.scaling != Scaling::None;
+    let mut rows: Vec<(String, Vec<Option<f64>>)> = Vec::new();
+    let mut add =
+        |label: String, of: &dyn Fn(&ComparedRun) -> Option<f64>| rows.push((label, runs.iter().map(of).collect()));
+    add("Global efficiency".into(), &|compared| compared.global_efficiency);
+    let is_hybrid =
+        runs.iter().any(|compared| compared.run.efficiency.mpi.is_some() && compared.run.efficiency.openmp.is_some());
+    for (level, label) in FACTORS.into_iter().enumerate() {
+        add(format!("  {label}"), &|compared| {
+            let [overall, mpi, _] = factors(&compared.run.efficiency);
+            overall[level].or(mpi[level].filter(|_| !is_hybrid))
+        });
+    }
+    for (column, paradigm) in [(1, "MPI"), (2, "OpenMP")].into_iter().filter(|_| is_hybrid) {
+        for (level, label) in FACTORS.into_iter().enumerate() {
+            let label = if level == 0 { format!("{paradigm} parallel efficiency") } else { label.into() };
+            add(format!("    {label}"), &|compared| factors(&compared.run.efficiency)[column][level]);
+        }
+    }
+    let word = if is_scaling { "scaling" } else { "against run 1" };
+    let has_counters =
+        runs.iter().skip(1).any(|compared| compared.computation_factors != ComputationFactors::default());
+    add(format!("  Computation {word}"), &|compared| Some(compared.computation_scaling));
+    if has_counters {
+        add(format!("    Instruction {word}"), &|compared| compared.computation_factors.instructions);
+        add(format!("    IPC {word}"), &|compared| compared.computation_factors.ipc);
+        add(format!("    Frequency {word}"), &|compared| compared.computation_factors.frequency);
+    }
+    rows.retain(|(_, values)| values.iter().any(Option::is_some));
+    let graded = rows
+        .into_iter()
+        .map(|(label, values)| std::iter::once(Cell::from(label)).chain(values.into_iter().map(factor_cell)).collect());
+    let figure = |(label, of): (&str, fn(&CoreWork) -> Option<f64>)| {
+        let values = || runs.iter().map(|compared| of(&compared.run.cores));
+        let cells = values().map(|value| value.map(|value| format!("{value:.2}")).unwrap_or_default());
+        values()
+            .any(|value| value.is_some())
+            .then(|| std::iter::once(label.to_owned()).chain(cells).map(Cell::from).collect())
+    };
+    let figures = [("IPC", CoreWork::ipc as fn(&_) -> _), ("GHz", CoreWork::gigahertz)].into_iter().filter_map(figure);
+    let doubt = |(compared, number): (&ComparedRun, u32)| {
+        Some(format!("Run {number}. {}", describe_doubt(compared.run.efficiency.doubt?)))
+    };
+    Section::new("Efficiency (POP factors; 80% is acceptable)")
+        .graded_table(
+            std::iter::once("<".into()).chain((1..=runs.len()).map(|number| format!("Run {number}"))),
+            graded.chain(figures),
+        )
+        .text(runs.iter().zip(1..).filter_map(doubt))
+}
+
 fn sections(comparison: &Comparison, most_regions: usize) -> [Section; 5] {
     let runs = || comparison.runs.iter().zip(1..);
-    let scaling = runs().map(|(compared, number): (_, u32)| {
-        let ComparedRun { run, speed_up, computation_scaling, global_efficiency, .. } = compared;
+    let overview = runs().map(|(ComparedRun { run, speed_up, .. }, number): (_, u32)| {
         let counts = [number, run.ranks, run.threads].map(|count| Count(count.into()).to_string());
-        let factors = [run.efficiency.overall.parallel, *computation_scaling, *global_efficiency].map(percent);
-        [&counts[..], &[run.time.to_string(), format!("{speed_up:.2}")], &factors, std::slice::from_ref(&run.name)]
-            .concat()
+        [&counts[..], &[run.time.to_string(), format!("{speed_up:.2}"), run.name.clone()]].concat()
     });
     let overhead = runs().map(|(compared, number)| {
         std::iter::once(number.to_string()).chain(overhead_shares(compared).map(percent)).collect()
     });
-    let computation = |(compared, number): (&ComparedRun, u32)| {
-        let (ComputationFactors { instructions, ipc, frequency }, cores) =
-            (compared.computation_factors, compared.run.cores);
-        let factors =
-            [Some(compared.computation_scaling), instructions, ipc, frequency].map(|factor| factor.map(percent));
-        let figures = [cores.ipc(), cores.gigahertz()].map(|figure| figure.map(|figure| format!("{figure:.2}")));
-        std::iter::once(Some(number.to_string()))
-            .chain(factors)
-            .chain(figures)
-            .map(|cell| cell.unwrap_or("-".into()))
-            .collect()
+    let title = match comparison.scaling {
+        Scaling::None if comparison.runs.len() == 2 => "Before and after".into(),
+        Scaling::None => "Against run 1".into(),
+        _ => format!("Against run 1, as {} scaling", scaling_name(comparison)),
     };
-    let has_counters =
-        runs().skip(1).any(|(compared, _)| compared.computation_factors != ComputationFactors::default());
     let region = |region: &RegionChange| {
         let times = region.exclusive_ns.iter().map(|&time| TotalTime(time as u128).to_string());
         [region.name.clone(), signed_time(region.change_ns)].into_iter().chain(times).collect()
@@ -69,24 +119,8 @@ fn sections(comparison: &Comparison, most_regions: usize) -> [Section; 5] {
     let hosts: Vec<String> = comparison.slow_hosts.iter().map(|(host, runs)| format!("{host} ({runs} runs)")).collect();
     let scaled = if comparison.scaling == Scaling::Weak { ", scaled to the ranks of run 1" } else { "" };
     [
-        Section::new(format!("Against run 1, as {} scaling", scaling_name(comparison))).table(
-            [
-                "Run",
-                "Ranks",
-                "Threads",
-                "Time",
-                "Speed-up",
-                "Parallel efficiency",
-                "Computation scaling",
-                "Global efficiency",
-                "<Trace",
-            ],
-            scaling,
-        ),
-        Section::new("Computation scaling, from the counters").table(
-            ["Run", "Computation scaling", "Instruction scaling", "IPC scaling", "Frequency scaling", "IPC", "GHz"],
-            runs().filter(|_| has_counters).map(computation),
-        ),
+        Section::new(title).table(["Run", "Ranks", "Threads", "Time", "Speed-up", "<Trace"], overview),
+        tree(comparison),
         Section::new("Overhead (share of all threads' time)").table(std::iter::once("Run").chain(OVERHEADS), overhead),
         Section::new(format!("Regions that changed most (exclusive time, summed over threads{scaled})")).table(
             ["<Region".into(), "Change".into()].into_iter().chain(runs().map(|(_, number)| format!("Run {number}"))),
@@ -106,26 +140,34 @@ pub fn comparison_lines(comparison: &Comparison) -> Vec<String> {
 }
 
 pub fn comparison_html(comparison: &Comparison) -> String {
-    let plot =
-        |title: &str, series: &[&str], values: &dyn Fn(&ComparedRun) -> Vec<f64>, unit: &dyn Fn(f64) -> String| {
-            let bar = |(compared, number): (&ComparedRun, u32)| Bar {
-                label: format!("{number} ({})", Count(compared.run.threads.into())),
-                tip: compared.run.name.clone(),
-                values: values(compared),
-            };
-            titled(
-                title,
-                bars(series, &comparison.runs.iter().zip(1..).map(bar).collect::<Vec<_>>(), "Run (threads)", unit),
-            )
+    let plot = |title: &str, series: &[Series], values: &dyn Fn(&ComparedRun) -> Vec<f64>, unit: Unit| {
+        let bar = |(compared, number): (&ComparedRun, u32)| Bar {
+            label: format!("{number} ({})", Count(compared.run.threads.into())),
+            tip: compared.run.name.clone(),
+            values: values(compared),
         };
+        titled(
+            title,
+            bars(series, &comparison.runs.iter().zip(1..).map(bar).collect::<Vec<_>>(), "Run (threads)", unit),
+        )
+    };
+    let plain = |name| [(name, Group::Sampled.colour())];
+    let groups = [Group::MpiPointToPoint, Group::MpiWait, Group::OpenMp, Group::Unrecorded, Group::Computation];
+    let overheads = Vec::from_iter(OVERHEADS.into_iter().zip(groups.map(Group::colour)));
     let plots = [
-        plot("Speed-up", &["speed-up"], &|compared| vec![compared.speed_up], &|value| format!("{value:.2}")),
-        plot("Global efficiency", &["global efficiency"], &|compared| vec![compared.global_efficiency], &percent),
-        plot("Overhead", &OVERHEADS, &|compared| overhead_shares(compared).into(), &percent),
-        plot("Run time", &["time"], &|compared| vec![compared.run.time.0 as f64], &|time| {
-            TotalTime(time as u128).to_string()
-        }),
+        plot("Speed-up", &plain("speed-up"), &|compared| vec![compared.speed_up], Unit::Ratio),
+        plot(
+            "Global efficiency",
+            &plain("global efficiency"),
+            &|compared| Vec::from_iter(compared.global_efficiency),
+            Unit::Fraction,
+        ),
+        plot("Overhead", &overheads, &|compared| overhead_shares(compared).into(), Unit::Fraction),
+        plot("Run time", &plain("time"), &|compared| vec![compared.run.time.0 as f64], Unit::Nanoseconds),
     ];
-    let [scaling, computation, overhead, regions, spread] = sections(comparison, 25);
-    page("Rankline comparison", html! { (scaling) (computation) (columns(&plots)) (overhead) (regions) (spread) })
+    let [overview, tree, overhead, regions, spread] = sections(comparison, 25);
+    page(
+        "Rankline comparison",
+        html! { (columns(&[overview.render(), tree.render()])) (columns(&plots)) (overhead) (regions) (spread) },
+    )
 }

@@ -9,12 +9,12 @@ use super::report::{Computation, Efficiency};
 /// Several runs side by side. The first is the reference.
 #[derive(Serialize, JsonSchema)]
 pub struct Comparison {
-    /// `strong` or `weak`.
+    /// `strong`, `weak`, or `none` when all runs have the same ranks and threads.
     pub scaling: &'static str,
     pub runs: Vec<Run>,
     /// Those that changed most first.
     pub regions: Vec<RegionChange>,
-    /// For each size of run that there are several of.
+    /// For each command and size that was run several times, unless only two runs are compared.
     pub spread: Vec<Spread>,
     /// Hosts that were slow in several runs.
     pub slow_hosts: Vec<SlowHost>,
@@ -33,7 +33,7 @@ pub struct Run {
     pub ipc_scaling: Option<f64>,
     pub frequency_scaling: Option<f64>,
     pub computation: Computation,
-    pub global_efficiency: f64,
+    pub global_efficiency: Option<f64>,
     pub efficiency: Efficiency,
     pub overhead: Overhead,
 }

@@ -1,7 +1,7 @@
 //! `rankline report --json`.
 
 use indexmap::IndexMap;
-use rankline_analysis::{CoreWork, Gain, WaitKind};
+use rankline_analysis::{Account, Class, CoreWork, Gain, WaitKind};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Number;
@@ -15,6 +15,9 @@ pub struct Report {
     /// The worst first.
     pub findings: Vec<Finding>,
     pub efficiency: Efficiency,
+    pub time: Time,
+    /// False where the trace does not say when threads were asleep or without a core. That time is then in other classes.
+    pub knows_cpu_time: bool,
     pub waits: Waits,
     /// The most exclusive time first. Unless a window was chosen, they cover the whole trace.
     pub regions: Vec<Region>,
@@ -59,24 +62,43 @@ pub struct Finding {
     pub to_ns: u64,
 }
 
-/// The POP factors, from 0 to 1.
+/// The POP factors, from 0 to 1. One is null for a paradigm that the run does not use, or for the `reason`.
 #[derive(Serialize, JsonSchema)]
 pub struct Efficiency {
     #[serde(flatten)]
     pub overall: Factors,
-    pub serialisation: f64,
-    pub transfer: f64,
+    pub serialisation: Option<f64>,
+    pub transfer: Option<f64>,
     pub mpi: Factors,
     pub openmp: Factors,
     /// The part of the time that is paused or lost, and that the factors leave out.
     pub unrecorded: f64,
+    /// Why the trace cannot give some of the factors.
+    pub reason: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Factors {
-    pub parallel: f64,
-    pub load_balance: f64,
-    pub communication: f64,
+    pub parallel: Option<f64>,
+    pub load_balance: Option<f64>,
+    pub communication: Option<f64>,
+}
+
+/// The classes add up to the time of all threads that count.
+#[derive(Serialize, JsonSchema)]
+pub struct Time {
+    pub computing_ns: Number,
+    pub io_ns: Number,
+    pub asleep_ns: Number,
+    pub no_core_ns: Number,
+    pub mpi_waiting_ns: Number,
+    pub mpi_other_ns: Number,
+    pub openmp_idle_ns: Number,
+    pub openmp_waiting_ns: Number,
+    pub openmp_overhead_ns: Number,
+    pub gpu_waiting_ns: Number,
+    pub tracer_ns: Number,
+    pub unknown_ns: Number,
 }
 
 /// Summed over threads.
@@ -88,8 +110,18 @@ pub struct Waits {
     pub all_to_all_ns: Number,
     pub late_broadcast_ns: Number,
     pub early_reduce_ns: Number,
+    pub scan_ns: Number,
+    pub neighbourhood_ns: Number,
+    pub fence_ns: Number,
+    pub epoch_ns: Number,
+    pub window_lock_ns: Number,
+    pub management_ns: Number,
+    pub collective_io_ns: Number,
+    pub finalize_ns: Number,
     pub openmp_barrier_ns: Number,
     pub lock_ns: Number,
+    pub ordered_ns: Number,
+    pub device_ns: Number,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -237,21 +269,31 @@ pub struct RankTimes {
     pub waits: Waits,
 }
 
-impl From<rankline_analysis::Factors> for Factors {
-    fn from(factors: rankline_analysis::Factors) -> Self {
-        Self { parallel: factors.parallel, load_balance: factors.load_balance, communication: factors.communication }
+impl From<Option<rankline_analysis::Factors>> for Factors {
+    fn from(factors: Option<rankline_analysis::Factors>) -> Self {
+        Self {
+            parallel: factors.map(|factors| factors.parallel),
+            load_balance: factors.map(|factors| factors.load_balance),
+            communication: factors.map(|factors| factors.communication),
+        }
     }
 }
 
-impl From<rankline_analysis::Efficiency> for Efficiency {
-    fn from(efficiency: rankline_analysis::Efficiency) -> Self {
+impl From<&Account> for Time {
+    fn from(account: &Account) -> Self {
         Self {
-            overall: efficiency.overall.into(),
-            serialisation: efficiency.serialisation,
-            transfer: efficiency.transfer,
-            mpi: efficiency.mpi.into(),
-            openmp: efficiency.openmp.into(),
-            unrecorded: efficiency.unrecorded,
+            computing_ns: sum(account.of_class(Class::Computing)),
+            io_ns: sum(account.of_class(Class::Io)),
+            asleep_ns: sum(account.of_class(Class::Asleep)),
+            no_core_ns: sum(account.of_class(Class::NoCore)),
+            mpi_waiting_ns: sum(account.of_class(Class::MpiWaiting)),
+            mpi_other_ns: sum(account.of_class(Class::MpiOther)),
+            openmp_idle_ns: sum(account.of_class(Class::OpenMpIdle)),
+            openmp_waiting_ns: sum(account.of_class(Class::OpenMpWaiting)),
+            openmp_overhead_ns: sum(account.of_class(Class::OpenMpOverhead)),
+            gpu_waiting_ns: sum(account.of_class(Class::GpuWaiting)),
+            tracer_ns: sum(account.of_class(Class::Tracer)),
+            unknown_ns: sum(account.of_class(Class::Unknown)),
         }
     }
 }
@@ -265,8 +307,18 @@ impl From<&rankline_analysis::Waits> for Waits {
             all_to_all_ns: sum(waits.of(WaitKind::AllToAll)),
             late_broadcast_ns: sum(waits.of(WaitKind::LateBroadcast)),
             early_reduce_ns: sum(waits.of(WaitKind::EarlyReduce)),
+            scan_ns: sum(waits.of(WaitKind::Scan)),
+            neighbourhood_ns: sum(waits.of(WaitKind::Neighbourhood)),
+            fence_ns: sum(waits.of(WaitKind::Fence)),
+            epoch_ns: sum(waits.of(WaitKind::Epoch)),
+            window_lock_ns: sum(waits.of(WaitKind::WindowLock)),
+            management_ns: sum(waits.of(WaitKind::Management)),
+            collective_io_ns: sum(waits.of(WaitKind::CollectiveIo)),
+            finalize_ns: sum(waits.of(WaitKind::Finalize)),
             openmp_barrier_ns: sum(waits.of(WaitKind::OpenMpBarrier)),
             lock_ns: sum(waits.of(WaitKind::Lock)),
+            ordered_ns: sum(waits.of(WaitKind::Ordered)),
+            device_ns: sum(waits.of(WaitKind::Device)),
         }
     }
 }

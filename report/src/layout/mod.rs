@@ -3,3 +3,7 @@
 pub mod html;
 pub mod plots;
 pub mod section;
+
+pub fn percent(fraction: f64) -> String {
+    format!("{:.1}%", 100.0 * fraction)
+}

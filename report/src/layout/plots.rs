@@ -1,18 +1,12 @@
 //! Small plots as inline SVG.
 
 use maud::{Markup, PreEscaped, html};
+use rankline_analysis::units::{Count, TotalTime};
 use rankline_picture::canvas::{Anchor, Canvas, Pen, Point, Svg};
 use rankline_picture::colour::Rgb;
 
-/// From Okabe and Ito's set, which colour-blind readers can tell apart.
-const COLOURS: [Rgb; 6] = [
-    Rgb::hex(0x009e73),
-    Rgb::hex(0xd55e00),
-    Rgb::hex(0xe69f00),
-    Rgb::hex(0x0072b2),
-    Rgb::hex(0xcc79a7),
-    Rgb::hex(0x999999),
-];
+use super::percent;
+
 const INK: Rgb = Rgb::hex(0x444b52);
 const GRID: Rgb = Rgb::hex(0xcccccc);
 
@@ -20,7 +14,7 @@ const FONT_SIZE: f32 = 11.0;
 const WIDTH: f32 = 560.0;
 const HEIGHT: f32 = 220.0;
 const LEFT: f32 = 76.0;
-const TOP: f32 = 30.0;
+const TOP: f32 = 24.0;
 const BOTTOM: f32 = 44.0;
 const MOST_LABELS: usize = 8;
 
@@ -41,37 +35,77 @@ fn figure(svg: Svg, size: Point, description: &str) -> Markup {
     html! { div role="img" aria-label=(description) { (PreEscaped(svg.finish_inline(size))) } }
 }
 
-/// Stacked bars. `axis` names what runs along the bottom, and `unit` writes a value.
-pub fn bars(series: &[&str], bars: &[Bar], axis: &str, unit: impl Fn(f64) -> String) -> Markup {
-    let most =
-        bars.iter().map(|bar| bar.values.iter().map(|value| value.max(0.0)).sum()).fold(f64::MIN_POSITIVE, f64::max);
-    // The middle line of a count needs a whole number.
-    let is_count = bars.iter().flat_map(|bar| &bar.values).all(|value| value.fract() == 0.0);
-    let most = if is_count { (most / 2.0).ceil() * 2.0 } else { most };
+/// A name, and its colour.
+pub type Series<'a> = (&'a str, Rgb);
+
+/// What a plot's values are.
+#[derive(Clone, Copy)]
+pub enum Unit {
+    Count,
+    Nanoseconds,
+    Fraction,
+    Ratio,
+}
+
+impl Unit {
+    fn text(self, value: f64) -> String {
+        match self {
+            Self::Count => Count(value as u64).to_string(),
+            Self::Nanoseconds => TotalTime(value as u128).to_string(),
+            Self::Fraction => percent(value),
+            Self::Ratio => format!("{value:.2}"),
+        }
+    }
+
+    /// From zero to the first that reaches `most`, in steps of 1, 2 or 5 times a power of ten. Each has its label.
+    fn ticks(self, most: f64) -> Vec<(f64, String)> {
+        const MOST_STEPS: f64 = 5.0;
+        let least_step =
+            (most / MOST_STEPS).max(if matches!(self, Self::Count | Self::Nanoseconds) { 1.0 } else { 0.001 });
+        let power = 10f64.powf(least_step.log10().floor());
+        let step = [1.0, 2.0, 5.0]
+            .into_iter()
+            .map(|digit| digit * power)
+            .find(|&step| step >= least_step * 0.999)
+            .unwrap_or(10.0 * power);
+        let steps = (most / step - 1e-9).ceil().max(1.0);
+        let (scale, suffix) = match self {
+            Self::Nanoseconds => [(1e9, " s"), (1e6, " ms"), (1e3, " us")]
+                .into_iter()
+                .find(|unit| steps * step >= unit.0)
+                .unwrap_or((1.0, " ns")),
+            Self::Fraction => (0.01, "%"),
+            Self::Count | Self::Ratio => (1.0, ""),
+        };
+        let decimals = (-(step / scale).log10() - 1e-9).ceil().max(0.0) as usize;
+        let label = |value: f64| {
+            if let Self::Count = self { self.text(value) } else { format!("{:.decimals$}{suffix}", value / scale) }
+        };
+        (0..=steps as u32).map(|number| f64::from(number) * step).map(|value| (value, label(value))).collect()
+    }
+}
+
+/// Stacked bars. `axis` names what runs along the bottom.
+pub fn bars(series: &[Series], bars: &[Bar], axis: &str, unit: Unit) -> Markup {
+    let ticks =
+        unit.ticks(bars.iter().map(|bar| bar.values.iter().map(|value| value.max(0.0)).sum()).fold(0.0, f64::max));
+    let most = ticks.last().map_or(1.0, |tick| tick.0);
     let step = (WIDTH - LEFT - 10.0) / bars.len().max(1) as f32;
     let base = TOP + HEIGHT;
     let mut svg = Svg::default();
-    let mut x = LEFT / 2.0;
-    for (name, colour) in series.iter().zip(COLOURS).filter(|_| series.len() > 1) {
-        svg.rectangle([x, 6.0], [10.0, 10.0], colour);
-        label(&mut svg, [x + 14.0, 11.0], Anchor::Start, name);
-        x += 30.0 + 5.9 * name.len() as f32;
-    }
-    for fraction in [0.0, 0.5, 1.0] {
-        let y = base - fraction * HEIGHT;
+    for (value, text) in &ticks {
+        let y = base - (value / most) as f32 * HEIGHT;
         svg.line([LEFT, y], [WIDTH - 10.0, y], Pen::solid(GRID));
-        label(&mut svg, [LEFT - 6.0, y], Anchor::End, &unit(most * f64::from(fraction)));
+        label(&mut svg, [LEFT - 6.0, y], Anchor::End, text);
     }
     let width = if step > 4.0 { (0.8 * step).min(70.0) } else { step };
     for (position, bar) in bars.iter().enumerate() {
         let middle = LEFT + step * (position as f32 + 0.5);
         let mut y = base;
-        for ((&value, colour), name) in
-            bar.values.iter().zip(COLOURS).zip(series).filter(|((value, _), _)| **value > 0.0)
-        {
+        for (&value, &(name, colour)) in bar.values.iter().zip(series).filter(|(value, _)| **value > 0.0) {
             let height = (value / most) as f32 * HEIGHT;
             y -= height;
-            let tip = format!("{}: {name} {}", bar.tip, unit(value));
+            let tip = format!("{}: {name} {}", bar.tip, unit.text(value));
             svg.with_tip(&tip, |svg| svg.rectangle([middle - width / 2.0, y], [width, height], colour));
         }
         if position % bars.len().div_ceil(MOST_LABELS) == 0 {
@@ -79,7 +113,27 @@ pub fn bars(series: &[&str], bars: &[Bar], axis: &str, unit: impl Fn(f64) -> Str
         }
     }
     label(&mut svg, [(LEFT + WIDTH) / 2.0, base + 32.0], Anchor::Middle, axis);
-    figure(svg, [WIDTH + 40.0, base + BOTTOM], &format!("{} by {axis}", series.join(", ")))
+    let names: Vec<&str> = series.iter().map(|series| series.0).collect();
+    html! {
+        @if series.len() > 1 { (keys(series.iter().map(|&(name, colour)| (name.into(), colour)))) }
+        (figure(svg, [WIDTH + 40.0, base + BOTTOM], &format!("{} by {axis}", names.join(", "))))
+    }
+}
+
+fn background(Rgb([red, green, blue]): Rgb) -> String {
+    format!("background: #{red:02x}{green:02x}{blue:02x}")
+}
+
+fn keys(entries: impl Iterator<Item = (String, Rgb)>) -> Markup {
+    html! { p.keys { @for (text, colour) in entries { span { i.key style=(background(colour)) {} (text) } " " } } }
+}
+
+/// One bar across, divided into `parts`, each with its fraction of the whole.
+pub fn shares(parts: &[(Series, f64)]) -> Markup {
+    html! {
+        div.account { @for &((name, colour), share) in parts { div title=(name) style={ (background(colour)) "; flex: " (share) } {} } }
+        (keys(parts.iter().map(|&((name, colour), share)| (format!("{name} {}", percent(share)), colour))))
+    }
 }
 
 /// A blue of hue 205° and saturation 85%, whose lightness falls from 88% to 26% as `fraction` rises.

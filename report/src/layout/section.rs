@@ -1,19 +1,43 @@
 //! The parts of a report, which can be set as plain lines or as HTML.
 
 use maud::{Markup, Render, html};
+use rankline_analysis::ACCEPTABLE_EFFICIENCY;
 
 use super::html::titled;
 
+const POOR_EFFICIENCY: f64 = 0.6;
 const WIDTH: usize = 110;
 /// A C++ name can fill a screen.
 const LONGEST_CELL: usize = 60;
+
+pub struct Cell {
+    pub text: String,
+    /// An efficiency factor, which colours the cell on a page.
+    pub grade: Option<f64>,
+}
+
+impl From<String> for Cell {
+    fn from(text: String) -> Self {
+        Self { text, grade: None }
+    }
+}
+
+impl Cell {
+    fn class(&self) -> Option<&'static str> {
+        self.grade.map(|grade| match grade {
+            ACCEPTABLE_EFFICIENCY.. => "good",
+            POOR_EFFICIENCY.. => "fair",
+            _ => "poor",
+        })
+    }
+}
 
 pub enum Part {
     Text(String),
     /// A heading with a leading `<` marks a column of words, which is set flush left.
     Table {
         headings: Vec<String>,
-        rows: Vec<Vec<String>>,
+        rows: Vec<Vec<Cell>>,
     },
     /// A numbered finding.
     Entry {
@@ -40,9 +64,17 @@ impl Section {
 
     /// A table with no rows is left out, and so is a section with no parts.
     pub fn table<H: ToString>(
-        mut self,
+        self,
         headings: impl IntoIterator<Item = H>,
         rows: impl Iterator<Item = Vec<String>>,
+    ) -> Self {
+        self.graded_table(headings, rows.map(|row| row.into_iter().map(Cell::from).collect()))
+    }
+
+    pub fn graded_table<H: ToString>(
+        mut self,
+        headings: impl IntoIterator<Item = H>,
+        rows: impl Iterator<Item = Vec<Cell>>,
     ) -> Self {
         let (headings, rows) =
             (headings.into_iter().map(|heading| heading.to_string()).collect(), rows.collect::<Vec<_>>());
@@ -92,7 +124,7 @@ impl Render for Part {
                 table {
                     tr { @for heading in headings { th class=(class(heading)) { (heading.strip_prefix('<').unwrap_or(heading)) } } }
                     @for cells in rows {
-                        tr { @for (cell, heading) in cells.iter().zip(headings) { td class=(class(heading)) { (cell) } } }
+                        tr { @for (cell, heading) in cells.iter().zip(headings) { td class={ (class(heading)) @if let Some(grade) = cell.class() { " " (grade) } } { (cell.text) } } }
                     }
                 }
             },
@@ -100,8 +132,8 @@ impl Render for Part {
     }
 }
 
-fn table_lines(headings: &[String], rows: &[Vec<String>]) -> Vec<String> {
-    let shortened = |cell: &String| match cell.char_indices().nth(LONGEST_CELL) {
+fn table_lines(headings: &[String], rows: &[Vec<Cell>]) -> Vec<String> {
+    let shortened = |Cell { text: cell, .. }: &Cell| match cell.char_indices().nth(LONGEST_CELL) {
         Some((end, _)) => format!("{}...", &cell[..end]),
         None => cell.clone(),
     };

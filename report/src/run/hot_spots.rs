@@ -6,8 +6,8 @@ use rankline_picture::words::frame_place;
 
 use super::Report;
 use super::sections::Lengths;
+use crate::layout::percent;
 use crate::layout::section::Section;
-use crate::wording::percent;
 
 impl Report<'_> {
     pub(super) fn hot_functions(&self) -> impl Iterator<Item = FunctionTally> {

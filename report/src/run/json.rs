@@ -3,15 +3,27 @@
 use std::collections::BTreeMap;
 
 use rankline_analysis::format::{Paradigm, RegionId};
-use rankline_analysis::{FunctionTally, LineTally, Nanos, Peak, RankList, Result, ThreadTime, query};
+use rankline_analysis::{Efficiency, FunctionTally, LineTally, Peak, RankList, Result, Use, query};
 use rankline_picture::words::frame_place;
 
 use super::Report;
 use crate::contract::{amount, report as contract, sum};
-use crate::wording::FindingText;
+use crate::wording::{FindingText, describe_doubt};
 
 fn numbers(ranks: &RankList) -> Vec<u32> {
     ranks.ranges().iter().cloned().flatten().collect()
+}
+
+pub(crate) fn efficiency_json(efficiency: &Efficiency) -> contract::Efficiency {
+    contract::Efficiency {
+        overall: efficiency.overall.into(),
+        serialisation: efficiency.serialisation,
+        transfer: efficiency.transfer,
+        mpi: efficiency.mpi.into(),
+        openmp: efficiency.openmp.into(),
+        unrecorded: efficiency.unrecorded,
+        reason: efficiency.doubt.map(describe_doubt),
+    }
 }
 
 impl Report<'_> {
@@ -64,7 +76,9 @@ impl Report<'_> {
         Ok(contract::Report {
             window: contract::Window { from_ns: diagnosis.window.start.0, to_ns: diagnosis.window.end.0 },
             findings: diagnosis.findings.iter().map(|finding| self.finding_json(finding)).collect(),
-            efficiency: diagnosis.efficiency.into(),
+            efficiency: efficiency_json(&diagnosis.efficiency),
+            time: (&self.account).into(),
+            knows_cpu_time: self.knows_cpu_time(),
             waits: (&diagnosis.waits).into(),
             regions: regions.collect(),
             mpi_calls: mpi_calls.collect(),
@@ -101,13 +115,12 @@ impl Report<'_> {
     fn per_rank_json(&self) -> Vec<contract::RankTimes> {
         let ranks = self.trace.processes().iter().zip(&self.diagnosis.waits_by_rank);
         let entries = ranks.map(|(process, waits)| {
-            let threads = || process.row_ids().map(|row| &self.diagnosis.threads[row.index()]);
-            let total = |of: fn(&ThreadTime) -> Nanos| sum(threads().map(|time| u128::from(of(time).0)).sum());
+            let account = self.diagnosis.account_of(process.rows.clone());
             contract::RankTimes {
                 rank: process.rank.0,
                 host: self.trace.tables().hosts[process.host as usize].clone(),
-                useful_ns: total(|time| time.useful),
-                mpi_ns: total(|time| time.mpi),
+                useful_ns: sum(account.of(&Use::USEFUL)),
+                mpi_ns: sum(account.of(&Use::IN_MPI)),
                 waits: waits.into(),
             }
         });

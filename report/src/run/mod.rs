@@ -1,20 +1,22 @@
 //! The report on one run: as lines for a job's log, as JSON, and as one page of HTML.
 
+mod account;
 mod counters;
 mod hot_spots;
 mod json;
 mod page;
 mod sections;
 
-use rankline_analysis::{Diagnosis, Progress, RegionTotals, Result, TimeRange, Trace, pipeline, query, states};
-
-/// POP's limit.
-pub const ACCEPTABLE_EFFICIENCY: f64 = 0.8;
+pub(crate) use self::json::efficiency_json;
+use rankline_analysis::{
+    Account, Diagnosis, Progress, RegionTotals, Result, TimeRange, Trace, pipeline, query, states,
+};
 
 pub struct Report<'a> {
     trace: &'a Trace,
     name: String,
     diagnosis: Diagnosis,
+    account: Account,
     /// The user chose the window.
     is_chosen: bool,
     /// The most exclusive time first. Unless a window was chosen they cover the whole trace.
@@ -28,7 +30,7 @@ impl<'a> Report<'a> {
         let mut regions = query::profile(trace, &trace.rows_of(None), window.unwrap_or(TimeRange::ALL), progress)?;
         regions.retain(|totals| !states::is_implied(totals.region));
         regions.sort_by_key(|totals| std::cmp::Reverse(totals.exclusive_ns));
-        Ok(Self { trace, name, diagnosis, is_chosen: window.is_some(), regions })
+        Ok(Self { trace, name, account: diagnosis.account(), diagnosis, is_chosen: window.is_some(), regions })
     }
 
     fn region_name(&self, region: rankline_analysis::format::RegionId) -> &'a str {

@@ -4,17 +4,20 @@ use base64::Engine;
 use maud::{Markup, Render, html};
 use rankline_analysis::format::Rank;
 use rankline_analysis::units::{Bytes, Count, counted};
-use rankline_analysis::{MessageFilter, Nanos, Progress, Result, TimeRange, query};
+use rankline_analysis::{Class, MessageFilter, Nanos, Progress, Result, TimeRange, Use, query};
 use rankline_picture::figure::{Figure, Format, render};
+use rankline_picture::palette::Group;
 
 use super::Report;
+use super::account::series;
 use super::sections::Lengths;
 use crate::layout::html::{columns, page, titled};
-use crate::layout::plots::{Bar, bars, heat_map};
+use crate::layout::plots::{Bar, Unit, bars, heat_map};
 use crate::layout::section::Section;
 use crate::wording::warnings;
 
 const PAGE: Lengths = Lengths { regions: 25, others: 12, fuller: "--json" };
+const FINDINGS_AT_TOP: usize = 2;
 const MOST_BARS: usize = 256;
 const MATRIX_SIDE: u32 = 64;
 
@@ -23,12 +26,13 @@ impl Report<'_> {
         let messages = [self.matrix(progress)?, self.message_sizes(progress)?];
         let waits = [self.waits(PAGE).render(), self.critical_path(PAGE).render()];
         let body = html! {
-            (Section { title: "Run".into(), ..self.run() })
+            @for part in &self.run().parts { (part) }
             @for warning in warnings(self.trace) { p.warning { "Warning: " (warning) } }
-            (self.findings(PAGE))
-            (self.stops(PAGE)?)
-            (columns(&[self.efficiency().render(), self.time().render()]))
+            (self.leading_findings())
+            (columns(&[self.efficiency().render(), self.time_as_bar()]))
             (self.timeline(progress)?)
+            (self.further_findings(PAGE))
+            (self.stops(PAGE)?)
             (columns(&[self.balance(), self.regions(PAGE).render()]))
             (self.hot_spots(PAGE))
             (self.mpi_calls(PAGE))
@@ -38,6 +42,20 @@ impl Report<'_> {
             (self.io())
         };
         Ok(page(&format!("Rankline report: {}", self.name), body))
+    }
+
+    /// As many as leave room for the factors and the timeline on the first screen.
+    fn leading_findings(&self) -> Section {
+        let mut section = self.findings(PAGE);
+        section.parts.truncate(FINDINGS_AT_TOP);
+        section
+    }
+
+    fn further_findings(&self, lengths: Lengths) -> Section {
+        Section {
+            title: "Further findings".into(),
+            parts: self.findings(lengths).parts.into_iter().skip(FINDINGS_AT_TOP).collect(),
+        }
     }
 
     /// The window with its last moment.
@@ -57,30 +75,22 @@ impl Report<'_> {
 
     /// With more ranks than bars, each bar shows the busiest of its ranks, so that one slow rank stays in sight.
     fn balance(&self) -> Markup {
-        let ranks: Vec<_> = self.trace.processes().iter().zip(&self.diagnosis.waits_by_rank).collect();
-        let values = |&(process, waits): &(&rankline_analysis::Process, &rankline_analysis::Waits)| {
-            let threads: Vec<_> = process
-                .row_ids()
-                .filter(|&row| self.trace.row(row).is_on_a_core())
-                .map(|row| self.diagnosis.threads[row.index()])
-                .collect();
-            let sum = |of: fn(&rankline_analysis::ThreadTime) -> Nanos| {
-                threads.iter().map(|time| of(time).0 as f64).sum::<f64>()
-            };
-            let waiting = waits.in_mpi() as f64;
-            let sums = [sum(|time| time.useful), waiting, sum(|time| time.mpi) - waiting, sum(|time| time.openmp)];
-            (process.rank, sums.map(|sum| sum / threads.len().max(1) as f64))
+        let classes: Vec<Class> = self.classes().map(|(class, _)| class).collect();
+        let values = |process: &rankline_analysis::Process| {
+            let threads =
+                process.row_ids().filter(|row| self.diagnosis.threads[row.index()].counts).count().max(1) as f64;
+            let account = self.diagnosis.account_of(process.rows.clone());
+            let values = classes.iter().map(|&class| account.of_class(class) as f64 / threads).collect();
+            (account.of(&Use::USEFUL) as f64 / threads, process.rank, values)
         };
-        let per_bar = ranks.len().div_ceil(MOST_BARS);
-        let bar = |ranks: &[_]| {
-            let (rank, values) = ranks.iter().map(values).max_by(|a, b| a.1[0].total_cmp(&b.1[0]))?;
-            Some(Bar { label: ranks[0].0.rank.to_string(), tip: format!("Rank {rank}"), values: values.into() })
+        let per_bar = self.trace.processes().len().div_ceil(MOST_BARS).max(1);
+        let bar = |processes: &[rankline_analysis::Process]| {
+            let (_, rank, values) = processes.iter().map(values).max_by(|a, b| a.0.total_cmp(&b.0))?;
+            Some(Bar { label: processes[0].rank.to_string(), tip: format!("Rank {rank}"), values })
         };
         let axis = if per_bar > 1 { format!("Rank (the busiest of each {per_bar})") } else { "Rank".into() };
-        let series = ["Computing", "Waiting in MPI", "Other MPI", "OpenMP waiting"];
-        let plot = bars(&series, &ranks.chunks(per_bar).filter_map(bar).collect::<Vec<_>>(), &axis, |time| {
-            Nanos(time as u64).to_string()
-        });
+        let all_bars: Vec<Bar> = self.trace.processes().chunks(per_bar).filter_map(bar).collect();
+        let plot = bars(&Vec::from_iter(classes.iter().copied().map(series)), &all_bars, &axis, Unit::Nanoseconds);
         titled("Balance (mean of each rank's threads)", plot)
     }
 
@@ -145,10 +155,9 @@ impl Report<'_> {
                 values: vec![by_doubling[bits] as f64],
             }
         };
+        let messages = ("messages", Group::MpiPointToPoint.colour());
         let plot =
-            bars(&["messages"], &(first..=last).map(bar).collect::<Vec<_>>(), "Size, up to its double", |count| {
-                Count(count as u64).to_string()
-            });
+            bars(&[messages], &(first..=last).map(bar).collect::<Vec<_>>(), "Size, up to its double", Unit::Count);
         Ok(titled("Message sizes", plot))
     }
 }

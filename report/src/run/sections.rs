@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use rankline_analysis::format::RegionId;
 use rankline_analysis::units::{Bytes, Count, TotalTime, counted};
-use rankline_analysis::{Details, Nanos, RankList, Result, ThreadTime, WaitKind, query};
+use rankline_analysis::{Details, RankList, Result, WaitKind, query};
 
-use super::{ACCEPTABLE_EFFICIENCY, Report};
+use super::Report;
+use crate::layout::percent;
 use crate::layout::section::{Part, Section, lines};
-use crate::wording::{FindingText, percent, wait_label};
+use crate::wording::{FindingText, nothing_found, wait_label};
 
 /// How many entries the lists of a report show.
 #[derive(Clone, Copy)]
@@ -43,94 +44,14 @@ impl Report<'_> {
             counted(info.events, "event"),
             if info.complete { "" } else { "; incomplete" }
         );
-        let reason =
-            if self.is_chosen || window.duration() == info.duration { "" } else { ", leaving out MPI's start and end" };
+        let reason = match self.trace.failure() {
+            _ if self.is_chosen || window.duration() == info.duration => "",
+            Some(failure) if failure.time == window.end => ", up to the first failure",
+            _ if !info.cut_short.is_empty() => ", while all ranks ran",
+            _ => ", leaving out MPI's start and end",
+        };
         let judged = format!("Judged on the {} from {} to {}{reason}.", window.duration(), window.start, window.end);
         Section::new(&self.name).text(command.map(|command| command.join(" "))).text([format!("{size} {judged}")])
-    }
-
-    pub(super) fn efficiency(&self) -> Section {
-        let efficiency = self.diagnosis.efficiency;
-        let is_hybrid = efficiency.overall != efficiency.mpi;
-        let shown = if is_hybrid { 4 } else { 2 };
-        let levels = [efficiency.overall, efficiency.mpi, efficiency.openmp];
-        let of_mpi = |fraction| if is_hybrid { [None, Some(fraction), None] } else { [Some(fraction); 3] };
-        let tree = [
-            ("Parallel efficiency", levels.map(|factors| Some(factors.parallel))),
-            ("  Load balance", levels.map(|factors| Some(factors.load_balance))),
-            ("  Communication", levels.map(|factors| Some(factors.communication))),
-            ("    Serialisation", of_mpi(efficiency.serialisation)),
-            ("    Transfer", of_mpi(efficiency.transfer)),
-        ];
-        let row = |(label, values): (&str, [Option<f64>; 3])| {
-            std::iter::once(label.to_owned())
-                .chain(values.map(|value| value.map(percent).unwrap_or_default()))
-                .take(shown)
-                .collect()
-        };
-        let headings = if is_hybrid { ["<", "All threads", "MPI", "OpenMP"] } else { ["<", "", "", ""] };
-        let unrecorded = (efficiency.unrecorded >= 0.001).then(|| {
-            format!(
-                "{} of the time is paused or lost. These figures describe the rest.",
-                percent(efficiency.unrecorded)
-            )
-        });
-        Section::new("Efficiency (POP factors; 80% is acceptable)")
-            .table(&headings[..shown], tree.into_iter().map(row))
-            .text(self.core_speed())
-            .text(unrecorded)
-    }
-
-    /// All threads' time in the window.
-    fn thread_time(&self) -> f64 {
-        self.trace.rows().iter().filter(|row| row.is_on_a_core()).count() as f64
-            * self.diagnosis.window.duration().0 as f64
-    }
-
-    fn share(&self, time_ns: u128) -> String {
-        percent(time_ns as f64 / self.thread_time().max(1.0))
-    }
-
-    pub(super) fn time(&self) -> Section {
-        let diagnosis = &self.diagnosis;
-        let on_cores = || diagnosis.threads.iter().zip(self.trace.rows()).filter(|(_, row)| row.is_on_a_core());
-        let sum = |of: fn(&ThreadTime) -> Nanos| on_cores().map(|(time, _)| u128::from(of(time).0)).sum::<u128>();
-        let mut uses = vec![
-            ("computing", sum(|time| time.useful)),
-            ("MPI", sum(|time| time.mpi)),
-            ("OpenMP waiting", sum(|time| time.openmp)),
-            ("tracer stalls", sum(|time| time.tracer)),
-            ("unrecorded", sum(|time| time.unknown)),
-        ];
-        uses.push(("idle", (self.thread_time() as u128).saturating_sub(uses.iter().map(|entry| entry.1).sum())));
-        let mut waits = WaitKind::ALL.map(|kind| (wait_label(kind), diagnosis.waits.of(kind)));
-        waits.sort_by_key(|wait| std::cmp::Reverse(wait.1));
-        let listed = |title: &str, entries: &[(&str, u128)]| {
-            let visible = entries.iter().filter(|entry| entry.1 > 0 && entry.1 as f64 >= 0.0005 * self.thread_time());
-            let words: Vec<String> = visible.map(|&(label, time)| format!("{label} {}", self.share(time))).collect();
-            (!words.is_empty()).then(|| format!("{title}: {}.", words.join(", ")))
-        };
-        let critical = diagnosis.critical_regions.iter().take(3).map(|critical| {
-            format!(
-                "{} {}",
-                self.region_name(critical.region),
-                percent(critical.on_path.0 as f64 / diagnosis.window.duration().0.max(1) as f64)
-            )
-        });
-        let critical = Some(critical.collect::<Vec<_>>().join(", "))
-            .filter(|list| !list.is_empty() && self.trace.rows().len() > 1);
-        let cause =
-            diagnosis.causes.first().filter(|cause| cause.time_ns as f64 >= 0.0005 * self.thread_time()).map(|cause| {
-                let share = percent(cause.time_ns as f64 / diagnosis.waits.total().max(1) as f64);
-                format!(
-                    "Most to blame: rank {} in {}, for {share} of the waiting.",
-                    cause.rank,
-                    self.region_name(cause.region)
-                )
-            });
-        (Section::new("Where the time went").text(listed("All threads", &uses)).text(listed("Waits in that", &waits)))
-            .text(critical.map(|list| format!("Critical path: {list}.")))
-            .text(cause)
     }
 
     pub(super) fn regions(&self, lengths: Lengths) -> Section {
@@ -262,26 +183,15 @@ impl Report<'_> {
             .text((others > 0).then(|| format!("{} in other calls; see --json.", counted(others, "more rank")))))
     }
 
-    /// No finding is not the same as a good run.
-    fn nothing_found(&self) -> String {
-        let parallel = self.diagnosis.efficiency.overall.parallel;
-        if parallel >= ACCEPTABLE_EFFICIENCY {
-            return "None: no single cause costs both a tenth of the run and 5 ms.".into();
-        }
-        format!(
-            "No known cause stands out, yet the parallel efficiency is only {}. See its lowest factor.",
-            percent(parallel)
-        )
-    }
-
     pub(super) fn findings(&self, lengths: Lengths) -> Section {
         let findings = &self.diagnosis.findings;
-        let mut section = Section::new("Findings").text(findings.is_empty().then(|| self.nothing_found()));
+        let mut section = Section::new("Findings").text(findings.is_empty().then(|| nothing_found(&self.diagnosis)));
         for (finding, number) in findings.iter().take(lengths.others).zip(1..) {
-            let saving = match finding.cost.0 as f64 / self.diagnosis.window.duration().0.max(1) as f64 {
+            let saving = match finding.cost.0 as f64 / self.diagnosis.recorded.0.max(1) as f64 {
+                _ if matches!(finding.details, Details::RankFailed { .. }) => "the run died".into(),
                 0.0 => "an error in the use of MPI".into(),
                 _ if matches!(finding.details, Details::Deadlock { .. }) => "the run could not have finished".into(),
-                share => format!("fixing it could save up to {} ({})", finding.cost, percent(share)),
+                share => format!("fixing it could save {} ({})", finding.cost, percent(share)),
             };
             let FindingText { kind, message, advice } = FindingText::new(self.trace, &self.diagnosis, finding);
             let title = format!("{number}. {kind}: {saving}; see {} to {}", finding.range.start, finding.range.end);

@@ -1,12 +1,13 @@
-//! Each finding's name, its evidence in a sentence or two, and what to try next.
+//! Each finding's name, and its evidence in a sentence or two.
 
-use rankline_analysis::format::RegionId;
+use rankline_analysis::format::{Paradigm, RegionId};
 use rankline_analysis::units::{Bytes, Count, counted};
 use rankline_analysis::{
-    Awaited, BlockedCall, CollectiveCall, Details, Diagnosis, Finding, HostVerdict, Nanos, RankList, SlowerCores,
-    Trace, states,
+    Awaited, BlockedCall, Bottleneck, CollectiveCall, Details, Diagnosis, Finding, HostVerdict, Manner, Nanos, Place,
+    RankList, SlowerCores, Trace, WaitKind, states,
 };
 
+use super::advice::advice;
 use super::warnings::describe_pending;
 
 const MOST_HOSTS_NAMED: usize = 8;
@@ -20,25 +21,32 @@ pub struct FindingText {
 
 impl FindingText {
     pub fn new(trace: &Trace, diagnosis: &Diagnosis, finding: &Finding) -> Self {
-        let message = Context { trace, diagnosis, finding }.message();
-        Self { kind: kind(&finding.details), message: capitalised(&message), advice: advice(finding) }
+        let mut message = Context { trace, diagnosis, finding }.message();
+        if finding.is_hidden {
+            message += " Fixing it pays only once other causes are fixed too.";
+        }
+        Self { kind: kind(&finding.details), message: capitalised(&message), advice: advice(trace.tables(), finding) }
     }
 }
 
 fn kind(details: &Details) -> &'static str {
     match details {
+        Details::RankFailed { .. } => "rank_failed",
         Details::Deadlock { .. } => "deadlock",
         Details::Hang { .. } => "hang",
         Details::SlowHost { .. } => "slow_host",
         Details::Oversubscription { .. } => "oversubscription",
         Details::SlowIo { .. } => "slow_io",
+        Details::GpuWaiting { .. } => "gpu_waiting",
+        Details::Transfer { .. } => "transfer",
+        Details::OpenMpOverhead { .. } => "openmp_overhead",
         Details::Polling { .. } => "polling",
         Details::TracerOverhead { .. } => "tracer_overhead",
         Details::SmallMessages { .. } => "small_messages",
         Details::OpenMpSerial { .. } => "openmp_serial",
         Details::OpenMpBarrier { .. } => "openmp_barrier",
         Details::LockContention { .. } => "lock_contention",
-        Details::LateReceiver { .. } => "late_receiver",
+        Details::LateReceiver { .. } | Details::NoProgress { .. } => "late_receiver",
         Details::LoadImbalance { .. } => "load_imbalance",
         Details::Serialisation { .. } => "serialisation",
         Details::LateSender { .. } => "late_sender",
@@ -46,75 +54,6 @@ fn kind(details: &Details) -> &'static str {
         Details::UnmatchedMessages { .. } => "unmatched_messages",
         Details::UnfinishedRequests { .. } => "unfinished_requests",
     }
-}
-
-fn advice(finding: &Finding) -> String {
-    let advice = match finding.details {
-        Details::Deadlock { .. } => {
-            "More time will not help. Make every rank call its collectives in the same order, check tags and peers, and \
-             break a cycle of blocking calls with MPI_Sendrecv or MPI_Irecv."
-        }
-        Details::Hang { .. } => {
-            "See what that rank does after its last call: an endless loop, a file or a lock. If it is just slow, ask for \
-             more time."
-        }
-        Details::SlowHost { .. } => &format!(
-            "Leave them out (Slurm: --exclude={}) and tell the site. If the same ranks are slow on other hosts, it is \
-             their work.",
-            finding.hosts.join(",")
-        ),
-        Details::Oversubscription { crowd: Some(_), .. } => {
-            "Give each thread a core of its own: check the ranks per node, --cpus-per-task, --bind-to and OMP_NUM_THREADS."
-        }
-        Details::Oversubscription { crowd: None, .. } => {
-            "Ask for whole nodes (Slurm: --exclusive), and look for processes that earlier jobs left behind."
-        }
-        Details::SlowIo { has_small_accesses: true, .. } => {
-            "Gather the data into few large accesses, use the collective calls (MPI_File_write_all), and sync or close \
-             less often."
-        }
-        Details::SlowIo { has_small_accesses: false, .. } => {
-            "Write less or less often, let more ranks share the access, and stripe the file over more servers."
-        }
-        Details::Polling { .. } => "Do useful work between polls, or block in MPI_Wait. Then see which sender is late.",
-        Details::TracerOverhead { .. } => {
-            "Record again with --exclude for the regions with the most calls, and to a faster file system if it stalls."
-        }
-        Details::SmallMessages { .. } => {
-            "Pack the values for each partner into one message, or use a derived datatype or a collective."
-        }
-        Details::OpenMpSerial { .. } => {
-            "Put the serial stretches into parallel regions, or run with fewer threads and more ranks."
-        }
-        Details::OpenMpBarrier { .. } => {
-            "Even out the iterations: try schedule(dynamic) or schedule(guided), and nowait where no barrier is needed."
-        }
-        Details::LockContention { .. } => {
-            "Shorten the protected code, or replace it with a reduction, atomics or data that is private to each thread."
-        }
-        Details::LateReceiver { .. } => "Post the receive early with MPI_Irecv, or send with MPI_Isend and wait later.",
-        Details::LoadImbalance { .. } => {
-            "Divide the work more evenly: look at how the domain is split, and weight it by cost rather than by size."
-        }
-        Details::Serialisation { .. } => {
-            "Break the chain: post all receives and sends before waiting for any, pipeline in smaller pieces, or drop \
-             synchronisation between steps whose heaviest rank differs."
-        }
-        Details::LateSender { .. } => {
-            "Send as soon as the data is ready, or receive with MPI_Irecv and do other work before waiting."
-        }
-        Details::CollectiveMismatch { .. } => {
-            "All members must call a communicator's collectives in the same order and with the same root."
-        }
-        Details::UnmatchedMessages { .. } => {
-            "Check the destination, tag and communicator. With larger messages or another MPI this can hang. If the \
-             recording excluded the calls that receive, there is nothing to fix."
-        }
-        Details::UnfinishedRequests { .. } => {
-            "Complete each request with MPI_Wait or MPI_Test before its buffer is used again, and before MPI_Finalize."
-        }
-    };
-    advice.into()
 }
 
 struct Context<'a> {
@@ -129,6 +68,9 @@ impl Context<'_> {
         let tables = self.trace.tables();
         let share_lost = self.share(cost.0 as f64);
         match self.finding.details {
+            Details::RankFailed { manner, time, inside, after, ref taken_down } => {
+                self.failure(manner, time, inside, after, taken_down)
+            }
             Details::Deadlock { ref blocked, ref links, more_links, finished } => {
                 let mut steps: Vec<_> = links.iter().map(|link| self.blocked_call(link)).collect();
                 steps.extend((more_links > 0).then(|| format!("and so on through {more_links} more")));
@@ -157,7 +99,7 @@ impl Context<'_> {
                 Nanos(usual_ns.round() as u64),
                 cores.map_or("sends no more than they do".into(), slower_cores)
             ),
-            Details::Oversubscription { ref host, ref crowd } => {
+            Details::Oversubscription { ref host, ref crowd, share } => {
                 let cause = match crowd {
                     Some((threads, cores)) => {
                         format!(", {} share {} ({cores})", counted(*threads, "thread"), counted(cores.len(), "core"))
@@ -165,8 +107,9 @@ impl Context<'_> {
                     None => " the job has enough cores, so something else is running on them".into(),
                 };
                 format!(
-                    "{} for a core for about {share_lost} of the run. On {host}{cause}.",
-                    ranks_doing(ranks, "wait")
+                    "{} for a core for up to {:.0}% of the time. On {host}{cause}.",
+                    ranks_doing(ranks, "wait"),
+                    100.0 * share
                 )
             }
             Details::SlowIo { call, bytes_per_second, .. } => {
@@ -179,17 +122,43 @@ impl Context<'_> {
                 let place = call.map(|call| format!(", most of it in {}", self.call_name(call))).unwrap_or_default();
                 format!("file access takes {share_lost} of the run{place}{}.", sizes.unwrap_or_default())
             }
+            Details::GpuWaiting { call } => {
+                format!(
+                    "{} for a device for {share_lost} of the run, most of it in {}.",
+                    ranks_doing(ranks, "wait"),
+                    self.region_name(call)
+                )
+            }
             Details::Polling { call, calls_per_rank } => format!(
-                "{} in {}: on average a rank makes {} such calls and spends {share_lost} of the run in them.",
+                "{} in {}: on average a rank makes {} such calls. Beyond the waiting for messages, they take {share_lost} of the run.",
                 ranks_doing(ranks, "poll"),
                 self.call_name(call),
                 Count(calls_per_rank)
             ),
-            Details::TracerOverhead { events_per_thread, stalled } => format!(
+            Details::TracerOverhead { events_per_thread, event_cost_ns, stalled } => format!(
                 "the measurement itself takes an estimated {share_lost} of the run: on average a thread records {} \
-                 events, and is stalled for {stalled}.",
-                Count(events_per_thread)
+                 events{}, and is stalled for {stalled}.",
+                Count(events_per_thread),
+                event_cost_ns.map(|cost| format!(" at {cost:.0} ns each, as measured on its host")).unwrap_or_default()
             ),
+            Details::Transfer { call, bottleneck, calls_per_rank, bytes, time, route } => {
+                let (calls, size) = (counted(calls_per_rank, "call"), Bytes(bytes.into()));
+                let limit = match bottleneck {
+                    Bottleneck::Bandwidth => {
+                        let rate = Bytes(u128::from(bytes) * 1_000_000_000 / u128::from(time.0.max(1)));
+                        format!("of {size} each, at {rate} a second. Bandwidth is the limit")
+                    }
+                    Bottleneck::Latency => format!("of {size} and {time} each. Latency is the limit"),
+                    Bottleneck::Setup => format!("of {time} each, which move no data of the program's"),
+                };
+                format!(
+                    "with all partners ready, MPI takes {share_lost} of the run, most of it in {}: a rank makes {calls} {limit}.{}",
+                    self.call_name(call),
+                    route
+                        .map(|(from, to)| format!(" The messages from rank {from} to rank {to} take longest."))
+                        .unwrap_or_default()
+                )
+            }
             Details::SmallMessages { call, per_rank, largest_bytes, interval } => format!(
                 "on average a rank sends {} messages of {} or less, one every {interval}. They take about {share_lost} \
                  of the run, most of it in {}.",
@@ -197,33 +166,63 @@ impl Context<'_> {
                 Bytes(largest_bytes.into()),
                 self.call_name(call)
             ),
+            Details::OpenMpSerial { serial_ns } if serial_ns < cost.0 as f64 => {
+                "teams have fewer threads than the rank does, and the other workers are idle.".into()
+            }
             Details::OpenMpSerial { serial_ns } => format!(
-                "for {} of the run the main thread computes outside every parallel region, and its workers are idle.",
+                "for up to {} of the run the main thread computes outside every parallel region, and its workers are idle.",
                 self.share(serial_ns)
             ),
+            Details::OpenMpOverhead { region, visits_per_thread, interval } => format!(
+                "with no thread waiting for another, the OpenMP runtime takes {share_lost} of the run.{}",
+                region.map_or(String::new(), |region| {
+                    format!(
+                        " A thread comes to {} {}, once every {interval}.",
+                        self.region_name(region),
+                        counted(visits_per_thread, "time")
+                    )
+                })
+            ),
             Details::OpenMpBarrier { region } => format!(
-                "threads spend {share_lost} of the run waiting for the slowest of their team, most of it in {}.",
+                "waiting for the slowest thread of a team costs {share_lost} of the run, most of it in {}.",
                 self.region_name(region)
             ),
-            Details::LockContention { region } => format!(
-                "threads spend {share_lost} of the run waiting for a lock that another holds, most of it in {}.",
-                self.region_name(region)
+            Details::LockContention { call, kind } => format!(
+                "{} costs {share_lost} of the run, most of it in {}.",
+                if kind == WaitKind::Ordered {
+                    "waiting for earlier iterations of an ordered loop"
+                } else {
+                    "waiting for a lock that another holds"
+                },
+                self.call_name(call)
+            ),
+            Details::NoProgress { call } => format!(
+                "receives are posted in time, but the data moves only once {} back into MPI. Senders wait for that in {}.",
+                ranks_doing(ranks, "come"),
+                self.call_name(call)
             ),
             Details::LateSender { waiting_ns, call } => self.late("send", "its message is even sent", waiting_ns, call),
             Details::LateReceiver { waiting_ns, call } => {
                 self.late("receive", "the receive is even posted", waiting_ns, call)
             }
-            Details::LoadImbalance { most, mean, region, others_wait_in, hosts } => format!(
-                "{} for up to {most} against a mean of {mean}{}.{}{}",
-                ranks_doing(ranks, "compute"),
-                region.map(|region| format!(", mostly in {}", self.region_name(region))).unwrap_or_default(),
-                others_wait_in.map(|call| format!(" The others wait in {}.", self.call_name(call))).unwrap_or_default(),
-                hosts.map(host_verdict).unwrap_or_default()
-            ),
+            Details::LoadImbalance { most, mean, region, function, others_wait_in, hosts } => {
+                let function = function.map(|function| tables.function(function).name.as_str());
+                let mut places: Vec<&str> =
+                    function.into_iter().chain(region.map(|region| self.region_name(region))).collect();
+                places.dedup();
+                format!(
+                    "{} for up to {most} against a mean of {mean}{}.{}{}",
+                    ranks_doing(ranks, "compute"),
+                    if places.is_empty() { String::new() } else { format!(", mostly in {}", places.join(" within ")) },
+                    others_wait_in
+                        .map(|call| format!(" The others wait in {}.", self.call_name(call)))
+                        .unwrap_or_default(),
+                    hosts.map(host_verdict).unwrap_or_default()
+                )
+            }
             Details::Serialisation { call } => format!(
-                "ranks take turns: even on a perfect network the run would last {cost} longer than its busiest rank \
-                 computes{}.",
-                call.map(|call| format!(". They wait in {}", self.call_name(call))).unwrap_or_default()
+                "ranks take turns: waiting for one another makes the run {cost} longer than its busiest rank needs{}.",
+                call.map(|(call, _)| format!(". They wait in {}", self.call_name(call))).unwrap_or_default()
             ),
             Details::CollectiveMismatch { count, comm, number, parts: [one, other] } => format!(
                 "ranks disagree on {}. The first is number {} on {}: {}, and {}.",
@@ -248,7 +247,41 @@ impl Context<'_> {
         }
     }
 
-    fn late(&self, verb: &str, awaited: &str, waiting_ns: f64, call: RegionId) -> String {
+    fn failure(
+        &self,
+        manner: Manner,
+        time: Nanos,
+        inside: Option<Place>,
+        after: Option<Place>,
+        taken_down: &RankList,
+    ) -> String {
+        let is_mpi = |call: Place| self.trace.tables().region(call.region).paradigm == Paradigm::Mpi;
+        let how = match manner {
+            Manner::Signal(signal) => format!("it got {} at {time}", signal_name(signal)),
+            Manner::Exit(status) if inside.is_some_and(is_mpi) => {
+                format!("an MPI error ended it with status {status} at {time}")
+            }
+            Manner::Exit(status) => format!("it exited with status {status} at {time}, without MPI_Finalize"),
+            Manner::Abort(code) => format!("it called MPI_Abort with code {code} at {time}"),
+            Manner::Killed => {
+                format!("it was killed by signal 9 (SIGKILL) or lost with its host, and last seen at {time}")
+            }
+        };
+        let inside_text = inside.map(|call| format!(", in {}", self.call_name(call)));
+        let after_text =
+            after.filter(|_| !inside.is_some_and(is_mpi)).map(|call| format!(", after {}", self.call_name(call)));
+        format!(
+            "{} on {} {}: {how}{}{}.{}",
+            self.finding.ranks.describe(),
+            self.first_hosts(),
+            if taken_down.is_empty() { "failed" } else { "went first" },
+            inside_text.unwrap_or_default(),
+            after_text.unwrap_or_default(),
+            if taken_down.is_empty() { String::new() } else { format!(" It took down {}.", taken_down.describe()) }
+        )
+    }
+
+    fn late(&self, verb: &str, awaited: &str, waiting_ns: f64, call: Place) -> String {
         format!(
             "{} late: on average a rank spends {} of the run waiting before {awaited}, most of it in {}.",
             ranks_doing(&self.finding.ranks, verb),
@@ -272,21 +305,30 @@ impl Context<'_> {
         if others.is_empty() { named.join(", ") } else { format!("{} and {} more", named.join(", "), others.len()) }
     }
 
-    /// A part of the window, such as `35%`.
+    /// A part of the recorded time, such as `35%`.
     fn share(&self, time_ns: f64) -> String {
-        format!("{:.0}%", 100.0 * time_ns / (self.diagnosis.window.duration().0 as f64).max(1.0))
+        format!("{:.0}%", 100.0 * time_ns / (self.diagnosis.recorded.0 as f64).max(1.0))
     }
 
     fn region_name(&self, region: RegionId) -> &str {
         if region == states::APPLICATION { "its own code" } else { &self.trace.tables().region(region).name }
     }
 
-    /// An MPI function, with the place that calls it the longest: `MPI_Recv at halo.c:31`.
-    fn call_name(&self, region: RegionId) -> String {
-        let site = self.diagnosis.call_sites.iter().find(|site| site.region == region);
-        let place = site.map(|site| format!(" at {}", self.trace.tables().sites[site.site.0 as usize].place()));
+    /// Such as `MPI_Recv at halo.c:31`.
+    fn call_name(&self, Place { region, site }: Place) -> String {
+        let place = site.map(|site| format!(" at {}", self.trace.tables().sites[site.0 as usize].place()));
         format!("{}{}", self.region_name(region), place.unwrap_or_default())
     }
+}
+
+fn signal_name(signal: u32) -> String {
+    // These numbers are the same on x86-64 and AArch64.
+    const NAMES: [&str; 15] = [
+        "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM",
+        "TERM",
+    ];
+    let name = NAMES.get(signal.wrapping_sub(1) as usize).map(|name| format!(" (SIG{name})"));
+    format!("signal {signal}{}", name.unwrap_or_default())
 }
 
 fn slower_cores(SlowerCores { ipc, gigahertz, instructions_per_nanosecond }: SlowerCores) -> String {

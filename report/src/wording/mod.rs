@@ -1,11 +1,32 @@
 //! The words for what the analysis finds.
 
+mod advice;
+mod efficiency;
 mod findings;
 mod warnings;
 
+pub(crate) use efficiency::{FACTORS, factor_cell, factors};
+pub use efficiency::{describe_doubt, nothing_found};
 pub use findings::FindingText;
-use rankline_analysis::WaitKind;
+use rankline_analysis::{Class, WaitKind};
 pub use warnings::{describe_stop, warnings};
+
+pub(crate) fn class_label(class: Class) -> &'static str {
+    match class {
+        Class::Computing => "computing",
+        Class::Io => "file I/O",
+        Class::Asleep => "asleep",
+        Class::NoCore => "without a core",
+        Class::MpiWaiting => "waiting in MPI",
+        Class::MpiOther => "other MPI",
+        Class::OpenMpIdle => "idle workers",
+        Class::OpenMpWaiting => "waiting in OpenMP",
+        Class::OpenMpOverhead => "OpenMP overhead",
+        Class::GpuWaiting => "waiting for a GPU",
+        Class::Tracer => "stalled by the tracer",
+        Class::Unknown => "unknown",
+    }
+}
 
 pub fn wait_label(kind: WaitKind) -> &'static str {
     match kind {
@@ -15,11 +36,17 @@ pub fn wait_label(kind: WaitKind) -> &'static str {
         WaitKind::AllToAll => "all-to-all",
         WaitKind::LateBroadcast => "late broadcast",
         WaitKind::EarlyReduce => "early reduce",
+        WaitKind::Scan => "scan",
+        WaitKind::Neighbourhood => "neighbourhood",
+        WaitKind::Fence => "fence",
+        WaitKind::Epoch => "epoch",
+        WaitKind::WindowLock => "window lock",
+        WaitKind::Management => "creating or freeing",
+        WaitKind::CollectiveIo => "collective I/O",
+        WaitKind::Finalize => "finalize",
         WaitKind::OpenMpBarrier => "OpenMP barrier",
         WaitKind::Lock => "lock",
+        WaitKind::Ordered => "ordered",
+        WaitKind::Device => "device",
     }
-}
-
-pub(crate) fn percent(fraction: f64) -> String {
-    format!("{:.1}%", 100.0 * fraction)
 }

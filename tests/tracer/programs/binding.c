@@ -51,6 +51,7 @@ UNUSED(Get_library_version) UNUSED(Query_thread) UNUSED(Error_class) UNUSED(Type
 UNUSED(Test_cancelled) UNUSED(Comm_test_inter) UNUSED(Comm_group) UNUSED(Comm_remote_group) UNUSED(Group_size)
 UNUSED(Group_rank) UNUSED(Group_free) UNUSED(Group_translate_ranks) UNUSED(Topo_test) UNUSED(Cartdim_get)
 UNUSED(Cart_shift) UNUSED(Graph_neighbors_count) UNUSED(Dist_graph_neighbors_count)
+UNUSED(Graph_neighbors) UNUSED(Dist_graph_neighbors)
 #endif
 #endif
 

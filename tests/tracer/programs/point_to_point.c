@@ -122,11 +122,11 @@ static void probes(void) {
     MPI_Message message;
     send(1), send(2), send(3);
     CALL(MPI_Probe(left, MPI_ANY_TAG, WORLD, MPI_STATUS_IGNORE), "probe(%d,-)", left);
-    POLL(MPI_Iprobe(left, 2, WORLD, &flag, MPI_STATUS_IGNORE), flag, "");
+    POLL(MPI_Iprobe(left, 2, WORLD, &flag, MPI_STATUS_IGNORE), flag, "probe(%d,2)", left);
     CALL(MPI_Mprobe(MPI_ANY_SOURCE, 1, WORLD, &message, MPI_STATUS_IGNORE), "probe(-,1) post(%d,1)", left);
     CALL(COUNTED(MPI_Recv)(in, 8, MPI_DOUBLE, MPI_ANY_SOURCE, 3, WORLD, MPI_STATUS_IGNORE), "post(-,3) " RECEIVED(3));
     CALL(COUNTED(MPI_Mrecv)(in, 8, MPI_DOUBLE, &message, MPI_STATUS_IGNORE), RECEIVED(1));
-    POLL(MPI_Improbe(left, MPI_ANY_TAG, WORLD, &flag, &message, MPI_STATUS_IGNORE), flag, "post(%d,2)", left);
+    POLL(MPI_Improbe(left, MPI_ANY_TAG, WORLD, &flag, &message, MPI_STATUS_IGNORE), flag, "probe(%d,-) post(%d,2)", left, left);
     QUIET(COUNTED(MPI_Imrecv)(in, 8, MPI_DOUBLE, &message, requests));
     WAIT(requests, RECEIVED(2));
     QUIET(MPI_Mprobe(MPI_PROC_NULL, 1, WORLD, &message, MPI_STATUS_IGNORE));

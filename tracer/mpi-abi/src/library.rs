@@ -46,6 +46,8 @@ functions! {
     cart_dimensions: c"PMPI_Cartdim_get" (Handle, &mut i32);
     cart_shift: c"PMPI_Cart_shift" (Handle, i32, i32, &mut i32, &mut i32);
     graph_degree: c"PMPI_Graph_neighbors_count" (Handle, i32, &mut i32);
+    graph_neighbours: c"PMPI_Graph_neighbors" (Handle, i32, i32, *mut i32);
+    dist_graph_neighbours: c"PMPI_Dist_graph_neighbors" (Handle, i32, *mut i32, *mut i32, i32, *mut i32, *mut i32);
     dist_graph_degrees: c"PMPI_Dist_graph_neighbors_count" (Handle, &mut i32, &mut i32, &mut i32);
 }
 
@@ -240,11 +242,11 @@ impl Library {
         })
     }
 
-    /// For the sources and then the destinations of a neighbourhood collective, whether each is a real process.
+    /// The sources and then the destinations of a neighbourhood collective, as ranks of `comm` or `MPI_PROC_NULL`.
     ///
     /// # Safety
     /// `comm` must be a live communicator in which this process has `rank`.
-    pub unsafe fn neighbours(&self, comm: Handle, rank: u32) -> [Vec<bool>; 2] {
+    pub unsafe fn neighbours(&self, comm: Handle, rank: u32) -> [Vec<i32>; 2] {
         let Self { abi, functions, .. } = self;
         // SAFETY: the caller's promise; each question suits the topology.
         unsafe {
@@ -253,17 +255,36 @@ impl Library {
             if topology == abi.cart {
                 let sides = (0..answer(|count| (functions.cart_dimensions)(comm, count))).flat_map(|dimension| {
                     (functions.cart_shift)(comm, dimension, 1, &mut sources, &mut destinations);
-                    [sources != abi.proc_null, destinations != abi.proc_null]
+                    [sources, destinations]
                 });
-                let sides: Vec<bool> = sides.collect();
+                let sides: Vec<i32> = sides.collect();
                 return [sides.clone(), sides];
-            } else if topology == abi.graph {
-                (functions.graph_degree)(comm, rank as i32, &mut sources);
-                destinations = sources;
-            } else if topology == abi.dist_graph {
-                (functions.dist_graph_degrees)(comm, &mut sources, &mut destinations, &mut 0);
             }
-            [sources, destinations].map(|degree| vec![true; degree.max(0) as usize])
+            // Libraries refuse the dangling pointer of an empty list.
+            let room_for = |degree: i32| vec![0; degree.max(1) as usize];
+            let first = |degree: i32, ranks: Vec<i32>| ranks[..degree.max(0) as usize].to_vec();
+            if topology == abi.graph {
+                (functions.graph_degree)(comm, rank as i32, &mut sources);
+                let mut ranks = room_for(sources);
+                (functions.graph_neighbours)(comm, rank as i32, sources, ranks.as_mut_ptr());
+                return [first(sources, ranks.clone()), first(sources, ranks)];
+            }
+            if topology != abi.dist_graph {
+                return Default::default();
+            }
+            (functions.dist_graph_degrees)(comm, &mut sources, &mut destinations, &mut 0);
+            let [mut from, mut from_weights, mut to, mut to_weights] =
+                [sources, sources, destinations, destinations].map(room_for);
+            (functions.dist_graph_neighbours)(
+                comm,
+                sources,
+                from.as_mut_ptr(),
+                from_weights.as_mut_ptr(),
+                destinations,
+                to.as_mut_ptr(),
+                to_weights.as_mut_ptr(),
+            );
+            [first(sources, from), first(destinations, to)]
         }
     }
 }

@@ -4,6 +4,7 @@
 //! The four `rankline_v1_*` symbols are what the bindings in `tracer/regions` look up. They never change.
 #![allow(unsafe_code)]
 
+use std::arch::naked_asm;
 use std::ffi::CStr;
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
@@ -29,6 +30,10 @@ use crate::core::{clock, definitions, lock, messages, symbols};
 const CALLS_PER_VERDICT: u32 = 100_000;
 /// At this length, recording a call adds about 2% to it.
 const TINY: Duration = Duration::from_micros(2);
+/// A throttled region is recorded again once this many calls have had a longer mean.
+const CALLS_PER_THROTTLED_VERDICT: u32 = 1000;
+/// A call that takes this long is recorded even while its region is throttled.
+const SLOW: Duration = Duration::from_micros(20);
 /// Leaves room under the format's limit for OpenMP constructs and an MPI call.
 const DEEPEST: usize = MAX_DEPTH - 24;
 /// Limits keep memory bounded when a program puts a step number into its names.
@@ -47,7 +52,11 @@ struct Known {
     name: &'static [u8],
     calls: u32,
     ticks: u64,
-    throttled: Option<&'static Tally>,
+    is_throttled: bool,
+    /// [`SLOW`], as of the last verdict.
+    slow_ticks: u64,
+    /// Counts the calls that have no events, from the first throttling on.
+    tally: Option<&'static Tally>,
 }
 
 #[derive(Default)]
@@ -93,7 +102,16 @@ impl ThreadState {
     }
 
     fn add(&mut self, region: Region, address: usize, name: &'static [u8]) -> u32 {
-        self.known.push(Known { region, address, name, calls: 0, ticks: 0, throttled: None });
+        self.known.push(Known {
+            region,
+            address,
+            name,
+            calls: 0,
+            ticks: 0,
+            is_throttled: false,
+            slow_ticks: 0,
+            tally: None,
+        });
         self.known.len() as u32 - 1
     }
 
@@ -179,16 +197,16 @@ impl ThreadState {
 
 impl Thread {
     #[inline(always)]
-    fn enter_own(&mut self, index: u32) {
+    fn enter_own(&mut self, index: u32, stack: usize) {
         let is_recording = self.recorder.is_recording();
         let known = &self.regions.known[index as usize];
         let (region, is_wanted) = (known.region.id, is_recording && !known.region.is_excluded);
         if self.recorder.frames.len() >= DEEPEST {
             return self.enter_too_deep(region, is_wanted);
         }
-        let is_recorded = is_wanted && known.throttled.inspect(|tally| tally.count(region)).is_none();
-        let entered = if is_recorded { clock::now() } else { Ticks(0) };
-        self.recorder.frames.push(Frame { region, is_recorded, entered, opener: Opener::OwnCode(index) });
+        let is_recorded = is_wanted && !known.is_throttled;
+        let entered = if is_wanted { clock::now() } else { Ticks(0) };
+        self.recorder.frames.push(Frame { region, is_recorded, entered, opener: Opener::OwnCode(index), stack });
         if is_recorded {
             self.recorder.record(entered, Event::Enter { region, site: None });
         }
@@ -219,14 +237,37 @@ impl Thread {
 
     #[inline(always)]
     fn leave_innermost(&mut self, index: u32) {
-        let Some(Frame { region, is_recorded: true, entered, .. }) = self.recorder.frames.pop() else { return };
-        let tick = clock::now();
-        self.recorder.record(tick, Event::Leave { region });
-        let known = &mut self.regions.known[index as usize];
+        let Some(Frame { region, is_recorded, entered: entered @ Ticks(1..), .. }) = self.recorder.frames.pop() else {
+            return;
+        };
+        let (tick, known) = (clock::now(), &mut self.regions.known[index as usize]);
+        let ticks = tick.0.saturating_sub(entered.0);
+        if is_recorded {
+            self.recorder.record(tick, Event::Leave { region });
+        } else if ticks >= known.slow_ticks {
+            return self.record_slow_call(index, entered, tick);
+        } else {
+            known.tally.inspect(|tally| tally.count(region));
+        }
         known.calls += 1;
-        known.ticks += tick.0.saturating_sub(entered.0);
-        if known.calls == CALLS_PER_VERDICT {
+        known.ticks += ticks;
+        if known.calls >= if known.is_throttled { CALLS_PER_THROTTLED_VERDICT } else { CALLS_PER_VERDICT } {
             known.judge(self.recorder.id);
+        }
+    }
+
+    /// For a throttled region. The calls that this one made have been recorded before it, so if there were any, the
+    /// throttle is lifted.
+    #[cold]
+    fn record_slow_call(&mut self, index: u32, entered: Ticks, left: Ticks) {
+        let known = &mut self.regions.known[index as usize];
+        if self.recorder.last_entered > entered {
+            (known.is_throttled, known.calls, known.ticks) = (false, 0, 0);
+        }
+        let region = known.region.id;
+        if self.recorder.is_recording() {
+            self.recorder.record_in_retrospect(entered, Event::Enter { region, site: None });
+            self.recorder.record(left, Event::Leave { region });
         }
     }
 
@@ -247,14 +288,15 @@ impl Known {
     fn judge(&mut self, thread: ThreadId) {
         static THROTTLED: SingleNotice = SingleNotice::new(
             "some tiny, very frequent functions were throttled: their calls are all counted, but the time of the later \
-             ones counts as their callers'; record with --no-throttle to keep every call",
+             short ones counts as their callers'; record with --no-throttle to keep every call",
         );
-        let is_tiny = self.ticks < clock::ticks_in(TINY * CALLS_PER_VERDICT);
-        (self.calls, self.ticks) = (0, 0);
-        if is_tiny && self.throttled.is_none() && !ORIGIN.settings.no_throttle {
+        let is_tiny = self.ticks < clock::ticks_in(TINY * self.calls);
+        (self.calls, self.ticks, self.slow_ticks) = (0, 0, clock::ticks_in(SLOW));
+        self.is_throttled = is_tiny && !ORIGIN.settings.no_throttle;
+        if self.is_throttled && self.tally.is_none() {
             let tally = &*Box::leak(Box::default());
             messages::tell_writer(Message::Throttled { thread, tally });
-            self.throttled = Some(tally);
+            self.tally = Some(tally);
             THROTTLED.give();
         }
     }
@@ -293,7 +335,7 @@ unsafe extern "C" fn rankline_v1_begin(name: *const u8, len: usize) {
     let name = unsafe { bytes(name, len, MAX_NAME_LEN) };
     thread::with(|thread| {
         let index = thread.regions.named(name);
-        thread.enter_own(index);
+        thread.enter_own(index, 0);
     });
 }
 
@@ -328,11 +370,20 @@ unsafe extern "C" fn rankline_v1_counter(name: *const u8, len: usize, value: f64
     });
 }
 
-extern "C" fn enter_function(function: usize) {
+extern "C" fn enter_function(function: usize, stack: usize) {
     thread::with(|thread| {
         let index = thread.regions.function(function);
-        thread.enter_own(index);
+        thread.enter_own(index, stack);
     });
+}
+
+/// Passes on its caller's stack pointer in place of the call site.
+#[unsafe(naked)]
+extern "C" fn enter_hook() {
+    #[cfg(target_arch = "x86_64")]
+    naked_asm!(".cfi_startproc", "lea rsi, [rsp + 8]", "jmp {}", ".cfi_endproc", sym enter_function);
+    #[cfg(target_arch = "aarch64")]
+    naked_asm!(".cfi_startproc", "mov x1, sp", "b {}", ".cfi_endproc", sym enter_function);
 }
 
 extern "C" fn leave_function(function: usize) {
@@ -341,18 +392,20 @@ extern "C" fn leave_function(function: usize) {
 
 /// The hooks of `-finstrument-functions` do nothing in the C library. Another profiler's are still called.
 pub fn intercept(definer: &mut Definer) {
-    type Hook = extern "C" fn(usize);
-    extern "C-unwind" fn share(call: Arguments, binding: &'static Binding<Hook>) -> Outcome {
-        (binding.details)(call.word(0));
+    const ENTER: &CStr = c"__cyg_profile_func_enter";
+    const EXIT: &CStr = c"__cyg_profile_func_exit";
+    extern "C-unwind" fn share_entry(call: Arguments, binding: &'static Binding) -> Outcome {
+        enter_function(call.word(0), call.caller_stack());
         binding.pass_on()
     }
-    static HOOKS: [(&CStr, Hook); 2] =
-        [(c"__cyg_profile_func_enter", enter_function), (c"__cyg_profile_func_exit", leave_function)];
-    for (name, hook) in &HOOKS {
-        if definer.is_c_library() {
-            definer.replace_empty(name, *hook as usize);
-        } else {
-            definer.intercept(&(), [&Interception::with_details(name, share, hook)]);
-        }
+    extern "C-unwind" fn share_exit(call: Arguments, binding: &'static Binding) -> Outcome {
+        leave_function(call.word(0));
+        binding.pass_on()
+    }
+    if definer.is_c_library() {
+        definer.replace_empty(ENTER, enter_hook as *const () as usize);
+        definer.replace_empty(EXIT, leave_function as *const () as usize);
+    } else {
+        definer.intercept(&(), &[Interception::new(ENTER, share_entry), Interception::new(EXIT, share_exit)]);
     }
 }

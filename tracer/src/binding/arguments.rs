@@ -66,6 +66,12 @@ impl Arguments {
         self.0 as usize
     }
 
+    /// The caller's stack pointer, which is where the arguments on the stack begin.
+    pub fn caller_stack(self) -> usize {
+        const REGISTER_ARGUMENTS: usize = if cfg!(target_arch = "aarch64") { 8 } else { 6 };
+        self.stack_address() + REGISTER_ARGUMENTS * size_of::<usize>()
+    }
+
     #[inline(always)]
     pub fn frame(self) -> CallFrame {
         // SAFETY: the stub puts the array right below the caller's frame.

@@ -167,8 +167,6 @@ impl ThreadState {
 
 impl Recorder {
     /// Records the counters for the `Enter` or `Leave` that follows.
-    #[cold]
-    #[inline(never)]
     pub fn record_counters(&mut self, tick: Ticks) {
         self.end_polls();
         self.counters.read(tick).inspect(|&totals| self.record_totals(tick, totals));

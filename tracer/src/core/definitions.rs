@@ -3,7 +3,9 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankline_trace_format::{CounterId, Definition, Paradigm, RegionDefinition, RegionId, Role, SiteId};
+use rankline_trace_format::{
+    CounterId, Definition, Paradigm, PropertyDefinition, RegionDefinition, RegionId, Role, SiteId, property_names,
+};
 
 use super::messages::{Message, tell_writer};
 use super::origin::ORIGIN;
@@ -25,8 +27,24 @@ impl Region {
         let is_own_code = matches!(paradigm, Paradigm::User | Paradigm::Compiler);
         let is_excluded = settings.exclude.as_ref().is_some_and(|patterns| patterns.matches(name))
             || is_own_code && settings.include.as_ref().is_some_and(|patterns| !patterns.matches(name));
+        if is_excluded {
+            note_exclusion(paradigm, role);
+        }
         Self { id: if is_excluded { next_id() } else { new_region(name, paradigm, role, site) }, is_excluded }
     }
+}
+
+/// The report gives no figure that the missing calls leave open.
+fn note_exclusion(paradigm: Paradigm, role: Role) {
+    use Role::*;
+    let name = match (paradigm, role) {
+        (Paradigm::Mpi, _) => property_names::EXCLUDED_MPI_CALLS,
+        (Paradigm::OpenMp, Barrier | ImplicitBarrier | Critical | Ordered | TaskWait | Lock) => {
+            property_names::EXCLUDED_OPENMP_WAITS
+        }
+        _ => return,
+    };
+    define(PropertyDefinition { name: name.into(), value: "yes".into() });
 }
 
 fn next_id() -> RegionId {

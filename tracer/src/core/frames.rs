@@ -11,6 +11,8 @@ pub struct Frame {
     pub is_recorded: bool,
     pub entered: Ticks,
     pub opener: Opener,
+    /// An instrumented function's stack pointer, or 0.
+    pub stack: usize,
 }
 
 /// What the matching end will name.
@@ -25,7 +27,13 @@ impl Recorder {
     #[inline(always)]
     pub fn enter_construct(&mut self, region: Region, role: Role, site: Option<SiteId>, tick: Ticks) {
         let is_recorded = self.is_recording() && !region.is_excluded;
-        self.frames.push(Frame { region: region.id, is_recorded, entered: tick, opener: Opener::OpenMp(role) });
+        self.frames.push(Frame {
+            region: region.id,
+            is_recorded,
+            entered: tick,
+            opener: Opener::OpenMp(role),
+            stack: 0,
+        });
         if is_recorded {
             self.record(tick, Event::Enter { region: region.id, site });
         }
@@ -56,6 +64,27 @@ impl Recorder {
             self.leave_frames_above(position + 1, tick);
         }
         Some(frame)
+    }
+
+    /// Closes the functions that an exception or a jump has left, as the thread goes on with its stack at `stack`.
+    pub fn unwind_to(&mut self, stack: usize, tick: Ticks) {
+        let is_team = |frame: &Frame| frame.opener == Opener::OpenMp(Role::Parallel);
+        let first = self.frames.iter().rposition(is_team).unwrap_or(0);
+        let frames = &self.frames[first..];
+        // An inlined function has its caller's stack pointer. It is known to have been left once it is there twice.
+        let is_repeated = |position: usize| {
+            let Frame { region, stack: own, .. } = frames[position];
+            own == stack && frames[position + 1..].iter().any(|later| (later.region, later.stack) == (region, own))
+        };
+        let is_left = |&position: &usize| (1..stack).contains(&frames[position].stack) || is_repeated(position);
+        if let Some(position) = (0..frames.len()).find(is_left) {
+            self.excess_depth = 0;
+            while self.frames.len() > first + position {
+                if let Some(Frame { region, is_recorded: true, .. }) = self.frames.pop() {
+                    self.record(tick, Event::Leave { region });
+                }
+            }
+        }
     }
 
     /// Closes frames that the program did not close, until `depth` are left.

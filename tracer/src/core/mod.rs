@@ -5,6 +5,8 @@ pub mod clock;
 pub mod counters;
 pub mod current;
 pub mod definitions;
+pub mod elapsed;
+pub mod event_cost;
 pub mod flush;
 pub mod frames;
 pub mod images;

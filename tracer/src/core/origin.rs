@@ -23,6 +23,8 @@ pub struct Origin {
     pub tracer_path: CString,
     pub loaded_at: Duration,
     pub loaded_at_wall_ns: u64,
+    /// The CPU time that the main thread had used by then.
+    pub loaded_at_cpu_ns: u64,
     pub loaded_at_tick: clock::EarlyTick,
     pub loaded_on_core: Option<u64>,
 }
@@ -35,6 +37,7 @@ pub static ORIGIN: LazyLock<Origin> = LazyLock::new(|| Origin {
     tracer_path: object_at(own_addresses().start, |object| object.path.into()).unwrap_or_default(),
     loaded_at: clock::monotonic(),
     loaded_at_wall_ns: clock::nanos(libc::CLOCK_REALTIME),
+    loaded_at_cpu_ns: clock::nanos(libc::CLOCK_THREAD_CPUTIME_ID),
     loaded_at_tick: clock::EarlyTick::now(),
     // SAFETY: the call has no arguments.
     loaded_on_core: unsafe { libc::sched_getcpu() }.try_into().ok(),

@@ -9,10 +9,13 @@ use super::frames::Frame;
 use super::ring::Producer;
 use super::ring_memory::CAPACITY;
 use super::shared::{Shared, instruction};
-use super::{clock, counters, definitions, flush, notices, polls, recording, sites, system};
+use super::{clock, counters, definitions, elapsed, flush, notices, polls, recording, sites, system};
 
 /// The writer is woken each time this much has been recorded, so it has three quarters of the ring to catch up in.
 const WORDS_PER_WAKE: u64 = CAPACITY as u64 / 4;
+/// A thread waits for the writer at an `Enter` while this much room is left. So the events of a call fit without a
+/// stall between them, which would move their times.
+const RESERVED_WORDS: u64 = CAPACITY as u64 / 32;
 
 pub struct Recorder {
     pub id: ThreadId,
@@ -21,7 +24,12 @@ pub struct Recorder {
     pub shared: &'static Shared,
     /// What the stream last said.
     is_recording: bool,
+    /// From this tick on, the edge of a region has readings before it.
+    readings_due: Ticks,
     pub counters: counters::ThreadState,
+    pub elapsed: elapsed::ThreadState,
+    /// The tick of the last `Enter`.
+    pub last_entered: Ticks,
     pub frames: Vec<Frame>,
     /// Calls that are open beyond the depth that a trace can hold. They have no frame.
     pub excess_depth: usize,
@@ -37,12 +45,28 @@ impl Recorder {
             wakes_writer_at: WORDS_PER_WAKE,
             shared,
             is_recording: true,
+            readings_due: Ticks(u64::MAX),
             counters: Default::default(),
+            elapsed: Default::default(),
+            last_entered: Ticks(0),
             frames: Vec::new(),
             excess_depth: 0,
             polls: Default::default(),
             sites: Default::default(),
         }
+    }
+
+    /// Called on the thread that takes the row over.
+    pub fn begin_thread(&mut self) {
+        self.counters.begin_thread();
+        self.elapsed.begin_thread();
+        self.elapsed.share(&self.shared.last_reading);
+        self.readings_due = Ticks(0);
+    }
+
+    /// Whether the stream's last word was that it records.
+    pub fn is_stream_on(&self) -> bool {
+        self.is_recording
     }
 
     /// Whether what begins now is to be recorded.
@@ -65,13 +89,37 @@ impl Recorder {
         self.push(tick, 0, event);
     }
 
+    /// For an `Enter` whose tick is some way back, so that no reading may come before it.
+    pub fn record_in_retrospect(&mut self, tick: Ticks, event: Event) {
+        self.last_entered = self.last_entered.max(tick);
+        self.push_words(tick, 0, event.record().words(), RESERVED_WORDS);
+    }
+
     /// Pushes an event, as the subject of an instruction unless that is 0.
     #[inline(always)]
     pub fn push(&mut self, tick: Ticks, instruction: u64, event: Event) {
-        if matches!(event, Event::Enter { .. } | Event::Leave { .. }) && self.counters.is_on {
+        let is_edge = matches!(event, Event::Enter { .. } | Event::Leave { .. });
+        let changes_use = matches!(event, Event::Fork { .. } | Event::TeamBegin { .. } | Event::LockAcquired { .. });
+        if (is_edge || changes_use) && tick >= self.readings_due {
+            self.take_readings(tick, is_edge);
+        }
+        let mut reserve = 0;
+        if matches!(event, Event::Enter { .. }) {
+            (self.last_entered, reserve) = (tick, RESERVED_WORDS);
+        }
+        self.push_words(tick, instruction, event.record().words(), reserve);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn take_readings(&mut self, tick: Ticks, is_edge: bool) {
+        if tick >= self.elapsed.due {
+            self.record_elapsed(tick);
+        }
+        if is_edge && self.counters.is_on {
             self.record_counters(tick);
         }
-        self.push_words(tick, instruction, event.record().words());
+        self.readings_due = if self.counters.is_on { Ticks(0) } else { self.elapsed.due };
     }
 
     /// Pushes an instruction with up to four words.
@@ -79,25 +127,28 @@ impl Recorder {
     pub fn instruct<const N: usize>(&mut self, tick: Ticks, instruction: u64, arguments: [u64; N]) {
         let mut record = [(N as u64 + 1) << 8; 5];
         record[1..=N].copy_from_slice(&arguments);
-        self.push_words(tick, instruction, &record[..=N]);
+        self.push_words(tick, instruction, &record[..=N], 0);
     }
 
     #[inline(always)]
-    fn push_words(&mut self, tick: Ticks, instruction: u64, record: &[u64]) {
-        while !self.producer.try_push(tick, instruction << instruction::SHIFT, record) && self.make_room() {}
+    fn push_words(&mut self, tick: Ticks, instruction: u64, record: &[u64], reserve: u64) {
+        while !self.producer.try_push(tick, instruction << instruction::SHIFT, record) && self.make_room(reserve) {}
     }
 
-    /// The slow path of a push: ends a run of polls, wakes the writer when that is due, and waits if the ring is full.
-    /// Says whether the recording goes on.
+    /// The slow path of a push: ends a run of polls, wakes the writer when that is due, and waits unless the ring has
+    /// `reserve` words to spare. Says whether the recording goes on.
     #[cold]
     #[inline(never)]
-    fn make_room(&mut self) -> bool {
+    fn make_room(&mut self, reserve: u64) -> bool {
         self.end_polls();
         if self.producer.position() >= self.wakes_writer_at {
             self.wakes_writer_at = self.producer.position() + WORDS_PER_WAKE;
             flush::wake_writer();
         }
-        self.producer.allow_up_to(self.wakes_writer_at) || self.wait_for_writer()
+        let one_entry = self.producer.position() + 1;
+        self.producer.allow_up_to(self.wakes_writer_at, RESERVED_WORDS)
+            || reserve == 0 && self.producer.allow_up_to(one_entry, 0)
+            || self.wait_for_writer()
     }
 
     fn wait_for_writer(&mut self) -> bool {
@@ -106,7 +157,7 @@ impl Recorder {
         });
         let (began, deadline) = (clock::now(), flush::deadline(flush::PATIENCE));
         flush::wake_writer();
-        while !self.producer.allow_up_to(self.wakes_writer_at) {
+        while !self.producer.allow_up_to(self.wakes_writer_at, RESERVED_WORDS) {
             if clock::monotonic() > deadline {
                 notices::fail(format_args!("the file system took no data for {} s", flush::PATIENCE.as_secs()));
             }
@@ -117,8 +168,8 @@ impl Recorder {
         }
         if self.is_recording {
             // With no counters, as this may be the middle of a reading.
-            self.push_words(began, 0, Event::Enter { region: *STALL, site: None }.record().words());
-            self.push_words(clock::now(), 0, Event::Leave { region: *STALL }.record().words());
+            self.push_words(began, 0, Event::Enter { region: *STALL, site: None }.record().words(), 0);
+            self.push_words(clock::now(), 0, Event::Leave { region: *STALL }.record().words(), 0);
         }
         true
     }

@@ -71,11 +71,18 @@ impl Producer {
         true
     }
 
-    /// Allows entries up to `position`, as far as the consumer has made room. Says whether the next one fits.
-    pub fn allow_up_to(&mut self, position: u64) -> bool {
-        let room_ends = self.ring.consumed.0.load(Acquire) + (CAPACITY - MAX_ENTRY_WORDS) as u64;
+    /// Allows entries up to `position`, as far as the consumer has made room and `reserve` words stay free. Says
+    /// whether the next one fits.
+    pub fn allow_up_to(&mut self, position: u64, reserve: u64) -> bool {
+        let room_ends = self.ring.consumed.0.load(Acquire) + (CAPACITY - MAX_ENTRY_WORDS) as u64 - reserve;
         self.limit = position.min(room_ends + 1);
         self.position < self.limit
+    }
+
+    /// Takes back all that was written. Having the consumer shows that nothing reads meanwhile.
+    pub fn rewind(&mut self, consumer: &mut Consumer) {
+        (self.position, consumer.position) = (0, 0);
+        self.ring.published.0.store(0, Release);
     }
 
     /// Makes the next push fail.

@@ -19,6 +19,15 @@ pub struct Shared {
     pub polls: Apart<Polls>,
     /// The kernel's number for the thread that has the row, or 0.
     pub thread_id: AtomicI32,
+    pub last_reading: LastReading,
+}
+
+/// The kernel's totals when the thread last asked for them. See [`super::elapsed`].
+#[derive(Default)]
+pub struct LastReading {
+    pub wall_ns: AtomicU64,
+    pub cpu_ns: AtomicU64,
+    pub run_queue_ns: AtomicU64,
 }
 
 #[derive(Default)]

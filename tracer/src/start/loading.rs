@@ -36,6 +36,7 @@ fn intercept_process(definer: &mut Definer) {
     if definer.is_c_library() {
         definer.intercept(&(), LOOK_UPS);
     }
+    definer.intercept(&(), [&jumps::CATCH]);
     // A program that was built with `-pg` has its own, which hides ours.
     definer.intercept(&(), [&Interception::new(c"__gmon_start__", start_profiled_library)]);
 }

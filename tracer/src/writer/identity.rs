@@ -20,8 +20,6 @@ pub struct Identity {
     pub has_ended: bool,
     /// The rank and the size of the world, as MPI has them.
     place: Option<(Rank, u32)>,
-    /// At the start, or at the end of `MPI_Init`.
-    earlier_core_wait_ns: Option<u64>,
 }
 
 fn read_line(path: &str) -> String {
@@ -41,12 +39,12 @@ fn share_of_budget(world_size: u32) -> Option<u64> {
 fn core_binding() -> Option<Definition> {
     let status = read_line("/proc/self/status");
     let cores = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:"))?;
-    Some(property("cores", cores.trim()))
+    Some(property(property_names::CORES, cores.trim()))
 }
 
-/// How long the main thread has been ready to run with no core to run on.
-fn core_wait_ns() -> Option<u64> {
-    read_line("/proc/self/schedstat").split(' ').nth(1)?.parse().ok()
+/// Called on the writer's thread.
+pub fn writer_cpu() -> Definition {
+    property(property_names::WRITER_CPU_NS, clock::nanos(libc::CLOCK_THREAD_CPUTIME_ID))
 }
 
 fn property(name: &str, value: impl ToString) -> Definition {
@@ -76,7 +74,6 @@ impl Identity {
             is_starting_mpi: false,
             has_ended: false,
             place: None,
-            earlier_core_wait_ns: core_wait_ns(),
         }
     }
 
@@ -104,13 +101,8 @@ impl Identity {
             warnings::warn(format_args!("--ranks {ranks} names none of the {world_size}, so nothing is recorded"));
         }
         self.budget = share_of_budget(world_size);
-        self.earlier_core_wait_ns = core_wait_ns();
         // Some libraries bind the process in MPI_Init.
         [Some(RankDefinition { rank, world_size, provisional: false }.into()), core_binding()].into_iter().flatten()
-    }
-
-    pub fn core_wait(&self) -> Option<Definition> {
-        Some(property("core_wait_ns", core_wait_ns()?.saturating_sub(self.earlier_core_wait_ns?)))
     }
 
     /// That of a `record` around the whole run.
@@ -154,7 +146,7 @@ impl Identity {
                 .into()
         }));
         definitions.extend(ORIGIN.job.as_ref().map(|job| property("job", job)));
-        definitions.extend(ORIGIN.launch_variables.node_name().map(|node| property("node", node)));
+        definitions.extend(ORIGIN.launch_variables.node_name().map(|node| property(property_names::NODE, node)));
         definitions.extend(core_binding());
         if let Some(ranks) = &ORIGIN.settings.ranks {
             let text =

@@ -202,6 +202,9 @@ impl Writer {
             if reads_usage && recording::is_on() {
                 row.collect_usage(&self.usage_ids, Some(row.thread()) == first, is_ending);
             }
+            if self.identity.has_ended && recording::is_on() {
+                row.collect_last_stretch();
+            }
             row.look(is_ending, &mut self.unwritten);
         }
     }
@@ -277,7 +280,7 @@ impl Writer {
                 let (kind, code) = self.abort_code.map_or((kind, code), |code| (EndingKind::Aborted, code));
                 // Another core's counter may be a few ticks ahead.
                 let at = self.rows.iter().map(Row::last_tick).fold(sample.ticks, Ticks::max);
-                self.identity.core_wait().map_or(Ok(()), |wait| shard.define(wait))?;
+                shard.define(identity::writer_cpu())?;
                 shard.write_ending(kind, code, at)?;
             }
         }

@@ -16,7 +16,7 @@ use crate::core::notices::SingleNotice;
 use crate::core::ring::{Consumer, first_entry};
 use crate::core::sample_queue::SampleQueue;
 use crate::core::shared::{POLL_FUNCTIONS, Shared, SharedTeam, Tally, instruction};
-use crate::core::{clock, counters, recording};
+use crate::core::{clock, counters, elapsed, recording};
 
 /// A thread that has not polled for this long has stopped, and is not merely waiting for a core.
 const POLLS_HAVE_STOPPED: Duration = Duration::from_millis(200);
@@ -157,6 +157,16 @@ impl Row {
             let events = self.usage.read(self.stream.shared.thread_id.load(Relaxed), ids, with_memory, wants_all);
             let (position, tick) = (self.consumer.published(), clock::now());
             events.into_iter().for_each(|event| self.add(Aside { tick, position, event }));
+        }
+    }
+
+    /// For a thread that will take no more readings of its own.
+    pub fn collect_last_stretch(&mut self) {
+        let shared = self.stream.shared;
+        if self.is_alive()
+            && let Some(event) = elapsed::last_stretch(shared.thread_id.load(Relaxed), &shared.last_reading)
+        {
+            self.add(Aside { tick: clock::now(), position: self.consumer.published(), event });
         }
     }
 

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use egui::{Label, RichText, ScrollArea, Sense, Ui, vec2};
-use rankline_analysis::{Diagnosis, Efficiency, Finding, TimeRange, Trace, pipeline};
+use rankline_analysis::{ACCEPTABLE_EFFICIENCY, Diagnosis, Efficiency, Finding, TimeRange, Trace, pipeline};
 use rankline_picture::palette::Group;
 use rankline_picture::shared::Shared;
 use rankline_picture::words;
-use rankline_report::{ACCEPTABLE_EFFICIENCY, FindingText};
+use rankline_report::{FindingText, describe_doubt, nothing_found};
 
 use crate::document::Diagnosing;
 use crate::job::{Job, Pace};
@@ -24,19 +24,23 @@ pub struct Findings {
     of_marked_range: Job<(Shared<Trace>, TimeRange), Efficiency>,
 }
 
+/// Those that the trace can give.
 fn factors(efficiency: &Efficiency) -> Vec<(&'static str, f64)> {
     let Efficiency { overall, mpi, openmp, serialisation, transfer, .. } = *efficiency;
-    let mut factors = vec![("Parallel efficiency", overall.parallel)];
-    factors.extend([("  Load balance", overall.load_balance), ("  Communication", overall.communication)]);
-    factors.extend(match overall == mpi {
-        true => [("    Serialisation", serialisation), ("    Transfer", transfer)],
-        false => [("Of MPI alone", mpi.parallel), ("Of OpenMP alone", openmp.parallel)],
+    let mut factors = vec![
+        ("Parallel efficiency", overall.map(|factors| factors.parallel)),
+        ("  Load balance", overall.map(|factors| factors.load_balance)),
+        ("  Communication", overall.map(|factors| factors.communication)),
+    ];
+    factors.extend(match mpi.zip(openmp) {
+        None => [("    Serialisation", serialisation), ("    Transfer", transfer)],
+        Some((mpi, openmp)) => [("Of MPI alone", Some(mpi.parallel)), ("Of OpenMP alone", Some(openmp.parallel))],
     });
-    factors
+    factors.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
 }
 
 fn title(kind: &str) -> String {
-    let name = kind.replace('_', " ").replace("openmp", "OpenMP").replace("slow io", "slow I/O");
+    let name = kind.replace('_', " ").replace("openmp", "OpenMP").replace("gpu", "GPU").replace("slow io", "slow I/O");
     name[..1].to_uppercase() + &name[1..]
 }
 
@@ -56,7 +60,7 @@ impl Findings {
             ui.scope(|ui| self.efficiency(ui, workspace, &diagnosis));
             if diagnosis.findings.is_empty() {
                 ui.separator();
-                ui.weak("No findings: no known cause costs both a tenth of this time and 5 ms.");
+                ui.weak(nothing_found(&diagnosis).replacen("None", "No findings", 1));
             }
             diagnosis.findings.iter().for_each(|finding| entry(ui, workspace, &diagnosis, finding));
         });
@@ -67,7 +71,11 @@ impl Findings {
         let efficiency = match workspace.view.marked {
             None => {
                 let is_whole = diagnosis.window.duration() == trace.duration();
-                let judged = if is_whole { "Whole run" } else { "The run without MPI's start and end" };
+                let judged = match trace.failure() {
+                    _ if is_whole => "Whole run",
+                    Some(_) => "The run up to its first failure",
+                    None => "The run without MPI's start and end",
+                };
                 ui.weak(format!("{judged}. Drag on the ruler to judge a part."));
                 &diagnosis.efficiency
             }
@@ -93,7 +101,8 @@ impl Findings {
             painter.rect_filled(bar, 2.0, theme.surface());
             painter.rect_filled(bar.with_max_x(bar.left() + bar.width() * value.min(1.0) as f32), 2.0, group.colour());
         }
-        if efficiency.unrecorded > 0.005 {
+        efficiency.doubt.map(|doubt| ui.weak(describe_doubt(doubt)));
+        if efficiency.unrecorded > 0.005 && efficiency.overall.is_some() {
             ui.weak(format!("Leaves out the {} that was not recorded", words::percent(efficiency.unrecorded)));
         }
     }

@@ -1,140 +1,96 @@
 //! Why ranks wait for each other: uneven work, work done in turns, or a send or receive that comes late.
-//!
-//! The three overlap, as a late sender is often just a busy one. Their costs are the POP factors', and the pattern of
-//! the waits decides which is named first.
 
-use rankline_trace_format::{RankList, RegionId};
-use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
-use super::hosts::SlowHosts;
-use super::{Details, Evidence, Finding, time};
-use crate::catalog::states;
+use rankline_trace_format::{Paradigm, RankList, RegionId};
+
+use super::evidence::time;
+use super::{Details, Evidence, Finding};
+use crate::catalog::{FunctionId, states};
+use crate::diagnosis::account::Use;
 use crate::diagnosis::efficiency::mean;
-use crate::diagnosis::tally::Caused;
-use crate::diagnosis::values::WaitKind;
+use crate::diagnosis::waits::WaitKind;
 
-const LATE_PARTNERS: [WaitKind; 2] = [WaitKind::LateSender, WaitKind::LateReceiver];
-/// The part of all MPI waiting that one-way late partners must make to be called its cause.
-const LEADING_SHARE: f64 = 0.4;
-/// With more of their waiting passed on or returned than this, ranks are taking turns.
-const CHAINED_SHARE: f64 = 0.25;
-
-/// `explained` is the part of the loss that findings of a more particular kind account for.
-pub(super) fn find(evidence: &Evidence, slow_hosts: &SlowHosts, explained: f64) -> Vec<Finding> {
-    let (diagnosis, ranks) = (evidence.diagnosis, evidence.usage.len() as f64);
-    let healthy = || evidence.work().filter(|(process, _)| !slow_hosts.ranks.contains(process.rank));
-    let (most, usual) = (healthy().map(|(_, work)| work).fold(0.0, f64::max), mean(healthy().map(|(_, work)| work)));
-    let efficiency = diagnosis.efficiency;
-    let in_turns = (efficiency.transfer - efficiency.mpi.communication) * evidence.window_ns();
-    let unexplained = (1.0 - explained / (most - usual + in_turns).max(1.0)).max(0.0);
-    let (imbalance, in_turns) = ((most - usual) * unexplained, in_turns * unexplained);
-
-    let leader = LATE_PARTNERS.into_iter().find(|&kind| leads(evidence, kind));
-    let mut findings = Vec::from_iter(leader.and_then(|kind| late_partner(evidence, kind, imbalance + in_turns)));
-    if evidence.matters(imbalance) {
-        let heavy =
-            healthy().filter(|&(_, work)| work > (most + usual) / 2.0).map(|(process, _)| process.rank).collect();
-        findings.push(load_imbalance(evidence, imbalance, heavy, most, usual, slow_hosts));
-    }
-    findings.extend((leader.is_none() && evidence.matters(in_turns)).then(|| serialisation(evidence, in_turns)));
-    for kind in LATE_PARTNERS.into_iter().filter(|&kind| Some(kind) != leader) {
-        findings.extend(late_partner(
-            evidence,
-            kind,
-            (diagnosis.waits.of(kind) as f64 / ranks).min(imbalance.max(in_turns)),
-        ));
-    }
-    findings
-}
-
-/// For each rank, `part` of the time that others waited for it in waits of `kind`.
-fn caused(evidence: &Evidence, kind: WaitKind, part: impl Fn(&Caused) -> u128) -> Vec<f64> {
-    let of_process = |process| evidence.tally.caused_by((process, Some(kind))).map_or(0, &part) as f64;
-    (0..evidence.usage.len() as u32).map(of_process).collect()
-}
-
-/// Whether waits of this kind are the cause. An exchange in both directions only acts as a barrier.
-fn leads(evidence: &Evidence, kind: WaitKind) -> bool {
-    let diagnosis = evidence.diagnosis;
-    let caused =
-        caused(evidence, kind, |caused| if kind == WaitKind::LateReceiver { caused.time } else { caused.one_way });
-    let suffered = diagnosis.waits_by_rank.iter().map(|waits| waits.of(kind) as f64);
-    let returned: f64 = suffered.zip(&caused).map(|(suffered, &caused)| suffered.min(caused)).sum();
-    let chained = if kind == WaitKind::LateSender { evidence.blame.chained_late_senders as f64 } else { 0.0 };
-    caused.iter().sum::<f64>() >= LEADING_SHARE * diagnosis.waits.in_mpi() as f64
-        && chained.max(returned) < CHAINED_SHARE * diagnosis.waits.of(kind) as f64
-}
-
-/// The region in which `ranks` caused the most waiting.
+/// The region of the program's own in which `ranks` caused the most waiting.
 fn blamed_region(evidence: &Evidence, ranks: &RankList) -> Option<RegionId> {
-    let mut by_region: FxHashMap<RegionId, u128> = FxHashMap::default();
-    for cause in evidence.diagnosis.causes.iter().filter(|cause| ranks.contains(cause.rank)) {
-        *by_region.entry(cause.region).or_default() += cause.time_ns;
+    let (trace, mut by_region) = (evidence.trace, BTreeMap::<RegionId, u128>::new());
+    for &((process, region), time) in &evidence.totals.blame.causes {
+        let is_own_code =
+            !matches!(trace.tables().region(region).paradigm, Paradigm::Mpi | Paradigm::Tracer | Paradigm::Io);
+        if is_own_code && ranks.contains(trace.processes()[process as usize].rank) {
+            *by_region.entry(region).or_default() += time;
+        }
     }
-    let worst = by_region
+    by_region
         .into_iter()
-        .max_by_key(|&(region, time)| (time, region))
-        .filter(|&(region, _)| region != states::APPLICATION);
-    worst.map(|(region, _)| region)
+        .max_by_key(|&(_, time)| time)
+        .map(|(region, _)| region)
+        .filter(|&region| !states::is_implied(region))
 }
 
-/// The MPI call with the most waiting of the kinds that `counts`.
-fn waiting_place(evidence: &Evidence, counts: impl Fn(WaitKind) -> bool) -> Option<RegionId> {
-    let waited = |waits: &crate::Waits| {
-        WaitKind::ALL.into_iter().filter(|&kind| counts(kind)).map(|kind| waits.of(kind)).sum::<u128>()
-    };
-    let worst = evidence
-        .diagnosis
-        .waits_by_region
-        .iter()
-        .max_by_key(|(_, waits)| waited(waits))
-        .filter(|(_, waits)| waited(waits) > 0)?;
-    Some(worst.0)
+/// The function in which `ranks` were sampled most above the others, if that is a good part of their `excess_ns`.
+fn sampled_function(evidence: &Evidence, ranks: &RankList, excess_ns: f64) -> Option<FunctionId> {
+    let (tables, mut above) = (evidence.trace.tables(), BTreeMap::<FunctionId, f64>::new());
+    for (usage, process) in evidence.totals.usage.iter().zip(evidence.trace.processes()) {
+        let others = (evidence.ranks() - ranks.len()).max(1);
+        let weight = if ranks.contains(process.rank) { 1.0 / ranks.len() as f64 } else { -1.0 / others as f64 };
+        let mut own = BTreeMap::<FunctionId, u128>::new();
+        for (stack, tally) in usage.code.iter().flat_map(|code| &code.samples) {
+            if let Some(frame) = stack.and_then(|stack| tables.frames_of(stack).next()) {
+                *own.entry(frame.function).or_default() += tally.time_ns;
+            }
+        }
+        own.into_iter().for_each(|(function, time)| *above.entry(function).or_default() += weight * time as f64);
+    }
+    let (function, time) = above.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    (time >= excess_ns / 4.0).then_some(function)
 }
 
-fn load_imbalance(
-    evidence: &Evidence,
-    cost: f64,
-    heavy: RankList,
-    most: f64,
-    usual: f64,
-    slow_hosts: &SlowHosts,
-) -> Finding {
+pub(super) fn load_imbalance(evidence: &Evidence) -> Finding {
+    let processes = evidence.trace.processes().iter().zip(&evidence.totals.processes).zip(0..);
+    let is_on_slow_host = |position| evidence.slow_hosts.processes.binary_search(&position).is_ok();
+    let work: Vec<_> = (processes.filter(|&((_, time), position)| time.known.0 > 0 && !is_on_slow_host(position)))
+        .map(|((process, time), _)| {
+            let elsewhere =
+                evidence.diagnosis.threads[process.rows.start as usize].time.of(&[Use::Io, Use::NoCoreWorking]);
+            let recorded = evidence.diagnosis.recorded.0 as f64 / time.known.0 as f64;
+            (process.rank, (time.outside_mpi - elsewhere).0 as f64 * recorded)
+        })
+        .collect();
+    let (most, usual) = (work.iter().map(|rank| rank.1).fold(0.0, f64::max), mean(work.iter().map(|rank| rank.1)));
+    let heavy: RankList = work.iter().filter(|rank| rank.1 >= (most + usual) / 2.0).map(|rank| rank.0).collect();
     let details = Details::LoadImbalance {
         most: time(most),
         mean: time(usual),
         region: blamed_region(evidence, &heavy),
-        others_wait_in: waiting_place(evidence, WaitKind::is_mpi),
-        hosts: slow_hosts.verdict,
+        function: sampled_function(evidence, &heavy, most - usual),
+        others_wait_in: evidence.waiting_place(WaitKind::is_mpi).map(|(call, _)| call),
+        hosts: evidence.slow_hosts.verdict,
     };
     let range = evidence.range_of_longest(|call| {
         call.kind.is_some_and(WaitKind::is_mpi) && heavy.contains(evidence.rank_of(call.cause))
     });
-    evidence.finding(details, cost, heavy, range)
+    evidence.finding(details, heavy, range)
 }
 
-fn most_blamed(evidence: &Evidence) -> RankList {
-    let mut caused = vec![0.0; evidence.usage.len()];
-    evidence.blame.causes.iter().for_each(|&((process, _), time)| caused[process as usize] += time as f64);
-    evidence.leading_ranks(caused.into_iter())
-}
-
-fn serialisation(evidence: &Evidence, cost: f64) -> Finding {
-    let details = Details::Serialisation { call: waiting_place(evidence, WaitKind::is_mpi) };
+pub(super) fn serialisation(evidence: &Evidence) -> Finding {
+    let mut caused = vec![0.0; evidence.totals.usage.len()];
+    evidence.totals.blame.causes.iter().for_each(|&((process, _), time)| caused[process as usize] += time as f64);
+    let details =
+        Details::Serialisation { call: evidence.waiting_place(|kind| kind.is_mpi() && kind != WaitKind::Finalize) };
     let range = evidence.range_of_longest(|call| call.kind.is_some_and(WaitKind::is_mpi));
-    evidence.finding(details, cost, most_blamed(evidence), range)
+    evidence.finding(details, evidence.leading_ranks(caused.into_iter()), range)
 }
 
-fn late_partner(evidence: &Evidence, wait: WaitKind, cost: f64) -> Option<Finding> {
-    if !evidence.matters(cost) {
-        return None;
-    }
-    let late = evidence.leading_ranks(caused(evidence, wait, |caused| caused.time).into_iter());
-    let waiting_ns = evidence.diagnosis.waits.of(wait) as f64 / evidence.usage.len() as f64;
-    let call = waiting_place(evidence, |kind| kind == wait)?;
+pub(super) fn late_partner(evidence: &Evidence, wait: WaitKind) -> Option<Finding> {
+    let caused =
+        |process| evidence.totals.tally.caused_by((process, Some(wait))).map_or(0, |caused| caused.one_way) as f64;
+    let late = evidence.leading_ranks((0..evidence.ranks() as u32).map(caused));
+    let waiting_ns = evidence.diagnosis.waits.of(wait) as f64 / evidence.ranks() as f64;
+    let (call, _) = evidence.waiting_place(|kind| kind == wait)?;
     let details = match wait {
         WaitKind::LateSender => Details::LateSender { waiting_ns, call },
         _ => Details::LateReceiver { waiting_ns, call },
     };
-    Some(evidence.finding(details, cost, late, evidence.range_of_longest(|call| call.kind == Some(wait))))
+    Some(evidence.finding(details, late, evidence.range_of_longest(|call| call.kind == Some(wait))))
 }

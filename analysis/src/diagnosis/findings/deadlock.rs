@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Awaited, BlockedCall, Details, Evidence, Finding};
 use crate::catalog::{Process, RowId};
+use crate::diagnosis::account::Use;
 use crate::error::Result;
 use crate::matching::{Operation, Pending, Stop};
 use crate::query;
@@ -49,7 +50,7 @@ pub(super) fn find<'a>(evidence: &'a Evidence<'a>, stops: &'a [Stop]) -> Result<
         (0..trace.processes().len()).filter(|&node| waiters.nodes[node].stop.is_some() && is_wanted(node)).collect()
     };
     let (deadlocked, waiting) = (stuck(&|node| !is_free[node]), stuck(&|node| !waiters.nodes[node].awaited.is_empty()));
-    Ok(waiters.deadlock(&deadlocked, &is_free).or_else(|| waiters.hang(&waiting)))
+    Ok(waiters.deadlock(&deadlocked, &is_free).or_else(|| waiters.hang(&waiting).filter(|_| trace.failure().is_none())))
 }
 
 impl<'a> Waiters<'a> {
@@ -62,12 +63,16 @@ impl<'a> Waiters<'a> {
         for stop in stops.iter().filter(|stop| stop.call.is_some_and(|(region, _)| Some(region) == finalize)) {
             finished[trace.row(stop.row).process as usize] = true;
         }
+        // The others may well wait for a rank that has failed.
+        trace.failure().into_iter().for_each(|failure| finished[failure.process as usize] = false);
         let mut waiters = Self { evidence, nodes: vec![Waiter::default(); anyone + 1], finished };
         let node_of = |rank: Rank| trace.catalog().position_of(rank);
 
         let mut stuck: Vec<&Stop> = stops.iter().filter(|stop| waiters.is_stuck(stop)).collect();
+        // A listener is meant to wait.
+        stuck.retain(|stop| evidence.diagnosis.threads[stop.row.index()].counts);
         // Another thread of the rank might still call MPI.
-        let calls_mpi = |row: RowId| evidence.diagnosis.threads[row.index()].mpi.0 > 0;
+        let calls_mpi = |row: RowId| evidence.diagnosis.threads[row.index()].time.of(&Use::IN_MPI).0 > 0;
         stuck.retain(|stop| trace.process_of(stop.row).row_ids().all(|row| row == stop.row || !calls_mpi(row)));
         let mut unreceived: FxHashMap<(Rank, CommId), Vec<(Rank, u32)>> = FxHashMap::default();
         query::unmatched(trace, &trace.rows_of(None), TimeRange::ALL, |end| {
@@ -143,8 +148,14 @@ impl<'a> Waiters<'a> {
                 let region = trace.tables().region(region);
                 region.paradigm == Paradigm::Mpi
                     && region.role != Role::Poll
-                    && self.evidence.trace.last_seen(process) - entered >= SHORTEST_STANDSTILL
+                    && self.last_seen(process) - entered >= SHORTEST_STANDSTILL
             })
+    }
+
+    /// What ranks do after the first failure is its doing.
+    fn last_seen(&self, process: &Process) -> Nanos {
+        let trace = self.evidence.trace;
+        trace.last_seen(process).min(trace.failure().map_or(Nanos::MAX, |failure| failure.time))
     }
 
     fn is_finished(&self, node: Node) -> bool {
@@ -181,10 +192,7 @@ impl<'a> Waiters<'a> {
     /// The time in which all of `nodes` are known to have been stuck.
     fn standstill(&self, nodes: &[Node]) -> Option<TimeRange> {
         let stuck = |&node: &Node| {
-            Some(TimeRange::new(
-                self.nodes[node].stop?.call?.1,
-                self.evidence.trace.last_seen(&self.evidence.trace.processes()[node]),
-            ))
+            Some(TimeRange::new(self.nodes[node].stop?.call?.1, self.last_seen(&self.evidence.trace.processes()[node])))
         };
         nodes.iter().filter_map(stuck).reduce(TimeRange::intersection)
     }
@@ -237,7 +245,7 @@ impl<'a> Waiters<'a> {
             Details::Deadlock { blocked: self.ranks(deadlocked.iter().copied()), links, more_links, finished };
         let at_fault = if self.is_finished(end) { self.ranks([end]) } else { self.ranks(chain.iter().copied()) };
         // The whole run is lost.
-        Some(self.evidence.finding(details, trace.duration().0 as f64, at_fault, range))
+        Some(Finding { cost: trace.duration(), ..self.evidence.finding(details, at_fault, range) })
     }
 
     fn hang(&self, waiting: &[Node]) -> Option<Finding> {
@@ -257,6 +265,7 @@ impl<'a> Waiters<'a> {
                 .filter(|&node| self.nodes[node].stop.is_none() && !self.is_finished(node)),
         );
         let details = Details::Hang { waiting: self.ranks(waiting.iter().copied()), call: self.call_of(waiting[0])? };
-        (!absent.is_empty()).then(|| self.evidence.finding(details, range.duration().0 as f64, absent, range))
+        (!absent.is_empty())
+            .then(|| Finding { cost: range.duration(), ..self.evidence.finding(details, absent, range) })
     }
 }

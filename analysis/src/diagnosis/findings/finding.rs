@@ -3,6 +3,11 @@
 use rankline_trace_format::{CollectiveOp, CommId, Nanos, Rank, RankList, RegionId, TimeRange};
 use serde::{Deserialize, Serialize};
 
+use crate::catalog::{FunctionId, Tables};
+use crate::diagnosis::slow_hosts::{HostVerdict, SlowerCores};
+use crate::diagnosis::tally::Place;
+use crate::diagnosis::waits::WaitKind;
+use crate::extent::Manner;
 use crate::matching::Pending;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -10,6 +15,8 @@ pub struct Finding {
     pub details: Details,
     /// How much sooner the run could end. Zero for an error that costs no time.
     pub cost: Nanos,
+    /// Most of that is saved only once the other findings are fixed too.
+    pub is_hidden: bool,
     /// The ranks at fault.
     pub ranks: RankList,
     pub hosts: Vec<String>,
@@ -20,6 +27,16 @@ pub struct Finding {
 /// The kind of a finding, with its evidence. Times in `f64` are nanoseconds, as a mean over the ranks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Details {
+    /// The first to go in a run that died.
+    RankFailed {
+        manner: Manner,
+        time: Nanos,
+        /// The innermost region that its first thread was in, and the last MPI call that it had left.
+        inside: Option<Place>,
+        after: Option<Place>,
+        /// The others that did not finish.
+        taken_down: RankList,
+    },
     Deadlock {
         blocked: RankList,
         /// The first few links of the cycle, or of the chain that ends at `finished`.
@@ -42,53 +59,83 @@ pub enum Details {
     Oversubscription {
         host: String,
         crowd: Option<(u64, RankList)>,
+        /// Of the time of the rank that suffers most.
+        share: f64,
     },
     SlowIo {
-        call: Option<RegionId>,
+        call: Option<Place>,
         bytes_per_second: u128,
         has_small_accesses: bool,
     },
-    Polling {
+    GpuWaiting {
         call: RegionId,
+    },
+    Polling {
+        call: Place,
         calls_per_rank: u64,
     },
     TracerOverhead {
         events_per_thread: u64,
+        /// `None` where it was not measured.
+        event_cost_ns: Option<f64>,
         stalled: Nanos,
     },
     SmallMessages {
-        call: RegionId,
+        call: Place,
         per_rank: u64,
         largest_bytes: u64,
         interval: Nanos,
     },
+    Transfer {
+        call: Place,
+        bottleneck: Bottleneck,
+        calls_per_rank: u64,
+        /// These two are for one call, without its waiting.
+        bytes: u64,
+        time: Nanos,
+        /// The sender and the receiver whose messages took longest, if `call` is for messages.
+        route: Option<(Rank, Rank)>,
+    },
     OpenMpSerial {
         serial_ns: f64,
+    },
+    /// With the construct that is most to blame, and how often a thread comes to it.
+    OpenMpOverhead {
+        region: Option<RegionId>,
+        visits_per_thread: u64,
+        interval: Nanos,
     },
     OpenMpBarrier {
         region: RegionId,
     },
     LockContention {
-        region: RegionId,
+        call: Place,
+        kind: WaitKind,
     },
     LateReceiver {
         waiting_ns: f64,
-        call: RegionId,
+        call: Place,
+    },
+    /// The receives are posted in time, and sends end only when their receiver comes back into MPI.
+    NoProgress {
+        call: Place,
     },
     LoadImbalance {
         most: Nanos,
         mean: Nanos,
         /// Where the heavy ranks cause the most waiting, unless that is outside every region.
         region: Option<RegionId>,
-        others_wait_in: Option<RegionId>,
+        /// Where they have the most samples above the others.
+        function: Option<FunctionId>,
+        others_wait_in: Option<Place>,
         hosts: Option<HostVerdict>,
     },
     Serialisation {
-        call: Option<RegionId>,
+        call: Option<(Place, WaitKind)>,
     },
     LateSender {
         waiting_ns: f64,
-        call: RegionId,
+        call: Place,
     },
     /// With two members' parts in the first such collective, whose `number` counts from 0.
     CollectiveMismatch {
@@ -130,20 +177,13 @@ pub enum Awaited {
     Agreement,
 }
 
-/// What the counters say: each figure on the slow hosts, and on the others.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct SlowerCores {
-    pub ipc: Option<(f64, f64)>,
-    pub gigahertz: Option<(f64, f64)>,
-    pub instructions_per_nanosecond: (f64, f64),
-}
-
-/// Why ranks that fill whole hosts are not put down to slow hosts.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum HostVerdict {
-    EquallyFastCores,
-    MoreMessages,
-    OneRankEach,
+/// What the time in a call goes to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Bottleneck {
+    Bandwidth,
+    Latency,
+    /// Making or freeing communicators and windows.
+    Setup,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -154,18 +194,31 @@ pub struct CollectiveCall {
 }
 
 impl Details {
-    /// Every region that it names.
-    pub(crate) fn regions(&self) -> Vec<RegionId> {
-        match *self {
-            Self::Deadlock { ref links, .. } => links.iter().map(|link| link.call).collect(),
-            Self::Hang { call, .. }
-            | Self::Polling { call, .. }
+    /// Whether all that it names is in `tables`.
+    pub(crate) fn is_consistent(&self, tables: &Tables) -> bool {
+        let anywhere = |region| Place { region, site: None };
+        let places: Vec<Place> = match *self {
+            Self::RankFailed { inside, after, .. } => inside.into_iter().chain(after).collect(),
+            Self::Deadlock { ref links, .. } => links.iter().map(|link| anywhere(link.call)).collect(),
+            Self::Hang { call: region, .. } | Self::GpuWaiting { call: region } | Self::OpenMpBarrier { region } => {
+                vec![anywhere(region)]
+            }
+            Self::Polling { call, .. }
             | Self::SmallMessages { call, .. }
+            | Self::Transfer { call, .. }
+            | Self::LockContention { call, .. }
             | Self::LateReceiver { call, .. }
+            | Self::NoProgress { call }
             | Self::LateSender { call, .. } => vec![call],
-            Self::OpenMpBarrier { region } | Self::LockContention { region } => vec![region],
-            Self::SlowIo { call, .. } | Self::Serialisation { call } => Vec::from_iter(call),
-            Self::LoadImbalance { region, others_wait_in, .. } => region.into_iter().chain(others_wait_in).collect(),
+            Self::SlowIo { call, .. } => Vec::from_iter(call),
+            Self::Serialisation { call } => Vec::from_iter(call.map(|(call, _)| call)),
+            Self::OpenMpOverhead { region, .. } => Vec::from_iter(region.map(anywhere)),
+            Self::LoadImbalance { function: Some(function), .. } if function.0 as usize >= tables.functions.len() => {
+                return false;
+            }
+            Self::LoadImbalance { region, others_wait_in, .. } => {
+                region.map(anywhere).into_iter().chain(others_wait_in).collect()
+            }
             Self::SlowHost { .. }
             | Self::Oversubscription { .. }
             | Self::TracerOverhead { .. }
@@ -173,6 +226,11 @@ impl Details {
             | Self::CollectiveMismatch { .. }
             | Self::UnmatchedMessages { .. }
             | Self::UnfinishedRequests { .. } => Vec::new(),
-        }
+        };
+        let is_known = |place: Place| {
+            (place.region.0 as usize) < tables.regions.len()
+                && place.site.is_none_or(|site| (site.0 as usize) < tables.sites.len())
+        };
+        places.into_iter().all(is_known)
     }
 }

@@ -1,27 +1,24 @@
-//! Time lost to the cores, the file system and the tracer.
+//! Time lost to the cores, the hosts, the file system, devices and the tracer.
 
 use std::ops::RangeInclusive;
 
-use rankline_trace_format::{Paradigm, RankList, Role};
+use rankline_trace_format::{RankList, RegionId, Role};
 
-use super::{Details, Evidence, Finding, time};
-use crate::catalog::Process;
+use super::evidence::time;
+use super::{Details, Evidence, Finding};
+use crate::catalog::{Process, TimeClass, classify};
+use crate::diagnosis::account::Use;
 use crate::diagnosis::efficiency::mean;
-use crate::query;
-use crate::trace::Trace;
 
-/// About what the tracer's benchmark shows for recording one event.
-const EVENT_COST_NS: f64 = 15.0;
-
-/// The processes that may run on the cores of one.
-struct Crowd<'a> {
+/// The threads that may run on the cores of one process.
+struct Crowd {
     cores: RankList,
-    processes: Vec<&'a Process>,
     threads: u64,
 }
 
-impl<'a> Crowd<'a> {
-    fn around(trace: &'a Trace, one: &Process) -> Self {
+impl Crowd {
+    fn around(evidence: &Evidence, one: &Process) -> Self {
+        let trace = evidence.trace;
         let cores_of = |process: &Process| {
             trace.tables().bindings[process.binding as usize].parse::<RankList>().unwrap_or_default()
         };
@@ -32,96 +29,72 @@ impl<'a> Crowd<'a> {
             };
             other.ranges().iter().any(meets)
         };
-        let processes: Vec<_> = trace
-            .processes()
-            .iter()
-            .filter(|process| process.host == one.host && overlaps(cores_of(process)))
-            .collect();
-        let rows = processes.iter().flat_map(|process| process.row_ids());
-        Self { threads: rows.filter(|&row| trace.row(row).is_on_a_core()).count() as u64, cores, processes }
-    }
-
-    fn lacks_cores(&self) -> bool {
-        self.threads > self.cores.len()
+        let processes =
+            trace.processes().iter().filter(|process| process.host == one.host && overlaps(cores_of(process)));
+        let rows = processes.flat_map(|process| process.row_ids());
+        Self { threads: rows.filter(|row| evidence.diagnosis.threads[row.index()].counts).count() as u64, cores }
     }
 }
 
 pub(super) fn oversubscription(evidence: &Evidence) -> Option<Finding> {
+    const USES: [Use; 2] = [Use::NoCore, Use::NoCoreWorking];
     let trace = evidence.trace;
-    let waited = |process: &Process| {
-        let lifetime =
-            trace.source().time_of(process, process.last_tick) - trace.source().time_of(process, process.first_tick);
-        process.core_wait.unwrap_or_default() - (lifetime - evidence.diagnosis.window.duration())
+    let worst =
+        trace.processes().iter().max_by(|a, b| evidence.time_in(a, &USES).total_cmp(&evidence.time_in(b, &USES)))?;
+    let Crowd { threads, cores } = Crowd::around(evidence, worst);
+    let account = evidence.diagnosis.account_of(worst.rows.clone());
+    let details = Details::Oversubscription {
+        host: trace.tables().hosts[worst.host as usize].clone(),
+        crowd: (threads > cores.len() && !cores.is_empty()).then_some((threads, cores)),
+        share: account.of(&USES) as f64 / (account.total() - account.of(&[Use::Unrecorded])).max(1) as f64,
     };
-    // Waiting for a core while spinning in MPI or at a barrier may harm nobody, so only the rest is sure to.
-    let while_working = |process: &Process| {
-        let time = evidence.main_thread(process);
-        waited(process) - time.mpi - time.openmp
-    };
-    // But what every rank of a crowd has waited, the one that the others need has waited too.
-    let most_delayed = trace.processes().iter().max_by_key(|process| waited(process))?;
-    let crowd = Crowd::around(trace, most_delayed);
-    let by_all = crowd.processes.iter().map(|process| waited(process)).min().filter(|_| crowd.lacks_cores());
-    let harm = |process: &Process| {
-        let is_in_crowd = process.host == most_delayed.host && crowd.processes.iter().any(|of| of.rank == process.rank);
-        while_working(process).max(by_all.filter(|_| is_in_crowd).unwrap_or_default()).0 as f64
-    };
-    let worst = trace.processes().iter().max_by(|a, b| harm(a).total_cmp(&harm(b)))?;
-    if !evidence.matters(harm(worst)) {
-        return None;
-    }
-    let ranks = evidence.leading_ranks(trace.processes().iter().map(harm));
-    let crowd = Some(Crowd::around(trace, worst)).filter(Crowd::lacks_cores).map(|crowd| (crowd.threads, crowd.cores));
-    let details = Details::Oversubscription { host: trace.tables().hosts[worst.host as usize].clone(), crowd };
-    Some(evidence.finding(details, harm(worst), ranks, evidence.diagnosis.window))
+    Some(evidence.finding_about(details, &USES))
 }
 
-pub(super) fn slow_io(evidence: &Evidence) -> Option<Finding> {
+pub(super) fn slow_host(evidence: &Evidence) -> Finding {
+    let hosts = evidence.slow_hosts;
+    let ranks: RankList =
+        hosts.processes.iter().map(|&process| evidence.trace.processes()[process as usize].rank).collect();
+    let range = evidence.range_of_longest(|call| call.kind.is_some() && ranks.contains(evidence.rank_of(call.cause)));
+    evidence.finding(
+        Details::SlowHost { slow_ns: hosts.slow_ns, usual_ns: hosts.usual_ns, cores: hosts.cores },
+        ranks,
+        range,
+    )
+}
+
+pub(super) fn slow_io(evidence: &Evidence) -> Finding {
     const SMALL_ACCESS_BYTES: u64 = 256 << 10;
-    let (tables, diagnosis) = (evidence.trace.tables(), evidence.diagnosis);
-    let is_io = |region| {
-        matches!(
-            (tables.region(region).paradigm, tables.region(region).role),
-            (Paradigm::Io, _) | (Paradigm::Mpi, Role::FileIo)
-        )
-    };
-    // When one rank writes for all, its time is the run's.
-    let on_path = diagnosis
-        .critical_regions
-        .iter()
-        .filter(|critical| is_io(critical.region))
-        .map(|critical| critical.on_path.0 as f64);
-    let cost =
-        on_path.sum::<f64>().max(evidence.mean_over_ranks(|usage| usage.io_time.0 as f64)).min(evidence.window_ns());
-    if !evidence.matters(cost) {
-        return None;
-    }
-    let io = diagnosis.io;
+    let io = evidence.diagnosis.io;
     let (accesses, bytes) = (io.read.count + io.written.count, io.read.bytes.saturating_add(io.written.bytes));
+    let longest =
+        evidence.trace.processes().iter().map(|process| evidence.time_in(process, &[Use::Io])).fold(1.0, f64::max);
     let details = Details::SlowIo {
-        call: diagnosis.mpi_calls.iter().map(|call| call.region).find(|&region| is_io(region)),
-        bytes_per_second: (bytes as f64 / cost * 1e9) as u128,
+        call: evidence.costliest_call(|region| region.role == Role::FileIo).map(|(call, _)| call),
+        bytes_per_second: (bytes as f64 / longest * 1e9) as u128,
         has_small_accesses: bytes.checked_div(accesses).is_some_and(|size| size < SMALL_ACCESS_BYTES),
     };
-    let ranks = evidence.leading_ranks(evidence.usage.iter().map(|usage| usage.io_time.0 as f64));
-    Some(evidence.finding(details, cost, ranks, diagnosis.window))
+    evidence.finding_about(details, &[Use::Io])
 }
 
-pub(super) fn tracer_overhead(evidence: &Evidence) -> Option<Finding> {
-    let trace = evidence.trace;
-    let per_event = if query::info(trace).is_imported { 0.0 } else { EVENT_COST_NS };
-    let ranks = || trace.processes().iter().zip(evidence.usage);
-    let events = |(process, usage): (&Process, &crate::diagnosis::reader::Usage)| {
-        usage.events as f64 / process.rows.len() as f64
-    };
-    let overheads = || ranks().map(|rank| evidence.main_thread(rank.0).tracer.0 as f64 + events(rank) * per_event);
-    let cost = mean(overheads());
-    if !evidence.matters(cost) {
-        return None;
-    }
+pub(super) fn gpu_waiting(evidence: &Evidence) -> Option<Finding> {
+    let regions = classify(evidence.trace.tables()).into_iter().zip(&evidence.totals.tally.region_times).zip(0..);
+    let (_, call) =
+        regions.filter(|&((class, _), _)| class == TimeClass::DeviceWait).max_by_key(|&((_, time), _)| time)?;
+    Some(evidence.finding_about(Details::GpuWaiting { call: RegionId(call) }, &[Use::Device]))
+}
+
+pub(super) fn tracer_overhead(evidence: &Evidence) -> Finding {
+    let ranks = || evidence.trace.processes().iter().zip(&evidence.totals.usage);
+    let costs = || ranks().filter_map(|(process, _)| Some(process.event_cost_ps? as f64 / 1e3));
+    let stalled = |process| evidence.time_in(process, &[Use::Tracer]);
     let details = Details::TracerOverhead {
-        events_per_thread: mean(ranks().map(events)) as u64,
-        stalled: time(mean(ranks().map(|rank| evidence.main_thread(rank.0).tracer.0 as f64))),
+        events_per_thread: mean(ranks().map(|(process, usage)| usage.events as f64 / process.rows.len() as f64)) as u64,
+        event_cost_ns: costs().next().map(|_| mean(costs())),
+        stalled: time(mean(ranks().map(|(process, _)| stalled(process) / process.rows.len() as f64))),
     };
-    Some(evidence.finding(details, cost, evidence.leading_ranks(overheads()), evidence.diagnosis.window))
+    let overheads = ranks().map(|(process, usage)| {
+        stalled(process) + usage.events as f64 * process.event_cost_ps.unwrap_or(0) as f64 / 1e3
+    });
+    evidence.finding(details, evidence.leading_ranks(overheads), evidence.diagnosis.window)
 }

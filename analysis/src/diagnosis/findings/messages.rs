@@ -1,77 +1,78 @@
-//! Ways of passing messages that cost more than they need to.
+//! Time that MPI calls take by themselves, apart from all waiting.
 
-use rankline_trace_format::{RegionId, Role};
+use rankline_trace_format::{Nanos, Role};
 
-use super::{Details, Evidence, Finding, time};
-use crate::diagnosis::reader::{SMALL_MESSAGE_BYTES, Usage};
-use crate::diagnosis::values::WaitKind;
+use super::evidence::time;
+use super::{Bottleneck, Details, Evidence, Finding};
+use crate::catalog::Region;
+use crate::diagnosis::account::Use;
+use crate::diagnosis::reader::SMALL_MESSAGE_BYTES;
 
-/// Fewer are no habit, however long they take.
-const FEWEST_PER_RANK: f64 = 100.0;
-/// A small message that costs more than this is slow for some other reason.
-const LONGEST_SMALL_MESSAGE_NS: f64 = 100_000.0;
+/// On common networks a message of about this size takes twice as long as an empty one.
+const HALF_BANDWIDTH_BYTES: u128 = 16 << 10;
 
-/// The calls and the time of a rank's MPI functions with one of `roles`.
-fn spent(evidence: &Evidence, usage: &Usage, roles: &[Role]) -> (f64, f64) {
-    let calls = usage.mpi_calls.iter().filter(|call| roles.contains(&evidence.trace.tables().region(call.region).role));
-    calls.fold((0.0, 0.0), |(calls, time), call| (calls + call.calls as f64, time + call.time.0 as f64))
-}
-
-fn longest_call(evidence: &Evidence, roles: &[Role]) -> Option<RegionId> {
-    let call = evidence
-        .diagnosis
-        .mpi_calls
-        .iter()
-        .find(|call| roles.contains(&evidence.trace.tables().region(call.region).role))?;
-    Some(call.region)
+fn is_for_messages(region: &Region) -> bool {
+    matches!(region.role, Role::PointToPoint | Role::Wait | Role::Poll)
 }
 
 pub(super) fn polling(evidence: &Evidence) -> Option<Finding> {
-    let polled = |usage: &Usage| spent(evidence, usage, &[Role::Poll]);
-    let (calls, cost) =
-        (evidence.mean_over_ranks(|usage| polled(usage).0), evidence.mean_over_ranks(|usage| polled(usage).1));
-    if calls < FEWEST_PER_RANK || !evidence.matters(cost) {
-        return None;
-    }
-    let ranks = evidence.leading_ranks(evidence.usage.iter().map(|usage| polled(usage).1));
-    let details = Details::Polling { call: longest_call(evidence, &[Role::Poll])?, calls_per_rank: calls as u64 };
-    Some(evidence.finding(details, cost, ranks, evidence.diagnosis.window))
+    let (call, calls) = evidence.costliest_call(|region| region.role == Role::Poll)?;
+    let details = Details::Polling { call, calls_per_rank: calls.count / evidence.ranks() };
+    Some(evidence.finding_about(details, &[Use::Polls]))
 }
 
 pub(super) fn small_messages(evidence: &Evidence) -> Option<Finding> {
-    const ROLES: [Role; 2] = [Role::PointToPoint, Role::Wait];
-    let (all, small) = (
-        evidence.mean_over_ranks(|usage| usage.sent.count as f64),
-        evidence.mean_over_ranks(|usage| usage.small_sends as f64),
-    );
-    let in_calls = evidence.mean_over_ranks(|usage| spent(evidence, usage, &ROLES).1);
-    // Waiting for a partner who is busy with its own small messages is part of their cost. Waiting for its work is not.
-    let is_mpi = |region| evidence.trace.tables().region(region).paradigm == rankline_trace_format::Paradigm::Mpi;
-    let blamed_on = |mpi: bool| {
-        evidence
-            .blame
-            .causes
-            .iter()
-            .filter(|((_, region), _)| is_mpi(*region) == mpi)
-            .map(|&(_, time)| time as f64)
-            .sum::<f64>()
-    };
-    let waits = [WaitKind::LateSender, WaitKind::LateReceiver]
-        .map(|kind| evidence.diagnosis.waits.of(kind) as f64 / evidence.usage.len() as f64);
-    let cost = in_calls - (waits[0] + waits[1]) * blamed_on(false) / (blamed_on(false) + blamed_on(true)).max(1.0);
-    // A message costs about as much as sending this many more bytes.
-    const BYTES_PER_MESSAGE: f64 = 8192.0;
-    let bytes = evidence.mean_over_ranks(|usage| usage.sent.bytes as f64);
-    let cost = cost * small * BYTES_PER_MESSAGE / (all * BYTES_PER_MESSAGE + bytes).max(1.0);
-    if small < FEWEST_PER_RANK || cost / small > LONGEST_SMALL_MESSAGE_NS || !evidence.matters(cost) {
-        return None;
-    }
-    let ranks = evidence.leading_ranks(evidence.usage.iter().map(|usage| usage.small_sends as f64));
+    let small = evidence.mean_over_ranks(|usage| usage.small_sends as f64);
     let details = Details::SmallMessages {
-        call: longest_call(evidence, &ROLES)?,
+        call: evidence.costliest_call(is_for_messages)?.0,
         per_rank: small as u64,
         largest_bytes: SMALL_MESSAGE_BYTES,
-        interval: time(evidence.window_ns() / small),
+        interval: time(evidence.diagnosis.recorded.0 as f64 / small),
     };
-    Some(evidence.finding(details, cost, ranks, evidence.diagnosis.window))
+    let ranks = evidence.leading_ranks(evidence.totals.usage.iter().map(|usage| usage.small_sends as f64));
+    Some(evidence.finding(details, ranks, evidence.diagnosis.window))
+}
+
+pub(super) fn transfer(evidence: &Evidence) -> Option<Finding> {
+    const SETUP: [&str; 9] =
+        ["Init", "Comm_", "Intercomm_", "Cart_", "Graph_", "Dist_graph_", "Win_create", "Win_allocate", "Win_free"];
+    let (call, calls) = evidence.costliest_call(|region| region.role != Role::FileIo)?;
+    let (region, count) = (evidence.trace.tables().region(call.region), u128::from(calls.count.max(1)));
+    let name = region.name.get("MPI_".len()..).unwrap_or_default();
+    // A call that only completes sends or an epoch moves what other calls have handed over.
+    let handed_over = |roles: &[Role]| {
+        let others = evidence
+            .diagnosis
+            .mpi_calls
+            .iter()
+            .filter(|other| roles.contains(&evidence.trace.tables().region(other.region).role));
+        others.map(|other| other.bytes).sum::<u128>()
+    };
+    let bytes = match region.role {
+        _ if calls.bytes > 0 => calls.bytes,
+        Role::Wait | Role::Poll => handed_over(&[Role::PointToPoint]),
+        _ if name.starts_with("Win_") => handed_over(&[Role::Rma, Role::Atomic]),
+        _ => 0,
+    } / count;
+    let bottleneck = match () {
+        _ if SETUP.iter().any(|prefix| name.starts_with(prefix)) => Bottleneck::Setup,
+        _ if bytes >= HALF_BANDWIDTH_BYTES => Bottleneck::Bandwidth,
+        _ => Bottleneck::Latency,
+    };
+    let route = evidence.totals.linked.busiest_route.filter(|_| is_for_messages(region));
+    let details = Details::Transfer {
+        call,
+        bottleneck,
+        calls_per_rank: calls.count.div_ceil(evidence.ranks()),
+        bytes: bytes.try_into().unwrap_or(u64::MAX),
+        time: Nanos((calls.own_ns / count) as u64),
+        route: route.map(|route| (route.from, route.to)),
+    };
+    Some(evidence.finding_about(details, &[Use::Mpi, Use::SmallMessages, Use::Polls]))
+}
+
+pub(super) fn progress(evidence: &Evidence) -> Option<Finding> {
+    let (call, _) = evidence.costliest_call(is_for_messages)?;
+    let caused = evidence.totals.processes.iter().map(|process| process.outside_mpi.0 as f64);
+    Some(evidence.finding(Details::NoProgress { call }, evidence.leading_ranks(caused), evidence.diagnosis.window))
 }

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use rankline_trace_format::{Nanos, RankList, TimeRange};
+use rankline_trace_format::{Nanos, RankList, TimeRange, property_names};
 
 use super::{CollectiveCall, Details, Evidence, Finding};
 use crate::catalog::states;
@@ -22,7 +22,8 @@ pub(super) fn find(evidence: &Evidence, stops: &[Stop]) -> Result<Vec<Finding>> 
     // Where anything is left out of the trace, by any tool, a partner or a completion may be too.
     let profile = query::profile(trace, &trace.rows_of(None), TimeRange::ALL, &Progress::default())?;
     let is_whole = query::info(trace).complete && profile.iter().all(|totals| totals.region != states::PAUSED);
-    if is_whole && !evidence.has_skips {
+    let has_exclusions = trace.tables().properties.contains_key(property_names::EXCLUDED_MPI_CALLS);
+    if is_whole && !evidence.totals.has_skips && !has_exclusions && trace.failure().is_none() {
         let info = query::info(trace);
         // Some tools record no completion of a receive request.
         let lacks_completions = info.is_imported
@@ -49,14 +50,24 @@ fn disagreement(evidence: &Evidence) -> Option<Finding> {
     let ranks = first.parts.iter().map(|part| evidence.rank_of(part.row)).collect();
     let [one, other] = first.parts;
     let range = TimeRange::new(one.posted.min(other.posted), one.completed.max(other.completed) + Nanos(1));
-    Some(evidence.finding(details, 0.0, ranks, range))
+    Some(evidence.finding(details, ranks, range))
 }
 
 fn unmatched(evidence: &Evidence) -> Result<Option<Finding>> {
     let trace = evidence.trace;
     let (mut first, mut count, mut is_involved) = (None::<UnmatchedEnd>, 0, vec![false; trace.processes().len()]);
+    let (totals, cancel) = (evidence.totals, trace.tables().region_named("MPI_Cancel"));
+    // A freed request tells nobody whether it took a message, or was cancelled in time.
+    let may_be_legal = |end: &UnmatchedEnd| {
+        let receiver = trace.catalog().position_of(end.peer);
+        receiver.is_some_and(|receiver| totals.unseen_receivers.binary_search(&(receiver as u32)).is_ok())
+            || totals.usage[trace.row(end.row).process as usize]
+                .mpi_calls
+                .iter()
+                .any(|call| Some(call.region) == cancel)
+    };
     query::unmatched(trace, &trace.rows_of(None), TimeRange::ALL, |end| {
-        if end.is_send {
+        if end.is_send && !may_be_legal(&end) {
             (first, count) = (first.into_iter().chain([end]).min(), count + 1);
             is_involved[trace.row(end.row).process as usize] = true;
         }
@@ -67,7 +78,7 @@ fn unmatched(evidence: &Evidence) -> Result<Option<Finding>> {
             trace.processes().iter().zip(is_involved).filter(|entry| entry.1).map(|entry| entry.0.rank).collect();
         let from = evidence.rank_of(first.row);
         let details = Details::UnmatchedMessages { count, from, to: first.peer, tag: first.tag, comm: first.comm };
-        evidence.finding(details, 0.0, ranks, moment(first.time))
+        evidence.finding(details, ranks, moment(first.time))
     }))
 }
 
@@ -80,5 +91,5 @@ fn unfinished(evidence: &Evidence, stops: &[Stop]) -> Option<Finding> {
         stops.iter().filter(|stop| stop.open_requests > 0).map(|stop| evidence.rank_of(stop.row)).collect();
     let count = stops.iter().map(|stop| stop.open_requests).sum();
     let details = Details::UnfinishedRequests { count, rank: evidence.rank_of(row), request: *first };
-    Some(evidence.finding(details, 0.0, ranks, moment(first.posted)))
+    Some(evidence.finding(details, ranks, moment(first.posted)))
 }

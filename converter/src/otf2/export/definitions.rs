@@ -12,7 +12,7 @@ use super::code::{CALL_SITE_ATTRIBUTE, Code, Context, SAMPLING_CLOCK};
 use super::registry::{Comm, Group, Metric, Numbering, Numbers};
 use super::roster::{Location, location_id};
 use super::translate::Written;
-use super::{Export, c_text, regions};
+use super::{Export, c_text};
 use crate::NANOS_PER_SECOND;
 use crate::otf2::kinds::COUNTER_TYPES;
 
@@ -177,8 +177,8 @@ impl Output<'_> {
     /// Returns how many there are.
     fn regions(&mut self) -> Result<u32, Error> {
         let mut id = 0;
-        for region in self.export.regions.iter() {
-            self.region(id, [&region.name; 2].map(String::as_str), regions::describe(region), region.line)?;
+        for (region, description) in self.export.regions.iter() {
+            self.region(id, [&region.name; 2].map(String::as_str), description, region.line)?;
             id += 1;
         }
         for command in &self.export.tables.commands {

@@ -14,8 +14,8 @@ use std::path::Path;
 
 use otf2_sys::constants::UNDEFINED_EXIT_STATUS;
 use otf2_sys::{Archive, Event as Record, Library, MAX_CHUNK_BYTES, MIN_CHUNK_BYTES};
-use rankline_analysis::{Process, Row, RowId, Tables, query};
-use rankline_trace_format::{CommId, EndingKind, Paradigm, ThreadKind};
+use rankline_analysis::{Process, Progress, Row, RowId, RowSet, Tables, query};
+use rankline_trace_format::{CommId, EndingKind, Paradigm, RegionId, ThreadKind};
 use rayon::prelude::*;
 
 use self::code::SourceLines;
@@ -40,9 +40,29 @@ struct Export<'a> {
     lines: SourceLines<'a>,
     roster: &'a Roster<'a>,
     regions: Regions<'a>,
+    /// See [`partial_calls`].
+    partial_calls: Vec<RegionId>,
     registry: Registry<'a>,
     /// The strings of each command line, by position in [`Tables::commands`].
     commands: Vec<Vec<u32>>,
+}
+
+/// The calls that start and end MPI, unless all `ranks` make them. Scalasca would wait for the others for ever.
+fn partial_calls(excerpt: &Excerpt, ranks: usize) -> Result<Vec<RegionId>> {
+    let (trace, tables) = (excerpt.trace, excerpt.trace.tables());
+    let masters = excerpt.rows().into_iter().filter(|&row| excerpt.is_master(row));
+    let profile = query::profile(
+        trace,
+        &RowSet::from_ranges(masters.map(|row| row.0..row.0 + 1)),
+        excerpt.range,
+        &Progress::default(),
+    )?;
+    let lacking = |names: &[&str]| {
+        let regions: Vec<RegionId> = names.iter().filter_map(|name| tables.region_named(name)).collect();
+        let calls = profile.iter().filter(|totals| regions.contains(&totals.region)).map(|totals| totals.calls);
+        if calls.sum::<u64>() == ranks as u64 { Vec::new() } else { regions }
+    };
+    Ok([lacking(&["MPI_Init", "MPI_Init_thread"]), lacking(&["MPI_Finalize"])].concat())
 }
 
 pub(super) fn run(excerpt: &Excerpt, folder: &Path, shown: &Path, is_for_scalasca: bool) -> Result<Vec<String>> {
@@ -56,7 +76,8 @@ pub(super) fn run(excerpt: &Excerpt, folder: &Path, shown: &Path, is_for_scalasc
         has_samples: !tables.frames.is_empty() && !is_for_scalasca,
         lines: SourceLines::new(tables),
         roster: &roster,
-        regions: Regions::new(tables),
+        regions: Regions::new(tables, is_for_scalasca),
+        partial_calls: if is_for_scalasca { partial_calls(excerpt, roster.ranks.len())? } else { Vec::new() },
         registry: Registry::new(tables, &roster, is_for_scalasca),
         commands: tables.commands.iter().map(|words| words.iter().map(|word| strings.number(word)).collect()).collect(),
     };

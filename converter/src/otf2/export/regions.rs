@@ -23,18 +23,27 @@ pub(super) enum Call {
 pub(super) struct Regions<'a> {
     tables: &'a Tables,
     calls: Vec<Call>,
+    /// The MPI functions that have a second definition, which Scalasca does not take for MPI. Sorted.
+    doubles: Vec<RegionId>,
     undefined_is_used: AtomicBool,
 }
 
 impl<'a> Regions<'a> {
-    pub fn new(tables: &'a Tables) -> Self {
+    pub fn new(tables: &'a Tables, is_for_scalasca: bool) -> Self {
+        let is_doubled = |&id: &RegionId| is_for_scalasca && tables.region(id).paradigm == Paradigm::Mpi;
+        let doubles = (FIRST_RECORDED..tables.regions.len() as u32).map(RegionId).filter(is_doubled).collect();
         let call = |region: &Region| match region.name.trim_end_matches("_c") {
             "MPI_Mprobe" | "MPI_Improbe" => Call::MatchedProbe,
             "MPI_Mrecv" => Call::MatchedReceive,
             "MPI_Imrecv" => Call::StartMatchedReceive,
             _ => Call::Other,
         };
-        Self { tables, calls: tables.regions.iter().map(call).collect(), undefined_is_used: AtomicBool::new(false) }
+        Self {
+            tables,
+            calls: tables.regions.iter().map(call).collect(),
+            doubles,
+            undefined_is_used: AtomicBool::new(false),
+        }
     }
 
     #[inline(always)]
@@ -47,19 +56,29 @@ impl<'a> Regions<'a> {
     pub fn number(&self, region: RegionId) -> u32 {
         region.0.checked_sub(FIRST_RECORDED).unwrap_or_else(|| {
             self.undefined_is_used.store(true, Relaxed);
-            self.calls.len() as u32 - FIRST_RECORDED
+            (self.calls.len() + self.doubles.len()) as u32 - FIRST_RECORDED
         })
     }
 
-    /// By number.
-    pub fn iter(&self) -> impl Iterator<Item = &'a Region> + use<'a> {
+    /// That of a call which Scalasca must not replay.
+    pub fn unreplayed_number(&self, region: RegionId) -> u32 {
+        self.doubles
+            .binary_search(&region)
+            .map_or_else(|_| self.number(region), |double| (self.calls.len() + double) as u32 - FIRST_RECORDED)
+    }
+
+    /// By number, each with what [`describe`] says of it.
+    pub fn iter(&self) -> impl Iterator<Item = (&'a Region, (u8, u8, &'a str))> + '_ {
+        let described = |region| (region, describe(region));
+        let double = |&id: &RegionId| (self.tables.region(id), (role::FUNCTION, paradigm::MPI, "MPI, not replayed"));
         let undefined = self.undefined_is_used.load(Relaxed).then(|| self.tables.region(states::UNDEFINED));
-        self.tables.regions[FIRST_RECORDED as usize..].iter().chain(undefined)
+        let recorded = self.tables.regions[FIRST_RECORDED as usize..].iter().map(described);
+        recorded.chain(self.doubles.iter().map(double)).chain(undefined.map(described))
     }
 }
 
 /// The role, the paradigm and the source file. Scalasca knows library calls by that file's name.
-pub(super) fn describe(region: &Region) -> (u8, u8, &str) {
+fn describe(region: &Region) -> (u8, u8, &str) {
     let Region { name, file, .. } = region;
     let is_transfer = ["read", "write"].iter().any(|verb| name.contains(verb));
     let role = match (region.paradigm, region.role) {

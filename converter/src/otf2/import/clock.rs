@@ -17,16 +17,18 @@ pub(super) struct Clock {
     whole: u64,
     fraction: u64,
     wall_ns: u64,
+    /// In timestamp units; 0 when it is not declared.
+    length: u64,
 }
 
 impl Clock {
-    pub const NANOSECONDS: Self = Self { offset: 0, whole: 1, fraction: 0, wall_ns: 0 };
+    pub const NANOSECONDS: Self = Self { offset: 0, whole: 1, fraction: 0, wall_ns: 0, length: 0 };
 
     pub fn declared(definitions: &Definitions) -> Option<Self> {
         let defined = |value| if value == UNDEFINED_64 { 0 } else { value };
         definitions.records.iter().find_map(|record| match *record {
-            Definition::ClockProperties { ticks_per_second: rate, offset, wall_ns, .. } if defined(rate) > 0 => {
-                Some(Self::new(rate, defined(offset), defined(wall_ns)))
+            Definition::ClockProperties { ticks_per_second: rate, offset, length, wall_ns } if defined(rate) > 0 => {
+                Some(Self { length: defined(length), ..Self::new(rate, defined(offset), defined(wall_ns)) })
             }
             _ => None,
         })
@@ -34,7 +36,7 @@ impl Clock {
 
     fn new(ticks_per_second: u64, offset: u64, wall_ns: u64) -> Self {
         let rate = (u128::from(NANOS_PER_SECOND) << 64).div_ceil(ticks_per_second.into());
-        Self { offset, whole: (rate >> 64) as u64, fraction: rate as u64, wall_ns }
+        Self { offset, whole: (rate >> 64) as u64, fraction: rate as u64, wall_ns, length: 0 }
     }
 
     #[inline]
@@ -45,6 +47,16 @@ impl Clock {
         let nanos = size * u128::from(self.whole) + ((size * u128::from(self.fraction)) >> 64);
         let nanos = nanos.min(ORIGIN.into()) as u64;
         Ticks(if elapsed < 0 { ORIGIN - nanos } else { ORIGIN + nanos })
+    }
+
+    /// Whether `tick` lies further outside the declared range than that is long and than a second, while `neighbour` lies within it. Some
+    /// tools declare a range that holds few of their events.
+    pub fn is_absurd(&self, tick: Ticks, neighbour: Ticks) -> bool {
+        let end = self.tick(self.offset.wrapping_add(self.length)).0;
+        let slack = end.saturating_sub(ORIGIN).max(NANOS_PER_SECOND);
+        end > ORIGIN
+            && (ORIGIN..=end).contains(&neighbour.0)
+            && !(ORIGIN - slack..=end.saturating_add(slack)).contains(&tick.0)
     }
 
     pub fn sample(&self) -> ClockSample {

@@ -43,6 +43,7 @@ pub(super) struct Faults {
     pub never_left: u64,
     pub too_deep: u64,
     pub backward_times: u64,
+    pub absurd_times: u64,
     /// Non-blocking collectives whose start had to be put at their end.
     pub late_collectives: u64,
     pub receives_posted: u64,
@@ -60,6 +61,7 @@ impl Faults {
         self.never_left += other.never_left;
         self.too_deep += other.too_deep;
         self.backward_times += other.backward_times;
+        self.absurd_times += other.absurd_times;
         self.late_collectives += other.late_collectives;
         self.receives_posted += other.receives_posted;
         self.receives_ended += other.receives_ended;
@@ -97,6 +99,11 @@ impl Faults {
             newer,
         );
         count("OTF2 records earlier than the one before them were moved up to it", "records", self.backward_times);
+        count(
+            "OTF2 timestamps far from all others were set aside, and their records moved to their neighbours",
+            "timestamps",
+            self.absurd_times,
+        );
         count(
             "the OTF2 archive has non-blocking collectives whose start is missing or too far before their end, so the \
              collectives of their communicators may pair wrongly",

@@ -75,6 +75,11 @@ impl Lookahead {
         self.events.push((tick, event));
     }
 
+    /// Moves the latest events, which are at `from`, to `to`.
+    pub fn retime(&mut self, from: Ticks, to: Ticks) {
+        self.events.iter_mut().rev().take_while(|(tick, _)| *tick == from).for_each(|(tick, _)| *tick = to);
+    }
+
     /// Adds the start of an operation. [`Event::Unknown`] keeps a place, and is dropped unless it gets filled.
     #[inline]
     pub fn start(&mut self, key: Key, tick: Ticks, event: impl FnOnce(Option<RequestId>) -> Event) {

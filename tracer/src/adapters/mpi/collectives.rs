@@ -2,12 +2,13 @@
 //! saved by `MPI_IN_PLACE`. Arguments that mean nothing on a rank are never looked at.
 
 use rankline_trace_format::CollectiveOp::{self, *};
+use rankline_trace_format::Rank;
 
 use super::call::Call;
-use super::communicators::Communicator;
+use super::communicators::{Communicator, Neighbours};
 use super::handler::{Form, Handler};
 use super::parameters::Parameter;
-use super::requests::Operation;
+use super::requests::{CollectiveBytes, Operation};
 use super::tables;
 
 pub struct Collective(pub CollectiveOp, pub Form);
@@ -18,22 +19,25 @@ impl Collective {
         let tables = tables::get();
         let communicator = tables.communicators.get(call.mpi, call.handle(Parameter::Comm))?;
         let sizes = Sizes { call, communicator };
-        let (root, (sent, received)) = match op {
+        let (root, bytes, sources) = match op {
             Bcast | Scatter | Scatterv | Gather | Gatherv | Reduce => {
                 let (root, abi, is_inter) = (call.int(Parameter::Root), &call.mpi.abi, !communicator.remote.is_empty());
-                match root {
-                    _ if is_inter && root == abi.proc_null => (None, (0, 0)),
+                let (root, bytes) = match root {
+                    _ if is_inter && root == abi.proc_null => (None, CollectiveBytes::default()),
                     _ if is_inter && root == abi.root => (communicator.local.get(communicator.rank), sizes.of_root(op)),
                     _ if !is_inter && root == communicator.rank as i32 => (communicator.peer(root), sizes.of_root(op)),
                     _ => (Some(communicator.peer(root)?), sizes.of_leaf(op)),
-                }
+                };
+                (root, bytes, None)
             }
             NeighborAllgather | NeighborAllgatherv | NeighborAlltoall | NeighborAlltoallv | NeighborAlltoallw => {
-                (None, sizes.of_neighbour(op, communicator.neighbours(call.mpi, call.handle(Parameter::Comm))))
+                let neighbours = communicator.neighbours(call.mpi, call.handle(Parameter::Comm));
+                (None, sizes.of_neighbour(op, neighbours), Some(neighbours.source_group))
             }
-            _ => (None, sizes.of_equal(op)),
+            _ => (None, sizes.of_equal(op), None),
         };
-        Some(Operation::Collective { op, comm: communicator.id, root, sent, received })
+        let comm = if self.1 == Form::Persistent { communicator.next_persistent() } else { communicator.id };
+        Some(Operation::Collective { op, comm, root, bytes, sources })
     }
 }
 
@@ -123,7 +127,7 @@ impl Sizes<'_> {
         self.communicator.remote.is_empty() && self.call.arguments.word(buffer) == self.call.mpi.abi.in_place
     }
 
-    fn of_root(&self, op: CollectiveOp) -> (u64, u64) {
+    fn of_root(&self, op: CollectiveOp) -> CollectiveBytes {
         let (sent, received) = blocks(op);
         let (many, is_in_place) = match op {
             Bcast => (sent, false),
@@ -131,39 +135,53 @@ impl Sizes<'_> {
             _ => (received, self.is_in_place(Parameter::SendBuf)),
         };
         let own = if self.communicator.remote.is_empty() { self.own(many) } else { 0 };
-        let (all, own) = if is_in_place { (self.all(many) - own, 0) } else { (self.all(many), own) };
-        if matches!(op, Bcast | Scatter | Scatterv) { (all, own) } else { (own, all) }
-    }
-
-    fn of_leaf(&self, op: CollectiveOp) -> (u64, u64) {
-        let (sent, received) = blocks(op);
-        if matches!(op, Bcast | Scatter | Scatterv) { (0, self.own(received)) } else { (self.own(sent), 0) }
-    }
-
-    fn of_neighbour(&self, op: CollectiveOp, [sources, destinations]: &[Vec<bool>; 2]) -> (u64, u64) {
-        let real =
-            |blocks, neighbours: &[bool]| self.sum(blocks, (0..neighbours.len()).filter(|&peer| neighbours[peer]));
-        let (sent, received) = blocks(op);
-        (real(sent, destinations), real(received, sources))
-    }
-
-    fn of_equal(&self, op: CollectiveOp) -> (u64, u64) {
-        if op == Barrier {
-            return (0, 0);
-        }
-        let ((sent, received), rank) = (blocks(op), u64::from(self.communicator.rank));
-        let is_in_place = self.is_in_place(Parameter::SendBuf);
-        let own_times = |peers: u64| self.own(received).saturating_mul(peers);
-        let totals = match op {
-            Scan => (own_times(self.peers() - rank), own_times(rank + 1)),
-            Exscan => return (own_times(self.peers() - rank - 1), own_times(rank)),
-            ReduceScatter | ReduceScatterBlock => {
-                (self.sum(sent, 0..self.communicator.local.len() as usize), own_times(self.peers()))
-            }
-            Allgatherv if is_in_place => (own_times(self.peers()), self.all(received)),
-            _ => (self.all(if is_in_place { received } else { sent }), self.all(received)),
+        let payload = match op {
+            Bcast | Reduce => self.own(many),
+            Scatter | Scatterv => self.all(many),
+            _ => own,
         };
-        let saved = if is_in_place { self.own(received) } else { 0 };
-        (totals.0 - saved, totals.1 - saved)
+        let (all, own) = if is_in_place { (self.all(many) - own, 0) } else { (self.all(many), own) };
+        let (sent, received) = if matches!(op, Bcast | Scatter | Scatterv) { (all, own) } else { (own, all) };
+        CollectiveBytes { sent, received, payload }
+    }
+
+    fn of_leaf(&self, op: CollectiveOp) -> CollectiveBytes {
+        let (sent, received) = blocks(op);
+        let (sent, received) =
+            if matches!(op, Bcast | Scatter | Scatterv) { (0, self.own(received)) } else { (self.own(sent), 0) };
+        CollectiveBytes { sent, received, payload: sent.max(received) }
+    }
+
+    fn of_neighbour(&self, op: CollectiveOp, neighbours: &Neighbours) -> CollectiveBytes {
+        let real =
+            |blocks, ranks: &[Option<Rank>]| self.sum(blocks, (0..ranks.len()).filter(|&peer| ranks[peer].is_some()));
+        let (outward, inward) = blocks(op);
+        let sent = real(outward, &neighbours.destinations);
+        let payload =
+            if matches!(op, NeighborAllgather | NeighborAllgatherv) && sent > 0 { self.own(outward) } else { sent };
+        CollectiveBytes { sent, received: real(inward, &neighbours.sources), payload }
+    }
+
+    fn of_equal(&self, op: CollectiveOp) -> CollectiveBytes {
+        if op == Barrier {
+            return CollectiveBytes::default();
+        }
+        let ((outward, inward), rank) = (blocks(op), u64::from(self.communicator.rank));
+        let is_in_place = self.is_in_place(Parameter::SendBuf);
+        let handed_over = if is_in_place { inward } else { outward };
+        let own_times = |peers: u64| self.own(inward).saturating_mul(peers);
+        let (sent, received) = match op {
+            Scan => (own_times(self.peers() - rank), own_times(rank + 1)),
+            Exscan => (own_times(self.peers() - rank - 1), own_times(rank)),
+            ReduceScatter | ReduceScatterBlock => {
+                (self.sum(outward, 0..self.communicator.local.len() as usize), own_times(self.peers()))
+            }
+            Allgatherv if is_in_place => (own_times(self.peers()), self.all(inward)),
+            _ => (self.all(handed_over), self.all(inward)),
+        };
+        let sends_one_block = matches!(op, Scan | Exscan | Allreduce | Allgather | Allgatherv);
+        let payload = if sends_one_block { self.own(handed_over) } else { sent };
+        let saved = if is_in_place && op != Exscan { self.own(inward) } else { 0 };
+        CollectiveBytes { sent: sent - saved, received: received - saved, payload }
     }
 }

@@ -13,9 +13,10 @@ use rankline_trace_format::*;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::call::Call;
+use super::groups::group_id;
 use super::handler::{Form, Handler};
 use super::parameters::Parameter;
-use super::requests::Operation;
+use super::requests::{CollectiveBytes, Operation};
 use super::tables;
 use crate::core::notices::SingleNotice;
 use crate::core::origin::ORIGIN;
@@ -35,7 +36,15 @@ pub struct Communicator {
     /// How many communicators have been derived from it, for each hash of members.
     derived: Mutex<FxHashMap<u64, u64>>,
     windows: AtomicU64,
-    neighbours: OnceLock<[Vec<bool>; 2]>,
+    neighbours: OnceLock<Neighbours>,
+}
+
+/// Those of a neighbourhood collective. `None` is `MPI_PROC_NULL`.
+pub struct Neighbours {
+    pub sources: Vec<Option<Rank>>,
+    pub destinations: Vec<Option<Rank>>,
+    /// The real sources.
+    pub source_group: GroupId,
 }
 
 impl Communicator {
@@ -64,25 +73,74 @@ impl Communicator {
     }
 
     /// See [`Library::neighbours`]. `handle` is this communicator's, as the program has just passed it.
-    pub fn neighbours(&self, mpi: &Library, handle: Handle) -> &[Vec<bool>; 2] {
-        // SAFETY: the handle is in the table, so it is live.
-        self.neighbours.get_or_init(|| unsafe { mpi.neighbours(handle, self.rank) })
+    pub fn neighbours(&self, mpi: &Library, handle: Handle) -> &Neighbours {
+        self.neighbours.get_or_init(|| {
+            // SAFETY: the handle is in the table, so it is live.
+            let sides = unsafe { mpi.neighbours(handle, self.rank) };
+            let [sources, destinations] =
+                sides.map(|ranks| Vec::from_iter(ranks.into_iter().map(|rank| self.peer(rank))));
+            Neighbours { source_group: group_id(sources.iter().flatten().copied().collect()), sources, destinations }
+        })
+    }
+
+    /// Persistent collectives pair in the order of their creation, and may be started in any. So each is recorded on
+    /// a communicator of its own.
+    pub fn next_persistent(&self) -> CommId {
+        let number = self.count(shared_hash("persistent"));
+        self.copy(format!("persistent collective {}", number + 1), self.lists_members())
+    }
+
+    /// Partitioned sends and receives pair in the order of their creation too, and never with other messages.
+    pub fn next_partitioned(&self, kind: ChannelKind, peer: Rank, tag: u32) -> CommId {
+        let number = self.count(shared_hash((kind, peer, tag)));
+        self.copy(format!("partitioned messages {}", number + 1), true)
+    }
+
+    /// How often `key` has been counted before.
+    fn count(&self, key: u64) -> u64 {
+        *lock(&self.derived).entry(key).and_modify(|count| *count += 1).or_default()
+    }
+
+    /// Defines one with the same members, which the program does not know of.
+    fn copy(&self, name: String, lists_members: bool) -> CommId {
+        if self.id == CommId::SELF {
+            return self.id;
+        }
+        let id = derived_id(shared_hash((self.id, &name)));
+        definitions::define(CommunicatorDefinition {
+            id,
+            parent: Some(self.id),
+            ..self.definition(name, lists_members)
+        });
+        id
+    }
+
+    fn lists_members(&self) -> bool {
+        self.local.run_count() + self.remote.run_count() <= MOST_RUNS_FOR_ALL
+            || [0, self.local.len() / 2, self.local.len() - 1].contains(&self.rank)
+            || ORIGIN.settings.ranks.is_some()
     }
 
     fn define(&self, name: String) {
-        let lists_members = self.local.run_count() + self.remote.run_count() <= MOST_RUNS_FOR_ALL
-            || [0, self.local.len() / 2, self.local.len() - 1].contains(&self.rank)
-            || ORIGIN.settings.ranks.is_some();
+        definitions::define(self.definition(name, self.lists_members()));
+    }
+
+    fn definition(&self, name: String, lists_members: bool) -> CommunicatorDefinition {
         let listed = |members: &Members| if lists_members { members.clone() } else { Members::default() };
-        definitions::define(CommunicatorDefinition {
+        CommunicatorDefinition {
             id: self.id,
             parent: self.parent,
             name,
             size: self.local.len() + self.remote.len(),
             members: listed(&self.local),
             remote_members: listed(&self.remote),
-        });
+        }
     }
+}
+
+/// The top bit keeps clear of the predefined ids, and the one below it of the encoding of an absent id.
+fn derived_id(hash: u64) -> CommId {
+    CommId(hash >> 2 | 1 << 63)
 }
 
 /// Where the group of all ranks comes from.
@@ -162,12 +220,12 @@ impl Communicators {
         // The two sides of an inter-communicator see its groups in opposite order.
         let groups = [&local, &remote].map(shared_hash);
         let key = shared_hash((groups[0].min(groups[1]), groups[0].max(groups[1]), label));
-        let count_in =
-            |counts: &mut FxHashMap<u64, u64>| *counts.entry(key).and_modify(|count| *count += 1).or_default();
-        let earlier = parent.map_or_else(|| count_in(&mut self.orphans), |parent| count_in(&mut lock(&parent.derived)));
+        let earlier = match parent {
+            Some(parent) => parent.count(key),
+            None => *self.orphans.entry(key).and_modify(|count| *count += 1).or_default(),
+        };
         let parent = parent.map(|parent| parent.id);
-        // The top bit keeps clear of the predefined ids, and the one below it of the encoding of an absent id.
-        let id = CommId(shared_hash((parent, key, earlier)) >> 2 | 1 << 63);
+        let id = derived_id(shared_hash((parent, key, earlier)));
         let communicator = Communicator::new(id, parent, rank, local, remote);
         communicator.define(String::new());
         communicator
@@ -188,7 +246,7 @@ fn ask_members(mpi: &Library, world: World, comm: Handle) -> Option<(u32, Member
 }
 
 fn management(op: CollectiveOp, communicator: &Communicator) -> Operation {
-    Operation::Collective { op, comm: communicator.id, root: None, sent: 0, received: 0 }
+    Operation::Collective { op, comm: communicator.id, root: None, bytes: CollectiveBytes::default(), sources: None }
 }
 
 /// How a call makes a communicator.

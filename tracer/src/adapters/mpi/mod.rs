@@ -9,6 +9,7 @@ mod collectives;
 mod communicators;
 mod completion;
 mod functions;
+mod groups;
 mod handler;
 mod io;
 mod lifecycle;
@@ -24,12 +25,16 @@ mod tables;
 mod wrapper;
 
 use rankline_mpi_abi::Handle;
+use rankline_trace_format::RegionId;
 
 pub use self::providers::intercept;
 
 #[derive(Default)]
 pub struct ThreadState {
-    is_inside: bool,
+    /// Where the arguments of the call that the thread is in lie on its stack; 0 outside every call.
+    call_stack: usize,
+    /// That call's region, if its `Enter` has been recorded.
+    entered_region: Option<RegionId>,
     has_called: bool,
     /// The requests that a wait or test was given, as the library resets those that complete.
     handles: Vec<Handle>,

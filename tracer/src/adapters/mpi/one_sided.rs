@@ -1,17 +1,17 @@
 //! Windows, and the transfers and synchronisation on them.
 
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::Arc;
 
 use rankline_trace_format::*;
-use rustc_hash::FxHashMap;
 
 use super::call::Call;
 use super::communicators::Communicator;
+use super::groups::group_id;
 use super::handler::{Form, Handler};
 use super::parameters::Parameter;
 use super::requests::Operation;
 use super::tables;
-use crate::core::{definitions, lock};
+use crate::core::definitions;
 
 pub struct Window {
     id: WindowId,
@@ -110,16 +110,6 @@ pub struct Synchronise {
     op: RmaSyncOp,
     /// Its number among the polls, if it is one.
     poll: Option<usize>,
-}
-
-fn group_id(members: Members) -> GroupId {
-    static GROUPS: LazyLock<Mutex<FxHashMap<Members, GroupId>>> = LazyLock::new(Mutex::default);
-    let mut groups = lock(&GROUPS);
-    let id = GroupId(groups.len() as u32);
-    *groups.entry(members).or_insert_with_key(|members| {
-        definitions::define(GroupDefinition { id, members: members.clone() });
-        id
-    })
 }
 
 impl Synchronise {

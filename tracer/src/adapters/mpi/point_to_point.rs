@@ -1,7 +1,7 @@
 //! Sends, receives and probes.
 
 use rankline_mpi_abi::Family;
-use rankline_trace_format::{Event, SendMode};
+use rankline_trace_format::{ChannelKind, Event, SendMode};
 
 use super::call::Call;
 use super::handler::{Form, Handler};
@@ -128,7 +128,19 @@ impl Handler for Partitioned {
                 Self::Send => Message::ONLY.send_of(call, tables, bytes, SendMode::Standard),
                 Self::Receive => Message::ONLY.receive(call, tables, Some(bytes)),
             };
-            operation.unwrap_or_default().track(call, tables, Form::Persistent);
+            let mut operation = operation.unwrap_or_default();
+            if let Some(communicator) = tables.communicators.get(call.mpi, call.handle(Parameter::Comm)) {
+                match &mut operation {
+                    Operation::Send { comm, peer, tag, .. } => {
+                        *comm = communicator.next_partitioned(ChannelKind::Send, *peer, *tag);
+                    }
+                    Operation::Receive { comm, source: Sender::Rank(peer), tag: Some(tag), .. } => {
+                        *comm = communicator.next_partitioned(ChannelKind::Receive, *peer, *tag);
+                    }
+                    _ => {}
+                }
+            }
+            operation.track(call, tables, Form::Persistent);
         }
     }
 }
@@ -182,6 +194,12 @@ pub struct Probe {
 }
 
 impl Probe {
+    fn record(&self, call: &mut Call) {
+        if let Some(Operation::Receive { comm, source, tag, .. }) = Message::ONLY.receive(call, &tables::get(), None) {
+            call.record_at(call.entered, Event::Probe { comm, peer: source.rank(), tag });
+        }
+    }
+
     fn found(&self, call: &Call) -> bool {
         self.poll.is_none() || call.arguments.output(Parameter::Flag) != 0
     }
@@ -194,11 +212,8 @@ impl Handler for Probe {
         if self.matches {
             call.require_statuses(1);
         }
-        if self.poll.is_none()
-            && let Some(Operation::Receive { comm, source, tag, .. }) =
-                Message::ONLY.receive(call, &tables::get(), None)
-        {
-            call.record(Event::Probe { comm, peer: source.rank(), tag });
+        if self.poll.is_none() {
+            self.record(call);
         }
     }
 
@@ -207,7 +222,11 @@ impl Handler for Probe {
     }
 
     fn after(&self, call: &mut Call, (): ()) {
-        if self.matches && call.succeeded() && self.found(call) {
+        let has_found = call.succeeded() && self.found(call);
+        if has_found && self.poll.is_some() {
+            self.record(call);
+        }
+        if has_found && self.matches {
             let (status, tables) = (call.status(0), &mut *tables::get());
             let operation = receive(call, tables, status.source, status.tag, Some(status.bytes));
             let mut request = Request::new(operation.unwrap_or_default(), false);

@@ -36,8 +36,8 @@ pub enum Operation {
         op: CollectiveOp,
         comm: CommId,
         root: Option<Rank>,
-        sent: u64,
-        received: u64,
+        bytes: CollectiveBytes,
+        sources: Option<GroupId>,
     },
     Transfer {
         op: RmaTransferOp,
@@ -52,6 +52,14 @@ pub enum Operation {
         bytes: u64,
         collective: bool,
     },
+}
+
+/// See [`Event::CollectiveEnd`].
+#[derive(Clone, Copy, Default)]
+pub struct CollectiveBytes {
+    pub sent: u64,
+    pub received: u64,
+    pub payload: u64,
 }
 
 pub enum Sender {
@@ -78,7 +86,8 @@ impl Operation {
             Self::Receive { comm, ref source, tag, .. } => {
                 call.record_at(tick, Event::ReceivePost { comm, peer: source.rank(), tag, request });
             }
-            Self::Collective { op, comm, root, .. } => {
+            Self::Collective { op, comm, root, sources, .. } => {
+                sources.inspect(|&group| call.record_at(tick, Event::Sources { comm, group }));
                 call.record_at(tick, Event::CollectiveBegin { op, comm, root, request });
             }
             Self::Transfer { op, window, target, sent, received } => {
@@ -108,8 +117,8 @@ impl Operation {
                     _ => {}
                 }
             }
-            (&Self::Collective { op, comm, root, sent, received }, _) => {
-                call.record(Event::CollectiveEnd { op, comm, root, sent, received, request });
+            (&Self::Collective { op, comm, root, bytes: CollectiveBytes { sent, received, payload }, .. }, _) => {
+                call.record(Event::CollectiveEnd { op, comm, root, sent, received, request, payload: Some(payload) });
             }
             (&Self::Io { op, file, bytes, .. }, _) => {
                 let bytes = if bytes > 0 && call.succeeded() { status(call).bytes.min(bytes) } else { 0 };

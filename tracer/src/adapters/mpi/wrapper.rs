@@ -4,14 +4,14 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rankline_mpi_abi::Library;
-use rankline_trace_format::{Event, Paradigm, Role};
+use rankline_trace_format::{Event, Paradigm, Role, Ticks};
 
 use super::call::Call;
 use super::handler::Handler;
 use super::parameters::{NamedArguments, Signature};
 use super::providers::{self, Provider, Standing};
 use super::tables;
-use crate::adapters::thread;
+use crate::adapters::thread::{self, Thread};
 use crate::binding::{Arguments, Binding, Outcome};
 use crate::core::clock;
 use crate::core::definitions::Region;
@@ -37,16 +37,24 @@ impl<H> Function<H> {
     }
 }
 
-/// Ends the call's region when a C++ error handler throws through it.
-struct LeaveOnUnwind(Option<Region>);
+impl Thread {
+    /// Ends the call that an error handler has left, as the thread goes on with its stack at `stack`.
+    #[cold]
+    pub fn unwind_mpi_call(&mut self, stack: usize, tick: Ticks) {
+        if (1..stack).contains(&self.mpi.call_stack) {
+            self.mpi.call_stack = 0;
+            self.mpi.entered_region.inspect(|&region| self.recorder.record(tick, Event::Leave { region }));
+        }
+    }
+}
+
+/// Ends the call when an exception passes through it.
+struct LeaveOnUnwind;
 
 impl Drop for LeaveOnUnwind {
     #[cold]
     fn drop(&mut self) {
-        thread::with(|thread| {
-            thread.mpi.is_inside = false;
-            self.0.inspect(|region| thread.recorder.record(clock::now(), Event::Leave { region: region.id }));
-        });
+        thread::with(|thread| thread.unwind_mpi_call(usize::MAX, clock::now()));
     }
 }
 
@@ -87,9 +95,10 @@ fn record<H: Handler, const IS_FOLLOWED: bool>(
 
     let begun = thread::with(|thread| {
         handler.announce(arguments);
-        if std::mem::replace(&mut thread.mpi.is_inside, true) {
+        if thread.mpi.call_stack != 0 {
             return None;
         }
+        thread.mpi.call_stack = values.stack_address();
         if !IS_FOLLOWED {
             providers::FURTHER_LIBRARY.give();
         }
@@ -100,6 +109,7 @@ fn record<H: Handler, const IS_FOLLOWED: bool>(
         let region = function.region();
         let is_recorded = thread.recorder.is_recording() && !region.is_excluded;
         let site = if is_recorded && !is_poll { thread.recorder.sites.of_call(values.frame()) } else { None };
+        thread.mpi.entered_region = (is_recorded && !is_poll).then_some(region.id);
         let entered = clock::now();
         if is_recorded && !is_poll {
             thread.recorder.record(entered, Event::Enter { region: region.id, site });
@@ -115,13 +125,13 @@ fn record<H: Handler, const IS_FOLLOWED: bool>(
     at_edge();
     let Some(Some((region, is_recorded, entered, state))) = begun else { return binding.pass_on() };
 
-    let on_unwind = LeaveOnUnwind((is_recorded && !is_poll).then_some(region));
+    let on_unwind = LeaveOnUnwind;
     let result = values.call(binding.definition);
     std::mem::forget(on_unwind);
 
     thread::with(|thread| {
         let now = clock::now();
-        thread.mpi.is_inside = false;
+        thread.mpi.call_stack = 0;
         let call =
             &mut Call { thread, mpi, arguments, is_large: *is_large, is_recorded, entered, now, code: result as i32 };
         if is_poll && is_recorded {
@@ -134,7 +144,11 @@ fn record<H: Handler, const IS_FOLLOWED: bool>(
         if IS_FOLLOWED {
             handler.after(call, state);
         }
-        call.record(Event::Leave { region: region.id });
+        if is_recorded {
+            thread.recorder.record(now, Event::Leave { region: region.id });
+        } else if region.is_excluded {
+            thread.recorder.note_excluded_call(entered, now);
+        }
     });
     at_edge();
     Outcome::returning(result)

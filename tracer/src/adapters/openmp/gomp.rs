@@ -210,7 +210,7 @@ extern "C-unwind" fn step(call: Arguments, binding: &'static Binding<Step, Runti
 }
 
 pub static STEPS: &[Interception<Runtime>] = handled_by!(step: Step {
-    "GOMP_barrier" "GOMP_barrier_cancel" => Step::Wait(Barrier);
+    "GOMP_barrier" "GOMP_barrier_cancel" "GOMP_barrier_ext" "GOMP_barrier_cancel_ext" => Step::Wait(Barrier);
     "GOMP_single_copy_start" "GOMP_single_copy_end" => Step::Wait(ImplicitBarrier);
     "GOMP_taskwait" "GOMP_taskwait_depend" => Step::Wait(Taskwait);
     "GOMP_taskgroup_end" => Step::Wait(Taskgroup);

@@ -2,6 +2,7 @@
 //! same few steps here.
 #![allow(unsafe_code)]
 
+mod doacross;
 mod gomp;
 mod gomp_tasks;
 mod locks;
@@ -29,12 +30,12 @@ use crate::core::{clock, lock, sites};
 pub fn intercept(definer: &mut Definer) {
     tools::intercept(definer);
     if runtime::has_ompt(definer.symbols) {
-        definer.intercept(&(), locks::LOCKS);
+        definer.intercept(&(), locks::LOCKS.iter().chain(doacross::DEPENDENCES));
     } else if let Some(runtime) = Runtime::of(definer.symbols) {
         runtime::note_runtime_at(runtime.thread_number as usize);
         let tables = [gomp::REGIONS, gomp::REGION_ENDS, gomp::STEPS, gomp_tasks::TASKS];
         definer.intercept(&*Box::leak(Box::new(runtime)), tables.into_iter().flatten());
-        definer.intercept(&(), locks::LOCKS);
+        definer.intercept(&(), locks::LOCKS.iter().chain(doacross::DEPENDENCES));
     }
 }
 
@@ -71,6 +72,8 @@ enum Construct {
     CriticalBlock,
     Ordered,
     OrderedBlock,
+    OrderedSink,
+    OrderedSource,
     CreateTask,
     Task,
     Taskloop,
@@ -93,6 +96,8 @@ impl Construct {
             Self::CriticalBlock => "!$omp critical sblock",
             Self::Ordered => "!$omp ordered",
             Self::OrderedBlock => "!$omp ordered sblock",
+            Self::OrderedSink => "!$omp ordered sink",
+            Self::OrderedSource => "!$omp ordered source",
             Self::CreateTask => "!$omp create task",
             Self::Task => "!$omp task",
             Self::Taskloop => "!$omp taskloop",
@@ -112,8 +117,8 @@ impl Construct {
             Self::Barrier => Role::Barrier,
             Self::ImplicitBarrier => Role::ImplicitBarrier,
             Self::Critical => Role::Critical,
-            Self::CriticalBlock | Self::OrderedBlock => Role::CriticalBlock,
-            Self::Ordered => Role::Ordered,
+            Self::CriticalBlock | Self::OrderedBlock | Self::OrderedSource => Role::CriticalBlock,
+            Self::Ordered | Self::OrderedSink => Role::Ordered,
             Self::CreateTask => Role::TaskCreate,
             Self::Task => Role::Task,
             Self::Taskloop | Self::Taskwait | Self::Taskgroup => Role::TaskWait,

@@ -9,6 +9,7 @@ use super::team::Team;
 use super::{Construct, runtime};
 use crate::adapters::thread;
 use crate::core::definitions::Region;
+use crate::core::frames::Opener;
 use crate::core::{clock, recording};
 
 /// `ompt_data_t`: a word of the tool's for each parallel region and task.
@@ -109,6 +110,14 @@ fn enter_or_leave(construct: Construct, endpoint: c_int, code: usize) {
     thread::with(|thread| {
         let tick = clock::now();
         if endpoint != END {
+            // For code that GCC built, the runtime never hears of a `single`'s end. None of these can lie inside one.
+            if matches!(
+                construct.role(),
+                Role::Barrier | Role::ImplicitBarrier | Role::Loop | Role::Sections | Role::Single
+            ) && thread.recorder.frames.last().is_some_and(|frame| frame.opener == Opener::OpenMp(Role::Single))
+            {
+                thread.recorder.leave_construct(Role::Single, tick);
+            }
             thread.enter(construct, code, tick);
         }
         if endpoint != BEGIN {

@@ -64,7 +64,7 @@ impl Thread {
         let is_recorded = self.recorder.is_recording();
         if is_recorded {
             if self.recorder.producer.position() == 0 {
-                self.record_serial_start();
+                self.record_serial_start(tick);
             }
             self.recorder.record(tick, Event::Fork { threads });
         }
@@ -73,13 +73,15 @@ impl Thread {
 
     /// A trace begins with its first event, and the serial code before the first team counts against efficiency too.
     #[cold]
-    fn record_serial_start(&mut self) {
+    fn record_serial_start(&mut self, tick: Ticks) {
         // Sampling may have put something there, and a pause must stay out.
         if self.recorder.id == ThreadId::MAIN
             && !sampling::is_wanted_from_load()
             && recording::last_pause_or_resumption().0 == 0
         {
             writer::first_reading().inspect(|&(tick, event)| self.recorder.record(tick, event));
+            self.recorder.elapsed.begin_at_load();
+            self.recorder.record_elapsed(tick);
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::c_void;
 use std::io;
 use std::panic::catch_unwind;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, Mutex, OnceLock};
 
@@ -16,7 +17,7 @@ use crate::core::current::BUSY;
 use crate::core::messages::{Message, NewRow};
 use crate::core::recorder::Recorder;
 use crate::core::signal_stack::SignalStack;
-use crate::core::{clock, current, lock, messages, notices, ring, system};
+use crate::core::{clock, current, event_cost, lock, messages, notices, ring, system};
 
 /// Libraries start helpers early, which must leave the low numbers to OpenMP's threads.
 const FIRST_BYSTANDER: u32 = 1000;
@@ -86,7 +87,7 @@ pub fn adopt(newcomer: Newcomer) -> Option<*mut Thread> {
         let thread = start().then(|| row_for(thread_id, newcomer))??;
         thread.errno = system::errno_location();
         thread.signal_stack.install();
-        thread.recorder.counters.begin_thread();
+        thread.recorder.begin_thread();
         // SAFETY: the row is new, vacant, or reserved under this thread's number.
         thread.sampler.inspect(|sampler| unsafe { sampler.start_here(thread_id) });
         let thread = std::ptr::from_mut(thread);
@@ -121,12 +122,17 @@ fn reused_or_new(thread_id: pid_t, newcomer: Newcomer) -> io::Result<&'static mu
     let mut candidates = wanted.into_iter().chain(first_id..u32::MAX);
     let id = ThreadId(if is_main { 0 } else { candidates.find(|&id| id > 0 && pool.ids.insert(id)).unwrap_or(0) });
     drop(pool);
-    let (producer, consumer) = ring::new()?;
+    let (producer, mut consumer) = ring::new()?;
     let (shared, sampler) = (&*Box::leak(Box::default()), Sampler::new(producer.gauge())?);
     let samples = sampler.map(|sampler| &sampler.queue);
+    let mut recorder = Recorder::new(id, producer, shared);
+    static IS_MEASURED: AtomicBool = AtomicBool::new(false);
+    if !IS_MEASURED.swap(true, Relaxed) {
+        event_cost::measure(&mut recorder, &mut consumer);
+    }
     messages::tell_writer(Message::Thread(NewRow { id, kind, consumer, shared, samples }));
     Ok(Box::leak(Box::new(Thread {
-        recorder: Recorder::new(id, producer, shared),
+        recorder,
         kind,
         known_unloads: 0,
         errno: std::ptr::null_mut(),
@@ -144,6 +150,9 @@ extern "C" fn vacate(thread: *mut c_void) {
         thread.sampler.inspect(|sampler| unsafe { sampler.stop() });
         thread.recorder.end_polls();
         thread.leave_finished_team(clock::now());
+        if thread.recorder.producer.position() > 0 {
+            thread.recorder.record_elapsed(clock::now());
+        }
         thread.recorder.leave_frames_above(0, clock::now());
         thread.recorder.counters.end_thread();
         thread.recorder.shared.thread_id.store(0, Relaxed);

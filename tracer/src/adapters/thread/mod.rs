@@ -40,6 +40,11 @@ pub fn with<T>(work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
     with_new(|| None, work)
 }
 
+/// [`with`], for a thread that has a row already.
+pub fn with_existing<T>(work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+    if current::cell().get().is_null() { None } else { with(work) }
+}
+
 /// [`with`], where a thread not seen before is the OpenMP worker that `worker_number` names.
 #[inline(always)]
 pub fn with_new<T>(worker_number: impl FnOnce() -> Option<u32>, work: impl FnOnce(&mut Thread) -> T) -> Option<T> {

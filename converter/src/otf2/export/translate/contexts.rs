@@ -26,7 +26,7 @@ impl Translator<'_> {
 
     #[inline(always)]
     pub(super) fn write_enter(&mut self, region: RegionId, site: Option<SiteId>) {
-        let region = self.export.regions.number(region);
+        let region = self.region_number(region);
         if let Some(line) = site.and_then(|site| self.export.lines.of_call(site)) {
             self.writer.attach_source_location(CALL_SITE_ATTRIBUTE, line);
         }
@@ -45,7 +45,7 @@ impl Translator<'_> {
         self.contexts.sampled.clear();
         match self.contexts.open.pop() {
             Some((context, _)) => self.write(Record::CallingContextLeave { context }),
-            None => self.write(Record::Leave { region: self.export.regions.number(region) }),
+            None => self.write(Record::Leave { region: self.region_number(region) }),
         }
     }
 

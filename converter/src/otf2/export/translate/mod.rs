@@ -61,6 +61,8 @@ pub(super) struct Translator<'a> {
     /// A blocking collective's start waits for its end, since a killed run has none.
     collective_begun: Option<Nanos>,
     collective_is_open: bool,
+    /// Scalasca reads a pause as a region, so for it one is written in pieces that nest.
+    paused_since: Option<Nanos>,
     /// The samples and readings since then, which have to wait with it.
     held: Vec<Step>,
     requests: Requests,
@@ -99,6 +101,7 @@ impl<'a> Translator<'a> {
             region_records: 0,
             collective_begun: None,
             collective_is_open: false,
+            paused_since: None,
             held: Vec::new(),
             unwritten_requests: FxHashSet::default(),
             requests: Requests::new(position, process_threads.rows.len()),
@@ -142,6 +145,9 @@ impl<'a> Translator<'a> {
             self.write_counters(time == self.now && matches!(event, Event::Enter { .. } | Event::Leave { .. }));
         }
         self.now = time;
+        if self.paused_since.is_some() {
+            self.write_piece_of_pause();
+        }
         match *event {
             Event::Enter { region, site } => {
                 self.stack.push(region);
@@ -166,6 +172,21 @@ impl<'a> Translator<'a> {
         }
     }
 
+    #[cold]
+    fn write_piece_of_pause(&mut self) {
+        if let Some(since) = self.paused_since.replace(self.now).filter(|&since| since < self.now) {
+            self.write_at(since, Record::MeasurementOnOff { mode: measurement::OFF });
+            self.write(Record::MeasurementOnOff { mode: measurement::ON });
+        }
+    }
+
+    #[inline(always)]
+    fn region_number(&self, region: RegionId) -> u32 {
+        let Export { regions, is_for_scalasca, partial_calls, .. } = self.export;
+        let is_unreplayed = *is_for_scalasca && (self.location.thread > 0 || partial_calls.contains(&region));
+        if is_unreplayed { regions.unreplayed_number(region) } else { regions.number(region) }
+    }
+
     #[inline(always)]
     fn shows(&self, region: RegionId) -> bool {
         !self.process_threads.is_master_only || self.export.tables.region(region).paradigm != Paradigm::OpenMp
@@ -182,8 +203,12 @@ impl<'a> Translator<'a> {
             Event::RequestComplete { request } => self.end_request(request, false),
             Event::RequestCancelled { request } => self.end_request(request, true),
             Event::CollectiveBegin { op, .. } => self.begin_collective(op, number),
-            Event::CollectiveEnd { op, comm, root, sent, received, request } => {
+            Event::CollectiveEnd { op, comm, root, sent, received, request, .. } => {
                 self.end_collective(op, comm, root, [sent, received], request);
+            }
+            Event::Recording { on } if self.export.is_for_scalasca => {
+                self.written.has_gaps = true;
+                self.paused_since = (!on && self.location.thread == 0).then_some(self.now);
             }
             Event::Recording { on } => {
                 self.written.has_gaps = true;

@@ -52,6 +52,9 @@ pub(super) struct Translator<'a> {
     location: &'a Location,
     pub lookahead: Lookahead,
     now: Ticks,
+    /// The location's first tick, and the one before `now`. Each is 0 until there is one.
+    first: Ticks,
+    before: Ticks,
     nesting: Nesting,
     /// Some of `used.regions`, to save the hashing.
     recent_regions: [Option<RegionId>; RECENT_REGIONS],
@@ -77,6 +80,8 @@ impl<'a> Translator<'a> {
             location,
             lookahead: Lookahead::new(location.thread, threads),
             now: Ticks(0),
+            first: Ticks(0),
+            before: Ticks(0),
             nesting: Nesting::default(),
             recent_regions: [None; RECENT_REGIONS],
             markers: source.markers.get(&position).map_or(&[], Vec::as_slice),
@@ -94,18 +99,52 @@ impl<'a> Translator<'a> {
     #[inline(always)]
     pub fn take(&mut self, time: u64, record: &Record<'_>) {
         let tick = self.source.clock.tick(time);
-        if !self.markers.is_empty() {
+        if tick < self.now || self.before.0 == 0 {
+            self.check_times(tick);
+        }
+        if !self.markers.is_empty() && !self.source.clock.is_absurd(tick, self.now) {
             self.add_markers_before(tick);
         }
-        self.faults.backward_times += u64::from(tick < self.now);
-        self.now = self.now.max(tick);
+        if tick > self.now {
+            self.before = std::mem::replace(&mut self.now, tick);
+        }
         if self.translate(record).is_err() {
             *self.faults.unresolved.entry(record.label()).or_default() += 1;
         }
     }
 
+    /// For a `tick` that goes back, or is among the location's first. Either it or the last one may be wrong.
+    #[cold]
+    fn check_times(&mut self, tick: Ticks) {
+        /// Clock corrections move records back by less.
+        const SMALLEST_SPIKE_NS: u64 = 1_000_000;
+        let drop = self.now.0.saturating_sub(tick.0);
+        if self.now.0 == 0 {
+            self.first = tick;
+        } else if self.before.0 == 0 && self.source.clock.is_absurd(self.now, tick) {
+            self.first = tick;
+            self.set_time_aside(tick);
+        } else if self.before.0 > 0
+            && tick >= self.before
+            && drop > SMALLEST_SPIKE_NS.max(tick.0.saturating_sub(self.first.0))
+        {
+            self.set_time_aside(self.before);
+        } else {
+            self.faults.backward_times += u64::from(drop > 0);
+        }
+    }
+
+    /// The last records get the time `instead`.
+    fn set_time_aside(&mut self, instead: Ticks) {
+        self.lookahead.retime(std::mem::replace(&mut self.now, instead), instead);
+        self.faults.absurd_times += 1;
+    }
+
     /// After the last record.
     pub fn end(&mut self) {
+        if self.before > self.first && self.source.clock.is_absurd(self.now, self.before) {
+            self.set_time_aside(self.before);
+        }
         self.add_markers_before(Ticks(u64::MAX));
         let unended = [
             ("MPI_COLLECTIVE_BEGIN without an end", self.collectives_unended),
@@ -314,7 +353,7 @@ impl<'a> Translator<'a> {
             }
         }
         let [sent, received] = bytes.map(known_size);
-        self.emit(Event::CollectiveEnd { op, comm, root, sent, received, request });
+        self.emit(Event::CollectiveEnd { op, comm, root, sent, received, request, payload: None });
         Ok(())
     }
 

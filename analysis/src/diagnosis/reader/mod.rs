@@ -1,0 +1,288 @@
+//! Reads one process's events into timelines, and adds up what it used.
+
+mod mpi;
+mod off_cpu;
+mod one_sided;
+mod row;
+mod teams;
+mod threads;
+mod usage;
+
+use std::cell::RefCell;
+
+use rankline_trace_format::{Event, Nanos, RegionId, SiteId, ThreadKind, TimeRange, property_names};
+use rustc_hash::FxHashMap;
+
+use self::one_sided::Epochs;
+use self::row::{Open, RowState};
+use self::teams::Teams;
+pub(super) use self::usage::{CallUsage, SMALL_MESSAGE_BYTES, Usage};
+use super::account::Use;
+use super::code_usage::{CodeUsage, Situation};
+use super::graph::ProcessGraph;
+use super::partners::Partners;
+use super::timeline::{RegionTimes, Timeline};
+use crate::catalog::{Catalog, Process, RowId, TimeClass, classify};
+use crate::events::{RowCursor, Step};
+use crate::matching::{Observer, PostContext};
+
+/// What the readers of all processes share.
+pub(super) struct Context<'a> {
+    catalog: &'a Catalog,
+    classes: Vec<TimeClass>,
+    window: TimeRange,
+    finalize: Option<RegionId>,
+    /// Waiting in a team then looks like computing.
+    lacks_openmp_waits: bool,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(catalog: &'a Catalog, window: TimeRange) -> Self {
+        let tables = &catalog.tables;
+        Self {
+            catalog,
+            classes: classify(tables),
+            window,
+            finalize: tables.region_named("MPI_Finalize"),
+            lacks_openmp_waits: tables.properties.contains_key(property_names::EXCLUDED_OPENMP_WAITS),
+        }
+    }
+}
+
+/// Buffers that all processes read on a core share.
+struct Scratch {
+    times: RegionTimes,
+    regions: usize,
+    mpi_calls: FxHashMap<(RegionId, Option<SiteId>), CallUsage>,
+}
+
+thread_local! {
+    static SPARE: RefCell<Option<Box<Scratch>>> = const { RefCell::new(None) };
+}
+
+/// What is known of a process once it has been read.
+#[derive(Default)]
+pub(super) struct ProcessRead {
+    pub timelines: Vec<Timeline>,
+    pub graph: ProcessGraph,
+    pub usage: Usage,
+    pub partners: Partners,
+}
+
+pub(super) struct ProcessReader<'a> {
+    pub read: ProcessRead,
+    reading: Option<Box<Reading<'a>>>,
+}
+
+impl<'a> ProcessReader<'a> {
+    /// `lifetime` is the process's.
+    pub fn new(context: &'a Context<'a>, process: &Process, lifetime: Nanos) -> Self {
+        let regions = context.classes.len();
+        let spare = SPARE.take().filter(|spare| spare.regions == regions);
+        let scratch = spare.unwrap_or_else(|| {
+            Box::new(Scratch { times: RegionTimes::new(regions), regions, mpi_calls: FxHashMap::default() })
+        });
+        let first_row = RowId(process.rows.start);
+        let mut reading = Reading {
+            context,
+            classes: &context.classes,
+            window: context.window,
+            scratch,
+            first_row,
+            rows: process.rows.len(),
+            read: ProcessRead { timelines: Vec::with_capacity(process.rows.len()), ..ProcessRead::default() },
+            teams: Teams::default(),
+            epochs: Epochs::default(),
+            main_gaps: Vec::new(),
+            device_calls: Vec::new(),
+            device_ends: Vec::new(),
+            row: RowState::new(first_row, ThreadKind::Application, context.window),
+        };
+        reading.begin_row(first_row);
+        reading.row.off_cpu.spread(process.core_wait, lifetime);
+        Self { read: ProcessRead::default(), reading: Some(Box::new(reading)) }
+    }
+}
+
+impl Observer for ProcessReader<'_> {
+    #[inline(always)]
+    fn observe(&mut self, _: RowId, step: &Step, cursor: &RowCursor) {
+        if let Some(reading) = &mut self.reading {
+            reading.take(step, cursor);
+        }
+    }
+
+    #[inline(always)]
+    fn post_context(&self) -> PostContext {
+        let of = |reading: &Reading| PostContext {
+            call_entered: (reading.row.open == Open::Mpi).then_some(reading.row.mpi.entered),
+            moment: reading.row.moment(),
+        };
+        self.reading.as_deref().map(of).unwrap_or_default()
+    }
+
+    fn finish_row(&mut self) {
+        if let Some(reading) = &mut self.reading {
+            reading.finish_row();
+        }
+    }
+
+    fn finish(&mut self) {
+        let Some(mut reading) = self.reading.take() else { return };
+        reading.resolve_threads();
+        let Reading { mut scratch, read, .. } = *reading;
+        self.read = read;
+        self.read.usage.mpi_calls = scratch.mpi_calls.drain().map(|(_, usage)| usage).collect();
+        SPARE.set(Some(scratch));
+    }
+}
+
+struct Reading<'a> {
+    context: &'a Context<'a>,
+    classes: &'a [TimeClass],
+    window: TimeRange,
+    scratch: Box<Scratch>,
+    first_row: RowId,
+    rows: usize,
+    read: ProcessRead,
+    teams: Teams,
+    epochs: Epochs,
+    /// When the first row was paused or lost. An idle worker does not notice that.
+    main_gaps: Vec<TimeRange>,
+    /// The calls that wait for a device, and when its pieces of work ended.
+    device_calls: Vec<(RowId, usize)>,
+    device_ends: Vec<Nanos>,
+    row: RowState,
+}
+
+impl Reading<'_> {
+    #[inline(always)]
+    fn clamp(&self, time: Nanos) -> Nanos {
+        time.max(self.window.start).min(self.window.end)
+    }
+
+    #[inline(always)]
+    fn class(&self, region: RegionId) -> TimeClass {
+        self.classes[region.0 as usize]
+    }
+
+    #[inline(always)]
+    fn take(&mut self, step: &Step, cursor: &RowCursor) {
+        let now = self.clamp(step.time);
+        if now != self.row.now {
+            self.spend(now);
+        }
+        // The window holds its end too: the last rank enters MPI_Finalize there.
+        self.row.is_inside = now == step.time;
+        match step.event {
+            Event::Enter { region, site } => {
+                self.row.off_cpu.note_edge(step.time, now);
+                if !self.row.open.encloses() {
+                    self.enter(region, site, step.time, cursor);
+                }
+            }
+            Event::Leave { region } => {
+                self.row.off_cpu.note_edge(step.time, now);
+                if !self.row.open.encloses() || self.row.open_depth > cursor.stack().len() {
+                    self.leave(region, step, cursor);
+                }
+            }
+            _ => self.take_other(step, cursor),
+        }
+        let state = cursor.state();
+        if state != self.row.state {
+            self.change_state(state);
+        }
+        if self.row.is_inside {
+            self.read.usage.events += 1;
+            self.row.events += u64::from(self.row.open == Open::Nothing && self.row.state_use == Use::Computing);
+        }
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, region: RegionId, site: Option<SiteId>, time: Nanos, cursor: &RowCursor) {
+        if self.row.open != Open::Nothing {
+            self.close_thread_call(false);
+        }
+        match self.class(region) {
+            TimeClass::Mpi => self.enter_mpi(region, site, time, cursor),
+            class => {
+                self.row.break_polls();
+                if class != TimeClass::Useful {
+                    self.enter_runtime(class, region, site, cursor);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn leave(&mut self, region: RegionId, step: &Step, cursor: &RowCursor) {
+        if self.row.open == Open::Mpi {
+            self.leave_mpi(step);
+        } else {
+            self.row.break_polls();
+            if self.row.open != Open::Nothing {
+                self.close_thread_call(true);
+            }
+        }
+        if self.teams.is_in_team() || self.row.kind != ThreadKind::Application {
+            self.return_from(region, cursor);
+        }
+    }
+
+    #[inline(never)]
+    fn take_other(&mut self, step: &Step, cursor: &RowCursor) {
+        match step.event {
+            Event::Sample { .. } | Event::CounterValue { .. } if self.row.is_inside => {
+                let RowState { row, now, state, state_since, open, state_use, .. } = self.row;
+                let is_computing = open == Open::Nothing && matches!(state_use, Use::Computing | Use::Io);
+                let useful = self.row.off_cpu.working;
+                let situation = Situation { row, time: now, state, state_since, is_computing, useful };
+                CodeUsage::take(&mut self.read.usage.code, &self.context.catalog.tables, step.event, situation);
+            }
+            Event::Elapsed { span, asleep, no_core, excluded } => {
+                let reading = off_cpu::Elapsed { span, asleep, no_core, excluded };
+                self.row.take_elapsed(reading, step.time, self.window);
+            }
+            Event::Fork { .. }
+            | Event::Join {}
+            | Event::TeamBegin { .. }
+            | Event::TeamEnd { .. }
+            | Event::LockAcquired { .. }
+            | Event::LockReleased { .. } => self.take_threading(step, cursor),
+            _ => self.take_operation(&step.event),
+        }
+    }
+
+    fn begin_row(&mut self, row: RowId) {
+        self.row = RowState::new(row, self.context.catalog.rows[row.index()].kind, self.window);
+        self.epochs = Epochs::default();
+        match self.row.kind {
+            ThreadKind::OpenMpWorker => self.open(Open::Idle, crate::states::APPLICATION, None, 0),
+            ThreadKind::Application if row != self.first_row => {
+                self.open(Open::Unborn, crate::states::APPLICATION, None, 0)
+            }
+            _ => {}
+        }
+    }
+
+    fn finish_row(&mut self) {
+        self.spend(self.window.end);
+        self.change_state(None);
+        self.row.break_polls();
+        if self.row.open != Open::Nothing {
+            self.dissolve(if self.row.open == Open::Idle { Use::OpenMpIdle } else { Use::Absent });
+        }
+        self.push_point();
+        self.scratch.times.drain().for_each(drop);
+        self.teams.finish_row();
+        let mut timeline = std::mem::take(&mut self.row.timeline);
+        timeline.calls.shrink_to_fit();
+        timeline.history.shrink_to_fit();
+        timeline.steps.shrink_to_fit();
+        self.read.timelines.push(timeline);
+        if self.read.timelines.len() < self.rows {
+            self.begin_row(RowId(self.row.row.0 + 1));
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Reads MPI calls. Those that complete something can wait, and so can a run of polls that ends in success.
+
+use rankline_trace_format::{CommId, Event, GroupId, IoOp, Nanos, RegionId, Role, SiteId, TimeRange};
+
+use super::Reading;
+use super::one_sided::Synchronisation;
+use super::row::{Open, RowState};
+use super::usage::{CallUsage, SMALL_MESSAGE_BYTES, payload};
+use crate::catalog::TimeClass;
+use crate::diagnosis::account::{ThreadTime, Use};
+use crate::events::{RowCursor, Step};
+
+/// Blame looks at a row up to a send. A stretch shorter than this is not cut there, which halves the history.
+const SHORTEST_CUT: Nanos = Nanos(10_000);
+/// A loop that sleeps for a millisecond between polls is still waiting.
+const LONGEST_GAP_BETWEEN_POLLS: Nanos = Nanos(1_500_000);
+/// By then the tracer has said whether the thread slept between its polls.
+const LONGEST_WITHOUT_READING: Nanos = Nanos(1_200_000);
+
+/// The outermost MPI call that a row is in.
+#[derive(Clone, Copy, Default)]
+pub(super) struct MpiCall {
+    /// Not held to the window.
+    pub entered: Nanos,
+    role: Role,
+    bytes: u64,
+    /// Of the messages that it starts or completes.
+    largest: Option<u64>,
+    completes: bool,
+    pub synchronisation: Option<Synchronisation>,
+}
+
+/// What a row's earlier calls say about the messages of those that name no size.
+#[derive(Default)]
+pub(super) struct Messages {
+    has_sent: bool,
+    has_asked: bool,
+    open_sends: u64,
+    largest_open_send: u64,
+    last_received: u64,
+}
+
+impl Messages {
+    /// Whether it has both sent and asked to receive since this was last called.
+    pub fn take_exchange(&mut self) -> bool {
+        std::mem::take(&mut self.has_sent) & std::mem::take(&mut self.has_asked)
+    }
+}
+
+/// Polls with nothing recorded between them. The row's `spent` holds the run's own time meanwhile.
+pub(super) struct PollRun {
+    pub began: Nanos,
+    last_left: Nanos,
+    spent_before: ThreadTime,
+    pub inside_before: Nanos,
+}
+
+impl RowState {
+    /// What has been a run of polls becomes part of the stretch.
+    #[inline(always)]
+    pub(super) fn break_polls(&mut self) {
+        if let Some(polls) = self.polls.take() {
+            self.spent += &polls.spent_before;
+        }
+    }
+
+    /// Whether the thread has done little but poll and sleep since `began`.
+    fn has_idled_since(&self, began: Nanos) -> bool {
+        let unread = self.spent[Use::Asleep].min(LONGEST_WITHOUT_READING);
+        self.spent[Use::Computing] <= Nanos((self.now - began).0 / 4) + unread && self.spent[Use::Unrecorded].0 == 0
+    }
+}
+
+impl Reading<'_> {
+    #[inline(always)]
+    pub(super) fn enter_mpi(&mut self, region: RegionId, site: Option<SiteId>, time: Nanos, cursor: &RowCursor) {
+        let role = self.context.catalog.tables.region(region).role;
+        if role == Role::Poll {
+            self.enter_poll();
+        } else {
+            self.row.break_polls();
+        }
+        self.open(Open::Mpi, region, site, cursor.stack().len());
+        self.row.mpi = MpiCall { entered: time, role, ..MpiCall::default() };
+    }
+
+    fn enter_poll(&mut self) {
+        let row = &mut self.row;
+        let goes_on = row.polls.as_ref().is_some_and(|polls| {
+            row.now - polls.last_left <= LONGEST_GAP_BETWEEN_POLLS
+                && (row.now - polls.began < LONGEST_WITHOUT_READING || row.has_idled_since(polls.began))
+        });
+        if !goes_on {
+            row.break_polls();
+            let (began, spent_before) = (row.now, std::mem::take(&mut row.spent));
+            row.polls = Some(Box::new(PollRun { began, last_left: began, spent_before, inside_before: row.inside }));
+            self.cut(began);
+        }
+    }
+
+    /// For a poll that has succeeded. Says whether the failed ones before it have become part of the call.
+    fn end_polls(&mut self) -> bool {
+        let row = &mut self.row;
+        let Some(polls) = &row.polls else { return false };
+        if polls.began == row.opened || !row.has_idled_since(polls.began) {
+            row.break_polls();
+            return false;
+        }
+        row.interruptions.no_core += row.spent.of(&[Use::NoCore, Use::NoCoreWorking]);
+        row.interruptions.tracer += row.spent[Use::Tracer];
+        (row.opened, row.spent, row.inside) = (polls.began, polls.spent_before, polls.inside_before);
+        row.polls = None;
+        self.scratch.times.drain().for_each(drop);
+        true
+    }
+
+    #[inline]
+    pub(super) fn leave_mpi(&mut self, step: &Step) {
+        let RowState { row, now, opened, open_region: region, open_site: site, mpi: call, .. } = self.row;
+        let is_finalize = Some(region) == self.context.finalize;
+        let moment = self.row.moment();
+        let mut number = None;
+        if now > opened || self.window.contains(step.time) && call.entered >= self.window.start {
+            let usage = self.usage_of(region, site);
+            usage.calls = usage.calls.saturating_add(1);
+            usage.bytes = usage.bytes.saturating_add(call.bytes);
+            usage.time += now - opened;
+            number = self.end_mpi_call(step.inferred, is_finalize);
+        } else {
+            self.row.break_polls();
+            self.dissolve(Use::Mpi);
+        }
+        if is_finalize {
+            self.read.graph.finalize = Some((call.entered, row, number));
+        }
+        if let Some(synchronisation) = call.synchronisation {
+            self.synchronise(synchronisation, TimeRange::new(call.entered, step.time), moment, number);
+        }
+    }
+
+    /// Gives the call's number if it can wait.
+    #[inline(always)]
+    fn end_mpi_call(&mut self, is_cut_off: bool, is_finalize: bool) -> Option<u32> {
+        let MpiCall { role, largest, completes, .. } = self.row.mpi;
+        let is_small = largest.is_some_and(|bytes| bytes <= SMALL_MESSAGE_BYTES);
+        let mut service = match role {
+            _ if is_cut_off && !is_finalize => Use::Undecided,
+            Role::FileIo => Use::Io,
+            Role::Poll if !completes => Use::Polls,
+            _ if is_small => Use::SmallMessages,
+            _ => Use::Mpi,
+        };
+        if !(completes || is_cut_off || is_finalize) {
+            let now = self.row.now;
+            self.row.polls.iter_mut().for_each(|polls| polls.last_left = now);
+            self.dissolve(service);
+            return None;
+        }
+        let has_polled = self.end_polls();
+        if has_polled && !is_cut_off && (is_small || largest.is_none()) {
+            service = Use::Polls;
+        }
+        let number = self.push_call(service);
+        self.row.timeline.calls[number].can_wait = role != Role::Poll || has_polled;
+        Some(number as u32)
+    }
+
+    #[inline(always)]
+    fn usage_of(&mut self, region: RegionId, site: Option<SiteId>) -> &mut CallUsage {
+        self.scratch.mpi_calls.entry((region, site)).or_insert(CallUsage { region, site, ..CallUsage::default() })
+    }
+
+    #[inline(always)]
+    pub(super) fn take_operation(&mut self, event: &Event) {
+        let (is_inside, usage, messages) = (self.row.is_inside, &mut self.read.usage, &mut self.row.messages);
+        let (mut completes, mut moved, mut message) = (false, 0, None);
+        match *event {
+            Event::Send { bytes, request, .. } => {
+                (completes, moved, message) = (request.is_none(), bytes, Some(bytes));
+                messages.has_sent = true;
+                if request.is_some() {
+                    let earlier = if messages.open_sends == 0 { 0 } else { messages.largest_open_send };
+                    (messages.open_sends, messages.largest_open_send) = (messages.open_sends + 1, earlier.max(bytes));
+                }
+                if is_inside {
+                    usage.sent.add(bytes);
+                    usage.small_sends += u64::from(bytes <= SMALL_MESSAGE_BYTES);
+                }
+                self.cut_at_post();
+            }
+            Event::ReceivePost { request, .. } => {
+                messages.has_asked = true;
+                if request.is_some() {
+                    message = Some(messages.last_received);
+                    self.cut_at_post();
+                }
+            }
+            Event::CollectiveBegin { request: Some(_), .. } => self.cut_at_post(),
+            Event::Probe { .. } => (completes, messages.has_asked) = (true, true),
+            Event::Receive { bytes, .. } => {
+                (completes, moved, message) = (true, bytes, Some(bytes));
+                (messages.has_asked, messages.last_received) = (true, bytes);
+            }
+            Event::RequestComplete { .. } => {
+                (completes, message) = (true, (messages.open_sends > 0).then_some(messages.largest_open_send));
+                messages.open_sends = messages.open_sends.saturating_sub(1);
+            }
+            Event::CollectiveEnd { op, comm, sent, received, payload: stated, .. } => {
+                (completes, moved) = (true, stated.unwrap_or_else(|| payload(op, sent, received, self.size_of(comm))));
+            }
+            Event::Sources { comm, group } => self.note_sources(comm, group),
+            Event::RmaTransfer { sent, received, .. } => moved = sent.saturating_add(received),
+            Event::RmaSync { op, window, target, group } => {
+                let synchronisation = Synchronisation { op, window, target, group };
+                completes = self.epochs.can_wait(synchronisation);
+                self.row.mpi.synchronisation = Some(synchronisation);
+            }
+            Event::IoBegin { collective, .. } => completes = collective,
+            Event::IoEnd { op: op @ (IoOp::Read | IoOp::Write), bytes, .. } if is_inside => {
+                moved = bytes;
+                if op == IoOp::Read { usage.read.add(bytes) } else { usage.written.add(bytes) }
+            }
+            Event::UnrecordedCalls { region, calls, .. } if is_inside && self.class(region) == TimeClass::Mpi => {
+                let site = self.row.open_site.filter(|_| self.row.open == Open::Mpi && self.row.open_region == region);
+                let usage = self.usage_of(region, site);
+                usage.calls = usage.calls.saturating_add(calls);
+            }
+            _ => {}
+        }
+        let call = &mut self.row.mpi;
+        call.completes |= completes;
+        call.largest = call.largest.max(message);
+        call.bytes = call.bytes.saturating_add(if is_inside { moved } else { 0 });
+    }
+
+    fn size_of(&self, comm: CommId) -> u32 {
+        self.context.catalog.tables.communicators.get(&comm).map_or(1, |communicator| communicator.size)
+    }
+
+    fn note_sources(&mut self, comm: CommId, group: GroupId) {
+        let sources = &mut self.read.graph.sources;
+        if let Err(place) = sources.binary_search_by_key(&comm, |&(comm, _)| comm) {
+            sources.insert(place, (comm, group));
+        }
+    }
+
+    #[inline]
+    fn cut_at_post(&mut self) {
+        let entered = if self.row.open == Open::Nothing { self.row.now } else { self.row.opened };
+        if self.row.polls.is_none() && entered - self.row.history_start >= SHORTEST_CUT {
+            self.cut(entered);
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! What one rank used within the window.
+
+use rankline_trace_format::{CollectiveOp, Nanos, RegionId, SiteId};
+use serde::{Deserialize, Serialize};
+
+use crate::diagnosis::code_usage::CodeUsage;
+use crate::diagnosis::values::Transfers;
+
+pub const SMALL_MESSAGE_BYTES: u64 = 1024;
+
+/// One rank's calls to an MPI function from one place.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct CallUsage {
+    pub region: RegionId,
+    pub site: Option<SiteId>,
+    pub calls: u64,
+    pub time: Nanos,
+    pub bytes: u64,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Usage {
+    pub mpi_calls: Box<[CallUsage]>,
+    pub sent: Transfers,
+    pub small_sends: u64,
+    pub read: Transfers,
+    pub written: Transfers,
+    /// The teams that it forked.
+    pub forks: u64,
+    pub events: u64,
+    pub code: Option<Box<CodeUsage>>,
+}
+
+/// What the caller of a collective among `members` handed over, from Score-P's counts of what it moved.
+pub(super) fn payload(op: CollectiveOp, sent: u64, received: u64, members: u32) -> u64 {
+    use CollectiveOp::*;
+    let (members, both) = (u64::from(members.max(1)), sent.saturating_add(received));
+    match op {
+        Bcast => received,
+        Scatter | Scatterv => sent.max(received),
+        Allreduce | Allgather | Allgatherv => sent / members,
+        Scan => both / (members + 1),
+        Exscan => both / (members - 1).max(1),
+        _ => sent,
+    }
+}

@@ -1,0 +1,196 @@
+//! What a replay may change about a run, and how long each step then takes.
+
+use rankline_trace_format::{Nanos, TimeRange};
+use serde::{Deserialize, Serialize};
+
+use crate::diagnosis::account::Use;
+use crate::diagnosis::dependencies::Reason;
+use crate::diagnosis::steps::Step;
+use crate::diagnosis::timeline::Call;
+
+/// In the order in which they are tried. A cause comes before its symptoms, which are gone by the time of their turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Change {
+    /// The tracer stalls no thread.
+    NoStalls,
+    /// No thread lacks a core, except while the tracer's writer has it.
+    OwnCores,
+    FreeIo,
+    FreePolls,
+    FreeSmallMessages,
+    /// Those two as well, unless they are tried on their own.
+    FreeTransfer,
+    FreeOpenMp,
+    FreeDevices,
+    /// The tracer's events cost nothing, to record or to write.
+    FreeEvents,
+    UsualHosts,
+    NoLocks,
+    /// Between two barriers, all members of a team work for the same time.
+    EvenTeams,
+    /// All ranks work for the same time in all.
+    EvenRanks,
+    /// All of a rank's threads share all of its work.
+    AllThreads,
+    /// No receive waits, unless it is half of an exchange. The same for sends.
+    EarlySends,
+    EarlyReceives,
+    /// Messages move while their receiver computes.
+    Progress,
+    /// No rank waits for another.
+    NoTurns,
+    /// A network with no latency and no limit on bandwidth, for the efficiency factors.
+    IdealNetwork,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Changes(u32);
+
+impl Changes {
+    #[inline(always)]
+    pub fn has(self, change: Change) -> bool {
+        self.0 >> change as u32 & 1 != 0
+    }
+
+    pub fn with(self, change: Change) -> Self {
+        Self(self.0 | 1 << change as u32)
+    }
+
+    pub fn without(self, change: Change) -> Self {
+        Self(self.0 & !(1 << change as u32))
+    }
+
+    /// Whether some kind of frequent call is gone, and with it the cost of recording those.
+    pub(super) fn has_fewer_calls(self) -> bool {
+        [Change::FreePolls, Change::FreeSmallMessages, Change::FreeOpenMp].into_iter().any(|change| self.has(change))
+    }
+
+    /// Whether a dependency of a call is gone.
+    #[inline]
+    pub(super) fn drops(self, reason: Reason, is_exchange: bool) -> bool {
+        use Change::*;
+        match reason {
+            Reason::Start => false,
+            Reason::Lock => self.has(NoLocks),
+            _ if self.has(NoTurns) => true,
+            Reason::Sender => self.has(EarlySends) && !is_exchange,
+            Reason::Receiver => self.has(EarlyReceives) && !is_exchange,
+            Reason::Progress => self.has(Progress) || self.has(IdealNetwork),
+            Reason::Partner => false,
+        }
+    }
+}
+
+impl FromIterator<Change> for Changes {
+    fn from_iter<I: IntoIterator<Item = Change>>(changes: I) -> Self {
+        changes.into_iter().fold(Self::default(), Self::with)
+    }
+}
+
+impl Change {
+    /// The uses of time that it does away with, given the changes that are `tried`.
+    pub fn removes(self, tried: Changes) -> Vec<Use> {
+        match self {
+            Self::NoStalls => vec![Use::Tracer],
+            Self::FreeIo => vec![Use::Io],
+            Self::FreePolls => vec![Use::Polls],
+            Self::FreeSmallMessages => vec![Use::SmallMessages],
+            Self::FreeTransfer => {
+                let others = [Self::FreePolls, Self::FreeSmallMessages].into_iter().filter(|&other| !tried.has(other));
+                others.flat_map(|other| other.removes(tried)).chain([Use::Mpi]).collect()
+            }
+            Self::FreeOpenMp => vec![Use::OpenMp],
+            Self::FreeDevices => vec![Use::Device],
+            Self::EvenTeams => vec![Use::OpenMpWaiting],
+            Self::IdealNetwork => [&Use::IN_MPI[..], &[Use::Tracer, Use::NoCore]].concat(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// Of the events after which a thread computes, so many go with a call or a team.
+const EVENTS_AROUND_A_CALL: u64 = 2;
+
+/// How the changes bear on the steps of one row.
+#[derive(Clone, Copy)]
+pub(super) struct Pace {
+    pub changes: Changes,
+    /// A bit for each [`Use`] that is gone.
+    pub removed: u32,
+    /// The part of its time without a core that stays.
+    pub no_core: f64,
+    pub event_cost_ns: f64,
+    /// What its own work takes, against what it took.
+    pub work: f64,
+    /// How many threads could share that.
+    pub threads: u32,
+}
+
+/// The lengths of a step's parts in a replay.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Lengths {
+    pub outside: u64,
+    pub inside: u64,
+    pub service: u64,
+    /// The part of `outside` that another thread could do.
+    pub work: u64,
+}
+
+impl Pace {
+    #[inline(always)]
+    pub fn kept(&self, used: Use, time: Nanos) -> u64 {
+        match used {
+            _ if self.removed >> used as u32 & 1 != 0 => 0,
+            Use::NoCore | Use::NoCoreWorking if self.no_core < 1.0 => (time.0 as f64 * self.no_core) as u64,
+            _ => time.0,
+        }
+    }
+
+    /// A negative `adjustment` is the part of the work that goes elsewhere, and a positive one the time that is added.
+    /// The call's service takes no more than `longest`.
+    #[inline(always)]
+    pub fn lengths(&self, call: &Call, step: &Step, adjustment: f32, longest: Nanos, window: TimeRange) -> Lengths {
+        use Use::*;
+        let kept = |uses: &[Use]| uses.iter().map(|&used| self.kept(used, step.before[used])).sum::<u64>();
+        let is_call_gone =
+            matches!(call.service, SmallMessages | Polls | OpenMp) && self.kept(call.service, Nanos(1)) == 0;
+        let events = match self.changes.has(Change::FreeEvents) {
+            true => step.events,
+            false => step.events.min(if is_call_gone { EVENTS_AROUND_A_CALL } else { 0 }),
+        };
+        let own = (step.before[Computing].0 as f64 - events as f64 * self.event_cost_ns).max(0.0)
+            + step.before[Asleep].0 as f64;
+        let mut work = own * self.work + kept(&[NoCoreWorking]) as f64;
+        if (1..self.threads).contains(&step.team) {
+            work *= f64::from(step.team) / f64::from(self.threads);
+        }
+        work += if adjustment < 0.0 { work * f64::from(adjustment) } else { adjustment.into() };
+
+        let tail = call.left - call.ready;
+        let interruptions = step.interruptions.in_tail(tail, call.left - call.entered);
+        let is_unfinished = call.service == Undecided && call.left == window.end;
+        let is_gone =
+            is_unfinished || self.changes.has(Change::NoLocks) && call.kind.is_some_and(|kind| kind.is_for_lock());
+        let service = self.kept(call.service, (tail - interruptions.total()).min(longest))
+            + self.kept(NoCore, interruptions.no_core)
+            + self.kept(Tracer, interruptions.tracer)
+            + interruptions.unrecorded.0;
+        Lengths {
+            outside: work as u64 + kept(&[Io, Unrecorded, Absent]),
+            inside: kept(&[
+                Mpi,
+                SmallMessages,
+                Polls,
+                OpenMp,
+                NoCore,
+                OpenMpWaiting,
+                OpenMpIdle,
+                Device,
+                Tracer,
+                Undecided,
+            ]),
+            service: if is_gone { 0 } else { service },
+            work: work as u64,
+        }
+    }
+}

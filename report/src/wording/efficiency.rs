@@ -1,0 +1,63 @@
+//! The names of the factors, and why some are not given.
+
+use rankline_analysis::{ACCEPTABLE_EFFICIENCY, Diagnosis, Doubt, Efficiency, Factors};
+
+use crate::layout::percent;
+use crate::layout::section::Cell;
+
+/// The POP tree, indented.
+pub const FACTORS: [&str; 5] =
+    ["Parallel efficiency", "  Load balance", "  Communication", "    Serialisation", "    Transfer"];
+
+/// The values of [`FACTORS`] for all threads, for MPI and for OpenMP.
+pub fn factors(efficiency: &Efficiency) -> [[Option<f64>; 5]; 3] {
+    let tree = |factors: Option<Factors>, [serialisation, transfer]: [Option<f64>; 2]| {
+        let of = |factor: fn(Factors) -> f64| factors.map(factor);
+        [
+            of(|factors| factors.parallel),
+            of(|factors| factors.load_balance),
+            of(|factors| factors.communication),
+            serialisation,
+            transfer,
+        ]
+    };
+    let of_mpi = [efficiency.serialisation, efficiency.transfer];
+    [tree(efficiency.overall, [None; 2]), tree(efficiency.mpi, of_mpi), tree(efficiency.openmp, [None; 2])]
+}
+
+pub fn factor_cell(factor: Option<f64>) -> Cell {
+    Cell { text: factor.map(percent).unwrap_or_default(), grade: factor }
+}
+
+pub fn describe_doubt(doubt: Doubt) -> String {
+    match doubt {
+        Doubt::NothingRecorded => "No factors: the recording was paused or lost for all of this time.".into(),
+        Doubt::RanksMissing => "No factors: they are about all ranks, and some were not recorded in this time.".into(),
+        Doubt::ClockError(error) => format!(
+            "No factors and no waits between ranks: the hosts' clocks may be {error} apart, which is too much for so short a time."
+        ),
+        Doubt::Stalls(share) => {
+            format!("No factors: the tracer stalled a thread for {} of the time, and others waited for it.", percent(share))
+        }
+        Doubt::OpenMpWaitsExcluded => {
+            "No factors: the recording excluded OpenMP constructs in which threads wait, so the time in teams is unknown.".into()
+        }
+        Doubt::UndecidedCalls(share) => format!(
+            "No serialisation or transfer factor: a thread spends {} of its time in MPI calls that are excluded, unfinished \
+             or without their partner in the trace, so waiting cannot be told from transfer.",
+            percent(share)
+        ),
+    }
+}
+
+/// No finding is not the same as a good run.
+pub fn nothing_found(diagnosis: &Diagnosis) -> String {
+    match diagnosis.efficiency {
+        Efficiency { doubt: Some(_), .. } => "None in what was recorded.".into(),
+        Efficiency { overall: Some(Factors { parallel, .. }), .. } if parallel < ACCEPTABLE_EFFICIENCY => format!(
+            "None: the {} that were recorded are too short, as no change would save 5 ms. Record a longer run.",
+            diagnosis.recorded
+        ),
+        _ => "None: no single cause costs both a tenth of the run and 5 ms.".into(),
+    }
+}

@@ -1,0 +1,19 @@
+//! The properties that the tracer writes and the analysis acts on.
+
+/// The cores that the main thread may run on, as in `0-3,8`.
+pub const CORES: &str = "cores";
+/// The scheduler's name for the host.
+pub const NODE: &str = "node";
+/// What recording one event took on this host. A process that states it also records [`crate::Event::Elapsed`].
+pub const EVENT_COST_PS: &str = "event_cost_ps";
+/// The CPU time of the thread that wrote the trace.
+pub const WRITER_CPU_NS: &str = "writer_cpu_ns";
+/// How long the main thread was ready to run with no core, in traces that have no [`crate::Event::Elapsed`].
+pub const CORE_WAIT_NS: &str = "core_wait_ns";
+/// Those that each process has for itself.
+pub const PER_PROCESS: [&str; 5] = [CORES, NODE, EVENT_COST_PS, WRITER_CPU_NS, CORE_WAIT_NS];
+
+/// Present when the program made an MPI call that `--exclude` left out.
+pub const EXCLUDED_MPI_CALLS: &str = "excluded_mpi_calls";
+/// The same for an OpenMP construct in which threads wait.
+pub const EXCLUDED_OPENMP_WAITS: &str = "excluded_openmp_waits";
