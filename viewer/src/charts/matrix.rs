@@ -130,7 +130,9 @@ impl MatrixChart {
         style::readout(&response, |ui| {
             ui.label(style::bold(format!("From {} to {}", ranks(from).describe(), ranks(to).describe())));
             let (messages, time) = (words::counted(cell.count, "message"), words::duration(cell.time_ns));
-            ui.label(format!("{messages}, {}, {time} from send to receive", words::bytes(cell.bytes)));
+            // A one-sided transfer has no receive to time it by.
+            let flight = if cell.time_ns > 0 { format!(", {time} from send to receive") } else { String::new() };
+            ui.label(format!("{messages}, {}{flight}", words::bytes(cell.bytes)));
             ui.weak("Click to find one; right-click to show only these ranks");
         });
         if response.clicked() && cell.count > 0 {
