@@ -4,6 +4,7 @@ mod across_nodes;
 mod arguments;
 mod commands;
 mod doctor;
+mod last_resort;
 mod opening;
 mod otf2_input;
 mod output_file;
@@ -34,8 +35,11 @@ enum Command {
     ReleaseFiles(commands::release_files::Arguments),
 }
 
-fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    if !matches!(command, Command::Record(_) | Command::Doctor(_) | Command::JobScript(_)) {
+        last_resort::prepare()?;
+    }
+    match command {
         Command::Record(arguments) => commands::record::run(arguments),
         Command::View(arguments) => commands::view::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Render(arguments) => commands::render::run(arguments).map(|()| ExitCode::SUCCESS),
@@ -48,6 +52,9 @@ fn main() -> ExitCode {
         Command::Doctor(arguments) => commands::doctor::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::JobScript(arguments) => commands::job_script::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::ReleaseFiles(arguments) => commands::release_files::run(arguments).map(|()| ExitCode::SUCCESS),
-    };
-    outcome.unwrap_or_else(|error| terminal::report_failure(&error))
+    }
+}
+
+fn main() -> ExitCode {
+    run(Command::parse()).unwrap_or_else(|error| terminal::report_failure(&error))
 }

@@ -15,7 +15,7 @@ pub struct OpenArguments {
 
 impl OpenArguments {
     pub fn options(self) -> OpenOptions {
-        OpenOptions { raw_times: self.raw_times, rebuild: false }
+        OpenOptions { raw_times: self.raw_times, ..OpenOptions::default() }
     }
 
     pub fn open(self, path: &Path) -> anyhow::Result<Trace> {

@@ -44,7 +44,8 @@ pub fn with_progress<T>(job: impl FnOnce(&Progress) -> T) -> T {
     let progress = &Progress::default();
     let (running, finished) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
-        scope.spawn(move || {
+        // Without a thread to spare there is no bar.
+        let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
             let style = ProgressStyle::with_template("{msg:24} {wide_bar} {percent:>3}%").expect("a valid template");
             let bar = ProgressBar::new(STEPS).with_style(style);
             while finished.recv_timeout(Duration::from_millis(150)) == Err(RecvTimeoutError::Timeout) {

@@ -23,6 +23,8 @@ pub enum Manner {
     /// With this status, and without `MPI_Finalize`.
     Exit(u32),
     Abort(i32),
+    /// By MPI's fatal error handler, with this code.
+    MpiError(i32),
     /// By a signal that cannot be caught, or with its host.
     Killed,
 }
@@ -136,6 +138,7 @@ fn deaths(source: EventStore, deserters: &[u32], has_ended_well: bool) -> Vec<Fa
         let manner = match process.ending {
             Some((EndingKind::Signalled, signal)) => Manner::Signal(signal),
             Some((EndingKind::Aborted, code)) => Manner::Abort(code as i32),
+            Some((EndingKind::MpiError, code)) => Manner::MpiError(code as i32),
             Some((EndingKind::Exited, status))
                 if (status != 0 || is_any_cut_off) && deserters.binary_search(&position).is_ok() =>
             {

@@ -123,6 +123,7 @@ impl<W: Write> Rewriter<'_, W> {
         for row in process.row_ids().map(|row| trace.row(row)) {
             writer.define(ThreadDefinition { id: row.thread, kind: row.kind, name: row.name() })?;
         }
+        own_properties(trace, process, writer.events_written()).try_for_each(|property| writer.define(property))?;
         self.used.definitions(trace).try_for_each(|definition| writer.define(definition))?;
         if is_first {
             shared_definitions(trace).try_for_each(|definition| writer.define(definition))?;
@@ -189,6 +190,21 @@ impl Used {
         definitions.extend(stacks.into_values().map(Definition::from).chain(tables.sampling_period.map(sampling)));
         definitions
     }
+}
+
+/// The writer's time goes by the share of the process's events that is `kept`.
+fn own_properties(trace: &Trace, process: &Process, kept: u64) -> impl Iterator<Item = PropertyDefinition> {
+    let cores = &trace.tables().bindings[process.binding as usize];
+    let events: u64 = process.row_ids().map(|row| trace.row(row).events).sum();
+    let writer_cpu = u128::from(process.writer_cpu.0) * u128::from(kept.min(events)) / u128::from(events.max(1));
+    [
+        (property_names::CORES, Some(cores.clone()).filter(|cores| !cores.is_empty())),
+        (property_names::EVENT_COST_PS, process.event_cost_ps.map(|cost| cost.to_string())),
+        (property_names::WRITER_CPU_NS, (writer_cpu > 0).then(|| writer_cpu.to_string())),
+        (property_names::MPI_ERROR, process.mpi_error.as_deref().map(String::from)),
+    ]
+    .into_iter()
+    .filter_map(|(name, value)| Some(PropertyDefinition { name: name.into(), value: value? }))
 }
 
 fn shared_definitions(trace: &Trace) -> impl Iterator<Item = Definition> {

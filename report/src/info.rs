@@ -112,10 +112,11 @@ pub fn lines(trace: &Trace, path: &Path) -> Result<Vec<(String, String)>> {
         let row = trace.row(stop.row);
         let thread =
             if trace.process_of(stop.row).rows.len() > 1 { format!(" ({})", row.name()) } else { String::new() };
-        line("Stopped", format!("rank {}{thread} {}", row.rank, describe_stop(trace, stop)));
+        let label = if trace.process_of(stop.row).outlived_recording() { "Last seen" } else { "Stopped" };
+        line(label, format!("rank {}{thread} {}", row.rank, describe_stop(trace, stop)));
     }
     if stops.len() > MOST_STOPS_PRINTED {
-        line("Stopped", format!("{} more; --json lists them all", stops.len() - MOST_STOPS_PRINTED));
+        line("Unfinished", format!("{} more; --json lists them all", stops.len() - MOST_STOPS_PRINTED));
     }
     tables.properties.iter().for_each(|(name, value)| line(name, value.trim_end().into()));
     Ok(lines)

@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
-use anyhow::{bail, ensure};
+use anyhow::{Context, bail, ensure};
 use rankline_analysis::{Progress, pipeline};
 use rankline_converter::{Excerpt, Format, Otf2Archive, Output};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use crate::arguments::{RankArguments, TimeArguments};
@@ -80,13 +80,16 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
 
 /// A signal cancels `job`, which then removes what it has written, and only after that ends the process.
 fn until_interrupted<T>(progress: &Progress, job: impl FnOnce(&Progress) -> anyhow::Result<T>) -> anyhow::Result<T> {
-    // Caught, the limit on file sizes is an ordinary failure to write.
-    let mut signals =
-        Signals::new([SIGINT, SIGTERM, SIGHUP, SIGXFSZ].into_iter().filter(|&signal| !is_ignored(signal)))?;
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal)))?;
     let handle = signals.handle();
     let ending = std::thread::scope(|scope| {
-        let listener =
-            scope.spawn(move || signals.forever().find(|&signal| signal != SIGXFSZ).inspect(|_| progress.cancel()));
+        let listen = move || signals.forever().next().inspect(|_| progress.cancel());
+        let listener = match std::thread::Builder::new().spawn_scoped(scope, listen) {
+            Ok(listener) => listener,
+            Err(error) => {
+                return (Err(error).context("cannot start a thread; raise `ulimit -v` and `ulimit -u`"), None);
+            }
+        };
         let outcome = job(progress);
         handle.close();
         (outcome, listener.join().ok().flatten())

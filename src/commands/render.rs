@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
+use rankline_analysis::OpenOptions;
 use rankline_picture::colour::Theme;
 use rankline_picture::figure::{Figure, Format, render};
 use rankline_picture::palette::Colouring;
@@ -9,7 +10,7 @@ use rankline_picture::timeline::INNERMOST;
 
 use super::view::state_folder;
 use crate::arguments::{RankArguments, TimeArguments};
-use crate::opening::OpenArguments;
+use crate::opening::{self, OpenArguments};
 use crate::output_file::OutputFile;
 use crate::terminal;
 
@@ -63,7 +64,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let file = OutputFile { path: &arguments.output, force: arguments.force };
     file.check(std::slice::from_ref(&arguments.trace))?;
 
-    let trace = arguments.open.open(&arguments.trace)?;
+    let trace = opening::open(&arguments.trace, OpenOptions { only_glances: true, ..arguments.open.options() })?;
     arguments.ranks.rows(&trace)?;
     let colouring = state_folder().map(|folder| saved_colouring(&folder)).unwrap_or_default();
     let figure = Figure {

@@ -30,7 +30,7 @@ fn a_process_makes_a_few_metadata_calls_whatever_it_records_and_lists_no_folder(
     compile.args(["-o", "app", "-pthread"]).succeed();
 
     let (trace, cache) = calls_of(&scratch, 0, "crossed");
-    assert!(trace.len() <= 8 && cache.len() <= 20, "{trace:#?} {cache:#?}");
+    assert!(trace.len() <= 9 && cache.len() <= 20, "{trace:#?} {cache:#?}");
     // A few events, four million, and several flushes over four seconds.
     let counts = [(1, "crossed"), (2, "tiny"), (1023, "window"), (1024, "crossed"), (299_999, "crossed")].map(
         |(rank, behaviour)| {
@@ -38,7 +38,7 @@ fn a_process_makes_a_few_metadata_calls_whatever_it_records_and_lists_no_folder(
             (trace.len(), cache.len())
         },
     );
-    assert_eq!(counts, [(6, 3), (6, 3), (6, 3), (7, 3), (7, 3)]);
+    assert_eq!(counts, [(7, 3), (7, 3), (7, 3), (8, 3), (8, 3)]);
 
     let entries = |folder: &str| fs::read_dir(scratch.path("run-5.rankline").join(folder)).unwrap().count();
     // Ranks from 1,024 on go into folders of 1,024.

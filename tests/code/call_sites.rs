@@ -85,3 +85,20 @@ fn a_fortran_procedure_is_named_with_its_module() {
     record(&scratch, &compile(&scratch, "solver.f90", &[]));
     assert_eq!(site(&scratch, "run.rankline", "MPI_Barrier"), json!(["solver::meet", "solver.f90:8"]));
 }
+
+#[test]
+fn a_program_that_was_rebuilt_is_reported_and_its_names_return_with_it() {
+    require!("mpicc.openmpi");
+    let scratch = Scratch::default();
+    let program = compile(&scratch, "inlined.c", &["-O2"]);
+    record(&scratch, &program);
+    fs::rename(&program, scratch.path("old")).unwrap();
+    compile(&scratch, "inlined.c", &["-O0"]);
+    let outcome = scratch.rankline(["report", "run.rankline"]).succeed();
+    assert_says(&outcome.stderr, "inlined is gone or has changed since the run");
+    assert!(!outcome.stdout.contains("inlined.c:"), "{outcome:?}");
+
+    fs::rename(scratch.path("old"), &program).unwrap();
+    let outcome = scratch.rankline(["report", "run.rankline"]).succeed();
+    assert!(outcome.stdout.contains("inlined.c:6") && !outcome.stderr.contains("has changed"), "{outcome:?}");
+}

@@ -155,3 +155,23 @@ fn a_cut_inside_a_parallel_region_keeps_its_team_except_for_scalasca() {
         assert_says(&warnings, "2 rows were left out");
     }
 }
+
+#[test]
+fn a_cut_of_a_recording_still_knows_what_the_tracer_measured() {
+    require!("cc");
+    let scratch = Scratch::default();
+    let program = rankline_test_support::project_path("sample-traces/programs/tracer_overhead.c");
+    scratch.command("cc").args(["-O1", "-o", "program"]).arg(program).succeed();
+    scratch.rankline(["record", "-o", "run.rankline", "--no-throttle", "./program"]).succeed();
+    convert(&scratch, "run.rankline", "cut.rankline --to rankline --start 1ms");
+    let [whole, cut] = ["run.rankline", "cut.rankline"].map(|trace| {
+        let report = scratch.json("report", trace);
+        let findings = report["findings"].as_array().unwrap();
+        let message = findings.iter().find(|finding| finding["kind"] == "tracer_overhead").unwrap()["message"].as_str();
+        (
+            report["knows_cpu_time"] == true,
+            message.unwrap().split_once(" at ").unwrap().1.split(' ').next().map(String::from),
+        )
+    });
+    assert!(whole.0 && whole == cut, "{whole:?} {cut:?}");
+}

@@ -103,3 +103,57 @@ fn no_result_replaces_the_trace_that_it_is_made_from() {
         scratch.rankline(["report", "folder.rankline", "--html", "folder.rankline/report.html", "--force"]).succeed();
     }
 }
+
+#[test]
+fn a_shard_that_is_emptied_after_indexing_is_noticed_among_many() {
+    let scratch = Scratch::default();
+    generate(&scratch.path("run.rankline"), &Shape::new(17_500, 17_500 * 20)).unwrap();
+    assert_eq!(scratch.json("info", "run.rankline")["complete"], true);
+    let shard = rankline_trace_format::rank_shard_path(rankline_trace_format::Rank(17_000));
+    fs::write(scratch.path("run.rankline").join(shard), "").unwrap();
+    assert_eq!(scratch.json("info", "run.rankline")["complete"], false);
+}
+
+#[test]
+fn a_shard_that_shrinks_under_a_reader_gives_a_message() {
+    use std::io::Read;
+    use std::process::Stdio;
+    let scratch = Scratch::default();
+    generate(&scratch.path("run.rankline"), &Shape::new(1, 3_000_000)).unwrap();
+    let mut dump =
+        scratch.rankline(["dump", "run.rankline"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // The full pipe holds the reader up near the start.
+    dump.stdout.as_mut().unwrap().read_exact(&mut [0; 10_000]).unwrap();
+    fs::write(scratch.path("run.rankline/rank-0.shard"), "").unwrap();
+    let outcome = dump.wait_with_output().unwrap();
+    let message = String::from_utf8_lossy(&outcome.stderr);
+    assert!(
+        outcome.status.code() == Some(1) && message.contains("rank-0.shard was cut short"),
+        "{:?} {message}",
+        outcome.status
+    );
+}
+
+#[test]
+fn a_reader_under_any_limit_answers_or_says_why_not() {
+    let scratch = Scratch::default();
+    generate(&scratch.path("run.rankline"), &Shape::new(8, 500_000)).unwrap();
+    let limited = |limit: &str, arguments: &str| {
+        let _ = fs::remove_file(scratch.path("run.rankline/index"));
+        let script = format!("ulimit {limit}; exec \"$0\" {arguments}");
+        scratch.command("sh").args(["-c", &script]).arg(rankline_test_support::rankline_path()).outcome()
+    };
+    let memory = (1..=40).map(|step| limited(&format!("-v {}", step * 8000), "report run.rankline"));
+    // Under the lowest limits the loader cannot start the command.
+    let memory: Vec<_> =
+        memory.skip_while(|outcome| !outcome.stderr.starts_with("rankline") && outcome.status != 0).collect();
+    assert!(memory.iter().any(|outcome| outcome.stderr.contains("ulimit -v")), "{memory:?}");
+    let sizes =
+        ["report run.rankline --html out.html", "convert run.rankline out --to csv", "render run.rankline -o out.svg"];
+    for outcome in memory.into_iter().chain(sizes.map(|arguments| limited("-f 1", arguments))) {
+        assert!(
+            outcome.status == 0 || outcome.status == 1 && outcome.stderr.contains("rankline: error"),
+            "{outcome:?}"
+        );
+    }
+}

@@ -110,6 +110,54 @@ fn sigkill_leaves_what_came_before() {
 }
 
 #[test]
+fn an_exec_that_fails_is_no_ending() {
+    let scratch = compiled();
+    assert_same_ending(&scratch, "failed-exec-then-kill", 128 + 9);
+    assert_eq!(scratch.json("info", TRACE)["complete"], false);
+}
+
+#[test]
+fn a_folder_that_vanishes_gives_a_warning() {
+    let scratch = compiled();
+    let outcome = record(&scratch, &[]).args(["./program", "remove-trace"]).env("PMIX_RANK", "0").outcome();
+    assert_eq!(outcome.status, 3);
+    assert!(matches!(warnings(&outcome.stderr)[..], [line] if line.contains("has been removed")), "{outcome:?}");
+}
+
+#[test]
+fn a_write_that_fails_only_on_closing_leaves_an_incomplete_trace() {
+    let scratch = compiled();
+    let shim = compile_to(&scratch, "cc", "failing_close.c", "shim.so", &["-shared", "-fPIC"]);
+    let mut command = record(&scratch, &[]);
+    let outcome = command.args(["./program", "return"]).env("PMIX_RANK", "0").env("LD_PRELOAD", shim).outcome();
+    assert!(outcome.status == 3 && outcome.stderr.contains("quota"), "{outcome:?}");
+    assert_eq!(scratch.json("info", TRACE)["complete"], false);
+}
+
+#[test]
+fn a_fatal_mpi_error_is_in_the_trace_with_its_call_and_text() {
+    on_each_library("steps.c", |library, scratch, program| {
+        let traced = library.record(scratch, 2, &[]).arg(program).arg("error").outcome();
+        assert_ne!(traced.status, 0);
+        assert_eq!(scratch.json("info", TRACE)["messages"]["matched"], 200);
+        let findings = scratch.json("report", TRACE)["findings"].take();
+        assert_eq!(json!([findings[0]["kind"], findings[0]["ranks"]]), json!(["rank_failed", [0]]), "{findings:#}");
+        let message = text(&findings[0]["message"]);
+        assert!(
+            message.contains("MPI_Send at steps.c:25") && message.to_lowercase().contains("invalid rank"),
+            "{message}"
+        );
+
+        std::fs::remove_dir_all(scratch.path(TRACE)).unwrap();
+        assert_eq!(
+            library.record(scratch, 2, &[]).arg(program).arg("handled-error").succeed().stdout.matches("1\n").count(),
+            2
+        );
+        assert_whole(scratch, TRACE, 2);
+    });
+}
+
+#[test]
 fn a_full_disk_gives_one_warning_and_a_trace_that_opens() {
     let scratch = compiled();
     // Unpacks the tracer while large files can still be written.

@@ -221,6 +221,10 @@ open_enums! {
         Failed = 4 "failed",
         /// The process reached `MPI_Finalize`. It may be killed before it can write a later ending.
         Finalized = 5 "finalized",
+        /// MPI's fatal error handler was called; the code is the error's.
+        MpiError = 6 "mpi_error",
+        /// The process has outlived its earlier ending, as after an `exec` that failed.
+        Withdrawn = 7 "withdrawn",
     }
 }
 

@@ -10,8 +10,10 @@ pub const EVENT_COST_PS: &str = "event_cost_ps";
 pub const WRITER_CPU_NS: &str = "writer_cpu_ns";
 /// How long the main thread was ready to run with no core, in traces that have no [`crate::Event::Elapsed`].
 pub const CORE_WAIT_NS: &str = "core_wait_ns";
+/// MPI's words for the error that ended the process.
+pub const MPI_ERROR: &str = "mpi_error";
 /// Those that each process has for itself.
-pub const PER_PROCESS: [&str; 5] = [CORES, NODE, EVENT_COST_PS, WRITER_CPU_NS, CORE_WAIT_NS];
+pub const PER_PROCESS: [&str; 6] = [CORES, NODE, EVENT_COST_PS, WRITER_CPU_NS, CORE_WAIT_NS, MPI_ERROR];
 
 /// Present when the program made an MPI call that `--exclude` left out.
 pub const EXCLUDED_MPI_CALLS: &str = "excluded_mpi_calls";

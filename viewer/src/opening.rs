@@ -92,7 +92,7 @@ fn open(source: TraceChoice, options: &Options, context: &Context, progress: &Pr
         }
     };
     let resolved = (options.resolve)(&path, progress)?;
-    let how = OpenOptions { raw_times: options.raw_times, ..OpenOptions::default() };
+    let how = OpenOptions { raw_times: options.raw_times, only_glances: true, ..OpenOptions::default() };
     let trace: Shared<_> = pipeline::open(&resolved, how, progress).map_err(|error| error.to_string())?.into();
     let info = query::info(&trace);
     let growth = Growth::default();

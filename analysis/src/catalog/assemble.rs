@@ -119,6 +119,7 @@ impl Assembler {
         let promised = stated_ending.map_or(0, |ending| ending.events);
         // What follows MPI_Finalize may be cut off by the launcher with no harm done; any other ending is final.
         let ending = stated_ending.filter(|ending| ending.events >= written || ending.kind == EndingKind::Finalized);
+        let ending = ending.filter(|ending| ending.kind != EndingKind::Withdrawn);
         let lost = promised.max(written).saturating_sub(present).saturating_add(sum(|stream| stream.events_dropped));
         self.lost_events = self.lost_events.saturating_add(lost);
         if lost > 0 || (ending.is_none() && seen.last_damage.is_some()) {
@@ -181,6 +182,7 @@ impl Assembler {
             command: self.commands.number(identity.command.clone()),
             rows: first_row..self.rows.len() as u32,
             ending: ending.map(|ending| (ending.kind, ending.code)),
+            mpi_error: seen.property(property_names::MPI_ERROR).map(Box::from),
             clock,
             id_maps: self.id_maps_of(&seen),
             first_tick,

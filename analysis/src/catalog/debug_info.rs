@@ -29,6 +29,11 @@ fn with_object<T>(path: &Path, build_id: &str, read: impl FnOnce(&ObjectFile) ->
     (own == build_id).then(|| read(&object)).flatten()
 }
 
+/// Whether the file that ran is in its place.
+pub(crate) fn is_in_place(module: &ModuleDefinition) -> bool {
+    with_object(Path::new(&module.path), &module.build_id, |_| Some(())).is_some()
+}
+
 fn functions_in(object: &ObjectFile) -> Vec<(Range<u64>, String)> {
     let entry = |symbol: object::Symbol<_>| {
         Some((symbol.address()..symbol.address().checked_add(symbol.size())?, symbol.name().ok()?.to_owned()))

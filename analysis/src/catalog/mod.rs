@@ -96,6 +96,8 @@ pub struct Process {
     pub rows: Range<u32>,
     /// How the recording ended, with the signal or error code. `None`: it was killed, cut short or is still running.
     pub ending: Option<(EndingKind, u32)>,
+    /// MPI's words for the error that ended it.
+    pub mpi_error: Option<Box<str>>,
     pub(crate) clock: u32,
     pub(crate) id_maps: u32,
     /// The first and the last sign of life.
@@ -114,7 +116,7 @@ impl Process {
     }
 
     /// Whether the process may have lived on after its last sign of life.
-    pub(crate) fn outlived_recording(&self) -> bool {
+    pub fn outlived_recording(&self) -> bool {
         matches!(self.ending, None | Some((EndingKind::BudgetSpent | EndingKind::Failed, _)))
     }
 }
@@ -157,6 +159,11 @@ pub(crate) struct Catalog {
 impl Catalog {
     pub fn process_of(&self, row: RowId) -> &Process {
         &self.processes[self.rows[row.index()].process as usize]
+    }
+
+    /// Whether a program that was missing has come back, so that a new catalog would have more names.
+    pub fn could_name_more(&self) -> bool {
+        self.tables.unread_modules.iter().any(debug_info::is_in_place)
     }
 
     pub fn events(&self) -> u64 {

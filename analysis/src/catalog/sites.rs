@@ -174,6 +174,16 @@ impl SiteResolver {
         &self.sites[number as usize]
     }
 
+    /// Those that could not be opened, and of which no name had been kept. The kernel's own have no path.
+    pub fn unread_modules(&self) -> Vec<ModuleDefinition> {
+        let is_unread = |module: &&Module| {
+            matches!(module.debug_info, Some(None))
+                && module.definition.path.starts_with('/')
+                && module.site_numbers.values().all(|&site| knowledge(&self.site(site).locations) == 0)
+        };
+        self.modules.iter().filter(is_unread).map(|module| module.definition.clone()).collect()
+    }
+
     /// Keeps new names in the trace's folder, if that can be written.
     pub fn finish(self) -> Vec<Site> {
         if let Some(path) = self.names_path.filter(|_| self.has_news) {

@@ -85,6 +85,8 @@ pub struct Tables {
     /// One for each name; see [`states`] for the first four.
     pub regions: Vec<Region>,
     pub sites: Vec<Site>,
+    /// The programs and libraries whose sites lack names because the file that ran was not to be found.
+    pub unread_modules: Vec<ModuleDefinition>,
     /// Empty unless the run was sampled.
     pub frames: Vec<Frame>,
     pub functions: Vec<Function>,
@@ -252,6 +254,7 @@ impl TableBuilder {
             frames,
             functions,
             sampling_period: self.sampling_period,
+            unread_modules: self.sites.unread_modules(),
             sites: self.sites.finish(),
             texts: self.texts.into_values(),
             counters: self.counters.into_values(),

@@ -45,7 +45,7 @@ pub fn open_distributed(
 
 /// A trace counts as indexed only if its diagnosis is kept too.
 fn find_diagnosed(path: &Path, places: &IndexPaths, rebuild: bool) -> Result<Found> {
-    match Trace::look_up(path, places, OpenOptions { rebuild, raw_times: false })? {
+    match Trace::look_up(path, places, OpenOptions { rebuild, ..OpenOptions::default() })? {
         Found::Indexed(trace) if diagnosis_cache::load(&trace).is_none() => find_diagnosed(path, places, true),
         found => Ok(found),
     }

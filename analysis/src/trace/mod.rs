@@ -21,6 +21,8 @@ pub struct OpenOptions {
     pub raw_times: bool,
     /// Build the index even if there is a current one.
     pub rebuild: bool,
+    /// For a quick first picture of a very large trace. A shard that has changed is then noticed only as it is read.
+    pub only_glances: bool,
 }
 
 /// Where the index lies.
@@ -52,7 +54,9 @@ impl Trace {
     pub(crate) fn look_up(path: &Path, places: &IndexPaths, options: OpenOptions) -> Result<Found> {
         let find = |fingerprint| {
             let mut existing = places.existing().filter(|_| !options.rebuild);
-            existing.find_map(|(place, file)| Some((place.to_owned(), load(&file, path, fingerprint)?)))
+            let is_current = |(_, manifest): &(IndexFile, Manifest)| !manifest.catalog.could_name_more();
+            existing
+                .find_map(|(place, file)| Some((place.to_owned(), load(&file, path, fingerprint).filter(is_current)?)))
         };
         let opened = |files, (index, manifest): (IndexFile, Manifest), fingerprint, place| {
             let place = IndexPlace { path: Some(place), bytes: index.len(), is_new: false };
@@ -61,13 +65,15 @@ impl Trace {
         };
 
         let glance = glance(path, options);
+        let listed = (glance.is_none() || !options.only_glances).then(|| TraceFiles::list(path)).transpose()?;
         if let Some(fingerprint) = glance
             && let Some((place, (index, mut manifest))) = find(fingerprint)
             && let Some(files) = TraceFiles::remembered(path, std::mem::take(&mut manifest.settled_files))
+            && listed.as_ref().is_none_or(|listed| listed.shards() == files.shards())
         {
             return opened(files, (index, manifest), fingerprint, place);
         }
-        let files = TraceFiles::list(path)?;
+        let files = listed.map_or_else(|| TraceFiles::list(path), Ok)?;
         let fingerprint = fingerprint(files.shards(), options.raw_times);
         match find(fingerprint) {
             Some((place, loaded)) => opened(files, loaded, fingerprint, place),

@@ -178,7 +178,8 @@ impl Report<'_> {
         };
         let groups = self.stop_groups()?;
         let others: u64 = groups.iter().skip(lengths.regions).map(|(_, ranks)| ranks.len()).sum();
-        Ok(Section::new("Where the ranks stopped")
+        let is_open = self.trace.processes().iter().any(|process| process.outlived_recording());
+        Ok(Section::new(if is_open { "Where the ranks were last seen" } else { "Where the ranks stopped" })
             .text(groups.into_iter().take(lengths.regions).map(line))
             .text((others > 0).then(|| format!("{} in other calls; see --json.", counted(others, "more rank")))))
     }

@@ -18,6 +18,9 @@ pub fn advice(tables: &Tables, finding: &Finding) -> String {
         Details::RankFailed { manner: Manner::Signal(SIGSEGV | SIGBUS), .. } => {
             "Look at what it does from there on, with a debugger or a build with -fsanitize=address."
         }
+        Details::RankFailed { manner: Manner::MpiError(_), .. } => {
+            "Check the arguments of that call. The other ranks' errors follow from it."
+        }
         Details::RankFailed { .. } => {
             "See that rank's own output for the reason. The other ranks' errors follow from it."
         }

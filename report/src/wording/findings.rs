@@ -8,7 +8,7 @@ use rankline_analysis::{
 };
 
 use super::advice::advice;
-use super::warnings::describe_pending;
+use super::warnings::{describe_mpi_error, describe_pending};
 
 const MOST_HOSTS_NAMED: usize = 8;
 
@@ -263,6 +263,10 @@ impl Context<'_> {
             }
             Manner::Exit(status) => format!("it exited with status {status} at {time}, without MPI_Finalize"),
             Manner::Abort(code) => format!("it called MPI_Abort with code {code} at {time}"),
+            Manner::MpiError(code) => {
+                let failed = self.trace.failure().map(|failure| &self.trace.processes()[failure.process as usize]);
+                format!("MPI ended it at {time} for {}", describe_mpi_error(failed, code))
+            }
             Manner::Killed => {
                 format!("it was killed by signal 9 (SIGKILL) or lost with its host, and last seen at {time}")
             }

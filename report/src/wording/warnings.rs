@@ -7,12 +7,20 @@ use rankline_analysis::{Info, Operation, Pending, Process, RankList, Stop, Trace
 /// How a process's recording ended, to follow "it" or "they".
 fn fate(process: &Process) -> String {
     match process.ending {
-        None => "did not end normally (killed, cut short or still running)".into(),
+        None | Some((EndingKind::Withdrawn, _)) => "did not end normally (killed, cut short or still running)".into(),
         Some((EndingKind::Signalled, signal)) => format!("ended on signal {signal}"),
         Some((EndingKind::Aborted, code)) => format!("called MPI_Abort with code {}", code as i32),
+        Some((EndingKind::MpiError, code)) => format!("ended on {}", describe_mpi_error(Some(process), code as i32)),
         Some((EndingKind::BudgetSpent, _)) => "used up the size budget, and ran on unrecorded".into(),
         Some((EndingKind::Failed, _)) => "could not be recorded to the end".into(),
         Some((EndingKind::Exited | EndingKind::Finalized, _)) => "finished".into(),
+    }
+}
+
+pub(super) fn describe_mpi_error(process: Option<&Process>, code: i32) -> String {
+    match process.and_then(|process| process.mpi_error.as_ref()) {
+        Some(text) => format!("the MPI error \"{text}\""),
+        None => format!("MPI error {code}"),
     }
 }
 
@@ -93,6 +101,13 @@ pub fn warnings(trace: &Trace) -> Vec<String> {
         warnings.push(
             "the trace does not show how all hosts' clocks stand to each other; times may differ between hosts".into(),
         );
+    }
+    for module in trace.tables().unread_modules.iter().take(MOST_NOTICES) {
+        warnings.push(format!(
+            "{} is gone or has changed since the run, so places in it are shown as offsets; put the old file back there \
+             to get their names",
+            module.path
+        ));
     }
     for (text, ranks) in trace.notices().iter().take(MOST_NOTICES) {
         let is_everyone = ranks.len() == trace.processes().len() as u64;

@@ -88,6 +88,11 @@ int main(int count, char **arguments) {
     if (IS("pthread_exit")) pthread_create(&thread, NULL, last_thread, NULL), pthread_exit(NULL);
     if (IS("exec")) execlp("echo", "echo", "1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11", "12", "13", NULL);
     if (IS("failed-exec")) printf("%d ", execl("/missing", "missing", NULL)), printf("%d\n", errno);
+    if (IS("failed-exec-then-kill")) execl("/missing", "missing", NULL), raise(SIGKILL);
+    if (IS("remove-trace")) {
+        while (access("t.rankline/.run", F_OK)) usleep(10000);
+        usleep(200000), system("rm -r t.rankline");
+    }
     if (IS("children")) {
         int status;
         if (!fork()) steps("in child", 100000), exit(6);

@@ -22,6 +22,11 @@ int main(int count, char **arguments) {
     /* MPICH 5 returns from it, and leaves the rest to the launcher. */
     if (rank == 0 && !strcmp(how, "abort")) MPI_Abort(MPI_COMM_WORLD, 7), pause();
     if (rank == 0 && !strcmp(how, "segfault")) *(volatile int *)8 = 1;
+    if (rank == 0 && !strcmp(how, "error")) MPI_Send(&value, 1, MPI_INT, 99, 0, MPI_COMM_WORLD);
+    if (!strcmp(how, "handled-error")) {
+        MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+        printf("%d\n", MPI_Send(&value, 1, MPI_INT, 99, 0, MPI_COMM_WORLD) != MPI_SUCCESS), fflush(stdout);
+    }
     if (rank == 0 && !strcmp(how, "hang")) MPI_Recv(&value, 1, MPI_INT, 1, 42, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     while (!strcmp(how, "hang") && !flag) MPI_Iprobe(0, 43, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
     MPI_Barrier(MPI_COMM_WORLD);

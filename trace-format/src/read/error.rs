@@ -19,6 +19,15 @@ pub enum ReadError {
         path.display()
     )]
     NewerFormat { path: PathBuf, version: u8 },
-    #[error("cannot read {}: {cause}; check its permissions and its file system", path.display())]
+    #[error("cannot read {}: {cause}; {}", path.display(), remedy(cause))]
     Unreadable { path: PathBuf, cause: io::Error },
+    #[error("{} has been cut short or removed since the trace was opened; run `rankline index` on the trace", path.display())]
+    Changed { path: PathBuf },
+}
+
+fn remedy(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        io::ErrorKind::OutOfMemory => "raise `ulimit -v`, or use a node with more memory",
+        _ => "check its permissions and its file system",
+    }
 }

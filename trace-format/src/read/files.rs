@@ -102,11 +102,17 @@ impl TraceFiles {
                 (&file).read_exact(&mut bytes)?;
                 return Ok(ShardBytes::Copied(bytes));
             }
-            // SAFETY: the tracer only ever appends to a shard, so the mapped bytes do not change under us.
+            // SAFETY: the tracer only ever appends to a shard. If something else cuts it, a read ends in SIGBUS.
             let mapping = unsafe { Mmap::map(&file) }?;
-            Ok(ShardBytes::Mapped { len: mapping.len().min(len as usize), mapping })
+            if (mapping.len() as u64) < len {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+            Ok(ShardBytes::Mapped { len: len as usize, mapping })
         };
-        File::open(&path).and_then(load).map_err(|cause| ReadError::Unreadable { path, cause })
+        File::open(&path).and_then(load).map_err(|cause| match cause.kind() {
+            io::ErrorKind::UnexpectedEof | io::ErrorKind::NotFound => ReadError::Changed { path },
+            _ => ReadError::Unreadable { path, cause },
+        })
     }
 }
 

@@ -113,6 +113,26 @@ impl Library {
         text.lines().next().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
+    /// On one line. `None` unless MPI is running, as asking would then be an error itself.
+    pub fn error_text(&self, code: i32) -> Option<String> {
+        type Query = unsafe extern "C" fn(&mut i32) -> i32;
+        type Describe = unsafe extern "C" fn(i32, *mut u8, &mut i32) -> i32;
+        let mut text = vec![0u8; 8193];
+        // SAFETY: the standard's signatures, and the buffer exceeds MPI_MAX_ERROR_STRING in every ABI.
+        unsafe {
+            let holds = |name| {
+                let query = transmute::<usize, Query>(self.function(name)?);
+                Some(answer(|flag| query(flag)) != 0)
+            };
+            if !holds(c"PMPI_Initialized")? || holds(c"PMPI_Finalized")? {
+                return None;
+            }
+            transmute::<usize, Describe>(self.function(c"PMPI_Error_string")?)(code, text.as_mut_ptr(), &mut 0);
+        }
+        let text = CStr::from_bytes_until_nul(&text).ok()?.to_string_lossy();
+        Some(text.split_whitespace().collect::<Vec<_>>().join(" "))
+    }
+
     pub fn error_class(&self, code: i32) -> i32 {
         // SAFETY: any code may be asked about.
         answer(|class| unsafe { (self.functions.error_class)(code, class) })

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::time::Duration;
 
 use rankline_trace_format::EndingKind;
@@ -17,6 +17,8 @@ static SERVED: AtomicU32 = AtomicU32::new(0);
 static AWAITED_SINCE: AtomicU64 = AtomicU64::new(0);
 const WRITER_GONE: u32 = u32::MAX;
 
+/// How often the writer saves what it has. Under a second, which is the most that SIGKILL may cost.
+pub const INTERVAL: Duration = Duration::from_millis(800);
 /// A stuck file system must not keep a job from ending, and launchers follow a signal with SIGKILL.
 const SIGNAL_PATIENCE: Duration = Duration::from_secs(5);
 pub const PATIENCE: Duration = Duration::from_secs(120);
@@ -54,6 +56,15 @@ pub fn write_ending(kind: EndingKind, code: u32) {
 /// The same when the process is sure to end. The writer stops, so that other threads add nothing after the ending.
 pub fn write_last_ending(kind: EndingKind, code: u32) {
     request(kind, code, true);
+}
+
+/// The same when the launcher is about to kill all ranks. It waits until each has had its turn to save.
+pub fn write_ending_of_job(kind: EndingKind, code: u32) {
+    static HAS_WAITED: AtomicBool = AtomicBool::new(false);
+    write_last_ending(kind, code);
+    if recording::has_writer() && !HAS_WAITED.swap(true, SeqCst) {
+        system::keeping_errno(|| system::uncancelled(|| std::thread::sleep(INTERVAL + INTERVAL / 4)));
+    }
 }
 
 fn request(kind: EndingKind, code: u32, is_last: bool) {

@@ -6,7 +6,6 @@ pub mod counters;
 pub mod current;
 pub mod definitions;
 pub mod elapsed;
-pub mod event_cost;
 pub mod flush;
 pub mod frames;
 pub mod images;

@@ -80,3 +80,10 @@ pub fn uncancelled<T>(work: impl FnOnce() -> T) -> T {
     pthread_setcancelstate(earlier, &mut 0);
     result
 }
+
+/// Dropping a file would hide the error.
+pub fn close(file: std::fs::File) -> std::io::Result<()> {
+    // SAFETY: the descriptor is ours to close.
+    let code = unsafe { libc::close(std::os::fd::IntoRawFd::into_raw_fd(file)) };
+    if code == 0 { Ok(()) } else { Err(std::io::Error::last_os_error()) }
+}

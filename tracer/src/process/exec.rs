@@ -11,7 +11,7 @@ use rankline_trace_format::EndingKind;
 
 use crate::binding::{Arguments, Binding, Interception, Outcome};
 use crate::core::origin::ORIGIN;
-use crate::core::{flush, system, warnings};
+use crate::core::{flush, recording, system, warnings};
 
 const PRELOAD: &[u8] = b"LD_PRELOAD=";
 /// A copy of the environment lies on the stack.
@@ -79,15 +79,20 @@ fn variables<'a>(environment: Strings) -> impl Iterator<Item = &'a CStr> {
 }
 
 extern "C-unwind" fn start(call: Arguments, binding: &'static Binding<Start>) -> Outcome {
-    let Start { form, path, replaces_process } = *binding.details;
-    if replaces_process {
-        // Not the last ending, as `exec` may fail.
-        flush::write_ending(EndingKind::Exited, 0);
+    if !binding.details.replaces_process || !recording::has_writer() {
+        return follow(call, binding).map_or(binding.pass_on(), Outcome::returning);
     }
+    flush::write_ending(EndingKind::Exited, 0);
+    let failure = follow(call, binding).unwrap_or_else(|| make(call, binding, binding.details.form.environment(call)));
+    flush::write_ending(EndingKind::Withdrawn, 0);
+    Outcome::returning(failure)
+}
+
+/// Makes the call if that is needed to keep the tracer in the environment, and then gives its result.
+fn follow(call: Arguments, binding: &Binding<Start>) -> Option<usize> {
+    let Start { form, path, .. } = *binding.details;
     // Without `record`, `LD_PRELOAD` is the user's own business.
-    if ORIGIN.settings.record_id.or(ORIGIN.settings.task_record_id).is_none() {
-        return binding.pass_on();
-    }
+    ORIGIN.settings.record_id.or(ORIGIN.settings.task_record_id)?;
     let environment = form.environment(call);
     // The loader takes the last.
     let preloaded = variables(environment).filter_map(|variable| variable.to_bytes().strip_prefix(PRELOAD)).last();
@@ -99,16 +104,16 @@ extern "C-unwind" fn start(call: Arguments, binding: &'static Binding<Start>) ->
     let is_hidden = || system::keeping_errno(|| unsafe { libc::access(ORIGIN.tracer_path.as_ptr(), libc::R_OK) } != 0);
     let obstacle = match () {
         () if is_hidden() => Progress::TracerHidden,
-        () if has_tracer => return binding.pass_on(),
+        () if has_tracer => return None,
         // A script that sets the variable wants its own library. One that clears it wants none, and gets none.
         () if has_settings && libraries().next().is_some() => match start_with_tracer(call, binding, preloaded) {
-            Some(result) => return Outcome::returning(result),
+            Some(result) => return Some(result),
             None => Progress::PreloadDropped,
         },
         () => Progress::PreloadDropped,
     };
     system::keeping_errno(|| warnings::report(obstacle, path.map_or(c"a program", |path| call.c_str(path)).to_bytes()));
-    binding.pass_on()
+    None
 }
 
 /// Makes the call with the tracer behind the `preloaded` libraries. `None` if the environment is too large for that.
@@ -126,16 +131,21 @@ fn start_with_tracer(call: Arguments, binding: &Binding<Start>, preloaded: &[u8]
         *copy[..MOST_VARIABLES].get_mut(index)? =
             if is_preload { assignment.as_ptr().cast() } else { variable.as_ptr() };
     }
-    let (arguments, searches) = match form {
+    Some(make(call, binding, copy.as_ptr()))
+}
+
+/// Makes the call, with this environment.
+fn make(call: Arguments, binding: &Binding<Start>, environment: Strings) -> usize {
+    let (arguments, searches) = match binding.details.form {
         Form::Given(position) => {
-            call.replace(position, copy.as_ptr() as usize);
-            return Some(call.call(binding.definition));
+            call.replace(position, environment as usize);
+            return call.call(binding.definition);
         }
         Form::Vector { searches } => (call.word(1), searches),
         // The stub has laid the list out as an array.
         Form::List { searches, .. } => (call.stack_address() + size_of::<usize>(), searches),
     };
     let exec = if searches { libc::execvpe } else { libc::execve };
-    // SAFETY: the program's own path and arguments, and a copy of its environment.
-    Some(unsafe { exec(call.word(0) as *const c_char, arguments as Strings, copy.as_ptr()) } as usize)
+    // SAFETY: the program's own path and arguments, and its environment or a copy.
+    unsafe { exec(call.word(0) as *const c_char, arguments as Strings, environment) as usize }
 }

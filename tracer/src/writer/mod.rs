@@ -27,8 +27,6 @@ use crate::core::origin::ORIGIN;
 use crate::core::recording::Pause;
 use crate::core::{allocator, clock, current, notices, recording, signal_masks, warnings};
 
-/// Under a second, which is the most that SIGKILL may cost.
-const FLUSH_INTERVAL: Duration = Duration::from_millis(800);
 /// The interval doubles from here, so that a rank that is killed early leaves something too.
 const FIRST_FLUSH_INTERVAL: Duration = Duration::from_millis(50);
 /// Threads take turns in steps of this many words, so that none waits for room while another is served.
@@ -67,8 +65,6 @@ pub struct Writer {
     usage_ids: usage::Ids,
     flush_interval: Duration,
     next_flush: Duration,
-    /// `MPI_Abort` goes on to exit or raise a signal, which is not the news.
-    abort_code: Option<u32>,
 }
 
 impl Writer {
@@ -84,8 +80,7 @@ impl Writer {
             stacks: Stacks::default(),
             images: Search::default(),
             flush_interval: FIRST_FLUSH_INTERVAL,
-            next_flush: clock::monotonic() + FLUSH_INTERVAL,
-            abort_code: None,
+            next_flush: clock::monotonic() + flush::INTERVAL,
         };
         follow_window();
         writer
@@ -164,7 +159,7 @@ impl Writer {
         let is_first = self.shard.is_none();
         self.look(is_due || ending.is_some(), ending.is_some());
         if is_first && !self.is_worth_a_file(is_due || ending.is_some()) {
-            self.next_flush = if is_due { clock::monotonic() + FLUSH_INTERVAL } else { self.next_flush };
+            self.next_flush = if is_due { clock::monotonic() + flush::INTERVAL } else { self.next_flush };
         } else {
             self.drain()?;
             if ending.is_some() || is_due || is_first {
@@ -276,16 +271,17 @@ impl Writer {
         match ending {
             None => shard.write_heartbeat()?,
             Some((kind, code)) => {
-                self.abort_code = self.abort_code.or((kind == EndingKind::Aborted).then_some(code));
-                let (kind, code) = self.abort_code.map_or((kind, code), |code| (EndingKind::Aborted, code));
                 // Another core's counter may be a few ticks ahead.
                 let at = self.rows.iter().map(Row::last_tick).fold(sample.ticks, Ticks::max);
                 shard.define(identity::writer_cpu())?;
-                shard.write_ending(kind, code, at)?;
+                // Where only earlier data failed to arrive, the ending must not stand.
+                shard
+                    .write_ending(kind, code, at)
+                    .inspect_err(|_| _ = shard.write_ending(EndingKind::Failed, 0, at))?;
             }
         }
         self.next_flush = clock::monotonic() + self.flush_interval;
-        self.flush_interval = FLUSH_INTERVAL.min(self.flush_interval * 2);
+        self.flush_interval = flush::INTERVAL.min(self.flush_interval * 2);
         Ok(())
     }
 

@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, ErrorKind, Seek, SeekFrom, Write};
 use std::mem::ManuallyDrop;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rankline_setup::folder::{self, Claim};
@@ -15,7 +16,7 @@ use rankline_trace_format::{RunId, ShardWriter, copy_to_run};
 use super::identity::{Identity, host_name};
 use super::seat::Seat;
 use crate::core::origin::ORIGIN;
-use crate::core::system::out_of_the_way;
+use crate::core::system::{close, out_of_the_way};
 use crate::core::warnings;
 
 /// How much a process holds back while only the launcher says that `--ranks` leaves it out.
@@ -169,7 +170,13 @@ impl Write for ShardFile {
         Ok(written)
     }
 
+    /// It is called at an ending, and finds the failures that no write has reported.
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        let Self::Placed(placed) = self else { return Ok(()) };
+        if placed.file.metadata()?.nlink() == 0 {
+            return Err(io::Error::other("it has been removed"));
+        }
+        // NFS reports a write that failed on the server only as a descriptor is closed.
+        placed.file.try_clone().map_or(Ok(()), close)
     }
 }

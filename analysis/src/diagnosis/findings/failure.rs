@@ -39,7 +39,7 @@ fn last_places(trace: &Trace, process: &Process) -> Result<(Option<Place>, Optio
 /// Whoever ends a run that `is_deadlock` is not the news.
 pub(super) fn find(evidence: &Evidence, is_deadlock: bool) -> Result<Option<Finding>> {
     let trace = evidence.trace;
-    let is_news = |failure: &Failure| !is_deadlock || matches!(failure.manner, Manner::Exit(_));
+    let is_news = |failure: &Failure| !is_deadlock || matches!(failure.manner, Manner::Exit(_) | Manner::MpiError(_));
     let Some(Failure { process, time, manner }) = trace.failure().filter(is_news) else { return Ok(None) };
     let process = &trace.processes()[process as usize];
     let (inside, after) = last_places(trace, process)?;

@@ -81,7 +81,7 @@ impl Handler for Abort {
     type State = ();
 
     fn at_edge(&self, arguments: NamedArguments) {
-        flush::write_ending(EndingKind::Aborted, arguments.int(Parameter::ErrorCode) as u32);
+        flush::write_ending_of_job(EndingKind::Aborted, arguments.int(Parameter::ErrorCode) as u32);
     }
 }
 

@@ -8,6 +8,7 @@ mod call;
 mod collectives;
 mod communicators;
 mod completion;
+mod errors;
 mod functions;
 mod groups;
 mod handler;

@@ -11,7 +11,7 @@ use rankline_loader::{LoadedObject, Symbols};
 use rankline_mpi_abi::Library;
 use rankline_setup::progress::Progress;
 
-use super::functions;
+use super::{errors, functions};
 use crate::binding::{Arguments, Definer, Outcome};
 use crate::core::notices::SingleNotice;
 use crate::core::{current, recording, system, warnings};
@@ -41,9 +41,11 @@ pub enum Standing {
 
 pub fn intercept(definer: &mut Definer) {
     let (object, symbols) = (definer.object, definer.symbols);
-    if Library::is_in(symbols) {
+    if definer.is_c_library() {
+        definer.intercept(&(), errors::IN_C_LIBRARY);
+    } else if Library::is_in(symbols) {
         recording::note_mpi_library();
-        definer.intercept(Provider::new(object, symbols), functions::all().flatten());
+        definer.intercept(Provider::new(object, symbols), functions::all().flatten().chain(errors::IN_MPI));
     } else if let Some((library, its_symbols)) = library_behind_tool(definer) {
         // What the tool then asks of the library is its own business, and not the program's.
         definer.intercept(Provider::new(library, its_symbols), functions::all().flatten());

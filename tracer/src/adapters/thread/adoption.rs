@@ -12,12 +12,13 @@ use libc::pid_t;
 use rankline_trace_format::{ThreadId, ThreadKind};
 
 use super::{Thread, with};
+use crate::adapters::regions::event_cost;
 use crate::adapters::sampling::Sampler;
 use crate::core::current::BUSY;
 use crate::core::messages::{Message, NewRow};
 use crate::core::recorder::Recorder;
 use crate::core::signal_stack::SignalStack;
-use crate::core::{clock, current, event_cost, lock, messages, notices, ring, system};
+use crate::core::{clock, current, lock, messages, notices, ring, system};
 
 /// Libraries start helpers early, which must leave the low numbers to OpenMP's threads.
 const FIRST_BYSTANDER: u32 = 1000;
@@ -125,23 +126,23 @@ fn reused_or_new(thread_id: pid_t, newcomer: Newcomer) -> io::Result<&'static mu
     let (producer, mut consumer) = ring::new()?;
     let (shared, sampler) = (&*Box::leak(Box::default()), Sampler::new(producer.gauge())?);
     let samples = sampler.map(|sampler| &sampler.queue);
-    let mut recorder = Recorder::new(id, producer, shared);
-    static IS_MEASURED: AtomicBool = AtomicBool::new(false);
-    if !IS_MEASURED.swap(true, Relaxed) {
-        event_cost::measure(&mut recorder, &mut consumer);
-    }
-    messages::tell_writer(Message::Thread(NewRow { id, kind, consumer, shared, samples }));
-    Ok(Box::leak(Box::new(Thread {
-        recorder,
+    let thread = Box::leak(Box::new(Thread {
+        recorder: Recorder::new(id, producer, shared),
         kind,
         known_unloads: 0,
-        errno: std::ptr::null_mut(),
+        errno: system::errno_location(),
         signal_stack: SignalStack::new()?,
         sampler,
         regions: Default::default(),
         mpi: Default::default(),
         openmp: Default::default(),
-    })))
+    }));
+    static IS_MEASURED: AtomicBool = AtomicBool::new(false);
+    if !IS_MEASURED.swap(true, Relaxed) {
+        event_cost::measure(thread, &mut consumer);
+    }
+    messages::tell_writer(Message::Thread(NewRow { id, kind, consumer, shared, samples }));
+    Ok(thread)
 }
 
 extern "C" fn vacate(thread: *mut c_void) {

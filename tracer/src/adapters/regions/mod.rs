@@ -4,6 +4,8 @@
 //! The four `rankline_v1_*` symbols are what the bindings in `tracer/regions` look up. They never change.
 #![allow(unsafe_code)]
 
+pub mod event_cost;
+
 use std::arch::naked_asm;
 use std::ffi::CStr;
 use std::ops::Range;
@@ -199,6 +201,11 @@ impl Thread {
     #[inline(always)]
     fn enter_own(&mut self, index: u32, stack: usize) {
         let is_recording = self.recorder.is_recording();
+        self.enter_own_if(is_recording, index, stack);
+    }
+
+    #[inline(always)]
+    fn enter_own_if(&mut self, is_recording: bool, index: u32, stack: usize) {
         let known = &self.regions.known[index as usize];
         let (region, is_wanted) = (known.region.id, is_recording && !known.region.is_excluded);
         if self.recorder.frames.len() >= DEEPEST {
