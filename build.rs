@@ -33,6 +33,8 @@ fn main() {
         .arg(&folder)
         // Exit handlers point into the library, and no call may wait for the loader inside a signal handler.
         .args(["--", "-Clink-arg=-Wl,-z,nodelete,-z,now"])
+        // The library is the keeper's program too.
+        .arg("-Clink-arg=-Wl,--entry=rankline_keeper")
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .env_remove("CARGO_BUILD_BUILD_DIR")
         .status()

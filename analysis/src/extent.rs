@@ -12,28 +12,34 @@ use crate::workers::Workers;
 /// `SIGILL`, `SIGTRAP`, `SIGABRT`, `SIGBUS`, `SIGFPE`, `SIGSEGV`, `SIGPIPE`, `SIGXFSZ` and `SIGSYS`: those that a process
 /// brings on itself.
 const OWN_SIGNALS: [u32; 9] = [4, 5, 6, 7, 8, 11, 13, 25, 31];
-/// A process writes more often than this, so one that is killed dies within it of its last sign of life.
+/// A process writes more often than this, so one that vanishes dies within it of its last sign of life.
 const LONGEST_SILENCE: Nanos = Nanos(1_000_000_000);
 /// When a scheduler ends a job, its signal reaches all ranks within this time.
 const LONGEST_ROUND_OF_SIGNALS: Nanos = Nanos(500_000_000);
+/// A launcher takes longer than this to notice a death and kill the other ranks.
+const QUICKEST_LAUNCHER: Nanos = Nanos(3_000_000);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Manner {
     Signal(u32),
     /// With this status, and without `MPI_Finalize`.
     Exit(u32),
+    /// The same, while it was waiting in MPI.
+    Abandoned(u32),
     Abort(i32),
     /// By MPI's fatal error handler, with this code.
     MpiError(i32),
-    /// By a signal that cannot be caught, or with its host.
+    /// By a signal that cannot be caught.
     Killed,
+    /// By such a signal or with its host, at some time after it was last seen.
+    Vanished,
 }
 
 /// The process that went first, in a run that died.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     pub process: u32,
-    /// For one that was killed, its last sign of life.
+    /// For one that vanished, its last sign of life.
     pub time: Nanos,
     pub manner: Manner,
 }
@@ -42,6 +48,17 @@ pub struct Failure {
 pub(crate) struct Extent {
     pub window: TimeRange,
     pub failure: Option<Failure>,
+    pub events_from: Option<Nanos>,
+}
+
+impl Extent {
+    /// The part of `window` in which all rows have their events.
+    pub fn with_events(&self, window: TimeRange) -> TimeRange {
+        TimeRange::new(
+            self.events_from.map_or(window.start, |from| from.clamp(window.start, window.end.max(window.start))),
+            window.end,
+        )
+    }
 }
 
 /// Notes when a process left `MPI_Init` and entered `MPI_Finalize`.
@@ -107,11 +124,17 @@ impl Extent {
         for (span, position) in spans.iter().zip(partition.processes()) {
             let process = &source.catalog.processes[position];
             let aligned = |time| source.correction(process).apply(time);
-            own.start = own.start.into_iter().chain(span.initialised.map(aligned)).min();
-            own.end = own.end.max(Some(span.finalising.map_or(duration, aligned)));
+            let totals = || process.row_ids().filter_map(|row| source.catalog.rows[row.index()].summarised.as_ref());
+            let stated = |edge: usize| {
+                totals().find_map(|totals| totals.head.mpi_edges[edge]).map(|tick| source.time_of(process, tick))
+            };
+            let (initialised, finalising) =
+                (span.initialised.map(aligned).or(stated(0)), span.finalising.map(aligned).or(stated(1)));
+            own.start = own.start.into_iter().chain(initialised).min();
+            own.end = own.end.max(Some(finalising.unwrap_or(duration)));
             if let Some((EndingKind::Exited, _)) = process.ending {
-                own.has_ended_well |= span.finalising.is_some();
-                let has_deserted = span.initialised.is_some() && span.finalising.is_none() && !span.is_paused;
+                own.has_ended_well |= finalising.is_some();
+                let has_deserted = initialised.is_some() && finalising.is_none() && !span.is_paused;
                 own.deserters.extend(has_deserted.then_some(position as u32));
             }
         }
@@ -120,23 +143,26 @@ impl Extent {
         let end = all.iter().filter_map(|ends| ends.end).max().unwrap_or(duration);
         let has_ended_well = all.iter().any(|ends| ends.has_ended_well);
         let deaths = deaths(source, &Vec::from_iter(all.into_iter().flat_map(|ends| ends.deserters)), has_ended_well);
-        let failure = first_failure(&deaths, source.catalog.processes.len());
+        let failure = first_failure(&deaths, &source.catalog.processes);
         let cut_off = failure.or(deaths.first().copied()).map_or(end, |death| death.time);
         let windows = [TimeRange::new(start, end.min(cut_off)), TimeRange::new(start, end)];
         let window =
             windows.into_iter().find(|window| !window.is_empty()).unwrap_or(TimeRange::new(Nanos(0), duration));
-        Ok(Self { window, failure })
+        Ok(Self { window, failure, events_from: source.events_from() })
     }
 }
 
 /// The processes that ended before their time, the first first. `deserters` is sorted.
 fn deaths(source: EventStore, deserters: &[u32], has_ended_well: bool) -> Vec<Failure> {
     let catalog = source.catalog;
-    let is_any_cut_off =
-        catalog.processes.iter().any(|process| matches!(process.ending, None | Some((EndingKind::Signalled, _))));
+    let is_any_cut_off = catalog
+        .processes
+        .iter()
+        .any(|process| matches!(process.ending, None | Some((EndingKind::Signalled | EndingKind::Killed, _))));
     let death = |(process, position): (&Process, u32)| {
         let manner = match process.ending {
             Some((EndingKind::Signalled, signal)) => Manner::Signal(signal),
+            Some((EndingKind::Abandoned, status)) => Manner::Abandoned(status),
             Some((EndingKind::Aborted, code)) => Manner::Abort(code as i32),
             Some((EndingKind::MpiError, code)) => Manner::MpiError(code as i32),
             Some((EndingKind::Exited, status))
@@ -144,7 +170,8 @@ fn deaths(source: EventStore, deserters: &[u32], has_ended_well: bool) -> Vec<Fa
             {
                 Manner::Exit(status)
             }
-            None if !has_ended_well && !catalog.losses.damaged_ranks.contains(process.rank) => Manner::Killed,
+            None if !has_ended_well && !catalog.losses.damaged_ranks.contains(process.rank) => Manner::Vanished,
+            Some((EndingKind::Killed, _)) if !has_ended_well => Manner::Killed,
             _ => return None,
         };
         Some(Failure { process: position, time: source.time_of(process, process.last_tick), manner })
@@ -155,11 +182,13 @@ fn deaths(source: EventStore, deserters: &[u32], has_ended_well: bool) -> Vec<Fa
 }
 
 /// `None` when all were ended from outside, as at a time limit, or when the trace cannot tell who went first.
-fn first_failure(deaths: &[Failure], processes: usize) -> Option<Failure> {
-    let is_from_outside =
-        |death: &&Failure| matches!(death.manner, Manner::Signal(signal) if !OWN_SIGNALS.contains(&signal));
-    let killed = deaths.iter().find(|death| death.manner == Manner::Killed).copied();
-    let seen = deaths.iter().find(|death| death.manner != Manner::Killed);
+fn first_failure(deaths: &[Failure], processes: &[Process]) -> Option<Failure> {
+    let is_from_outside = |death: &&Failure| match death.manner {
+        Manner::Signal(signal) => !OWN_SIGNALS.contains(&signal),
+        manner => matches!(manner, Manner::Abandoned(_)),
+    };
+    let killed = deaths.iter().find(|death| death.manner == Manner::Vanished).copied();
+    let seen = deaths.iter().find(|death| death.manner != Manner::Vanished);
     let last = deaths.last()?.time;
     match (killed, seen) {
         // Had the same signal ended it, it would have said so.
@@ -167,10 +196,30 @@ fn first_failure(deaths: &[Failure], processes: usize) -> Option<Failure> {
             Some(killed)
         }
         (Some(killed), _) if killed.time + LONGEST_SILENCE < seen.map_or(last, |seen| seen.time) => Some(killed),
+        // Without its keeper, another may have gone first or at the same time.
+        (Some(killed), Some(seen))
+            if seen.manner == Manner::Killed && killed.time <= seen.time + LONGEST_ROUND_OF_SIGNALS =>
+        {
+            None
+        }
+        (_, Some(seen)) if seen.manner == Manner::Killed => went_alone(deaths, processes).then_some(*seen),
         (_, Some(seen)) if is_from_outside(&seen) => {
             let with_it = deaths.iter().filter(|death| death.time <= seen.time + LONGEST_ROUND_OF_SIGNALS).count();
-            (2 * with_it <= processes).then_some(*seen)
+            (2 * with_it <= processes.len()).then_some(*seen)
         }
         (_, seen) => seen.copied(),
     }
+}
+
+/// Whether the first of `deaths` was killed by itself, and not in one round with all others. A round takes a moment on
+/// one host, and longer to reach the next.
+fn went_alone(deaths: &[Failure], processes: &[Process]) -> bool {
+    let [first, second, ..] = deaths else { return processes.len() > 1 };
+    let host = |death: &Failure| processes[death.process as usize].host;
+    let lead = second.time - first.time;
+    let neighbours = || deaths[1..].iter().filter(|death| host(death) == host(first)).map(|death| death.time);
+    let round = neighbours().next().zip(neighbours().next_back()).map(|(next, last)| last - next);
+    second.manner != Manner::Killed
+        || lead > LONGEST_ROUND_OF_SIGNALS
+        || round.is_some_and(|round| lead > QUICKEST_LAUNCHER.max(round))
 }

@@ -30,7 +30,7 @@ impl Group {
     pub fn of(id: RegionId, region: &Region) -> Self {
         use Role::*;
         match (region.paradigm, region.role) {
-            _ if id == states::PAUSED || id == states::LOST => Self::Unrecorded,
+            _ if states::is_gap(id) => Self::Unrecorded,
             (Paradigm::Tracer, _) => Self::Tracer,
             (Paradigm::Io, _) | (_, FileIo) => Self::Io,
             (Paradigm::Mpi, Barrier | OneToAll | AllToOne | AllToAll | OtherCollective) => Self::MpiCollective,

@@ -66,6 +66,10 @@ pub fn lines(trace: &Trace, path: &Path) -> Result<Vec<(String, String)>> {
     let hosts = tables.hosts[..tables.hosts.len().min(MOST_HOSTS_PRINTED)].join(", ");
     line("Hosts", format!("{} ({hosts}{more_hosts})", Count(info.hosts.into())));
     line("Events", Count(info.events).to_string());
+    if let Some(from) = trace.events_from() {
+        let (last, earlier) = (info.duration - from, counted(info.summarised_events, "earlier event"));
+        line("Summary", format!("totals of {earlier}; events, messages and collectives cover the last {last}"));
+    }
     line(
         "Messages",
         format!(
@@ -145,6 +149,8 @@ pub fn json(trace: &Trace) -> Result<contract::Info> {
         threads: info.threads,
         hosts: info.hosts,
         events: info.events,
+        summary: (trace.events_from())
+            .map(|from| contract::Summary { events_from_ns: from.0, summarised_events: info.summarised_events }),
         duration_ns: info.duration.0,
         complete: info.complete,
         lost_events: info.losses.lost_events,

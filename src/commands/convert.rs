@@ -67,8 +67,15 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         let trace =
             pipeline::open(&otf2_input::resolve(&arguments.input, progress)?, arguments.open.options(), progress)?;
         arguments.ranks.rows(&trace)?;
-        let range = arguments.time.range(trace.duration())?;
-        let warnings = rankline_report::warnings(&trace);
+        let mut range = arguments.time.range(trace.duration())?;
+        let mut warnings = rankline_report::warnings(&trace);
+        // Only a copy has a place for the totals.
+        if let Some(from) = trace.events_from().filter(|_| !is_whole || format != Format::Rankline) {
+            let lack = rankline_report::lack_of_events(&trace, range);
+            ensure!(from < range.end, "there is nothing to convert: {}", lack.unwrap_or_default());
+            warnings.extend(lack);
+            range.start = range.start.max(from);
+        }
         let left_out =
             output.write(&Excerpt::new(&trace, range, arguments.ranks.ranks.clone(), progress), &warnings)?;
         Ok([warnings, left_out].concat())

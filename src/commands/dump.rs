@@ -5,7 +5,7 @@ use rankline_report::dump;
 
 use crate::arguments::{RankArguments, TimeArguments};
 use crate::opening::OpenArguments;
-use crate::terminal::printable;
+use crate::terminal::{self, printable};
 
 /// Print a trace's events, thread after thread
 #[derive(clap::Args)]
@@ -26,6 +26,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let trace = arguments.open.open(&arguments.trace)?;
     let range = arguments.time.range(trace.duration())?;
+    rankline_report::lack_of_events(&trace, range).iter().for_each(terminal::warn);
     let mut out = io::BufWriter::new(io::stdout().lock());
     let mut used = None;
     for row in arguments.ranks.rows(&trace)?.iter() {

@@ -9,6 +9,9 @@ pub struct Arguments {
     /// The scheduler that will run the script
     #[arg(ignore_case = true)]
     scheduler: Scheduler,
+    /// Record a summary, which does not grow and so can be left on for every job
+    #[arg(long)]
+    summary: bool,
     /// The program with its arguments, without the launcher
     #[arg(value_name = "COMMAND", default_value = "./app", trailing_var_arg = true)]
     command: Vec<String>,
@@ -31,5 +34,13 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         Scheduler::Pbs => include_str!("../../job-scripts/pbs.sh"),
     };
     let program = format!("program=({})", shlex::try_join(arguments.command.iter().map(String::as_str))?);
+    let script = if arguments.summary { always_on(script) } else { script.into() };
     Ok(io::stdout().write_all(script.replacen(PROGRAM_LINE, &program, 1).as_bytes())?)
+}
+
+/// An export would hold only the last seconds.
+fn always_on(script: &str) -> String {
+    let script =
+        script.replacen(" record -o ", " record --summary -o ", 1).replacen("These also run", "This also runs", 1);
+    script.split_inclusive('\n').filter(|line| !line.starts_with("rankline convert")).collect()
 }

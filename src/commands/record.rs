@@ -24,6 +24,12 @@ pub struct Arguments {
     /// The folder to record in; if it is taken, a free name beside it [default: run.rankline, or run-JOB.rankline]
     #[arg(short, long, value_name = "TRACE", env = settings::OUTPUT)]
     output: Option<OsString>,
+    /// Keep totals for the whole run and events only for its last seconds, so that the trace does not grow
+    #[arg(long, env = settings::SUMMARY, value_parser = switch(settings::SUMMARY))]
+    summary: bool,
+    /// Keep the events of this much time before the end; implies --summary [default: 10s]
+    #[arg(long, value_name = "TIME", env = settings::KEEP_LAST, value_parser = checked(settings::KEEP_LAST, parse_time))]
+    keep_last: Option<String>,
     /// Sample the call stack of every thread, to see where the time between calls goes
     #[arg(long, env = settings::SAMPLE, value_parser = switch(settings::SAMPLE))]
     sample: bool,
@@ -95,6 +101,8 @@ impl Arguments {
     fn variables(&self) -> impl Iterator<Item = (&'static str, OsString)> {
         let switch = |on: bool| on.then(|| "1".to_owned());
         let values = [
+            (settings::SUMMARY, switch(self.summary)),
+            (settings::KEEP_LAST, self.keep_last.clone()),
             (settings::SAMPLE, switch(self.sample)),
             (settings::SAMPLE_PERIOD, self.sample_period.clone()),
             (settings::PROGRAM, self.sampled_program()),

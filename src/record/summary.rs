@@ -34,7 +34,7 @@ fn summary(trace: &Path) -> anyhow::Result<String> {
     let info = query::info(&OpenArguments::default().open(trace)?);
     Ok(format!(
         "recorded {} of {} in {} ({}, {})",
-        counted(info.events, "event"),
+        counted(info.events.saturating_add(info.summarised_events), "event"),
         counted(info.ranks.into(), "rank"),
         trace.display(),
         info.duration,

@@ -13,7 +13,8 @@ fn calls_of(scratch: &Scratch, rank: u32, behaviour: &str) -> (Vec<String>, Vec<
     strace.args(["-f", "--seccomp-bpf", "-y", "-o", "calls", "-e", METADATA_CALLS]).arg(rankline_path());
     strace.args(["record", "./app", behaviour]).envs(step).env("SLURM_PROCID", rank.to_string()).succeed();
     let calls = fs::read_to_string(scratch.path("calls")).unwrap();
-    assert!(!calls.contains("getdents"), "{calls}");
+    // The keeper lists its own descriptors, which the kernel has at hand.
+    assert!(calls.lines().all(|call| !call.contains("getdents64(") || call.contains("</proc/")), "{calls}");
     let on = |name: &str| {
         let path = scratch.path(name);
         calls.lines().filter(|call| call.contains(path.to_str().unwrap())).map(String::from).collect()
@@ -31,14 +32,14 @@ fn a_process_makes_a_few_metadata_calls_whatever_it_records_and_lists_no_folder(
 
     let (trace, cache) = calls_of(&scratch, 0, "crossed");
     assert!(trace.len() <= 9 && cache.len() <= 20, "{trace:#?} {cache:#?}");
-    // A few events, four million, and several flushes over four seconds.
+    // A few events; four million, which ask for the free space once; and several flushes over four seconds.
     let counts = [(1, "crossed"), (2, "tiny"), (1023, "window"), (1024, "crossed"), (299_999, "crossed")].map(
         |(rank, behaviour)| {
             let (trace, cache) = calls_of(&scratch, rank, behaviour);
             (trace.len(), cache.len())
         },
     );
-    assert_eq!(counts, [(7, 3), (7, 3), (7, 3), (8, 3), (8, 3)]);
+    assert_eq!(counts, [(7, 6), (8, 6), (7, 6), (8, 6), (8, 6)]);
 
     let entries = |folder: &str| fs::read_dir(scratch.path("run-5.rankline").join(folder)).unwrap().count();
     // Ranks from 1,024 on go into folders of 1,024.

@@ -49,6 +49,35 @@ fn sbatch_records_reports_and_exports_and_the_trace_describes_the_job() {
 }
 
 #[test]
+fn the_always_on_script_records_a_summary() {
+    for mpi in libraries_on(Cluster::Slurm).take(1) {
+        let scratch = with_app(mpi, STEPS);
+        Cluster::Slurm
+            .shell(&scratch, mpi, "rankline job-script --summary slurm > job.sh; sbatch --wait job.sh")
+            .succeed();
+        let [script, log] = ["job.sh", "slurm-4100.out"].map(|name| fs::read_to_string(scratch.path(name)).unwrap());
+        assert!(script.contains("record --summary") && log.contains("MPI_Sendrecv_replace"), "{script} {log}");
+        assert!(!scratch.path("run-4100-otf2").exists());
+        whole_trace(&scratch, "run-4100");
+    }
+}
+
+#[test]
+fn a_step_whose_ranks_die_ends_and_keeps_every_message() {
+    for mpi in libraries_on(Cluster::Slurm) {
+        let scratch = with_app(mpi, STEPS);
+        let script = "for how in kill kill-all error; do
+            ! srun -K -n 2 rankline record -o $how.rankline ./app $how
+            while grep -qs \"^rankline-keeper.*$PWD\" /proc/[0-9]*/cmdline; do sleep 0.1; done
+        done";
+        Cluster::Slurm.shell(&scratch, mpi, script).succeed();
+        for (how, messages) in [("kill", 200), ("kill-all", 202), ("error", 200)] {
+            assert_eq!(scratch.json("info", format!("{how}.rankline"))["messages"]["matched"], messages, "{how}");
+        }
+    }
+}
+
+#[test]
 fn array_tasks_and_steps_get_a_trace_each() {
     for mpi in libraries_on(Cluster::Slurm).take(1) {
         let scratch = with_app(mpi, STEPS);

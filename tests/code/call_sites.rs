@@ -87,7 +87,7 @@ fn a_fortran_procedure_is_named_with_its_module() {
 }
 
 #[test]
-fn a_program_that_was_rebuilt_is_reported_and_its_names_return_with_it() {
+fn a_program_that_was_rebuilt_keeps_its_functions_and_its_lines_return_with_it() {
     require!("mpicc.openmpi");
     let scratch = Scratch::default();
     let program = compile(&scratch, "inlined.c", &["-O2"]);
@@ -97,6 +97,7 @@ fn a_program_that_was_rebuilt_is_reported_and_its_names_return_with_it() {
     let outcome = scratch.rankline(["report", "run.rankline"]).succeed();
     assert_says(&outcome.stderr, "inlined is gone or has changed since the run");
     assert!(!outcome.stdout.contains("inlined.c:"), "{outcome:?}");
+    assert_says(&outcome.stdout, "MPI_Recv main inlined+0x");
 
     fs::rename(scratch.path("old"), &program).unwrap();
     let outcome = scratch.rankline(["report", "run.rankline"]).succeed();

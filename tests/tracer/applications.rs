@@ -4,6 +4,7 @@ use std::fs;
 
 use rankline_test_support::{Mpi, Run, Scratch, require};
 
+use crate::summaries::assert_same_totals_as_its_summary;
 use crate::tools::*;
 
 #[test]
@@ -19,6 +20,7 @@ fn lammps() {
     let traced = thermodynamics(Mpi::OpenMpi.record(&scratch, 2, TRACE));
     assert!(traced.len() > 5 && traced == thermodynamics(Mpi::OpenMpi.launch(&scratch, 2)));
     assert!(assert_whole(&scratch, TRACE, 2)["messages"]["matched"].as_u64().unwrap() > 2000);
+    assert_same_totals_as_its_summary(&scratch);
 }
 
 #[test]
@@ -64,6 +66,7 @@ fn gromacs_with_ranks_and_threads() {
     let info = assert_whole(&scratch, TRACE, 2);
     assert!(info["threads"] == 4 && info["messages"]["matched"].as_u64().unwrap() > 100, "{info:#}");
     assert!(calls(&scratch).keys().filter(|name| name.starts_with("!$omp parallel")).count() > 10);
+    assert_same_totals_as_its_summary(&scratch);
 }
 
 /// `other-mpis.sh` runs this with Intel MPI on the path.

@@ -30,7 +30,7 @@ fn a_program_with_nothing_to_record_is_told_so() {
 }
 
 #[test]
-fn a_rank_that_is_killed_inside_mpi_init_is_named() {
+fn a_rank_that_is_killed_inside_mpi_init_leaves_a_trace_or_is_named() {
     require!("gcc", "setsid");
     let scratch = Scratch::default();
     compile_to(
@@ -42,7 +42,14 @@ fn a_rank_that_is_killed_inside_mpi_init_is_named() {
     );
     compile_to(&scratch, "gcc", "stand_ins.c", "libother.so", &["-DSERIAL_MPI", "-shared", "-fPIC"]);
     compile(&scratch, "gcc", "stand_ins.c", &["-DCALLER", "-Wl,--no-as-needed", "./d.so", "./libother.so"]);
-    let stderr = bash(&scratch, "PMIX_RANK=0 setsid --wait $0 record ./program").outcome().stderr;
+    bash(&scratch, "PMIX_RANK=0 setsid --wait $0 record ./program").outcome();
+    settle(&scratch);
+    assert_eq!(scratch.json("info", "run.rankline")["stopped"][0]["call"], "MPI_Init");
+    // It has no file until MPI gives it a rank that is chosen.
+    let stderr =
+        bash(&scratch, "OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=1 setsid --wait $0 record --ranks 1 ./program")
+            .outcome()
+            .stderr;
     assert!(matches!(warnings(&stderr)[..], [line] if line.contains("killed inside MPI_Init")), "{stderr}");
 }
 

@@ -216,3 +216,8 @@ pub fn bash(scratch: &Scratch, script: &str) -> Command {
     command.args(["-c", script]).arg(rankline_path());
     command
 }
+
+/// Waits until no keeper is left.
+pub fn settle(scratch: &Scratch) {
+    wait_for(|| scratch.keepers().is_empty().then_some(()));
+}

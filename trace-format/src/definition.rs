@@ -215,7 +215,8 @@ definitions! {
         /// The events that the process has written, so that a reader can tell how many it lacks.
         events: u64,
     }
-    /// What an address in a module stands for. Readers write these, under [`ProcessId::NONE`].
+    /// What an address in a module stands for. Readers write these under [`ProcessId::NONE`]. A process's own have only
+    /// the symbol, as it is in the file.
     16 => Location(LocationDefinition) {
         build_id: String,
         address: u64,

@@ -32,6 +32,8 @@ pub enum ChunkKind {
     Definitions,
     /// No payload: the process was alive at the header's clock sample.
     Heartbeat,
+    /// What a thread's first events add up to, in place of those events.
+    Totals,
     /// A kind from a later release.
     Unknown,
 }
@@ -79,6 +81,7 @@ impl ChunkHeader {
             ChunkKind::Events => 1,
             ChunkKind::Definitions => 2,
             ChunkKind::Heartbeat => 3,
+            ChunkKind::Totals => 4,
         };
         let mut offset = 0;
         let mut put = |bytes: &[u8]| {
@@ -128,7 +131,6 @@ pub fn copy_to_run(run: RunId, mut chunks: impl BufRead, output: &mut impl Write
 }
 
 /// A header as read, with what it says of the bytes after it.
-#[cfg(feature = "read")]
 pub(crate) struct Frame {
     pub header: ChunkHeader,
     pub codec: u8,
@@ -137,13 +139,14 @@ pub(crate) struct Frame {
     pub raw_len: usize,
 }
 
-#[cfg(feature = "read")]
 pub(crate) enum BadHeader {
     Damaged,
-    Newer { version: u8 },
+    Newer {
+        #[cfg_attr(not(feature = "read"), expect(dead_code))]
+        version: u8,
+    },
 }
 
-#[cfg(feature = "read")]
 impl Frame {
     pub fn parse(bytes: &[u8]) -> Result<Self, BadHeader> {
         let len = usize::from(*bytes.get(7).ok_or(BadHeader::Damaged)?);
@@ -164,6 +167,7 @@ impl Frame {
                 1 => ChunkKind::Events,
                 2 => ChunkKind::Definitions,
                 3 => ChunkKind::Heartbeat,
+                4 => ChunkKind::Totals,
                 _ => ChunkKind::Unknown,
             },
             run: RunId(u64_at(24)),

@@ -225,6 +225,10 @@ open_enums! {
         MpiError = 6 "mpi_error",
         /// The process has outlived its earlier ending, as after an `exec` that failed.
         Withdrawn = 7 "withdrawn",
+        /// The process died with no chance to react, and its keeper wrote the rest.
+        Killed = 8 "killed",
+        /// It exited with this status while it had long been in an MPI call, as libraries do when their launcher is gone.
+        Abandoned = 9 "abandoned",
     }
 }
 

@@ -39,3 +39,8 @@ pub fn process_shard_path(process: ProcessId, launcher_rank: Option<Rank>) -> Pa
 pub fn task_shard_path(task: Rank) -> PathBuf {
     folder_of(task).join(format!("task-{task}.{SHARD_EXTENSION}"))
 }
+
+/// The hidden file that is to take the place of `shard`.
+pub fn draft_path(shard: &Path) -> PathBuf {
+    shard.with_file_name(format!(".{}.draft", shard.file_name().unwrap_or_default().display()))
+}

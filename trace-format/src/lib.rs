@@ -4,6 +4,7 @@
 //! change in any release, while the bytes it has written stay readable.
 
 pub mod counter_names;
+mod decode;
 mod definition;
 mod event;
 mod header;
@@ -15,26 +16,26 @@ pub mod property_names;
 mod rank_list;
 #[cfg(feature = "read")]
 mod read;
+pub mod summary;
 mod time;
 pub mod units;
 pub mod varint;
 mod word;
 mod write;
 
+pub use decode::{ChunkDecoder, EventCursor, Undecodable, decode_definitions, split_definitions};
 pub use definition::*;
 pub use event::{Channel, ChannelKind, Event, MAX_RECORD_WORDS, OpenRegion, Record, record_len};
 pub use header::{ChunkHeader, ChunkKind, ClockSample, FORMAT_VERSION, copy_to_run, process_of_chunk};
 pub use ids::*;
 pub use kinds::*;
 pub use layout::{
-    INDEX_ENTRY, NAMES_ENTRY, SHARD_EXTENSION, process_shard_path, rank_of_shard, rank_shard_path, task_shard_path,
+    INDEX_ENTRY, NAMES_ENTRY, SHARD_EXTENSION, draft_path, process_shard_path, rank_of_shard, rank_shard_path,
+    task_shard_path,
 };
 pub use members::Members;
 pub use rank_list::{BadRankList, RankList};
 #[cfg(feature = "read")]
-pub use read::{
-    ChunkDecoder, EventCursor, Piece, ReadError, ShardBytes, ShardFile, TraceFiles, Undecodable, decode_definitions,
-    scan, split_definitions,
-};
+pub use read::{Piece, ReadError, ShardBytes, ShardFile, TraceFiles, scan};
 pub use time::{BadTime, Nanos, TimeRange};
-pub use write::{MAX_DEPTH, ShardWriter, StreamEncoder};
+pub use write::{MAX_DEPTH, ShardWriter, StreamEncoder, StreamPosition};

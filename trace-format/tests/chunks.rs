@@ -179,11 +179,14 @@ fn a_loop_encodes_as_its_events_would_one_by_one() {
             shard(|writer, stream| {
                 let mut rest = &entries[..];
                 while let [tick, head, ..] = *rest {
-                    let mut taken = if finds_loops { writer.record_loop(stream, rest).unwrap() } else { 0 };
+                    let mut taken = if finds_loops { stream.push_loop(rest) } else { 0 };
                     in_loops += taken;
                     if taken == 0 {
                         taken = 1 + record_len(head);
-                        writer.record_words(stream, Ticks(tick), &rest[1..taken]).unwrap();
+                        stream.push_words(Ticks(tick), &rest[1..taken]);
+                    }
+                    if stream.is_full() {
+                        writer.write_events(stream).unwrap();
                     }
                     rest = &rest[taken..];
                 }

@@ -22,10 +22,10 @@ mod ring_memory {
     unsafe impl Send for Words {}
 
     impl Words {
-        pub fn new(len: usize) -> std::io::Result<Self> {
+        pub fn new(len: usize) -> Self {
             let (values, accesses) =
                 (0..len).map(|_| (std::cell::UnsafeCell::new(0), loom::cell::UnsafeCell::new(()))).unzip();
-            Ok(Self { values: Vec::leak(values), accesses: Vec::leak(accesses) })
+            Self { values: Vec::leak(values), accesses: Vec::leak(accesses) }
         }
 
         pub fn prepare_beyond(&self, _index: usize) {}
@@ -53,7 +53,10 @@ fn every_entry_arrives_whole_once_and_in_order() {
     let mut model = loom::model::Builder::new();
     model.preemption_bound = Some(2);
     model.check(move || {
-        let (mut producer, mut consumer) = ring::new().unwrap();
+        // SAFETY: the words are new.
+        #[allow(unsafe_code)]
+        let (mut producer, mut consumer) =
+            unsafe { ring::new(Box::leak(Box::default()), ring_memory::Words::new(ring::WORDS)) };
         let sent = entries.clone();
         let thread = loom::thread::spawn(move || {
             for (tick, record) in sent {
@@ -71,9 +74,10 @@ fn every_entry_arrives_whole_once_and_in_order() {
             let keep = |words: &[u64]| {
                 let (tick, record) = ring::first_entry(words);
                 received.push((tick, record.to_vec()));
-                Ok::<_, ()>(1 + record.len())
+                Some(1 + record.len())
             };
-            consumer.consume(consumer.position() + 6, keep).unwrap();
+            consumer.consume(consumer.position() + 6, keep);
+            consumer.release();
             loom::thread::yield_now();
         }
         thread.join().unwrap();

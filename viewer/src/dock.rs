@@ -129,6 +129,7 @@ impl TabViewer for Tabs<'_> {
         if !ui.layer_id().eq(&egui::LayerId::background()) {
             ui.painter().rect_filled(ui.clip_rect(), 0.0, ui.visuals().window_fill);
         }
+        crate::charts::note_on_summary(ui, workspace, *tab);
         match tab {
             Tab::Timeline => timeline.show(ui, workspace),
             Tab::Summary => charts.summary.show(ui, workspace),

@@ -26,7 +26,8 @@ pub(super) fn assemble(survey: Survey, files: &TraceFiles) -> (Catalog, Vec<Tabl
         ..Losses::default()
     };
     let roster = roster(survey.processes, files, &mut losses);
-    let mut assembler = Assembler::new(SiteResolver::new(files, survey.locations), survey.lists);
+    let sites = SiteResolver::new(files, survey.locations, survey.lists.values().flatten());
+    let mut assembler = Assembler::new(sites, survey.lists);
     let nodes = NodeNames::of(roster.ranks.iter().map(|(_, process)| process));
     for (rank, process) in roster.ranks {
         let node = nodes.name_of(&process);
@@ -109,7 +110,9 @@ impl Assembler {
     fn add(&mut self, rank: Rank, seen: SeenProcess, node: Option<String>) {
         let streams = &seen.streams;
         let sum = |of: fn(&Stream) -> u64| streams.iter().map(of).fold(0, u64::saturating_add);
-        let (written, present) = (sum(|stream| stream.events_written), sum(|stream| stream.events));
+        let written = sum(|stream| stream.events_written);
+        let present =
+            sum(|stream| stream.events.saturating_add(stream.summarised.as_ref().map_or(0, |totals| totals.events)));
         let first_event = streams.iter().filter_map(|stream| stream.first_tick).min();
         let last_event = streams.iter().map(|stream| stream.last_tick).max().unwrap_or_default();
 
@@ -154,6 +157,7 @@ impl Assembler {
                 events: stream.events,
                 given_name: definition.map(|thread| thread.name.clone()).unwrap_or_default(),
                 tail_lost: stream.ends_damaged || tail_unaccounted,
+                summarised: stream.summarised.clone(),
             });
             self.table_locations.push(stream.table);
         }

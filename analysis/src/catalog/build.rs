@@ -73,7 +73,11 @@ fn reunite(found: &mut Survey, workers: Workers) -> Result<()> {
 
 /// Turns each process's chunks into streams, and gives their tables.
 fn shelve(found: &mut Survey, workers: Workers) -> Vec<ChunkTable> {
-    let made: Vec<_> = found.processes.par_iter_mut().map(|seen| streams(std::mem::take(&mut seen.chunks))).collect();
+    let made: Vec<_> = found
+        .processes
+        .par_iter_mut()
+        .map(|seen| streams(std::mem::take(&mut seen.chunks), &std::mem::take(&mut seen.totals)))
+        .collect();
     let mut tables = Vec::with_capacity(made.len());
     for (process, made) in found.processes.iter_mut().zip(made) {
         process.streams.reserve_exact(made.len());

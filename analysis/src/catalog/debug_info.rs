@@ -43,7 +43,7 @@ fn functions_in(object: &ObjectFile) -> Vec<(Range<u64>, String)> {
 }
 
 /// As the source spells it. GNU Fortran calls a module's procedure `__module_MOD_procedure`.
-fn readable(name: &str) -> String {
+pub(super) fn readable(name: &str) -> String {
     match name.strip_prefix("__").and_then(|name| name.split_once("_MOD_")) {
         Some((module, procedure)) => format!("{module}::{procedure}"),
         None => addr2line::demangle_auto(name.into(), None).into(),

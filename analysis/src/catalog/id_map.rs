@@ -1,5 +1,6 @@
 //! From one process's own numbering to the trace's.
 
+use rankline_trace_format::summary::Subject;
 use rankline_trace_format::{CounterId, Event, FileId, GroupId, RegionId, SiteId, StackId, TextId};
 use serde::{Deserialize, Serialize};
 
@@ -53,7 +54,7 @@ impl IdMaps {
     pub fn translate(&self, event: &mut Event) {
         let defined = match event {
             Event::Enter { region, site } => {
-                (*region, *site) = (self.region(*region), site.and_then(|site| self.sites.get(site.0)).map(SiteId));
+                (*region, *site) = (self.region(*region), self.site(*site));
                 return;
             }
             Event::Leave { region } | Event::UnrecordedCalls { region, .. } | Event::NestingRepaired { region } => {
@@ -76,6 +77,24 @@ impl IdMaps {
         if defined.is_none() {
             *event = Event::Unknown;
         }
+    }
+
+    pub fn site(&self, local: Option<SiteId>) -> Option<SiteId> {
+        self.sites.get(local?.0).map(SiteId)
+    }
+
+    /// `None` for one that means nothing without its lost definition.
+    pub fn subject(&self, local: Subject) -> Option<Subject> {
+        Some(match local {
+            Subject::Region { region } => Subject::Region { region: self.region(region) },
+            Subject::Unrecorded { region } => Subject::Unrecorded { region: self.region(region) },
+            Subject::Call { region, site } => Subject::Call { region: self.region(region), site: self.site(site) },
+            Subject::Samples { stack, region } => Subject::Samples {
+                stack: StackId(self.stacks.get(stack.0)?),
+                region: region.map(|region| self.region(region)),
+            },
+            other => other,
+        })
     }
 
     pub(super) fn is_consistent(&self, tables: &Tables) -> bool {

@@ -26,7 +26,8 @@ pub(crate) use clock::Clock;
 pub use frames::{Frame, Function, FunctionId};
 pub(crate) use id_map::IdMaps;
 pub(crate) use partition::Partition;
-use rankline_trace_format::{EndingKind, Nanos, Rank, RankList, RunId, ThreadId, ThreadKind, Ticks};
+use rankline_trace_format::summary::{Subject, TotalsHead};
+use rankline_trace_format::{EndingKind, Nanos, Rank, RankList, RegionId, RunId, ThreadId, ThreadKind, Ticks};
 pub use row_set::{RegionSet, RowSet};
 use serde::{Deserialize, Serialize};
 pub(crate) use sites::names_chunk;
@@ -56,12 +57,36 @@ pub struct Row {
     pub(crate) given_name: String,
     /// Chunks after the last sound one are, or may be, lost.
     pub(crate) tail_lost: bool,
+    pub(crate) summarised: Option<Box<Summarised>>,
+}
+
+/// The totals chunk that stands for a row's first events.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Summarised {
+    pub shard: u32,
+    pub offset: u64,
+    pub first_tick: Ticks,
+    pub last_tick: Ticks,
+    pub events: u64,
+    /// The number of the event chunk that follows.
+    pub sequence: u32,
+    pub head: TotalsHead,
 }
 
 impl Row {
     /// Whether it is a thread of the program that a core runs.
     pub fn is_on_a_core(&self) -> bool {
         matches!(self.kind, ThreadKind::Application | ThreadKind::OpenMpWorker)
+    }
+
+    /// What it was doing in the time of `subject`. `None` if that is idle time, or no state.
+    pub(crate) fn state_of(&self, subject: Subject) -> Option<RegionId> {
+        match subject {
+            Subject::Region { region } => Some(region),
+            Subject::Paused {} => Some(states::PAUSED),
+            Subject::Outside {} => (self.kind == ThreadKind::Application).then_some(states::APPLICATION),
+            _ => None,
+        }
     }
 
     /// The thread's name within its rank.
@@ -164,6 +189,10 @@ impl Catalog {
     /// Whether a program that was missing has come back, so that a new catalog would have more names.
     pub fn could_name_more(&self) -> bool {
         self.tables.unread_modules.iter().any(debug_info::is_in_place)
+    }
+
+    pub fn is_summary(&self) -> bool {
+        self.rows.iter().any(|row| row.summarised.is_some())
     }
 
     pub fn events(&self) -> u64 {

@@ -10,7 +10,7 @@ use rankline_trace_format::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::debug_info::DebugInfo;
+use super::debug_info::{DebugInfo, readable};
 use super::tables::Region;
 use crate::store::write_whole;
 
@@ -108,6 +108,8 @@ pub(super) struct SiteResolver {
     names_path: Option<PathBuf>,
     /// By build id and address. It also holds the names of ranks that are missing just now.
     kept: BTreeMap<(String, u64), Vec<LocationDefinition>>,
+    /// The symbols that the tracer found, for files that are gone.
+    recorded: BTreeMap<(String, u64), String>,
     /// By path and build id.
     module_numbers: FxHashMap<(String, String), usize>,
     modules: Vec<Module>,
@@ -119,12 +121,18 @@ struct Module {
     definition: ModuleDefinition,
     /// Opened for the first address whose line is not kept.
     debug_info: Option<Option<DebugInfo>>,
+    /// An earlier reading has named some address in it.
+    was_read: bool,
     /// By address.
     site_numbers: FxHashMap<u64, u32>,
 }
 
 impl SiteResolver {
-    pub fn new(files: &TraceFiles, packed: Vec<LocationDefinition>) -> Self {
+    pub fn new<'a>(
+        files: &TraceFiles,
+        packed: Vec<LocationDefinition>,
+        definitions: impl Iterator<Item = &'a Definition>,
+    ) -> Self {
         let names_path = (!files.is_packed()).then(|| files.path().join(NAMES_ENTRY));
         let names =
             names_path.as_ref().filter(|path| path.is_file()).and_then(|path| fs::read(path).ok()).unwrap_or_default();
@@ -137,7 +145,19 @@ impl SiteResolver {
             }
         }
         let (module_numbers, modules, sites) = Default::default();
-        Self { names_path, kept, module_numbers, modules, sites, has_news: false }
+        let symbol = |found: &Definition| match found {
+            Definition::Location(place) => Some(((place.build_id.clone(), place.address), place.function.clone())),
+            _ => None,
+        };
+        Self {
+            names_path,
+            kept,
+            recorded: definitions.filter_map(symbol).collect(),
+            module_numbers,
+            modules,
+            sites,
+            has_news: false,
+        }
     }
 
     pub fn module_number(&mut self, module: &ModuleDefinition) -> usize {
@@ -145,6 +165,7 @@ impl SiteResolver {
             self.modules.push(Module {
                 definition: module.clone(),
                 debug_info: None,
+                was_read: false,
                 site_numbers: Default::default(),
             });
             self.modules.len() - 1
@@ -152,10 +173,12 @@ impl SiteResolver {
     }
 
     pub fn number(&mut self, module: usize, address: u64) -> u32 {
-        let Module { definition, debug_info, site_numbers } = &mut self.modules[module];
+        let Module { definition, debug_info, was_read, site_numbers } = &mut self.modules[module];
         *site_numbers.entry(address).or_insert_with(|| {
             let unknown = LocationDefinition { build_id: definition.build_id.clone(), address, ..Default::default() };
-            let kept = self.kept.entry((definition.build_id.clone(), address)).or_default();
+            let key = (definition.build_id.clone(), address);
+            let kept = self.kept.entry(key.clone()).or_default();
+            *was_read |= knowledge(kept) > 0;
             // A debug file may have been installed since.
             if !kept.iter().any(has_line)
                 && let Some(info) = debug_info.get_or_insert_with(|| DebugInfo::open(definition))
@@ -164,7 +187,12 @@ impl SiteResolver {
             {
                 (*kept, self.has_news) = (found, true);
             }
-            let locations = if kept.is_empty() { vec![unknown] } else { kept.clone() };
+            let function = || self.recorded.get(&key).map(|symbol| readable(symbol)).unwrap_or_default();
+            let locations = if kept.is_empty() {
+                vec![LocationDefinition { function: function(), ..unknown }]
+            } else {
+                kept.clone()
+            };
             self.sites.push(Site { module: definition.path.clone(), locations });
             self.sites.len() as u32 - 1
         })
@@ -177,9 +205,7 @@ impl SiteResolver {
     /// Those that could not be opened, and of which no name had been kept. The kernel's own have no path.
     pub fn unread_modules(&self) -> Vec<ModuleDefinition> {
         let is_unread = |module: &&Module| {
-            matches!(module.debug_info, Some(None))
-                && module.definition.path.starts_with('/')
-                && module.site_numbers.values().all(|&site| knowledge(&self.site(site).locations) == 0)
+            matches!(module.debug_info, Some(None)) && module.definition.path.starts_with('/') && !module.was_read
         };
         self.modules.iter().filter(is_unread).map(|module| module.definition.clone()).collect()
     }

@@ -3,6 +3,7 @@
 use rankline_trace_format::{ChunkHeader, ThreadId, Ticks};
 use serde::{Deserialize, Serialize};
 
+use super::Summarised;
 use super::chunk_table::{ChunkRef, ChunkTable};
 
 /// An event chunk as its header describes it.
@@ -41,6 +42,7 @@ pub(super) struct Stream {
     /// How many events the thread had written by its last chunk that left a header.
     pub events_written: u64,
     pub events_dropped: u64,
+    pub summarised: Option<Box<Summarised>>,
     pub starts_after_gap: bool,
     pub ends_damaged: bool,
     /// The shard and the offset of its last sound chunk.
@@ -51,23 +53,35 @@ pub(super) struct Stream {
 }
 
 /// One process's streams, of which there is at least one.
-pub(super) fn streams(mut seen: Vec<SeenChunk>) -> Vec<(Stream, ChunkTable)> {
+pub(super) fn streams(mut seen: Vec<SeenChunk>, totals: &[(ThreadId, Summarised)]) -> Vec<(Stream, ChunkTable)> {
     if seen.is_empty() {
         return vec![Default::default()];
     }
     seen.sort_by_key(|chunk| (chunk.thread, chunk.sequence, !chunk.is_sound));
-    seen.chunk_by(|a, b| a.thread == b.thread).map(stream).collect()
+    // Totals that overlap the events would count them twice.
+    let totals_before = |first: &SeenChunk| {
+        let fits =
+            |totals: &Summarised| totals.sequence <= first.sequence && totals.last_tick <= first.place.first_tick;
+        totals.iter().find(|(thread, totals)| *thread == first.thread && fits(totals)).map(|&(_, totals)| totals)
+    };
+    seen.chunk_by(|a, b| a.thread == b.thread).map(|seen| stream(seen, totals_before(&seen[0]))).collect()
 }
 
 /// `seen` is sorted by sequence number, sound chunks first.
-fn stream(seen: &[SeenChunk]) -> (Stream, ChunkTable) {
+fn stream(seen: &[SeenChunk], summarised: Option<Summarised>) -> (Stream, ChunkTable) {
     let mut stream = Stream {
         thread: seen[0].thread,
-        first_tick: seen.iter().map(|chunk| chunk.place.first_tick).min(),
+        first_tick: seen
+            .iter()
+            .map(|chunk| chunk.place.first_tick)
+            .chain(summarised.map(|totals| totals.first_tick))
+            .min(),
+        summarised: summarised.map(Box::new),
         last_tick: seen.iter().map(|chunk| chunk.place.last_tick).max().unwrap_or_default(),
         ..Stream::default()
     };
-    let (mut chunks, mut expected) = (Vec::<ChunkRef>::with_capacity(seen.len()), 0);
+    let (mut chunks, mut expected) =
+        (Vec::<ChunkRef>::with_capacity(seen.len()), summarised.map_or(0, |totals| totals.sequence));
     for chunk in seen.chunk_by(|a, b| a.sequence == b.sequence).map(|copies| copies[0]) {
         stream.events_written = chunk.events_before.saturating_add(chunk.place.events.into());
         stream.events_dropped += u64::from(chunk.lost_events);
@@ -80,7 +94,7 @@ fn stream(seen: &[SeenChunk]) -> (Stream, ChunkTable) {
             expected = chunk.sequence.wrapping_add(1);
         }
     }
-    stream.starts_after_gap = chunks.first().is_some_and(|chunk| chunk.after_gap);
+    stream.starts_after_gap = summarised.is_none() && chunks.first().is_some_and(|chunk| chunk.after_gap);
     stream.last_place = chunks.last().map(|chunk| (chunk.shard, chunk.offset));
     (stream, ChunkTable::encode(&chunks))
 }

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 
+use rankline_trace_format::summary::TotalsHead;
 use rankline_trace_format::*;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::Summarised;
 use super::sites::locations_in;
 use super::streams::{SeenChunk, Stream};
 use super::tables::Communicator;
@@ -35,6 +37,7 @@ pub(super) struct SeenProcess {
     pub id: ProcessId,
     pub first_shard: u32,
     pub chunks: Vec<SeenChunk>,
+    pub totals: Vec<(ThreadId, Summarised)>,
     /// What its chunks become once all are found.
     pub streams: Vec<Stream>,
     pub definitions: Vec<DefinitionBatch>,
@@ -58,6 +61,7 @@ impl SeenProcess {
         self.note_sample(other.first_sample);
         self.note_sample(other.last_sample);
         self.chunks.extend(other.chunks);
+        self.totals.extend(other.totals);
         self.definitions.extend(other.definitions);
         self.last_damage = self.last_damage.max(other.last_damage);
     }
@@ -122,6 +126,15 @@ impl Survey {
                     ChunkKind::Definitions if is_sound => {
                         is_sound = self.add_definitions(owner, header.sequence, &file[bytes.clone()]).is_ok();
                     }
+                    ChunkKind::Totals if is_sound => {
+                        let ChunkHeader { thread, first_tick, last_tick, events_before: events, sequence, .. } = header;
+                        let offset = bytes.start as u64;
+                        let found = TotalsHead::decode(&file[bytes.clone()]).map(|head| {
+                            (thread, Summarised { shard, offset, first_tick, last_tick, events, sequence, head })
+                        });
+                        is_sound = found.is_ok();
+                        self.processes[owner].totals.extend(found);
+                    }
                     _ => {}
                 }
             }
@@ -155,6 +168,7 @@ impl Survey {
                 id: header.process,
                 first_shard: shard,
                 chunks: Vec::new(),
+                totals: Vec::new(),
                 streams: Vec::new(),
                 definitions: Vec::new(),
                 first_sample: header.clock,

@@ -21,14 +21,22 @@ pub mod states {
     pub const PAUSED: RegionId = RegionId(1);
     /// What happened is not in the trace: chunks are damaged, or the recording stopped early.
     pub const LOST: RegionId = RegionId(2);
-    /// A region whose definition is lost. Unlike the three before, it is entered and left like any other.
-    pub const UNDEFINED: RegionId = RegionId(3);
+    /// The trace has only totals for this time.
+    pub const SUMMARISED: RegionId = RegionId(3);
+    /// A region whose definition is lost. Unlike the four before, it is entered and left like any other.
+    pub const UNDEFINED: RegionId = RegionId(4);
 
-    pub(super) const NAMES: [&str; 4] = ["Application", "Recording paused", "No data", "(undefined region)"];
+    pub(super) const NAMES: [&str; 5] =
+        ["Application", "Recording paused", "No data", "Summarised", "(undefined region)"];
 
     /// Whether `region` is one of the states that no event enters.
     pub fn is_implied(region: RegionId) -> bool {
         region < UNDEFINED
+    }
+
+    /// Whether it stands for time without events.
+    pub fn is_gap(region: RegionId) -> bool {
+        [PAUSED, LOST, SUMMARISED].contains(&region)
     }
 }
 
@@ -82,10 +90,10 @@ impl Communicator {
 /// communicator or window that has no entry.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tables {
-    /// One for each name; see [`states`] for the first four.
+    /// One for each name; see [`states`] for the first five.
     pub regions: Vec<Region>,
     pub sites: Vec<Site>,
-    /// The programs and libraries whose sites lack names because the file that ran was not to be found.
+    /// The programs and libraries whose sites lack lines because the file that ran was not to be found.
     pub unread_modules: Vec<ModuleDefinition>,
     /// Empty unless the run was sampled.
     pub frames: Vec<Frame>,
@@ -184,7 +192,7 @@ impl TableBuilder {
         Self {
             regions: states::NAMES.map(state).into(),
             // An exported trace may come back with its undefined region.
-            region_numbers: [(states::NAMES[3].into(), states::UNDEFINED.0)].into_iter().collect(),
+            region_numbers: [(states::NAMES[4].into(), states::UNDEFINED.0)].into_iter().collect(),
             texts: Interner::default(),
             counters: Interner::default(),
             files: Interner::default(),

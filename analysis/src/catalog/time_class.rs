@@ -37,7 +37,7 @@ fn waits_for_device(name: &str) -> bool {
 
 pub(crate) fn classify(tables: &Tables) -> Vec<TimeClass> {
     let class = |(region, id): (&crate::Region, u32)| match (region.paradigm, region.role) {
-        _ if [states::PAUSED, states::LOST].contains(&RegionId(id)) => TimeClass::Unknown,
+        _ if states::is_gap(RegionId(id)) => TimeClass::Unknown,
         (Paradigm::Mpi, _) => TimeClass::Mpi,
         (Paradigm::Tracer, _) => TimeClass::Tracer,
         (Paradigm::Io, _) => TimeClass::Io,

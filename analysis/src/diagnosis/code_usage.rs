@@ -51,7 +51,7 @@ impl CodeUsage {
 
     fn read(&mut self, tables: &Tables, counter: CounterId, value: f64, now: Situation) {
         let earlier = self.readings.insert(counter, (now, value)).filter(|(then, _)| then.row == now.row);
-        let region = now.state.filter(|state| ![states::PAUSED, states::LOST].contains(state));
+        let region = now.state.filter(|&state| !states::is_gap(state));
         let Some(((then, earlier), region)) = earlier.zip(region) else { return };
         let gain = Gain { count: value - earlier, time_ns: (now.time - then.time).0 as f64 };
         if !(0.0..f64::INFINITY).contains(&gain.count) {

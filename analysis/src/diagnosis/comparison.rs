@@ -34,12 +34,12 @@ pub struct RunProfile {
 /// Nanoseconds, summed over threads, beyond the reference's useful time.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Overhead {
-    /// In MPI and not waiting.
-    pub communication: f64,
+    /// In MPI and not waiting. A summary cannot tell this and the next two apart.
+    pub communication: Option<f64>,
     /// Waiting for a partner, a barrier or a lock.
-    pub synchronisation: f64,
+    pub synchronisation: Option<f64>,
     /// The rest of the time in the OpenMP runtime and the tracer, and in MPI calls that move no data.
-    pub control_of_parallelism: f64,
+    pub control_of_parallelism: Option<f64>,
     /// Threads with nothing to do.
     pub lost_parallelism: f64,
     /// Negative when there is less than in the reference.
@@ -60,15 +60,16 @@ impl RunProfile {
         let management = managing.map(|call| call.time_ns.saturating_sub(waited_in(call.region))).sum::<u128>() as f64;
         let in_mpi = sum(&[Use::Mpi, Use::SmallMessages, Use::Polls]);
         let useful = sum(&Use::USEFUL);
+        let from_events = |time: f64| diagnosis.of_events.is_none().then_some(time);
         let overhead = Overhead {
-            communication: (in_mpi - management).max(0.0),
-            synchronisation: sum(&[Use::MpiWaiting, Use::OpenMpWaiting, Use::Device, Use::NoCore]),
-            control_of_parallelism: sum(&[Use::OpenMp, Use::Tracer]) + management.min(in_mpi),
+            communication: from_events((in_mpi - management).max(0.0)),
+            synchronisation: from_events(sum(&[Use::MpiWaiting, Use::OpenMpWaiting, Use::Device, Use::NoCore])),
+            control_of_parallelism: from_events(sum(&[Use::OpenMp, Use::Tracer]) + management.min(in_mpi)),
             lost_parallelism: sum(&[Use::OpenMpIdle, Use::Absent]),
             extra_computation: 0.0,
         };
         let regions = (query::profile(trace, &trace.rows_of(None), diagnosis.window, progress)?.into_iter())
-            .filter(|totals| ![states::PAUSED, states::LOST].contains(&totals.region))
+            .filter(|totals| !states::is_gap(totals.region))
             .map(|totals| (trace.tables().region(totals.region).name.clone(), totals.exclusive_ns as f64))
             .collect();
         let (ranks, efficiency, slow_hosts) =

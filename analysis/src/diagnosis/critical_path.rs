@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::workers::Workers;
 
 /// The part of the path that runs on one worker's rows.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct CriticalPath {
     /// By row and time.
     pub stretches: Vec<Stretch>,

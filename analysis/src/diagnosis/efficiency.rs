@@ -32,6 +32,8 @@ pub enum Doubt {
     OpenMpWaitsExcluded,
     /// For this part of a thread's time, waiting cannot be told from transfer. The other factors stand.
     UndecidedCalls(f64),
+    /// The same for all of the time, as it comes from a summary's totals.
+    Summarised,
 }
 
 /// A factor is `None` for a paradigm that the run does not use, or for the `doubt`.

@@ -30,6 +30,7 @@ mod timeline;
 mod totals;
 mod values;
 mod waits;
+mod whole_run;
 
 pub use account::{Account, Class, ThreadTime, Use};
 pub use comparison::{
@@ -44,14 +45,52 @@ pub use thread_times::Thread;
 pub use values::*;
 pub use waits::{WaitKind, Waits};
 
+use rankline_trace_format::TimeRange;
+
 use self::measurements::Measurements;
 use crate::error::Result;
+use crate::progress::Progress;
 use crate::trace::Trace;
 
+/// The `measurements` are of the part of `window` that has events.
 pub(crate) fn conclude(
     trace: &Trace,
-    Measurements { mut totals, slow_hosts, experiments }: Measurements,
+    window: TimeRange,
+    measurements: Measurements,
+    progress: &Progress,
 ) -> Result<Diagnosis> {
+    let of_events = from_events(trace, measurements)?;
+    if of_events.window == window { Ok(of_events) } else { from_totals(trace, window, of_events, progress) }
+}
+
+fn from_totals(trace: &Trace, window: TimeRange, of_events: Diagnosis, progress: &Progress) -> Result<Diagnosis> {
+    let mut totals = whole_run::measure(trace, window, progress)?;
+    let mut efficiency =
+        Efficiency { serialisation: None, transfer: None, ..Efficiency::new(trace, &totals, Default::default()) };
+    efficiency.doubt = efficiency.mpi.map(|_| Doubt::Summarised).or(efficiency.doubt);
+    let slow_hosts = slow_hosts::SlowHosts::find(trace.catalog(), &totals);
+    let savings = experiments::judge_by_work(&totals, &slow_hosts).savings;
+    let mut diagnosis = Diagnosis { causes: Vec::new(), ..Diagnosis::gather(trace, &mut totals, efficiency) };
+    diagnosis.waits_by_rank = vec![Waits::default(); trace.processes().len()];
+    let collectives = &collective_errors::CollectiveErrors::new(trace.catalog(), Vec::new(), 0);
+    let evidence =
+        findings::Evidence { trace, diagnosis: &diagnosis, totals: &totals, slow_hosts: &slow_hosts, collectives };
+
+    let is_standstill = |finding: &Finding| matches!(finding.details, Details::Deadlock { .. } | Details::Hang { .. });
+    let is_fatal = |finding: &&Finding| is_standstill(finding) || matches!(finding.details, Details::RankFailed { .. });
+    let is_uneven =
+        |finding: &Finding| matches!(finding.details, Details::LoadImbalance { .. } | Details::SlowHost { .. });
+    let mut own =
+        if of_events.findings.iter().any(is_standstill) { Vec::new() } else { findings::causes(&evidence, &savings)? };
+    // A small imbalance is no explanation, as the other causes have not been tried.
+    own.retain(|finding| finding.cost.0 as f64 >= experiments::SMALLEST_SHARE * diagnosis.recorded.0 as f64);
+    let others =
+        of_events.findings.iter().filter(|finding| !is_fatal(finding) && (own.is_empty() || !is_uneven(finding)));
+    diagnosis.findings = of_events.findings.iter().filter(is_fatal).chain(&own).chain(others).cloned().collect();
+    Ok(Diagnosis { slow_hosts: slow_hosts.suspects, of_events: Some(Box::new(of_events)), ..diagnosis })
+}
+
+fn from_events(trace: &Trace, Measurements { mut totals, slow_hosts, experiments }: Measurements) -> Result<Diagnosis> {
     let efficiency = Efficiency::new(trace, &totals, experiments.ideal);
     let mut diagnosis = Diagnosis::gather(trace, &mut totals, efficiency);
     let faulty_parts = std::mem::take(&mut totals.linked.faulty_parts);

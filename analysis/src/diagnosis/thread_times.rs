@@ -101,6 +101,19 @@ fn union_of_calls<'a>(timelines: impl Iterator<Item = &'a Timeline>) -> Nanos {
     ranges.into_iter().fold(Default::default(), add).0
 }
 
+/// Decides whether a thread counts. It has worked `in_regions` of the program's own.
+pub(super) fn judge(kind: ThreadKind, is_first: bool, mut time: ThreadTime, in_regions: Nanos) -> Thread {
+    let counts = match kind {
+        ThreadKind::Application if !is_first => {
+            time[Use::Absent] = Nanos(0);
+            let work = (time.useful() - time[Use::Asleep]).max(in_regions);
+            work.0 > time.total().0 / HELPER_PARTS
+        }
+        kind => matches!(kind, ThreadKind::Application | ThreadKind::OpenMpWorker),
+    };
+    Thread { time, counts }
+}
+
 fn of_process(
     catalog: &Catalog,
     process: &Process,
@@ -112,20 +125,12 @@ fn of_process(
     let sums: Vec<Sums> = timelines.iter().map(sum_up).collect();
     let kinds = || catalog.rows[process.rows.start as usize..process.rows.end as usize].iter().map(|row| row.kind);
     for (position, kind) in kinds().enumerate() {
-        let (mut time, timeline) = (sums[position].time, &mut timelines[position]);
-        let counts = match kind {
-            ThreadKind::Application if position > 0 => {
-                time[Use::Absent] = Nanos(0);
-                let work = (time.useful() - time[Use::Asleep]).max(timeline.in_regions);
-                work.0 > time.total().0 / HELPER_PARTS
-            }
-            kind => matches!(kind, ThreadKind::Application | ThreadKind::OpenMpWorker),
-        };
-        if !counts {
+        let timeline = &mut timelines[position];
+        threads[position] = judge(kind, position == 0, sums[position].time, timeline.in_regions);
+        if !threads[position].counts {
             // Its waits lose no time. They still pass blame on.
             timeline.calls.iter_mut().for_each(|call| call.kind = None);
         }
-        threads[position] = Thread { time, counts };
     }
 
     let of_kind =

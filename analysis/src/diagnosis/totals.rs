@@ -10,7 +10,7 @@ use super::reader::Usage;
 use super::tally::Tally;
 use super::thread_times::{ProcessTime, Thread};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Totals {
     pub window: TimeRange,
     /// One for each row.

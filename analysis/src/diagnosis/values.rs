@@ -34,8 +34,8 @@ impl Transfers {
         *self = self.plus(Self { count: 1, bytes });
     }
 
-    fn plus(self, other: Self) -> Self {
-        Self { count: self.count + other.count, bytes: self.bytes.saturating_add(other.bytes) }
+    pub(super) fn plus(self, other: Self) -> Self {
+        Self { count: self.count.saturating_add(other.count), bytes: self.bytes.saturating_add(other.bytes) }
     }
 }
 
@@ -122,6 +122,9 @@ pub struct Diagnosis {
     pub slow_hosts: Vec<String>,
     /// Worst first.
     pub findings: Vec<Finding>,
+    /// Where the window reaches into a summary's totals, the diagnosis of its part that has events. Only that one has
+    /// waits, a critical path, causes and counters, and its findings are among the above.
+    pub of_events: Option<Box<Self>>,
 }
 
 impl Diagnosis {
@@ -147,6 +150,16 @@ impl Diagnosis {
         diagnosis.add_mpi_calls(trace, usage);
         (diagnosis.samples, diagnosis.counters) = CodeUsage::total(usage.iter().map(|usage| usage.code.as_deref()));
         diagnosis
+    }
+
+    /// The one that has the waits and the critical path.
+    pub fn detailed(&self) -> &Self {
+        self.of_events.as_deref().unwrap_or(self)
+    }
+
+    /// The one that `finding` was made from.
+    pub fn basis(&self, finding: &Finding) -> &Self {
+        if self.detailed().findings.contains(finding) { self.detailed() } else { self }
     }
 
     /// The time of all threads that count.
@@ -225,6 +238,7 @@ impl Diagnosis {
             && self.samples.stacks.iter().all(|(stack, _)| (stack.0 as usize) < tables.frames.len())
             && self.findings.iter().all(|finding| finding.details.is_consistent(tables))
             && self.counters.is_consistent(tables)
+            && self.of_events.as_ref().is_none_or(|part| part.is_consistent(trace))
             && regions.all(|region| (region.0 as usize) < tables.regions.len())
             && rows.all(|row| row.index() < trace.rows().len())
             && self.call_sites.iter().all(|entry| (entry.site.0 as usize) < tables.sites.len())

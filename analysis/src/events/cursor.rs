@@ -52,12 +52,19 @@ enum Presence {
     Absent,
     Present,
     Lost,
+    Summarised,
+}
+
+impl Presence {
+    fn has_events(self) -> bool {
+        matches!(self, Self::Absent | Self::Present)
+    }
 }
 
 /// A step that no chunk holds.
 #[derive(Clone, Copy)]
 enum Inferred {
-    Enter(RegionId),
+    Enter(RegionId, Option<SiteId>),
     Leave,
     Become { presence: Presence, paused: bool },
 }
@@ -196,6 +203,7 @@ impl<'a> RowCursor<'a> {
         match (self.presence, self.stack.last()) {
             (Presence::Absent, _) => None,
             (Presence::Lost, _) => Some(states::LOST),
+            (Presence::Summarised, _) => Some(states::SUMMARISED),
             _ if self.paused => Some(states::PAUSED),
             (_, Some(call)) => Some(call.region),
             _ => (self.row.kind == ThreadKind::Application).then_some(states::APPLICATION),
@@ -257,18 +265,18 @@ impl<'a> RowCursor<'a> {
         let (time, inferred) = self.inferred.pop_front_if(|(time, _)| self.now.max(*time) < self.end)?;
         self.now = self.now.max(time);
         let event = match inferred {
-            Inferred::Enter(region) => {
+            Inferred::Enter(region, site) => {
                 self.stack.push(OpenCall { region, entered: self.now });
-                Event::Enter { region, site: None }
+                Event::Enter { region, site }
             }
             Inferred::Leave => {
                 self.last_left = self.stack.pop();
                 self.last_left.map_or(Event::Unknown, |call| Event::Leave { region: call.region })
             }
             Inferred::Become { presence, paused } => {
-                let was_on = self.presence != Presence::Lost && !self.paused;
+                let was_on = self.presence.has_events() && !self.paused;
                 (self.presence, self.paused) = (presence, paused);
-                let on = presence != Presence::Lost && !paused;
+                let on = presence.has_events() && !paused;
                 if on == was_on || presence == Presence::Absent { Event::Unknown } else { Event::Recording { on } }
             }
         };
@@ -284,11 +292,17 @@ impl<'a> RowCursor<'a> {
     fn advance_chunk(&mut self) -> bool {
         self.position = EventCursor::default();
         let mut skipped = false;
+        if let Some(totals) = self.row.summarised.as_ref().filter(|_| self.next_chunk == 0) {
+            let start = Inferred::Become { presence: Presence::Summarised, paused: false };
+            self.inferred.push_back((self.time_of(totals.first_tick), start));
+        }
         while let Some(&chunk) = self.chunks.get(self.next_chunk).filter(|_| self.failure.is_none()) {
             self.next_chunk += 1;
             if self.decode(self.next_chunk - 1) {
                 if chunk.after_gap || skipped {
                     self.queue_gap(chunk);
+                } else if self.presence == Presence::Absent && self.row.summarised.is_some() {
+                    self.queue_end_of_totals();
                 } else if self.presence == Presence::Absent {
                     let start = Inferred::Become { presence: Presence::Present, paused: false };
                     self.inferred.push_back((self.time_of(chunk.first_tick), start));
@@ -306,7 +320,7 @@ impl<'a> RowCursor<'a> {
     }
 
     fn decode(&mut self, chunk: usize) -> bool {
-        let ChunkRef { shard, offset, .. } = self.chunks[chunk];
+        let ChunkRef { shard, offset, first_tick, .. } = self.chunks[chunk];
         let file = match self.file.take() {
             Some((loaded, file)) if loaded == shard => Ok(file),
             _ => self.source.shards.get(shard),
@@ -315,8 +329,9 @@ impl<'a> RowCursor<'a> {
             let outcome = self.decoder.decode(file.get(offset as usize..).unwrap_or_default());
             self.file = Some((shard, file));
             match outcome {
-                Err(Undecodable::Unsound) => Err(Error::TraceChanged { path: self.source.shards.files.path().into() }),
-                other => Ok(other.is_ok()),
+                Ok(header) if header.first_tick == first_tick => Ok(true),
+                Err(Undecodable::Malformed) => Ok(false),
+                _ => Err(Error::TraceChanged { path: self.source.shards.files.path().into() }),
             }
         });
         match decoded {
@@ -335,10 +350,27 @@ impl<'a> RowCursor<'a> {
     fn open_at_chunk_start(&self, chunk: usize) -> Vec<OpenCall> {
         let open_call = |open: &OpenRegion| {
             let holder = self.chunks[..chunk].partition_point(|earlier| earlier.last_tick < open.entered);
-            let entered = self.time_of(open.entered.max(self.chunks[holder].first_tick));
+            let follows_totals = holder == 0 && self.row.summarised.is_some() && !self.chunks[0].after_gap;
+            let entered = self.time_of(if follows_totals {
+                open.entered
+            } else {
+                open.entered.max(self.chunks[holder].first_tick)
+            });
             OpenCall { region: self.id_maps.region(open.region), entered }
         };
         self.decoder.open_regions().iter().map(open_call).collect()
+    }
+
+    /// The calls that are open then began where they really did, as the totals leave them out.
+    fn queue_end_of_totals(&mut self) {
+        let open_site = self.id_maps.site(self.row.summarised.as_ref().and_then(|totals| totals.head.open_site));
+        let end = self.last_known();
+        for OpenCall { region, entered } in self.open_at_chunk_start(0) {
+            let site = open_site.filter(|_| self.source.catalog.tables.region(region).paradigm == Paradigm::Mpi);
+            self.inferred.push_back((entered.min(end), Inferred::Enter(region, site)));
+        }
+        self.inferred
+            .push_back((end, Inferred::Become { presence: Presence::Present, paused: self.decoder.starts_paused() }));
     }
 
     fn begin_gap(&mut self, time: Nanos, calls_kept: usize) {
@@ -346,9 +378,11 @@ impl<'a> RowCursor<'a> {
         self.inferred.push_back((time, Inferred::Become { presence: Presence::Lost, paused: self.paused }));
     }
 
-    /// When the row was last known to be doing something: at its last step, or at the start of its process.
+    /// When the row was last known to be doing something: at its last step, at the end of its totals, or at the start of
+    /// its process.
     fn last_known(&self) -> Nanos {
-        if self.presence == Presence::Absent { self.time_of(self.process.first_tick) } else { self.now }
+        let start = self.row.summarised.as_ref().map_or(self.process.first_tick, |totals| totals.last_tick);
+        if self.presence == Presence::Absent { self.time_of(start) } else { self.now }
     }
 
     /// Calls that are open on both sides of a gap go on through it; the others end or begin at its edges.
@@ -359,7 +393,7 @@ impl<'a> RowCursor<'a> {
         let time = self.time_of(next.first_tick);
         let paused = self.decoder.starts_paused();
         self.inferred.push_back((time, Inferred::Become { presence: Presence::Present, paused }));
-        self.inferred.extend(after[kept..].iter().map(|call| (time, Inferred::Enter(call.region))));
+        self.inferred.extend(after[kept..].iter().map(|call| (time, Inferred::Enter(call.region, None))));
     }
 
     fn queue_ending(&mut self, tail_lost: bool) {

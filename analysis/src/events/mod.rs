@@ -2,7 +2,9 @@
 
 mod correction;
 mod cursor;
+mod totals;
 
 pub(crate) use correction::{Alignment, Correction, Piece};
 pub(crate) use cursor::EventStore;
 pub use cursor::{OpenCall, RowCursor, Step};
+pub(crate) use totals::RowTotals;

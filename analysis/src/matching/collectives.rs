@@ -114,16 +114,18 @@ impl Presence {
     }
 
     pub fn count(self, catalog: &Catalog) -> CollectiveCounts {
-        let mut counts = CollectiveCounts::default();
+        let (mut counts, is_summary) = (CollectiveCounts::default(), catalog.is_summary());
         for (comm, changes) in self.0 {
             let size = catalog.tables.communicators.get(&comm).map_or(0, |communicator| communicator.size);
-            let (mut since, mut present) = (0, 0);
+            let (mut since, mut present, matched_elsewhere) = (0, 0, counts.matched);
             for (number, change) in changes {
                 match present {
                     ..=0 => {}
                     // Each process has this one to itself.
                     _ if comm == CommId::SELF => counts.matched += (number - since) * present as u64,
                     _ if present >= size.into() => counts.matched += number - since,
+                    // The other parts of the first ones are in the totals.
+                    _ if is_summary && counts.matched == matched_elsewhere => {}
                     _ => counts.incomplete += number - since,
                 }
                 (since, present) = (number, present + change);

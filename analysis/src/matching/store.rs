@@ -137,7 +137,10 @@ pub(crate) fn store(source: EventStore, ends: Ends, writer: &IndexWriter, progre
                         let (sent, received) = (sent_at.apply(send.posted), received_at.apply(receive.completed));
                         counts.matched += 1;
                         counts.backward += u64::from(received < sent);
-                        counts.doubtful += u64::from(doubtful);
+                        // Every summary begins amid some receives, which is no news.
+                        let is_at_cut =
+                            receive.is(End::POST_UNSEEN) && catalog.rows[receive.row.index()].summarised.is_some();
+                        counts.doubtful += u64::from(doubtful && !is_at_cut);
                         let (sender, receiver, comm, tag) = (send.row, receive.row, send.comm, send.tag);
                         matched.push(Message {
                             sent,
@@ -151,8 +154,10 @@ pub(crate) fn store(source: EventStore, ends: Ends, writer: &IndexWriter, progre
                         });
                     }
                     Pairing::Unmatched { end, is_send, peer } => {
-                        *(if is_send { &mut counts.unmatched_sends } else { &mut counts.unmatched_receives }) += 1;
                         let time = if is_send { sent_at.apply(end.posted) } else { received_at.apply(end.completed) };
+                        if !source.may_be_summarised(peer, is_send, time) {
+                            *(if is_send { &mut counts.unmatched_sends } else { &mut counts.unmatched_receives }) += 1;
+                        }
                         let (row, comm, tag, bytes) = (end.row, end.comm, end.tag, end.bytes);
                         unmatched.push(UnmatchedEnd { time, row, is_send, peer, comm, tag, bytes }.as_stored());
                     }

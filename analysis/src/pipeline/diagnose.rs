@@ -29,8 +29,9 @@ pub fn diagnose(trace: &Trace, window: Option<TimeRange>, progress: &Progress) -
 
 fn diagnose_anew(trace: &Trace, window: TimeRange, progress: &Progress) -> Result<Diagnosis> {
     let partition = Partition::new(trace.catalog(), Workers::SINGLE);
+    let with_events = trace.manifest.extent.with_events(window);
     let measure = |scratch| {
-        measure(trace.source(), Workers::SINGLE, &partition, |row| trace.chunks_of(row), window, scratch, progress)
+        measure(trace.source(), Workers::SINGLE, &partition, |row| trace.chunks_of(row), with_events, scratch, progress)
     };
     let file = IndexPaths::of(trace.path(), trace.options.raw_times).workspaces().find_map(Result::ok);
     let measurements = match measure(file.map(|file| Scratch::new(file, trace.path()))) {
@@ -38,5 +39,5 @@ fn diagnose_anew(trace: &Trace, window: TimeRange, progress: &Progress) -> Resul
         Err(Error::IndexUnwritable { .. }) => measure(None),
         outcome => outcome,
     }?;
-    conclude(trace, measurements.expect("one that works alone leads"))
+    conclude(trace, window, measurements.expect("one that works alone leads"), progress)
 }

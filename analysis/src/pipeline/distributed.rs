@@ -71,11 +71,12 @@ fn index_and_diagnose(
     let Built { catalog, alignment, extent, partition, chunk_tables, fingerprint, .. } = built;
     let source = EventStore { shards: &shards, catalog: &catalog, alignment: Some(&alignment) };
     let chunks_of = |row: RowId| Ok(chunk_tables[row.index()].chunks());
-    let measurements = measure(source, workers, &partition, chunks_of, extent.window, None, progress)?;
+    let measurements =
+        measure(source, workers, &partition, chunks_of, extent.with_events(extent.window), None, progress)?;
     let Some((measurements, (file, place))) = measurements.zip(published) else { return Ok(None) };
     drop((catalog, chunk_tables));
     let trace = Trace::with_new_index(shards, &file, fingerprint, OpenOptions::default(), Some(place))?;
-    diagnosis_cache::store(&trace, &conclude(&trace, measurements)?)
+    diagnosis_cache::store(&trace, &conclude(&trace, extent.window, measurements, progress)?)
         .map_err(|cause| Error::IndexUnwritable { path: trace.path().into(), cause })?;
     Ok(Some(trace))
 }

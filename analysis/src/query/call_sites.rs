@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rankline_trace_format::summary::Subject;
 use rankline_trace_format::{Event, Nanos, Paradigm, RegionId, SiteId, TimeRange};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -46,7 +47,13 @@ pub fn call_sites(trace: &Trace, rows: &RowSet, range: TimeRange, progress: &Pro
     }
     let is_mpi = |region| trace.tables().region(region).paradigm == Paradigm::Mpi;
     type Part = FxHashMap<(RegionId, SiteId), (u64, u128)>;
-    let parts = scan_rows(trace, "Reading calls", (rows, range), progress, |part: &mut Part, _, cursor| {
+    let parts = scan_rows(trace, "Reading calls", (rows, range), progress, |part: &mut Part, row, cursor| {
+        for (subject, sum) in trace.source().totals(row, range)?.sums(range) {
+            if let Subject::Call { region, site: Some(site) } = subject {
+                let (calls, time) = part.entry((region, site)).or_default();
+                (*calls, *time) = (calls.saturating_add(sum.count), *time + u128::from(sum.time));
+            }
+        }
         // Only its entry says where a call was made.
         if let Some(open) = cursor.stack().iter().find(|open| is_mpi(open.region)) {
             cursor.seek(TimeRange::new(open.entered, range.end));

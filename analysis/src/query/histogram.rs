@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use rankline_trace_format::TimeRange;
+use rankline_trace_format::summary::size_class;
 use rayon::prelude::*;
 
 use super::calls::calls_entered;
@@ -34,10 +35,14 @@ impl Histogram {
 
     #[inline]
     pub(super) fn add(&mut self, value: u64, example: (RowId, TimeRange)) {
+        self.add_many(value, 1, value.into(), example);
+    }
+
+    /// For `count` values of one bucket, of which `value` is one.
+    #[inline]
+    pub(super) fn add_many(&mut self, value: u64, count: u64, sum: u128, example: (RowId, TimeRange)) {
         let ignored_bits = (value | 1).ilog2().saturating_sub(STEP_BITS);
-        let lowest = value >> ignored_bits << ignored_bits;
-        let bucket =
-            Bucket { values: lowest..=lowest | ((1 << ignored_bits) - 1), count: 1, sum: value.into(), example };
+        let bucket = Bucket { values: size_class(value), count, sum, example };
         self.absorb((ignored_bits << STEP_BITS) as usize + (value >> ignored_bits) as usize, bucket);
     }
 
@@ -48,7 +53,7 @@ impl Histogram {
         }
         match &mut self.0[position] {
             Some(bucket) => {
-                bucket.count += more.count;
+                bucket.count = bucket.count.saturating_add(more.count);
                 bucket.sum += more.sum;
                 bucket.example =
                     std::cmp::min_by_key(bucket.example, more.example, |&(row, range)| (range.start, row, range.end));

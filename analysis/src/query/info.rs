@@ -14,6 +14,8 @@ pub struct Info {
     pub threads: u32,
     pub hosts: u32,
     pub events: u64,
+    /// Those that a summary has only in its totals.
+    pub summarised_events: u64,
     pub duration: Nanos,
     /// No rank is missing, cut short or damaged, and no event is lost.
     pub complete: bool,
@@ -42,6 +44,11 @@ pub fn info(trace: &Trace) -> Info {
         threads: catalog.rows.len() as u32,
         hosts: catalog.tables.hosts.len() as u32,
         events: catalog.events(),
+        summarised_events: catalog
+            .rows
+            .iter()
+            .filter_map(|row| Some(row.summarised.as_ref()?.events))
+            .fold(0, u64::saturating_add),
         duration: alignment.duration,
         complete: losses.missing_ranks.is_empty() && cut_short.is_empty() && !is_damaged,
         losses: losses.clone(),

@@ -2,6 +2,7 @@
 
 use std::ops::{ControlFlow, RangeInclusive};
 
+use rankline_trace_format::summary::{Subject, size_class};
 use rankline_trace_format::{CommId, Rank, TimeRange};
 use rayon::prelude::*;
 
@@ -38,7 +39,7 @@ impl MessageFilter {
 pub struct MatrixCell {
     pub count: u64,
     pub bytes: u128,
-    /// From send to receive, summed. One-sided transfers add none.
+    /// From send to receive, summed. One-sided transfers and a summary's totals add none.
     pub time_ns: u128,
 }
 
@@ -78,6 +79,22 @@ pub fn unmatched(
     range: TimeRange,
     mut each: impl FnMut(UnmatchedEnd) -> ControlFlow<()>,
 ) -> Result<()> {
+    lone_ends(trace, rows, range, |end| {
+        if is_partner_summarised(trace, &end) { ControlFlow::Continue(()) } else { each(end) }
+    })
+}
+
+fn is_partner_summarised(trace: &Trace, end: &UnmatchedEnd) -> bool {
+    trace.source().may_be_summarised(end.peer, end.is_send, end.time)
+}
+
+/// The same, with those whose partners are only in a summary's totals.
+pub fn lone_ends(
+    trace: &Trace,
+    rows: &RowSet,
+    range: TimeRange,
+    mut each: impl FnMut(UnmatchedEnd) -> ControlFlow<()>,
+) -> Result<()> {
     let blocks = trace.manifest.matches.unmatched_blocks.iter();
     let blocks = blocks.filter(|block| block.time.overlaps(range) && rows.meets(block.receivers.0, block.receivers.1));
     decode_blocks(trace, blocks, |stored| {
@@ -108,7 +125,7 @@ pub fn matrix(
     let cell_of_row: Vec<Option<u32>> = trace.rows().iter().map(|row| cell_of(row.rank)).collect();
     let empty = || vec![MatrixCell::default(); side as usize * side as usize];
     let add = |cell: &mut MatrixCell, more: MatrixCell| {
-        cell.count += more.count;
+        cell.count = cell.count.saturating_add(more.count);
         cell.bytes += more.bytes;
         cell.time_ns += more.time_ns;
     };
@@ -124,6 +141,14 @@ pub fn matrix(
     })?;
     let mut cells = empty();
     parts.into_iter().for_each(|part| cells.iter_mut().zip(part).for_each(|(cell, more)| add(cell, more)));
+    each_summarised(trace, filter, rows, range, progress, |Traffic { sender, receiver, count, bytes, .. }| {
+        if let Some((from, to)) = cell_of_row[sender.index()].zip(cell_of_row[receiver.index()]) {
+            add(
+                &mut cells[from as usize * side as usize + to as usize],
+                MatrixCell { count, bytes: bytes.into(), time_ns: 0 },
+            );
+        }
+    })?;
     Ok(Matrix { first_rank, ranks_per_cell, side, cells })
 }
 
@@ -138,7 +163,59 @@ pub fn size_histogram(
     let add =
         |histogram: &mut Histogram, message: Message| histogram.add(message.bytes, (message.sender, message.flight()));
     let parts = fold_sent(trace, filter, rows, range, progress, Histogram::default, add)?;
-    Ok(parts.into_iter().fold(Histogram::default(), Histogram::merge))
+    let mut histogram = parts.into_iter().fold(Histogram::default(), Histogram::merge);
+    // So late that any real message is the better example.
+    let no_example = TimeRange::new(trace.duration(), trace.duration());
+    each_summarised(trace, filter, rows, range, progress, |Traffic { sender, size, count, bytes, .. }| {
+        histogram.add_many(size, count, bytes.into(), (sender, no_example));
+    })?;
+    Ok(histogram)
+}
+
+/// Messages of one size class. The end that the trace does not know is its rank's first row.
+struct Traffic {
+    sender: RowId,
+    receiver: RowId,
+    size: u64,
+    count: u64,
+    bytes: u64,
+}
+
+/// What was sent in `range` and has an end in a summary's totals. Those know no tag and no communicator.
+fn each_summarised(
+    trace: &Trace,
+    filter: &MessageFilter,
+    rows: &RowSet,
+    range: TimeRange,
+    progress: &Progress,
+    mut each: impl FnMut(Traffic),
+) -> Result<()> {
+    if trace.events_from().is_none() || filter.comm.is_some() || filter.tag.is_some() {
+        return Ok(());
+    }
+    let mut visit = |row: RowId, peer: Rank, is_outward: bool, sizes: RangeInclusive<u64>, count, bytes| {
+        let Some(other) = trace.process(peer).map(|process| RowId(process.rows.start)) else { return };
+        let (sender, receiver) = if is_outward { (row, other) } else { (other, row) };
+        let passes = filter.bytes.contains(sizes.start()) && filter.bytes.contains(sizes.end());
+        if passes && (rows.contains(sender) || rows.contains(receiver)) {
+            each(Traffic { sender, receiver, size: *sizes.start(), count, bytes });
+        }
+    };
+    let all = trace.rows_of(None);
+    for row in all.iter() {
+        progress.check()?;
+        for (subject, sum) in trace.source().totals(row, range)?.sums(range) {
+            if let Subject::Sent { peer, size } | Subject::Put { peer, size } | Subject::Got { peer, size } = subject {
+                visit(row, peer, !matches!(subject, Subject::Got { .. }), size_class(size), sum.count, sum.amount);
+            }
+        }
+    }
+    lone_ends(trace, &all, range, |end| {
+        if end.is_send && is_partner_summarised(trace, &end) {
+            visit(end.row, end.peer, true, end.bytes..=end.bytes, 1, end.bytes);
+        }
+        ControlFlow::Continue(())
+    })
 }
 
 pub(super) fn blocks_meeting<'a>(

@@ -1,5 +1,6 @@
 //! Exact totals by region: whole nodes from the summaries, and the two edges of the range from the events.
 
+use rankline_trace_format::summary::Subject;
 use rankline_trace_format::{Event, Nanos, RegionId, TimeRange};
 use rayon::prelude::*;
 
@@ -126,7 +127,26 @@ impl<'a> Adder<'a> {
             self.cursor = Some(cursor);
             progress.check()?;
         }
+        if trace.events_from().is_some() {
+            trace.manifest.summaries.rows(unit).try_for_each(|row| self.totals(RowId(row), range))?;
+        }
         Ok(progress.advance(1)?)
+    }
+
+    /// Puts what the bins within `range` say in the place of their time as [`states::SUMMARISED`].
+    fn totals(&mut self, row: RowId, range: TimeRange) -> Result<()> {
+        let totals = self.trace.source().totals(row, range)?;
+        for (subject, sum) in totals.sums(range) {
+            let (inclusive_ns, exclusive_ns, none) = (sum.inclusive.into(), sum.time.into(), RegionTotals::default());
+            if let Subject::Unrecorded { region } = subject {
+                self.of(region).add(&RegionTotals { calls: sum.count, unrecorded_calls: sum.count, ..none });
+            } else if let Some(region) = self.trace.row(row).state_of(subject) {
+                self.of(region).add(&RegionTotals { calls: sum.count, inclusive_ns, exclusive_ns, ..none });
+            }
+        }
+        let rest = &mut self.of(states::SUMMARISED).exclusive_ns;
+        *rest = rest.saturating_sub(totals.covered(range).unwrap_or_default().duration().0.into());
+        Ok(())
     }
 
     fn edge(&mut self, cursor: &mut RowCursor, edge: TimeRange, is_first: bool) {

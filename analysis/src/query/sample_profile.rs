@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
+use rankline_trace_format::summary::Subject;
 use rankline_trace_format::{Event, RegionId, SiteId, StackId, TimeRange};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
@@ -78,7 +79,13 @@ pub fn sample_profile(
         return Ok(SampleProfile::default());
     }
     type Part = FxHashMap<Option<StackId>, Tally>;
-    let parts = scan_rows(trace, "Reading samples", (rows, range), progress, |part: &mut Part, _, cursor| {
+    let parts = scan_rows(trace, "Reading samples", (rows, range), progress, |part: &mut Part, row, cursor| {
+        for (subject, sum) in trace.source().totals(row, range)?.sums(range) {
+            if let Subject::Samples { stack, region } = subject {
+                let counted = counts(region.or(trace.row(row).state_of(Subject::Outside {}))).then_some(stack);
+                *part.entry(counted).or_default() += Tally { samples: sum.count, time_ns: sum.amount.into() };
+            }
+        }
         each_step(cursor, progress, |step, cursor| {
             if let Event::Sample { stack, nanos } = step.event {
                 let counted = counts(cursor.state()).then_some(stack);

@@ -6,7 +6,7 @@ use rankline_trace_format::{Nanos, TimeRange};
 use rayon::prelude::*;
 
 use super::bins::{Bins, Effort, Shares};
-use crate::catalog::{RowId, RowSet};
+use crate::catalog::{RowId, RowSet, states};
 use crate::error::Result;
 use crate::events::RowCursor;
 use crate::progress::Progress;
@@ -50,6 +50,7 @@ pub fn shares(
     bands.par_iter().enumerate().try_for_each_init(new_painter, |painter, (number, band)| {
         painter.shares.clear();
         painter.band(band, budget)?;
+        painter.totals(band, budget)?;
         each(number, &painter.shares);
         Ok(progress.advance(1)?)
     })
@@ -156,12 +157,38 @@ impl<'a> Painter<'a> {
         }
     }
 
+    /// Each bin of a summary has the same shares all along.
+    fn totals(&mut self, band: &RowSet, budget: Budget) -> Result<()> {
+        /// Reading a row's totals costs as much as this many steps.
+        const STEPS_PER_ROW: f64 = 20_000.0;
+        let range = self.shares.bins().range();
+        if self.trace.events_from().is_none_or(|from| from <= range.start) {
+            return Ok(());
+        }
+        let stride = (band.len() as f64 * STEPS_PER_ROW / budget.steps).ceil().max(1.0) as usize;
+        let weight = 1.0 / band.len().div_ceil(stride) as f32;
+        self.shares.coarse |= stride > 1 && band.len() > 1;
+        for row in band.iter().step_by(stride) {
+            self.progress.check()?;
+            for bin in self.trace.source().totals(row, range)?.time.iter().filter(|bin| bin.range.overlaps(range)) {
+                let shown = bin.range.intersection(range);
+                for &(subject, sum) in bin.sums.iter().filter(|(_, sum)| sum.time > 0) {
+                    if let Some(region) = self.trace.row(row).state_of(subject) {
+                        let share = sum.time as f32 / bin.range.duration().0 as f32;
+                        self.shares.paint(region, shown.start, shown.end, weight * share);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn cells(&mut self, node: &Node, weight: f32) -> Result<()> {
         let (bins, tile) = (self.shares.bins(), node.tile);
         let (range, weight) = (bins.range(), weight / f32::from(FULL_SHARE));
         let is_aligned = tile.cell_shift() == bins.shift && tile.range().intersection(range) == tile.range();
         node.each_lane(self.trace.tables().regions.len(), |lane| {
-            if lane.exclusive == 0 {
+            if lane.exclusive == 0 || lane.region == states::SUMMARISED {
                 return;
             }
             let shares = lane.cells.shares();
@@ -184,12 +211,12 @@ impl<'a> Painter<'a> {
             cursor.seek(range);
             let (mut now, mut state) = (range.start, cursor.state());
             while let Some(step) = cursor.step() {
-                if let Some(region) = state {
+                if let Some(region) = state.filter(|&state| state != states::SUMMARISED) {
                     self.shares.paint(region, now, step.time, weight);
                 }
                 (now, state) = (step.time, cursor.state());
             }
-            if let Some(region) = state {
+            if let Some(region) = state.filter(|&state| state != states::SUMMARISED) {
                 self.shares.paint(region, now, range.end, weight);
             }
         }

@@ -135,6 +135,11 @@ impl Trace {
         self.manifest.extent.window
     }
 
+    /// For a summary, the time from which all rows have their events. Before it there may be only totals.
+    pub fn events_from(&self) -> Option<Nanos> {
+        self.manifest.extent.events_from
+    }
+
     pub fn failure(&self) -> Option<Failure> {
         self.manifest.extent.failure
     }

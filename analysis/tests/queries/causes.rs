@@ -73,7 +73,8 @@ fn a_run_is_judged_up_to_its_first_failure() {
     for (ending, manner) in [
         (Some(EndingKind::Signalled), Manner::Signal(11)),
         (Some(EndingKind::Aborted), Manner::Abort(0)),
-        (None, Manner::Killed),
+        (None, Manner::Vanished),
+        (Some(EndingKind::Killed), Manner::Killed),
     ] {
         let (_, diagnosis, _) = dying(ending, 3000, None);
         assert_eq!((diagnosis.window.end, diagnosis.efficiency.overall.unwrap().parallel), (Nanos(200 * MS), 1.0));
@@ -86,4 +87,13 @@ fn a_run_is_judged_up_to_its_first_failure() {
 #[test]
 fn of_ranks_that_are_killed_together_none_is_accused() {
     assert_findings(&dying(None, 700, None).1, &[]);
+}
+
+#[test]
+fn a_killed_rank_went_first_only_if_the_launcher_had_time_to_react() {
+    let killed = Some(EndingKind::Killed);
+    assert_findings(&dying(killed, 201, killed).1, &[]);
+    assert_findings(&dying(killed, 206, killed).1, &[("RankFailed", 0)]);
+    // The other's keeper died with it.
+    assert_findings(&dying(killed, 200, None).1, &[]);
 }

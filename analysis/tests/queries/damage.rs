@@ -72,7 +72,7 @@ fn an_overwritten_stretch_costs_only_the_chunks_that_it_hits() {
                 && rankline_report::warnings(&trace)[0].contains("rank-1.shard")
         );
         assert_eq!((time_lost(&trace, 0), time_lost(&trace, 1) > 0), (0, hit > 0), "at {start}");
-        assert_eq!((info.hosts, trace.tables().regions.len()), (1, 11), "the copy of the definitions serves");
+        assert_eq!((info.hosts, trace.tables().regions.len()), (1, 12), "the copy of the definitions serves");
     }
 }
 

@@ -187,7 +187,13 @@ fn scaling_and_overhead_are_measured_against_the_first_run() {
     );
     let Overhead { communication, synchronisation, control_of_parallelism, lost_parallelism, extra_computation } =
         run.overhead;
-    let parts = [communication, synchronisation, control_of_parallelism, lost_parallelism, extra_computation];
+    let parts = [
+        communication.unwrap(),
+        synchronisation.unwrap(),
+        control_of_parallelism.unwrap(),
+        lost_parallelism,
+        extra_computation,
+    ];
     assert_near(parts.map(|part| part / MS as f64), [20.0, 20.0, 0.0, 0.0, 20.0]);
     assert_eq!((&*strong.regions[0].name, strong.regions[0].change_ns), ("collective", 40e6));
     let run = &Comparison::new(runs, Scaling::Weak).runs[1];

@@ -14,4 +14,5 @@ mod paper;
 mod random;
 mod regions;
 mod script;
+mod summaries;
 mod waits;

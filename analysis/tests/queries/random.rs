@@ -9,8 +9,8 @@ use rankline_analysis::{Message, Nanos, RowId, RowSet, TimeRange, Trace};
 use crate::script::RankScript;
 
 pub const REGIONS: u32 = 7;
-/// The trace numbers regions after its four states.
-const FIRST_REGION: u32 = 4;
+/// The trace numbers regions after its states.
+pub const FIRST_REGION: u32 = rankline_analysis::states::UNDEFINED.0 + 1;
 pub const COMMS: [CommId; 2] = [CommId::WORLD, CommId(0xfeed_f00d_dead_beef)];
 
 #[derive(Clone, Copy, Debug)]

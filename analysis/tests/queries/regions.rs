@@ -5,14 +5,14 @@ use rankline_analysis::format::*;
 use rankline_analysis::{query, *};
 
 use crate::naive::*;
-use crate::random::{REGIONS, some_range, some_rows};
+use crate::random::{FIRST_REGION, REGIONS, some_range, some_rows};
 
 fn progress() -> Progress {
     Progress::default()
 }
 
 fn some_regions(random: &mut fastrand::Rng) -> RegionSet {
-    if random.bool() { RegionSet::All } else { RegionSet::only([RegionId(4 + random.u32(0..REGIONS))]) }
+    if random.bool() { RegionSet::All } else { RegionSet::only([RegionId(FIRST_REGION + random.u32(0..REGIONS))]) }
 }
 
 #[test]
@@ -40,8 +40,9 @@ fn a_cursor_starts_anywhere() {
 }
 
 fn naive_profile(case: &Case, rows: &RowSet, range: TimeRange) -> Vec<RegionTotals> {
-    let mut totals: Vec<_> =
-        (0..4 + REGIONS).map(|region| RegionTotals { region: RegionId(region), ..Default::default() }).collect();
+    let mut totals: Vec<_> = (0..FIRST_REGION + REGIONS)
+        .map(|region| RegionTotals { region: RegionId(region), ..Default::default() })
+        .collect();
     for row in rows.iter().map(|row| &case.rows[row.index()]) {
         for (call, path) in &row.calls {
             let totals = &mut totals[call.region.0 as usize];
@@ -85,7 +86,7 @@ fn profiles_are_exact() {
 
 /// Compares shares with the stretches of time that they should add up.
 fn assert_shares(shares: &Shares, bins: Bins, rows: usize, stretches: impl Iterator<Item = (TimeRange, RegionId)>) {
-    let mut errors = vec![vec![0f64; bins.count as usize]; (4 + REGIONS) as usize];
+    let mut errors = vec![vec![0f64; bins.count as usize]; (FIRST_REGION + REGIONS) as usize];
     for (time, region) in stretches.filter(|(time, _)| time.overlaps(bins.range())) {
         let first = (time.start.0 >> bins.shift).saturating_sub(bins.first) as u32;
         for bin in (first..bins.count).take_while(|&bin| bins.bin(bin).start < time.end) {

@@ -85,7 +85,7 @@ impl<'a> Excerpt<'a> {
     fn walk_range(&self, row: RowId, range: TimeRange, mut visit: impl FnMut(&Step)) -> Result<()> {
         let mut cursor = self.trace.events(row, range)?;
         let entries = cursor.stack().iter().map(|call| Event::Enter { region: call.region, site: None });
-        let is_off = matches!(cursor.state(), Some(states::PAUSED | states::LOST));
+        let is_off = cursor.state().is_some_and(states::is_gap);
         visit_edge(range.start, entries.chain(is_off.then_some(Event::Recording { on: false })), &mut visit);
         let mut steps = 0;
         for step in &mut cursor {
@@ -119,7 +119,7 @@ impl<'a> Excerpt<'a> {
     }
 
     pub(crate) fn for_each_unmatched(&self, mut visit: impl FnMut(&UnmatchedEnd)) -> Result<()> {
-        Ok(query::unmatched(self.trace, &self.row_set, self.range, |end| {
+        Ok(query::lone_ends(self.trace, &self.row_set, self.range, |end| {
             visit(&end);
             ControlFlow::Continue(())
         })?)

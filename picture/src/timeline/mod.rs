@@ -84,6 +84,9 @@ impl Picture {
         let bands = scene.rows.bands();
         let rows: Vec<RowSet> = bands.iter().map(|band| scene.rows.lanes.rows_in(trace, band.lanes.clone())).collect();
         let mut picture = states::paint(trace, scene, &bands, &rows, effort, progress)?;
+        if let Some(from) = trace.events_from().filter(|&from| from > scene.axis.range.start) {
+            picture.notes.push(format!("Before {from}: shares of time from a summary, not single calls"));
+        }
         if let Some(overlay) = &scene.overlay {
             overlay::add(&mut picture, scene, overlay);
         }

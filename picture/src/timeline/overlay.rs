@@ -21,12 +21,12 @@ pub struct Overlay {
 
 pub fn add(picture: &mut Picture, scene: &Scene, overlay: &Overlay) {
     if overlay.waits {
-        stripe_waits(picture, scene, &overlay.diagnosis);
-        let which = if overlay.diagnosis.has_more_waits { "the longest waits" } else { "waiting" };
+        stripe_waits(picture, scene, overlay.diagnosis.detailed());
+        let which = if overlay.diagnosis.detailed().has_more_waits { "the longest waits" } else { "waiting" };
         picture.notes.push(format!("Stripes: {which}"));
     }
     if overlay.critical_path {
-        picture.critical_path = path_lines(scene, &overlay.diagnosis.critical_path);
+        picture.critical_path = path_lines(scene, &overlay.diagnosis.detailed().critical_path);
         picture.notes.push("Yellow line: the critical path".into());
     }
 }

@@ -48,9 +48,9 @@ fn run(compared: &ComparedRun) -> contract::Run {
         global_efficiency: compared.global_efficiency,
         efficiency: efficiency_json(&run.efficiency),
         overhead: contract::Overhead {
-            communication_ns: whole(overhead.communication),
-            synchronisation_ns: whole(overhead.synchronisation),
-            control_of_parallelism_ns: whole(overhead.control_of_parallelism),
+            communication_ns: overhead.communication.and_then(whole),
+            synchronisation_ns: overhead.synchronisation.and_then(whole),
+            control_of_parallelism_ns: overhead.control_of_parallelism.and_then(whole),
             lost_parallelism_ns: whole(overhead.lost_parallelism),
             extra_computation_ns: whole(overhead.extra_computation),
         },

@@ -31,12 +31,12 @@ fn signed_time(time_ns: f64) -> String {
 }
 
 /// Each of a run's [`OVERHEADS`], as a fraction of all its threads' time.
-fn overhead_shares(compared: &ComparedRun) -> [f64; 5] {
+fn overhead_shares(compared: &ComparedRun) -> [Option<f64>; 5] {
     let whole = (f64::from(compared.run.threads) * compared.run.time.0 as f64).max(1.0);
     let Overhead { communication, synchronisation, control_of_parallelism, lost_parallelism, extra_computation } =
         compared.overhead;
-    [communication, synchronisation, control_of_parallelism, lost_parallelism, extra_computation]
-        .map(|time| time / whole)
+    [communication, synchronisation, control_of_parallelism, Some(lost_parallelism), Some(extra_computation)]
+        .map(|time| Some(time? / whole))
 }
 
 /// The POP tree, with a column for each run. A row that no run has is left out.
@@ -100,7 +100,9 @@ fn sections(comparison: &Comparison, most_regions: usize) -> [Section; 5] {
         [&counts[..], &[run.time.to_string(), format!("{speed_up:.2}"), run.name.clone()]].concat()
     });
     let overhead = runs().map(|(compared, number)| {
-        std::iter::once(number.to_string()).chain(overhead_shares(compared).map(percent)).collect()
+        std::iter::once(number.to_string())
+            .chain(overhead_shares(compared).map(|share| share.map_or("-".into(), percent)))
+            .collect()
     });
     let title = match comparison.scaling {
         Scaling::None if comparison.runs.len() == 2 => "Before and after".into(),
@@ -162,7 +164,12 @@ pub fn comparison_html(comparison: &Comparison) -> String {
             &|compared| Vec::from_iter(compared.global_efficiency),
             Unit::Fraction,
         ),
-        plot("Overhead", &overheads, &|compared| overhead_shares(compared).into(), Unit::Fraction),
+        plot(
+            "Overhead",
+            &overheads,
+            &|compared| overhead_shares(compared).map(Option::unwrap_or_default).into(),
+            Unit::Fraction,
+        ),
         plot("Run time", &plain("time"), &|compared| vec![compared.run.time.0 as f64], Unit::Nanoseconds),
     ];
     let [overview, tree, overhead, regions, spread] = sections(comparison, 25);

@@ -13,6 +13,8 @@ pub struct Info {
     pub threads: u32,
     pub hosts: u32,
     pub events: u64,
+    /// Null for a trace that has all its events.
+    pub summary: Option<Summary>,
     pub duration_ns: u64,
     /// No rank is missing, cut short or damaged, and no event is lost.
     pub complete: bool,
@@ -35,6 +37,14 @@ pub struct Info {
     pub cores: Vec<String>,
     pub placement: Vec<Placement>,
     pub warnings: Vec<String>,
+}
+
+/// The counts of events, messages and collectives leave out those that are only in the totals.
+#[derive(Serialize, JsonSchema)]
+pub struct Summary {
+    /// From here on all ranks have their events.
+    pub events_from_ns: u64,
+    pub summarised_events: u64,
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -12,6 +12,9 @@ use super::{amount, sum};
 #[derive(Serialize, JsonSchema)]
 pub struct Report {
     pub window: Window,
+    /// Null unless the window reaches into a summary's totals. All waits, the critical path, blame, counters and
+    /// resources then cover this part alone.
+    pub events: Option<EventsPart>,
     /// The worst first.
     pub findings: Vec<Finding>,
     pub efficiency: Efficiency,
@@ -37,6 +40,15 @@ pub struct Report {
     /// The ranks of an unfinished run by their last call, the smallest group first.
     pub stopped: Vec<StoppedRanks>,
     pub per_rank: Vec<RankTimes>,
+}
+
+/// The part of a summary that has events.
+#[derive(Serialize, JsonSchema)]
+pub struct EventsPart {
+    #[serde(flatten)]
+    pub window: Window,
+    pub efficiency: Efficiency,
+    pub time: Time,
 }
 
 /// The part of the run that is judged.

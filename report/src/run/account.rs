@@ -17,7 +17,7 @@ const LEAST_SHOWN: f64 = 0.0005;
 const TITLE: &str = "Where the time went";
 
 /// A class with the colour that its calls have in the timeline.
-pub(super) fn series(class: Class) -> Series<'static> {
+fn series(class: Class) -> Series<'static> {
     let colour = match class {
         Class::Computing => Group::Computation.colour(),
         Class::Io => Group::Io.colour(),
@@ -37,6 +37,18 @@ pub(super) fn series(class: Class) -> Series<'static> {
 }
 
 impl Report<'_> {
+    /// A summary knows its time in MPI, though not how much of that is waiting.
+    pub(super) fn series(&self, class: Class) -> Series<'static> {
+        let is_all_mpi = || self.account.of(&[Use::Undecided]) as f64 >= 0.999 * self.account.of_class(class) as f64;
+        match class {
+            Class::Unknown if self.diagnosis.of_events.is_some() && is_all_mpi() => {
+                ("in MPI", Group::MpiPointToPoint.colour())
+            }
+            Class::Unknown if self.diagnosis.of_events.is_some() => ("in MPI or unknown", series(class).1),
+            _ => series(class),
+        }
+    }
+
     pub(super) fn efficiency(&self) -> Section {
         let efficiency = &self.diagnosis.efficiency;
         let [overall, mpi, openmp] = factors(efficiency);
@@ -93,13 +105,13 @@ impl Report<'_> {
 
     pub(super) fn time(&self) -> Section {
         let classes: Vec<_> =
-            self.classes().map(|(class, share)| format!("{} {}", class_label(class), percent(share))).collect();
+            self.classes().map(|(class, share)| format!("{} {}", self.series(class).0, percent(share))).collect();
         let all = (!classes.is_empty()).then(|| format!("All threads: {}.", classes.join(", ")));
         Section::new(TITLE).text(all).text(self.remarks_on_time(&self.account))
     }
 
     pub(super) fn time_as_bar(&self) -> Markup {
-        let parts: Vec<_> = self.classes().map(|(class, share)| (series(class), share)).collect();
+        let parts: Vec<_> = self.classes().map(|(class, share)| (self.series(class), share)).collect();
         titled(TITLE, html! { (shares(&parts)) @for remark in self.remarks_on_time(&self.account) { p { (remark) } } })
     }
 
@@ -111,12 +123,15 @@ impl Report<'_> {
         };
         let cpu = (!self.knows_cpu_time())
             .then(|| "The trace does not say when threads were asleep or without a core.".into());
-        let undecided = Some(account.of(&[Use::Undecided])).filter(|&time| is_shown(time)).map(|time| {
-            format!(
-                "The unknown time has {} in MPI calls that are excluded, unfinished or without their partner.",
-                self.share(time)
-            )
-        });
+        let undecided = Some(account.of(&[Use::Undecided]))
+            .filter(|&time| is_shown(time))
+            .filter(|_| diagnosis.of_events.is_none())
+            .map(|time| {
+                format!(
+                    "The unknown time has {} in MPI calls that are excluded, unfinished or without their partner.",
+                    self.share(time)
+                )
+            });
         let mut waits = WaitKind::ALL.map(|kind| (wait_label(kind), diagnosis.waits.of(kind)));
         waits.sort_by_key(|wait| std::cmp::Reverse(wait.1));
         let waits = waits

@@ -20,21 +20,21 @@ impl Report<'_> {
     }
 
     pub(super) fn core_speed(&self) -> Option<String> {
-        let work = self.diagnosis.counters.while_computing();
+        let work = self.diagnosis.detailed().counters.while_computing();
         let ipc = work.ipc().map(|ipc| format!("{ipc:.2} instructions a cycle (IPC) at ")).unwrap_or_default();
         Some(format!("While computing: {ipc}{:.2} GHz.", work.gigahertz()?))
     }
 
     /// Those with the most time between readings first.
     pub(super) fn counted_regions(&self) -> Vec<RegionId> {
-        let regions = &self.diagnosis.counters.regions;
+        let regions = &self.diagnosis.detailed().counters.regions;
         let mut order: Vec<RegionId> = regions.keys().copied().collect();
         order.sort_by_key(|id| std::cmp::Reverse(regions[id].values().map(|gain| gain.time_ns as u128).max()));
         order
     }
 
     pub(super) fn counters(&self, lengths: Lengths) -> Result<Section> {
-        let totals = &self.diagnosis.counters;
+        let totals = &self.diagnosis.detailed().counters;
         let counters: BTreeSet<CounterId> = totals.regions.values().flat_map(|gains| gains.keys().copied()).collect();
         let ipc = |region| totals.of_region(self.trace.tables(), region).ipc();
         let has_ipc = totals.regions.keys().any(|&region| ipc(region).is_some());

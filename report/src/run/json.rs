@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rankline_analysis::format::{Paradigm, RegionId};
-use rankline_analysis::{Efficiency, FunctionTally, LineTally, Peak, RankList, Result, Use, query};
+use rankline_analysis::{Diagnosis, Efficiency, FunctionTally, LineTally, Peak, RankList, Result, Use, query};
 use rankline_picture::words::frame_place;
 
 use super::Report;
@@ -12,6 +12,10 @@ use crate::wording::{FindingText, describe_doubt};
 
 fn numbers(ranks: &RankList) -> Vec<u32> {
     ranks.ranges().iter().cloned().flatten().collect()
+}
+
+fn window(diagnosis: &Diagnosis) -> contract::Window {
+    contract::Window { from_ns: diagnosis.window.start.0, to_ns: diagnosis.window.end.0 }
 }
 
 pub(crate) fn efficiency_json(efficiency: &Efficiency) -> contract::Efficiency {
@@ -28,7 +32,7 @@ pub(crate) fn efficiency_json(efficiency: &Efficiency) -> contract::Efficiency {
 
 impl Report<'_> {
     pub fn json(&self) -> Result<contract::Report> {
-        let diagnosis = &self.diagnosis;
+        let (diagnosis, detailed) = (&self.diagnosis, self.diagnosis.detailed());
         let name = |region| self.region_name(region).to_owned();
         let regions = self.regions.iter().map(|totals| contract::Region {
             name: name(totals.region),
@@ -49,16 +53,16 @@ impl Report<'_> {
                 most_rank: most_rank.0,
             }
         });
-        let waits_by_region = diagnosis
+        let waits_by_region = detailed
             .waits_by_region
             .iter()
             .map(|(region, waits)| contract::RegionWaits { name: name(*region), waits: waits.into() });
-        let critical_path = diagnosis.critical_regions.iter().map(|entry| contract::CriticalRegion {
+        let critical_path = detailed.critical_regions.iter().map(|entry| contract::CriticalRegion {
             name: name(entry.region),
             time_ns: entry.on_path.0,
             imbalance_ns: entry.imbalance.0,
         });
-        let blame = diagnosis.causes.iter().map(|cause| contract::Blame {
+        let blame = detailed.causes.iter().map(|cause| contract::Blame {
             rank: cause.rank.0,
             region: name(cause.region),
             time_ns: sum(cause.time_ns),
@@ -74,19 +78,24 @@ impl Report<'_> {
         });
         let io = diagnosis.io;
         Ok(contract::Report {
-            window: contract::Window { from_ns: diagnosis.window.start.0, to_ns: diagnosis.window.end.0 },
+            window: window(diagnosis),
+            events: diagnosis.of_events.as_deref().map(|part| contract::EventsPart {
+                window: window(part),
+                efficiency: efficiency_json(&part.efficiency),
+                time: (&part.account()).into(),
+            }),
             findings: diagnosis.findings.iter().map(|finding| self.finding_json(finding)).collect(),
             efficiency: efficiency_json(&diagnosis.efficiency),
             time: (&self.account).into(),
             knows_cpu_time: self.knows_cpu_time(),
-            waits: (&diagnosis.waits).into(),
+            waits: (&detailed.waits).into(),
             regions: regions.collect(),
             mpi_calls: mpi_calls.collect(),
             call_sites: self.call_sites_json(),
             hot_spots: self.hot_lines().map(|line| self.hot_spot_json(line)).collect(),
             hot_functions: self.hot_functions().map(|function| self.hot_function_json(function)).collect(),
             sampling,
-            computation: diagnosis.counters.while_computing().into(),
+            computation: detailed.counters.while_computing().into(),
             counters: self.counted_regions().into_iter().map(|region| self.counters_json(region)).collect(),
             resources: query::peaks(self.trace)?.into_iter().map(|peak| self.resource_json(peak)).collect(),
             waits_by_region: waits_by_region.collect(),
@@ -113,7 +122,7 @@ impl Report<'_> {
     }
 
     fn per_rank_json(&self) -> Vec<contract::RankTimes> {
-        let ranks = self.trace.processes().iter().zip(&self.diagnosis.waits_by_rank);
+        let ranks = self.trace.processes().iter().zip(&self.diagnosis.detailed().waits_by_rank);
         let entries = ranks.map(|(process, waits)| {
             let account = self.diagnosis.account_of(process.rows.clone());
             contract::RankTimes {
@@ -192,7 +201,7 @@ impl Report<'_> {
     }
 
     fn counters_json(&self, region: RegionId) -> contract::RegionCounters {
-        let totals = &self.diagnosis.counters;
+        let totals = &self.diagnosis.detailed().counters;
         let gains = totals.regions[&region].iter();
         contract::RegionCounters {
             region: self.region_name(region).into(),

@@ -12,6 +12,8 @@ use rankline_analysis::{
     Account, Diagnosis, Progress, RegionTotals, Result, TimeRange, Trace, pipeline, query, states,
 };
 
+use crate::layout::section::Section;
+
 pub struct Report<'a> {
     trace: &'a Trace,
     name: String,
@@ -31,6 +33,20 @@ impl<'a> Report<'a> {
         regions.retain(|totals| !states::is_implied(totals.region));
         regions.sort_by_key(|totals| std::cmp::Reverse(totals.exclusive_ns));
         Ok(Self { trace, name, account: diagnosis.account(), diagnosis, is_chosen: window.is_some(), regions })
+    }
+
+    /// For a summary, the report on the part that has events.
+    fn of_events(&self) -> Option<Self> {
+        let diagnosis = self.diagnosis.of_events.as_deref().filter(|part| !part.window.is_empty())?.clone();
+        Some(Self { name: String::new(), account: diagnosis.account(), diagnosis, regions: Vec::new(), ..*self })
+    }
+
+    /// Says of a section that needs events which part it covers.
+    fn covering(&self, mut section: Section) -> Section {
+        if let Some(part) = self.diagnosis.of_events.as_ref().filter(|_| !section.title.is_empty()) {
+            section.title = format!("Last {} only: {}", part.window.duration(), section.title);
+        }
+        section
     }
 
     fn region_name(&self, region: rankline_analysis::format::RegionId) -> &'a str {

@@ -9,7 +9,6 @@ use rankline_picture::figure::{Figure, Format, render};
 use rankline_picture::palette::Group;
 
 use super::Report;
-use super::account::series;
 use super::sections::Lengths;
 use crate::layout::html::{columns, page, titled};
 use crate::layout::plots::{Bar, Unit, bars, heat_map};
@@ -24,7 +23,9 @@ const MATRIX_SIDE: u32 = 64;
 impl Report<'_> {
     pub fn html(&self, progress: &Progress) -> Result<String> {
         let messages = [self.matrix(progress)?, self.message_sizes(progress)?];
-        let waits = [self.waits(PAGE).render(), self.critical_path(PAGE).render()];
+        let of_events = self.of_events();
+        let detailed = of_events.as_ref().unwrap_or(self);
+        let waits = [detailed.waits(PAGE), detailed.critical_path(PAGE)].map(|section| self.covering(section).render());
         let body = html! {
             @for part in &self.run().parts { (part) }
             @for warning in warnings(self.trace) { p.warning { "Warning: " (warning) } }
@@ -33,12 +34,13 @@ impl Report<'_> {
             (self.timeline(progress)?)
             (self.further_findings(PAGE))
             (self.stops(PAGE)?)
+            @if let Some(part) = &of_events { (columns(&[part.efficiency(), part.time()].map(|section| self.covering(section).render()))) }
             (columns(&[self.balance(), self.regions(PAGE).render()]))
             (self.hot_spots(PAGE))
             (self.mpi_calls(PAGE))
             (columns(&[messages, waits].concat()))
             (self.call_sites(PAGE))
-            (self.counters(PAGE)?)
+            (self.covering(self.counters(PAGE)?))
             (self.io())
         };
         Ok(page(&format!("Rankline report: {}", self.name), body))
@@ -90,7 +92,8 @@ impl Report<'_> {
         };
         let axis = if per_bar > 1 { format!("Rank (the busiest of each {per_bar})") } else { "Rank".into() };
         let all_bars: Vec<Bar> = self.trace.processes().chunks(per_bar).filter_map(bar).collect();
-        let plot = bars(&Vec::from_iter(classes.iter().copied().map(series)), &all_bars, &axis, Unit::Nanoseconds);
+        let plot =
+            bars(&Vec::from_iter(classes.iter().map(|&class| self.series(class))), &all_bars, &axis, Unit::Nanoseconds);
         titled("Balance (mean of each rank's threads)", plot)
     }
 

@@ -27,9 +27,10 @@ impl Report<'_> {
     pub fn lines(&self) -> Result<Vec<String>> {
         let [run, stops, findings] = [self.run(), self.stops(SCREEN)?, self.findings(SCREEN)];
         let [regions, mpi_calls, call_sites] = [self.regions(SCREEN), self.mpi_calls(SCREEN), self.call_sites(SCREEN)];
-        let [hot_spots, counters] = [self.hot_spots(SCREEN), self.counters(SCREEN)?];
+        let [hot_spots, counters] = [self.hot_spots(SCREEN), self.covering(self.counters(SCREEN)?)];
         let (efficiency, time) = (self.efficiency(), self.time());
-        Ok(lines(&[run, efficiency, time, hot_spots, regions, mpi_calls, call_sites, counters, stops, findings]))
+        let last = self.of_events().map_or(Section::new(""), |part| self.covering(part.time()));
+        Ok(lines(&[run, efficiency, time, last, hot_spots, regions, mpi_calls, call_sites, counters, stops, findings]))
     }
 
     pub(super) fn run(&self) -> Section {
@@ -41,7 +42,7 @@ impl Report<'_> {
             counted(info.threads.into(), "thread"),
             counted(info.hosts.into(), "host"),
             info.duration,
-            counted(info.events, "event"),
+            counted(info.events.saturating_add(info.summarised_events), "event"),
             if info.complete { "" } else { "; incomplete" }
         );
         let reason = match self.trace.failure() {
@@ -51,7 +52,15 @@ impl Report<'_> {
             _ => ", leaving out MPI's start and end",
         };
         let judged = format!("Judged on the {} from {} to {}{reason}.", window.duration(), window.start, window.end);
-        Section::new(&self.name).text(command.map(|command| command.join(" "))).text([format!("{size} {judged}")])
+        let summary = self.trace.events_from().map(|from| {
+            let cut =
+                if self.is_chosen && from > window.start { " Bins that the window cuts are left out." } else { "" };
+            format!("This is a summary: totals up to {from}, and events from there on.{cut}")
+        });
+        Section::new(&self.name)
+            .text(command.map(|command| command.join(" ")))
+            .text([format!("{size} {judged}")])
+            .text(summary)
     }
 
     pub(super) fn regions(&self, lengths: Lengths) -> Section {
@@ -188,7 +197,7 @@ impl Report<'_> {
         let findings = &self.diagnosis.findings;
         let mut section = Section::new("Findings").text(findings.is_empty().then(|| nothing_found(&self.diagnosis)));
         for (finding, number) in findings.iter().take(lengths.others).zip(1..) {
-            let saving = match finding.cost.0 as f64 / self.diagnosis.recorded.0.max(1) as f64 {
+            let saving = match finding.cost.0 as f64 / self.diagnosis.basis(finding).recorded.0.max(1) as f64 {
                 _ if matches!(finding.details, Details::RankFailed { .. }) => "the run died".into(),
                 0.0 => "an error in the use of MPI".into(),
                 _ if matches!(finding.details, Details::Deadlock { .. }) => "the run could not have finished".into(),

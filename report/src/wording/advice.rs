@@ -11,7 +11,7 @@ pub fn advice(tables: &Tables, finding: &Finding) -> String {
     let role = |call: Place| tables.region(call.region).role;
     let completes_requests = |call: Place| matches!(role(call), Role::Wait | Role::Poll);
     let advice = match finding.details {
-        Details::RankFailed { manner: Manner::Killed, .. } => {
+        Details::RankFailed { manner: Manner::Killed | Manner::Vanished, .. } => {
             "That is most often the kernel or the scheduler, when memory runs out. Compare this rank's memory with the \
              job's limit, and see the scheduler's log."
         }

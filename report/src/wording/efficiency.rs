@@ -42,6 +42,9 @@ pub fn describe_doubt(doubt: Doubt) -> String {
         Doubt::OpenMpWaitsExcluded => {
             "No factors: the recording excluded OpenMP constructs in which threads wait, so the time in teams is unknown.".into()
         }
+        Doubt::Summarised => {
+            "No serialisation or transfer factor: a summary's totals cannot tell waiting from transfer.".into()
+        }
         Doubt::UndecidedCalls(share) => format!(
             "No serialisation or transfer factor: a thread spends {} of its time in MPI calls that are excluded, unfinished \
              or without their partner in the trace, so waiting cannot be told from transfer.",
@@ -53,6 +56,9 @@ pub fn describe_doubt(doubt: Doubt) -> String {
 /// No finding is not the same as a good run.
 pub fn nothing_found(diagnosis: &Diagnosis) -> String {
     match diagnosis.efficiency {
+        Efficiency { overall: Some(_), .. } if diagnosis.of_events.is_some() => {
+            "None: the work is even, and no single cause costs a tenth of the time that has events.".into()
+        }
         Efficiency { doubt: Some(_), .. } => "None in what was recorded.".into(),
         Efficiency { overall: Some(Factors { parallel, .. }), .. } if parallel < ACCEPTABLE_EFFICIENCY => format!(
             "None: the {} that were recorded are too short, as no change would save 5 ms. Record a longer run.",

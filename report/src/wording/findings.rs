@@ -21,7 +21,12 @@ pub struct FindingText {
 
 impl FindingText {
     pub fn new(trace: &Trace, diagnosis: &Diagnosis, finding: &Finding) -> Self {
-        let mut message = Context { trace, diagnosis, finding }.message();
+        let mut message = Context { trace, diagnosis: diagnosis.basis(finding), finding }.message();
+        let is_fatal =
+            matches!(finding.details, Details::RankFailed { .. } | Details::Deadlock { .. } | Details::Hang { .. });
+        if let Some(part) = diagnosis.of_events.as_ref().filter(|part| !is_fatal && part.findings.contains(finding)) {
+            message += &format!(" This is from the last {} alone.", part.window.duration());
+        }
         if finding.is_hidden {
             message += " Fixing it pays only once other causes are fixed too.";
         }
@@ -262,12 +267,14 @@ impl Context<'_> {
                 format!("an MPI error ended it with status {status} at {time}")
             }
             Manner::Exit(status) => format!("it exited with status {status} at {time}, without MPI_Finalize"),
+            Manner::Abandoned(status) => format!("it exited with status {status} at {time} while it waited"),
             Manner::Abort(code) => format!("it called MPI_Abort with code {code} at {time}"),
             Manner::MpiError(code) => {
                 let failed = self.trace.failure().map(|failure| &self.trace.processes()[failure.process as usize]);
                 format!("MPI ended it at {time} for {}", describe_mpi_error(failed, code))
             }
-            Manner::Killed => {
+            Manner::Killed => format!("it was killed by signal 9 (SIGKILL) at {time}"),
+            Manner::Vanished => {
                 format!("it was killed by signal 9 (SIGKILL) or lost with its host, and last seen at {time}")
             }
         };

@@ -2,12 +2,14 @@
 
 use rankline_analysis::format::{EndingKind, Rank};
 use rankline_analysis::units::counted;
-use rankline_analysis::{Info, Operation, Pending, Process, RankList, Stop, Trace, query};
+use rankline_analysis::{Info, Operation, Pending, Process, RankList, Stop, TimeRange, Trace, query};
 
 /// How a process's recording ended, to follow "it" or "they".
 fn fate(process: &Process) -> String {
     match process.ending {
         None | Some((EndingKind::Withdrawn, _)) => "did not end normally (killed, cut short or still running)".into(),
+        Some((EndingKind::Abandoned, status)) => format!("exited with status {status} while waiting in MPI"),
+        Some((EndingKind::Killed, _)) => "ended on signal 9".into(),
         Some((EndingKind::Signalled, signal)) => format!("ended on signal {signal}"),
         Some((EndingKind::Aborted, code)) => format!("called MPI_Abort with code {}", code as i32),
         Some((EndingKind::MpiError, code)) => format!("ended on {}", describe_mpi_error(Some(process), code as i32)),
@@ -49,6 +51,16 @@ pub(super) fn describe_pending(trace: &Trace, pending: &Pending) -> String {
         Operation::Collective { op, .. } => op.label().into(),
     };
     format!("{operation} on {}", trace.tables().communicator_name(pending.comm))
+}
+
+/// For what shows only events, if `range` reaches into a summary's totals.
+pub fn lack_of_events(trace: &Trace, range: TimeRange) -> Option<String> {
+    let from = trace.events_from().filter(|&from| from > range.start)?;
+    Some(format!(
+        "this is a summary: all ranks have events only for the last {}, from {from} on; `rankline report` has the totals of the \
+         whole run",
+        trace.duration() - from
+    ))
 }
 
 /// One sentence for each way in which the trace falls short of the run.
@@ -105,7 +117,7 @@ pub fn warnings(trace: &Trace) -> Vec<String> {
     for module in trace.tables().unread_modules.iter().take(MOST_NOTICES) {
         warnings.push(format!(
             "{} is gone or has changed since the run, so places in it are shown as offsets; put the old file back there \
-             to get their names",
+             to get their lines",
             module.path
         ));
     }

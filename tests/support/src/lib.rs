@@ -3,6 +3,7 @@
 mod cluster;
 mod mpi;
 mod scratch;
+mod summary;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 pub use cluster::Cluster;
 pub use mpi::Mpi;
 pub use scratch::{Outcome, Run, Scratch};
+pub use summary::condensed;
 
 /// A path in the checkout.
 pub fn project_path(relative: &str) -> PathBuf {

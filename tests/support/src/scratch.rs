@@ -135,3 +135,16 @@ impl Run for Command {
         outcome.stderr
     }
 }
+
+impl Scratch {
+    /// The keepers of the recordings that were started here.
+    pub fn keepers(&self) -> Vec<u32> {
+        let is_ours = |process: &u32| {
+            let command = std::fs::read(format!("/proc/{process}/cmdline")).unwrap_or_default();
+            let command = String::from_utf8_lossy(&command);
+            command.starts_with("rankline-keeper") && command.contains(&*self.root().to_string_lossy())
+        };
+        let processes = std::fs::read_dir("/proc").expect("a list of processes").flatten();
+        processes.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(is_ours).collect()
+    }
+}

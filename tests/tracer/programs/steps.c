@@ -27,6 +27,19 @@ int main(int count, char **arguments) {
         MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
         printf("%d\n", MPI_Send(&value, 1, MPI_INT, 99, 0, MPI_COMM_WORLD) != MPI_SUCCESS), fflush(stdout);
     }
+    /* As for lack of memory. */
+    if (rank == 0 && !strcmp(how, "kill")) {
+        char *volatile block = malloc(200 << 20);
+        memset(block, 1, 200 << 20), raise(SIGKILL);
+    }
+    if (!strcmp(how, "kill-all")) {
+        int own = getpid(), other;
+        MPI_Sendrecv(&own, 1, MPI_INT, 1 - rank, 1, &other, 1, MPI_INT, 1 - rank, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        if (rank == 0) usleep(300000), kill(other, SIGKILL), kill(own, SIGKILL);
+        MPI_Recv(&value, 1, MPI_INT, 0, 42, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    for (int step = 0; !strcmp(how, "deadlock") && step < 20000; step++) MPI_Sendrecv_replace(&value, 1, MPI_INT, rank, 0, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (!strcmp(how, "deadlock")) usleep(100000), MPI_Recv(&value, 1, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     if (rank == 0 && !strcmp(how, "hang")) MPI_Recv(&value, 1, MPI_INT, 1, 42, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     while (!strcmp(how, "hang") && !flag) MPI_Iprobe(0, 43, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
     MPI_Barrier(MPI_COMM_WORLD);

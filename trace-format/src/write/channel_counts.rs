@@ -18,6 +18,8 @@ struct Count {
 pub(super) struct ChannelCounts {
     slots: FxHashMap<Channel, u32>,
     counts: Vec<Count>,
+    /// The counts so far are lost.
+    is_resumed: bool,
 }
 
 /// What a reader has to be told before a channel's next use.
@@ -27,8 +29,12 @@ pub(super) enum Announcement {
 }
 
 impl ChannelCounts {
+    pub fn resumed() -> Self {
+        Self { is_resumed: true, ..Self::default() }
+    }
+
     pub fn slot(&mut self, channel: Channel) -> u32 {
-        if self.counts.len() == MAX_CHANNELS {
+        if self.is_resumed || self.counts.len() == MAX_CHANNELS {
             return self.slots.get(&channel).copied().unwrap_or(UNCOUNTED);
         }
         *self.slots.entry(channel).or_insert_with(|| {

@@ -1,4 +1,4 @@
-//! The writing half: all that the tracer links.
+//! Encodes events and appends chunks.
 
 mod channel_counts;
 mod cycle;
@@ -7,4 +7,4 @@ mod shard_writer;
 mod stream_encoder;
 
 pub use shard_writer::ShardWriter;
-pub use stream_encoder::{MAX_DEPTH, StreamEncoder};
+pub use stream_encoder::{MAX_DEPTH, StreamEncoder, StreamPosition};

@@ -49,6 +49,27 @@ impl<W: Write> ShardWriter<W> {
         }
     }
 
+    /// Goes on where another writer has left the shard.
+    pub fn resume(self, definition_chunks: u32, events_written: u64) -> Self {
+        Self { definition_chunks, events_written, ..self }
+    }
+
+    pub fn definition_chunks(&self) -> u32 {
+        self.definition_chunks
+    }
+
+    pub fn clock(&self) -> ClockSample {
+        self.clock
+    }
+
+    pub fn run(&self) -> RunId {
+        self.run
+    }
+
+    pub fn process(&self) -> ProcessId {
+        self.process
+    }
+
     pub fn output(&mut self) -> &mut W {
         &mut self.output
     }
@@ -90,21 +111,8 @@ impl<W: Write> ShardWriter<W> {
     /// Adds an event to `stream`, and writes the stream's chunk when that is full.
     #[inline]
     pub fn record(&mut self, stream: &mut StreamEncoder, tick: Ticks, event: &Event) -> io::Result<()> {
-        self.record_words(stream, tick, event.record().words())
-    }
-
-    /// [`Self::record`] for the words of a [`crate::Record`].
-    #[inline]
-    pub fn record_words(&mut self, stream: &mut StreamEncoder, tick: Ticks, record: &[u64]) -> io::Result<()> {
-        stream.push_words(tick, record);
+        stream.push_words(tick, event.record().words());
         if stream.is_full() { self.write_events(stream) } else { Ok(()) }
-    }
-
-    /// [`Self::record_words`] for the rounds of a loop that `entries` start with, several times faster. Each entry is a
-    /// tick and a record. Returns how many words it took, which is 0 if it sees no loop.
-    pub fn record_loop(&mut self, stream: &mut StreamEncoder, entries: &[u64]) -> io::Result<usize> {
-        let taken = stream.push_loop(entries);
-        if stream.is_full() { self.write_events(stream) } else { Ok(()) }.map(|()| taken)
     }
 
     /// Writes what `stream` holds as one chunk, if it holds anything.
@@ -128,6 +136,19 @@ impl<W: Write> ShardWriter<W> {
         })?;
         self.events_written += u64::from(extent.events);
         self.write_copies_if_apart()
+    }
+
+    /// Appends a chunk of this process as it is.
+    pub(crate) fn copy_chunk(&mut self, chunk: &[u8]) -> io::Result<()> {
+        self.output.write_all(chunk)?;
+        self.bytes_written += chunk.len() as u64;
+        self.write_copies_if_apart()
+    }
+
+    /// `place` gives the thread and what the totals stand for.
+    pub(crate) fn write_totals(&mut self, place: &ChunkHeader, payload: Vec<u8>) -> io::Result<()> {
+        self.payload = payload;
+        self.write_chunk(&ChunkHeader { kind: ChunkKind::Totals, ..*place })
     }
 
     /// Writes the definitions that wait, if there are any.

@@ -44,6 +44,17 @@ pub(super) struct ChunkExtent {
     pub events: u32,
 }
 
+/// Where a stream stands between two chunks. With its open regions, another encoder can go on from there.
+#[derive(Clone, Copy, Default)]
+pub struct StreamPosition {
+    /// Of the next chunk.
+    pub sequence: u32,
+    pub events_before: u64,
+    last_tick: Ticks,
+    excess_depth: u64,
+    paused: bool,
+}
+
 /// Encodes one thread's events. What comes out always nests properly and never goes back in time.
 pub struct StreamEncoder {
     thread: ThreadId,
@@ -81,6 +92,26 @@ impl StreamEncoder {
         }
     }
 
+    pub fn resume(thread: ThreadId, position: StreamPosition, open_regions: &[OpenRegion]) -> Self {
+        let StreamPosition { sequence, events_before, last_tick, excess_depth, paused } = position;
+        Self {
+            channels: ChannelCounts::resumed(),
+            chunk: ChunkExtent { sequence, first_tick: last_tick, last_tick, events_before, events: 0 },
+            stack: open_regions.into(),
+            excess_depth,
+            paused,
+            stack_at_start: open_regions.into(),
+            paused_at_start: paused,
+            ..Self::new(thread)
+        }
+    }
+
+    /// To resume from it, the encoder must be empty.
+    pub fn position(&self) -> StreamPosition {
+        let ChunkExtent { sequence, events_before, last_tick, .. } = self.chunk;
+        StreamPosition { sequence, events_before, last_tick, excess_depth: self.excess_depth, paused: self.paused }
+    }
+
     pub fn thread(&self) -> ThreadId {
         self.thread
     }
@@ -89,7 +120,7 @@ impl StreamEncoder {
         self.records == 0
     }
 
-    /// Whether the chunk has to be written before the next event.
+    /// Whether the chunk is to be written. A few more events still fit.
     #[inline]
     pub fn is_full(&self) -> bool {
         self.records >= RECORDS_PER_CHUNK || self.dictionary.len() >= DISTINCT_RECORDS_PER_CHUNK
@@ -132,7 +163,7 @@ impl StreamEncoder {
         self.skip(&Event::from_words(record[0] as u8, &record[1..]));
     }
 
-    fn push(&mut self, tick: Ticks, event: Event) {
+    pub fn push(&mut self, tick: Ticks, event: Event) {
         self.push_words(tick, event.record().words());
     }
 
@@ -151,8 +182,9 @@ impl StreamEncoder {
         })
     }
 
+    /// [`Self::push`] for the words of a [`crate::Record`].
     #[inline(always)]
-    pub(super) fn push_words(&mut self, tick: Ticks, record: &[u64]) {
+    pub fn push_words(&mut self, tick: Ticks, record: &[u64]) {
         let tick = tick.max(self.chunk.last_tick);
         let (number, effect) = self.intern(record);
         match effect {
@@ -180,8 +212,9 @@ impl StreamEncoder {
     }
 
     /// Encodes the rounds of a loop that `entries` start with, as far as the chunk has room, and returns how many words
-    /// it took. The bytes are the same as if each had been pushed.
-    pub(super) fn push_loop(&mut self, entries: &[u64]) -> usize {
+    /// it took, which is 0 if it sees no loop. Each entry is a tick and a record. The bytes are the same as if each had
+    /// been pushed, and it is several times faster.
+    pub fn push_loop(&mut self, entries: &[u64]) -> usize {
         let Some(cycle) = Cycle::find(entries) else { return 0 };
         let (records, round) = (cycle.starts.len(), |number: usize| &entries[number * cycle.len()..][..cycle.len()]);
         // The first round may need announcements, so the second is the model for the others.

@@ -15,6 +15,8 @@ pub const RANKS: &str = "RANKLINE_RANKS";
 pub const DELAY: &str = "RANKLINE_DELAY";
 pub const DURATION: &str = "RANKLINE_DURATION";
 pub const MAX_SIZE: &str = "RANKLINE_MAX_SIZE";
+pub const SUMMARY: &str = "RANKLINE_SUMMARY";
+pub const KEEP_LAST: &str = "RANKLINE_KEEP_LAST";
 pub const PAUSED: &str = "RANKLINE_PAUSED";
 pub const NO_THROTTLE: &str = "RANKLINE_NO_THROTTLE";
 pub const SAMPLE: &str = "RANKLINE_SAMPLE";
@@ -31,6 +33,7 @@ pub const LISTENER: &str = "RANKLINE_LISTENER";
 
 /// Just over the tick of most kernels, which look at a CPU timer no more often.
 const DEFAULT_SAMPLE_PERIOD: Duration = Duration::from_millis(5);
+pub const DEFAULT_KEEP_LAST: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Default)]
 pub struct Settings {
@@ -42,6 +45,8 @@ pub struct Settings {
     pub duration: Option<Duration>,
     /// For the whole trace.
     pub max_bytes: Option<u64>,
+    /// For how long events are kept. Absent unless a summary is asked for.
+    pub keep_last: Option<Duration>,
     pub paused: bool,
     pub no_throttle: bool,
     /// Absent unless stacks are sampled.
@@ -62,6 +67,7 @@ impl Settings {
         let output = std::env::var_os(OUTPUT).filter(|path| !path.is_empty()).map_or_else(default_output, Into::into);
         let mut problems = Vec::new();
         let samples = read(SAMPLE, parse_switch, &mut problems).unwrap_or(false);
+        let summarises = read(SUMMARY, parse_switch, &mut problems).unwrap_or(false);
         Self {
             output: std::path::absolute(&output).unwrap_or(output),
             include: read(INCLUDE, Patterns::parse, &mut problems),
@@ -70,6 +76,7 @@ impl Settings {
             delay: read(DELAY, parse_time, &mut problems),
             duration: read(DURATION, parse_time, &mut problems),
             max_bytes: read(MAX_SIZE, parse_size, &mut problems),
+            keep_last: read(KEEP_LAST, parse_time, &mut problems).or(summarises.then_some(DEFAULT_KEEP_LAST)),
             paused: read(PAUSED, parse_switch, &mut problems).unwrap_or(false),
             no_throttle: read(NO_THROTTLE, parse_switch, &mut problems).unwrap_or(false),
             sample_period: read(SAMPLE_PERIOD, parse_period, &mut problems)

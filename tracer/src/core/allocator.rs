@@ -11,7 +11,7 @@ use dlmalloc::GlobalDlmalloc;
 
 use super::signal_masks::with_signals_blocked;
 use super::system::this_thread;
-use super::{flush, recording};
+use super::{flush, lasting, recording};
 
 /// A handler that interrupted the holder of the heap's lock would wait for a writer that waits for the lock.
 struct Uninterrupted;
@@ -70,6 +70,7 @@ impl Reserve {
     fn refuse(&self) -> *mut u8 {
         if WRITER.load(Relaxed) == this_thread() {
             recording::end();
+            lasting::abandon();
             flush::mark_writer_gone();
             forget_writer();
             // SAFETY: ends this thread alone. What it owns is never freed.

@@ -7,11 +7,14 @@ use rankline_trace_format::{
     CounterId, Definition, Paradigm, PropertyDefinition, RegionDefinition, RegionId, Role, SiteId, property_names,
 };
 
+use super::journal;
 use super::messages::{Message, tell_writer};
 use super::origin::ORIGIN;
 
 pub fn define(definition: impl Into<Definition>) {
-    tell_writer(Message::Definition(Box::new(definition.into())));
+    let definition = definition.into();
+    journal::keep(&definition);
+    tell_writer(Message::Definition(Box::new(definition)));
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

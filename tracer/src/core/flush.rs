@@ -10,6 +10,7 @@ use rankline_trace_format::EndingKind;
 use super::{clock, recording, system};
 
 static DOORBELL: AtomicU32 = AtomicU32::new(0);
+static HAS_WORKED: AtomicU32 = AtomicU32::new(0);
 static ENDING: AtomicU64 = AtomicU64::new(0);
 static REQUESTED: AtomicU32 = AtomicU32::new(0);
 static SERVED: AtomicU32 = AtomicU32::new(0);
@@ -17,7 +18,7 @@ static SERVED: AtomicU32 = AtomicU32::new(0);
 static AWAITED_SINCE: AtomicU64 = AtomicU64::new(0);
 const WRITER_GONE: u32 = u32::MAX;
 
-/// How often the writer saves what it has. Under a second, which is the most that SIGKILL may cost.
+/// How often the writer saves what it has. Under a second, which is the most that the loss of a host may cost.
 pub const INTERVAL: Duration = Duration::from_millis(800);
 /// A stuck file system must not keep a job from ending, and launchers follow a signal with SIGKILL.
 const SIGNAL_PATIENCE: Duration = Duration::from_secs(5);
@@ -48,6 +49,19 @@ pub fn deadline(patience: Duration) -> Duration {
     (now + patience).min(earlier.map_or(now, Duration::from_nanos) + PATIENCE)
 }
 
+/// Gives a new writer a moment to open the shard and start the keeper, so that even the first events are safe.
+pub fn await_first_round() {
+    const MOMENT: Duration = Duration::from_millis(100);
+    wake_writer();
+    sleep_while(&HAS_WORKED, 0, MOMENT);
+}
+
+pub fn mark_round_done() {
+    if HAS_WORKED.swap(1, SeqCst) == 0 {
+        wake_all(&HAS_WORKED);
+    }
+}
+
 /// Has everything recorded so far written, followed by an ending. Recording goes on, in case the process does.
 pub fn write_ending(kind: EndingKind, code: u32) {
     request(kind, code, false);
@@ -58,7 +72,8 @@ pub fn write_last_ending(kind: EndingKind, code: u32) {
     request(kind, code, true);
 }
 
-/// The same when the launcher is about to kill all ranks. It waits until each has had its turn to save.
+/// The same when the launcher is about to kill all ranks. It waits until each has had its turn to save, as Slurm
+/// kills their keepers with them.
 pub fn write_ending_of_job(kind: EndingKind, code: u32) {
     static HAS_WAITED: AtomicBool = AtomicBool::new(false);
     write_last_ending(kind, code);
@@ -123,6 +138,7 @@ impl Request {
 
 /// Lets go of all who wait, now and later.
 pub fn mark_writer_gone() {
+    mark_round_done();
     SERVED.store(WRITER_GONE, SeqCst);
     wake_all(&SERVED);
 }

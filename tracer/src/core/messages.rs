@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use crossbeam_channel::{Receiver, Sender};
-use rankline_trace_format::{Definition, Rank, ThreadId, ThreadKind};
+use rankline_trace_format::{Definition, Rank, ThreadId, ThreadKind, Ticks};
 
 use super::ring::Consumer;
 use super::sample_queue::SampleQueue;
@@ -23,6 +23,9 @@ pub enum Message {
         rank: Rank,
         world_size: u32,
     },
+    /// The process has left `MPI_Init`, or entered `MPI_Finalize`.
+    MpiBegan(Ticks),
+    MpiEnded(Ticks),
 }
 
 /// What a thread hands to the writer.

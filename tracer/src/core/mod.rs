@@ -9,6 +9,8 @@ pub mod elapsed;
 pub mod flush;
 pub mod frames;
 pub mod images;
+pub mod journal;
+pub mod lasting;
 pub mod messages;
 pub mod notices;
 pub mod origin;

@@ -4,34 +4,35 @@
 //! always in one piece.
 #![allow(unsafe_code)]
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use rankline_trace_format::{MAX_RECORD_WORDS, Ticks, record_len};
 
 use super::ring_memory::{AtomicU64, CAPACITY, Words};
 
 const MAX_ENTRY_WORDS: usize = 1 + MAX_RECORD_WORDS;
+pub const WORDS: usize = CAPACITY + MAX_ENTRY_WORDS;
 
 /// Keeps what different cores write on different cache lines.
 #[repr(align(128))]
 #[derive(Default)]
 pub struct Apart<T>(pub T);
 
-struct Ring {
+#[derive(Default)]
+pub struct Ring {
     published: Apart<AtomicU64>,
-    consumed: Apart<AtomicU64>,
+    released: Apart<AtomicU64>,
 }
 
-pub fn new() -> std::io::Result<(Producer, Consumer)> {
-    let words = Words::new(CAPACITY + MAX_ENTRY_WORDS)?;
-    let ring = Arc::new(Ring { published: Apart::default(), consumed: Apart::default() });
-    Ok((Producer { words, ring: ring.clone(), position: 0, limit: 0 }, Consumer { words, ring, position: 0 }))
+/// # Safety
+/// There must be [`WORDS`] words, and no other producer or consumer may be using them.
+pub unsafe fn new(ring: &'static Ring, words: Words) -> (Producer, Consumer) {
+    (Producer { words, ring, position: 0, limit: 0 }, Consumer { words, ring, position: 0 })
 }
 
 pub struct Producer {
     words: Words,
-    ring: Arc<Ring>,
+    ring: &'static Ring,
     position: u64,
     /// Any entry may start before here.
     limit: u64,
@@ -44,7 +45,7 @@ impl Producer {
     }
 
     pub fn gauge(&self) -> Gauge {
-        Gauge(self.ring.clone())
+        Gauge(self.ring)
     }
 
     /// Writes and publishes an entry whose head has `flags` added, unless the allowance is used up.
@@ -55,7 +56,7 @@ impl Producer {
             return false;
         }
         assert!(record.len() <= MAX_RECORD_WORDS && record.len() == record_len(record[0] | flags));
-        let (words, ring, index) = (self.words, &*self.ring, self.position as usize % CAPACITY);
+        let (words, ring, index) = (self.words, self.ring, self.position as usize % CAPACITY);
         let end = self.position + 1 + record.len() as u64;
         words.prepare_beyond(index);
         // SAFETY: the spare words cover an entry at any index, and below the limit the consumer is done with them.
@@ -74,7 +75,7 @@ impl Producer {
     /// Allows entries up to `position`, as far as the consumer has made room and `reserve` words stay free. Says
     /// whether the next one fits.
     pub fn allow_up_to(&mut self, position: u64, reserve: u64) -> bool {
-        let room_ends = self.ring.consumed.0.load(Acquire) + (CAPACITY - MAX_ENTRY_WORDS) as u64 - reserve;
+        let room_ends = self.ring.released.0.load(Acquire) + (CAPACITY - MAX_ENTRY_WORDS) as u64 - reserve;
         self.limit = position.min(room_ends + 1);
         self.position < self.limit
     }
@@ -93,7 +94,7 @@ impl Producer {
 }
 
 /// Tells anyone how far the producer has got.
-pub struct Gauge(Arc<Ring>);
+pub struct Gauge(&'static Ring);
 
 impl Gauge {
     pub fn published(&self) -> u64 {
@@ -103,7 +104,7 @@ impl Gauge {
 
 pub struct Consumer {
     words: Words,
-    ring: Arc<Ring>,
+    ring: &'static Ring,
     position: u64,
 }
 
@@ -124,23 +125,41 @@ impl Consumer {
         (self.position < end.min(self.published())).then(|| Ticks(unsafe { self.words.read(index, 1)[0] }))
     }
 
-    /// Offers the entries that start before `end` to `consume`, oldest first, and gives their room back.
+    /// Offers the entries that start before `end` to `consume`, oldest first.
     ///
-    /// `consume` gets words that start with a whole entry, and returns how many it took: one whole entry or more.
+    /// `consume` gets words that start with a whole entry, and returns how many it took: one whole entry or more, or
+    /// `None` to stop.
     #[inline(always)]
-    pub fn consume<E>(&mut self, end: u64, mut consume: impl FnMut(&[u64]) -> Result<usize, E>) -> Result<(), E> {
+    pub fn consume(&mut self, end: u64, mut consume: impl FnMut(&[u64]) -> Option<usize>) {
         let end = end.min(self.published());
         while self.position < end {
             let index = self.position as usize % CAPACITY;
-            // SAFETY: the producer wrote whole entries before it published them, and waits for `consumed`.
+            // SAFETY: the producer wrote whole entries before it published them, and waits for their release.
             let words = unsafe {
                 let first_len = 1 + record_len(self.words.read(index + 1, 1)[0]);
                 self.words.read(index, ((end - self.position) as usize).min(CAPACITY - index).max(first_len))
             };
-            self.position += consume(words)? as u64;
+            let Some(taken) = consume(words) else { return };
+            self.position += taken as u64;
         }
-        self.ring.consumed.0.store(self.position, Release);
-        Ok(())
+    }
+
+    /// Gives back the room of what has been consumed.
+    pub fn release(&mut self) {
+        self.ring.released.0.store(self.position, Release);
+    }
+
+    /// How many words are consumed and not released.
+    pub fn held(&self) -> u64 {
+        self.position - self.ring.released.0.load(Relaxed)
+    }
+
+    /// Goes on from where an earlier consumer stood.
+    ///
+    /// # Safety
+    /// That one must have released nothing beyond.
+    pub unsafe fn resume(&mut self, position: u64) {
+        self.position = position;
     }
 }
 

@@ -1,14 +1,12 @@
 //! The memory under a ring. `tests/ring.rs` puts loom's checked memory in its place.
 #![allow(unsafe_code)]
 
+use std::cell::UnsafeCell;
 pub use std::sync::atomic::AtomicU64;
-
-use memmap2::MmapMut;
 
 /// A megabyte: with the thread's encoder and caches that stays under 2 MiB.
 pub const CAPACITY: usize = 1 << 17;
 
-/// Words that cost no memory until they are written, and are never freed.
 #[derive(Clone, Copy)]
 pub struct Words(*mut u64);
 
@@ -16,8 +14,8 @@ pub struct Words(*mut u64);
 unsafe impl Send for Words {}
 
 impl Words {
-    pub fn new(len: usize) -> std::io::Result<Self> {
-        Ok(Self(std::mem::ManuallyDrop::new(MmapMut::map_anon(len * size_of::<u64>())?).as_mut_ptr().cast()))
+    pub fn new(words: &'static [UnsafeCell<u64>]) -> Self {
+        Self(UnsafeCell::raw_get(words.as_ptr()))
     }
 
     /// # Safety

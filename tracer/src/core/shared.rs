@@ -2,19 +2,48 @@
 //!
 //! A thread cannot always record that something has ended: it may stop polling and compute for an hour, or sleep in
 //! the OpenMP runtime after its team has gone. It says what is pending, and the writer finishes it if need be.
+#![allow(unsafe_code)]
 
+use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64, AtomicUsize};
 
 use rankline_setup::counters::MOST_COUNTERS;
-use rankline_trace_format::{RegionId, ThreadId, Ticks};
+use rankline_trace_format::{RegionId, ThreadId, ThreadKind, Ticks};
 
-use super::ring::Apart;
+use super::lasting::{Kind, Piece};
+use super::ring::{self, Apart, Consumer, Producer, Ring};
+use super::ring_memory::Words;
 
 /// The number of MPI functions that poll.
 pub const POLL_FUNCTIONS: usize = 12;
 
-#[derive(Default)]
+/// All of a row that the keeper needs.
+pub struct RowMemory {
+    pub id: ThreadId,
+    pub kind: ThreadKind,
+    pub shared: Shared,
+    ring: Ring,
+    words: [UnsafeCell<u64>; ring::WORDS],
+}
+
+// SAFETY: only the ring touches the words.
+unsafe impl Sync for RowMemory {}
+
+// SAFETY: numbers alone, and every enumeration of the format has a value 0.
+unsafe impl Piece for RowMemory {
+    const KIND: Kind = Kind::Row;
+}
+
+impl RowMemory {
+    /// # Safety
+    /// No earlier ends of this ring may be in use.
+    pub unsafe fn ring(&'static self) -> (Producer, Consumer) {
+        // SAFETY: the caller's promise.
+        unsafe { ring::new(&self.ring, Words::new(&self.words)) }
+    }
+}
+
 pub struct Shared {
     pub polls: Apart<Polls>,
     /// The kernel's number for the thread that has the row, or 0.
@@ -23,14 +52,12 @@ pub struct Shared {
 }
 
 /// The kernel's totals when the thread last asked for them. See [`super::elapsed`].
-#[derive(Default)]
 pub struct LastReading {
     pub wall_ns: AtomicU64,
     pub cpu_ns: AtomicU64,
     pub run_queue_ns: AtomicU64,
 }
 
-#[derive(Default)]
 pub struct Polls {
     /// When the last poll began. Its `Enter`, if it gets one, is published only as it returns.
     pub last_entry: AtomicU64,
@@ -80,21 +107,20 @@ pub struct SharedTeam {
     pub ends: TeamEnds,
 }
 
+// SAFETY: numbers alone.
+unsafe impl Piece for SharedTeam {
+    const KIND: Kind = Kind::Team;
+}
+
 /// When a master's latest teams at one level ended. Its workers sleep through that, so the writer looks it up for them.
 pub struct TeamEnds {
     count: Apart<AtomicUsize>,
-    ticks: Box<[AtomicU64]>,
+    ticks: [AtomicU64; Self::KEPT],
 }
 
 impl TeamEnds {
     /// Three times the teams that fit the master's ring, which keeps the writer from falling further behind.
     const KEPT: usize = 1 << 14;
-
-    #[allow(unsafe_code)]
-    pub fn new() -> Self {
-        // SAFETY: zero is a valid tick. Pages that stay zero cost no memory.
-        Self { count: Apart::default(), ticks: unsafe { Box::new_zeroed_slice(Self::KEPT).assume_init() } }
-    }
 
     #[inline(always)]
     pub fn add(&self, tick: Ticks) {

@@ -1,6 +1,7 @@
-//! Names instrumented functions. That happens here and not in the reader, because the patterns need the names.
+//! Reads symbol tables. Instrumented functions are named here and not in the reader, because the patterns need the names.
 #![allow(unsafe_code)]
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex};
@@ -63,6 +64,21 @@ pub fn function_name(address: usize) -> String {
         Some(symbol) => demangle(symbol),
         None => format!("{}+{offset:#x}", module.file_name()),
     }
+}
+
+/// The symbol of the function around each of `addresses` in a file that the process runs from.
+pub fn covering(path: &Path, mut addresses: Vec<u64>) -> Option<BTreeMap<u64, String>> {
+    // SAFETY: as in `Symbols::read`.
+    let file = unsafe { Mmap::map(&File::open(path).ok()?) }.ok()?;
+    let ((symbols, names), mut found) = (Symbols::table(&file)?, BTreeMap::new());
+    addresses.sort_unstable();
+    for symbol in symbols.iter().filter(|symbol| symbol.st_symtype() == elf::abi::STT_FUNC) {
+        let later = &addresses[addresses.partition_point(|&address| address < symbol.st_value)..];
+        for &address in later.iter().take_while(|&&address| address - symbol.st_value < symbol.st_size) {
+            found.insert(address, names.get(symbol.st_name as usize).ok()?.to_owned());
+        }
+    }
+    Some(found)
 }
 
 fn demangle(symbol: &str) -> String {

@@ -87,3 +87,22 @@ pub fn close(file: std::fs::File) -> std::io::Result<()> {
     let code = unsafe { libc::close(std::os::fd::IntoRawFd::into_raw_fd(file)) };
     if code == 0 { Ok(()) } else { Err(std::io::Error::last_os_error()) }
 }
+
+/// The soft limit.
+pub fn limit(resource: libc::__rlimit_resource_t) -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` is valid to write.
+    unsafe { libc::getrlimit(resource, &mut limit) };
+    limit.rlim_cur
+}
+
+/// What an ordinary user may still write beside `path`. `None` for a file system that does not say.
+pub fn free_bytes(path: &std::path::Path) -> Option<u64> {
+    let path = std::ffi::CString::new(path.as_os_str().as_encoded_bytes()).ok()?;
+    // SAFETY: zeros are a valid answer, and the path is a C string.
+    unsafe {
+        let mut answer: libc::statvfs = std::mem::zeroed();
+        (libc::statvfs(path.as_ptr(), &mut answer) == 0 && answer.f_blocks > 0)
+            .then(|| answer.f_bavail.saturating_mul(answer.f_frsize))
+    }
+}

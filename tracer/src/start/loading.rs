@@ -14,6 +14,7 @@ use crate::core::origin::ORIGIN;
 use crate::core::system::{self, keeping_errno};
 use crate::core::{current, warnings};
 use crate::process::{endings, exec, jumps, signals};
+use crate::writer;
 
 static ADAPTERS: &[Adapter] = &[
     intercept_process,
@@ -85,7 +86,7 @@ static ON_LOAD: extern "C" fn() = {
 #[unsafe(no_mangle)]
 extern "C" fn __gmon_start__() {
     // A library that does not need the C library may start before it, and then the settings cannot be read yet.
-    if !system::environment().is_null() || binding::has_begun() {
+    if !system::environment().is_null() && !writer::is_keeper() || binding::has_begun() {
         bind_new_objects();
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Once;
 use crate::adapters::{sampling, thread};
 use crate::core::origin::ORIGIN;
 use crate::core::recording::Pause;
-use crate::core::{counters, messages, notices, recording, warnings};
+use crate::core::{counters, flush, messages, notices, recording, warnings};
 use crate::process::{endings, signals};
 use crate::writer::Writer;
 
@@ -34,6 +34,7 @@ fn start_recording() -> bool {
             signals::share_sampling_signal();
         }
         other_threads.into_iter().for_each(thread::sample_from_afar);
+        flush::await_first_round();
     });
     !recording::is_over()
 }

@@ -13,8 +13,8 @@ use crate::core::{clock, recording, warnings};
 pub struct Identity {
     pub process: ProcessId,
     pub first_sample: ClockSample,
-    /// This process's share of the size budget.
-    pub budget: Option<u64>,
+    /// How many share the disk and the size budget.
+    pub recorded_ranks: u64,
     tick_source: &'static str,
     pub is_starting_mpi: bool,
     pub has_ended: bool,
@@ -30,9 +30,8 @@ pub fn host_name() -> String {
     read_line("/proc/sys/kernel/hostname")
 }
 
-fn share_of_budget(world_size: u32) -> Option<u64> {
-    let total = ORIGIN.settings.max_bytes?;
-    Some(total / (0..world_size).filter(|&rank| ORIGIN.settings.records_rank(rank)).count().max(1) as u64)
+fn count_recorded(world_size: u32) -> u64 {
+    (0..world_size).filter(|&rank| ORIGIN.settings.records_rank(rank)).count().max(1) as u64
 }
 
 /// The cores that the main thread may run on.
@@ -69,12 +68,17 @@ impl Identity {
         Self {
             process: seat::process_id(ORIGIN.settings.task_record_id, random_id()),
             first_sample: clock::sample(),
-            budget: share_of_budget(peers(None).and_then(|launcher| launcher.size).unwrap_or(1)),
+            recorded_ranks: count_recorded(peers(None).and_then(|launcher| launcher.size).unwrap_or(1)),
             tick_source,
             is_starting_mpi: false,
             has_ended: false,
             place: None,
         }
+    }
+
+    /// This process's share of the size budget.
+    pub fn budget(&self) -> Option<u64> {
+        ORIGIN.settings.max_bytes.map(|total| total / self.recorded_ranks)
     }
 
     fn launcher_rank(&self) -> Option<Rank> {
@@ -85,6 +89,11 @@ impl Identity {
     pub fn is_chosen(&self) -> bool {
         let rank = self.place.map(|(rank, _)| rank).or(self.launcher_rank());
         rank.is_none_or(|rank| ORIGIN.settings.records_rank(rank.0))
+    }
+
+    /// In a launch's terminal, only MPI can say whether the process is alone.
+    pub fn may_change_run(&self) -> bool {
+        self.place.is_none() && is_typed() && recording::has_mpi()
     }
 
     pub fn is_left_out(&self) -> bool {
@@ -100,7 +109,7 @@ impl Identity {
         {
             warnings::warn(format_args!("--ranks {ranks} names none of the {world_size}, so nothing is recorded"));
         }
-        self.budget = share_of_budget(world_size);
+        self.recorded_ranks = count_recorded(world_size);
         // Some libraries bind the process in MPI_Init.
         [Some(RankDefinition { rank, world_size, provisional: false }.into()), core_binding()].into_iter().flatten()
     }

@@ -2,10 +2,17 @@
 #![allow(unsafe_code)]
 
 mod identity;
+mod keeper;
+mod ledger;
+mod names;
 mod row;
+mod rows;
 mod seat;
 mod shard;
+mod space;
 mod stacks;
+mod stream;
+mod summary;
 mod usage;
 
 use std::ffi::c_void;
@@ -16,23 +23,24 @@ use crossbeam_channel::Receiver;
 use rankline_trace_format::*;
 
 use self::identity::Identity;
+pub use self::keeper::is_keeper;
+use self::ledger::{Ledger, Standing};
+use self::names::Names;
 use self::row::Row;
+use self::rows::{Stop, WORDS_PER_TURN};
 use self::shard::{Shard, ShardFile};
 use self::stacks::Stacks;
+use self::summary::Summary;
 pub use self::usage::first_reading;
 use crate::core::flush::{self, Doorbell, Request};
 use crate::core::images::Search;
 use crate::core::messages::Message;
 use crate::core::origin::ORIGIN;
 use crate::core::recording::Pause;
-use crate::core::{allocator, clock, current, notices, recording, signal_masks, warnings};
+use crate::core::{allocator, clock, current, lasting, notices, recording, signal_masks, warnings};
 
-/// The interval doubles from here, so that a rank that is killed early leaves something too.
+/// The interval doubles from here, so that a rank whose host is lost early leaves something too.
 const FIRST_FLUSH_INTERVAL: Duration = Duration::from_millis(50);
-/// Threads take turns in steps of this many words, so that none waits for room while another is served.
-const WORDS_PER_TURN: u64 = 32768;
-/// The same under a size budget, which is checked between turns.
-const WORDS_PER_BUDGETED_TURN: u64 = 256;
 
 /// Not the default, which is all of `ulimit -s` and would count against the program's `ulimit -v`.
 const STACK_BYTES: usize = 256 << 10;
@@ -40,16 +48,12 @@ const STACK_BYTES: usize = 256 << 10;
 /// A process with no event and less sampled time is a wrapper such as `env` or `time`, and leaves no file.
 const LEAST_SAMPLED_TIME: Duration = Duration::from_millis(50);
 
-/// Why the writer stops.
-enum Stop {
-    Done,
-    BudgetSpent,
-    Unwritable(io::Error),
-}
+/// Lets the keeper go, however the writer stops.
+struct Dismissal(&'static Ledger);
 
-impl From<io::Error> for Stop {
-    fn from(error: io::Error) -> Self {
-        Self::Unwritable(error)
+impl Drop for Dismissal {
+    fn drop(&mut self) {
+        self.0.finish();
     }
 }
 
@@ -57,10 +61,14 @@ pub struct Writer {
     messages: Receiver<Message>,
     identity: Identity,
     rows: Vec<Row>,
-    /// Opened as late as possible, which often spares it a move when the rank is known.
     shard: Option<Shard>,
+    ledger: Option<&'static Ledger>,
+    has_keeper: bool,
+    has_new_rank: bool,
     unwritten: Vec<Definition>,
     stacks: Stacks,
+    names: Names,
+    summary: Summary,
     images: Search,
     usage_ids: usage::Ids,
     flush_interval: Duration,
@@ -75,9 +83,14 @@ impl Writer {
             identity: Identity::new(),
             rows: Vec::new(),
             shard: None,
+            ledger: None,
+            has_keeper: false,
+            has_new_rank: false,
             usage_ids: usage::define(&mut unwritten),
             unwritten,
             stacks: Stacks::default(),
+            names: Names::default(),
+            summary: Summary::new(),
             images: Search::default(),
             flush_interval: FIRST_FLUSH_INTERVAL,
             next_flush: clock::monotonic() + flush::INTERVAL,
@@ -118,10 +131,14 @@ impl Writer {
     }
 
     fn run(mut self) {
+        self.ledger = lasting::allocate::<Ledger>().ok().and_then(|ledger| ledger.begin().ok().map(|()| &*ledger));
+        let _dismissal = self.ledger.map(Dismissal);
         let mut doorbell = Doorbell::default();
         let stop = loop {
-            let wakes_at =
-                [follow_window(), self.images.due_at()].into_iter().flatten().fold(self.next_flush, Duration::min);
+            let wakes_at = [follow_window(), self.images.due_at(), self.summary.due_at()]
+                .into_iter()
+                .flatten()
+                .fold(self.next_flush, Duration::min);
             doorbell.sleep(wakes_at.saturating_sub(clock::monotonic()));
             doorbell = Doorbell::read();
             follow_window();
@@ -129,6 +146,7 @@ impl Writer {
             if let Err(stop) = self.work() {
                 break stop;
             }
+            flush::mark_round_done();
         };
         recording::end();
         let outcome = match stop {
@@ -162,9 +180,13 @@ impl Writer {
             self.next_flush = if is_due { clock::monotonic() + flush::INTERVAL } else { self.next_flush };
         } else {
             self.drain()?;
-            if ending.is_some() || is_due || is_first {
+            if ending.is_some() || is_due || is_first || self.has_new_rank {
                 self.flush(ending, last_ending.is_some())?;
             }
+            if last_ending.is_none() {
+                self.start_keeper();
+            }
+            self.summarise(ending, last_ending.is_some())?;
         }
         if last_ending.is_some() {
             if !has_failed && self.shard.is_some() && recording::has_always_been_paused() {
@@ -176,6 +198,29 @@ impl Writer {
             request.mark_served();
         }
         Ok(())
+    }
+
+    fn summarise(&mut self, ending: Option<(EndingKind, u32)>, is_last: bool) -> io::Result<()> {
+        /// What takes about a second, and what takes a twentieth.
+        const LARGEST_AT_EXIT: u64 = 256 << 20;
+        const LARGEST_AT_DEATH: u64 = 16 << 20;
+        let Self { shard: Some(shard), summary, rows, identity, .. } = self else { return Ok(()) };
+        match ending {
+            None => summary.work(shard, rows, identity),
+            Some((EndingKind::Exited, _)) if is_last => summary.finish(shard, rows, identity, LARGEST_AT_EXIT),
+            Some((kind, _)) if is_last && kind != EndingKind::Failed => {
+                summary.finish(shard, rows, identity, LARGEST_AT_DEATH)
+            }
+            Some(_) => Ok(()),
+        }
+    }
+
+    fn start_keeper(&mut self) {
+        let has_file = |shard: &mut Shard| shard.output().path().is_some();
+        if !self.has_keeper && self.ledger.is_some() && self.shard.as_mut().is_some_and(has_file) {
+            self.has_keeper = true;
+            keeper::launch();
+        }
     }
 
     /// For a rank that `--ranks` does not name.
@@ -194,7 +239,7 @@ impl Writer {
         let first = self.rows.iter().filter(|row| row.is_alive()).map(Row::thread).min();
         for row in &mut self.rows {
             row.collect_samples(&mut self.stacks, &mut self.unwritten);
-            if reads_usage && recording::is_on() {
+            if reads_usage && recording::is_on() && (is_ending || !self.summary.is_stuck(row)) {
                 row.collect_usage(&self.usage_ids, Some(row.thread()) == first, is_ending);
             }
             if self.identity.has_ended && recording::is_on() {
@@ -204,9 +249,12 @@ impl Writer {
         }
     }
 
-    /// Sampling starts and wakes the writer before anything has happened.
+    /// Sampling starts and wakes the writer before anything has happened. A folder for the wrong run would stay empty.
     fn is_worth_a_file(&self, is_due: bool) -> bool {
         let words: u64 = self.rows.iter().map(Row::published).sum();
+        if self.identity.may_change_run() && !is_due && words < WORDS_PER_TURN / 2 {
+            return false;
+        }
         let sampled = Duration::from_nanos(self.rows.iter().map(Row::sampled_ns).sum());
         ORIGIN.settings.sample_period.is_none()
             || self.identity.is_starting_mpi
@@ -223,45 +271,52 @@ impl Writer {
                 Message::Throttled { thread, tally } => {
                     self.rows.iter_mut().filter(|row| row.thread() == thread).for_each(|row| row.watch(tally));
                 }
+                Message::MpiBegan(tick) => self.summary.condenser.mpi_edges[0] = Some(tick),
+                Message::MpiEnded(tick) => self.summary.condenser.mpi_edges[1] = Some(tick),
                 Message::InitialisingMpi => self.identity.is_starting_mpi = true,
-                Message::Rank { rank, world_size } => self.unwritten.extend(self.identity.set_rank(rank, world_size)),
+                Message::Rank { rank, world_size } => {
+                    self.unwritten.extend(self.identity.set_rank(rank, world_size));
+                    (self.has_new_rank, self.flush_interval) = (true, FIRST_FLUSH_INTERVAL);
+                }
             }
         }
     }
 
-    /// Encodes all that the threads had published when they were last looked at.
     fn drain(&mut self) -> Result<(), Stop> {
         // A thread defines what it uses before it publishes.
         self.read_messages();
         self.stop_if_left_out()?;
         let shard = match &mut self.shard {
             Some(shard) => shard,
-            unopened => unopened.insert(ShardFile::create(&self.identity)?),
+            unopened => unopened.insert(ShardFile::create(&self.identity, self.ledger)?),
         };
         ShardFile::settle(shard, &self.identity)?;
         let sample = clock::sample();
         clock::calibrate(self.identity.first_sample, sample);
         shard.set_clock(sample);
-        let budget = self.identity.budget;
         for definition in self.unwritten.drain(..) {
+            self.summary.condenser.learn(&definition);
+            self.names.learn(&definition);
             shard.define(definition)?;
         }
-        let turn = if budget.is_some() { WORDS_PER_BUDGETED_TURN } else { WORDS_PER_TURN };
-        loop {
-            if let Some(budget) = budget {
-                check_budget(shard, &mut self.rows, budget)?;
-            }
-            let mut is_done = true;
-            for row in &mut self.rows {
-                is_done &= row.encode(shard, turn)?;
-            }
-            if is_done {
-                return Ok(self.rows.iter_mut().try_for_each(|row| row.release_if_due(shard))?);
-            }
-        }
+        rows::encode(shard, &mut self.rows, self.identity.budget())
+    }
+
+    fn is_main_thread_blocked(&self) -> bool {
+        /// A call that fails by its own fault does so sooner.
+        const LONG: Duration = Duration::from_millis(200);
+        let main = self.rows.iter().find(|row| row.thread() == ThreadId::MAIN);
+        main.and_then(|row| self.summary.blocked_since(row))
+            .is_some_and(|since| since.0 + clock::ticks_in(LONG) < clock::now().0)
     }
 
     fn flush(&mut self, ending: Option<(EndingKind, u32)>, is_last: bool) -> io::Result<()> {
+        let ending = match ending {
+            Some((EndingKind::Exited, status @ 1..)) if is_last && self.is_main_thread_blocked() => {
+                Some((EndingKind::Abandoned, status))
+            }
+            other => other,
+        };
         let Some(shard) = &mut self.shard else { return Ok(()) };
         for row in &mut self.rows {
             row.flush(shard, is_last)?;
@@ -273,6 +328,12 @@ impl Writer {
             Some((kind, code)) => {
                 // Another core's counter may be a few ticks ahead.
                 let at = self.rows.iter().map(Row::last_tick).fold(sample.ticks, Ticks::max);
+                let names = self.names.take();
+                if self.identity.budget().is_none_or(|budget| {
+                    shard.output().len() + shard.unwritten_len() + rows::bytes_at_most(&names) <= budget
+                }) {
+                    names.into_iter().try_for_each(|name| shard.define(name))?;
+                }
                 shard.define(identity::writer_cpu())?;
                 // Where only earlier data failed to arrive, the ending must not stand.
                 shard
@@ -280,6 +341,15 @@ impl Writer {
                     .inspect_err(|_| _ = shard.write_ending(EndingKind::Failed, 0, at))?;
             }
         }
+        let standing = &mut shard.output().standing;
+        *standing = match ending {
+            // Whatever else is followed by a heartbeat has not ended the process.
+            None if standing.kind == EndingKind::Finalized => *standing,
+            None | Some((EndingKind::Withdrawn, _)) => Standing::default(),
+            Some((kind, code)) => Standing { has_ending: true, kind, code },
+        };
+        shard::commit(shard, None);
+        self.has_new_rank = false;
         self.next_flush = clock::monotonic() + self.flush_interval;
         self.flush_interval = flush::INTERVAL.min(self.flush_interval * 2);
         Ok(())
@@ -292,24 +362,6 @@ impl Writer {
         shard.output().warn_once("the trace has reached its --max-size, so the recording ends; the program goes on");
         Ok(())
     }
-}
-
-/// Stops while the next turn of every thread and the ending are still sure to fit.
-fn check_budget(shard: &mut Shard, rows: &mut [Row], budget: u64) -> Result<(), Stop> {
-    const ENDING_BYTES: u64 = 1024;
-    const BYTES_PER_TURN: u64 = WORDS_PER_BUDGETED_TURN * 6;
-    let is_near = |shard: &Shard, rows: &[Row]| {
-        let held: u64 = rows.iter().map(|row| row.unwritten_len() + BYTES_PER_TURN).sum();
-        shard.bytes_written() + shard.unwritten_len() + held + ENDING_BYTES > budget
-    };
-    if is_near(shard, rows) {
-        // Compression may make room.
-        rows.iter_mut().try_for_each(|row| row.write_events(shard))?;
-        if is_near(shard, rows) {
-            return Err(Stop::BudgetSpent);
-        }
-    }
-    Ok(())
 }
 
 fn warn_of_endless_pause() {

@@ -1,5 +1,6 @@
-//! The writer's side of one thread: it encodes the ring's entries and carries out the instructions among them.
-//! Between them it puts the asides: samples and readings, which reach it by other ways.
+//! The writer's side of one thread: it encodes the ring's entries and saves them chunk by chunk. Between them it puts
+//! the asides: samples and readings, which reach it by other ways.
+#![allow(unsafe_code)]
 
 use std::collections::VecDeque;
 use std::io;
@@ -8,21 +9,25 @@ use std::time::Duration;
 
 use rankline_trace_format::*;
 
-use super::shard::Shard;
+use super::ledger::Versions;
+use super::shard::{self, Shard};
 use super::stacks::Stacks;
+use super::stream::{Pending, Stream};
 use super::usage::{self, Usage};
+use crate::core::lasting::{self, Kind, Piece};
 use crate::core::messages::NewRow;
 use crate::core::notices::SingleNotice;
-use crate::core::ring::{Consumer, first_entry};
+use crate::core::ring::Consumer;
+use crate::core::ring_memory::CAPACITY;
 use crate::core::sample_queue::SampleQueue;
-use crate::core::shared::{POLL_FUNCTIONS, Shared, SharedTeam, Tally, instruction};
+use crate::core::shared::{POLL_FUNCTIONS, RowMemory, Tally};
 use crate::core::{clock, counters, elapsed, recording};
 
 /// A thread that has not polled for this long has stopped, and is not merely waiting for a core.
 const POLLS_HAVE_STOPPED: Duration = Duration::from_millis(200);
 
-const WORDS_THAT_REPAY_A_SEARCH: usize = 512;
-const MOST_STEPS_BETWEEN_SEARCHES: u32 = 8192;
+/// The ring keeps its entries for the keeper until they are in a chunk, which is written early when they take this much.
+const MOST_HELD_WORDS: u64 = CAPACITY as u64 / 4;
 
 /// A thread may have read the clock and lost its core before it published the event, which must still come first.
 const ASIDES_WAIT: Duration = Duration::from_millis(50);
@@ -51,6 +56,9 @@ pub struct Row {
     asides: VecDeque<Aside>,
     seen: Seen,
     stream: Stream,
+    /// Each with the total that has been reported.
+    throttled: Vec<(&'static Tally, u64)>,
+    checkpoints: Option<&'static Checkpoints>,
 }
 
 /// The thread's shared state at one moment. It is read before the ring, so it is never ahead of the entries.
@@ -64,44 +72,64 @@ struct Seen {
     is_ending: bool,
 }
 
-struct Stream {
-    encoder: StreamEncoder,
-    /// How many entries are encoded one by one before the next search for a loop, and before the last.
-    single_steps: u32,
-    patience: u32,
-    shared: &'static Shared,
-    /// The region and the start of the run of polls that is open.
-    polls: Option<(RegionId, Ticks)>,
-    reported_polls: [u64; POLL_FUNCTIONS],
-    closing_barrier: Option<ClosingBarrier>,
-    place_in_team_ends: usize,
-    /// Each with the total that has been reported.
-    throttled: Vec<(&'static Tally, u64)>,
+/// Where a row stood when its last chunk was written.
+pub struct Checkpoint {
+    pub thread: ThreadId,
+    ring_position: u64,
+    position: StreamPosition,
+    pending: Pending,
+    depth: usize,
+    open_regions: [OpenRegion; MAX_DEPTH],
 }
 
-struct ClosingBarrier {
-    since: Ticks,
-    /// The barrier and the parallel region, where they are recorded.
-    regions: [Option<RegionId>; 2],
-    team: &'static SharedTeam,
-    is_recorded: bool,
+pub type Checkpoints = Versions<Checkpoint>;
+
+// SAFETY: numbers, and options that are written before they are read.
+unsafe impl Piece for Checkpoints {
+    const KIND: Kind = Kind::Checkpoints;
 }
 
 impl Row {
     pub fn new(NewRow { id, kind, consumer, shared, samples }: NewRow) -> Self {
-        let stream = Stream {
-            encoder: StreamEncoder::new(id),
-            shared,
-            single_steps: 0,
-            patience: 1,
-            polls: None,
-            reported_polls: Default::default(),
-            closing_barrier: None,
-            place_in_team_ends: 0,
-            throttled: Vec::new(),
-        };
-        let (usage, asides, seen) = Default::default();
-        Self { consumer, kind, defined_as: None, samples, sampled_ns: 0, usage, asides, seen, stream }
+        let stream = Stream::new(StreamEncoder::new(id), shared, Pending::default());
+        let (usage, asides, seen, throttled, checkpoints) = Default::default();
+        Self {
+            consumer,
+            kind,
+            defined_as: None,
+            samples,
+            sampled_ns: 0,
+            usage,
+            asides,
+            seen,
+            stream,
+            throttled,
+            checkpoints,
+        }
+    }
+
+    /// # Safety
+    /// The row's process must be dead, and `checkpoint` its last.
+    pub unsafe fn resume(memory: &'static RowMemory, checkpoint: Option<&Checkpoint>) -> Self {
+        let (id, shared) = (memory.id, &memory.shared);
+        // SAFETY: the caller's promise.
+        let (_, consumer) = unsafe { memory.ring() };
+        let mut row = Self::new(NewRow { id, kind: memory.kind, consumer, shared, samples: None });
+        if let Some(&Checkpoint { ring_position, position, pending, depth, ref open_regions, .. }) = checkpoint {
+            // SAFETY: a row releases only up to its checkpoint.
+            unsafe { row.consumer.resume(ring_position) };
+            row.stream = Stream::new(StreamEncoder::resume(id, position, &open_regions[..depth]), shared, pending);
+        }
+        row
+    }
+
+    pub fn position(&self) -> StreamPosition {
+        self.stream.encoder.position()
+    }
+
+    /// As far as it has been encoded.
+    pub fn innermost(&self) -> Option<OpenRegion> {
+        self.stream.encoder.open_regions().last().copied()
     }
 
     pub fn thread(&self) -> ThreadId {
@@ -171,7 +199,7 @@ impl Row {
     }
 
     pub fn watch(&mut self, tally: &'static Tally) {
-        self.stream.throttled.push((tally, 0));
+        self.throttled.push((tally, 0));
     }
 
     pub fn look(&mut self, is_ending: bool, definitions: &mut Vec<Definition>) {
@@ -211,7 +239,11 @@ impl Row {
 
     #[inline(never)]
     fn encode_entries(&mut self, shard: &mut Shard, end: u64) -> io::Result<()> {
-        self.consumer.consume(end, |entries| self.stream.encode(shard, entries))
+        while self.consumer.position() < end {
+            self.consumer.consume(end, |entries| (!self.stream.encoder.is_full()).then(|| self.stream.encode(entries)));
+            self.save_if_due(shard)?;
+        }
+        Ok(())
     }
 
     /// Whether nothing older than `tick` is still to come, now that all that was seen is encoded.
@@ -220,15 +252,15 @@ impl Row {
         let is_inside_poll = seen.last_poll_entry > seen.last_poll.max(stream.encoder.last_tick());
         self.asides.len() > MOST_WAITING_ASIDES
             || (seen.is_ending || tick.0 + clock::ticks_in(ASIDES_WAIT) <= seen.at.0)
-                && (stream.polls.is_none() || tick <= seen.last_poll)
+                && (stream.pending.polls.is_none() || tick <= seen.last_poll)
                 && (!is_inside_poll || tick < seen.last_poll_entry)
     }
 
     fn encode_asides_until(&mut self, shard: &mut Shard, until: Ticks) -> io::Result<()> {
-        let stream = &mut self.stream;
         while let Some(Aside { tick, event, .. }) = self.asides.pop_front_if(|aside| aside.tick <= until) {
+            let stream = &mut self.stream;
             if let Some(end) = stream.team_end().filter(|&end| end < tick) {
-                stream.release(shard, end)?;
+                stream.release(end);
             }
             if stream.encoder.is_paused() {
                 if !matches!(event, Event::Sample { .. }) {
@@ -236,21 +268,22 @@ impl Row {
                 }
                 // A thread that computes has not noticed yet.
                 let resumed = recording::last_pause_or_resumption().min(tick);
-                shard.record(&mut stream.encoder, resumed, &Event::Recording { on: true })?;
+                stream.encoder.push(resumed, Event::Recording { on: true });
             }
-            shard.record(&mut stream.encoder, tick, &event)?;
+            stream.encoder.push(tick, event);
+            self.save_if_due(shard)?;
         }
         Ok(())
     }
 
     fn finish_polls(&mut self, shard: &mut Shard, is_last: bool) -> io::Result<()> {
-        let Some((_, began)) = self.stream.polls.filter(|&(_, began)| began <= self.seen.last_poll) else {
+        let Some((_, began)) = self.stream.pending.polls.filter(|&(_, began)| began <= self.seen.last_poll) else {
             return Ok(());
         };
         self.encode_asides_until(shard, self.seen.last_poll)?;
         let Self { stream, seen, .. } = self;
         for (function, &total) in seen.poll_totals.iter().enumerate() {
-            stream.report_polls(shard, seen.last_poll, function, total)?;
+            stream.report_polls(seen.last_poll, function, total);
         }
         // A process that is ended while it polls should show that call as unfinished.
         let patience = if is_last { POLLS_HAVE_STOPPED / 10 } else { POLLS_HAVE_STOPPED };
@@ -258,9 +291,9 @@ impl Row {
             let polls = &stream.shared.polls.0;
             polls.ended_run.store(began.0, Relaxed);
             for (counter, bits) in counters::ids().zip(polls.counter_totals().into_iter().flatten()) {
-                shard.record(&mut stream.encoder, seen.last_poll, &Event::CounterValue { counter, bits })?;
+                stream.encoder.push(seen.last_poll, Event::CounterValue { counter, bits });
             }
-            stream.end_polls(shard, seen.last_poll)?;
+            stream.end_polls(seen.last_poll);
         }
         Ok(())
     }
@@ -272,18 +305,18 @@ impl Row {
         if is_last {
             self.encode_asides_until(shard, Ticks(u64::MAX))?;
         }
-        let stream = &mut self.stream;
-        for (tally, reported) in &mut stream.throttled {
+        for position in 0..self.throttled.len() {
+            let (tally, reported) = &mut self.throttled[position];
             let calls = tally.total() - *reported;
             if calls > 0 {
                 *reported += calls;
-                // Any later tick could be ahead of what the thread publishes next.
-                let tick = stream.encoder.last_tick();
                 let event = Event::UnrecordedCalls { region: tally.region(), calls, reason: Omission::Throttled };
-                shard.record(&mut stream.encoder, tick, &event)?;
+                // Any later tick could be ahead of what the thread publishes next.
+                self.stream.encoder.push(self.last_tick(), event);
+                self.save_if_due(shard)?;
             }
         }
-        self.write_events(shard)
+        self.save(shard)
     }
 
     /// Ends the barrier of a worker that has not been seen since its team ended.
@@ -292,95 +325,40 @@ impl Row {
         match self.stream.team_end() {
             Some(tick) if self.consumer.published() == self.consumer.position() => {
                 self.encode_asides_until(shard, tick)?;
-                self.stream.release(shard, tick)
+                self.stream.release(tick);
+                Ok(())
             }
             _ => Ok(()),
         }
     }
 
-    pub fn write_events(&mut self, shard: &mut Shard) -> io::Result<()> {
-        shard.write_events(&mut self.stream.encoder)
-    }
-}
-
-impl Stream {
-    /// Takes one entry or more from the front of `entries`.
-    #[inline(always)]
-    fn encode(&mut self, shard: &mut Shard, entries: &[u64]) -> io::Result<usize> {
-        if self.single_steps == 0 {
-            let taken = shard.record_loop(&mut self.encoder, entries)?;
-            let is_repaid = taken >= WORDS_THAT_REPAY_A_SEARCH;
-            self.patience = if is_repaid { 1 } else { (self.patience * 2).min(MOST_STEPS_BETWEEN_SEARCHES) };
-            self.single_steps = self.patience;
-            if taken > 0 {
-                return Ok(taken);
-            }
-        }
-        self.single_steps -= 1;
-        let (tick, record) = first_entry(entries);
-        match record[0] >> instruction::SHIFT {
-            0 => shard.record_words(&mut self.encoder, tick, record)?,
-            instruction => self.carry_out(shard, tick, instruction, record)?,
-        }
-        Ok(1 + record.len())
+    #[inline]
+    fn save_if_due(&mut self, shard: &mut Shard) -> io::Result<()> {
+        if self.stream.encoder.is_full() || self.consumer.held() >= MOST_HELD_WORDS { self.save(shard) } else { Ok(()) }
     }
 
+    /// Writes the chunk, tells the keeper, and only then lets the thread have the room back.
     #[inline(never)]
-    fn carry_out(&mut self, shard: &mut Shard, tick: Ticks, instruction: u64, record: &[u64]) -> io::Result<()> {
-        match (instruction, &record[1..]) {
-            (instruction::SKIP, _) => self.encoder.skip_words(record),
-            (instruction::BEGIN_POLLS, &[region, site]) => {
-                self.polls = Some((RegionId(region as u32), tick));
-                let head = record[0] & ((1 << instruction::SHIFT) - 1);
-                shard.record_words(&mut self.encoder, tick, &[head, region, site])?;
-            }
-            (instruction::COUNT_POLLS, &[function, total]) => {
-                self.report_polls(shard, tick, function as usize, total)?
-            }
-            (instruction::END_POLLS, _) => self.end_polls(shard, tick)?,
-            (instruction::AWAIT_RELEASE, &[barrier, parallel, team, is_recorded]) => {
-                let regions =
-                    [barrier, parallel].map(|region| region.checked_sub(1).map(|region| RegionId(region as u32)));
-                // SAFETY: the worker passes the address of a team, and teams are never freed.
-                let team = unsafe { &*(team as *const SharedTeam) };
-                self.closing_barrier =
-                    Some(ClosingBarrier { since: tick, regions, team, is_recorded: is_recorded != 0 });
-            }
-            (instruction::RELEASE, _) => {
-                let tick = self.team_end().map_or(tick, |end| end.min(tick));
-                self.release(shard, tick)?;
-            }
-            _ => unreachable!("instruction {instruction}"),
+    pub fn save(&mut self, shard: &mut Shard) -> io::Result<()> {
+        if self.stream.encoder.is_empty() && self.consumer.held() == 0 {
+            return Ok(());
         }
+        shard.write_events(&mut self.stream.encoder)?;
+        if let Some(ledger) = shard.output().ledger() {
+            let checkpoints = match self.checkpoints {
+                Some(checkpoints) => checkpoints,
+                None => *self.checkpoints.insert(lasting::allocate()?),
+            };
+            let Stream { encoder, pending, .. } = &self.stream;
+            checkpoints.change(ledger, |checkpoint| {
+                (checkpoint.thread, checkpoint.ring_position) = (encoder.thread(), self.consumer.position());
+                (checkpoint.position, checkpoint.pending) = (encoder.position(), *pending);
+                checkpoint.depth = encoder.open_regions().len();
+                checkpoint.open_regions[..checkpoint.depth].copy_from_slice(encoder.open_regions());
+            });
+            shard::commit(shard, None);
+        }
+        self.consumer.release();
         Ok(())
-    }
-
-    fn report_polls(&mut self, shard: &mut Shard, tick: Ticks, function: usize, total: u64) -> io::Result<()> {
-        let calls = total.saturating_sub(self.reported_polls[function]);
-        if calls == 0 {
-            return Ok(());
-        }
-        self.reported_polls[function] = total;
-        let region = self.shared.polls.0.tallies[function].region();
-        shard.record(&mut self.encoder, tick, &Event::UnrecordedCalls { region, calls, reason: Omission::Polls })
-    }
-
-    fn end_polls(&mut self, shard: &mut Shard, tick: Ticks) -> io::Result<()> {
-        let Some((region, _)) = self.polls.take() else { return Ok(()) };
-        shard.record(&mut self.encoder, tick, &Event::Leave { region })
-    }
-
-    fn team_end(&mut self) -> Option<Ticks> {
-        let ClosingBarrier { since, team, .. } = self.closing_barrier.as_ref()?;
-        team.ends.first_from(*since, &mut self.place_in_team_ends)
-    }
-
-    fn release(&mut self, shard: &mut Shard, tick: Ticks) -> io::Result<()> {
-        let Some(ClosingBarrier { regions, team, is_recorded, .. }) = self.closing_barrier.take() else {
-            return Ok(());
-        };
-        let leaves = regions.into_iter().flatten().map(|region| Event::Leave { region });
-        let end = is_recorded.then_some(Event::TeamEnd { master: team.master, level: team.level });
-        leaves.chain(end).try_for_each(|event| shard.record(&mut self.encoder, tick, &event))
     }
 }

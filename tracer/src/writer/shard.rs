@@ -11,9 +11,10 @@ use std::path::{Path, PathBuf};
 
 use rankline_setup::folder::{self, Claim};
 use rankline_setup::progress::Progress;
-use rankline_trace_format::{RunId, ShardWriter, copy_to_run};
+use rankline_trace_format::{RunId, ShardWriter, copy_to_run, draft_path};
 
 use super::identity::{Identity, host_name};
+use super::ledger::{Ledger, Standing};
 use super::seat::Seat;
 use crate::core::origin::ORIGIN;
 use crate::core::system::{close, out_of_the_way};
@@ -24,10 +25,25 @@ const MOST_HELD_BYTES: usize = 4 << 20;
 
 pub type Shard = ShardWriter<ShardFile>;
 
-pub enum ShardFile {
+pub struct ShardFile {
+    place: Place,
+    /// Absent where there can be no keeper, and in the keeper itself.
+    ledger: Option<&'static Ledger>,
+    pub standing: Standing,
+    budget: Option<u64>,
+}
+
+enum Place {
     /// It leaves no file unless MPI gives it a rank that is recorded.
     Held(Vec<u8>),
     Placed(Placed),
+}
+
+/// What is about to happen to the file.
+#[derive(Clone, Copy)]
+pub enum Intent<'a> {
+    Rename(&'a Path),
+    Replace,
 }
 
 pub struct Placed {
@@ -41,8 +57,9 @@ pub struct Placed {
 }
 
 impl ShardFile {
-    pub fn create(identity: &Identity) -> io::Result<Shard> {
-        let mut shard = ShardWriter::new(Self::Held(Vec::new()), RunId(0), identity.process);
+    pub fn create(identity: &Identity, ledger: Option<&'static Ledger>) -> io::Result<Shard> {
+        let file = Self { place: Place::Held(Vec::new()), ledger, standing: Standing::default(), budget: None };
+        let mut shard = ShardWriter::new(file, RunId(0), identity.process);
         Self::settle(&mut shard, identity)?;
         shard.set_clock(identity.first_sample);
         identity.definitions().into_iter().try_for_each(|definition| shard.define(definition))?;
@@ -50,44 +67,98 @@ impl ShardFile {
         Ok(shard)
     }
 
+    /// For the keeper, which only appends.
+    pub fn inherited(file: File, len: u64) -> Self {
+        let (file, (folder, name, run)) = (ManuallyDrop::new(file), Default::default());
+        let place = Place::Placed(Placed { file, len, folder, name, seat: Seat::Undecided(None), run });
+        Self { place, ledger: None, standing: Standing::default(), budget: None }
+    }
+
     /// Puts the shard where it belongs by all that is known now.
     pub fn settle(shard: &mut Shard, identity: &Identity) -> io::Result<()> {
         let (seat, old) = (identity.seat(), shard.output());
+        old.budget = identity.budget();
         if !identity.is_chosen() || old.placed().is_some_and(|placed| placed.seat == seat) {
             return Ok(());
         }
         let Claim { shard: (name, mut file), folder, run, .. } = claim(identity, seat, old.placed())?;
-        match old {
-            Self::Placed(placed) if placed.run == run && placed.folder == folder => {
+        match &old.place {
+            Place::Placed(placed) if placed.run == run && placed.folder == folder => {
                 drop(file);
-                fs::rename(placed.path(), folder.join(&name))?;
-                (placed.name, placed.seat) = (name, seat);
-                return Ok(());
+                return Self::rename(shard, name, seat);
             }
-            Self::Placed(placed) => {
+            Place::Placed(placed) => {
                 let mut copy = BufWriter::new(&mut file);
                 copy_to_run(RunId(run), BufReader::new(File::open(placed.path())?), &mut copy)?;
                 copy.flush()?;
             }
-            Self::Held(chunks) => copy_to_run(RunId(run), chunks.as_slice(), &mut file)?,
+            Place::Held(chunks) => copy_to_run(RunId(run), chunks.as_slice(), &mut file)?,
         }
         old.remove();
-        *old =
-            Self::Placed(Placed { len: file.stream_position()?, file: out_of_the_way(file), folder, name, seat, run });
+        old.place =
+            Place::Placed(Placed { len: file.stream_position()?, file: out_of_the_way(file), folder, name, seat, run });
         warnings::report(Progress::Recording, b"");
-        shard.set_run(RunId(run))
+        shard.set_run(RunId(run))?;
+        commit(shard, None);
+        Ok(())
+    }
+
+    fn rename(shard: &mut Shard, name: PathBuf, seat: Seat) -> io::Result<()> {
+        let Some((old, new)) = shard.output().placed().map(|placed| (placed.path(), placed.folder.join(&name))) else {
+            return Ok(());
+        };
+        commit(shard, Some(Intent::Rename(&new)));
+        fs::rename(old, new)?;
+        if let Place::Placed(placed) = &mut shard.output().place {
+            (placed.name, placed.seat) = (name, seat);
+        }
+        commit(shard, None);
+        Ok(())
+    }
+
+    /// Goes on in `draft`, which holds all that is to stay of the shard.
+    pub fn replace(shard: &mut Shard, mut draft: File) -> io::Result<()> {
+        // Closing is when NFS reports a write that failed.
+        draft.try_clone().map_or(Ok(()), close)?;
+        let len = draft.stream_position()?;
+        commit(shard, Some(Intent::Replace));
+        if let Place::Placed(placed) = &mut shard.output().place {
+            let is_ours = placed.has_its_descriptor();
+            let old = std::mem::replace(&mut placed.file, out_of_the_way(draft));
+            // NFS keeps a file that is replaced while it is open, under another name.
+            drop(is_ours.then(|| ManuallyDrop::into_inner(old)));
+            placed.len = len;
+            fs::rename(draft_path(&placed.path()), placed.path())?;
+        }
+        commit(shard, None);
+        Ok(())
     }
 
     fn placed(&self) -> Option<&Placed> {
-        if let Self::Placed(placed) = self { Some(placed) } else { None }
+        if let Place::Placed(placed) = &self.place { Some(placed) } else { None }
+    }
+
+    pub fn path(&self) -> Option<PathBuf> {
+        self.placed().map(Placed::path)
+    }
+
+    pub fn len(&self) -> u64 {
+        match &self.place {
+            Place::Held(chunks) => chunks.len() as u64,
+            Place::Placed(placed) => placed.len,
+        }
+    }
+
+    pub fn ledger(&self) -> Option<&'static Ledger> {
+        self.ledger
     }
 
     pub fn is_full(&self) -> bool {
-        matches!(self, Self::Held(chunks) if chunks.len() > MOST_HELD_BYTES)
+        matches!(&self.place, Place::Held(chunks) if chunks.len() > MOST_HELD_BYTES)
     }
 
     pub fn remove(&mut self) {
-        if let Self::Placed(mut placed) = std::mem::replace(self, Self::Held(Vec::new())) {
+        if let Place::Placed(mut placed) = std::mem::replace(&mut self.place, Place::Held(Vec::new())) {
             let path = placed.path();
             // NFS keeps a file that is removed while it is open, under another name.
             if placed.has_its_descriptor() {
@@ -106,6 +177,22 @@ impl ShardFile {
             Some(Err(_)) => warnings::warn_for_this_host(message),
         }
     }
+}
+
+/// Tells the keeper how the shard stands. Every event chunk in it must have its checkpoint.
+pub fn commit(shard: &mut Shard, intent: Option<Intent>) {
+    let (run, process, definition_chunks, clock) =
+        (shard.run(), shard.process(), shard.definition_chunks(), shard.clock());
+    let file = shard.output();
+    let Some(ledger) = file.ledger else { return };
+    ledger.shard.change(ledger, |saved| {
+        saved.path.set(&file.path().unwrap_or_default());
+        saved.next_name.set(if let Some(Intent::Rename(path)) = intent { path } else { Path::new("") });
+        saved.is_being_replaced = matches!(intent, Some(Intent::Replace));
+        (saved.run, saved.process, saved.definition_chunks, saved.clock) = (run, process, definition_chunks, clock);
+        (saved.len, saved.standing, saved.budget) = (file.len(), file.standing, file.budget.unwrap_or(u64::MAX));
+    });
+    ledger.commit();
 }
 
 /// Creates a shard, beside the `earlier` one if that is still the right folder.
@@ -157,9 +244,9 @@ impl Placed {
 
 impl Write for ShardFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let placed = match self {
-            Self::Held(chunks) => return chunks.write(bytes),
-            Self::Placed(placed) => placed,
+        let placed = match &mut self.place {
+            Place::Held(chunks) => return chunks.write(bytes),
+            Place::Placed(placed) => placed,
         };
         if !placed.has_its_descriptor() {
             placed.file = out_of_the_way(File::options().write(true).open(placed.path())?);
@@ -172,7 +259,7 @@ impl Write for ShardFile {
 
     /// It is called at an ending, and finds the failures that no write has reported.
     fn flush(&mut self) -> io::Result<()> {
-        let Self::Placed(placed) = self else { return Ok(()) };
+        let Some(placed) = self.placed() else { return Ok(()) };
         if placed.file.metadata()?.nlink() == 0 {
             return Err(io::Error::other("it has been removed"));
         }

@@ -67,6 +67,25 @@ pub fn header(ui: &mut Ui, chart: Tab, options: impl FnOnce(&mut Ui)) -> bool {
     line.inner.inner
 }
 
+/// Says which part of a summary the chart covers, where that is not all that is in focus.
+pub fn note_on_summary(ui: &mut Ui, workspace: &Workspace, chart: Tab) {
+    let focus = workspace.focus();
+    let Some(from) = focus.trace.events_from().filter(|&from| from > focus.range.start) else { return };
+    let cuts_bins = focus.range.start.0 > 0 || focus.range.end < from;
+    let note = match chart {
+        Tab::CallTree | Tab::Durations | Tab::Counters | Tab::Flame => "only events count",
+        Tab::Functions | Tab::Legend | Tab::Ranks | Tab::Differences if focus.filter.durations.is_some() => {
+            "the filter hides all"
+        }
+        Tab::Matrix | Tab::Sizes => "no times, tags or communicators, and only whole bins count",
+        Tab::Functions | Tab::Legend | Tab::Ranks | Tab::Differences | Tab::Samples | Tab::Source if cuts_bins => {
+            "only whole bins count"
+        }
+        _ => return,
+    };
+    ui.label(RichText::new(format!("A summary before {from}: {note}")).small().weak());
+}
+
 impl Workspace {
     pub fn copy_csv(&mut self, ui: &Ui, csv: String) {
         if ui.opacity() <= STALE_OPACITY {

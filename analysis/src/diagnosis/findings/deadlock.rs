@@ -5,7 +5,7 @@
 
 use std::ops::ControlFlow;
 
-use rankline_trace_format::{CommId, Nanos, Paradigm, Rank, RankList, RegionId, Role, TimeRange};
+use rankline_trace_format::{CommId, EndingKind, Nanos, Paradigm, Rank, RankList, RegionId, Role, TimeRange};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Awaited, BlockedCall, Details, Evidence, Finding};
@@ -140,7 +140,10 @@ impl<'a> Waiters<'a> {
 
     fn is_stuck(&self, stop: &Stop) -> bool {
         let (trace, process) = (self.evidence.trace, self.evidence.trace.process_of(stop.row));
-        let was_cut_off = matches!(process.ending, None | Some((rankline_trace_format::EndingKind::Signalled, _)));
+        let was_cut_off = matches!(
+            process.ending,
+            None | Some((EndingKind::Signalled | EndingKind::Killed | EndingKind::Abandoned, _))
+        );
         was_cut_off
             && !self.is_finished(trace.row(stop.row).process as usize)
             && !trace.row(stop.row).tail_lost

@@ -23,7 +23,12 @@ pub(super) fn find(evidence: &Evidence, stops: &[Stop]) -> Result<Vec<Finding>> 
     let profile = query::profile(trace, &trace.rows_of(None), TimeRange::ALL, &Progress::default())?;
     let is_whole = query::info(trace).complete && profile.iter().all(|totals| totals.region != states::PAUSED);
     let has_exclusions = trace.tables().properties.contains_key(property_names::EXCLUDED_MPI_CALLS);
-    if is_whole && !evidence.totals.has_skips && !has_exclusions && trace.failure().is_none() {
+    if is_whole
+        && trace.events_from().is_none()
+        && !evidence.totals.has_skips
+        && !has_exclusions
+        && trace.failure().is_none()
+    {
         let info = query::info(trace);
         // Some tools record no completion of a receive request.
         let lacks_completions = info.is_imported

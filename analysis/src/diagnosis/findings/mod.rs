@@ -46,19 +46,23 @@ fn explain(evidence: &Evidence, change: Change) -> Result<Option<Finding>> {
     })
 }
 
+/// The findings that cost time, the worst first.
+pub(super) fn causes(evidence: &Evidence, savings: &[Saving]) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for (change, cost, is_hidden) in costs::worth_naming(evidence, savings) {
+        findings.extend(explain(evidence, change)?.map(|finding| Finding { cost, is_hidden, ..finding }));
+    }
+    // Stable, so that at equal cost a cause stays before its symptom.
+    findings.sort_by_key(|finding| Reverse(finding.cost));
+    Ok(findings)
+}
+
 pub(super) fn find(evidence: &Evidence, savings: &[Saving]) -> Result<Vec<Finding>> {
     let stops = query::stops(evidence.trace)?;
     let standstill = deadlock::find(evidence, &stops)?;
     let is_deadlock = standstill.as_ref().is_some_and(|finding| matches!(finding.details, Details::Deadlock { .. }));
     let failure = failure::find(evidence, is_deadlock)?;
-    let mut findings = Vec::new();
     // Those who wait for a hung rank for ever would show up as every kind of imbalance.
-    if standstill.is_none() {
-        for (change, cost, is_hidden) in costs::worth_naming(evidence, savings) {
-            findings.extend(explain(evidence, change)?.map(|finding| Finding { cost, is_hidden, ..finding }));
-        }
-    }
-    // Stable, so that at equal cost a cause stays before its symptom.
-    findings.sort_by_key(|finding| Reverse(finding.cost));
+    let findings = if standstill.is_none() { causes(evidence, savings)? } else { Vec::new() };
     Ok(failure.into_iter().chain(standstill).chain(findings).chain(misuse::find(evidence, &stops)?).collect())
 }

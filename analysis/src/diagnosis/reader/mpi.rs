@@ -14,6 +14,9 @@ use crate::events::{RowCursor, Step};
 const SHORTEST_CUT: Nanos = Nanos(10_000);
 /// A loop that sleeps for a millisecond between polls is still waiting.
 const LONGEST_GAP_BETWEEN_POLLS: Nanos = Nanos(1_500_000);
+/// After so many such gaps in a row, a longer one off the CPU is the scheduler's doing, up to a few of its time slices.
+const GAPS_THAT_SHOW_A_LOOP: u32 = 8;
+const LONGEST_OVERSLEEP: Nanos = Nanos(30_000_000);
 /// By then the tracer has said whether the thread slept between its polls.
 const LONGEST_WITHOUT_READING: Nanos = Nanos(1_200_000);
 
@@ -51,6 +54,8 @@ impl Messages {
 pub(super) struct PollRun {
     pub began: Nanos,
     last_left: Nanos,
+    /// Since the last long one.
+    short_gaps: u32,
     spent_before: ThreadTime,
     pub inside_before: Nanos,
 }
@@ -87,13 +92,24 @@ impl Reading<'_> {
     fn enter_poll(&mut self) {
         let row = &mut self.row;
         let goes_on = row.polls.as_ref().is_some_and(|polls| {
-            row.now - polls.last_left <= LONGEST_GAP_BETWEEN_POLLS
+            let longest =
+                if polls.short_gaps >= GAPS_THAT_SHOW_A_LOOP { LONGEST_OVERSLEEP } else { LONGEST_GAP_BETWEEN_POLLS };
+            row.now - polls.last_left <= longest
                 && (row.now - polls.began < LONGEST_WITHOUT_READING || row.has_idled_since(polls.began))
         });
-        if !goes_on {
+        if let Some(polls) = row.polls.as_mut().filter(|_| goes_on) {
+            let is_short = row.now - polls.last_left <= LONGEST_GAP_BETWEEN_POLLS;
+            polls.short_gaps = if is_short { polls.short_gaps.saturating_add(1) } else { 0 };
+        } else {
             row.break_polls();
             let (began, spent_before) = (row.now, std::mem::take(&mut row.spent));
-            row.polls = Some(Box::new(PollRun { began, last_left: began, spent_before, inside_before: row.inside }));
+            row.polls = Some(Box::new(PollRun {
+                began,
+                last_left: began,
+                short_gaps: 0,
+                spent_before,
+                inside_before: row.inside,
+            }));
             self.cut(began);
         }
     }

@@ -2,8 +2,9 @@
 //!
 //! Times are the CPU time of the whole process tree, so that writer threads and recorder processes count. The variants
 //! take turns and each counts with its best round, as other load only ever adds time.
-//! Name parts to run only those: mpi regions openmp memory lammps
+//! Name parts to run only those: mpi regions openmp memory lammps summary
 
+mod summary;
 mod turns;
 
 use std::fs;
@@ -140,13 +141,16 @@ impl Bench {
         Ok(())
     }
 
+    /// A peak of memory outlives `exec`, so to measure one the tracer is preloaded without the command.
+    fn library(&self) -> Result<PathBuf> {
+        self.measure(&format!("{RECORD} true"))?;
+        Ok(fs::read_dir(self.path("cache"))?.next().context("no tracer in the cache")??.path().join("librankline.so"))
+    }
+
     fn memory(&self) -> Result<()> {
         self.run("mpicc.mpich -O2 -DMPI_CALLS loops.c -o mpi")?;
         self.run("gcc -O2 -fopenmp loops.c -o openmp")?;
-        // A peak outlives `exec`, so the tracer is preloaded without the command.
-        self.measure(&format!("{RECORD} true"))?;
-        let library =
-            fs::read_dir(self.path("cache"))?.next().context("no tracer in the cache")??.path().join("librankline.so");
+        let library = self.library()?;
         for (program, threads, repeats) in [("mpi", 1, 10_000_000), ("openmp", 2, 2_000_000)] {
             let traced = format!("env LD_PRELOAD={} RANKLINE_OUTPUT=out/t.rankline ./{program}", library.display());
             let untraced = self.measure(&format!("env ./{program} 1000"))?.peak_kib;
@@ -198,12 +202,13 @@ fn compare(work: &str, ours: f64, peer: &str, theirs: f64, must: f64) {
 
 fn main() -> Result<()> {
     type Part = fn(&Bench) -> Result<()>;
-    let parts: [(&str, Part); 5] = [
+    let parts: [(&str, Part); 6] = [
         ("mpi", Bench::mpi),
         ("regions", Bench::regions),
         ("openmp", Bench::openmp),
         ("memory", Bench::memory),
         ("lammps", Bench::lammps),
+        ("summary", Bench::summary),
     ];
     let (bench, chosen) = (Bench::new()?, std::env::args().skip(1).collect::<Vec<_>>());
     parts

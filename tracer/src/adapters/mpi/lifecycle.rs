@@ -1,7 +1,7 @@
 //! The calls that start and end MPI, and `MPI_Pcontrol`.
 
 use rankline_setup::progress::Progress;
-use rankline_trace_format::{EndingKind, PropertyDefinition, Rank};
+use rankline_trace_format::{EndingKind, PropertyDefinition, Rank, RankDefinition};
 
 use super::call::Call;
 use super::communicators::World;
@@ -11,7 +11,7 @@ use super::tables;
 use crate::core::messages::Message;
 use crate::core::origin::ORIGIN;
 use crate::core::recording::Pause;
-use crate::core::{definitions, flush, messages, recording, warnings};
+use crate::core::{definitions, flush, journal, messages, recording, warnings};
 
 pub enum Initialise {
     World,
@@ -23,6 +23,7 @@ impl Handler for Initialise {
 
     fn before(&self, _: &mut Call) {
         messages::tell_writer(Message::InitialisingMpi);
+        flush::wake_writer();
         warnings::report(Progress::StartingMpi, b"");
     }
 
@@ -48,6 +49,10 @@ impl Handler for Initialise {
         if rank == 0 || ORIGIN.settings.ranks.is_some() {
             definitions::define(PropertyDefinition { name: "mpi".into(), value: call.mpi.version() });
         }
+        if matches!(self, Self::World) && call.is_recorded {
+            messages::tell_writer(Message::MpiBegan(call.now));
+        }
+        journal::keep(&RankDefinition { rank: Rank(rank), world_size, provisional: false }.into());
         messages::tell_writer(Message::Rank { rank: Rank(rank), world_size });
         flush::wake_writer();
     }
@@ -62,6 +67,9 @@ impl Handler for Finalise {
     type State = ();
 
     fn before(&self, call: &mut Call) {
+        if matches!(self, Self::World) && call.is_recorded {
+            messages::tell_writer(Message::MpiEnded(call.entered));
+        }
         tables::get().communicators.worlds.retain(|world| match (self, world) {
             (Self::Session, &World::Session(session)) => session != call.handle_in(Parameter::Session, 0),
             (Self::World, World::Communicator) => false,

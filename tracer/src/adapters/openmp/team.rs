@@ -12,13 +12,13 @@ use super::Construct;
 use super::gomp::LaunchCell;
 use crate::adapters::sampling;
 use crate::adapters::thread::Thread;
-use crate::core::recording;
-use crate::core::shared::{SharedTeam, TeamEnds, instruction};
+use crate::core::shared::{SharedTeam, instruction};
+use crate::core::{lasting, recording};
 use crate::writer;
 
 /// One master's team at one level, used again for each region.
 pub struct Team {
-    shared: SharedTeam,
+    shared: &'static SharedTeam,
     pub(super) launch: LaunchCell,
     /// For OMPT, which hands workers nothing but a pointer to the team.
     pub(super) code: AtomicU64,
@@ -51,10 +51,9 @@ impl Thread {
         let level = self.openmp.memberships.last().map_or(0, |membership| membership.team.shared.level) + 1;
         while self.openmp.teams.len() < level as usize {
             let (launch, code, is_fork_recorded) = Default::default();
-            let (master, level) = (self.recorder.id, self.openmp.teams.len() as u32 + 1);
-            let team =
-                Team { shared: SharedTeam { master, level, ends: TeamEnds::new() }, launch, code, is_fork_recorded };
-            self.openmp.teams.push(Box::leak(Box::new(team)));
+            let shared = lasting::allocate::<SharedTeam>().expect("memory for a team; see `ulimit -v`");
+            (shared.master, shared.level) = (self.recorder.id, self.openmp.teams.len() as u32 + 1);
+            self.openmp.teams.push(Box::leak(Box::new(Team { shared, launch, code, is_fork_recorded })));
         }
         self.openmp.teams[level as usize - 1]
     }
@@ -120,7 +119,7 @@ impl Thread {
         membership.is_waiting = true;
         let [barrier, parallel] = [self.recorder.frames.last().copied(), parallel]
             .map(|frame| frame.filter(|frame| frame.is_recorded).map_or(0, |frame| u64::from(frame.region.0) + 1));
-        let (team, is_recorded) = (std::ptr::from_ref(&membership.team.shared) as u64, membership.is_recorded);
+        let (team, is_recorded) = (std::ptr::from_ref(membership.team.shared) as u64, membership.is_recorded);
         if barrier != 0 || parallel != 0 || is_recorded {
             self.recorder.instruct(tick, instruction::AWAIT_RELEASE, [barrier, parallel, team, is_recorded.into()]);
         }

@@ -8,7 +8,7 @@ use crate::adapters::thread;
 use crate::binding::{Arguments, Binding, Interception, Outcome};
 use crate::core::origin::ORIGIN;
 use crate::core::sites::Module;
-use crate::core::{recording, system};
+use crate::core::{current, recording, system};
 
 /// Their workers get their rows, and their timers, as they join a team.
 const OPENMP_RUNTIMES: [&str; 3] = ["libgomp", "libomp", "libiomp"];
@@ -44,7 +44,7 @@ extern "C-unwind" fn create(call: Arguments, binding: &'static Binding) -> Outco
         let creator = system::keeping_errno(|| Module::at(call.return_address()));
         creator.is_some_and(|module| OPENMP_RUNTIMES.iter().any(|name| module.file_name().starts_with(name)))
     };
-    if !super::is_on() || recording::is_over() || is_worker() {
+    if !super::is_on() || recording::is_over() || current::is_inside_tracer() || is_worker() {
         return binding.pass_on();
     }
     // SAFETY: the third argument is such a function.

@@ -17,8 +17,9 @@ use crate::adapters::sampling::Sampler;
 use crate::core::current::BUSY;
 use crate::core::messages::{Message, NewRow};
 use crate::core::recorder::Recorder;
+use crate::core::shared::RowMemory;
 use crate::core::signal_stack::SignalStack;
-use crate::core::{clock, current, lock, messages, notices, ring, system};
+use crate::core::{clock, current, lasting, lock, messages, notices, system};
 
 /// Libraries start helpers early, which must leave the low numbers to OpenMP's threads.
 const FIRST_BYSTANDER: u32 = 1000;
@@ -123,8 +124,11 @@ fn reused_or_new(thread_id: pid_t, newcomer: Newcomer) -> io::Result<&'static mu
     let mut candidates = wanted.into_iter().chain(first_id..u32::MAX);
     let id = ThreadId(if is_main { 0 } else { candidates.find(|&id| id > 0 && pool.ids.insert(id)).unwrap_or(0) });
     drop(pool);
-    let (producer, mut consumer) = ring::new()?;
-    let (shared, sampler) = (&*Box::leak(Box::default()), Sampler::new(producer.gauge())?);
+    let memory = lasting::allocate::<RowMemory>()?;
+    (memory.id, memory.kind) = (id, kind);
+    // SAFETY: the memory is new.
+    let (producer, mut consumer) = unsafe { memory.ring() };
+    let (shared, sampler) = (&memory.shared, Sampler::new(producer.gauge())?);
     let samples = sampler.map(|sampler| &sampler.queue);
     let thread = Box::leak(Box::new(Thread {
         recorder: Recorder::new(id, producer, shared),

@@ -19,7 +19,7 @@ pub enum Undecodable {
 const MAX_EXPANSION: usize = 255;
 
 /// Checks the chunk that `bytes` start with, and decompresses its payload into `raw`.
-fn unpack(bytes: &[u8], kind: ChunkKind, raw: &mut Vec<u8>) -> Result<ChunkHeader, Undecodable> {
+pub(crate) fn unpack(bytes: &[u8], kind: ChunkKind, raw: &mut Vec<u8>) -> Result<ChunkHeader, Undecodable> {
     let frame = Frame::parse(bytes).map_err(|_| Undecodable::Unsound)?;
     let stored = frame.verified_payload(bytes).ok_or(Undecodable::Unsound)?;
     let is_plausible = frame.raw_len <= MAX_RAW_LEN.min(stored.len() * MAX_EXPANSION);
@@ -124,6 +124,10 @@ impl ChunkDecoder {
         &mut self.dictionary
     }
 
+    pub(crate) fn distinct_events(&self) -> &[Event] {
+        &self.dictionary
+    }
+
     /// The position of the first event.
     pub fn start(&self) -> EventCursor {
         self.start
@@ -132,6 +136,13 @@ impl ChunkDecoder {
     /// The event at `cursor`, which moves on. Ticks never decrease, and stay within the header's range.
     #[inline(always)]
     pub fn next(&self, cursor: &mut EventCursor) -> Option<(Ticks, &Event)> {
+        let (tick, number) = self.next_number(cursor)?;
+        Some((tick, self.dictionary.get(number)?))
+    }
+
+    /// The same, as a place among the distinct events.
+    #[inline(always)]
+    pub(crate) fn next_number(&self, cursor: &mut EventCursor) -> Option<(Ticks, usize)> {
         let records = &mut self.raw.get(cursor.record..cursor.records_end)?;
         let code = varint::take(records)?;
         cursor.record = cursor.records_end - records.len();
@@ -140,7 +151,7 @@ impl ChunkDecoder {
             cursor.tick = cursor.tick.saturating_add(varint::take(times)?).min(cursor.last_tick);
             cursor.time = self.raw.len() - times.len();
         }
-        Some((Ticks(cursor.tick), self.dictionary.get((code >> 1) as usize)?))
+        Some((Ticks(cursor.tick), (code >> 1) as usize))
     }
 
     pub fn events(&self) -> impl Iterator<Item = (Ticks, &Event)> {

@@ -1,0 +1,251 @@
+//! What a summary's totals say about the whole run: where the time went, the balance, the calls and slow hosts.
+//!
+//! A row's remaining events are added up as the tracer has added up the others. Totals cannot tell waiting from the rest.
+
+use std::collections::BTreeMap;
+
+use rankline_trace_format::summary::{Subject, Sum, Tally};
+use rankline_trace_format::{Event, Nanos, Paradigm, RegionId, Role, ThreadKind, Ticks, TimeRange};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::account::{ThreadTime, Use};
+use super::blame::Blame;
+use super::reader::{CallUsage, Usage};
+use super::thread_times::{self, ProcessTime, Thread};
+use super::totals::Totals;
+use super::values::Transfers;
+use crate::catalog::{Process, Region, RowId, TimeClass, classify, states};
+use crate::error::Result;
+use crate::events::RowTotals;
+use crate::progress::Progress;
+use crate::query::{self, each_step};
+use crate::trace::Trace;
+
+type Sums = FxHashMap<Subject, Sum>;
+
+/// A collective file call holds the wait for the other ranks too.
+fn is_independent_io(region: &Region) -> bool {
+    let has = |part| region.name.contains(part);
+    region.role == Role::FileIo && (has("read") || has("write")) && !has("_all") && !has("_ordered")
+}
+
+fn uses(trace: &Trace) -> Vec<Use> {
+    let of = |(class, region): (TimeClass, &Region)| match class {
+        TimeClass::Useful => Use::Computing,
+        TimeClass::Io => Use::Io,
+        TimeClass::Mpi if is_independent_io(region) => Use::Io,
+        TimeClass::Mpi => Use::Undecided,
+        TimeClass::Barrier | TimeClass::TaskWait | TimeClass::Lock | TimeClass::Ordered => Use::OpenMpWaiting,
+        TimeClass::TaskCreation => Use::OpenMp,
+        TimeClass::DeviceWait => Use::Device,
+        TimeClass::Tracer => Use::Tracer,
+        TimeClass::Unknown => Use::Unrecorded,
+    };
+    classify(trace.tables()).into_iter().zip(&trace.tables().regions).map(of).collect()
+}
+
+/// What is known of one process.
+#[derive(Default)]
+struct Read {
+    threads: Vec<Thread>,
+    time: ProcessTime,
+    usage: Usage,
+    /// By region.
+    computing: BTreeMap<RegionId, u64>,
+}
+
+struct Reader<'a> {
+    trace: &'a Trace,
+    window: TimeRange,
+    uses: Vec<Use>,
+    progress: &'a Progress,
+}
+
+impl Reader<'_> {
+    /// The time of the totals counts as paused here.
+    fn events(&self, row: RowId) -> Result<Sums> {
+        let (window, thread) = (self.window, self.trace.row(row).thread);
+        let is_mpi = |region| self.trace.tables().region(region).paradigm == Paradigm::Mpi;
+        // The window holds its end too, though a call that begins there has no part in it.
+        let range = TimeRange::new(window.start, window.end + Nanos(1));
+        let mut cursor = self.trace.events(row, range)?;
+        // Only its entry says where a call was made.
+        if let Some(open) = cursor.stack().iter().find(|open| is_mpi(open.region)) {
+            cursor.seek(TimeRange::new(open.entered, range.end));
+        }
+        let mut tally = cursor.state().map(|state| {
+            let mut tally = Tally::new(thread, Ticks(window.start.0));
+            let entries = cursor.stack().iter().map(|open| Event::Enter { region: open.region, site: None });
+            entries
+                .chain([Event::Recording { on: !states::is_gap(state) }])
+                .for_each(|event| tally.add(Ticks(0), &event, is_mpi));
+            tally
+        });
+        let mut last = window.start;
+        each_step(&mut cursor, self.progress, |step, _| {
+            last = step.time.max(window.start);
+            let counts = match step.event {
+                Event::Enter { .. } => step.time < window.end,
+                Event::Leave { .. } | Event::Recording { .. } => true,
+                _ => step.time >= window.start,
+            };
+            if counts {
+                tally.get_or_insert_with(|| Tally::new(thread, Ticks(last.0))).add(Ticks(last.0), &step.event, is_mpi);
+            }
+        })?;
+        cursor.finish()?;
+        let end = if cursor.state().is_some() { window.end } else { last };
+        Ok(tally.into_iter().flat_map(|tally| tally.finish(Ticks(end.0))).collect())
+    }
+
+    /// The default window begins and ends while most ranks are inside `MPI_Init` and `MPI_Finalize`, in a bin that it cuts.
+    fn add_edges(&self, row: RowId, totals: &RowTotals, sums: &mut Sums) {
+        let (trace, window) = (self.trace, self.window);
+        let (Some(own), Some(covered)) = (trace.source().summarised(row), totals.covered(window)) else { return };
+        let own = own.intersection(window);
+        let tail = if trace.failure().is_none() && trace.process_of(row).finished() {
+            own.end - covered.end
+        } else {
+            Nanos(0)
+        };
+        for (prefix, time) in [("MPI_Init", covered.start - own.start), ("MPI_Finalize", tail)] {
+            let is_it = |&(subject, _): &(Subject, Sum)| matches!(subject, Subject::Call { region, .. } if trace.tables().region(region).name.starts_with(prefix));
+            let paused = sums.entry(Subject::Paused {}).or_default();
+            match totals.sums(TimeRange::ALL).find(is_it) {
+                Some((call @ Subject::Call { region, .. }, _)) if time.0 > 0 => {
+                    paused.time = paused.time.saturating_sub(time.0);
+                    let sum = sums.entry(call).or_default();
+                    (sum.count, sum.time) = (sum.count.max(1), sum.time + time.0);
+                    sums.entry(Subject::Region { region }).or_default().time += time.0;
+                }
+                _ if trace.row(row).kind != ThreadKind::Application => paused.time = paused.time.saturating_sub(time.0),
+                _ => {}
+            }
+        }
+    }
+
+    fn sums(&self, row: RowId) -> Result<Sums> {
+        let (totals, mut sums) = (self.trace.source().totals(row, self.window)?, self.events(row)?);
+        let paused = sums.entry(Subject::Paused {}).or_default();
+        paused.time = paused.time.saturating_sub(totals.covered(self.window).unwrap_or_default().duration().0);
+        totals.sums(self.window).for_each(|(subject, sum)| *sums.entry(subject).or_default() += sum);
+        if self.window == self.trace.default_window() {
+            self.add_edges(row, &totals, &mut sums);
+        }
+        Ok(sums)
+    }
+
+    fn thread_time(&self, row: RowId, sums: &Sums) -> ThreadTime {
+        let (mut time, row) = (ThreadTime::default(), self.trace.row(row));
+        for (&subject, sum) in sums {
+            if let Some(state) = row.state_of(subject) {
+                time[self.uses[state.0 as usize]] += Nanos(sum.time).min(self.window.duration());
+            }
+        }
+        let of = |subject| sums.get(&subject).copied().unwrap_or_default();
+        time.reassign(Use::Computing, Use::OpenMp, &mut Nanos(of(Subject::Teams {}).time));
+        time.reassign(Use::Computing, Use::Undecided, &mut Nanos(of(Subject::Excluded {}).amount));
+        // The kernel does not say what a thread was doing then. It sleeps where it waits, if it can.
+        let known = time.total() - time[Use::Unrecorded];
+        let computing = time[Use::Computing].0 as f64 / known.0.max(1) as f64;
+        time.reassign(
+            Use::Computing,
+            Use::NoCoreWorking,
+            &mut Nanos((of(Subject::NoCore {}).amount as f64 * computing) as u64),
+        );
+        let is_worker = row.kind == ThreadKind::OpenMpWorker;
+        time[if is_worker { Use::OpenMpIdle } else { Use::Absent }] = self.window.duration() - time.total();
+        let elsewhere = time.total() - time.useful() - time.of(&[Use::Unrecorded, Use::Absent]);
+        time.reassign(Use::Computing, Use::Asleep, &mut (Nanos(of(Subject::Asleep {}).amount) - elsewhere));
+        time
+    }
+
+    fn add_usage(&self, row: RowId, sums: &Sums, read: &mut Read, calls: &mut Vec<CallUsage>) {
+        let (usage, row) = (&mut read.usage, self.trace.row(row));
+        let is_computing = |state: &RegionId| matches!(self.uses[state.0 as usize], Use::Computing);
+        for (&subject, sum) in sums {
+            let transfers = Transfers { count: sum.count, bytes: sum.amount };
+            match subject {
+                // The first rank to leave `MPI_Init` has no time in it.
+                Subject::Call { region, .. }
+                    if sum.time == 0 && self.trace.tables().region(region).name.starts_with("MPI_Init") => {}
+                Subject::Call { region, site } => {
+                    calls.push(CallUsage { region, site, calls: sum.count, time: Nanos(sum.time), bytes: sum.amount });
+                }
+                Subject::Sent { .. } => usage.sent = usage.sent.plus(transfers),
+                Subject::Read {} => usage.read = usage.read.plus(transfers),
+                Subject::Written {} => usage.written = usage.written.plus(transfers),
+                Subject::Teams {} => usage.forks = usage.forks.saturating_add(sum.count),
+                Subject::Samples { stack, region } => {
+                    let counted = region.or(row.state_of(Subject::Outside {})).filter(is_computing).map(|_| stack);
+                    let tally = usage.code.get_or_insert_default().samples.entry(counted).or_default();
+                    *tally += query::Tally { samples: sum.count, time_ns: sum.amount.into() };
+                }
+                _ => {
+                    if let Some(state) = row.state_of(subject).filter(is_computing) {
+                        let time = read.computing.entry(state).or_default();
+                        *time = time.saturating_add(sum.time);
+                    }
+                }
+            }
+        }
+    }
+
+    fn process(&self, process: &Process) -> Result<Read> {
+        let (mut read, mut calls) = (Read::default(), Vec::new());
+        for row in process.row_ids() {
+            let sums = self.sums(row)?;
+            let in_regions = sums.iter().filter_map(|(subject, sum)| match subject {
+                Subject::Region { region } if self.uses[region.0 as usize] == Use::Computing => Some(sum.time),
+                _ => None,
+            });
+            let (kind, is_first) = (self.trace.row(row).kind, row.0 == process.rows.start);
+            let in_regions = Nanos(in_regions.fold(0, u64::saturating_add));
+            read.threads.push(thread_times::judge(kind, is_first, self.thread_time(row, &sums), in_regions));
+            self.add_usage(row, &sums, &mut read, &mut calls);
+        }
+        read.usage.mpi_calls = calls.into();
+        let (first, counted) = (&read.threads[0].time, read.threads.iter().filter(|thread| thread.counts));
+        let in_mpi = counted.map(|thread| thread.time[Use::Undecided]).max().unwrap_or_default();
+        let known = self.window.duration() - first[Use::Unrecorded];
+        read.time = ProcessTime {
+            known,
+            outside_mpi: known - in_mpi - first.of(&[Use::Tracer, Use::Absent]),
+            serial: Nanos(0),
+        };
+        self.progress.advance(1)?;
+        Ok(read)
+    }
+}
+
+/// Each process is blamed for the time that it computes in a region beyond the mean.
+fn blame(processes: &[Read]) -> Blame {
+    let mut sums = BTreeMap::<RegionId, u128>::new();
+    processes
+        .iter()
+        .flat_map(|read| &read.computing)
+        .for_each(|(&region, &time)| *sums.entry(region).or_default() += u128::from(time));
+    let mut causes = Vec::new();
+    for (read, position) in processes.iter().zip(0..) {
+        let excess = |(&region, &time): (&RegionId, &u64)| {
+            Some(((position, region), u128::from(time).checked_sub(sums[&region] / processes.len() as u128)?))
+        };
+        causes.extend(read.computing.iter().filter_map(excess));
+    }
+    Blame { causes, ..Blame::default() }
+}
+
+pub(super) fn measure(trace: &Trace, window: TimeRange, progress: &Progress) -> Result<Totals> {
+    progress.begin("Adding up totals", trace.processes().len() as u64);
+    let reader = Reader { trace, window, uses: uses(trace), progress };
+    let processes: Vec<Read> =
+        trace.processes().par_iter().map(|process| reader.process(process)).collect::<Result<_>>()?;
+    let mut totals = Totals { window, blame: blame(&processes), ..Totals::default() };
+    for read in processes {
+        totals.threads.extend(read.threads);
+        totals.processes.push(read.time);
+        totals.usage.push(read.usage);
+    }
+    Ok(totals)
+}

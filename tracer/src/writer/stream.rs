@@ -1,0 +1,127 @@
+//! Turns a ring's entries into events, and carries out the instructions among them.
+#![allow(unsafe_code)]
+
+use rankline_trace_format::*;
+
+use crate::core::lasting;
+use crate::core::ring::first_entry;
+use crate::core::shared::{POLL_FUNCTIONS, Shared, SharedTeam, instruction};
+
+const WORDS_THAT_REPAY_A_SEARCH: usize = 512;
+const MOST_STEPS_BETWEEN_SEARCHES: u32 = 8192;
+
+pub struct Stream {
+    pub encoder: StreamEncoder,
+    /// How many entries are encoded one by one before the next search for a loop, and before the last.
+    single_steps: u32,
+    patience: u32,
+    pub shared: &'static Shared,
+    pub pending: Pending,
+    place_in_team_ends: usize,
+}
+
+/// What the instructions so far have left open.
+#[derive(Clone, Copy, Default)]
+pub struct Pending {
+    /// The region and the start of the run of polls.
+    pub polls: Option<(RegionId, Ticks)>,
+    reported_polls: [u64; POLL_FUNCTIONS],
+    closing_barrier: Option<ClosingBarrier>,
+}
+
+#[derive(Clone, Copy)]
+struct ClosingBarrier {
+    since: Ticks,
+    /// The barrier and the parallel region, where they are recorded.
+    regions: [Option<RegionId>; 2],
+    team_address: u64,
+    is_recorded: bool,
+}
+
+impl ClosingBarrier {
+    fn team(&self) -> &'static SharedTeam {
+        // SAFETY: the worker passes the address of a team.
+        unsafe { lasting::at(self.team_address) }
+    }
+}
+
+impl Stream {
+    pub fn new(encoder: StreamEncoder, shared: &'static Shared, pending: Pending) -> Self {
+        Self { encoder, shared, pending, single_steps: 0, patience: 1, place_in_team_ends: 0 }
+    }
+
+    /// Takes one entry or more from the front of `entries`, and returns how many words that was.
+    #[inline(always)]
+    pub fn encode(&mut self, entries: &[u64]) -> usize {
+        if self.single_steps == 0 {
+            let taken = self.encoder.push_loop(entries);
+            let is_repaid = taken >= WORDS_THAT_REPAY_A_SEARCH;
+            self.patience = if is_repaid { 1 } else { (self.patience * 2).min(MOST_STEPS_BETWEEN_SEARCHES) };
+            self.single_steps = self.patience;
+            if taken > 0 {
+                return taken;
+            }
+        }
+        self.single_steps -= 1;
+        let (tick, record) = first_entry(entries);
+        match record[0] >> instruction::SHIFT {
+            0 => self.encoder.push_words(tick, record),
+            instruction => self.carry_out(tick, instruction, record),
+        }
+        1 + record.len()
+    }
+
+    #[inline(never)]
+    fn carry_out(&mut self, tick: Ticks, instruction: u64, record: &[u64]) {
+        match (instruction, &record[1..]) {
+            (instruction::SKIP, _) => self.encoder.skip_words(record),
+            (instruction::BEGIN_POLLS, &[region, site]) => {
+                self.pending.polls = Some((RegionId(region as u32), tick));
+                let head = record[0] & ((1 << instruction::SHIFT) - 1);
+                self.encoder.push_words(tick, &[head, region, site]);
+            }
+            (instruction::COUNT_POLLS, &[function, total]) => self.report_polls(tick, function as usize, total),
+            (instruction::END_POLLS, _) => self.end_polls(tick),
+            (instruction::AWAIT_RELEASE, &[barrier, parallel, team_address, is_recorded]) => {
+                let regions =
+                    [barrier, parallel].map(|region| region.checked_sub(1).map(|region| RegionId(region as u32)));
+                self.pending.closing_barrier =
+                    Some(ClosingBarrier { since: tick, regions, team_address, is_recorded: is_recorded != 0 });
+            }
+            (instruction::RELEASE, _) => {
+                let tick = self.team_end().map_or(tick, |end| end.min(tick));
+                self.release(tick);
+            }
+            _ => unreachable!("instruction {instruction}"),
+        }
+    }
+
+    pub fn report_polls(&mut self, tick: Ticks, function: usize, total: u64) {
+        let calls = total.saturating_sub(self.pending.reported_polls[function]);
+        if calls > 0 {
+            self.pending.reported_polls[function] = total;
+            let region = self.shared.polls.0.tallies[function].region();
+            self.encoder.push(tick, Event::UnrecordedCalls { region, calls, reason: Omission::Polls });
+        }
+    }
+
+    pub fn end_polls(&mut self, tick: Ticks) {
+        if let Some((region, _)) = self.pending.polls.take() {
+            self.encoder.push(tick, Event::Leave { region });
+        }
+    }
+
+    pub fn team_end(&mut self) -> Option<Ticks> {
+        let barrier = self.pending.closing_barrier.as_ref()?;
+        barrier.team().ends.first_from(barrier.since, &mut self.place_in_team_ends)
+    }
+
+    /// Ends the closing barrier.
+    pub fn release(&mut self, tick: Ticks) {
+        let Some(barrier) = self.pending.closing_barrier.take() else { return };
+        let leaves = barrier.regions.into_iter().flatten().map(|region| Event::Leave { region });
+        let &SharedTeam { master, level, .. } = barrier.team();
+        let end = barrier.is_recorded.then_some(Event::TeamEnd { master, level });
+        leaves.chain(end).for_each(|event| self.encoder.push(tick, event));
+    }
+}

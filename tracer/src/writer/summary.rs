@@ -1,0 +1,205 @@
+//! Keeps a shard a summary: from time to time a draft without the older events takes its place.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, BufWriter, Write};
+use std::path::PathBuf;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use rankline_setup::settings::DEFAULT_KEEP_LAST;
+use rankline_trace_format::summary::{Condenser, Cut, Pass};
+use rankline_trace_format::{NoticeDefinition, ShardWriter, Ticks, draft_path};
+
+use super::identity::Identity;
+use super::row::Row;
+use super::shard::{Shard, ShardFile};
+use super::space::Space;
+use crate::core::clock;
+use crate::core::origin::ORIGIN;
+
+/// A pass is due once the shard has doubled and grown by this much, so no byte is copied more than twice on average.
+const LEAST_GROWTH: u64 = 256 << 10;
+/// A shard that grows slowly has one after this many times `--keep-last`.
+const LONGEST_PAUSE: u32 = 6;
+/// Between two looks at the rings: a fraction of a millisecond, or enough to catch up.
+const LEAST_SLICE: u64 = 32 << 10;
+const SLICE_PER_BYTE_APPENDED: u64 = 3;
+
+struct Draft {
+    shard: PathBuf,
+    pass: Pass<BufReader<File>, BufWriter<File>>,
+    has_totals: bool,
+    /// Without it, a host that fails could leave the new name with no data.
+    syncing: Option<JoinHandle<io::Result<()>>>,
+}
+
+#[derive(Default)]
+pub struct Summary {
+    pub condenser: Condenser,
+    /// Absent while the trace is a full one.
+    keep_last: Option<Duration>,
+    space: Space,
+    /// What the disk has room for.
+    room: Option<u64>,
+    draft: Option<Draft>,
+    /// When the last pass ended, and the shard's length then.
+    last_pass: Duration,
+    kept: u64,
+    len_at_last_slice: u64,
+}
+
+impl Summary {
+    pub fn new() -> Self {
+        let mut summary = Self::default();
+        (summary.keep_last, summary.last_pass) = (ORIGIN.settings.keep_last, clock::monotonic());
+        summary
+    }
+
+    /// When to come back to a pass that is under way.
+    pub fn due_at(&self) -> Option<Duration> {
+        const WHILE_SYNCING: Duration = Duration::from_millis(10);
+        self.draft
+            .as_ref()
+            .map(|draft| clock::monotonic() + if draft.has_totals { WHILE_SYNCING } else { Duration::ZERO })
+    }
+
+    /// When the thread entered the MPI call that it is in.
+    pub fn blocked_since(&self, row: &Row) -> Option<Ticks> {
+        row.innermost().filter(|open| self.condenser.is_mpi(open.region)).map(|open| open.entered)
+    }
+
+    /// Whether the thread has been in one MPI call for so long that its events stay, and nothing should add to them.
+    pub fn is_stuck(&self, row: &Row) -> bool {
+        let since = self.keep_last.zip(self.blocked_since(row));
+        since.is_some_and(|(keep_last, since)| since.0.saturating_add(ticks_in(keep_last)) < clock::now().0)
+    }
+
+    /// Does a slice of what is due.
+    pub fn work(&mut self, shard: &mut Shard, rows: &[Row], identity: &Identity) -> io::Result<()> {
+        let (Some(path), len) = (shard.output().path(), shard.output().len()) else { return Ok(()) };
+        if self.space.is_short(&path, len, identity.recorded_ranks) {
+            self.room = Some(self.room.map_or(len, |room| room.min(len)));
+            if self.keep_last.is_none() {
+                self.take_over(shard)?;
+            }
+        }
+        let appended = len.saturating_sub(std::mem::replace(&mut self.len_at_last_slice, len));
+        if self.draft.as_ref().is_some_and(|draft| draft.shard != path) {
+            self.abandon();
+        }
+        if self.draft.is_none() && self.is_due(len, identity) {
+            self.begin(shard, rows, identity)?;
+        }
+        self.advance(shard, LEAST_SLICE.max(SLICE_PER_BYTE_APPENDED * appended), len < self.room(identity) / 2)
+    }
+
+    /// After the last ending, so that no more is left than was asked for. A larger shard would hold the job up.
+    pub fn finish(&mut self, shard: &mut Shard, rows: &[Row], identity: &Identity, largest: u64) -> io::Result<()> {
+        let is_cramped = self.draft.is_some() || self.room.is_some();
+        self.abandon();
+        let has_old_events =
+            |keep_last| identity.first_sample.ticks.0.saturating_add(ticks_in(keep_last)) < clock::now().0;
+        if (is_cramped || self.keep_last.is_some_and(has_old_events)) && shard.output().len() <= largest {
+            self.begin(shard, rows, identity)?;
+            self.advance(shard, largest, false)?;
+        }
+        Ok(())
+    }
+
+    fn take_over(&mut self, shard: &mut Shard) -> io::Result<()> {
+        self.keep_last = Some(DEFAULT_KEEP_LAST);
+        shard.output().warn_once(
+            "the trace has taken half of the disk space that was free, so it goes on as a summary: totals for the whole \
+             run, and events for its last seconds",
+        );
+        shard.define(NoticeDefinition { text: "the disk was filling up, so the trace became a summary".into() })
+    }
+
+    fn room(&self, identity: &Identity) -> u64 {
+        self.room.into_iter().chain(identity.budget()).min().unwrap_or(u64::MAX)
+    }
+
+    fn is_due(&self, len: u64, identity: &Identity) -> bool {
+        let Some(keep_last) = self.keep_last else { return false };
+        let pause = clock::monotonic() - self.last_pass;
+        len >= (self.room(identity) / 3).max(self.kept + self.kept / 4)
+            || pause >= keep_last && len >= 2 * self.kept + LEAST_GROWTH
+            || pause >= keep_last.max(Duration::from_secs(1)).saturating_mul(LONGEST_PAUSE)
+                && len > self.kept + self.kept / 8
+    }
+
+    fn begin(&mut self, shard: &mut Shard, rows: &[Row], identity: &Identity) -> io::Result<()> {
+        let Some((path, keep_last)) = shard.output().path().zip(self.keep_last) else { return Ok(()) };
+        let now = clock::now();
+        let cut = |row: &Row| {
+            // The last seconds of a thread that hangs are those before the call.
+            let tick = Ticks(self.blocked_since(row).unwrap_or(now).0.saturating_sub(ticks_in(keep_last)));
+            (row.thread(), Cut { tick, sequence: row.position().sequence.saturating_sub(1) })
+        };
+        let kept_from = shard.output().len().saturating_sub(self.room(identity) / 8);
+        let input = BufReader::new(File::open(&path)?);
+        let output = ShardWriter::new(
+            BufWriter::with_capacity(1 << 18, File::create(draft_path(&path))?),
+            shard.run(),
+            shard.process(),
+        );
+        let pass = Pass::new(input, output, rows.iter().map(cut).collect(), kept_from);
+        self.draft = Some(Draft { shard: path, pass, has_totals: false, syncing: None });
+        Ok(())
+    }
+
+    /// Unless it `may_wait`, the draft takes the shard's place before it is known to be on disk.
+    fn advance(&mut self, shard: &mut Shard, bytes: u64, may_wait: bool) -> io::Result<()> {
+        let Some(draft) = &mut self.draft else { return Ok(()) };
+        let len = shard.output().len();
+        draft.pass.advance(&mut self.condenser, len.min(draft.pass.position().saturating_add(bytes)))?;
+        if draft.pass.position() < len {
+            return Ok(());
+        }
+        if !std::mem::replace(&mut draft.has_totals, true) {
+            draft.pass.write_totals(&mut self.condenser)?;
+            draft.pass.output().flush()?;
+            draft.syncing = may_wait.then(|| sync_aside(draft_path(&draft.shard))).flatten();
+        }
+        match draft.syncing.take_if(|syncing| syncing.is_finished()) {
+            Some(synced) => synced.join().unwrap_or(Ok(()))?,
+            None if draft.syncing.is_some() && may_wait => return Ok(()),
+            None => {}
+        }
+        // The second copies of definitions must not follow in the new file, which has numbered them anew.
+        shard.write_heartbeat()?;
+        draft.pass.advance(&mut self.condenser, shard.output().len())?;
+        let Some(Draft { shard: path, pass, .. }) = self.draft.take() else { return Ok(()) };
+        let file = pass.finish().and_then(|output| Ok(output.into_inner()?));
+        file.and_then(|file| ShardFile::replace(shard, file))
+            .inspect_err(|_| _ = fs::remove_file(draft_path(&path)))?;
+        (self.last_pass, self.kept) = (clock::monotonic(), shard.output().len());
+        self.len_at_last_slice = self.kept;
+        Ok(())
+    }
+
+    /// The next pass drops what this one has added to the totals.
+    fn abandon(&mut self) {
+        if let Some(Draft { shard, pass, .. }) = self.draft.take() {
+            drop(pass);
+            let _ = fs::remove_file(draft_path(&shard));
+        }
+    }
+}
+
+impl Drop for Summary {
+    fn drop(&mut self) {
+        self.abandon();
+    }
+}
+
+/// For spans of any length.
+fn ticks_in(span: Duration) -> u64 {
+    (span.as_secs_f64() * clock::ticks_in(Duration::from_secs(1)) as f64) as u64
+}
+
+/// On a thread of its own, as the rings would fill meanwhile.
+fn sync_aside(path: PathBuf) -> Option<JoinHandle<io::Result<()>>> {
+    let thread = std::thread::Builder::new().name("rankline".into()).stack_size(64 << 10);
+    thread.spawn(move || File::open(path)?.sync_data()).ok()
+}
