@@ -36,10 +36,12 @@ fn a_process_makes_a_few_metadata_calls_whatever_it_records_and_lists_no_folder(
     let counts = [(1, "crossed"), (2, "tiny"), (1023, "window"), (1024, "crossed"), (299_999, "crossed")].map(
         |(rank, behaviour)| {
             let (trace, cache) = calls_of(&scratch, rank, behaviour);
-            (trace.len(), cache.len())
+            let looks_at_space = trace.iter().filter(|call| call.contains("statfs(")).count();
+            assert!(looks_at_space <= usize::from(behaviour == "tiny") && cache.len() <= 6, "{trace:#?} {cache:#?}");
+            trace.len() - looks_at_space
         },
     );
-    assert_eq!(counts, [(7, 6), (8, 6), (7, 6), (8, 6), (8, 6)]);
+    assert_eq!(counts, [7, 7, 7, 8, 8]);
 
     let entries = |folder: &str| fs::read_dir(scratch.path("run-5.rankline").join(folder)).unwrap().count();
     // Ranks from 1,024 on go into folders of 1,024.

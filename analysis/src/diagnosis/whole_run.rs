@@ -115,8 +115,12 @@ impl Reader<'_> {
             match totals.sums(TimeRange::ALL).find(is_it) {
                 Some((call @ Subject::Call { region, .. }, _)) if time.0 > 0 => {
                     paused.time = paused.time.saturating_sub(time.0);
-                    let sum = sums.entry(call).or_default();
-                    (sum.count, sum.time) = (sum.count.max(1), sum.time + time.0);
+                    // One that is open when the totals end has been counted with the events. The end of `MPI_Init` is in a bin.
+                    sums.entry(call).or_insert(Sum {
+                        count: (prefix == "MPI_Finalize").into(),
+                        time: time.0,
+                        ..Sum::default()
+                    });
                     sums.entry(Subject::Region { region }).or_default().time += time.0;
                 }
                 _ if trace.row(row).kind != ThreadKind::Application => paused.time = paused.time.saturating_sub(time.0),
@@ -129,10 +133,10 @@ impl Reader<'_> {
         let (totals, mut sums) = (self.trace.source().totals(row, self.window)?, self.events(row)?);
         let paused = sums.entry(Subject::Paused {}).or_default();
         paused.time = paused.time.saturating_sub(totals.covered(self.window).unwrap_or_default().duration().0);
-        totals.sums(self.window).for_each(|(subject, sum)| *sums.entry(subject).or_default() += sum);
         if self.window == self.trace.default_window() {
             self.add_edges(row, &totals, &mut sums);
         }
+        totals.sums(self.window).for_each(|(subject, sum)| *sums.entry(subject).or_default() += sum);
         Ok(sums)
     }
 
