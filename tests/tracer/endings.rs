@@ -100,6 +100,11 @@ fn a_program_that_closes_every_file_keeps_its_own_clean() {
     assert_same_ending(&scratch, "closes-files", 3);
     assert_whole(&scratch, TRACE, 1);
     assert_eq!((calls(&scratch)["more"], scratch.path("own-file").metadata().unwrap().len()), (40_000, 0));
+
+    std::fs::remove_dir_all(scratch.path(TRACE)).unwrap();
+    record(&scratch, &["--keep-last", "1ms"]).args(["./program", "closes-files"]).outcome();
+    assert!(assert_whole(&scratch, TRACE, 1)["summary"].is_object());
+    assert_eq!((calls(&scratch)["more"], scratch.path("own-file").metadata().unwrap().len()), (40_000, 0));
 }
 
 #[test]

@@ -136,13 +136,6 @@ impl ChunkDecoder {
     /// The event at `cursor`, which moves on. Ticks never decrease, and stay within the header's range.
     #[inline(always)]
     pub fn next(&self, cursor: &mut EventCursor) -> Option<(Ticks, &Event)> {
-        let (tick, number) = self.next_number(cursor)?;
-        Some((tick, self.dictionary.get(number)?))
-    }
-
-    /// The same, as a place among the distinct events.
-    #[inline(always)]
-    pub(crate) fn next_number(&self, cursor: &mut EventCursor) -> Option<(Ticks, usize)> {
         let records = &mut self.raw.get(cursor.record..cursor.records_end)?;
         let code = varint::take(records)?;
         cursor.record = cursor.records_end - records.len();
@@ -151,7 +144,21 @@ impl ChunkDecoder {
             cursor.tick = cursor.tick.saturating_add(varint::take(times)?).min(cursor.last_tick);
             cursor.time = self.raw.len() - times.len();
         }
-        Some((Ticks(cursor.tick), (code >> 1) as usize))
+        Some((Ticks(cursor.tick), self.dictionary.get((code >> 1) as usize)?))
+    }
+
+    /// Each event as its tick and its place among the distinct events. With no cursor to keep, it is the quickest way.
+    #[inline(always)]
+    pub(crate) fn numbers(&self) -> impl Iterator<Item = (Ticks, usize)> {
+        let EventCursor { record, records_end, time, mut tick, last_tick } = self.start;
+        let (mut records, mut times) = (&self.raw[record..records_end], &self.raw[time..]);
+        std::iter::from_fn(move || {
+            let code = varint::take(&mut records)?;
+            if code & 1 == 0 {
+                tick = tick.saturating_add(varint::take(&mut times)?).min(last_tick);
+            }
+            Some((Ticks(tick), (code >> 1) as usize))
+        })
     }
 
     pub fn events(&self) -> impl Iterator<Item = (Ticks, &Event)> {

@@ -90,7 +90,7 @@ impl Tally {
     pub fn add(&mut self, tick: Ticks, event: &Event, is_mpi: impl Fn(RegionId) -> bool) {
         let action = self.action(event, is_mpi);
         self.pass_time(tick.0.max(self.now));
-        self.act(action, event);
+        self.act(action, || event);
     }
 
     /// The sums of the single bin. The calls that are open end at `end`.
@@ -104,6 +104,7 @@ impl Tally {
     }
 
     /// Adds a chunk to bins that widen. The process has `threads`.
+    #[inline(never)]
     pub(super) fn add_chunk(
         &mut self,
         chunk: &ChunkDecoder,
@@ -116,14 +117,12 @@ impl Tally {
         let (events, mut actions) = (chunk.distinct_events(), std::mem::take(&mut self.actions));
         actions.clear();
         actions.extend(events.iter().map(|event| self.action(event, &is_mpi)));
-        let mut cursor = chunk.start();
-        while let Some((tick, number)) = chunk.next_number(&mut cursor)
-            && let Some((&action, event)) = actions.get(number).zip(events.get(number))
-        {
+        for (tick, number) in chunk.numbers() {
+            let Some(action) = actions.get(number) else { break };
             if tick.0 > self.now {
                 self.pass_time(tick.0);
             }
-            self.act(action, event);
+            self.act(*action, || &events[number]);
         }
         self.actions = actions;
     }
@@ -207,7 +206,7 @@ impl Tally {
     }
 
     #[inline(always)]
-    fn act(&mut self, action: Action, event: &Event) {
+    fn act<'a>(&mut self, action: Action, event: impl FnOnce() -> &'a Event) {
         match action {
             Action::Nothing => {}
             Action::Enter { region, call } => {
@@ -229,7 +228,7 @@ impl Tally {
                 self.sum(TEAMS).count += u64::from(forks);
                 self.is_in_runtime = is_in_runtime;
             }
-            Action::Rare => self.act_rarely(event),
+            Action::Rare => self.act_rarely(event()),
         }
     }
 

@@ -5,6 +5,7 @@ mod identity;
 mod keeper;
 mod ledger;
 mod names;
+mod own_file;
 mod row;
 mod rows;
 mod seat;

@@ -5,7 +5,6 @@
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, ErrorKind, Seek, SeekFrom, Write};
-use std::mem::ManuallyDrop;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -15,9 +14,10 @@ use rankline_trace_format::{RunId, ShardWriter, copy_to_run, draft_path};
 
 use super::identity::{Identity, host_name};
 use super::ledger::{Ledger, Standing};
+use super::own_file::OwnFile;
 use super::seat::Seat;
 use crate::core::origin::ORIGIN;
-use crate::core::system::{close, out_of_the_way};
+use crate::core::system::close;
 use crate::core::warnings;
 
 /// How much a process holds back while only the launcher says that `--ranks` leaves it out.
@@ -47,9 +47,7 @@ pub enum Intent<'a> {
 }
 
 pub struct Placed {
-    /// Not closed unless it is known to be ours, because the number may have become the program's.
-    file: ManuallyDrop<File>,
-    len: u64,
+    file: OwnFile,
     folder: PathBuf,
     name: PathBuf,
     seat: Seat,
@@ -68,9 +66,9 @@ impl ShardFile {
     }
 
     /// For the keeper, which only appends.
-    pub fn inherited(file: File, len: u64) -> Self {
-        let (file, (folder, name, run)) = (ManuallyDrop::new(file), Default::default());
-        let place = Place::Placed(Placed { file, len, folder, name, seat: Seat::Undecided(None), run });
+    pub fn inherited(file: OwnFile) -> Self {
+        let (folder, name, run) = Default::default();
+        let place = Place::Placed(Placed { file, folder, name, seat: Seat::Undecided(None), run });
         Self { place, ledger: None, standing: Standing::default(), budget: None }
     }
 
@@ -95,8 +93,7 @@ impl ShardFile {
             Place::Held(chunks) => copy_to_run(RunId(run), chunks.as_slice(), &mut file)?,
         }
         old.remove();
-        old.place =
-            Place::Placed(Placed { len: file.stream_position()?, file: out_of_the_way(file), folder, name, seat, run });
+        old.place = Place::Placed(Placed { file: OwnFile::new(file)?, folder, name, seat, run });
         warnings::report(Progress::Recording, b"");
         shard.set_run(RunId(run))?;
         commit(shard, None);
@@ -117,17 +114,12 @@ impl ShardFile {
     }
 
     /// Goes on in `draft`, which holds all that is to stay of the shard.
-    pub fn replace(shard: &mut Shard, mut draft: File) -> io::Result<()> {
-        // Closing is when NFS reports a write that failed.
-        draft.try_clone().map_or(Ok(()), close)?;
-        let len = draft.stream_position()?;
+    pub fn replace(shard: &mut Shard, draft: OwnFile) -> io::Result<()> {
+        check_by_closing(draft.get()?)?;
         commit(shard, Some(Intent::Replace));
         if let Place::Placed(placed) = &mut shard.output().place {
-            let is_ours = placed.has_its_descriptor();
-            let old = std::mem::replace(&mut placed.file, out_of_the_way(draft));
-            // NFS keeps a file that is replaced while it is open, under another name.
-            drop(is_ours.then(|| ManuallyDrop::into_inner(old)));
-            placed.len = len;
+            // Closed first, as NFS keeps a file that goes while it is open, under another name.
+            placed.file = draft;
             fs::rename(draft_path(&placed.path()), placed.path())?;
         }
         commit(shard, None);
@@ -145,7 +137,7 @@ impl ShardFile {
     pub fn len(&self) -> u64 {
         match &self.place {
             Place::Held(chunks) => chunks.len() as u64,
-            Place::Placed(placed) => placed.len,
+            Place::Placed(placed) => placed.file.position(),
         }
     }
 
@@ -158,12 +150,9 @@ impl ShardFile {
     }
 
     pub fn remove(&mut self) {
-        if let Place::Placed(mut placed) = std::mem::replace(&mut self.place, Place::Held(Vec::new())) {
+        if let Place::Placed(placed) = std::mem::replace(&mut self.place, Place::Held(Vec::new())) {
             let path = placed.path();
-            // NFS keeps a file that is removed while it is open, under another name.
-            if placed.has_its_descriptor() {
-                drop(ManuallyDrop::into_inner(placed.file));
-            }
+            drop(placed);
             let _ = fs::remove_file(path);
         }
     }
@@ -235,35 +224,37 @@ impl Placed {
         self.folder.join(&self.name)
     }
 
-    /// A program that closes every descriptor may have opened a file of its own under our number. The offset tells, and
-    /// asking for it does not reach the file system.
-    fn has_its_descriptor(&mut self) -> bool {
-        self.file.stream_position().ok() == Some(self.len)
+    fn reopen_if_closed(&mut self) -> io::Result<()> {
+        if self.file.get().is_err() {
+            let mut file = File::options().write(true).open(self.path())?;
+            file.seek(SeekFrom::Start(self.file.position()))?;
+            // The old number may be the new one, and must not be closed.
+            std::mem::forget(std::mem::replace(&mut self.file, OwnFile::new(file)?));
+        }
+        Ok(())
     }
+}
+
+/// NFS reports a write that failed on the server only as a descriptor is closed.
+fn check_by_closing(file: &File) -> io::Result<()> {
+    file.try_clone().map_or(Ok(()), close)
 }
 
 impl Write for ShardFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let placed = match &mut self.place {
-            Place::Held(chunks) => return chunks.write(bytes),
-            Place::Placed(placed) => placed,
-        };
-        if !placed.has_its_descriptor() {
-            placed.file = out_of_the_way(File::options().write(true).open(placed.path())?);
-            placed.file.seek(SeekFrom::Start(placed.len))?;
+        match &mut self.place {
+            Place::Held(chunks) => chunks.write(bytes),
+            Place::Placed(placed) => placed.reopen_if_closed().and_then(|()| placed.file.write(bytes)),
         }
-        let written = placed.file.write(bytes)?;
-        placed.len += written as u64;
-        Ok(written)
     }
 
     /// It is called at an ending, and finds the failures that no write has reported.
     fn flush(&mut self) -> io::Result<()> {
         let Some(placed) = self.placed() else { return Ok(()) };
-        if placed.file.metadata()?.nlink() == 0 {
+        let file = placed.file.get()?;
+        if file.metadata()?.nlink() == 0 {
             return Err(io::Error::other("it has been removed"));
         }
-        // NFS reports a write that failed on the server only as a descriptor is closed.
-        placed.file.try_clone().map_or(Ok(()), close)
+        check_by_closing(file)
     }
 }

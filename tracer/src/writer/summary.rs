@@ -11,6 +11,7 @@ use rankline_trace_format::summary::{Condenser, Cut, Pass};
 use rankline_trace_format::{NoticeDefinition, ShardWriter, Ticks, draft_path};
 
 use super::identity::Identity;
+use super::own_file::OwnFile;
 use super::row::Row;
 use super::shard::{Shard, ShardFile};
 use super::space::Space;
@@ -24,13 +25,35 @@ const LONGEST_PAUSE: u32 = 6;
 /// Between two looks at the rings: a fraction of a millisecond, or enough to catch up.
 const LEAST_SLICE: u64 = 32 << 10;
 const SLICE_PER_BYTE_APPENDED: u64 = 3;
+/// What is appended during a pass is on disk twice, so with little room a pass hurries, even if threads must wait for it.
+const HURRIED_SLICE_PER_BYTE_APPENDED: u64 = 24;
 
 struct Draft {
     shard: PathBuf,
-    pass: Pass<BufReader<File>, BufWriter<File>>,
+    pass: Pass<BufReader<OwnFile>, BufWriter<OwnFile>>,
     has_totals: bool,
     /// Without it, a host that fails could leave the new name with no data.
     syncing: Option<JoinHandle<io::Result<()>>>,
+}
+
+impl Draft {
+    /// Takes up to `bytes` of a shard of `len`, and says whether the draft is ready to take its place. Unless it
+    /// `may_wait`, that is before it is known to be on disk.
+    fn advance(&mut self, condenser: &mut Condenser, len: u64, bytes: u64, may_wait: bool) -> io::Result<bool> {
+        self.pass.advance(condenser, len.min(self.pass.position().saturating_add(bytes)))?;
+        if self.pass.position() < len {
+            return Ok(false);
+        }
+        if !std::mem::replace(&mut self.has_totals, true) {
+            self.pass.write_totals(condenser)?;
+            self.pass.output().flush()?;
+            self.syncing = may_wait.then(|| sync_aside(draft_path(&self.shard))).flatten();
+        }
+        if let Some(synced) = self.syncing.take_if(|syncing| syncing.is_finished()) {
+            synced.join().unwrap_or(Ok(()))?;
+        }
+        Ok(self.syncing.is_none() || !may_wait)
+    }
 }
 
 #[derive(Default)]
@@ -88,9 +111,11 @@ impl Summary {
             self.abandon();
         }
         if self.draft.is_none() && self.is_due(len, identity) {
-            self.begin(shard, rows, identity)?;
+            self.begin(shard, rows, identity);
         }
-        self.advance(shard, LEAST_SLICE.max(SLICE_PER_BYTE_APPENDED * appended), len < self.room(identity) / 2)
+        let has_room = len < self.room(identity) / 2;
+        let slice = appended * if has_room { SLICE_PER_BYTE_APPENDED } else { HURRIED_SLICE_PER_BYTE_APPENDED };
+        self.advance(shard, slice.max(LEAST_SLICE), has_room)
     }
 
     /// After the last ending, so that no more is left than was asked for. A larger shard would hold the job up.
@@ -100,7 +125,7 @@ impl Summary {
         let has_old_events =
             |keep_last| identity.first_sample.ticks.0.saturating_add(ticks_in(keep_last)) < clock::now().0;
         if (is_cramped || self.keep_last.is_some_and(has_old_events)) && shard.output().len() <= largest {
-            self.begin(shard, rows, identity)?;
+            self.begin(shard, rows, identity);
             self.advance(shard, largest, false)?;
         }
         Ok(())
@@ -128,8 +153,8 @@ impl Summary {
                 && len > self.kept + self.kept / 8
     }
 
-    fn begin(&mut self, shard: &mut Shard, rows: &[Row], identity: &Identity) -> io::Result<()> {
-        let Some((path, keep_last)) = shard.output().path().zip(self.keep_last) else { return Ok(()) };
+    fn begin(&mut self, shard: &mut Shard, rows: &[Row], identity: &Identity) {
+        let Some((path, keep_last)) = shard.output().path().zip(self.keep_last) else { return };
         let now = clock::now();
         let cut = |row: &Row| {
             // The last seconds of a thread that hangs are those before the call.
@@ -137,45 +162,51 @@ impl Summary {
             (row.thread(), Cut { tick, sequence: row.position().sequence.saturating_sub(1) })
         };
         let kept_from = shard.output().len().saturating_sub(self.room(identity) / 8);
-        let input = BufReader::new(File::open(&path)?);
-        let output = ShardWriter::new(
-            BufWriter::with_capacity(1 << 18, File::create(draft_path(&path))?),
-            shard.run(),
-            shard.process(),
-        );
-        let pass = Pass::new(input, output, rows.iter().map(cut).collect(), kept_from);
-        self.draft = Some(Draft { shard: path, pass, has_totals: false, syncing: None });
+        let open = || -> io::Result<_> {
+            let input = BufReader::with_capacity(1 << 16, OwnFile::new(File::open(&path)?)?);
+            let output = BufWriter::with_capacity(1 << 18, OwnFile::new(File::create(draft_path(&path))?)?);
+            Ok(Pass::new(
+                input,
+                ShardWriter::new(output, shard.run(), shard.process()),
+                rows.iter().map(cut).collect(),
+                kept_from,
+            ))
+        };
+        self.draft = open().ok().map(|pass| Draft { shard: path, pass, has_totals: false, syncing: None });
+        if self.draft.is_none() {
+            self.note_pass(shard);
+        }
+    }
+
+    /// A pass that fails leaves the shard as it is, and a later one tries again.
+    fn advance(&mut self, shard: &mut Shard, bytes: u64, may_wait: bool) -> io::Result<()> {
+        let Some(draft) = &mut self.draft else { return Ok(()) };
+        match draft.advance(&mut self.condenser, shard.output().len(), bytes, may_wait) {
+            Ok(false) => return Ok(()),
+            Ok(true) => self.replace(shard)?,
+            Err(_) => self.abandon(),
+        }
+        self.note_pass(shard);
         Ok(())
     }
 
-    /// Unless it `may_wait`, the draft takes the shard's place before it is known to be on disk.
-    fn advance(&mut self, shard: &mut Shard, bytes: u64, may_wait: bool) -> io::Result<()> {
-        let Some(draft) = &mut self.draft else { return Ok(()) };
-        let len = shard.output().len();
-        draft.pass.advance(&mut self.condenser, len.min(draft.pass.position().saturating_add(bytes)))?;
-        if draft.pass.position() < len {
-            return Ok(());
-        }
-        if !std::mem::replace(&mut draft.has_totals, true) {
-            draft.pass.write_totals(&mut self.condenser)?;
-            draft.pass.output().flush()?;
-            draft.syncing = may_wait.then(|| sync_aside(draft_path(&draft.shard))).flatten();
-        }
-        match draft.syncing.take_if(|syncing| syncing.is_finished()) {
-            Some(synced) => synced.join().unwrap_or(Ok(()))?,
-            None if draft.syncing.is_some() && may_wait => return Ok(()),
-            None => {}
-        }
+    fn replace(&mut self, shard: &mut Shard) -> io::Result<()> {
         // The second copies of definitions must not follow in the new file, which has numbered them anew.
         shard.write_heartbeat()?;
-        draft.pass.advance(&mut self.condenser, shard.output().len())?;
-        let Some(Draft { shard: path, pass, .. }) = self.draft.take() else { return Ok(()) };
-        let file = pass.finish().and_then(|output| Ok(output.into_inner()?));
-        file.and_then(|file| ShardFile::replace(shard, file))
-            .inspect_err(|_| _ = fs::remove_file(draft_path(&path)))?;
+        let Some(Draft { shard: path, mut pass, .. }) = self.draft.take() else { return Ok(()) };
+        let caught_up = pass.advance(&mut self.condenser, shard.output().len());
+        let file = caught_up.and_then(|()| pass.finish()).and_then(|output| Ok(output.into_inner()?));
+        let is_whole = file.is_ok();
+        let replaced = file.map_or(Ok(()), |file| ShardFile::replace(shard, file));
+        if !is_whole || replaced.is_err() {
+            let _ = fs::remove_file(draft_path(&path));
+        }
+        replaced
+    }
+
+    fn note_pass(&mut self, shard: &mut Shard) {
         (self.last_pass, self.kept) = (clock::monotonic(), shard.output().len());
         self.len_at_last_slice = self.kept;
-        Ok(())
     }
 
     /// The next pass drops what this one has added to the totals.
@@ -201,5 +232,5 @@ fn ticks_in(span: Duration) -> u64 {
 /// On a thread of its own, as the rings would fill meanwhile.
 fn sync_aside(path: PathBuf) -> Option<JoinHandle<io::Result<()>>> {
     let thread = std::thread::Builder::new().name("rankline".into()).stack_size(64 << 10);
-    thread.spawn(move || File::open(path)?.sync_data()).ok()
+    thread.spawn(move || OwnFile::new(File::open(path)?)?.get()?.sync_data()).ok()
 }

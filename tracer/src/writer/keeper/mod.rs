@@ -11,6 +11,7 @@ use rankline_trace_format::{EndingKind, ShardWriter, Ticks};
 
 pub use self::launch::launch;
 use super::ledger::{Fate, Ledger, SavedShard, Standing};
+use super::own_file::OwnFile;
 use super::row::{Checkpoints, Row};
 use super::rows::{self, Stop};
 use super::shard::{Shard, ShardFile};
@@ -80,12 +81,11 @@ fn reopen(saved: &SavedShard) -> io::Result<ShardFile> {
     }
     let is_replaced = fs::remove_file(rankline_trace_format::draft_path(path)).is_err() && saved.is_being_replaced;
     let mut file = File::options().write(true).open(path)?;
-    let mut len = file.seek(SeekFrom::End(0))?;
-    if len > saved.len && !is_replaced {
+    if file.seek(SeekFrom::End(0))? > saved.len && !is_replaced {
         file.set_len(saved.len)?;
-        len = file.seek(SeekFrom::End(0))?;
+        file.seek(SeekFrom::End(0))?;
     }
-    Ok(ShardFile::inherited(file, len))
+    Ok(ShardFile::inherited(OwnFile::new(file)?))
 }
 
 fn rescue(remains: &Remains, ledger: &Ledger, saved: &SavedShard, died: Option<Ticks>) -> io::Result<()> {

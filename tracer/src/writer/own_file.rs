@@ -1,0 +1,61 @@
+//! A file that stays open while the program runs.
+//!
+//! A program that closes every descriptor may open a file of its own under our number. The offset tells, and asking for it
+//! does not reach the file system.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::mem::ManuallyDrop;
+
+use crate::core::system::out_of_the_way;
+
+pub struct OwnFile {
+    /// It is taken out to be closed, and only if it is still ours.
+    file: Option<ManuallyDrop<File>>,
+    position: u64,
+}
+
+impl OwnFile {
+    pub fn new(mut file: File) -> io::Result<Self> {
+        Ok(Self { position: file.stream_position()?, file: Some(out_of_the_way(file)) })
+    }
+
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    pub fn get(&self) -> io::Result<&File> {
+        let file = self.file.as_deref().filter(|&(mut file)| file.stream_position().ok() == Some(self.position));
+        file.ok_or_else(|| io::Error::other("the program has closed the tracer's file"))
+    }
+
+    fn moving(&mut self, transfer: impl FnOnce(&File) -> io::Result<usize>) -> io::Result<usize> {
+        let len = transfer(self.get()?)?;
+        self.position += len as u64;
+        Ok(len)
+    }
+}
+
+impl Read for OwnFile {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        self.moving(|mut file| file.read(bytes))
+    }
+}
+
+impl Write for OwnFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.moving(|mut file| file.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Drop for OwnFile {
+    fn drop(&mut self) {
+        if self.get().is_ok() {
+            drop(self.file.take().map(ManuallyDrop::into_inner));
+        }
+    }
+}
