@@ -201,6 +201,10 @@ fn own_properties(trace: &Trace, process: &Process, kept: u64) -> impl Iterator<
         (property_names::CORES, Some(cores.clone()).filter(|cores| !cores.is_empty())),
         (property_names::EVENT_COST_PS, process.event_cost_ps.map(|cost| cost.to_string())),
         (property_names::WRITER_CPU_NS, (writer_cpu > 0).then(|| writer_cpu.to_string())),
+        (
+            property_names::UNRECORDED_THREADS,
+            (process.unrecorded_threads > 0).then(|| process.unrecorded_threads.to_string()),
+        ),
         (property_names::MPI_ERROR, process.mpi_error.as_deref().map(String::from)),
     ]
     .into_iter()

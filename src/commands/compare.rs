@@ -53,6 +53,14 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         || Ok(comparison_json(comparison)),
         || Ok(comparison_html(comparison)),
     )?;
+    if let Some(short) =
+        comparison.runs.iter().find(|compared| !compared.run.has_length() && arguments.threshold.is_some())
+    {
+        anyhow::bail!(
+            "--threshold needs whole runs, and {} died or its recording ended early; record it again",
+            short.run.name
+        );
+    }
     match comparison.worst_slowdown().zip(arguments.threshold) {
         Some(((run, slowdown), threshold)) if 100.0 * slowdown > threshold => {
             note(format_args!(

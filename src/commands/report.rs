@@ -37,7 +37,17 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
 fn window(arguments: &Arguments, trace: &Trace) -> anyhow::Result<Option<TimeRange>> {
     let range = arguments.time.range(trace.duration())?;
     let Some(name) = &arguments.region else {
-        return Ok((arguments.time.start.is_some() || arguments.time.end.is_some()).then_some(range));
+        // An end that is not chosen stays where it was, unless that leaves nothing.
+        let (chosen, usual) = (&arguments.time, trace.default_window());
+        let window = TimeRange::new(
+            chosen.start.map_or(usual.start, |_| range.start),
+            chosen.end.map_or(usual.end, |_| range.end),
+        );
+        return Ok((chosen.start.is_some() || chosen.end.is_some()).then_some(if window.is_empty() {
+            range
+        } else {
+            window
+        }));
     };
     let found = trace
         .tables()

@@ -115,3 +115,42 @@ fn partitioned_messages_pair_in_the_order_of_their_creation() {
     assert_eq!(ends("send"), [r#""partitioned messages 1" 4"#, r#""partitioned messages 2" 8"#]);
     assert_eq!(ends("receive"), ends("send"));
 }
+
+#[test]
+fn compare_gives_no_figure_that_a_short_or_partial_trace_leaves_open() {
+    require!("mpicc.openmpi");
+    let (scratch, mpi) = (Scratch::default(), Mpi::OpenMpi);
+    let program = mpi.compile(&scratch, &project_path("tests/tracer/programs/steps.c"), &[]);
+    let cases = [
+        ("whole", "", ("RANKLINE_NO_THROTTLE", "1"), [true, true, true]),
+        ("died", "abort", ("RANKLINE_NO_THROTTLE", "1"), [false, false, false]),
+        ("one-rank", "", ("RANKLINE_RANKS", "0"), [true, false, false]),
+        ("paused", "pause", ("RANKLINE_NO_THROTTLE", "1"), [true, false, false]),
+        ("excluded", "", ("RANKLINE_EXCLUDE", "MPI_Sendrecv*"), [true, true, false]),
+    ];
+    for (name, argument, (variable, value), given) in cases {
+        mpi.record(&scratch, 2, name).arg(&program).arg(argument).env(variable, value).outcome();
+        let outcome = scratch.rankline(["compare", "--json", "--threshold", "1e9", "whole", name]).outcome();
+        let comparison: serde_json::Value = serde_json::from_str(&outcome.stdout).unwrap();
+        let run = &comparison["runs"][1];
+        let found = [&run["speed_up"], &run["global_efficiency"], &run["overhead"]["synchronisation_ns"]]
+            .map(|figure| figure.is_number());
+        assert_eq!(
+            (found, run["reason"].is_null(), outcome.status == 0),
+            (given, given[2], given[0]),
+            "{name}: {comparison:#}"
+        );
+        assert_eq!(comparison["scaling"], "none");
+    }
+}
+
+#[test]
+fn threads_that_make_no_recorded_call_count_against_the_cores() {
+    require!("mpicc.openmpi", "taskset");
+    let (scratch, mpi) = (Scratch::default(), Mpi::OpenMpi);
+    let program = mpi.compile(&scratch, &project_path("tests/findings/programs/library_threads.c"), &["-pthread"]);
+    mpi.record(&scratch, 1, "run.rankline").args(["taskset", "-c", "0"]).arg(program).succeed();
+    let finding = scratch.json("report", "run.rankline")["findings"][0].take();
+    assert!(finding["message"].as_str().unwrap().contains("3 threads share 1 core (0); 2 of them"), "{finding}");
+    assert!(finding["advice"].as_str().unwrap().contains("OPENBLAS_NUM_THREADS"), "{finding}");
+}

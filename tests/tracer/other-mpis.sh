@@ -36,7 +36,7 @@ run_tests() {
     shift 3
     cargo test --locked --workspace --test tracer -- --include-ignored --test-threads=1 --skip mpi4py_is_found \
         abi:: mpi_calls:: languages:: python:: binding::a_call binding::calls binding::a_tool launches::inherited \
-        selection::messages endings::a_rank endings::a_hung command::a_taken "$@"
+        selection::messages endings::a_rank endings::a_hung endings::a_fatal keeper::ranks command::a_taken "$@"
 }
 
 # The wrappers from conda-forge would call conda's own compilers.

@@ -67,6 +67,12 @@ pub fn assert_same_totals_as_its_summary(scratch: &Scratch) {
         };
         assert!(full.keys().eq(summary.keys()) && full.iter().all(is_close), "{full:?}\n{summary:?}");
     }
+    let length = full["window"]["to_ns"].as_u64().unwrap() - full["window"]["from_ns"].as_u64().unwrap();
+    let all_threads: u64 = full["time"].as_object().unwrap().values().filter_map(Value::as_u64).sum();
+    for class in ["computing_ns", "asleep_ns", "no_core_ns"] {
+        let [full, summary] = [&full, &summary].map(|report| report["time"][class].as_u64().unwrap());
+        assert!(full.abs_diff(summary) < all_threads.max(length) / 30, "{class}: {full} {summary}");
+    }
     for factor in ["parallel", "load_balance", "communication"] {
         let [full, summary] = [&full, &summary].map(|report| report["efficiency"][factor].as_f64().unwrap());
         assert!((full - summary).abs() < 0.002, "{factor}: {full} {summary}");
@@ -117,9 +123,18 @@ fn lammps_as_a_summary_has_the_counts_of_its_full_trace_and_every_command_takes_
 
 #[test]
 fn a_job_that_hangs_for_longer_than_the_last_seconds_keeps_what_it_waits_for() {
+    assert_deadlock_in_summary("deadlock", "waits in MPI_Recv for rank 1");
+}
+
+#[test]
+fn a_deadlock_is_named_though_its_requests_are_older_than_the_last_seconds() {
+    assert_deadlock_in_summary("old-request", "waits in MPI_Wait for a request from before");
+}
+
+fn assert_deadlock_in_summary(how: &str, says: &str) {
     on_each_library("steps.c", |library, scratch, program| {
         let mut command = record(scratch, &["--keep-last", "10ms"]);
-        command.args([&library.launcher, "-n", "2"]).arg(program).arg("deadlock");
+        command.args([&library.launcher, "-n", "2"]).arg(program).arg(how);
         let mut job = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         let has_lasted = || {
             let info: Value =
@@ -133,10 +148,7 @@ fn a_job_that_hangs_for_longer_than_the_last_seconds_keeps_what_it_waits_for() {
         settle(scratch);
         assert!(scratch.json("info", TRACE)["summary"].is_object());
         let finding = scratch.json("report", TRACE)["findings"][0].take();
-        assert!(
-            finding["kind"] == "deadlock" && text(&finding["message"]).contains("waits in MPI_Recv for rank 1"),
-            "{finding}"
-        );
+        assert!(finding["kind"] == "deadlock" && text(&finding["message"]).contains(says), "{finding}");
     });
 }
 

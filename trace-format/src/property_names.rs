@@ -12,8 +12,11 @@ pub const WRITER_CPU_NS: &str = "writer_cpu_ns";
 pub const CORE_WAIT_NS: &str = "core_wait_ns";
 /// MPI's words for the error that ended the process.
 pub const MPI_ERROR: &str = "mpi_error";
+/// How many threads that made no recorded call, such as those of a BLAS, kept a core busy.
+pub const UNRECORDED_THREADS: &str = "unrecorded_threads";
 /// Those that each process has for itself.
-pub const PER_PROCESS: [&str; 6] = [CORES, NODE, EVENT_COST_PS, WRITER_CPU_NS, CORE_WAIT_NS, MPI_ERROR];
+pub const PER_PROCESS: [&str; 7] =
+    [UNRECORDED_THREADS, CORES, NODE, EVENT_COST_PS, WRITER_CPU_NS, CORE_WAIT_NS, MPI_ERROR];
 
 /// Present when the program made an MPI call that `--exclude` left out.
 pub const EXCLUDED_MPI_CALLS: &str = "excluded_mpi_calls";

@@ -183,6 +183,7 @@ impl Assembler {
             core_wait: number(property_names::CORE_WAIT_NS).map(Nanos),
             event_cost_ps: number(property_names::EVENT_COST_PS),
             writer_cpu: Nanos(number(property_names::WRITER_CPU_NS).unwrap_or(0)),
+            unrecorded_threads: number(property_names::UNRECORDED_THREADS).map_or(0, |count| count.min(1 << 20) as u32),
             command: self.commands.number(identity.command.clone()),
             rows: first_row..self.rows.len() as u32,
             ending: ending.map(|ending| (ending.kind, ending.code)),

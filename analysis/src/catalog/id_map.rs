@@ -93,6 +93,8 @@ impl IdMaps {
                 stack: StackId(self.stacks.get(stack.0)?),
                 region: region.map(|region| self.region(region)),
             },
+            Subject::NoCore { region } => Subject::NoCore { region: region.map(|region| self.region(region)) },
+            Subject::AsleepIn { region } => Subject::AsleepIn { region: region.map(|region| self.region(region)) },
             other => other,
         })
     }

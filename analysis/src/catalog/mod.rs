@@ -113,10 +113,11 @@ pub struct Process {
     pub command: u32,
     /// A position in [`Tables::bindings`].
     pub binding: u32,
-    /// See [`rankline_trace_format::property_names`] for these three.
+    /// See [`rankline_trace_format::property_names`] for these four.
     pub core_wait: Option<Nanos>,
     pub event_cost_ps: Option<u64>,
     pub writer_cpu: Nanos,
+    pub unrecorded_threads: u32,
     /// The numbers of its rows.
     pub rows: Range<u32>,
     /// How the recording ended, with the signal or error code. `None`: it was killed, cut short or is still running.

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use rankline_trace_format::Nanos;
+use rankline_trace_format::{Nanos, property_names};
 
-use crate::catalog::states;
+use crate::catalog::{Process, states};
 use crate::clocks::median;
 use crate::diagnosis::{Diagnosis, Efficiency, Use};
 use crate::error::Result;
@@ -12,6 +12,33 @@ use crate::progress::Progress;
 use crate::query;
 use crate::query::CoreWork;
 use crate::trace::Trace;
+
+/// Less of a run's time may be unknown with no harm to its sums.
+const LARGEST_UNKNOWN_SHARE: f64 = 0.01;
+
+/// Why a trace does not stand for its whole run. Each leaves open what the next does, and more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Shortfall {
+    /// The run died, or its recording ended early, so its length is unknown.
+    EndedEarly,
+    /// The sums over threads are unknown for these two.
+    RanksMissing,
+    TimeMissing,
+    /// Where the time went is unknown, but not how much was useful.
+    CallsExcluded,
+}
+
+fn shortfall(trace: &Trace, diagnosis: &Diagnosis) -> Option<Shortfall> {
+    if trace.failure().is_some() || !trace.processes().iter().all(Process::finished) {
+        Some(Shortfall::EndedEarly)
+    } else if !trace.catalog().losses.missing_ranks.is_empty() {
+        Some(Shortfall::RanksMissing)
+    } else if diagnosis.efficiency.unrecorded > LARGEST_UNKNOWN_SHARE {
+        Some(Shortfall::TimeMissing)
+    } else {
+        trace.tables().properties.contains_key(property_names::EXCLUDED_MPI_CALLS).then_some(Shortfall::CallsExcluded)
+    }
+}
 
 /// What a comparison needs of one run, so that its trace can be closed.
 #[derive(Clone, Debug)]
@@ -22,6 +49,7 @@ pub struct RunProfile {
     /// The length of its window.
     pub time: Nanos,
     pub efficiency: Efficiency,
+    pub shortfall: Option<Shortfall>,
     /// While computing.
     pub cores: CoreWork,
     useful: f64,
@@ -41,9 +69,9 @@ pub struct Overhead {
     /// The rest of the time in the OpenMP runtime and the tracer, and in MPI calls that move no data.
     pub control_of_parallelism: Option<f64>,
     /// Threads with nothing to do.
-    pub lost_parallelism: f64,
+    pub lost_parallelism: Option<f64>,
     /// Negative when there is less than in the reference.
-    pub extra_computation: f64,
+    pub extra_computation: Option<f64>,
 }
 
 impl RunProfile {
@@ -60,23 +88,44 @@ impl RunProfile {
         let management = managing.map(|call| call.time_ns.saturating_sub(waited_in(call.region))).sum::<u128>() as f64;
         let in_mpi = sum(&[Use::Mpi, Use::SmallMessages, Use::Polls]);
         let useful = sum(&Use::USEFUL);
-        let from_events = |time: f64| diagnosis.of_events.is_none().then_some(time);
+        let shortfall = shortfall(trace, diagnosis);
+        let from_events = |time: f64| (diagnosis.of_events.is_none() && shortfall.is_none()).then_some(time);
         let overhead = Overhead {
             communication: from_events((in_mpi - management).max(0.0)),
             synchronisation: from_events(sum(&[Use::MpiWaiting, Use::OpenMpWaiting, Use::Device, Use::NoCore])),
             control_of_parallelism: from_events(sum(&[Use::OpenMp, Use::Tracer]) + management.min(in_mpi)),
-            lost_parallelism: sum(&[Use::OpenMpIdle, Use::Absent]),
-            extra_computation: 0.0,
+            lost_parallelism: Some(sum(&[Use::OpenMpIdle, Use::Absent])).filter(|_| shortfall.is_none()),
+            extra_computation: None,
         };
         let regions = (query::profile(trace, &trace.rows_of(None), diagnosis.window, progress)?.into_iter())
             .filter(|totals| !states::is_gap(totals.region))
             .map(|totals| (trace.tables().region(totals.region).name.clone(), totals.exclusive_ns as f64))
             .collect();
-        let (ranks, efficiency, slow_hosts) =
-            (trace.processes().len() as u32, diagnosis.efficiency, diagnosis.slow_hosts.clone());
+        let (ranks, efficiency, slow_hosts) = (trace.world_size(), diagnosis.efficiency, diagnosis.slow_hosts.clone());
         let cores = diagnosis.counters.while_computing();
         let command = trace.tables().commands.first().cloned().unwrap_or_default();
-        Ok(Self { name, command, ranks, threads, time, efficiency, cores, useful, overhead, regions, slow_hosts })
+        Ok(Self {
+            name,
+            command,
+            ranks,
+            threads,
+            time,
+            efficiency,
+            shortfall,
+            cores,
+            useful,
+            overhead,
+            regions,
+            slow_hosts,
+        })
+    }
+
+    pub fn has_length(&self) -> bool {
+        self.shortfall != Some(Shortfall::EndedEarly)
+    }
+
+    fn has_useful_time(&self) -> bool {
+        self.shortfall.is_none_or(|shortfall| shortfall == Shortfall::CallsExcluded)
     }
 }
 
@@ -110,8 +159,8 @@ impl ComputationFactors {
 pub struct ComparedRun {
     pub run: RunProfile,
     /// In weak scaling, of work done in a given time.
-    pub speed_up: f64,
-    pub computation_scaling: f64,
+    pub speed_up: Option<f64>,
+    pub computation_scaling: Option<f64>,
     pub computation_factors: ComputationFactors,
     pub global_efficiency: Option<f64>,
     pub overhead: Overhead,
@@ -152,20 +201,31 @@ impl Comparison {
     /// `runs` must not be empty.
     pub fn new(runs: Vec<RunProfile>, scaling: Scaling) -> Self {
         let reference = &runs[0];
-        let is_one_size = runs.iter().all(|run| (run.ranks, run.threads) == (reference.ranks, reference.threads));
+        let knows_threads = runs.iter().all(RunProfile::has_useful_time);
+        let is_one_size =
+            runs.iter().all(|run| run.ranks == reference.ranks && (run.threads == reference.threads || !knows_threads));
         let scaling = if is_one_size { Scaling::None } else { scaling };
         let growth = |run: &RunProfile| {
             if scaling == Scaling::Weak { f64::from(run.ranks) / f64::from(reference.ranks) } else { 1.0 }
         };
         let ratio = |part: f64, whole: f64| if whole > 0.0 { part / whole } else { 1.0 };
         let compared = |run: &RunProfile| {
-            let computation_scaling = ratio(reference.useful * growth(run), run.useful);
+            let useful = (reference.has_useful_time() && run.has_useful_time())
+                .then(|| (reference.useful * growth(run), run.useful));
+            let computation_scaling = useful.map(|(before, now)| ratio(before, now));
+            let factors =
+                computation_scaling.map(|scaling| ComputationFactors::new(&reference.cores, &run.cores, scaling));
             ComparedRun {
-                speed_up: ratio(reference.time.0 as f64 * growth(run), run.time.0 as f64),
+                speed_up: (reference.has_length() && run.has_length())
+                    .then(|| ratio(reference.time.0 as f64 * growth(run), run.time.0 as f64)),
                 computation_scaling,
-                computation_factors: ComputationFactors::new(&reference.cores, &run.cores, computation_scaling),
-                global_efficiency: run.efficiency.overall.map(|factors| factors.parallel * computation_scaling),
-                overhead: Overhead { extra_computation: run.useful - reference.useful * growth(run), ..run.overhead },
+                computation_factors: factors.unwrap_or_default(),
+                global_efficiency: run
+                    .efficiency
+                    .overall
+                    .zip(computation_scaling)
+                    .map(|(factors, scaling)| factors.parallel * scaling),
+                overhead: Overhead { extra_computation: useful.map(|(before, now)| now - before), ..run.overhead },
                 run: run.clone(),
             }
         };
@@ -181,11 +241,12 @@ impl Comparison {
                 .unwrap_or(0.0);
             RegionChange { name: name.clone(), exclusive_ns, change_ns }
         };
-        let mut regions: Vec<RegionChange> = names.into_iter().map(change).collect();
+        let are_whole = runs.iter().all(|run| run.shortfall.is_none());
+        let mut regions: Vec<RegionChange> = names.into_iter().filter(|_| are_whole).map(change).collect();
         regions.sort_by(|a, b| b.change_ns.abs().total_cmp(&a.change_ns.abs()));
 
         let (mut alike, mut slow_hosts) = (BTreeMap::<_, Vec<Nanos>>::new(), BTreeMap::<_, usize>::new());
-        for run in &runs {
+        for run in runs.iter().filter(|run| run.has_length()) {
             alike.entry((run.ranks, run.threads, &run.command)).or_default().push(run.time);
             run.slow_hosts.iter().for_each(|host| *slow_hosts.entry(host.clone()).or_default() += 1);
         }

@@ -24,6 +24,8 @@ pub struct Factors {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Doubt {
     NothingRecorded,
+    /// The same in a summary, where a bin that the window cuts gives nothing.
+    NoWholeBin,
     RanksMissing,
     /// Hosts' times may be this far apart.
     ClockError(Nanos),

@@ -50,7 +50,10 @@ pub(super) struct Experiments {
 
 /// For clocks too coarse to replay by. How long each rank worked needs only its own.
 pub(super) fn judge_by_work(totals: &Totals, slow_hosts: &SlowHosts) -> Experiments {
-    let work = || totals.processes.iter().map(|process| process.outside_mpi.0 as f64);
+    // Ranks may have been recorded for different times.
+    let recorded = totals.recorded().0 as f64;
+    let known = totals.processes.iter().filter(|process| process.known.0 > 0);
+    let work = || known.clone().map(|process| process.outside_mpi.0 as f64 * recorded / process.known.0 as f64);
     let excess = Nanos((work().fold(0.0, f64::max) - mean(work())) as u64);
     let (change, in_turn) = match slow_hosts.processes.is_empty() {
         true => (Change::EvenRanks, excess),

@@ -34,7 +34,7 @@ mod whole_run;
 
 pub use account::{Account, Class, ThreadTime, Use};
 pub use comparison::{
-    ComparedRun, Comparison, ComputationFactors, Overhead, RegionChange, RunProfile, Scaling, Spread,
+    ComparedRun, Comparison, ComputationFactors, Overhead, RegionChange, RunProfile, Scaling, Shortfall, Spread,
 };
 pub use efficiency::{Doubt, Efficiency, Factors};
 pub use findings::{ACCEPTABLE_EFFICIENCY, Awaited, BlockedCall, Bottleneck, CollectiveCall, Details, Finding};
@@ -67,7 +67,11 @@ fn from_totals(trace: &Trace, window: TimeRange, of_events: Diagnosis, progress:
     let mut totals = whole_run::measure(trace, window, progress)?;
     let mut efficiency =
         Efficiency { serialisation: None, transfer: None, ..Efficiency::new(trace, &totals, Default::default()) };
-    efficiency.doubt = efficiency.mpi.map(|_| Doubt::Summarised).or(efficiency.doubt);
+    efficiency.doubt = match efficiency.doubt {
+        _ if efficiency.mpi.is_some() => Some(Doubt::Summarised),
+        Some(Doubt::NothingRecorded) => Some(Doubt::NoWholeBin),
+        other => other,
+    };
     let slow_hosts = slow_hosts::SlowHosts::find(trace.catalog(), &totals);
     let savings = experiments::judge_by_work(&totals, &slow_hosts).savings;
     let mut diagnosis = Diagnosis { causes: Vec::new(), ..Diagnosis::gather(trace, &mut totals, efficiency) };

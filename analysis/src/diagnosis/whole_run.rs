@@ -140,29 +140,47 @@ impl Reader<'_> {
         Ok(sums)
     }
 
-    fn thread_time(&self, row: RowId, sums: &Sums) -> ThreadTime {
+    /// Also gives its time in MPI, with or without a core.
+    fn thread_time(&self, row: RowId, sums: &Sums) -> (ThreadTime, Nanos) {
+        let has_workers =
+            self.trace.process_of(row).row_ids().any(|row| self.trace.row(row).kind == ThreadKind::OpenMpWorker);
         let (mut time, row) = (ThreadTime::default(), self.trace.row(row));
+        let use_of = |state: RegionId| match self.uses[state.0 as usize] {
+            Use::OpenMpWaiting if !has_workers => Use::OpenMp,
+            other => other,
+        };
+        let use_in = |region: Option<RegionId>| region.or(row.state_of(Subject::Outside {})).map(use_of);
         for (&subject, sum) in sums {
             if let Some(state) = row.state_of(subject) {
-                time[self.uses[state.0 as usize]] += Nanos(sum.time).min(self.window.duration());
+                time[use_of(state)] += Nanos(sum.time).min(self.window.duration());
             }
         }
         let of = |subject| sums.get(&subject).copied().unwrap_or_default();
         time.reassign(Use::Computing, Use::OpenMp, &mut Nanos(of(Subject::Teams {}).time));
         time.reassign(Use::Computing, Use::Undecided, &mut Nanos(of(Subject::Excluded {}).amount));
-        // The kernel does not say what a thread was doing then. It sleeps where it waits, if it can.
-        let known = time.total() - time[Use::Unrecorded];
-        let computing = time[Use::Computing].0 as f64 / known.0.max(1) as f64;
-        time.reassign(
-            Use::Computing,
-            Use::NoCoreWorking,
-            &mut Nanos((of(Subject::NoCore {}).amount as f64 * computing) as u64),
-        );
         let is_worker = row.kind == ThreadKind::OpenMpWorker;
         time[if is_worker { Use::OpenMpIdle } else { Use::Absent }] = self.window.duration() - time.total();
+
+        // A thread sleeps where it waits, if it can, so only the rest is sure to be the program's.
         let elsewhere = time.total() - time.useful() - time.of(&[Use::Unrecorded, Use::Absent]);
-        time.reassign(Use::Computing, Use::Asleep, &mut (Nanos(of(Subject::Asleep {}).amount) - elsewhere));
-        time
+        let in_work = sums.iter().filter_map(|(&subject, sum)| match subject {
+            Subject::AsleepIn { region } if use_in(region) == Some(Use::Computing) => Some(sum.amount),
+            _ => None,
+        });
+        let in_work = Nanos(in_work.fold(0, u64::saturating_add));
+        time.reassign(Use::Computing, Use::Asleep, &mut in_work.max(Nanos(of(Subject::Asleep {}).amount) - elsewhere));
+        let in_mpi = time[Use::Undecided];
+        for (&subject, sum) in sums {
+            let Subject::NoCore { region } = subject else { continue };
+            match use_in(region) {
+                None | Some(Use::Tracer | Use::Unrecorded) => {}
+                Some(work @ (Use::Computing | Use::Io)) => {
+                    time.reassign(work, Use::NoCoreWorking, &mut Nanos(sum.amount))
+                }
+                Some(other) => time.reassign(other, Use::NoCore, &mut Nanos(sum.amount)),
+            }
+        }
+        (time, in_mpi)
     }
 
     fn add_usage(&self, row: RowId, sums: &Sums, read: &mut Read, calls: &mut Vec<CallUsage>) {
@@ -197,7 +215,7 @@ impl Reader<'_> {
     }
 
     fn process(&self, process: &Process) -> Result<Read> {
-        let (mut read, mut calls) = (Read::default(), Vec::new());
+        let (mut read, mut calls, mut in_mpi) = (Read::default(), Vec::new(), Nanos(0));
         for row in process.row_ids() {
             let sums = self.sums(row)?;
             let in_regions = sums.iter().filter_map(|(subject, sum)| match subject {
@@ -206,12 +224,16 @@ impl Reader<'_> {
             });
             let (kind, is_first) = (self.trace.row(row).kind, row.0 == process.rows.start);
             let in_regions = Nanos(in_regions.fold(0, u64::saturating_add));
-            read.threads.push(thread_times::judge(kind, is_first, self.thread_time(row, &sums), in_regions));
+            let (time, own_in_mpi) = self.thread_time(row, &sums);
+            let thread = thread_times::judge(kind, is_first, time, in_regions);
+            if thread.counts {
+                in_mpi = in_mpi.max(own_in_mpi);
+            }
+            read.threads.push(thread);
             self.add_usage(row, &sums, &mut read, &mut calls);
         }
         read.usage.mpi_calls = calls.into();
-        let (first, counted) = (&read.threads[0].time, read.threads.iter().filter(|thread| thread.counts));
-        let in_mpi = counted.map(|thread| thread.time[Use::Undecided]).max().unwrap_or_default();
+        let first = &read.threads[0].time;
         let known = self.window.duration() - first[Use::Unrecorded];
         read.time = ProcessTime {
             known,

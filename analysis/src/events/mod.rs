@@ -7,4 +7,4 @@ mod totals;
 pub(crate) use correction::{Alignment, Correction, Piece};
 pub(crate) use cursor::EventStore;
 pub use cursor::{OpenCall, RowCursor, Step};
-pub(crate) use totals::RowTotals;
+pub(crate) use totals::{RowTotals, TotalsBin};

@@ -132,6 +132,8 @@ pub(crate) fn store(source: EventStore, ends: Ends, writer: &IndexWriter, progre
                 let there = source.correction(&catalog.processes[sender.unwrap_or(receiver)]);
                 let (mut sent_at, mut received_at) = (there.follower(), here.follower());
                 let counts = &mut batch.counts;
+                // Where the order is open at a summary's cut, some ends take partners that are not theirs.
+                let mut has_doubts = false;
                 let mut visit = |pairing: Pairing| match pairing {
                     Pairing::Matched { send, receive, doubtful } => {
                         let (sent, received) = (sent_at.apply(send.posted), received_at.apply(receive.completed));
@@ -141,6 +143,7 @@ pub(crate) fn store(source: EventStore, ends: Ends, writer: &IndexWriter, progre
                         let is_at_cut =
                             receive.is(End::POST_UNSEEN) && catalog.rows[receive.row.index()].summarised.is_some();
                         counts.doubtful += u64::from(doubtful && !is_at_cut);
+                        has_doubts |= doubtful && !is_at_cut;
                         let (sender, receiver, comm, tag) = (send.row, receive.row, send.comm, send.tag);
                         matched.push(Message {
                             sent,
@@ -155,7 +158,7 @@ pub(crate) fn store(source: EventStore, ends: Ends, writer: &IndexWriter, progre
                     }
                     Pairing::Unmatched { end, is_send, peer } => {
                         let time = if is_send { sent_at.apply(end.posted) } else { received_at.apply(end.completed) };
-                        if !source.may_be_summarised(peer, is_send, time) {
+                        if !source.may_be_summarised(peer, is_send && !has_doubts, time) {
                             *(if is_send { &mut counts.unmatched_sends } else { &mut counts.unmatched_receives }) += 1;
                         }
                         let (row, comm, tag, bytes) = (end.row, end.comm, end.tag, end.bytes);

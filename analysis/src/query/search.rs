@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rankline_trace_format::summary::Subject;
 use rankline_trace_format::{Nanos, RegionId, TimeRange};
 use rayon::prelude::*;
 
@@ -11,6 +12,7 @@ use super::calls::{Call, calls_entered};
 use super::stack_at;
 use crate::catalog::{RegionSet, RowId, RowSet};
 use crate::error::Result;
+use crate::events::TotalsBin;
 use crate::progress::Progress;
 use crate::summary::{Node, Unit};
 use crate::trace::Trace;
@@ -171,15 +173,25 @@ impl Finder<'_> {
 /// From the first entry of `region` on any row to its last exit; `None` if it is never entered.
 pub fn window_of(trace: &Trace, region: RegionId, progress: &Progress) -> Result<Option<TimeRange>> {
     let search = Search { regions: RegionSet::only([region]), ..Search::default() };
+    let join = |one: TimeRange, other: TimeRange| TimeRange::new(one.start.min(other.start), one.end.max(other.end));
     let on_row = |row: u32| {
         progress.check()?;
         let (row, quiet) = (RowId(row), Progress::default());
         let end = |direction| find_nearest(trace, &search, &row.into(), None, direction, &quiet);
-        let Some((first, last)) = end(Direction::Forward)?.zip(end(Direction::Backward)?) else { return Ok(None) };
+        let has_region = |bin: &&TotalsBin| bin.sums.iter().any(|&(subject, _)| subject == Subject::Region { region });
+        let bins = trace
+            .source()
+            .totals(row, TimeRange::ALL)?
+            .time
+            .iter()
+            .filter(has_region)
+            .map(|bin| bin.range)
+            .reduce(join);
+        let Some((first, last)) = end(Direction::Forward)?.zip(end(Direction::Backward)?) else { return Ok(bins) };
         let outermost = stack_at(trace, row, last.entered)?.calls.into_iter().find(|call| call.region == region);
-        Ok(Some(TimeRange::new(first.entered, outermost.map_or(last.left, |call| call.left.max(last.left)))))
+        let calls = TimeRange::new(first.entered, outermost.map_or(last.left, |call| call.left.max(last.left)));
+        Ok(Some(bins.into_iter().fold(calls, join)))
     };
-    let join = |one: TimeRange, other: TimeRange| TimeRange::new(one.start.min(other.start), one.end.max(other.end));
     (0..trace.rows().len() as u32)
         .into_par_iter()
         .map(on_row)

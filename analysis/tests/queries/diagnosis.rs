@@ -182,7 +182,7 @@ fn scaling_and_overhead_are_measured_against_the_first_run() {
     let strong = Comparison::new(runs.clone(), Scaling::Strong);
     let run = &strong.runs[1];
     assert_near(
-        [run.speed_up, run.computation_scaling, run.global_efficiency.unwrap()],
+        [run.speed_up.unwrap(), run.computation_scaling.unwrap(), run.global_efficiency.unwrap()],
         [100.0 / 80.0, 100.0 / 120.0, 100.0 / 160.0],
     );
     let Overhead { communication, synchronisation, control_of_parallelism, lost_parallelism, extra_computation } =
@@ -191,13 +191,13 @@ fn scaling_and_overhead_are_measured_against_the_first_run() {
         communication.unwrap(),
         synchronisation.unwrap(),
         control_of_parallelism.unwrap(),
-        lost_parallelism,
-        extra_computation,
+        lost_parallelism.unwrap(),
+        extra_computation.unwrap(),
     ];
     assert_near(parts.map(|part| part / MS as f64), [20.0, 20.0, 0.0, 0.0, 20.0]);
     assert_eq!((&*strong.regions[0].name, strong.regions[0].change_ns), ("collective", 40e6));
     let run = &Comparison::new(runs, Scaling::Weak).runs[1];
-    assert_near([run.speed_up, run.computation_scaling], [2.5, 200.0 / 120.0]);
+    assert_near([run.speed_up.unwrap(), run.computation_scaling.unwrap()], [2.5, 200.0 / 120.0]);
 }
 
 #[test]

@@ -92,7 +92,7 @@ fn the_last_messages_pair_as_they_did_and_none_is_called_unmatched() {
         });
         assert!(cut.is_subset(&whole) && (cut.len() > 100 || full.rows().len() > full.processes().len()));
         let [whole, cut] = [full, summary].map(|trace| query::info(trace).messages);
-        assert!(cut.unmatched_receives == 0 && (cut.unmatched_sends <= whole.unmatched_sends || cut.doubtful > 0));
+        assert!(cut.unmatched_receives == 0 && cut.unmatched_sends <= whole.unmatched_sends);
     });
 }
 
@@ -190,4 +190,16 @@ fn a_deadlock_in_the_twentieth_hour_is_named() {
         matches!(&findings[..], [Finding { details: Details::Deadlock { blocked, .. }, .. }] if blocked.len() == 8),
         "{findings:?}"
     );
+}
+
+#[test]
+fn the_window_of_a_region_has_its_summarised_calls() {
+    beside_summaries(|full, summary, _| {
+        for region in (0..full.tables().regions.len() as u32).map(RegionId) {
+            let [whole, cut] =
+                [full, summary].map(|trace| query::window_of(trace, region, &Progress::default()).unwrap());
+            let is_within = |whole: TimeRange| cut.is_some_and(|cut| cut.start <= whole.start && whole.end <= cut.end);
+            assert!(whole.is_none_or(is_within), "{whole:?} {cut:?}");
+        }
+    });
 }

@@ -3,7 +3,7 @@
 use rankline_analysis::{ComparedRun, Comparison, RegionChange, Spread};
 use serde_json::Number;
 
-use super::scaling_name;
+use super::{describe_shortfall, scaling_name};
 use crate::contract::compare as contract;
 use crate::run::efficiency_json;
 
@@ -39,6 +39,7 @@ fn run(compared: &ComparedRun) -> contract::Run {
         ranks: run.ranks,
         threads: run.threads,
         time_ns: run.time.0,
+        reason: run.shortfall.map(describe_shortfall),
         speed_up: compared.speed_up,
         computation_scaling: compared.computation_scaling,
         instruction_scaling: computation_factors.instructions,
@@ -51,8 +52,8 @@ fn run(compared: &ComparedRun) -> contract::Run {
             communication_ns: overhead.communication.and_then(whole),
             synchronisation_ns: overhead.synchronisation.and_then(whole),
             control_of_parallelism_ns: overhead.control_of_parallelism.and_then(whole),
-            lost_parallelism_ns: whole(overhead.lost_parallelism),
-            extra_computation_ns: whole(overhead.extra_computation),
+            lost_parallelism_ns: overhead.lost_parallelism.and_then(whole),
+            extra_computation_ns: overhead.extra_computation.and_then(whole),
         },
     }
 }

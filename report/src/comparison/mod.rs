@@ -5,7 +5,7 @@ mod json;
 use maud::{Render, html};
 use rankline_analysis::units::{Count, TotalTime};
 use rankline_analysis::{
-    ComparedRun, Comparison, ComputationFactors, CoreWork, Overhead, RegionChange, Scaling, Spread,
+    ComparedRun, Comparison, ComputationFactors, CoreWork, Overhead, RegionChange, Scaling, Shortfall, Spread,
 };
 use rankline_picture::palette::Group;
 
@@ -26,6 +26,17 @@ fn scaling_name(comparison: &Comparison) -> &'static str {
     }
 }
 
+fn describe_shortfall(shortfall: Shortfall) -> &'static str {
+    match shortfall {
+        Shortfall::EndedEarly => "It died or its recording ended early, so neither its time nor its work is compared.",
+        Shortfall::RanksMissing => "Some of its ranks were not recorded, so only its time is compared.",
+        Shortfall::TimeMissing => "Part of it was paused or lost, so only its time is compared.",
+        Shortfall::CallsExcluded => {
+            "Some of its MPI calls were excluded, so its overheads and regions are not compared."
+        }
+    }
+}
+
 fn signed_time(time_ns: f64) -> String {
     format!("{}{}", if time_ns < 0.0 { "-" } else { "+" }, TotalTime(time_ns.abs() as u128))
 }
@@ -35,7 +46,7 @@ fn overhead_shares(compared: &ComparedRun) -> [Option<f64>; 5] {
     let whole = (f64::from(compared.run.threads) * compared.run.time.0 as f64).max(1.0);
     let Overhead { communication, synchronisation, control_of_parallelism, lost_parallelism, extra_computation } =
         compared.overhead;
-    [communication, synchronisation, control_of_parallelism, Some(lost_parallelism), Some(extra_computation)]
+    [communication, synchronisation, control_of_parallelism, lost_parallelism, extra_computation]
         .map(|time| Some(time? / whole))
 }
 
@@ -64,7 +75,7 @@ fn tree(comparison: &Comparison) -> Section {
     let word = if is_scaling { "scaling" } else { "against run 1" };
     let has_counters =
         runs.iter().skip(1).any(|compared| compared.computation_factors != ComputationFactors::default());
-    add(format!("  Computation {word}"), &|compared| Some(compared.computation_scaling));
+    add(format!("  Computation {word}"), &|compared| compared.computation_scaling);
     if has_counters {
         add(format!("    Instruction {word}"), &|compared| compared.computation_factors.instructions);
         add(format!("    IPC {word}"), &|compared| compared.computation_factors.ipc);
@@ -97,12 +108,19 @@ fn sections(comparison: &Comparison, most_regions: usize) -> [Section; 5] {
     let runs = || comparison.runs.iter().zip(1..);
     let overview = runs().map(|(ComparedRun { run, speed_up, .. }, number): (_, u32)| {
         let counts = [number, run.ranks, run.threads].map(|count| Count(count.into()).to_string());
-        [&counts[..], &[run.time.to_string(), format!("{speed_up:.2}"), run.name.clone()]].concat()
+        [
+            &counts[..],
+            &[run.time.to_string(), speed_up.map_or("-".into(), |speed_up| format!("{speed_up:.2}")), run.name.clone()],
+        ]
+        .concat()
     });
     let overhead = runs().map(|(compared, number)| {
         std::iter::once(number.to_string())
             .chain(overhead_shares(compared).map(|share| share.map_or("-".into(), percent)))
             .collect()
+    });
+    let shortfalls = runs().filter_map(|(compared, number)| {
+        Some(format!("Run {number}. {}", describe_shortfall(compared.run.shortfall?)))
     });
     let title = match comparison.scaling {
         Scaling::None if comparison.runs.len() == 2 => "Before and after".into(),
@@ -121,7 +139,7 @@ fn sections(comparison: &Comparison, most_regions: usize) -> [Section; 5] {
     let hosts: Vec<String> = comparison.slow_hosts.iter().map(|(host, runs)| format!("{host} ({runs} runs)")).collect();
     let scaled = if comparison.scaling == Scaling::Weak { ", scaled to the ranks of run 1" } else { "" };
     [
-        Section::new(title).table(["Run", "Ranks", "Threads", "Time", "Speed-up", "<Trace"], overview),
+        Section::new(title).table(["Run", "Ranks", "Threads", "Time", "Speed-up", "<Trace"], overview).text(shortfalls),
         tree(comparison),
         Section::new("Overhead (share of all threads' time)").table(std::iter::once("Run").chain(OVERHEADS), overhead),
         Section::new(format!("Regions that changed most (exclusive time, summed over threads{scaled})")).table(
@@ -157,7 +175,7 @@ pub fn comparison_html(comparison: &Comparison) -> String {
     let groups = [Group::MpiPointToPoint, Group::MpiWait, Group::OpenMp, Group::Unrecorded, Group::Computation];
     let overheads = Vec::from_iter(OVERHEADS.into_iter().zip(groups.map(Group::colour)));
     let plots = [
-        plot("Speed-up", &plain("speed-up"), &|compared| vec![compared.speed_up], Unit::Ratio),
+        plot("Speed-up", &plain("speed-up"), &|compared| Vec::from_iter(compared.speed_up), Unit::Ratio),
         plot(
             "Global efficiency",
             &plain("global efficiency"),

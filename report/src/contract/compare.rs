@@ -26,8 +26,10 @@ pub struct Run {
     pub ranks: u32,
     pub threads: u32,
     pub time_ns: u64,
-    pub speed_up: f64,
-    pub computation_scaling: f64,
+    /// Why the trace does not stand for its whole run. What that leaves open is null, in the other runs too if this is the first.
+    pub reason: Option<&'static str>,
+    pub speed_up: Option<f64>,
+    pub computation_scaling: Option<f64>,
     /// These three are null without their counters.
     pub instruction_scaling: Option<f64>,
     pub ipc_scaling: Option<f64>,

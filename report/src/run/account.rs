@@ -68,8 +68,9 @@ impl Report<'_> {
                 .then(|| std::iter::once(Cell::from(label.to_owned())).chain(values().map(factor_cell)).collect())
         };
         let unrecorded = (efficiency.unrecorded >= 0.001 && efficiency.overall.is_some()).then(|| {
+            let or_cut = if self.diagnosis.of_events.is_some() { ", or in bins that the range cuts" } else { "" };
             format!(
-                "{} of the time is paused or lost. These figures describe the rest.",
+                "{} of the time is paused or lost{or_cut}. These figures describe the rest.",
                 percent(efficiency.unrecorded)
             )
         });
@@ -115,6 +116,25 @@ impl Report<'_> {
         titled(TITLE, html! { (shares(&parts)) @for remark in self.remarks_on_time(&self.account) { p { (remark) } } })
     }
 
+    /// It lies in the other classes, and a finding about frequent calls includes it.
+    fn cost_of_recording(&self) -> Option<String> {
+        const LEAST_MENTIONED: f64 = 0.05;
+        let of_process = |process: &rankline_analysis::Process| {
+            let events: u64 = process.row_ids().map(|row| self.trace.row(row).events).sum();
+            events as f64 * process.event_cost_ps.unwrap_or(0) as f64 / 1e3 + process.writer_cpu.0 as f64
+        };
+        let threads = self.diagnosis.threads.iter().filter(|thread| thread.counts).count().max(1);
+        let share = self.trace.processes().iter().map(of_process).sum::<f64>()
+            / (self.trace.duration().0.max(1) as f64 * threads as f64);
+        (share >= LEAST_MENTIONED && self.trace.events_from().is_none()).then(|| {
+            format!(
+                "Recording took an estimated {} of the trace's time. That shows as computing, as MPI, and where the tracer's \
+                 writer shares a core, as time without one.",
+                percent(share.min(1.0))
+            )
+        })
+    }
+
     fn remarks_on_time(&self, account: &Account) -> impl Iterator<Item = String> {
         let diagnosis = &self.diagnosis;
         let is_shown = |time_ns: u128| self.fraction(time_ns) >= LEAST_SHOWN;
@@ -151,8 +171,15 @@ impl Report<'_> {
                 self.region_name(cause.region)
             )
         });
-        [cpu, undecided, listed("Waits", waits.collect()), listed("Critical path", critical.collect()), cause]
-            .into_iter()
-            .flatten()
+        [
+            cpu,
+            self.cost_of_recording(),
+            undecided,
+            listed("Waits", waits.collect()),
+            listed("Critical path", critical.collect()),
+            cause,
+        ]
+        .into_iter()
+        .flatten()
     }
 }

@@ -50,8 +50,9 @@ impl Report<'_> {
             format!("{} {} (rank {rank})", counter.name, amount(counter, most))
         };
         let peaks: Vec<String> = query::peaks(self.trace)?.into_iter().map(peak).collect();
+        let counting = if self.diagnosis.of_events.is_some() { ", with totals from the run's start" } else { "" };
         Ok(Section::new(if counters.is_empty() { "Counters" } else { "Counters (summed over threads)" })
             .table(headings, self.counted_regions().into_iter().take(lengths.others + 1).map(row))
-            .text((!peaks.is_empty()).then(|| format!("Most on one rank: {}.", peaks.join(", ")))))
+            .text((!peaks.is_empty()).then(|| format!("Most on one rank{counting}: {}.", peaks.join(", ")))))
     }
 }

@@ -44,6 +44,9 @@ impl<'a> Report<'a> {
     /// Says of a section that needs events which part it covers.
     fn covering(&self, mut section: Section) -> Section {
         if let Some(part) = self.diagnosis.of_events.as_ref().filter(|_| !section.title.is_empty()) {
+            if part.window.is_empty() {
+                return Section::new("");
+            }
             section.title = format!("Last {} only: {}", part.window.duration(), section.title);
         }
         section

@@ -37,6 +37,10 @@ pub fn advice(tables: &Tables, finding: &Finding) -> String {
              their work.",
             finding.hosts.join(",")
         ),
+        Details::Oversubscription { crowd: Some(_), unrecorded: 1.., .. } => {
+            "A library starts threads of its own. Limit them to the cores of a rank, as with OPENBLAS_NUM_THREADS=1 or \
+             MKL_NUM_THREADS=1."
+        }
         Details::Oversubscription { crowd: Some(_), .. } => {
             "Give each thread a core of its own: check the ranks per node, --cpus-per-task, --bind-to and OMP_NUM_THREADS."
         }
@@ -70,6 +74,11 @@ pub fn advice(tables: &Tables, finding: &Finding) -> String {
         }
         Details::SmallMessages { .. } => {
             "Pack the values for each partner into one message, or use a derived datatype or a collective."
+        }
+        Details::Transfer { call, .. }
+            if ["MPI_Init", "MPI_Finalize"].iter().any(|edge| tables.region(call.region).name.starts_with(edge)) =>
+        {
+            "That is paid once in a run. Judge a part that leaves it out, or a longer run."
         }
         Details::Transfer { bottleneck: Bottleneck::Setup, .. } => {
             "Make communicators and windows once, and keep them."
@@ -125,6 +134,10 @@ pub fn advice(tables: &Tables, finding: &Finding) -> String {
         Details::NoProgress { .. } => {
             "Have the receiver call MPI_Test now and then while it computes, turn on the MPI library's progress thread, or \
              wait for the send later."
+        }
+        Details::LoadImbalance { asleep: Some(_), .. } => {
+            "See what those ranks sleep for, such as a file, a device or a child process. Divide that more evenly, or give them \
+             less of the other work."
         }
         Details::LoadImbalance { .. } => {
             "Divide the work more evenly: look at how the domain is split, and weight it by cost rather than by size."

@@ -32,6 +32,7 @@ pub fn factor_cell(factor: Option<f64>) -> Cell {
 pub fn describe_doubt(doubt: Doubt) -> String {
     match doubt {
         Doubt::NothingRecorded => "No factors: the recording was paused or lost for all of this time.".into(),
+        Doubt::NoWholeBin => "No factors: no recorded bin of the summary lies wholly in this time. Choose a longer one.".into(),
         Doubt::RanksMissing => "No factors: they are about all ranks, and some were not recorded in this time.".into(),
         Doubt::ClockError(error) => format!(
             "No factors and no waits between ranks: the hosts' clocks may be {error} apart, which is too much for so short a time."
@@ -58,6 +59,14 @@ pub fn nothing_found(diagnosis: &Diagnosis) -> String {
     match diagnosis.efficiency {
         Efficiency { overall: Some(_), .. } if diagnosis.of_events.is_some() => {
             "None: the work is even, and no single cause costs a tenth of the time that has events.".into()
+        }
+        Efficiency { doubt: Some(Doubt::UndecidedCalls(share)), .. } => format!(
+            "None in what was recorded. Up to {} of the time goes to MPI calls that the trace lacks or cannot pair; record \
+             those to see why.",
+            percent(share)
+        ),
+        Efficiency { doubt: Some(Doubt::RanksMissing), .. } => {
+            "None in what was recorded. To see why ranks wait, record their partners too.".into()
         }
         Efficiency { doubt: Some(_), .. } => "None in what was recorded.".into(),
         Efficiency { overall: Some(Factors { parallel, .. }), .. } if parallel < ACCEPTABLE_EFFICIENCY => format!(

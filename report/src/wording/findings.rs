@@ -104,10 +104,19 @@ impl Context<'_> {
                 Nanos(usual_ns.round() as u64),
                 cores.map_or("sends no more than they do".into(), slower_cores)
             ),
-            Details::Oversubscription { ref host, ref crowd, share } => {
+            Details::Oversubscription { ref host, ref crowd, unrecorded, share } => {
                 let cause = match crowd {
                     Some((threads, cores)) => {
-                        format!(", {} share {} ({cores})", counted(*threads, "thread"), counted(cores.len(), "core"))
+                        let unseen = if unrecorded > 0 {
+                            format!("; {unrecorded} of them use neither MPI nor OpenMP")
+                        } else {
+                            String::new()
+                        };
+                        format!(
+                            ", {} share {} ({cores}){unseen}",
+                            counted(*threads, "thread"),
+                            counted(cores.len(), "core")
+                        )
                     }
                     None => " the job has enough cores, so something else is running on them".into(),
                 };
@@ -210,15 +219,16 @@ impl Context<'_> {
             Details::LateReceiver { waiting_ns, call } => {
                 self.late("receive", "the receive is even posted", waiting_ns, call)
             }
-            Details::LoadImbalance { most, mean, region, function, others_wait_in, hosts } => {
+            Details::LoadImbalance { most, mean, asleep, region, function, others_wait_in, hosts } => {
                 let function = function.map(|function| tables.function(function).name.as_str());
                 let mut places: Vec<&str> =
                     function.into_iter().chain(region.map(|region| self.region_name(region))).collect();
                 places.dedup();
                 format!(
-                    "{} for up to {most} against a mean of {mean}{}.{}{}",
-                    ranks_doing(ranks, "compute"),
+                    "{} for up to {most} against a mean of {mean}{}.{}{}{}",
+                    ranks_doing(ranks, if asleep.is_some() { "work" } else { "compute" }),
                     if places.is_empty() { String::new() } else { format!(", mostly in {}", places.join(" within ")) },
+                    asleep.map(|asleep| format!(" Of the difference, {asleep} is time asleep.")).unwrap_or_default(),
                     others_wait_in
                         .map(|call| format!(" The others wait in {}.", self.call_name(call)))
                         .unwrap_or_default(),
@@ -305,6 +315,9 @@ impl Context<'_> {
         let whom = match awaits {
             Awaited::Rank(other) => format!("for rank {other}"),
             Awaited::AnyRank => "for any rank, and none is left to send".into(),
+            Awaited::EarlierRequest => {
+                "for a request from before the summary's events, and no rank is left to answer it".into()
+            }
             Awaited::Member(other) => format!("for rank {other}, which never reached it"),
             Awaited::Agreement => "while other members call a different collective".into(),
         };

@@ -40,6 +40,13 @@ int main(int count, char **arguments) {
     }
     for (int step = 0; !strcmp(how, "deadlock") && step < 20000; step++) MPI_Sendrecv_replace(&value, 1, MPI_INT, rank, 0, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     if (!strcmp(how, "deadlock")) usleep(100000), MPI_Recv(&value, 1, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (!strcmp(how, "old-request")) {
+        MPI_Request request;
+        MPI_Irecv(&flag, 1, MPI_INT, 1 - rank, 9, MPI_COMM_WORLD, &request);
+        for (double start = MPI_Wtime(); MPI_Wtime() < start + 0.3;) MPI_Barrier(MPI_COMM_SELF), usleep(1);
+        for (int step = 0; step < 100000; step++) MPI_Barrier(MPI_COMM_SELF);
+        usleep(100000), MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
     if (rank == 0 && !strcmp(how, "hang")) MPI_Recv(&value, 1, MPI_INT, 1, 42, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     while (!strcmp(how, "hang") && !flag) MPI_Iprobe(0, 43, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
     MPI_Barrier(MPI_COMM_WORLD);

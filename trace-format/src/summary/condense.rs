@@ -58,11 +58,14 @@ impl Condenser {
     }
 
     fn add(&mut self, header: &ChunkHeader, chunk: &ChunkDecoder, threads: usize) {
+        let first = self.first_clock.unwrap_or(header.clock);
+        let nanos_per_tick = header.clock.monotonic_ns.abs_diff(first.monotonic_ns) as f64
+            / header.clock.ticks.0.abs_diff(first.ticks.0).max(1) as f64;
         let Condensed { tally, place } = self
             .threads
             .entry(header.thread)
             .or_insert_with(|| Condensed { tally: Tally::new(header.thread, header.first_tick), place: *header });
-        tally.add_chunk(chunk, |region| self.mpi_regions.contains(&region), self.mpi_edges, threads);
+        tally.add_chunk(chunk, |region| self.mpi_regions.contains(&region), self.mpi_edges, threads, nanos_per_tick);
         *place = ChunkHeader {
             first_tick: place.first_tick,
             sequence: header.sequence.wrapping_add(1),

@@ -52,7 +52,9 @@ pub struct Tally {
     is_in_runtime: bool,
     /// The subject that time goes to.
     state: u32,
+    state_since: u64,
     now: u64,
+    nanos_per_tick: f64,
     bin: std::ops::Range<u64>,
     series: [Series; SERIES],
     edges: MpiEdges,
@@ -61,7 +63,7 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// One that has a single bin, from `start` on.
+    /// One that has a single bin, from `start` on, and nanoseconds for ticks.
     pub fn new(thread: ThreadId, start: Ticks) -> Self {
         let mut tally = Self {
             thread,
@@ -73,7 +75,9 @@ impl Tally {
             is_paused: false,
             is_in_runtime: false,
             state: OUTSIDE,
+            state_since: start.0,
             now: start.0,
+            nanos_per_tick: 1.0,
             bin: start.0..u64::MAX,
             series: FEWEST_BINS.map(Series::new),
             edges: MpiEdges::default(),
@@ -111,7 +115,9 @@ impl Tally {
         is_mpi: impl Fn(RegionId) -> bool,
         edges: MpiEdges,
         threads: usize,
+        nanos_per_tick: f64,
     ) {
+        self.nanos_per_tick = nanos_per_tick;
         (self.edges, self.sharing) = (edges, threads.clamp(1, MOST_SHARING));
         self.bin.end = self.end_of_bin();
         let (events, mut actions) = (chunk.distinct_events(), std::mem::take(&mut self.actions));
@@ -216,6 +222,7 @@ impl Tally {
                 }
                 self.stack.push(Open { subject: region, entered: self.now, is_outermost });
                 (self.state, self.is_in_runtime) = (if self.is_paused { PAUSED } else { region }, false);
+                self.state_since = self.now;
             }
             Action::Leave => self.leave(),
             Action::Move { subject, bytes } => {
@@ -260,6 +267,14 @@ impl Tally {
     fn update_state(&mut self) {
         let innermost = self.stack.last().map_or(OUTSIDE, |open| open.subject);
         (self.state, self.is_in_runtime) = (if self.is_paused { PAUSED } else { innermost }, false);
+        self.state_since = self.now;
+    }
+
+    fn innermost(&self) -> Option<RegionId> {
+        match self.subjects[self.state as usize] {
+            Subject::Region { region } => Some(region),
+            _ => None,
+        }
     }
 
     #[inline(never)]
@@ -278,15 +293,13 @@ impl Tally {
             }
             Event::RmaTransfer { op, target, sent, received, .. } => self.transfer(op, target, sent, received),
             Event::Sample { stack, nanos } => {
-                let region = match self.subjects[self.state as usize] {
-                    Subject::Region { region } => Some(region),
-                    _ => None,
-                };
-                self.count(Subject::Samples { stack, region }, 1, nanos);
+                self.count(Subject::Samples { stack, region: self.innermost() }, 1, nanos);
             }
-            Event::Elapsed { asleep, no_core, excluded, .. } => {
+            Event::Elapsed { span, asleep, no_core, excluded } => {
+                let (region, here) = (self.innermost(), (self.now - self.state_since) as f64 * self.nanos_per_tick);
+                self.count(Subject::AsleepIn { region }, 0, asleep.saturating_sub(span.saturating_sub(here as u64)));
                 self.count(Subject::Asleep {}, 0, asleep);
-                self.count(Subject::NoCore {}, 0, no_core);
+                self.count(Subject::NoCore { region }, 0, no_core);
                 self.count(Subject::Excluded {}, 0, excluded);
             }
             _ => {}

@@ -63,6 +63,16 @@ fn scheduler_totals(path: &str) -> Option<[u64; 2]> {
     Some([numbers.next()?.ok()?, numbers.next()?.ok()?])
 }
 
+/// How many of the process's threads have wanted a core for a tenth of its life, leaving out those that are `known`.
+pub fn count_busy_threads(known: &[libc::pid_t]) -> usize {
+    let least_ns = (clock::monotonic() - ORIGIN.loaded_at).as_nanos() as u64 / 10;
+    let tasks = std::fs::read_dir("/proc/self/task").into_iter().flatten();
+    let others =
+        tasks.filter_map(|task| task.ok()?.file_name().to_str()?.parse().ok()).filter(|id| !known.contains(id));
+    let totals = others.filter_map(|id: libc::pid_t| scheduler_totals(&format!("/proc/self/task/{id}/schedstat")));
+    totals.filter(|[cpu_ns, run_queue_ns]| cpu_ns + run_queue_ns > least_ns).count()
+}
+
 /// The time since another thread's last reading, for the writer to record as the process ends.
 pub fn last_stretch(thread_id: libc::pid_t, last: &LastReading) -> Option<Event> {
     /// The kernel brings the total of a running thread up to date this often at least.

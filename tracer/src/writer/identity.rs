@@ -8,7 +8,7 @@ use rankline_trace_format::*;
 
 use super::seat::{self, Seat};
 use crate::core::origin::{LAUNCHER, ORIGIN};
-use crate::core::{clock, recording, warnings};
+use crate::core::{clock, elapsed, recording, system, warnings};
 
 pub struct Identity {
     pub process: ProcessId,
@@ -44,6 +44,14 @@ fn core_binding() -> Option<Definition> {
 /// Called on the writer's thread.
 pub fn writer_cpu() -> Definition {
     property(property_names::WRITER_CPU_NS, clock::nanos(libc::CLOCK_THREAD_CPUTIME_ID))
+}
+
+/// Called on the writer's thread, with the threads that have made recorded calls.
+pub fn unrecorded_threads(callers: impl Iterator<Item = libc::pid_t>) -> Option<Definition> {
+    let known = Vec::from_iter(callers.chain([system::thread_id(), std::process::id() as libc::pid_t]));
+    Some(elapsed::count_busy_threads(&known))
+        .filter(|&count| count > 0)
+        .map(|count| property(property_names::UNRECORDED_THREADS, count))
 }
 
 fn property(name: &str, value: impl ToString) -> Definition {

@@ -335,7 +335,8 @@ impl Writer {
                 }) {
                     names.into_iter().try_for_each(|name| shard.define(name))?;
                 }
-                shard.define(identity::writer_cpu())?;
+                let unrecorded = identity::unrecorded_threads(self.rows.iter().filter_map(Row::caller));
+                unrecorded.into_iter().chain([identity::writer_cpu()]).try_for_each(|fact| shard.define(fact))?;
                 // Where only earlier data failed to arrive, the ending must not stand.
                 shard
                     .write_ending(kind, code, at)
@@ -359,6 +360,7 @@ impl Writer {
     fn end_at_budget(&mut self) -> io::Result<()> {
         let Some(shard) = &mut self.shard else { return Ok(()) };
         let at = self.rows.iter().map(Row::last_tick).fold(self.identity.first_sample.ticks, Ticks::max);
+        shard.define(identity::writer_cpu())?;
         shard.write_ending(EndingKind::BudgetSpent, 0, at)?;
         shard.output().warn_once("the trace has reached its --max-size, so the recording ends; the program goes on");
         Ok(())

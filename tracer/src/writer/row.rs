@@ -156,6 +156,11 @@ impl Row {
         self.published() > 0 || self.sampled_ns > 0
     }
 
+    /// The kernel's number for the thread, if it has made a recorded call.
+    pub fn caller(&self) -> Option<libc::pid_t> {
+        (self.published() > 0).then(|| self.stream.shared.thread_id.load(Relaxed))
+    }
+
     pub fn is_alive(&self) -> bool {
         self.has_row() && self.stream.shared.thread_id.load(Relaxed) != 0
     }

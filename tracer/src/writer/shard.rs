@@ -157,9 +157,18 @@ impl ShardFile {
         }
     }
 
-    /// Of all the ranks that meet trouble, the first to leave a mark in the folder speaks.
     pub fn warn_once(&self, message: impl Display) {
-        match self.placed().map(|placed| File::create_new(placed.folder.join(".warned"))) {
+        self.warn_if_first(".warned", message);
+    }
+
+    /// It has a mark of its own, so that a later end of the recording is still told.
+    pub fn warn_of_summary(&self, message: impl Display) {
+        self.warn_if_first(".summarised", message);
+    }
+
+    /// Of all the ranks that meet trouble, the first to leave `mark` in the folder speaks.
+    fn warn_if_first(&self, mark: &str, message: impl Display) {
+        match self.placed().map(|placed| File::create_new(placed.folder.join(mark))) {
             None => {}
             Some(Ok(_)) => warnings::warn(message),
             Some(Err(error)) if error.kind() == ErrorKind::AlreadyExists => {}

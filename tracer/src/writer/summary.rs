@@ -100,8 +100,8 @@ impl Summary {
     /// Does a slice of what is due.
     pub fn work(&mut self, shard: &mut Shard, rows: &[Row], identity: &Identity) -> io::Result<()> {
         let (Some(path), len) = (shard.output().path(), shard.output().len()) else { return Ok(()) };
-        if self.space.is_short(&path, len, identity.recorded_ranks) {
-            self.room = Some(self.room.map_or(len, |room| room.min(len)));
+        if let Some(left) = self.space.room_if_short(&path, len, identity.recorded_ranks) {
+            self.room = Some(self.room.map_or(left, |room| room.min(left)));
             if self.keep_last.is_none() {
                 self.take_over(shard)?;
             }
@@ -133,7 +133,7 @@ impl Summary {
 
     fn take_over(&mut self, shard: &mut Shard) -> io::Result<()> {
         self.keep_last = Some(DEFAULT_KEEP_LAST);
-        shard.output().warn_once(
+        shard.output().warn_of_summary(
             "the trace has taken half of the disk space that was free, so it goes on as a summary: totals for the whole \
              run, and events for its last seconds",
         );

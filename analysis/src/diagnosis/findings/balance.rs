@@ -59,12 +59,20 @@ pub(super) fn load_imbalance(evidence: &Evidence) -> Finding {
         .collect();
     let (most, usual) = (work.iter().map(|rank| rank.1).fold(0.0, f64::max), mean(work.iter().map(|rank| rank.1)));
     let heavy: RankList = work.iter().filter(|rank| rank.1 >= (most + usual) / 2.0).map(|rank| rank.0).collect();
+    let asleep =
+        |process: &crate::Process| evidence.diagnosis.threads[process.rows.start as usize].time[Use::Asleep].0 as f64;
+    let ranks = || evidence.trace.processes().iter();
+    let more_asleep = ranks().filter(|process| heavy.contains(process.rank)).map(asleep).fold(0.0, f64::max)
+        - mean(ranks().map(asleep));
+    // Where calls are excluded, the waits that are left may be beside the point.
+    let are_waits_seen = evidence.diagnosis.waits.total() as f64 >= (most - usual) * work.len() as f64 / 4.0;
     let details = Details::LoadImbalance {
+        asleep: (more_asleep > (most - usual) / 2.0).then(|| time(more_asleep.min(most - usual))),
         most: time(most),
         mean: time(usual),
         region: blamed_region(evidence, &heavy),
         function: sampled_function(evidence, &heavy, most - usual),
-        others_wait_in: evidence.waiting_place(WaitKind::is_mpi).map(|(call, _)| call),
+        others_wait_in: evidence.waiting_place(WaitKind::is_mpi).map(|(call, _)| call).filter(|_| are_waits_seen),
         hosts: evidence.slow_hosts.verdict,
     };
     let range = evidence.range_of_longest(|call| {

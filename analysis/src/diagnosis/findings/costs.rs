@@ -3,6 +3,7 @@
 use rankline_trace_format::{Nanos, property_names};
 
 use super::evidence::{Evidence, time};
+use crate::diagnosis::efficiency::Doubt;
 use crate::diagnosis::experiments::{SMALLEST_SHARE, Saving};
 use crate::diagnosis::replay::Change;
 
@@ -43,22 +44,42 @@ fn with_tracer_as_one(savings: &[Saving]) -> Vec<Saving> {
     savings
 }
 
+/// Where two causes hide each other, the later one's turn saves what both do together. The earlier one has been named
+/// with its part of that. Where that is all of it, neither saves anything alone, and both keep their cost.
+fn share_joint_savings(named: &mut [(Change, Nanos, bool)], savings: &[Saving], threshold: Nanos) {
+    let mut claimed = Nanos(0);
+    for (change, cost, _) in named.iter_mut().filter(|(.., is_hidden)| *is_hidden) {
+        let Some(saving) = savings.iter().find(|saving| saving.change == *change) else { continue };
+        if saving.matters_in_turn() {
+            let own = (*cost - claimed).max(saving.alone.unwrap_or_default());
+            if own >= threshold {
+                (claimed, *cost) = (claimed - (*cost - own), own);
+            }
+        } else {
+            claimed += *cost - saving.in_turn;
+        }
+    }
+}
+
 /// Each with its cost, and whether that shows only once other causes are gone.
 pub(super) fn worth_naming(evidence: &Evidence, savings: &[Saving]) -> Vec<(Change, Nanos, bool)> {
     let is_imported = evidence.trace.catalog().clocks.iter().any(|clock| clock.is_imported());
     let floor = if is_imported { Nanos(1) } else { SMALLEST_RECORDED_COST };
     let threshold = floor.max(Nanos((SMALLEST_SHARE * evidence.diagnosis.recorded.0 as f64) as u64));
     let (real, savings) = (savings.first().map_or(Nanos(0), |first| first.before), with_tracer_as_one(savings));
+    let follows =
+        |is_it: &dyn Fn(Change) -> bool| savings.iter().any(|other| is_it(other.change) && other.matters_in_turn());
     let overlaps = |change: Change| match change {
-        Change::NoTurns => {
-            savings.iter().any(|other| other.change.reorders() && other.change < change && other.matters_in_turn())
-        }
+        // Threads without a core take turns, and are slow to wake.
+        Change::NoTurns | Change::FreeOpenMp if follows(&|other| other == Change::OwnCores) => true,
+        Change::NoTurns => follows(&|other| other.reorders() && other < change),
         _ => change.reorders(),
     };
     let name = |saving: &Saving| {
         cost(saving, overlaps(saving.change), real, threshold).map(|(cost, is_hidden)| (saving.change, cost, is_hidden))
     };
     let mut named: Vec<_> = savings.iter().filter_map(name).collect();
+    share_joint_savings(&mut named, &savings, threshold);
     // Calls that were excluded cannot be replayed, but what is left shows how uneven the work is.
     if let Some(factors) = evidence.diagnosis.efficiency.mpi
         && evidence.trace.tables().properties.contains_key(property_names::EXCLUDED_MPI_CALLS)
@@ -71,8 +92,12 @@ pub(super) fn worth_naming(evidence: &Evidence, savings: &[Saving]) -> Vec<(Chan
     if !named.is_empty() || !is_poor {
         return named;
     }
-    // Several smaller causes add up.
+    // Several smaller causes add up, unless more lies where no replay can look.
     let largest = savings.iter().map(|saving| saving.in_turn).max().unwrap_or_default();
+    if matches!(evidence.diagnosis.efficiency.doubt, Some(Doubt::UndecidedCalls(share)) if share * real.0 as f64 > largest.0 as f64)
+    {
+        return named;
+    }
     let leading = savings.iter().filter(|saving| saving.in_turn >= floor.max(Nanos(largest.0 / 2)));
     leading.map(|saving| (saving.change, saving.in_turn, false)).collect()
 }

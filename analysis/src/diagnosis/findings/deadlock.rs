@@ -9,7 +9,7 @@ use rankline_trace_format::{CommId, EndingKind, Nanos, Paradigm, Rank, RankList,
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Awaited, BlockedCall, Details, Evidence, Finding};
-use crate::catalog::{Process, RowId};
+use crate::catalog::{Process, Region, RowId};
 use crate::diagnosis::account::Use;
 use crate::error::Result;
 use crate::matching::{Operation, Pending, Stop};
@@ -113,7 +113,10 @@ impl<'a> Waiters<'a> {
             let awaited: Option<Vec<Node>> = query::awaited(trace, stop).filter_map(awaits).collect();
             let is_listed_whole = stop.open_requests as usize <= stop.pending.len()
                 || stop.pending.iter().any(|pending| pending.is_blocking);
-            let awaited = awaited.filter(|_| is_listed_whole).unwrap_or_default();
+            let mut awaited = awaited.filter(|_| is_listed_whole).unwrap_or_default();
+            if stop.pending.is_empty() && waiters.awaits_earlier_message(stop) {
+                awaited.push(anyone);
+            }
             waiters.nodes[trace.row(stop.row).process as usize] =
                 Waiter { stop: Some(stop), needed: awaited.len().min(1), awaited };
         }
@@ -136,6 +139,16 @@ impl<'a> Waiters<'a> {
         waiters.nodes[anyone] =
             Waiter { stop: None, awaited: (0..processes).collect(), needed: usize::from(!has_strangers) };
         Ok(waiters)
+    }
+
+    /// Whether a wait with no known request must be for a message or collective that lies in a summary's totals.
+    fn awaits_earlier_message(&self, stop: &Stop) -> bool {
+        let trace = self.evidence.trace;
+        let starts_other_requests =
+            |region: &Region| region.name.starts_with("MPI_File_i") || region.name == "MPI_Grequest_start";
+        trace.row(stop.row).summarised.is_some()
+            && stop.call.is_some_and(|(region, _)| trace.tables().region(region).role == Role::Wait)
+            && !trace.tables().regions.iter().any(starts_other_requests)
     }
 
     fn is_stuck(&self, stop: &Stop) -> bool {
@@ -235,6 +248,9 @@ impl<'a> Waiters<'a> {
                 chain[position + 1].checked_sub(processes).map(|open| self.evidence.collectives.open.get(open));
             let awaits = match (through, next) {
                 (None, Some(next)) => Awaited::Rank(rank(next)),
+                (Some(None), _) if self.nodes[node].stop.is_some_and(|stop| stop.pending.is_empty()) => {
+                    Awaited::EarlierRequest
+                }
                 (Some(None), _) => Awaited::AnyRank,
                 (Some(_), Some(next)) => Awaited::Member(rank(next)),
                 (_, None) => Awaited::Agreement,

@@ -59,6 +59,8 @@ pub enum Details {
     Oversubscription {
         host: String,
         crowd: Option<(u64, RankList)>,
+        /// How many of those threads made no recorded call.
+        unrecorded: u64,
         /// Of the time of the rank that suffers most.
         share: f64,
     },
@@ -123,6 +125,8 @@ pub enum Details {
     LoadImbalance {
         most: Nanos,
         mean: Nanos,
+        /// How long the heavy ranks sleep beyond the mean, where that is most of the difference.
+        asleep: Option<Nanos>,
         /// Where the heavy ranks cause the most waiting, unless that is outside every region.
         region: Option<RegionId>,
         /// Where they have the most samples above the others.
@@ -171,6 +175,8 @@ pub struct BlockedCall {
 pub enum Awaited {
     Rank(Rank),
     AnyRank,
+    /// For one that was posted before a summary's events.
+    EarlierRequest,
     /// A member of a collective that never reached it.
     Member(Rank),
     /// The other members are in another collective.

@@ -14,6 +14,8 @@ use crate::diagnosis::efficiency::mean;
 struct Crowd {
     cores: RankList,
     threads: u64,
+    /// Those of them that made no recorded call.
+    unrecorded: u64,
 }
 
 impl Crowd {
@@ -31,8 +33,10 @@ impl Crowd {
         };
         let processes =
             trace.processes().iter().filter(|process| process.host == one.host && overlaps(cores_of(process)));
+        let unrecorded = processes.clone().map(|process| u64::from(process.unrecorded_threads)).sum();
         let rows = processes.flat_map(|process| process.row_ids());
-        Self { threads: rows.filter(|row| evidence.diagnosis.threads[row.index()].counts).count() as u64, cores }
+        let threads = rows.filter(|row| evidence.diagnosis.threads[row.index()].counts).count() as u64 + unrecorded;
+        Self { threads, unrecorded, cores }
     }
 }
 
@@ -41,11 +45,12 @@ pub(super) fn oversubscription(evidence: &Evidence) -> Option<Finding> {
     let trace = evidence.trace;
     let worst =
         trace.processes().iter().max_by(|a, b| evidence.time_in(a, &USES).total_cmp(&evidence.time_in(b, &USES)))?;
-    let Crowd { threads, cores } = Crowd::around(evidence, worst);
+    let Crowd { threads, unrecorded, cores } = Crowd::around(evidence, worst);
     let account = evidence.diagnosis.account_of(worst.rows.clone());
     let details = Details::Oversubscription {
         host: trace.tables().hosts[worst.host as usize].clone(),
         crowd: (threads > cores.len() && !cores.is_empty()).then_some((threads, cores)),
+        unrecorded,
         share: account.of(&USES) as f64 / (account.total() - account.of(&[Use::Unrecorded])).max(1) as f64,
     };
     Some(evidence.finding_about(details, &USES))

@@ -19,6 +19,8 @@ const GAPS_THAT_SHOW_A_LOOP: u32 = 8;
 const LONGEST_OVERSLEEP: Nanos = Nanos(30_000_000);
 /// By then the tracer has said whether the thread slept between its polls.
 const LONGEST_WITHOUT_READING: Nanos = Nanos(1_200_000);
+/// The CPU time of going to sleep and waking, which is high in a virtual machine.
+const MOST_COST_OF_A_SLEEP: Nanos = Nanos(40_000);
 
 /// The outermost MPI call that a row is in.
 #[derive(Clone, Copy, Default)]
@@ -56,6 +58,7 @@ pub(super) struct PollRun {
     last_left: Nanos,
     /// Since the last long one.
     short_gaps: u32,
+    gaps: u64,
     spent_before: ThreadTime,
     pub inside_before: Nanos,
 }
@@ -69,10 +72,12 @@ impl RowState {
         }
     }
 
-    /// Whether the thread has done little but poll and sleep since `began`.
-    fn has_idled_since(&self, began: Nanos) -> bool {
-        let unread = self.spent[Use::Asleep].min(LONGEST_WITHOUT_READING);
-        self.spent[Use::Computing] <= Nanos((self.now - began).0 / 4) + unread && self.spent[Use::Unrecorded].0 == 0
+    /// Whether the thread has done little but poll and sleep since the first of `polls`.
+    fn has_idled(&self, polls: &PollRun) -> bool {
+        let of_sleeping =
+            self.spent[Use::Asleep].min(LONGEST_WITHOUT_READING + Nanos(polls.gaps * MOST_COST_OF_A_SLEEP.0));
+        self.spent[Use::Computing] <= Nanos((self.now - polls.began).0 / 4) + of_sleeping
+            && self.spent[Use::Unrecorded].0 == 0
     }
 }
 
@@ -95,11 +100,12 @@ impl Reading<'_> {
             let longest =
                 if polls.short_gaps >= GAPS_THAT_SHOW_A_LOOP { LONGEST_OVERSLEEP } else { LONGEST_GAP_BETWEEN_POLLS };
             row.now - polls.last_left <= longest
-                && (row.now - polls.began < LONGEST_WITHOUT_READING || row.has_idled_since(polls.began))
+                && (row.now - polls.began < LONGEST_WITHOUT_READING || row.has_idled(polls))
         });
         if let Some(polls) = row.polls.as_mut().filter(|_| goes_on) {
             let is_short = row.now - polls.last_left <= LONGEST_GAP_BETWEEN_POLLS;
             polls.short_gaps = if is_short { polls.short_gaps.saturating_add(1) } else { 0 };
+            polls.gaps += 1;
         } else {
             row.break_polls();
             let (began, spent_before) = (row.now, std::mem::take(&mut row.spent));
@@ -107,6 +113,7 @@ impl Reading<'_> {
                 began,
                 last_left: began,
                 short_gaps: 0,
+                gaps: 0,
                 spent_before,
                 inside_before: row.inside,
             }));
@@ -118,7 +125,7 @@ impl Reading<'_> {
     fn end_polls(&mut self) -> bool {
         let row = &mut self.row;
         let Some(polls) = &row.polls else { return false };
-        if polls.began == row.opened || !row.has_idled_since(polls.began) {
+        if polls.began == row.opened || !row.has_idled(polls) {
             row.break_polls();
             return false;
         }
