@@ -201,19 +201,21 @@ fn the_serial_code_before_the_first_team_counts() {
 }
 
 #[test]
-fn the_signal_mask_changes_no_more_often_in_a_long_run_than_in_a_short_one() {
+fn the_signal_mask_stays_as_it_is_once_a_run_is_under_way() {
     require!("gcc", "strace");
     let scratch = Scratch::default();
     let source = project_path("benches/src/bin/tracer/loops.c");
     scratch.command("gcc").args(["-O2", "-fopenmp", "-o", "app"]).arg(source).succeed();
-    let [short, long] = ["100", "50000"].map(|regions| {
-        let mut strace = scratch.command("strace");
-        strace.args(["-f", "--seccomp-bpf", "-o", "calls", "-e", "trace=rt_sigprocmask"]).arg(rankline_path());
-        // As a rank, `record` becomes the program and reads no trace afterwards.
-        strace.args(["record", "-o", regions, "--no-throttle", "./app", regions]).env("PMIX_RANK", "0");
-        strace.env("OMP_WAIT_POLICY", "passive").succeed();
-        std::fs::read_to_string(scratch.path("calls")).unwrap().matches("rt_sigprocmask(").count()
-    });
-    // The channel to the writer may grow at other moments.
-    assert!(short > 0 && long <= short + 20, "{short} and {long}");
+    let mut strace = scratch.command("strace");
+    strace.args(["-f", "-ttt", "--seccomp-bpf", "-o", "calls", "-e", "trace=rt_sigprocmask"]).arg(rankline_path());
+    // As a rank, `record` becomes the program and reads no trace afterwards.
+    strace.args(["record", "-o", TRACE, "--no-throttle", "./app", "100000"]).env("PMIX_RANK", "0");
+    strace.env("OMP_WAIT_POLICY", "passive").succeed();
+    let calls = std::fs::read_to_string(scratch.path("calls")).unwrap();
+    let time = |line: &str| line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap();
+    let (start, end) = (time(calls.lines().next().unwrap()), time(calls.lines().last().unwrap()));
+    let changes = Vec::from_iter(calls.lines().filter(|line| line.contains("rt_sigprocmask(")).map(time));
+    // How many the start takes is up to the order of its threads. The channel to the writer may grow at any moment.
+    let later = changes.iter().filter(|&time| (0.5..0.9).contains(&((time - start) / (end - start)))).count();
+    assert!(!changes.is_empty() && later <= 8, "{later} of {}", changes.len());
 }

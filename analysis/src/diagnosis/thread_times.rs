@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use rankline_trace_format::{Nanos, ThreadKind, TimeRange};
+use rankline_trace_format::{Nanos, RegionId, ThreadKind, TimeRange};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,8 @@ pub struct Thread {
     pub time: ThreadTime,
     /// Whether it is part of the account and the factors.
     pub counts: bool,
+    /// The call and the time of its latest run of polls.
+    pub last_polls: Option<(RegionId, TimeRange)>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -111,7 +113,7 @@ pub(super) fn judge(kind: ThreadKind, is_first: bool, mut time: ThreadTime, in_r
         }
         kind => matches!(kind, ThreadKind::Application | ThreadKind::OpenMpWorker),
     };
-    Thread { time, counts }
+    Thread { time, counts, last_polls: None }
 }
 
 fn of_process(
@@ -127,6 +129,7 @@ fn of_process(
     for (position, kind) in kinds().enumerate() {
         let timeline = &mut timelines[position];
         threads[position] = judge(kind, position == 0, sums[position].time, timeline.in_regions);
+        threads[position].last_polls = timeline.last_polls;
         if !threads[position].counts {
             // Its waits lose no time. They still pass blame on.
             timeline.calls.iter_mut().for_each(|call| call.kind = None);

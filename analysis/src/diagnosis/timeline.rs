@@ -113,6 +113,8 @@ pub(super) struct Timeline {
     pub last_useful: Nanos,
     /// Its useful time inside regions.
     pub in_regions: Nanos,
+    /// The call of the latest run of polls, and the time from the entry of its first to that of its last.
+    pub last_polls: Option<(RegionId, TimeRange)>,
     pub mpi_calls: u32,
 }
 

@@ -158,7 +158,8 @@ pub(crate) fn store(source: EventStore, ends: Ends, writer: &IndexWriter, progre
                     }
                     Pairing::Unmatched { end, is_send, peer } => {
                         let time = if is_send { sent_at.apply(end.posted) } else { received_at.apply(end.completed) };
-                        if !source.may_be_summarised(peer, is_send && !has_doubts, time) {
+                        let is_sure_send = is_send && !has_doubts && !end.is(End::DOUBTFUL);
+                        if !source.may_be_summarised(peer, is_sure_send, time) {
                             *(if is_send { &mut counts.unmatched_sends } else { &mut counts.unmatched_receives }) += 1;
                         }
                         let (row, comm, tag, bytes) = (end.row, end.comm, end.tag, end.bytes);

@@ -201,6 +201,7 @@ impl Report<'_> {
                 _ if matches!(finding.details, Details::RankFailed { .. }) => "the run died".into(),
                 0.0 => "an error in the use of MPI".into(),
                 _ if matches!(finding.details, Details::Deadlock { .. }) => "the run could not have finished".into(),
+                _ if matches!(finding.details, Details::Hang { .. }) => "the run stood still".into(),
                 share => format!("fixing it could save {} ({})", finding.cost, percent(share)),
             };
             let FindingText { kind, message, advice } = FindingText::new(self.trace, &self.diagnosis, finding);

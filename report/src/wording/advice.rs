@@ -28,6 +28,9 @@ pub fn advice(tables: &Tables, finding: &Finding) -> String {
             "More time will not help. Make every rank call its collectives in the same order, check tags and peers, and \
              break a cycle of blocking calls with MPI_Sendrecv or MPI_Irecv."
         }
+        Details::Hang { .. } if finding.ranks.is_empty() => {
+            "Check that each message that they wait for is sent, with that tag and communicator."
+        }
         Details::Hang { .. } => {
             "See what that rank does after its last call: an endless loop, a file or a lock. If it is just slow, ask for \
              more time."

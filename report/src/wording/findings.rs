@@ -88,6 +88,12 @@ impl Context<'_> {
                     steps.join("; ")
                 )
             }
+            Details::Hang { ref waiting, call } if ranks.is_empty() => format!(
+                "for the last {} of the run, {} in {}. The trace cannot tell whether an answer could still have come.",
+                range.duration(),
+                ranks_doing(waiting, "wait"),
+                self.region_name(call)
+            ),
             Details::Hang { ref waiting, call } => format!(
                 "for the last {} of the run, {} in {} for {}, which never came. That is no deadlock: it may have been \
                  slow, or stuck outside MPI.",

@@ -87,7 +87,9 @@ fn request(kind: EndingKind, code: u32, is_last: bool) {
         return;
     }
     system::keeping_errno(|| {
-        let ending = u64::from(is_last) << 63 | (kind as u64) << 32 | u64::from(code);
+        let is_from_main_thread = system::thread_id() as u32 == std::process::id();
+        let ending =
+            u64::from(is_last) << 63 | u64::from(is_from_main_thread) << 62 | (kind as u64) << 32 | u64::from(code);
         let _ = ENDING.fetch_update(SeqCst, SeqCst, |earlier| (earlier >> 63 == 0).then_some(ending));
         let deadline = deadline(if kind == EndingKind::Signalled { SIGNAL_PATIENCE } else { PATIENCE });
         let ticket = REQUESTED.fetch_add(1, SeqCst) + 1;
@@ -120,6 +122,7 @@ pub struct Request {
     pub kind: EndingKind,
     pub code: u32,
     pub is_last: bool,
+    pub is_from_main_thread: bool,
 }
 
 impl Request {
@@ -127,7 +130,13 @@ impl Request {
         let ticket = REQUESTED.load(SeqCst);
         let ending = ENDING.load(SeqCst);
         let kind = EndingKind::from_number(ending >> 32 & 0xff);
-        (ticket > SERVED.load(SeqCst)).then_some(Self { ticket, kind, code: ending as u32, is_last: ending >> 63 != 0 })
+        (ticket > SERVED.load(SeqCst)).then_some(Self {
+            ticket,
+            kind,
+            code: ending as u32,
+            is_last: ending >> 63 != 0,
+            is_from_main_thread: ending >> 62 & 1 != 0,
+        })
     }
 
     pub fn mark_served(self) {

@@ -182,7 +182,16 @@ impl Writer {
         } else {
             self.drain()?;
             if ending.is_some() || is_due || is_first || self.has_new_rank {
-                self.flush(ending, last_ending.is_some())?;
+                let is_from_main_thread = request.as_ref().is_none_or(|request| request.is_from_main_thread);
+                let stated = match ending {
+                    Some((EndingKind::Exited, status @ 1..))
+                        if last_ending.is_some() && self.is_main_thread_waiting(is_from_main_thread) =>
+                    {
+                        Some((EndingKind::Abandoned, status))
+                    }
+                    other => other,
+                };
+                self.flush(stated, last_ending.is_some())?;
             }
             if last_ending.is_none() {
                 self.start_keeper();
@@ -303,21 +312,16 @@ impl Writer {
         rows::encode(shard, &mut self.rows, self.identity.budget())
     }
 
-    fn is_main_thread_blocked(&self) -> bool {
+    /// As when Open MPI's own thread ends a rank that has lost its launcher.
+    fn is_main_thread_waiting(&self, is_exiting_itself: bool) -> bool {
         /// A call that fails by its own fault does so sooner.
         const LONG: Duration = Duration::from_millis(200);
-        let main = self.rows.iter().find(|row| row.thread() == ThreadId::MAIN);
-        main.and_then(|row| self.summary.blocked_since(row))
-            .is_some_and(|since| since.0 + clock::ticks_in(LONG) < clock::now().0)
+        let Some(main) = self.rows.iter().find(|row| row.thread() == ThreadId::MAIN) else { return false };
+        main.is_polling() && !is_exiting_itself
+            || self.summary.blocked_since(main).is_some_and(|since| since.0 + clock::ticks_in(LONG) < clock::now().0)
     }
 
     fn flush(&mut self, ending: Option<(EndingKind, u32)>, is_last: bool) -> io::Result<()> {
-        let ending = match ending {
-            Some((EndingKind::Exited, status @ 1..)) if is_last && self.is_main_thread_blocked() => {
-                Some((EndingKind::Abandoned, status))
-            }
-            other => other,
-        };
         let Some(shard) = &mut self.shard else { return Ok(()) };
         for row in &mut self.rows {
             row.flush(shard, is_last)?;

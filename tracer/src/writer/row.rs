@@ -132,6 +132,10 @@ impl Row {
         self.stream.encoder.open_regions().last().copied()
     }
 
+    pub fn is_polling(&self) -> bool {
+        self.stream.pending.polls.is_some()
+    }
+
     pub fn thread(&self) -> ThreadId {
         self.stream.encoder.thread()
     }

@@ -5,7 +5,9 @@
 
 use std::ops::ControlFlow;
 
-use rankline_trace_format::{CommId, EndingKind, Nanos, Paradigm, Rank, RankList, RegionId, Role, TimeRange};
+use rankline_trace_format::{
+    CommId, EndingKind, Nanos, Paradigm, Rank, RankList, RegionId, Role, TimeRange, property_names,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Awaited, BlockedCall, Details, Evidence, Finding};
@@ -50,7 +52,38 @@ pub(super) fn find<'a>(evidence: &'a Evidence<'a>, stops: &'a [Stop]) -> Result<
         (0..trace.processes().len()).filter(|&node| waiters.nodes[node].stop.is_some() && is_wanted(node)).collect()
     };
     let (deadlocked, waiting) = (stuck(&|node| !is_free[node]), stuck(&|node| !waiters.nodes[node].awaited.is_empty()));
-    Ok(waiters.deadlock(&deadlocked, &is_free).or_else(|| waiters.hang(&waiting).filter(|_| trace.failure().is_none())))
+    let hang = || waiters.hang(&waiting).or_else(|| unexplained_hang(evidence, stops));
+    Ok(waiters.deadlock(&deadlocked, &is_free).or_else(|| trace.failure().is_none().then(hang)?))
+}
+
+fn was_cut_off(process: &Process) -> bool {
+    matches!(process.ending, None | Some((EndingKind::Signalled | EndingKind::Killed | EndingKind::Abandoned, _)))
+}
+
+/// Ranks that spent most of a killed run in their last call or loop of polls, where nobody can be shown to be at fault.
+fn unexplained_hang(evidence: &Evidence, stops: &[Stop]) -> Option<Finding> {
+    let (trace, window) = (evidence.trace, evidence.diagnosis.window);
+    // Excluded calls may lie between the polls.
+    if trace.tables().properties.contains_key(property_names::EXCLUDED_MPI_CALLS) {
+        return None;
+    }
+    let is_mpi = |&(call, _): &(RegionId, Nanos)| trace.tables().region(call).paradigm == Paradigm::Mpi;
+    let blocked = stops.iter().filter_map(|stop| Some((stop.row, stop.call.filter(is_mpi)?)));
+    let polling = evidence.diagnosis.threads.iter().zip(0..).filter_map(|(thread, row)| {
+        let (call, polls) = thread.last_polls.filter(|(_, polls)| window.end - polls.end < SHORTEST_STANDSTILL)?;
+        Some((RowId(row), (call, polls.start)))
+    });
+    let is_long = |&(row, (_, since)): &(RowId, (RegionId, Nanos))| {
+        evidence.diagnosis.threads[row.index()].counts
+            && was_cut_off(trace.process_of(row))
+            && window.end - since >= SHORTEST_HANG.max(Nanos(window.duration().0 / 2))
+    };
+    let as_wait = |(row, (call, since))| (trace.row(row).rank, call, window.end - since);
+    let waits: Vec<_> = blocked.chain(polling).filter(is_long).map(as_wait).collect();
+    let &(_, call, cost) = waits.iter().min_by_key(|&&(.., time)| time)?;
+    let waiting = waits.iter().filter(|wait| wait.1 == call).map(|&(rank, ..)| rank).collect();
+    let range = TimeRange::new(window.end - cost, window.end);
+    Some(Finding { cost, ..evidence.finding(Details::Hang { waiting, call }, RankList::default(), range) })
 }
 
 impl<'a> Waiters<'a> {
@@ -153,11 +186,7 @@ impl<'a> Waiters<'a> {
 
     fn is_stuck(&self, stop: &Stop) -> bool {
         let (trace, process) = (self.evidence.trace, self.evidence.trace.process_of(stop.row));
-        let was_cut_off = matches!(
-            process.ending,
-            None | Some((EndingKind::Signalled | EndingKind::Killed | EndingKind::Abandoned, _))
-        );
-        was_cut_off
+        was_cut_off(process)
             && !self.is_finished(trace.row(stop.row).process as usize)
             && !trace.row(stop.row).tail_lost
             && stop.call.is_some_and(|(region, entered)| {

@@ -59,6 +59,8 @@ pub(super) struct PollRun {
     /// Since the last long one.
     short_gaps: u32,
     gaps: u64,
+    /// The row's time between polls without a core, as of the last poll.
+    no_core: Nanos,
     spent_before: ThreadTime,
     pub inside_before: Nanos,
 }
@@ -87,6 +89,8 @@ impl Reading<'_> {
         let role = self.context.catalog.tables.region(region).role;
         if role == Role::Poll {
             self.enter_poll();
+            let row = &mut self.row;
+            row.timeline.last_polls = row.polls.as_ref().map(|polls| (region, TimeRange::new(polls.began, row.now)));
         } else {
             self.row.break_polls();
         }
@@ -96,16 +100,17 @@ impl Reading<'_> {
 
     fn enter_poll(&mut self) {
         let row = &mut self.row;
+        let no_core = row.spent[Use::NoCoreWorking];
+        let gap = row.polls.as_ref().map_or(Nanos(0), |polls| row.now - polls.last_left - (no_core - polls.no_core));
         let goes_on = row.polls.as_ref().is_some_and(|polls| {
             let longest =
                 if polls.short_gaps >= GAPS_THAT_SHOW_A_LOOP { LONGEST_OVERSLEEP } else { LONGEST_GAP_BETWEEN_POLLS };
-            row.now - polls.last_left <= longest
-                && (row.now - polls.began < LONGEST_WITHOUT_READING || row.has_idled(polls))
+            gap <= longest && (row.now - polls.began < LONGEST_WITHOUT_READING || row.has_idled(polls))
         });
         if let Some(polls) = row.polls.as_mut().filter(|_| goes_on) {
-            let is_short = row.now - polls.last_left <= LONGEST_GAP_BETWEEN_POLLS;
+            let is_short = gap <= LONGEST_GAP_BETWEEN_POLLS;
             polls.short_gaps = if is_short { polls.short_gaps.saturating_add(1) } else { 0 };
-            polls.gaps += 1;
+            (polls.gaps, polls.no_core) = (polls.gaps + 1, no_core);
         } else {
             row.break_polls();
             let (began, spent_before) = (row.now, std::mem::take(&mut row.spent));
@@ -114,6 +119,7 @@ impl Reading<'_> {
                 last_left: began,
                 short_gaps: 0,
                 gaps: 0,
+                no_core: Nanos(0),
                 spent_before,
                 inside_before: row.inside,
             }));
