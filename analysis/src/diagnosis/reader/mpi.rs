@@ -15,7 +15,7 @@ const SHORTEST_CUT: Nanos = Nanos(10_000);
 /// A loop that sleeps for a millisecond between polls is still waiting.
 const LONGEST_GAP_BETWEEN_POLLS: Nanos = Nanos(1_500_000);
 /// After so many such gaps in a row, a longer one off the CPU is the scheduler's doing, up to a few of its time slices.
-const GAPS_THAT_SHOW_A_LOOP: u32 = 8;
+const GAPS_THAT_SHOW_A_LOOP: u64 = 8;
 const LONGEST_OVERSLEEP: Nanos = Nanos(30_000_000);
 /// By then the tracer has said whether the thread slept between its polls.
 const LONGEST_WITHOUT_READING: Nanos = Nanos(1_200_000);
@@ -56,8 +56,8 @@ impl Messages {
 pub(super) struct PollRun {
     pub began: Nanos,
     last_left: Nanos,
-    /// Since the last long one.
-    short_gaps: u32,
+    /// With those between polls that have no event. A long gap leaves a sixteenth of them.
+    short_gaps: u64,
     gaps: u64,
     /// The row's time between polls without a core, as of the last poll.
     no_core: Nanos,
@@ -109,7 +109,7 @@ impl Reading<'_> {
         });
         if let Some(polls) = row.polls.as_mut().filter(|_| goes_on) {
             let is_short = gap <= LONGEST_GAP_BETWEEN_POLLS;
-            polls.short_gaps = if is_short { polls.short_gaps.saturating_add(1) } else { 0 };
+            polls.short_gaps = if is_short { polls.short_gaps.saturating_add(1) } else { polls.short_gaps / 16 };
             (polls.gaps, polls.no_core) = (polls.gaps + 1, no_core);
         } else {
             row.break_polls();
@@ -253,6 +253,7 @@ impl Reading<'_> {
                 let site = self.row.open_site.filter(|_| self.row.open == Open::Mpi && self.row.open_region == region);
                 let usage = self.usage_of(region, site);
                 usage.calls = usage.calls.saturating_add(calls);
+                self.row.polls.iter_mut().for_each(|polls| polls.short_gaps = polls.short_gaps.saturating_add(calls));
             }
             _ => {}
         }
