@@ -84,9 +84,11 @@ impl Factors {
 
 fn doubt(trace: &Trace, totals: &Totals) -> Option<Doubt> {
     let window = totals.window.duration();
-    let is_unrecorded = |process: &super::thread_times::ProcessTime| {
-        process.known < SHORTEST_RECORDING.min(Nanos(window.0.div_ceil(100)))
-    };
+    let least = SHORTEST_RECORDING.min(Nanos(window.0.div_ceil(100)));
+    let is_unrecorded = |process: &super::thread_times::ProcessTime| process.known < least;
+    // The time before a rank began and after it ended is known, but is no recording.
+    let is_never_seen =
+        |thread: &super::Thread| thread.time.total() - thread.time.of(&[Use::Unrecorded, Use::Absent]) < least;
     let largest_share = |used: Use| {
         let counted = totals.threads.iter().filter(|thread| thread.counts);
         let shares =
@@ -95,7 +97,7 @@ fn doubt(trace: &Trace, totals: &Totals) -> Option<Doubt> {
     };
     if trace.tables().properties.contains_key(property_names::EXCLUDED_OPENMP_WAITS) {
         Some(Doubt::OpenMpWaitsExcluded)
-    } else if window.0 == 0 || totals.processes.iter().all(is_unrecorded) {
+    } else if window.0 == 0 || totals.processes.iter().all(is_unrecorded) || totals.threads.iter().all(is_never_seen) {
         Some(Doubt::NothingRecorded)
     } else if !trace.catalog().losses.missing_ranks.is_empty() || totals.processes.iter().any(is_unrecorded) {
         Some(Doubt::RanksMissing)

@@ -180,6 +180,14 @@ impl Reader<'_> {
                 Some(other) => time.reassign(other, Use::NoCore, &mut Nanos(sum.amount)),
             }
         }
+        // What is left of the time on a core shares the rest.
+        const ON_A_CORE: [Use; 4] = [Use::Computing, Use::Undecided, Use::OpenMpWaiting, Use::OpenMp];
+        let share = of(Subject::NoCoreAnywhere {}).amount as f64
+            / (time.of(&ON_A_CORE) + time[Use::OpenMpIdle]).0.max(1) as f64;
+        for used in ON_A_CORE {
+            let mut part = Nanos((time[used].0 as f64 * share) as u64);
+            time.reassign(used, if used == Use::Computing { Use::NoCoreWorking } else { Use::NoCore }, &mut part);
+        }
         (time, in_mpi)
     }
 

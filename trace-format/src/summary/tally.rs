@@ -299,7 +299,9 @@ impl Tally {
                 let (region, here) = (self.innermost(), (self.now - self.state_since) as f64 * self.nanos_per_tick);
                 self.count(Subject::AsleepIn { region }, 0, asleep.saturating_sub(span.saturating_sub(here as u64)));
                 self.count(Subject::Asleep {}, 0, asleep);
-                self.count(Subject::NoCore { region }, 0, no_core);
+                let in_region = if here as u64 >= span / 2 { no_core.min(here as u64) } else { 0 };
+                self.count(Subject::NoCore { region }, 0, in_region);
+                self.count(Subject::NoCoreAnywhere {}, 0, no_core - in_region);
                 self.count(Subject::Excluded {}, 0, excluded);
             }
             _ => {}

@@ -69,13 +69,15 @@ subjects! {
     /// File accesses and their bytes.
     7 => Read {}
     8 => Written {}
-    /// These four have the nanoseconds of [`crate::Event::Elapsed`] as their amount.
+    /// These five have the nanoseconds of [`crate::Event::Elapsed`] as their amount.
     9 => Asleep {}
-    /// By the innermost region at the reading. Readings are due at times that pay no heed to regions, so that is fair.
+    /// By the innermost region, where that has most of the reading's span.
     10 => NoCore { region: Option<RegionId> }
     11 => Excluded {}
     /// The part of the time asleep that cannot have been in any other region.
     16 => AsleepIn { region: Option<RegionId> }
+    /// The rest of the time without a core.
+    17 => NoCoreAnywhere {}
     /// Messages and their bytes. `size` is the least of their [`size_class`].
     12 => Sent { peer: Rank, size: u64 }
     /// The same for one-sided transfers to and from a target.
