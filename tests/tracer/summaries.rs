@@ -70,8 +70,9 @@ pub fn assert_same_totals_as_its_summary(scratch: &Scratch) {
     let length = full["window"]["to_ns"].as_u64().unwrap() - full["window"]["from_ns"].as_u64().unwrap();
     let all_threads: u64 = full["time"].as_object().unwrap().values().filter_map(Value::as_u64).sum();
     for class in ["computing_ns", "asleep_ns", "no_core_ns"] {
+        let times = format!("{} {}", full["time"], summary["time"]);
         let [full, summary] = [&full, &summary].map(|report| report["time"][class].as_u64().unwrap());
-        assert!(full.abs_diff(summary) < all_threads.max(length) / 30, "{class}: {full} {summary}");
+        assert!(full.abs_diff(summary) < all_threads.max(length) / 30, "{class}: {times}");
     }
     for factor in ["parallel", "load_balance", "communication"] {
         let [full, summary] = [&full, &summary].map(|report| report["efficiency"][factor].as_f64().unwrap());

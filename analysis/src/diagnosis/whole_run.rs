@@ -170,6 +170,7 @@ impl Reader<'_> {
         let in_work = Nanos(in_work.fold(0, u64::saturating_add));
         time.reassign(Use::Computing, Use::Asleep, &mut in_work.max(Nanos(of(Subject::Asleep {}).amount) - elsewhere));
         let in_mpi = time[Use::Undecided];
+        time.reassign(Use::OpenMp, Use::NoCore, &mut Nanos(of(Subject::Teams {}).amount));
         for (&subject, sum) in sums {
             let Subject::NoCore { region } = subject else { continue };
             match use_in(region) {

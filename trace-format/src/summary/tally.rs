@@ -233,7 +233,7 @@ impl Tally {
             }
             Action::Team { forks, is_in_runtime } => {
                 self.sum(TEAMS).count += u64::from(forks);
-                self.is_in_runtime = is_in_runtime;
+                (self.is_in_runtime, self.state_since) = (is_in_runtime, self.now);
             }
             Action::Rare => self.act_rarely(event()),
         }
@@ -297,10 +297,20 @@ impl Tally {
             }
             Event::Elapsed { span, asleep, no_core, excluded } => {
                 let (region, here) = (self.innermost(), (self.now - self.state_since) as f64 * self.nanos_per_tick);
-                self.count(Subject::AsleepIn { region }, 0, asleep.saturating_sub(span.saturating_sub(here as u64)));
+                if !self.is_in_runtime {
+                    self.count(
+                        Subject::AsleepIn { region },
+                        0,
+                        asleep.saturating_sub(span.saturating_sub(here as u64)),
+                    );
+                }
                 self.count(Subject::Asleep {}, 0, asleep);
                 let in_region = if here as u64 >= span / 2 { no_core.min(here as u64) } else { 0 };
-                self.count(Subject::NoCore { region }, 0, in_region);
+                self.count(
+                    if self.is_in_runtime { Subject::Teams {} } else { Subject::NoCore { region } },
+                    0,
+                    in_region,
+                );
                 self.count(Subject::NoCoreAnywhere {}, 0, no_core - in_region);
                 self.count(Subject::Excluded {}, 0, excluded);
             }

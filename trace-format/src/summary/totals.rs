@@ -62,7 +62,8 @@ subjects! {
     /// The time outside every region.
     3 => Outside {}
     4 => Paused {}
-    /// The teams forked, and the time that starting and ending them took within the regions around.
+    /// The teams forked, and the time that starting and ending them took within the regions around. The amount is
+    /// the nanoseconds of that without a core.
     5 => Teams {}
     /// The outermost MPI calls that ended, their time, and the bytes that they moved.
     6 => Call { region: RegionId, site: Option<SiteId> }
