@@ -40,6 +40,15 @@ fn regions_get_their_own_faults_and_time() {
 }
 
 #[test]
+fn every_counter_counts_from_a_threads_first_region() {
+    if !has_perf_events() {
+        return;
+    }
+    let burns = run_case("at once", &["--counters", "page-faults,task-clock"]).0.growth("task-clock", "burn");
+    assert!(burns.len() == 10 && burns.iter().all(|&nanos| nanos > 2_900_000), "{burns:?}");
+}
+
+#[test]
 fn missing_counters_give_one_warning_for_all_ranks_and_the_rest_are_read() {
     if !has_perf_events() {
         return;

@@ -21,6 +21,13 @@ static void *touch(void *pages) {
     return 0;
 }
 
+static void *burn(void *unused) {
+    rankline_begin("burn");
+    BURN(3);
+    rankline_end("burn");
+    return unused;
+}
+
 static pthread_barrier_t counting;
 static void *touch_and_stay(void *unused) { return touch((void *)1), pthread_barrier_wait(&counting), pause(), unused; }
 
@@ -37,6 +44,12 @@ int main(int count, char **arguments) {
         for (int i = 0; i < 3; i++) {
             pthread_t thread;
             pthread_create(&thread, 0, touch, (void *)1000);
+            pthread_join(thread, 0);
+        }
+    } else if (!strcmp(name, "at once")) {
+        for (int i = 0; i < 10; i++) {
+            pthread_t thread;
+            pthread_create(&thread, 0, burn, 0);
             pthread_join(thread, 0);
         }
     } else if (!strcmp(name, "closes")) {

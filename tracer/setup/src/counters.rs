@@ -77,8 +77,8 @@ fn source(name: &str) -> Option<PerfEvent> {
     KNOWN.iter().find(|(known, _)| *known == name).map(|&(_, source)| source).or_else(raw)
 }
 
-/// Starts counting for the calling thread, or says why not. Reading the `leader` gives the number of counters in its
-/// group and then each value with an id; or nothing, if the processor could not keep them all running.
+/// Opens a counter for the calling thread, or says why not. A group counts once its `leader` is enabled. Reading that
+/// gives the number of counters and then each value with an id; or nothing, if the processor could not keep them all running.
 pub fn open(name: &str, leader: Option<&mut Counter>) -> Result<Counter, String> {
     let source = source(name).ok_or("Rankline knows no such counter")?;
     let mut builder = match source {
@@ -87,7 +87,11 @@ pub fn open(name: &str, leader: Option<&mut Counter>) -> Result<Counter, String>
         PerfEvent::Software(event) | PerfEvent::Scheduler(event) => Builder::new(event),
         PerfEvent::Raw(config) => Builder::new(Raw::new(config)),
     };
-    builder.enabled(true).read_format(ReadFormat::GROUP).exclude_kernel(!matches!(source, PerfEvent::Scheduler(_)));
+    // One that joins a running group would count nothing until the thread next loses its core.
+    builder
+        .enabled(leader.is_some())
+        .read_format(ReadFormat::GROUP)
+        .exclude_kernel(!matches!(source, PerfEvent::Scheduler(_)));
     match leader {
         Some(leader) => builder.build_with_group(leader),
         // Counters that took turns would give estimates.

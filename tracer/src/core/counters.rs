@@ -102,10 +102,14 @@ fn reserve_descriptors(count: u64) -> Result<(), String> {
 fn open_group() -> Result<Vec<Member>, String> {
     let (mut group, count) = (Vec::new(), ids().count() as u64);
     reserve_descriptors(count)?;
-    for (name, _) in AVAILABLE.get().into_iter().flatten() {
-        let counter = counters::open(name, group.first_mut());
-        group.push(counter.inspect_err(|_| _ = DESCRIPTORS.fetch_sub(count, Relaxed))?);
-    }
+    let mut start = || {
+        for (name, _) in AVAILABLE.get().into_iter().flatten() {
+            let counter = counters::open(name, group.first_mut())?;
+            group.push(counter);
+        }
+        group.first_mut().map_or(Ok(()), |leader| leader.enable().map_err(|error| error.to_string()))
+    };
+    start().inspect_err(|_| _ = DESCRIPTORS.fetch_sub(count, Relaxed))?;
     let members = group.into_iter().map(|counter| {
         let id = counter.id();
         // SAFETY: the counter gives its descriptor up.
