@@ -1,7 +1,7 @@
 /* Each step is a parallel region of its own, with next to nothing to do. */
 #include "work.h"
 
-enum { STEPS = 100000, CELLS = 256 };
+enum { STEPS = 200000, CELLS = 256 };
 
 static double cells[CELLS];
 
@@ -17,6 +17,6 @@ int main(int argc, char **argv) {
         for (int done = 0; done < STEPS / teams; done++) step();
     }
 #pragma omp parallel num_threads(2)
-    work(30);
+    work(200);
     return 0;
 }

@@ -9,7 +9,7 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     int token = 0;
-    for (int lap = 0; lap < 5; lap++) {
+    for (int lap = 0; lap < 15; lap++) {
         if (FIXED) work(30);
         if (rank > 0) MPI_Recv(&token, 1, MPI_INT, rank - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         if (!FIXED) work(30);

@@ -4,9 +4,9 @@
 
 int main(int argc, char **argv) {
     volatile double sum = 0;
-    int visits = FIXED ? 1 : 2000000, terms = 2000000 / visits;
+    int visits = FIXED ? 1 : 4000000, terms = 4000000 / visits;
     rankline_begin("set-up");
-    work(50);
+    work(200);
     rankline_end("set-up");
     for (int visit = 0; visit < visits; visit++) {
         rankline_begin("add");

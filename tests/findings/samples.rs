@@ -30,7 +30,7 @@ fn ways_of_passing_messages_badly_are_told_apart() {
     assert_eq!(cured("late_sender", on_ranks(2))["ranks"], json!([0]));
     assert_eq!(cured("late_receiver", on_ranks(2))["ranks"], json!([1]));
     assert_says(&cured("polling", on_ranks(2)), "MPI_Iprobe at polling.c:16");
-    assert_says(&cured("small_messages", on_ranks(2)), "100,000 messages");
+    assert_says(&cured("small_messages", on_ranks(2)), "400,000 messages");
     assert_says(&cured("transfer", on_ranks(2)), "20 calls of 64.0 MiB each");
     for ranks in [2, 4] {
         cured("serialisation", on_ranks(ranks));
@@ -59,7 +59,7 @@ fn the_rank_that_went_first_is_named_with_how_and_where() {
 #[test]
 fn the_file_system_the_cores_and_the_tracer_can_be_at_fault() {
     require!("mpicc.openmpi", "taskset");
-    assert_says(&cured("slow_io", on_ranks(2)), "60,000 accesses of 8 B");
+    assert_says(&cured("slow_io", on_ranks(2)), "120,000 accesses of 8 B");
     assert_says(&cured("tracer_overhead", alone), "as measured on its host");
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let cores = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();

@@ -13,26 +13,13 @@ use rankline_trace_format::{Event, Ticks};
 use super::origin::ORIGIN;
 use super::recorder::Recorder;
 use super::shared::LastReading;
+use super::start_up::Clocks;
 use super::{clock, system};
 
 /// Asking for the CPU time takes 0.3 µs, and for the reason 10 µs more. Only a thread that was off the CPU pays that.
 const INTERVAL: Duration = Duration::from_millis(1);
 /// Less is the doing of interrupts.
 const LEAST_NS: u64 = 20_000;
-
-#[derive(Clone, Copy, Default)]
-struct Clocks {
-    tick: Ticks,
-    wall_ns: u64,
-    cpu_ns: u64,
-}
-
-impl Clocks {
-    fn now() -> Self {
-        let cpu_ns = clock::nanos(libc::CLOCK_THREAD_CPUTIME_ID);
-        Self { tick: clock::now(), wall_ns: clock::nanos(libc::CLOCK_MONOTONIC), cpu_ns }
-    }
-}
 
 /// The scheduler's running totals for the calling thread.
 #[derive(Clone, Copy, Default)]
@@ -100,13 +87,9 @@ impl ThreadState {
         self.due = Ticks(self.clocks.tick.0 + clock::ticks_in(INTERVAL));
     }
 
-    /// For a main thread whose row starts as the tracer was loaded.
-    pub fn begin_at_load(&mut self) {
-        let (wall_ns, cpu_ns) = (ORIGIN.loaded_at.as_nanos() as u64, ORIGIN.loaded_at_cpu_ns);
-        *self = Self {
-            clocks: Clocks { tick: ORIGIN.loaded_at_tick.on_chosen_clock(), wall_ns, cpu_ns },
-            ..Self::default()
-        };
+    /// For a main thread whose row starts before its first event.
+    pub fn begin_earlier(&mut self, clocks: Clocks) {
+        *self = Self { clocks, ..Self::default() };
     }
 
     pub fn share(&self, last: &LastReading) {

@@ -25,6 +25,7 @@ pub mod shared;
 pub mod signal_masks;
 pub mod signal_stack;
 pub mod sites;
+pub mod start_up;
 pub mod symbols;
 pub mod system;
 pub mod warnings;

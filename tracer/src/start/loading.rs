@@ -12,7 +12,7 @@ use crate::adapters::{mpi, openmp, regions, sampling, thread, unloading};
 use crate::binding::{self, Adapter, Arguments, Binding, Definer, Failure, Interception, Outcome, sanitizer};
 use crate::core::origin::ORIGIN;
 use crate::core::system::{self, keeping_errno};
-use crate::core::{current, warnings};
+use crate::core::{current, start_up, warnings};
 use crate::process::{endings, exec, jumps, signals};
 use crate::writer;
 
@@ -50,7 +50,7 @@ fn bind_new_objects() {
         }
         LazyLock::force(&ORIGIN);
         thread::on_first_event(super::start_recording);
-        if let Some(Failure { path, cause }) = binding::bind_new_objects(ADAPTERS).first()
+        if let Some(Failure { path, cause }) = start_up::as_overhead(|| binding::bind_new_objects(ADAPTERS)).first()
             && !HAS_WARNED.swap(true, Relaxed)
         {
             warnings::warn_for_all_ranks(format_args!("calls of {path} run untraced: {cause}"));

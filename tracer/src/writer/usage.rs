@@ -4,7 +4,7 @@ use std::fs::read_to_string;
 use std::sync::LazyLock;
 
 use rankline_trace_format::counter_names::{CORE, INVOLUNTARY_SWITCHES, MEMORY, VOLUNTARY_SWITCHES};
-use rankline_trace_format::{CounterDefinition, CounterId, CounterType, Definition, Event, Ticks};
+use rankline_trace_format::{CounterDefinition, CounterId, CounterType, Definition, Event};
 
 use crate::core::definitions;
 use crate::core::origin::ORIGIN;
@@ -27,9 +27,9 @@ pub fn define(definitions: &mut Vec<Definition>) -> Ids {
 }
 
 /// The one reading that was taken as the process started.
-pub fn first_reading() -> Option<(Ticks, Event)> {
+pub fn first_reading() -> Option<Event> {
     let [_, core, ..] = *IDS;
-    Some((ORIGIN.loaded_at_tick.on_chosen_clock(), Event::CounterValue { counter: core, bits: ORIGIN.loaded_on_core? }))
+    Some(Event::CounterValue { counter: core, bits: ORIGIN.loaded_on_core? })
 }
 
 /// One row's readings.

@@ -13,7 +13,7 @@ use super::gomp::LaunchCell;
 use crate::adapters::sampling;
 use crate::adapters::thread::Thread;
 use crate::core::shared::{SharedTeam, instruction};
-use crate::core::{lasting, recording};
+use crate::core::{lasting, recording, start_up};
 use crate::writer;
 
 /// One master's team at one level, used again for each region.
@@ -78,8 +78,9 @@ impl Thread {
             && !sampling::is_wanted_from_load()
             && recording::last_pause_or_resumption().0 == 0
         {
-            writer::first_reading().inspect(|&(tick, event)| self.recorder.record(tick, event));
-            self.recorder.elapsed.begin_at_load();
+            let start = start_up::program_start();
+            writer::first_reading().inspect(|&event| self.recorder.record(start.tick.min(tick), event));
+            self.recorder.elapsed.begin_earlier(start);
             self.recorder.record_elapsed(tick);
         }
     }

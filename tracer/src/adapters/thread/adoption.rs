@@ -19,7 +19,7 @@ use crate::core::messages::{Message, NewRow};
 use crate::core::recorder::Recorder;
 use crate::core::shared::RowMemory;
 use crate::core::signal_stack::SignalStack;
-use crate::core::{clock, current, lasting, lock, messages, notices, system};
+use crate::core::{clock, current, lasting, lock, messages, notices, start_up, system};
 
 /// Libraries start helpers early, which must leave the low numbers to OpenMP's threads.
 const FIRST_BYSTANDER: u32 = 1000;
@@ -97,7 +97,7 @@ pub fn adopt(newcomer: Newcomer) -> Option<*mut Thread> {
         unsafe { libc::pthread_setspecific(*EXIT_KEY, thread.cast()) };
         Some(thread)
     };
-    system::keeping_errno(|| system::uncancelled(|| catch_unwind(adopt).ok().flatten()))
+    system::keeping_errno(|| system::uncancelled(|| start_up::as_overhead(|| catch_unwind(adopt).ok().flatten())))
 }
 
 fn row_for(thread_id: pid_t, newcomer: Newcomer) -> Option<&'static mut Thread> {
