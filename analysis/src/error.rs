@@ -19,8 +19,7 @@ pub enum Error {
     NotShared { path: PathBuf, cause: io::Error },
     #[error("cancelled")]
     Cancelled,
-    #[error("{0} has changed since it was indexed; open it again, or run `rankline index --force {0}`. Of a summary that is \
-         being recorded, read a copy", path.display())]
+    #[error("{0} has changed since it was indexed; open it again, or run `rankline index --force {0}`", path.display())]
     TraceChanged { path: PathBuf },
     #[error(
         "cannot write the index of {}: {cause}; set RANKLINE_CACHE to a writable folder with free space",

@@ -219,17 +219,8 @@ fn ranks_that_all_poll_for_ever_are_a_hang_with_nobody_accused() {
     on_each_library("steps.c", |library, scratch, program| {
         let mut command = record(scratch, &[]);
         command.args([&library.launcher, "-n", "2"]).arg(program).arg("all-poll");
-        let mut job = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        let has_lasted = || {
-            let info: serde_json::Value =
-                serde_json::from_str(&scratch.rankline(["info", "--json", TRACE]).outcome().stdout).ok()?;
-            (info["duration_ns"].as_u64()? > 4_000_000_000).then_some(())
-        };
-        wait_for(has_lasted);
-        send_signal("TERM", job.id());
-        job.wait().unwrap();
-        settle(scratch);
-        let finding = scratch.json("report", TRACE)["findings"][0].take();
+        let finding =
+            first_finding_of_ended_job(command, scratch, |info| Some(info["duration_ns"].as_u64()? > 4_000_000_000));
         assert!(finding["kind"] == "hang" && finding["ranks"] == serde_json::json!([]), "{finding}");
         assert!(text(&finding["message"]).contains("ranks 0-1 wait in MPI_Iprobe"), "{finding}");
     });

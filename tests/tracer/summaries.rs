@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::process::Stdio;
 
-use rankline_analysis::{MessageFilter, OpenOptions, Progress, TimeRange, pipeline, query};
+use rankline_analysis::{MessageFilter, OpenOptions, Progress, RowId, TimeRange, Trace, pipeline, query};
 use rankline_test_support::{Mpi, Run, Scratch, condensed, may_act_as_root, require};
 use serde_json::{Value, json};
 
@@ -69,14 +69,14 @@ pub fn assert_same_totals_as_its_summary(scratch: &Scratch) {
     }
     let length = full["window"]["to_ns"].as_u64().unwrap() - full["window"]["from_ns"].as_u64().unwrap();
     let all_threads: u64 = full["time"].as_object().unwrap().values().filter_map(Value::as_u64).sum();
+    let times = format!("{} {}", full["time"], summary["time"]);
     for class in ["computing_ns", "asleep_ns", "no_core_ns"] {
-        let times = format!("{} {}", full["time"], summary["time"]);
         let [full, summary] = [&full, &summary].map(|report| report["time"][class].as_u64().unwrap());
         assert!(full.abs_diff(summary) < all_threads.max(length) / 30, "{class}: {times}");
     }
     for factor in ["parallel", "load_balance", "communication"] {
         let [full, summary] = [&full, &summary].map(|report| report["efficiency"][factor].as_f64().unwrap());
-        assert!((full - summary).abs() < 0.002, "{factor}: {full} {summary}");
+        assert!((full - summary).abs() < 0.002, "{factor}: {full} {summary} {times}");
     }
 }
 
@@ -136,19 +136,10 @@ fn assert_deadlock_in_summary(how: &str, says: &str) {
     on_each_library("steps.c", |library, scratch, program| {
         let mut command = record(scratch, &["--keep-last", "10ms"]);
         command.args([&library.launcher, "-n", "2"]).arg(program).arg(how);
-        let mut job = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        let has_lasted = || {
-            let info: Value =
-                serde_json::from_str(&scratch.rankline(["info", "--json", TRACE]).outcome().stdout).ok()?;
-            (info["duration_ns"].as_u64()? > info["stopped"][1]["entered_ns"].as_u64()? + 2_000_000_000).then_some(())
-        };
-        wait_for(has_lasted);
-        // It reaches the launcher twice, at which Open MPI's leaves the ranks to themselves.
-        send_signal("TERM", job.id());
-        job.wait().unwrap();
-        settle(scratch);
+        let finding = first_finding_of_ended_job(command, scratch, |info| {
+            Some(info["duration_ns"].as_u64()? > info["stopped"][1]["entered_ns"].as_u64()? + 2_000_000_000)
+        });
         assert!(scratch.json("info", TRACE)["summary"].is_object());
-        let finding = scratch.json("report", TRACE)["findings"][0].take();
         assert!(finding["kind"] == "deadlock" && text(&finding["message"]).contains(says), "{finding}");
     });
 }
@@ -171,4 +162,50 @@ fn a_trace_leaves_the_job_its_disk_space_and_goes_on_as_a_summary() {
     assert!(matches!(warnings(&outcome.stderr)[..], [line] if line.contains("goes on as a summary")), "{outcome:?}");
     assert!(assert_whole(&scratch, TRACE, 1)["summary"].is_object());
     assert_eq!(calls(&scratch)["step"], 20_000_000);
+}
+
+#[test]
+fn a_trace_gives_way_to_a_job_that_fills_the_disk_itself() {
+    if !may_act_as_root() {
+        return;
+    }
+    let scratch = Scratch::default();
+    compile(&scratch, "gcc", "killed.c", &["-fopenmp", "-w"]);
+    // The trace takes about 5 MB at once and then next to nothing, and the job's output leaves it 2 MB.
+    let script = "mkdir disk && mount -t tmpfs -o size=24m none disk
+        PMIX_RANK=0 $0 record -o disk/t.rankline --no-throttle ./program until-done 2500000 &
+        until [ -e slow ]; do sleep 0.1; done
+        free() { df --output=avail -B1 disk | tail -1; }
+        head -c $(($(free) - 2000000)) /dev/zero > disk/first
+        for try in $(seq 600); do [ $(free) -gt 4000000 ] && break; sleep 0.1; done
+        head -c 3000000 /dev/zero > disk/second; status=$?
+        touch done && wait $! && cp -r disk/t.rankline . && exit $status";
+    let mut command = scratch.command("unshare");
+    let outcome = command.args(["--mount", "bash", "-c", script]).arg(rankline_test_support::rankline_path()).succeed();
+    assert!(matches!(warnings(&outcome.stderr)[..], [line] if line.contains("goes on as a summary")), "{outcome:?}");
+    assert!(assert_whole(&scratch, TRACE, 1)["summary"].is_object());
+    assert_eq!(calls(&scratch)["step"], 2_500_000);
+}
+
+#[test]
+fn a_summary_stays_readable_while_the_tracer_replaces_its_files() {
+    let scratch = Scratch::default();
+    let mut command = record(&scratch, &["--keep-last", "20ms", "--no-throttle"]);
+    command.arg(compile(&scratch, "gcc", "killed.c", &["-fopenmp", "-w"])).args(["until-done", "1000000000000"]);
+    let mut job = command.stderr(Stdio::null()).spawn().unwrap();
+    let progress = Progress::default();
+    let open = || pipeline::open(&scratch.path(TRACE), OpenOptions::default(), &progress);
+    let trace = wait_for(|| open().ok().filter(|trace| trace.events_from().is_some()));
+    let steps = |trace: &Trace| {
+        let profile = query::profile(trace, &trace.rows_of(None), TimeRange::ALL, &progress).unwrap();
+        profile.iter().map(|region| region.calls).max().unwrap()
+    };
+    let before = steps(&trace);
+    wait_for(|| (open().unwrap().events_from() > Some(trace.duration())).then_some(()));
+    let events = trace.events(RowId(0), TimeRange::ALL).and_then(|mut cursor| {
+        while cursor.next().is_some() {}
+        cursor.finish()
+    });
+    fs::write(scratch.path("done"), "").unwrap();
+    assert!(job.wait().unwrap().success() && events.is_ok() && steps(&trace) == before, "{events:?}");
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use rankline_test_support::{Mpi, Run, Scratch, project_path, rankline_path};
@@ -179,6 +179,24 @@ pub fn wait_for<T>(mut condition: impl FnMut() -> Option<T>) -> T {
         assert!(Instant::now() < deadline, "waited in vain");
         std::thread::sleep(Duration::from_millis(100));
     }
+}
+
+/// Runs a job until `has_lasted` says so of its trace's `info`, and ends it as a scheduler would.
+pub fn first_finding_of_ended_job(
+    mut command: Command,
+    scratch: &Scratch,
+    has_lasted: impl Fn(Value) -> Option<bool>,
+) -> Value {
+    let mut job = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    wait_for(|| {
+        let info = serde_json::from_str(&scratch.rankline(["info", "--json", TRACE]).outcome().stdout).ok()?;
+        has_lasted(info)?.then_some(())
+    });
+    // It reaches the launcher twice, at which Open MPI's leaves the ranks to themselves.
+    send_signal("TERM", job.id());
+    job.wait().unwrap();
+    settle(scratch);
+    scratch.json("report", TRACE)["findings"][0].take()
 }
 
 /// Sends a signal to a process that the test has started.

@@ -10,6 +10,8 @@ pub(crate) const SHARD_FOLDER_PREFIX: &str = "ranks-";
 pub const INDEX_ENTRY: &str = "index";
 /// The entry that keeps what code addresses stand for, once a reader has looked them up.
 pub const NAMES_ENTRY: &str = "names";
+/// The entry that says that the tracer replaces the shards while it records, as it does for a summary.
+pub const SUMMARY_MARK: &str = ".summarised";
 /// Parallel file systems slow down in folders of more than a few thousand entries.
 const RANKS_PER_FOLDER: u32 = 1024;
 

@@ -30,8 +30,8 @@ pub use header::{ChunkHeader, ChunkKind, ClockSample, FORMAT_VERSION, copy_to_ru
 pub use ids::*;
 pub use kinds::*;
 pub use layout::{
-    INDEX_ENTRY, NAMES_ENTRY, SHARD_EXTENSION, draft_path, process_shard_path, rank_of_shard, rank_shard_path,
-    task_shard_path,
+    INDEX_ENTRY, NAMES_ENTRY, SHARD_EXTENSION, SUMMARY_MARK, draft_path, process_shard_path, rank_of_shard,
+    rank_shard_path, task_shard_path,
 };
 pub use members::Members;
 pub use rank_list::{BadRankList, RankList};

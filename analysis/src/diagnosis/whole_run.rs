@@ -83,6 +83,7 @@ impl Reader<'_> {
             tally
         });
         let mut last = window.start;
+        let mut unresumed = self.trace.row(row).summarised.as_ref().zip(self.trace.source().summarised(row));
         each_step(&mut cursor, self.progress, |step, _| {
             last = step.time.max(window.start);
             let counts = match step.event {
@@ -91,7 +92,13 @@ impl Reader<'_> {
                 _ => step.time >= window.start,
             };
             if counts {
-                tally.get_or_insert_with(|| Tally::new(thread, Ticks(last.0))).add(Ticks(last.0), &step.event, is_mpi);
+                let tally = tally.get_or_insert_with(|| Tally::new(thread, Ticks(last.0)));
+                tally.add(Ticks(last.0), &step.event, is_mpi);
+                if let Some((totals, _)) = unresumed
+                    .take_if(|(_, own)| matches!(step.event, Event::Recording { on: true }) && step.time == own.end)
+                {
+                    tally.resume(&totals.head);
+                }
             }
         })?;
         cursor.finish()?;

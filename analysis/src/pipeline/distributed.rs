@@ -32,7 +32,7 @@ pub fn open_distributed(
         let found = workers.is_leader().then(|| find_diagnosed(path, &places, rebuild)).transpose()?;
         let listing = found.as_ref().map(|found| match found {
             Found::Indexed(_) => (Vec::new(), None),
-            Found::Unindexed { files, glance } => (files.shards().to_vec(), *glance),
+            Found::Unindexed { shards, glance } => (shards.files.shards().to_vec(), *glance),
         });
         let (listed, glance): (Vec<ShardFile>, _) = workers.broadcast(listing)?;
         match (found, TraceFiles::remembered(path, listed)) {

@@ -14,7 +14,7 @@ pub fn open(path: &Path, options: OpenOptions, progress: &Progress) -> Result<Tr
     let places = IndexPaths::of(path, options.raw_times);
     let (shards, glance) = match Trace::look_up(path, &places, options)? {
         Found::Indexed(trace) => return Ok(*trace),
-        Found::Unindexed { files, glance } => (Shards::new(files), glance),
+        Found::Unindexed { shards, glance } => (shards, glance),
     };
     let Built { file, fingerprint, .. } = build_somewhere(&shards, &places, glance, options.raw_times, progress)?;
     let mut trace = Trace::with_new_index(shards, &file, fingerprint, options, None)?;

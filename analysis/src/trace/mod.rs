@@ -47,7 +47,7 @@ pub struct Trace {
 
 pub(crate) enum Found {
     Indexed(Box<Trace>),
-    Unindexed { files: TraceFiles, glance: Option<u64> },
+    Unindexed { shards: Shards, glance: Option<u64> },
 }
 
 impl Trace {
@@ -58,26 +58,26 @@ impl Trace {
             existing
                 .find_map(|(place, file)| Some((place.to_owned(), load(&file, path, fingerprint).filter(is_current)?)))
         };
-        let opened = |files, (index, manifest): (IndexFile, Manifest), fingerprint, place| {
+        let opened = |shards, (index, manifest): (IndexFile, Manifest), fingerprint, place| {
             let place = IndexPlace { path: Some(place), bytes: index.len(), is_new: false };
-            let trace = Self { shards: Shards::new(files), index, manifest, options, fingerprint, place };
+            let trace = Self { shards, index, manifest, options, fingerprint, place };
             Ok(Found::Indexed(Box::new(trace)))
         };
 
         let glance = glance(path, options);
-        let listed = (glance.is_none() || !options.only_glances).then(|| TraceFiles::list(path)).transpose()?;
+        let listed = (glance.is_none() || !options.only_glances).then(|| Shards::list(path)).transpose()?;
         if let Some(fingerprint) = glance
             && let Some((place, (index, mut manifest))) = find(fingerprint)
             && let Some(files) = TraceFiles::remembered(path, std::mem::take(&mut manifest.settled_files))
-            && listed.as_ref().is_none_or(|listed| listed.shards() == files.shards())
+            && listed.as_ref().is_none_or(|listed| listed.files.shards() == files.shards())
         {
-            return opened(files, (index, manifest), fingerprint, place);
+            return opened(listed.unwrap_or_else(|| Shards::new(files)), (index, manifest), fingerprint, place);
         }
-        let files = listed.map_or_else(|| TraceFiles::list(path), Ok)?;
-        let fingerprint = fingerprint(files.shards(), options.raw_times);
+        let shards = listed.map_or_else(|| Shards::list(path), Ok)?;
+        let fingerprint = fingerprint(shards.files.shards(), options.raw_times);
         match find(fingerprint) {
-            Some((place, loaded)) => opened(files, loaded, fingerprint, place),
-            None => Ok(Found::Unindexed { files, glance }),
+            Some((place, loaded)) => opened(shards, loaded, fingerprint, place),
+            None => Ok(Found::Unindexed { shards, glance }),
         }
     }
 

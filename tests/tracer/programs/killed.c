@@ -45,6 +45,13 @@ int main(int count, char **arguments) {
         while (*steps < number) step();
         return rankline_end("main"), 0;
     }
+    /* It makes the file `slow` after its steps, and ends once there is a file `done`. */
+    if (IS("until-done")) {
+        while (*steps < number && (*steps % 1000 || access("done", F_OK))) step();
+        close(creat("slow", 0600));
+        while (access("done", F_OK)) usleep(10000);
+        return rankline_end("main"), 0;
+    }
     if (IS("for-ever")) for (;;) step();
     if (IS("look") || IS("reaper")) {
         step(), usleep(100000), close(ends[1]);

@@ -5,12 +5,13 @@ use std::io::{self, Read};
 use std::ops::Deref;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use memmap2::Mmap;
 use rayon::prelude::*;
 
 use super::error::ReadError;
-use crate::layout::{SHARD_EXTENSION, SHARD_FOLDER_PREFIX};
+use crate::layout::{SHARD_EXTENSION, SHARD_FOLDER_PREFIX, SUMMARY_MARK};
 
 /// Listing fewer takes no longer than drawing a picture.
 const FEWEST_FOLDERS_TO_GLANCE_AT: usize = 16;
@@ -83,6 +84,14 @@ impl TraceFiles {
         self.shards[0].name.as_os_str().is_empty()
     }
 
+    /// Whether it is a summary that may still be recorded.
+    pub fn may_be_replaced(&self) -> bool {
+        /// Each process writes every second, but its file server's clock may differ.
+        const RECENT: Duration = Duration::from_secs(600);
+        let since = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(RECENT).as_nanos() as i64;
+        self.shards.iter().any(|shard| shard.modified_ns > since) && self.path.join(SUMMARY_MARK).exists()
+    }
+
     pub fn shards(&self) -> &[ShardFile] {
         &self.shards
     }
@@ -93,27 +102,27 @@ impl TraceFiles {
 
     /// The bytes of a shard up to its length when listed: a running job may have added more since. No descriptor
     /// stays open.
-    #[allow(unsafe_code)]
     pub fn load(&self, shard: usize) -> Result<ShardBytes, ReadError> {
-        let (path, len) = (self.shard_path(shard), self.shards[shard].len);
-        let load = |file: File| {
-            if len <= LARGEST_COPIED_SHARD {
-                let mut bytes = vec![0; len as usize];
-                (&file).read_exact(&mut bytes)?;
-                return Ok(ShardBytes::Copied(bytes));
-            }
-            // SAFETY: the tracer only ever appends to a shard. If something else cuts it, a read ends in SIGBUS.
-            let mapping = unsafe { Mmap::map(&file) }?;
-            if (mapping.len() as u64) < len {
-                return Err(io::ErrorKind::UnexpectedEof.into());
-            }
-            Ok(ShardBytes::Mapped { len: len as usize, mapping })
-        };
-        File::open(&path).and_then(load).map_err(|cause| match cause.kind() {
-            io::ErrorKind::UnexpectedEof | io::ErrorKind::NotFound => ReadError::Changed { path },
-            _ => ReadError::Unreadable { path, cause },
-        })
+        with_file(self.shard_path(shard), |file| ShardBytes::of(file, self.shards[shard].len))
     }
+
+    /// Loads up to `most` shards as they are now, and lists them so.
+    pub fn hold(&mut self, most: usize) -> Result<Vec<ShardBytes>, ReadError> {
+        let hold = |shard: &mut ShardFile| {
+            with_file(self.path.join(&shard.name), |file| {
+                *shard = ShardFile::new(std::mem::take(&mut shard.name), &file.metadata()?);
+                ShardBytes::of(file, shard.len)
+            })
+        };
+        self.shards.par_iter_mut().take(most).map(hold).collect()
+    }
+}
+
+fn with_file<T>(path: PathBuf, read: impl FnOnce(File) -> io::Result<T>) -> Result<T, ReadError> {
+    File::open(&path).and_then(read).map_err(|cause| match cause.kind() {
+        io::ErrorKind::UnexpectedEof | io::ErrorKind::NotFound => ReadError::Changed { path },
+        _ => ReadError::Unreadable { path, cause },
+    })
 }
 
 /// Mapping and unmapping cost more than copying this much, and threads take turns at them.
@@ -122,6 +131,23 @@ const LARGEST_COPIED_SHARD: u64 = 64 << 10;
 pub enum ShardBytes {
     Copied(Vec<u8>),
     Mapped { mapping: Mmap, len: usize },
+}
+
+impl ShardBytes {
+    #[allow(unsafe_code)]
+    fn of(mut file: File, len: u64) -> io::Result<Self> {
+        if len <= LARGEST_COPIED_SHARD {
+            let mut bytes = vec![0; len as usize];
+            file.read_exact(&mut bytes)?;
+            return Ok(Self::Copied(bytes));
+        }
+        // SAFETY: the tracer only ever appends to a shard. If something else cuts it, a read ends in SIGBUS.
+        let mapping = unsafe { Mmap::map(&file) }?;
+        if (mapping.len() as u64) < len {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        Ok(Self::Mapped { len: len as usize, mapping })
+    }
 }
 
 impl Deref for ShardBytes {

@@ -97,6 +97,11 @@ impl Tally {
         self.act(action, || event);
     }
 
+    /// Goes on from totals that end as `head` says.
+    pub fn resume(&mut self, head: &TotalsHead) {
+        self.is_in_runtime = head.is_in_runtime;
+    }
+
     /// The sums of the single bin. The calls that are open end at `end`.
     pub fn finish(mut self, end: Ticks) -> impl Iterator<Item = (Subject, Sum)> {
         self.pass_time(end.0.max(self.now));
@@ -152,7 +157,7 @@ impl Tally {
         }
         let open_site = self.open_call().and_then(|(_, site)| site);
         totals::encode(
-            TotalsHead { mpi_edges, open_site },
+            TotalsHead { mpi_edges, open_site, is_in_runtime: self.is_in_runtime },
             &self.subjects,
             [&time, &self.series[1].bins, &self.series[2].bins],
         )

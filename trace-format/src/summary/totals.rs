@@ -1,7 +1,7 @@
 //! The payload of a totals chunk. All numbers are varints.
 //!
 //! ```text
-//! end of MPI_Init?   start of MPI_Finalize?   site of the open MPI call?
+//! end of MPI_Init?   start of MPI_Finalize?   site of the open MPI call?   1 if in the OpenMP runtime
 //! subjects:  a count; each a kind and two fields
 //! series:    a count; each a count of bins
 //!   bin:     start less the last end, length, a count of sums
@@ -148,6 +148,8 @@ pub struct TotalsHead {
     pub mpi_edges: MpiEdges,
     /// Where the MPI call was made that is open when the totals end.
     pub open_site: Option<SiteId>,
+    /// They end while the thread starts or ends a team.
+    pub is_in_runtime: bool,
 }
 
 impl TotalsHead {
@@ -159,7 +161,9 @@ impl TotalsHead {
 
     fn take(input: &mut &[u8]) -> Option<Self> {
         let mut edge = || Some(varint::take(input)?.checked_sub(1).map(Ticks));
-        Some(Self { mpi_edges: [edge()?, edge()?], open_site: Word::from_word(varint::take(input)?) })
+        let mpi_edges = [edge()?, edge()?];
+        let open_site = Word::from_word(varint::take(input)?);
+        Some(Self { mpi_edges, open_site, is_in_runtime: varint::take(input)? != 0 })
     }
 }
 
@@ -207,7 +211,7 @@ impl Totals {
 pub(super) fn encode(head: TotalsHead, subjects: &[Subject], series: [&[Bin<u32>]; SERIES]) -> Vec<u8> {
     let mut out = Vec::new();
     let edges = head.mpi_edges.map(|edge| edge.map_or(0, |edge| edge.0 + 1));
-    let start = edges.into_iter().chain([head.open_site.to_word(), subjects.len() as u64]);
+    let start = edges.into_iter().chain([head.open_site.to_word(), head.is_in_runtime.into(), subjects.len() as u64]);
     let words = start.chain(subjects.iter().flat_map(|subject| subject.words())).chain([SERIES as u64]);
     words.for_each(|word| varint::put(&mut out, word));
     for bins in series {

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use rankline_setup::folder::{self, Claim};
 use rankline_setup::progress::Progress;
-use rankline_trace_format::{RunId, ShardWriter, copy_to_run, draft_path};
+use rankline_trace_format::{RunId, SUMMARY_MARK, ShardWriter, copy_to_run, draft_path};
 
 use super::identity::{Identity, host_name};
 use super::ledger::{Ledger, Standing};
@@ -163,7 +163,7 @@ impl ShardFile {
 
     /// It has a mark of its own, so that a later end of the recording is still told.
     pub fn warn_of_summary(&self, message: impl Display) {
-        self.warn_if_first(".summarised", message);
+        self.warn_if_first(SUMMARY_MARK, message);
     }
 
     /// Of all the ranks that meet trouble, the first to leave `mark` in the folder speaks.
@@ -203,6 +203,9 @@ fn claim(identity: &Identity, seat: Seat, earlier: Option<&Placed>) -> io::Resul
         return Ok(Claim { shard, folder: folder.clone(), run, is_first: false });
     }
     let claim = folder::claim(wanted, run, identity.record_id(), enter)?;
+    if claim.is_first && ORIGIN.settings.keep_last.is_some() {
+        File::create(claim.folder.join(SUMMARY_MARK))?;
+    }
     if claim.is_first && claim.folder != *wanted {
         warnings::warn(format_args!(
             "{} exists, so this run is recorded in {}",
