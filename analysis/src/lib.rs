@@ -28,9 +28,10 @@ pub use extent::{Failure, Manner};
 pub use matching::{CollectiveCounts, Message, MessageCounts, Operation, Pending, Stop, UnmatchedEnd};
 pub use progress::{Cancelled, Progress};
 pub use query::{
-    ArrowLimits, Arrows, Bins, Bucket, Bundle, Call, CallNode, CallSite, CollectivePart, CoreWork, CounterBin,
-    CounterSeries, CounterTotals, Direction, Effort, FunctionTally, Gain, Histogram, Info, LineTally, Marker, Matrix,
-    MatrixCell, MessageFilter, PathTally, Peak, RegionTotals, SampleProfile, SampledSpan, Search, Shares, Stack, Tally,
+    ArrowLimits, Arrows, Bins, Bucket, Call, CallNode, CallSite, CollectivePart, CoreWork, CounterBin, CounterSeries,
+    CounterTotals, Direction, Effort, FunctionTally, Gain, Histogram, Info, Interval, LineTally, MainState, Marker,
+    Matrix, MatrixCell, MessageFilter, Partner, PathTally, Peak, RegionTotals, SampleProfile, SampledSpan, Search,
+    Shares, Stack, Tally, Traffic,
 };
 pub use rankline_trace_format::{self as format, Nanos, RankList, TimeRange, units};
 pub use store::{BUILD_ID, cache_folder, drafts};

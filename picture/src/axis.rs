@@ -1,6 +1,6 @@
 //! Time across the picture: between nanoseconds and pixels, zooming, panning, and the ruler's ticks.
 
-use rankline_analysis::{Nanos, TimeRange};
+use rankline_analysis::{Nanos, TimeRange, Trace};
 
 use crate::words;
 
@@ -74,6 +74,15 @@ pub fn round_step(least: u64) -> u64 {
 /// The view of everything in a trace that lasts `duration`, its last event included.
 pub fn whole(duration: Nanos) -> TimeRange {
     TimeRange::new(Nanos(0), Nanos((duration.0 + 1).max(SHORTEST_VIEW)))
+}
+
+/// The first view of a trace: all of it, unless most of that is the start and the end of MPI.
+pub fn opening(trace: &Trace) -> TimeRange {
+    let (all, window) = (whole(trace.duration()), trace.default_window());
+    // What follows a failure is no end of MPI.
+    let end = if trace.failure().is_some() { all.end } else { window.end + Nanos(1) };
+    let rest = TimeRange::new(window.start, end);
+    if rest.duration().0 < all.duration().0 / 2 && !window.is_empty() { confined(rest, all) } else { all }
 }
 
 /// A view of about `span` from about `start`, inside `limits`.

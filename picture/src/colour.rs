@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use color::{Oklab, OpaqueColor};
 use serde::{Deserialize, Serialize};
 
 /// An sRGB colour. It prints as `#rrggbb`.
@@ -35,6 +36,17 @@ impl Rgb {
 
     pub fn opaque(self) -> [u8; 4] {
         [self.0[0], self.0[1], self.0[2], u8::MAX]
+    }
+
+    /// Lightness from 0 to 1, and two opposing hues. Equal steps there look about equal.
+    pub fn oklab(self) -> [f32; 3] {
+        let [red, green, blue] = self.0;
+        OpaqueColor::from_rgb8(red, green, blue).convert::<Oklab>().components
+    }
+
+    /// How different the two look. The eye just notices 0.02.
+    pub fn distance(self, other: Self) -> f32 {
+        self.oklab().iter().zip(other.oklab()).map(|(one, other)| (one - other).powi(2)).sum::<f32>().sqrt()
     }
 
     /// A colour for text on this one.

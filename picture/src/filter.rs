@@ -2,27 +2,28 @@
 
 use std::ops::RangeInclusive;
 
-use rankline_analysis::format::CommId;
-use rankline_analysis::{Call, MessageFilter, Nanos, Progress, Result, RowId, TimeRange, Trace, query};
+use rankline_analysis::format::{CommId, RegionId};
+use rankline_analysis::{Call, MessageFilter, Nanos, Progress, Result, RowId, Tables, TimeRange, Trace, query, states};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Filter {
     /// `None` passes every call, and lets the index answer.
     pub durations: Option<RangeInclusive<Nanos>>,
     pub comm: Option<CommId>,
-    pub tag: Option<u32>,
+    /// Empty for any tag.
+    pub tags: Vec<RangeInclusive<u32>>,
     pub bytes: RangeInclusive<u64>,
 }
 
 impl Default for Filter {
     fn default() -> Self {
-        Self { durations: None, comm: None, tag: None, bytes: 0..=u64::MAX }
+        Self { durations: None, comm: None, tags: Vec::new(), bytes: 0..=u64::MAX }
     }
 }
 
 impl Filter {
     pub fn messages(&self) -> MessageFilter {
-        MessageFilter { comm: self.comm, tag: self.tag, bytes: self.bytes.clone() }
+        MessageFilter { comm: self.comm, tags: self.tags.clone(), bytes: self.bytes.clone() }
     }
 }
 
@@ -43,4 +44,18 @@ pub fn judge_calls(
         let passes = durations.contains(&(whole.map_or(call.left, |whole| whole.left) - call.entered));
         each(call, passes);
     })
+}
+
+/// The regions of just that name, or else those whose names contain `text`, in any case of letters.
+pub fn regions_matching(tables: &Tables, text: &str, is_hidden: impl Fn(RegionId) -> bool) -> Vec<RegionId> {
+    let text = text.trim().to_lowercase();
+    let containing = regions_containing(tables, &text, is_hidden);
+    let is_exact = |&region: &RegionId| tables.region(region).name.trim().to_lowercase() == text;
+    if containing.iter().any(is_exact) { containing.into_iter().filter(is_exact).collect() } else { containing }
+}
+
+pub fn regions_containing(tables: &Tables, text: &str, is_hidden: impl Fn(RegionId) -> bool) -> Vec<RegionId> {
+    let (text, regions) = (text.trim().to_lowercase(), (0..tables.regions.len() as u32).map(RegionId));
+    let called = regions.filter(|&region| !states::is_implied(region) && !is_hidden(region));
+    called.filter(|&region| tables.region(region).name.to_lowercase().contains(&text)).collect()
 }

@@ -20,13 +20,33 @@ pub struct Settings {
     pub recent: Vec<PathBuf>,
     /// Where source files are looked for first.
     pub source_folder: String,
+    pub overlays: Overlays,
+    /// In the desktop's own units.
+    pub window_size: Option<[u32; 2]>,
+    /// How many steps larger than the screen suggests everything is drawn.
+    pub scale_steps: i8,
+}
+
+/// What is drawn over the states.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Overlays {
+    pub arrows: bool,
+    pub samples: bool,
+    pub waits: bool,
+    pub critical_path: bool,
+}
+
+impl Default for Overlays {
+    fn default() -> Self {
+        Self { arrows: true, samples: true, waits: false, critical_path: false }
+    }
 }
 
 impl Settings {
     pub const FILE: &str = "settings.json";
-}
 
-/// The colours chosen in the window, whose state is kept in `state_folder`.
-pub fn saved_colouring(state_folder: &Path) -> Colouring {
-    load::<Settings>(&state_folder.join(Settings::FILE)).unwrap_or_default().colouring
+    pub fn kept_in(folder: Option<&Path>) -> Self {
+        folder.and_then(|folder| load(&folder.join(Self::FILE))).unwrap_or_default()
+    }
 }

@@ -1,9 +1,11 @@
 //! Numbers and names as they are shown.
 
+use std::collections::BTreeSet;
+
 use rankline_analysis::format::RegionId;
 pub use rankline_analysis::units::counted;
 use rankline_analysis::units::{Bytes, Count, TotalTime};
-use rankline_analysis::{Frame, FunctionId, Nanos, RowId, Tables, Trace, base_name};
+use rankline_analysis::{Frame, FunctionId, Nanos, RowId, RowSet, Tables, Trace, base_name};
 
 /// Four significant digits and a unit.
 pub fn duration(nanos: impl Into<u128>) -> String {
@@ -133,6 +135,19 @@ pub fn row_name(trace: &Trace, row: RowId) -> String {
         1 => format!("Rank {}", process.rank),
         _ => format!("Rank {}, {}", process.rank, one_line(&trace.row(row).name())),
     }
+}
+
+/// `node1`, or `node1, node2 and 7 more`.
+pub fn hosts(trace: &Trace, rows: &RowSet) -> String {
+    const MOST_NAMED: usize = 2;
+    let hosts: BTreeSet<u32> = rows.iter().map(|row| trace.process_of(row).host).collect();
+    let names = hosts.iter().take(MOST_NAMED).map(|&host| one_line(&trace.tables().hosts[host as usize]));
+    let rest = if hosts.len() > MOST_NAMED {
+        format!(" and {} more", count((hosts.len() - MOST_NAMED) as u64))
+    } else {
+        String::new()
+    };
+    names.collect::<Vec<_>>().join(", ") + &rest
 }
 
 /// The trace's file name.

@@ -12,4 +12,6 @@ mod wording;
 
 pub use comparison::{comparison_html, comparison_json, comparison_lines};
 pub use run::Report;
-pub use wording::{FindingText, describe_doubt, describe_stop, lack_of_events, nothing_found, wait_label, warnings};
+pub use wording::{
+    FindingText, describe_doubt, describe_pending, describe_stop, lack_of_events, nothing_found, wait_label, warnings,
+};

@@ -10,5 +10,6 @@ pub mod job_script;
 pub mod record;
 pub mod release_files;
 pub mod render;
+mod render_charts;
 pub mod report;
 pub mod view;

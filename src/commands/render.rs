@@ -1,13 +1,17 @@
 use std::path::PathBuf;
 
-use anyhow::Context;
-use rankline_analysis::OpenOptions;
+use anyhow::{Context, ensure};
+use rankline_analysis::{OpenOptions, Progress, TimeRange, Trace};
+use rankline_picture::canvas::Format;
+use rankline_picture::charts::{self, Focus, Subject};
 use rankline_picture::colour::Theme;
-use rankline_picture::figure::{Figure, Format, render};
-use rankline_picture::palette::Colouring;
-use rankline_picture::settings::saved_colouring;
+use rankline_picture::figure::{Figure, render};
+use rankline_picture::palette::{Colouring, Palette};
+use rankline_picture::settings::Settings;
 use rankline_picture::timeline::INNERMOST;
+use rankline_picture::{axis, words};
 
+use super::render_charts::ChartArguments;
 use super::view::state_folder;
 use crate::arguments::{RankArguments, TimeArguments};
 use crate::opening::{self, OpenArguments};
@@ -17,7 +21,7 @@ use crate::terminal;
 const SHORTEST_SIDE: u32 = 100;
 const LONGEST_SIDE: u32 = 8192;
 
-/// Draw the timeline as a PNG or SVG picture, with no display
+/// Draw the timeline or a chart as a PNG or SVG picture, with no display
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A Rankline trace or an OTF2 archive
@@ -29,7 +33,12 @@ pub struct Arguments {
     time: TimeArguments,
     #[command(flatten)]
     ranks: RankArguments,
-    /// The size in pixels [default: 1600 wide, and up to 900 high as the rows need]
+    #[command(flatten)]
+    charts: ChartArguments,
+    /// The second trace of --chart differences
+    #[arg(long, value_name = "TRACE")]
+    compare: Option<PathBuf>,
+    /// The size in pixels [default: 1600 wide, and up to 900 high as the rows need; 1200x700 for a chart]
     #[arg(long, value_name = "WxH", value_parser = parse_size)]
     size: Option<[u32; 2]>,
     /// Wait for the exact picture of a very large trace, in place of one marked as coarse
@@ -62,25 +71,63 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let format = Format::of(&arguments.output)
         .with_context(|| format!("cannot tell the format of {output}; end its name in .png or .svg"))?;
     let file = OutputFile { path: &arguments.output, force: arguments.force };
-    file.check(std::slice::from_ref(&arguments.trace))?;
+    let paths: Vec<PathBuf> = [arguments.trace.clone()].into_iter().chain(arguments.compare.clone()).collect();
+    file.check(&paths)?;
+    arguments.charts.check()?;
+    ensure!(
+        arguments.charts.compares() == arguments.compare.is_some(),
+        "--chart differences and --compare TRACE go together"
+    );
 
-    let trace = opening::open(&arguments.trace, OpenOptions { only_glances: true, ..arguments.open.options() })?;
-    arguments.ranks.rows(&trace)?;
-    let colouring = state_folder().map(|folder| saved_colouring(&folder)).unwrap_or_default();
-    let figure = Figure {
-        format,
-        range: arguments.time.range(trace.duration())?,
-        ranks: arguments.ranks.ranks,
-        size: arguments.size,
-        exact: arguments.exact,
-        arrows: !arguments.no_arrows,
-        sampled: arguments.sample_depth.map_or(Some(INNERMOST), |depth| depth.checked_sub(1)),
-        colouring: Colouring { theme: if arguments.dark { Theme::Dark } else { Theme::Light }, ..colouring },
-    };
-    let picture = terminal::with_progress(|progress| render(&trace, &figure, progress))?;
+    let options = OpenOptions { only_glances: true, ..arguments.open.options() };
+    let traces: Vec<Trace> = paths.iter().map(|path| opening::open(path, options)).collect::<Result<_, _>>()?;
+    let trace = &traces[0];
+    arguments.ranks.rows(trace)?;
+    let settings = Settings::kept_in(state_folder().as_deref());
+    let colouring = Colouring { theme: if arguments.dark { Theme::Dark } else { Theme::Light }, ..settings.colouring };
+    let is_chosen = arguments.time.start.or(arguments.time.end).is_some();
+    let range = arguments.time.range(trace.duration())?;
+    if let Some(chart) = arguments.charts.chart(trace.tables(), settings.source_folder)? {
+        let (range, size) = (is_chosen.then_some(range), arguments.size.unwrap_or(charts::USUAL_SIZE));
+        return file.write(&terminal::with_progress(|progress| {
+            let subject = |trace| subject(trace, &arguments, range, &colouring, progress);
+            let subjects: Vec<Subject> = traces.into_iter().map(subject).collect::<Result<_, _>>()?;
+            anyhow::Ok(charts::render(&chart, (&subjects, 0), format, size, progress)?)
+        })?);
+    }
+    let picture = terminal::with_progress(|progress| {
+        let figure = Figure {
+            format,
+            range: if is_chosen { range } else { axis::opening(trace) },
+            ranks: arguments.ranks.ranks.clone(),
+            size: arguments.size,
+            exact: arguments.exact,
+            arrows: !arguments.no_arrows,
+            sampled: arguments.sample_depth.map_or(Some(INNERMOST), |depth| depth.checked_sub(1)),
+            colouring: colouring.clone(),
+            heat: arguments.charts.heat(trace, progress)?,
+        };
+        anyhow::Ok(render(trace, &figure, progress)?)
+    })?;
     file.write(&picture.bytes)?;
     if picture.coarse {
         terminal::note("the picture is coarse, and says so; add --exact to wait for the exact one");
     }
     Ok(())
+}
+
+fn subject(
+    trace: Trace,
+    arguments: &Arguments,
+    chosen: Option<TimeRange>,
+    colouring: &Colouring,
+    progress: &Progress,
+) -> anyhow::Result<Subject> {
+    let range = chosen.map_or(axis::opening(&trace), |range| range.intersection(axis::whole(trace.duration())));
+    let (name, rows) = (words::trace_name(&trace), arguments.ranks.rows(&trace)?.into());
+    let palette = Palette::of_run(&trace, colouring, progress)?;
+    let focus = Focus { trace: trace.into(), rows, range, filter: Default::default() };
+    let palette =
+        palette.separated(focus.trace.tables(), &charts::profile::coverage(&focus, progress)?).unwrap_or(palette);
+    Ok(Subject { name, focus, palette: palette.into() })
 }

@@ -29,6 +29,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         traces: arguments.traces,
         raw_times: arguments.open.raw_times,
         state_folder: state_folder(),
+        program: std::env::current_exe().ok(),
         resolve: |path, progress| crate::otf2_input::resolve(path, progress).map_err(|error| format!("{error:#}")),
     })?)
 }

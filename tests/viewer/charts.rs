@@ -1,7 +1,6 @@
 use std::collections::BTreeMap;
 
 use egui::{Key, vec2};
-use rankline_analysis::{OpenOptions, Progress, pipeline};
 use rankline_test_support::Scratch;
 use rankline_trace_format::*;
 
@@ -176,11 +175,9 @@ fn the_tree_and_the_summary_follow_the_duration_filter() {
     user.choose("Charts", "Call tree");
     // The range holds the last 600 µs of one of rank 2's calls, and the first 100 of the next.
     assert_eq!(user.copy("Tree")[1..], ["main,0,0,0", "main > solve,700000,700000,2"]);
-    let trace = pipeline::open(&scratch.path("run.rankline"), OpenOptions::default(), &Progress::default()).unwrap();
-    let colours = rankline_picture::palette::region_colours(trace.tables());
     let share = |shares: &BTreeMap<[u8; 3], f64>, name| {
-        let colour = colours[trace.tables().region_named(name).unwrap().0 as usize];
-        (100.0 * shares.get(&colour.0).unwrap_or(&0.0)).round()
+        let colour = crate::render::colour_of(&scratch.path("run.rankline"), name);
+        (100.0 * shares.get(&colour).unwrap_or(&0.0)).round()
     };
     let filtered = user.colours_in("Share of the rows");
     assert!((46.0..=48.0).contains(&share(&unfiltered, "solve")) && share(&unfiltered, "MPI_Recv") >= 9.0);

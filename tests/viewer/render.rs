@@ -3,6 +3,7 @@ use std::path::Path;
 
 use rankline_analysis::{OpenOptions, Progress, pipeline};
 use rankline_benches::{Shape, generate};
+use rankline_picture::palette::Palette;
 use rankline_test_support::{Run, Scratch, require};
 use rankline_trace_format::Event;
 
@@ -27,10 +28,10 @@ impl Png {
     }
 }
 
-fn colour_of(trace: &Path, region: &str) -> [u8; 3] {
+pub fn colour_of(trace: &Path, region: &str) -> [u8; 3] {
     let trace = pipeline::open(trace, OpenOptions::default(), &Progress::default()).unwrap();
-    let position = trace.tables().regions.iter().position(|known| known.name == region).unwrap();
-    rankline_picture::palette::region_colours(trace.tables())[position].0
+    let palette = Palette::of_run(&trace, &Default::default(), &Progress::default()).unwrap();
+    palette.look(trace.tables().region_named(region).unwrap()).colour.0
 }
 
 fn render(scratch: &Scratch, trace: &Path, output: &str, options: &[&str]) -> std::path::PathBuf {

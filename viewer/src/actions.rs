@@ -1,6 +1,6 @@
 //! What each command does, and whether it can be given now.
 
-use egui::{Button, Context, Ui, ViewportCommand};
+use egui::{Atom, Button, Checkbox, Context, RichText, Ui, ViewportCommand, Widget};
 use rankline_analysis::{Nanos, TimeRange};
 use rankline_picture::colour::Theme;
 
@@ -9,6 +9,7 @@ use super::commands::Command;
 use super::dialogs::Dialog;
 use super::document::toggle;
 use super::opening::{Opening, Placement, TraceChoice};
+use super::screen::SCALE_STEPS;
 use super::tabs::Tab;
 use super::workspace::Workspace;
 
@@ -26,23 +27,30 @@ impl Viewer {
 
     pub(super) fn menu_items(&mut self, ui: &mut Ui, commands: &[Command]) {
         for &command in commands {
+            let overlays = self.workspace.settings.overlays;
             let is_on = match command {
-                Command::Arrows => !self.workspace.hides_arrows,
-                Command::Samples => !self.workspace.hides_samples && self.can(command),
-                Command::Waits => self.workspace.shows_waits,
-                Command::CriticalPath => self.workspace.shows_critical_path,
-                Command::Theme => self.workspace.settings.colouring.theme == Theme::Dark,
-                _ => false,
+                Command::Arrows => Some(overlays.arrows),
+                Command::Samples => Some(overlays.samples && self.can(command)),
+                Command::Waits => Some(overlays.waits),
+                Command::CriticalPath => Some(overlays.critical_path),
+                Command::Theme => Some(self.workspace.settings.colouring.theme == Theme::Dark),
+                _ => None,
             };
-            let entry = command.entry();
-            let button = Button::selectable(is_on, entry.title).shortcut_text(entry.key_names(ui).remove(0));
-            if ui.add_enabled(self.can(command), button).clicked() {
+            let (title, key) = (command.entry().title, command.entry().key_names(ui).remove(0));
+            let response = match is_on {
+                Some(mut is_on) => {
+                    let checkbox = Checkbox::new(&mut is_on, (title, Atom::grow(), RichText::new(key).weak()));
+                    ui.add_enabled(self.can(command), checkbox)
+                }
+                None => ui.add_enabled(self.can(command), Button::new(title).shortcut_text(key)),
+            };
+            if response.clicked() {
                 self.run(ui, command);
             }
         }
     }
 
-    pub(super) fn tool_button(&mut self, ui: &mut Ui, button: Button, command: Command) {
+    pub(super) fn tool_button(&mut self, ui: &mut Ui, button: impl Widget, command: Command) {
         let response = ui.add_enabled(self.can(command), button).on_hover_text(command.hint(ui));
         if response.accessible_name(command.entry().title).clicked() {
             self.run(ui, command);
@@ -59,9 +67,9 @@ impl Viewer {
             Command::GoToRank => self.dialog = Some(Dialog::rank()),
             Command::Open => self.dialog = Some(Dialog::open(workspace, Placement::Alone)),
             Command::Compare => self.dialog = Some(Dialog::open(workspace, Placement::Below)),
-            Command::SavePicture => self.dialog = Some(Dialog::save(workspace)),
+            Command::SavePicture => self.dialog = Some(Dialog::save(workspace, None)),
             Command::Help => self.dialog = Some(Dialog::Help),
-            Command::Search => self.wants_search = true,
+            Command::Search => self.search_field.wants_keys = true,
             Command::Quit => context.send_viewport_cmd(ViewportCommand::Close),
             Command::Reload if self.openings.is_empty() => {
                 let paths = workspace.documents.iter().map(|document| TraceChoice::Path(document.path.clone()));
@@ -71,6 +79,12 @@ impl Viewer {
                 let theme = &mut workspace.settings.colouring.theme;
                 *theme = if *theme == Theme::Dark { Theme::Light } else { Theme::Dark };
             }
+            Command::Larger | Command::Smaller => {
+                let steps =
+                    workspace.settings.scale_steps.saturating_add(if command == Command::Larger { 1 } else { -1 });
+                workspace.settings.scale_steps = steps.clamp(*SCALE_STEPS.start(), *SCALE_STEPS.end());
+            }
+            Command::UsualScale => workspace.settings.scale_steps = 0,
             _ => workspace.run(command),
         }
         context.request_repaint();
@@ -80,7 +94,8 @@ impl Viewer {
 impl Workspace {
     fn run(&mut self, command: Command) {
         let (range, layout) = (self.view.range(), self.document().layout());
-        let selected = self.document().selector.current.as_ref().map(|selection| selection.place());
+        let place = self.document().selector.current.as_ref().map(|selection| selection.place());
+        let selected = place.map(|(row, range)| (row, self.document().to_shared(range)));
         let anchor = self.pointer.unwrap_or(0.5);
         let pointed = range.start + Nanos((range.duration().0 as f64 * anchor) as u64);
         let (view, document) = (&mut self.view, &mut self.documents[self.active]);
@@ -95,8 +110,12 @@ impl Workspace {
                 view.jump(view.limits());
                 self.documents.iter_mut().for_each(|document| document.notes.scroll = Default::default());
             }
-            (Command::SkipStartUp, _) => view.jump(document.trace.default_window()),
-            (Command::Back | Command::Forward, _) => view.go(command == Command::Back),
+            (Command::SkipStartUp, _) => view.jump(document.to_shared(document.trace.default_window())),
+            (Command::Back | Command::Forward, _) => {
+                for (&scroll, document) in view.go(command == Command::Back).iter().zip(&mut self.documents) {
+                    document.notes.scroll = scroll;
+                }
+            }
             (Command::MarkStart, _) => {
                 let end = marked.map(|marked| marked.end).filter(|&end| end > pointed).unwrap_or(range.end);
                 view.marked = Some(TimeRange::new(pointed, end)).filter(|marked| !marked.is_empty());
@@ -129,12 +148,12 @@ impl Workspace {
             (Command::Longest, _) => self.find_longest(),
             (Command::Filters, _) => self.wanted_tab = Some(Tab::Filters),
             (Command::Bookmark, _) => self.add_bookmark(),
-            (Command::Deselect, _) => (view.marked, document.selector) = Default::default(),
-            (Command::Arrows, _) => self.hides_arrows ^= true,
-            (Command::Samples, _) => self.hides_samples ^= true,
+            (Command::Deselect, _) => (view.marked, document.selector, self.search) = Default::default(),
+            (Command::Arrows, _) => self.settings.overlays.arrows ^= true,
+            (Command::Samples, _) => self.settings.overlays.samples ^= true,
             (Command::Outward | Command::Inward, _) => self.step_sample_depth(command == Command::Inward),
-            (Command::Waits, _) => self.shows_waits ^= true,
-            (Command::CriticalPath, _) => self.shows_critical_path ^= true,
+            (Command::Waits, _) => self.settings.overlays.waits ^= true,
+            (Command::CriticalPath, _) => self.settings.overlays.critical_path ^= true,
             (Command::Close, _) => self.close(self.active),
             _ => {}
         }

@@ -40,6 +40,9 @@ pub enum Command {
     Waits,
     CriticalPath,
     Theme,
+    Larger,
+    Smaller,
+    UsualScale,
     Open,
     Compare,
     Reload,
@@ -110,7 +113,7 @@ pub const SECTIONS: [(&str, &[Entry]); 4] = [
             entry(Command::Waits, "Stripe the waits", &[(PLAIN, Key::X)]),
             entry(Command::CriticalPath, "Critical path", &[(PLAIN, Key::K)]),
             entry(Command::Bookmark, "Add a bookmark", &[(PLAIN, Key::B)]),
-            entry(Command::Deselect, "Select nothing", &[(PLAIN, Key::Escape)]),
+            entry(Command::Deselect, "Clear selection and search", &[(PLAIN, Key::Escape)]),
         ],
     ),
     (
@@ -118,6 +121,9 @@ pub const SECTIONS: [(&str, &[Entry]); 4] = [
         &[
             entry(Command::Arrows, "Message arrows", &[(PLAIN, Key::M)]),
             entry(Command::Theme, "Dark theme", &[(PLAIN, Key::T)]),
+            entry(Command::Larger, "Everything larger", &[(CTRL, Key::Plus), (CTRL, Key::Equals)]),
+            entry(Command::Smaller, "Everything smaller", &[(CTRL, Key::Minus)]),
+            entry(Command::UsualScale, "Scale to suit the screen", &[(CTRL, Key::Num0)]),
             entry(Command::Open, "Open…", &[(CTRL, Key::O)]),
             entry(Command::Compare, "Compare with…", &[(CTRL, Key::D)]),
             entry(Command::Reload, "Reload", &[(PLAIN, Key::F5)]),
@@ -165,7 +171,19 @@ impl Command {
             let best = matches.max_by_key(|(_, (needed, _))| *needed != PLAIN);
             best.map(|(command, _)| command).filter(|_| !is_typing || modifiers.command)
         };
-        context.input(|input| input.events.iter().filter_map(command_of).collect())
+        context.input_mut(|input| {
+            let mut commands = Vec::new();
+            for position in 0..input.events.len() {
+                commands.extend(command_of(&input.events[position]));
+                // What follows such a key is for its field, even if it comes in the same frame; its own letter is not.
+                if matches!(commands.last(), Some(Self::Bookmark | Self::Search)) {
+                    let has_letter = matches!(input.events.get(position + 1), Some(egui::Event::Text(_)));
+                    input.events.drain(..=position + usize::from(has_letter));
+                    break;
+                }
+            }
+            commands
+        })
     }
 
     /// The title and its key, for a tooltip.
@@ -174,6 +192,9 @@ impl Command {
     }
 
     pub fn needs_trace(self) -> bool {
-        !matches!(self, Self::Open | Self::Theme | Self::Help | Self::Quit)
+        !matches!(
+            self,
+            Self::Open | Self::Theme | Self::Larger | Self::Smaller | Self::UsualScale | Self::Help | Self::Quit
+        )
     }
 }

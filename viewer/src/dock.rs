@@ -4,11 +4,15 @@ use egui::{CornerRadius, Id, Margin, Stroke, Ui, WidgetText};
 use egui_dock::{DockArea, DockState, Node, NodeIndex, TabViewer, Tree};
 
 use super::charts::Charts;
+use super::document::Document;
 use super::panels;
-use super::tabs::{Layout, Tab};
+use super::tabs::{Layout, TIMELINE_SHARE, Tab};
 use super::timeline::Timeline;
 use super::workspace::Workspace;
 use crate::style;
+
+/// What the timeline keeps of the height when the panel below needs room.
+const LOWERED_SHARE: f32 = 0.58;
 
 pub struct Dock {
     state: DockState<Tab>,
@@ -41,19 +45,45 @@ impl Dock {
                 split(self.state.main_surface_mut(), timeline.unwrap_or(NodeIndex::root()), 0.75, vec![tab]);
             }
         }
-        if matches!(tab, Tab::Flame | Tab::Source) {
-            self.make_room_for(tab);
+        // The strip below the timeline is too low for lines of text, or for several plots.
+        if matches!(tab, Tab::Flame | Tab::Source) || tab == Tab::Counters && self.charts.counters.shows_several() {
+            self.resize_above(tab, |share| share.min(LOWERED_SHARE));
         }
     }
 
-    /// The strip below the timeline is too low for lines of text.
-    fn make_room_for(&mut self, tab: Tab) {
-        const MOST_ABOVE: f32 = 0.58;
+    fn resize_above(&mut self, tab: Tab, share: impl Fn(f32) -> f32) {
         let tree = self.state.main_surface_mut();
         let above = tree.find_tab(&tab).and_then(|(node, _)| node.parent().filter(|_| node.is_right()));
         if let Some(Node::Vertical(split)) = above.map(|parent| &mut tree[parent]) {
-            split.fraction = split.fraction.min(MOST_ABOVE);
+            split.fraction = share(split.fraction);
         }
+    }
+
+    /// For a trace that has just been opened: Findings comes forward, and the panels with nothing to show step back.
+    pub fn start_afresh(&mut self, document: &Document) {
+        (self.timeline, self.charts) = Default::default();
+        let tables = document.trace.tables();
+        let is_empty = |tab: &Tab| match tab {
+            Tab::Differences | Tab::Details | Tab::Source => true,
+            Tab::Samples | Tab::Flame => !document.has_samples(),
+            Tab::Counters => tables.counters.is_empty(),
+            Tab::Bookmarks => document.notes.bookmarks.is_empty(),
+            Tab::Matrix | Tab::Sizes => document.info.messages.matched == 0,
+            _ => false,
+        };
+        let usual = Layout::default().tabs().unwrap_or_default();
+        self.resize_above(Tab::Summary, |share| if share == LOWERED_SHARE { TIMELINE_SHARE } else { share });
+        self.state.retain_tabs(|tab| !is_empty(tab) || usual.contains(tab));
+        for (_, leaf) in self.state.iter_leaves_mut() {
+            if leaf.tabs.get(leaf.active.0).is_none_or(|tab| is_empty(tab) || matches!(tab, Tab::Flame | Tab::Filters))
+            {
+                leaf.active.0 = leaf.tabs.iter().position(|tab| !is_empty(tab)).unwrap_or(0);
+            }
+        }
+        if document.has_samples() {
+            self.bring_forward(Tab::Samples);
+        }
+        self.bring_forward(Tab::Findings);
     }
 
     pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
@@ -146,6 +176,7 @@ impl TabViewer for Tabs<'_> {
             Tab::Matrix => charts.matrix.show(ui, workspace),
             Tab::Sizes => charts.sizes.show_sizes(ui, workspace),
             Tab::Durations => charts.durations.show_durations(ui, workspace),
+            Tab::Computation => charts.computation.show(ui, workspace),
             Tab::Details => panels::details(ui, workspace),
             Tab::Filters => panels::filters(ui, workspace),
             Tab::Bookmarks => panels::bookmarks(ui, workspace),

@@ -5,33 +5,26 @@ use std::path::PathBuf;
 
 use egui::Context;
 use rankline_analysis::format::{Paradigm, RegionId};
-use rankline_analysis::{
-    Call, Diagnosis, Info, Nanos, RankList, RegionTotals, Result, RowId, RowSet, TimeRange, Trace, Wait, pipeline,
-    query,
-};
-use rankline_picture::palette::{Colouring, Group, Palette};
+use rankline_analysis::{Info, Nanos, RankList, RegionTotals, Result, RowId, RowSet, TimeRange, Trace, Wait, query};
+use rankline_picture::filter::regions_matching;
+use rankline_picture::palette::{Colouring, Group, Palette, Shades};
 use rankline_picture::rows::{Arrangement, Lanes, RowLayout};
 use rankline_picture::shared::Shared;
+use rankline_picture::words;
 
+use super::diagnoser::Diagnoser;
 use super::filters::Filters;
 use super::job::{Job, Pace, Worker};
 use super::notes::{Measure, Notes, Sort};
 use super::opening::{Growth, Opened};
 use super::pane::Pane;
-use super::selection::Selector;
+use super::selection::{Explainer, Selector};
 
 /// A file, and the line to show; without one, its hottest.
 pub type SourcePlace = (String, Option<u32>);
 
 /// The positions of the processes, from the top.
 type Order = Shared<Vec<u32>>;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Diagnosing {
-    Unasked,
-    Wanted,
-    Stopped,
-}
 
 pub struct Document {
     /// As the user gave it, which for an OTF2 archive is not where the trace lies.
@@ -46,23 +39,34 @@ pub struct Document {
     pub lanes: Shared<Lanes>,
     /// The rows that pass the filters. It stays the same value when they are merely rearranged.
     pub shown: Shared<RowSet>,
+    /// Those of them that have a lane.
+    pub drawn: Shared<RowSet>,
     pub palette: Shared<Palette>,
+    /// The same, with all but the matches of the search paled.
+    pub timeline_palette: Shared<Palette>,
+    /// Where its start lies on the axis that stacked traces share.
+    pub shift: Nanos,
     /// The height of its rows in the last frame.
     pub height: f32,
     pub selector: Selector,
     pub pane: Pane,
     /// What the source pane shows; `None` is the hottest line.
     pub source: Option<SourcePlace>,
-    pub diagnosing: Diagnosing,
-    pub diagnoser: Job<Shared<Trace>, Shared<Diagnosis>>,
+    pub diagnoser: Diagnoser,
+    pub explainer: Explainer,
     pub sorter: Job<(Shared<Trace>, Sort), Order>,
     lanes_made_from: Option<(Arrangement, Option<RankList>, Option<Order>)>,
-    palette_made_from: Option<(Colouring, BTreeSet<String>)>,
+    palette_made_from: Option<(Colouring, Shades, BTreeSet<String>)>,
+    highlight_made_from: Option<String>,
 }
 
 impl Document {
-    pub fn new(Opened { path, name, trace, info, warnings, growth, .. }: Opened, notes: Notes) -> Self {
-        let palette = Palette::new(trace.tables(), &Colouring::default(), &BTreeSet::new()).into();
+    pub fn new(
+        Opened { path, name, trace, info, warnings, growth, .. }: Opened,
+        notes: Notes,
+        palette: Palette,
+    ) -> Self {
+        let palette = Shared::from(palette);
         Self {
             path,
             name,
@@ -74,31 +78,44 @@ impl Document {
             notes,
             lanes: Shared::default(),
             shown: Shared::default(),
+            drawn: Shared::default(),
+            timeline_palette: palette.clone(),
             palette,
+            shift: Nanos(0),
             height: 600.0,
             selector: Selector::default(),
             pane: Pane::default(),
             source: None,
-            diagnosing: Diagnosing::Unasked,
-            diagnoser: Job::default(),
+            diagnoser: Diagnoser::default(),
+            explainer: Explainer::default(),
             sorter: Job::default(),
             lanes_made_from: None,
             palette_made_from: None,
+            highlight_made_from: None,
         }
     }
 
-    /// Brings the lanes and the palette up to date with what they are made from.
-    pub fn refresh(&mut self, context: &Context, colouring: &Colouring, filters: &Filters) {
-        if self.diagnosing == Diagnosing::Wanted {
-            self.diagnoser.ask(context, Pace::Chart, self.trace.clone(), |trace, worker| {
-                Ok(pipeline::diagnose(trace, None, &worker.progress)?.into())
-            });
+    /// Brings the palettes up to date with what they are made from.
+    pub fn recolour(&mut self, colouring: &Colouring, shades: &Shades, hidden: &BTreeSet<String>, search: &str) {
+        if self.palette_made_from.as_ref().is_none_or(|old| (&old.0, &old.1, &old.2) != (colouring, shades, hidden)) {
+            self.palette = Palette::new(self.trace.tables(), colouring, shades, hidden).into();
+            self.palette_made_from = Some((colouring.clone(), shades.clone(), hidden.clone()));
+            self.highlight_made_from = None;
         }
-        let hidden = &filters.hidden_regions;
-        if self.palette_made_from.as_ref().is_none_or(|old| old.0 != *colouring || old.1 != *hidden) {
-            self.palette = Palette::new(self.trace.tables(), colouring, hidden).into();
-            self.palette_made_from = Some((colouring.clone(), hidden.clone()));
+        if self.highlight_made_from.as_deref() != Some(search) {
+            let sought = if search.trim().is_empty() { Vec::new() } else { self.regions_matching(search) };
+            self.timeline_palette =
+                if sought.is_empty() { self.palette.clone() } else { self.palette.highlighting(&sought).into() };
+            self.highlight_made_from = Some(search.into());
         }
+    }
+
+    pub fn regions_matching(&self, search: &str) -> Vec<RegionId> {
+        regions_matching(self.trace.tables(), search, |region| self.palette.look(region).hidden)
+    }
+
+    /// Brings the lanes up to date with what they are made from.
+    pub fn arrange(&mut self, context: &Context, filters: &Filters) {
         let order = self.notes.sort.clone().and_then(|sort| {
             self.sorter.ask(context, Pace::Chart, (self.trace.clone(), sort), sorted_processes);
             self.sorter.answer().cloned()
@@ -110,6 +127,9 @@ impl Document {
             if *self.shown != self.lanes.shown {
                 self.shown = self.lanes.shown.clone().into();
             }
+            if *self.drawn != self.lanes.drawn {
+                self.drawn = self.lanes.drawn.clone().into();
+            }
             self.lanes_made_from = Some((arrangement.clone(), ranks, order));
         }
     }
@@ -119,37 +139,29 @@ impl Document {
     }
 
     pub fn region_name(&self, region: RegionId) -> String {
-        rankline_picture::words::state_name(self.trace.tables(), region)
+        words::state_name(self.trace.tables(), region)
     }
 
     pub fn has_samples(&self) -> bool {
         !self.trace.tables().frames.is_empty()
     }
 
-    /// The wait with which `call` begins, once the run has been diagnosed.
-    pub fn wait_in(&self, call: &Call) -> Option<&Wait> {
-        let waits = &self.diagnoser.answer()?.longest_waits;
-        let found = waits.binary_search_by_key(&(call.entered, call.row), |wait| (wait.range.start, wait.row));
-        let paradigm = self.trace.tables().region(call.region).paradigm;
-        // A caller may be entered in the same nanosecond.
-        waits.get(found.ok()?).filter(|wait| {
-            wait.range.end <= call.left
-                && wait.kind.is_mpi() == (paradigm == Paradigm::Mpi)
-                && matches!(paradigm, Paradigm::Mpi | Paradigm::OpenMp)
-        })
+    /// A range of the shared axis in the trace's own time, without what lies before its start.
+    pub fn to_own(&self, range: TimeRange) -> TimeRange {
+        TimeRange::new(range.start - self.shift, range.end - self.shift)
+    }
+
+    pub fn to_shared(&self, range: TimeRange) -> TimeRange {
+        TimeRange::new(range.start + self.shift, range.end + self.shift)
     }
 
     pub fn describe_wait(&self, wait: &Wait) -> String {
         let whom = if wait.cause == wait.row {
             String::new()
         } else {
-            format!(" for {}", rankline_picture::words::row_name(&self.trace, wait.cause))
+            format!(" for {}", words::row_name(&self.trace, wait.cause))
         };
-        format!(
-            "{}{whom} ({})",
-            rankline_picture::words::duration(wait.range.duration().0),
-            rankline_report::wait_label(wait.kind)
-        )
+        format!("{}{whom} ({})", words::duration(wait.range.duration().0), rankline_report::wait_label(wait.kind))
     }
 
     /// Says whether the row has a lane to reveal.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use rankline_analysis::format::CommId;
 use rankline_analysis::{Nanos, RankList};
 use rankline_picture::filter::Filter;
+use rankline_picture::words;
 use serde::{Deserialize, Serialize};
 
 /// A field that is blank or not understood filters nothing.
@@ -17,9 +18,19 @@ pub struct Filters {
     pub shortest: String,
     pub longest: String,
     pub comm: Option<CommId>,
+    /// A list with ranges, as for ranks.
     pub tag: String,
     pub smallest: String,
     pub largest: String,
+}
+
+/// What a chart counts, and so which filters bear on it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Counted {
+    Calls,
+    Messages,
+    Samples,
+    Rows,
 }
 
 /// `4096`, `64k`, `1.5 MiB`. As in MPI's own settings, every prefix is binary.
@@ -42,26 +53,42 @@ impl Filters {
         Filter {
             durations: shortest.or(longest).map(|_| shortest.unwrap_or_default()..=longest.unwrap_or(Nanos::MAX)),
             comm: self.comm,
-            tag: self.tag.trim().parse().ok(),
+            tags: self.tag.parse::<RankList>().map(|list| list.ranges().into()).unwrap_or_default(),
             bytes: parse_bytes(&self.smallest).unwrap_or(0)..=parse_bytes(&self.largest).unwrap_or(u64::MAX),
         }
     }
 
+    /// Each that is in force, with what it bears on; `None` is everything.
+    fn in_force(&self) -> impl Iterator<Item = (Option<&'static [Counted]>, String)> {
+        use Counted::*;
+        let Filter { durations, comm, tags, bytes } = self.filter();
+        let between = |least: &str, most: &str| match (least.trim(), most.trim()) {
+            (least, "") => format!("from {least}"),
+            ("", most) => format!("up to {most}"),
+            (least, most) => format!("from {least} to {most}"),
+        };
+        let hidden = words::counted(self.hidden_regions.len() as u64, "hidden function");
+        let all: [(bool, Option<&[Counted]>, String); 6] = [
+            (self.ranks().is_some(), None, format!("ranks {}", self.ranks.trim())),
+            (!self.hidden_regions.is_empty(), Some(&[Calls, Samples]), hidden),
+            (durations.is_some(), Some(&[Calls]), format!("durations {}", between(&self.shortest, &self.longest))),
+            (comm.is_some(), Some(&[Messages]), "one communicator".into()),
+            (!tags.is_empty(), Some(&[Messages]), format!("tags {}", self.tag.trim())),
+            (bytes != (0..=u64::MAX), Some(&[Messages]), format!("sizes {}", between(&self.smallest, &self.largest))),
+        ];
+        all.into_iter().filter(|(is_on, ..)| *is_on).map(|(_, bears_on, name)| (bears_on, name))
+    }
+
     /// How many are in force.
     pub fn count(&self) -> usize {
-        let Filter { durations, comm, tag, bytes } = self.filter();
-        let has_regions = !self.hidden_regions.is_empty();
-        [
-            has_regions,
-            self.ranks().is_some(),
-            durations.is_some(),
-            comm.is_some(),
-            tag.is_some(),
-            bytes != (0..=u64::MAX),
-        ]
-        .into_iter()
-        .filter(|&in_force| in_force)
-        .count()
+        self.in_force().count()
+    }
+
+    pub fn bearing_on(&self, counted: Counted) -> Vec<String> {
+        self.in_force()
+            .filter(|(bears_on, _)| bears_on.is_none_or(|kinds| kinds.contains(&counted)))
+            .map(|(_, name)| name)
+            .collect()
     }
 }
 

@@ -21,6 +21,8 @@ pub enum Pace {
     /// Answers to the pointer and the keys.
     Prompt,
     Chart,
+    /// What nobody has asked for yet.
+    Background,
     /// Opening and saving.
     File,
 }
@@ -159,6 +161,7 @@ impl<K: Clone + PartialEq + Send + Sync + 'static, T: Send + 'static> Job<K, T> 
             let answer = if waits { worker.settle() } else { Ok(()) }.and_then(|()| match pace {
                 Pace::Timeline | Pace::Prompt => yielding(8, || work(&asked, &worker)),
                 Pace::Chart => yielding(12, || work(&asked, &worker)),
+                Pace::Background => yielding(19, || work(&asked, &worker)),
                 Pace::File => work(&asked, &worker),
             });
             let _ = worker.replies.send(Reply::Final(answer));

@@ -5,18 +5,24 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rankline_picture::settings::Settings;
+
+use super::screen::USUAL_SIZE;
 use super::{Options, Viewer};
+
+const SMALLEST: egui::Vec2 = egui::vec2(640.0, 400.0);
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot open a window, because {0}; `rankline render TRACE -o FILE.png` draws the timeline without one")]
 pub struct NoWindow(String);
 
-pub fn native_options() -> eframe::NativeOptions {
+pub fn native_options(options: &Options) -> eframe::NativeOptions {
+    let kept = Settings::kept_in(options.state_folder.as_deref()).window_size;
     // eframe shrinks the window to a smaller screen.
     let viewport = egui::ViewportBuilder::default()
         .with_app_id("rankline")
-        .with_inner_size([1600.0, 900.0])
-        .with_min_inner_size([640.0, 400.0])
+        .with_inner_size(kept.map_or(USUAL_SIZE, |size| SMALLEST.max(size.map(|side| side as f32).into())))
+        .with_min_inner_size(SMALLEST)
         .with_icon(icon());
     eframe::NativeOptions { viewport, dithering: false, ..Default::default() }
 }
@@ -47,20 +53,20 @@ pub fn run(options: Options) -> Result<(), NoWindow> {
             usual_hook(panic);
         }
     }));
+    let native = native_options(&options);
     let create: eframe::AppCreator = Box::new(|_| {
         is_up.store(true, Relaxed);
         Ok(Box::new(Viewer::new(options)))
     });
-    let complaint =
-        match panic::catch_unwind(AssertUnwindSafe(|| eframe::run_native("Rankline", native_options(), create))) {
-            Ok(Ok(())) => return Ok(()),
-            Ok(Err(error)) => format!("{error}: {error:?}"),
-            Err(panic) if is_up.load(Relaxed) => panic::resume_unwind(panic),
-            Err(panic) => match panic.downcast::<String>() {
-                Ok(text) => *text,
-                Err(panic) => panic.downcast_ref::<&str>().copied().unwrap_or_default().into(),
-            },
-        };
+    let complaint = match panic::catch_unwind(AssertUnwindSafe(|| eframe::run_native("Rankline", native, create))) {
+        Ok(Ok(())) => return Ok(()),
+        Ok(Err(error)) => format!("{error}: {error:?}"),
+        Err(panic) if is_up.load(Relaxed) => panic::resume_unwind(panic),
+        Err(panic) => match panic.downcast::<String>() {
+            Ok(text) => *text,
+            Err(panic) => panic.downcast_ref::<&str>().copied().unwrap_or_default().into(),
+        },
+    };
     Err(NoWindow(explain(&complaint, &display)))
 }
 

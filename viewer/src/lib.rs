@@ -1,9 +1,12 @@
 //! The window.
 
 mod actions;
+mod alignment;
 mod bars;
+mod canvas;
 mod charts;
 mod commands;
+mod diagnoser;
 mod dialogs;
 mod dock;
 mod document;
@@ -15,8 +18,13 @@ mod opening;
 mod pane;
 mod panels;
 mod saved;
+mod screen;
+mod search;
+mod search_field;
 mod selection;
+mod stacking;
 mod start_page;
+mod status_bar;
 mod style;
 mod table;
 mod tabs;
@@ -38,6 +46,8 @@ use self::dock::Dock;
 pub use self::launch::{NoWindow, native_options, run};
 use self::opening::{Opening, Placement, TraceChoice};
 use self::saved::Saver;
+use self::screen::Screen;
+use self::search_field::SearchField;
 use self::workspace::Workspace;
 
 #[derive(Clone)]
@@ -46,13 +56,21 @@ pub struct Options {
     pub raw_times: bool,
     /// Where settings, views and bookmarks are kept; with `None` they are not.
     pub state_folder: Option<PathBuf>,
+    /// The `rankline` command, which diagnoses a large trace; with `None` the window does.
+    pub program: Option<PathBuf>,
     /// Gives the Rankline trace for a path, importing it if need be.
     pub resolve: fn(&Path, &Progress) -> Result<PathBuf, String>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { traces: Vec::new(), raw_times: false, state_folder: None, resolve: |path, _| Ok(path.into()) }
+        Self {
+            traces: Vec::new(),
+            raw_times: false,
+            state_folder: None,
+            program: None,
+            resolve: |path, _| Ok(path.into()),
+        }
     }
 }
 
@@ -74,7 +92,8 @@ pub struct Viewer {
     openings: VecDeque<Opening>,
     dialog: Option<Dialog>,
     saver: Saver,
-    wants_search: bool,
+    screen: Screen,
+    search_field: SearchField,
     /// A field or a menu had the keys when the last frame ended. egui takes them away before Escape reaches us.
     keys_were_taken: bool,
     has_style: bool,
@@ -85,16 +104,16 @@ pub struct Viewer {
 impl Viewer {
     pub fn new(options: Options) -> Self {
         let folder = options.state_folder.as_deref();
-        let settings = folder.and_then(|folder| settings::load(&folder.join(Settings::FILE))).unwrap_or_default();
         let opening = |path: &PathBuf| Opening::new(TraceChoice::Path(path.clone()), Placement::Below);
         Self {
-            workspace: Workspace { settings, ..Workspace::default() },
+            workspace: Workspace { settings: Settings::kept_in(folder), ..Workspace::default() },
             dock: Dock::new(folder.and_then(|folder| settings::load(&folder.join(saved::PANELS_FILE)))),
             openings: options.traces.iter().map(opening).collect(),
             options,
             dialog: None,
             saver: Saver::default(),
-            wants_search: false,
+            screen: Screen::default(),
+            search_field: SearchField::default(),
             keys_were_taken: false,
             has_style: false,
             title: String::new(),
@@ -119,7 +138,9 @@ impl Viewer {
         }
         self.take_input(context);
         self.advance_openings(context);
-        self.workspace.refresh(context);
+        self.screen.follow(context, &mut self.workspace.settings);
+        self.workspace.finish_aligning(context);
+        self.workspace.refresh(context, self.options.program.as_deref());
 
         self.top_bar(ui);
         if !self.workspace.documents.is_empty() {
@@ -130,6 +151,9 @@ impl Viewer {
             true => self.start_page(ui),
             false => self.dock.show(ui, &mut self.workspace),
         });
+        if let Some(chart) = self.workspace.wanted_picture.take() {
+            self.dialog = Some(Dialog::save(&self.workspace, Some(chart)));
+        }
         self.show_dialog(context);
         self.end_frame(context);
     }
@@ -149,7 +173,11 @@ impl Viewer {
     fn advance_openings(&mut self, context: &Context) {
         while let Some(outcome) = self.openings.front_mut().and_then(|opening| opening.poll(context, &self.options)) {
             match (outcome, self.openings.pop_front()) {
-                (Ok(opened), Some(opening)) => self.workspace.add(opened, opening.placement),
+                (Ok(opened), Some(opening)) => {
+                    if self.workspace.add(opened, opening.placement) {
+                        self.dock.start_afresh(self.workspace.document());
+                    }
+                }
                 (outcome, _) => self.dialog = outcome.err().map(Dialog::Failure),
             }
         }
@@ -161,6 +189,7 @@ impl Viewer {
         if workspace.documents.iter().any(|document| document.selector.is_unasked()) {
             context.request_repaint();
         }
+        workspace.view.end_frame(workspace.documents.iter().map(|document| document.notes.scroll).collect());
         if let Some(folder) = &self.options.state_folder {
             self.saver.note(workspace, self.dock.layout());
             workspace.notice = self.saver.save_soon(context, folder).or(workspace.notice.take());
@@ -173,7 +202,12 @@ impl Viewer {
         }
         self.keys_were_taken = context.text_edit_focused() || context.any_popup_open();
         let range = workspace.view.range();
-        let is_drawn = workspace.documents.iter().map(|document| document.pane.shows(range)).min().unwrap_or(false);
+        let is_drawn = workspace
+            .documents
+            .iter()
+            .map(|document| document.pane.shows(document.to_own(range)))
+            .min()
+            .unwrap_or(false);
         let is_busy = job::end_frame(context) || !self.openings.is_empty();
         self.status = Status { range, is_drawn, is_busy };
     }

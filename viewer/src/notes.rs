@@ -61,7 +61,7 @@ pub struct Notes {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SavedView {
-    /// `None` is everything, however much that has become.
+    /// `None` is the first view, however long the trace has become.
     pub range_ns: Option<[u64; 2]>,
     pub filters: Filters,
     pub notes: Notes,

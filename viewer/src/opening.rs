@@ -10,6 +10,7 @@ use std::time::Duration;
 use egui::{Context, Ui};
 use rankline_analysis::drafts::write_whole;
 use rankline_analysis::{Info, OpenOptions, Progress, Trace, pipeline, query};
+use rankline_picture::palette::{Coverage, coverage_of_run};
 use rankline_picture::shared::Shared;
 use rankline_picture::words;
 
@@ -32,6 +33,7 @@ pub struct Opened {
     pub info: Info,
     pub warnings: Vec<String>,
     pub growth: Growth,
+    pub coverage: Coverage,
     pub saved: Option<SavedView>,
 }
 
@@ -107,6 +109,7 @@ fn open(source: TraceChoice, options: &Options, context: &Context, progress: &Pr
         name: display_name(&path),
         path,
         warnings: rankline_report::warnings(&trace),
+        coverage: coverage_of_run(&trace, progress).map_err(|error| error.to_string())?,
         trace,
         info,
         growth,

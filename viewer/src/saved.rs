@@ -62,9 +62,10 @@ impl Saver {
     /// Notes what has changed. Files that have not are left alone, as another window may be writing them.
     pub fn note(&mut self, workspace: &Workspace, panels: Layout) {
         let (view, range) = (&workspace.view, workspace.view.range());
+        let is_chosen = range != view.limits() && Some(range) != workspace.opening();
         let views = workspace.documents.iter().enumerate().map(|(position, document)| {
             let saved = SavedView {
-                range_ns: (range != view.limits()).then_some([range.start.0, range.end.0]),
+                range_ns: is_chosen.then(|| document.to_own(range)).map(|own| [own.start.0, own.end.0]),
                 filters: workspace.filters.clone(),
                 notes: document.notes.clone(),
                 rows: document.trace.rows().len(),

@@ -35,6 +35,7 @@ pub fn install(context: &Context) {
         fonts.families.insert(family, [name.to_owned()].into_iter().chain(fallbacks.clone()).collect());
     }
     context.set_fonts(fonts);
+    context.options_mut(|options| options.zoom_with_keyboard = false);
     context.set_visuals_of(egui::Theme::Light, visuals(Theme::Light));
     context.set_visuals_of(egui::Theme::Dark, visuals(Theme::Dark));
     context.all_styles_mut(|style| {
@@ -133,8 +134,32 @@ pub fn fitted_text(
     rect
 }
 
+/// Buttons side by side, of which one is down.
+pub fn choice<T: Copy + PartialEq>(ui: &mut Ui, chosen: &mut T, options: &[(T, &str)]) {
+    for &(option, title) in options {
+        if ui.add(egui::Button::new(title).selected(*chosen == option)).clicked() {
+            *chosen = option;
+        }
+    }
+}
+
+/// A list that drops down, called `name`.
+pub fn drop_down<T: Copy + PartialEq>(
+    ui: &mut Ui,
+    name: &str,
+    chosen: &mut T,
+    all: &[T],
+    title: fn(T) -> &'static str,
+) {
+    let list = egui::ComboBox::from_id_salt(name).selected_text(title(*chosen)).width(60.0).show_ui(ui, |ui| {
+        all.iter().for_each(|&option| drop(ui.selectable_value(chosen, option, title(option))));
+    });
+    list.response.accessible_name(name);
+}
+
 pub fn progress_bar(ui: &mut Ui, done: f32) {
-    let ((rect, _), theme) = (ui.allocate_exact_size(vec2(260.0, 7.0), Sense::hover()), theme_of(ui));
+    let ((rect, _), theme) =
+        (ui.allocate_exact_size(vec2(ui.available_width().min(260.0), 7.0), Sense::hover()), theme_of(ui));
     ui.painter().rect_filled(rect, 3.0, theme.rule());
     ui.painter().rect_filled(rect.with_max_x(rect.left() + rect.width() * done), 3.0, accent(theme));
 }
@@ -181,7 +206,7 @@ pub fn draw_texture(painter: &Painter, texture: &TextureHandle, whole: [[f64; 2]
 
 /// The values under the pointer in a chart. Unlike a hint, they come at once.
 pub fn readout(response: &egui::Response, contents: impl FnOnce(&mut Ui)) {
-    if response.hovered() && !response.dragged() {
+    if response.hovered() && !response.dragged() && !response.ctx.any_popup_open() {
         response.ctx.set_cursor_icon(egui::CursorIcon::PointingHand);
         egui::Tooltip::for_widget(response).at_pointer().gap(16.0).show(contents);
     }
@@ -190,4 +215,8 @@ pub fn readout(response: &egui::Response, contents: impl FnOnce(&mut Ui)) {
 /// Names a painted area for screen readers and tests.
 pub fn name(response: &egui::Response, name: &str) {
     response.widget_info(|| egui::WidgetInfo::labeled(egui::Role::Button, true, name));
+}
+
+pub fn bar_frame(ui: &Ui) -> egui::Frame {
+    egui::Frame::new().fill(ui.visuals().panel_fill).inner_margin(egui::Margin::symmetric(8, 4))
 }

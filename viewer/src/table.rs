@@ -1,64 +1,13 @@
-//! Tables that sort by any column, draw only the rows in view, and copy as CSV.
+//! Tables that sort by any column, and draw only the rows in view.
 
 use egui::{Align, Align2, CursorIcon, Layout, Rect, Response, ScrollArea, Sense, Stroke, Ui, UiBuilder, pos2, vec2};
+use rankline_picture::charts::table::{Cell, ROW_HEIGHT, Table};
 use rankline_picture::colour::Rgb;
-use rankline_picture::words;
 
 use super::style;
 
-pub const ROW_HEIGHT: f32 = 21.0;
 const NUMBER_WIDTH: f32 = 72.0;
 const NARROWEST_NAME: f32 = 110.0;
-
-#[derive(Clone, Debug, PartialEq, PartialOrd)]
-pub enum Cell {
-    Blank,
-    Text(String),
-    Count(u128),
-    Nanos(u128),
-    /// A difference of times.
-    Change(i128),
-    Bytes(u128),
-    Fraction(f64),
-    Ratio(f64),
-}
-
-impl Cell {
-    pub fn shown(&self) -> String {
-        match *self {
-            Self::Blank => String::new(),
-            Self::Text(ref text) => words::one_line(text),
-            Self::Count(count @ ..10_000_000) => words::count(count as u64),
-            Self::Count(count) => words::short_count(count as u64),
-            Self::Nanos(nanos) => words::duration(nanos),
-            Self::Change(nanos) => {
-                format!("{}{}", if nanos < 0 { "−" } else { "+" }, words::duration(nanos.unsigned_abs()))
-            }
-            Self::Bytes(bytes) => words::bytes(bytes),
-            Self::Fraction(fraction) => words::percent(fraction),
-            Self::Ratio(ratio) => format!("{ratio:.2}×"),
-        }
-    }
-
-    /// The unrounded value.
-    fn field(&self) -> String {
-        match self {
-            Self::Blank => String::new(),
-            // A spreadsheet would run such a name as a formula.
-            Self::Text(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => format!("'{text}"),
-            Self::Text(text) => text.clone(),
-            Self::Count(value) | Self::Nanos(value) | Self::Bytes(value) => value.to_string(),
-            Self::Change(value) => value.to_string(),
-            Self::Fraction(value) | Self::Ratio(value) => value.to_string(),
-        }
-    }
-}
-
-pub struct Table<K> {
-    titles: Vec<String>,
-    /// What each row is about, and its cells.
-    pub rows: Vec<(K, Vec<Cell>)>,
-}
 
 /// What goes before the name in each row.
 pub enum Lead<'a, K> {
@@ -66,36 +15,14 @@ pub enum Lead<'a, K> {
     Widgets(&'a mut dyn FnMut(&mut Ui, &K)),
 }
 
-impl<K> Table<K> {
-    pub fn new<T: Into<String>>(
-        titles: impl IntoIterator<Item = T>,
-        rows: impl IntoIterator<Item = (K, Vec<Cell>)>,
-    ) -> Self {
-        Self { titles: titles.into_iter().map(Into::into).collect(), rows: rows.into_iter().collect() }
-    }
-
-    pub fn to_csv(&self) -> String {
-        let title = |(column, title): (usize, &String)| {
-            let is_time = self.rows.iter().any(|(_, cells)| matches!(cells[column], Cell::Nanos(_) | Cell::Change(_)));
-            format!("{title}{}", if is_time { " (ns)" } else { "" })
-        };
-        let records = self.rows.iter().map(|(_, cells)| cells.iter().map(Cell::field).collect::<Vec<_>>());
-        let mut writer = csv::Writer::from_writer(Vec::new());
-        for record in [self.titles.iter().enumerate().map(title).collect()].into_iter().chain(records) {
-            writer.write_record(record).expect("rows are as long as the titles");
-        }
-        String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into()
-    }
-
+pub trait ShowTable<K> {
     /// Sorted at first by column `sorted_by`, if it may be sorted at all. `each` gets the response of each row in
     /// view. Columns for which there is no room are left off from the right.
-    pub fn show(
-        mut self,
-        ui: &mut Ui,
-        sorted_by: Option<usize>,
-        mut lead: Lead<K>,
-        mut each: impl FnMut(&K, &Response),
-    ) {
+    fn show(self, ui: &mut Ui, sorted_by: Option<usize>, lead: Lead<K>, each: impl FnMut(&K, &Response));
+}
+
+impl<K> ShowTable<K> for Table<K> {
+    fn show(mut self, ui: &mut Ui, sorted_by: Option<usize>, mut lead: Lead<K>, mut each: impl FnMut(&K, &Response)) {
         let theme = style::theme_of(ui);
         let width = ui.available_width() - ui.spacing().scroll.allocated_width();
         let lead_width = if matches!(lead, Lead::Widgets(_)) { 40.0 } else { 0.0 };
@@ -177,19 +104,5 @@ impl<K> Table<K> {
                 each(key, &response);
             }
         });
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn csv_has_exact_values_and_keeps_names_as_text() {
-        let row =
-            |name: &str, change| ((), vec![Cell::Text(name.into()), Cell::Nanos(1_234_567_891), Cell::Change(change)]);
-        let table = Table::new(["Function", "Time", "Change"], [row("f<a, \"b\">", -5), row("=cmd()", 7)]);
-        let expected = "Function,Time (ns),Change (ns)\n\"f<a, \"\"b\"\">\",1234567891,-5\n'=cmd(),1234567891,7\n";
-        assert_eq!(table.to_csv(), expected);
     }
 }

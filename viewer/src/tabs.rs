@@ -3,6 +3,9 @@
 use egui_dock::{Node, NodeIndex, Tree};
 use serde::{Deserialize, Serialize};
 
+/// Of the height, above the charts that share its axis.
+pub const TIMELINE_SHARE: f32 = 0.81;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Tab {
     Timeline,
@@ -21,6 +24,7 @@ pub enum Tab {
     Matrix,
     Sizes,
     Durations,
+    Computation,
     Filters,
     Bookmarks,
     About,
@@ -31,7 +35,16 @@ impl Tab {
     pub const GROUPS: [&[Self]; 3] = [
         &[Self::Summary, Self::Counters, Self::Flame, Self::Source],
         &[Self::Functions, Self::Legend, Self::CallTree, Self::Ranks, Self::Samples, Self::Filters, Self::Differences],
-        &[Self::Findings, Self::Details, Self::Matrix, Self::Sizes, Self::Durations, Self::Bookmarks, Self::About],
+        &[
+            Self::Findings,
+            Self::Details,
+            Self::Matrix,
+            Self::Sizes,
+            Self::Durations,
+            Self::Computation,
+            Self::Bookmarks,
+            Self::About,
+        ],
     ];
 
     /// The short name on the tab, and the full one in the menu.
@@ -53,6 +66,7 @@ impl Tab {
             Self::Matrix => ("Matrix", "Communication matrix"),
             Self::Sizes => ("Sizes", "Message sizes"),
             Self::Durations => ("Durations", "Call durations"),
+            Self::Computation => ("Computation", "Lengths of the computation"),
             Self::Filters => ("Filter", "Filter calls, ranks and messages"),
             Self::Bookmarks => ("Bookmarks", "Bookmarks and notes"),
             Self::About => ("Trace", "About this trace"),
@@ -72,7 +86,7 @@ impl Default for Layout {
         let tabs = |tabs: &[Tab]| Self::Tabs { tabs: tabs.into(), active: 0 };
         let split = |side_by_side, fraction, parts| Self::Split { side_by_side, fraction, parts: Box::new(parts) };
         let [below, upper, lower] = Tab::GROUPS;
-        let left = split(false, 0.81, [tabs(&[Tab::Timeline]), tabs(&below[..2])]);
+        let left = split(false, TIMELINE_SHARE, [tabs(&[Tab::Timeline]), tabs(&below[..2])]);
         split(true, 0.725, [left, split(false, 0.44, [tabs(&upper[..4]), tabs(&lower[..5])])])
     }
 }

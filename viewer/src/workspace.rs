@@ -1,31 +1,48 @@
 //! The open traces and all that the panels share.
 
-use egui::Context;
-use rankline_analysis::format::{Rank, RegionId};
-use rankline_analysis::{FunctionId, Nanos, RegionSet, RowId, RowSet, TimeRange, Trace, states};
-use rankline_picture::axis::TimeAxis;
-use rankline_picture::filter::Filter;
-use rankline_picture::settings::Settings;
-use rankline_picture::shared::Shared;
-use rankline_picture::timeline::{INNERMOST, Overlay, Scene, distinct_stretch};
+use std::path::Path;
 
-use super::document::{Diagnosing, Document};
+use egui::Context;
+use rankline_analysis::format::{CounterId, Rank};
+use rankline_analysis::{Nanos, TimeRange};
+use rankline_picture::axis::{self, TimeAxis};
+use rankline_picture::charts::{Chart, Focus};
+use rankline_picture::palette::{Palette, Shades};
+use rankline_picture::settings::{Overlays, Settings};
+use rankline_picture::timeline::{Heat, INNERMOST, Overlay, Scene, distinct_stretch};
+
+use super::alignment::Aligner;
+use super::diagnoser::State;
+use super::document::Document;
 use super::filters::Filters;
 use super::notes::{Bookmark, Measure};
 use super::opening::{Opened, Placement};
-use super::selection::{News, Pick, Question, Subject, Then};
+use super::selection::{News, Pick, Question, Then};
 use super::tabs::Tab;
 use super::view::View;
 
 const MOST_RECENT: usize = 10;
 
-/// What the charts count.
-#[derive(Clone, PartialEq)]
-pub struct Focus {
-    pub trace: Shared<Trace>,
-    pub rows: Shared<RowSet>,
-    pub range: TimeRange,
-    pub filter: Filter,
+/// What the colours of the timeline stand for.
+#[derive(Clone, Default, PartialEq)]
+pub enum ColourBy {
+    #[default]
+    Function,
+    Computation,
+    Waiting,
+    /// By name, so that it holds across stacked traces.
+    Counter(String),
+}
+
+impl ColourBy {
+    pub fn name(&self) -> String {
+        match self {
+            Self::Function => "function".into(),
+            Self::Computation => "computation".into(),
+            Self::Waiting => "waiting".into(),
+            Self::Counter(name) => rankline_picture::words::one_line(name),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -36,19 +53,22 @@ pub struct Workspace {
     pub view: View,
     pub filters: Filters,
     pub settings: Settings,
-    pub hides_arrows: bool,
-    pub hides_samples: bool,
+    pub shades: Shades,
+    pub colour_by: ColourBy,
     /// The depth, from 0, of the sampled functions in the timeline. `None` is the innermost.
     pub sample_depth: Option<u32>,
     /// Whether the profiles count the samples in MPI and in waiting.
     pub counts_waiting_samples: bool,
-    pub shows_waits: bool,
-    pub shows_critical_path: bool,
     pub search: String,
+    pub aligner: Aligner,
     /// One line for the status bar, until the next click or key.
     pub notice: Option<String>,
     /// A panel to bring forward.
     pub wanted_tab: Option<Tab>,
+    /// A chart to save.
+    pub wanted_picture: Option<Chart>,
+    /// The last bookmark's note is to have the keyboard.
+    pub wants_note: bool,
     /// Where the timeline's time axis lies on the screen, for the charts that share it.
     pub axis_span: Option<egui::Rangef>,
     /// How far across that axis the pointer is.
@@ -66,7 +86,7 @@ impl Workspace {
     }
 
     pub fn focus_on(&self, document: &Document) -> Focus {
-        let range = self.view.marked.unwrap_or(self.view.range());
+        let range = document.to_own(self.view.marked.unwrap_or(self.view.range()));
         Focus { trace: document.trace.clone(), rows: document.shown.clone(), range, filter: self.filters.filter() }
     }
 
@@ -74,26 +94,37 @@ impl Workspace {
         self.focus_on(self.document())
     }
 
-    pub fn scene(&self, document: &Document, width: f32, scale: f32) -> Scene {
+    pub fn scene(&self, document: &Document, axis: TimeAxis, scale: f32) -> Scene {
+        let (Overlays { arrows, samples, waits, critical_path }, diagnosis) =
+            (self.settings.overlays, document.diagnoser.answer().cloned());
+        let heat = match &self.colour_by {
+            ColourBy::Function => None,
+            ColourBy::Computation => Some(Heat::Computation),
+            ColourBy::Waiting => Some(Heat::Waiting(diagnosis.clone())),
+            ColourBy::Counter(name) => {
+                let position = document.trace.tables().counters.iter().position(|counter| counter.name == *name);
+                position.map(|position| Heat::Counter(CounterId(position as u32)))
+            }
+        };
         Scene {
-            axis: TimeAxis { range: self.view.range(), width },
+            axis,
             rows: document.layout(),
             scale,
-            palette: document.palette.clone(),
+            palette: document.timeline_palette.clone(),
             filter: self.filters.filter(),
-            arrows: !self.hides_arrows,
-            sampled: (!self.hides_samples).then_some(self.sample_depth.unwrap_or(INNERMOST)),
-            overlay: document.diagnoser.answer().filter(|_| self.shows_waits || self.shows_critical_path).map(
-                |diagnosis| Overlay {
-                    diagnosis: diagnosis.clone(),
-                    waits: self.shows_waits,
-                    critical_path: self.shows_critical_path,
-                },
-            ),
+            arrows,
+            sampled: samples.then_some(self.sample_depth.unwrap_or(INNERMOST)),
+            overlay: diagnosis.filter(|_| waits || critical_path).map(|diagnosis| Overlay {
+                diagnosis,
+                waits,
+                critical_path,
+            }),
+            heat,
         }
     }
 
-    pub fn add(&mut self, mut opened: Opened, placement: Placement) {
+    /// Says whether it is the only one, and new.
+    pub fn add(&mut self, mut opened: Opened, placement: Placement) -> bool {
         let recent = &mut self.settings.recent;
         recent.retain(|path| *path != opened.path);
         recent.insert(0, opened.path.clone());
@@ -108,59 +139,83 @@ impl Workspace {
         if saved.rows != opened.trace.rows().len() {
             (saved.notes.arrangement, saved.notes.scroll) = Default::default();
         }
-        let document = Document::new(opened, saved.notes);
-        if placement == Placement::Alone {
-            self.documents.clear();
+        let is_first = placement == Placement::Alone || self.documents.is_empty();
+        if is_first {
+            *self = Self { settings: std::mem::take(&mut self.settings), filters: saved.filters, ..Self::default() };
         }
-        let is_first = self.documents.is_empty();
+        let is_unmoved = self.opening().is_none_or(|opening| opening == self.view.range());
+        let palette = Palette::new(opened.trace.tables(), &self.settings.colouring, &self.shades, &Default::default());
+        self.shades.separate(palette.leaders(opened.trace.tables(), &opened.coverage));
+        let document = Document::new(opened, saved.notes, palette);
         match replaced {
-            Some(position) => self.documents[position] = document,
+            Some(position) => {
+                self.documents[position].shift = std::mem::replace(&mut self.documents[position], document).shift
+            }
             None => self.documents.push(document),
         }
-        if is_first {
-            (self.view, self.filters, self.active) = (View::default(), saved.filters, 0);
-            self.wanted_tab = self.document().has_samples().then_some(Tab::Samples);
-        } else if replaced.is_none() {
-            self.wanted_tab = Some(Tab::Differences);
-        }
-        self.fit_limits();
+        self.wanted_tab = (!is_first && replaced.is_none()).then_some(Tab::Differences);
+        self.view.set_duration(self.duration());
         if let Some([start, end]) = saved.range_ns.filter(|_| is_first) {
             self.view.jump(TimeRange::new(Nanos(start), Nanos(end)));
             self.notice = Some("This is where you left off. Home shows the whole run.".into());
+        } else if let Some(opening) = self.opening().filter(|_| is_unmoved) {
+            self.view.jump(opening);
+            let notice = "Most of the run is the start and the end of MPI, which are left out. Home shows all.";
+            self.notice = (opening != self.view.limits()).then(|| notice.into());
         }
+        is_first
     }
 
-    pub fn close(&mut self, position: usize) {
-        self.documents.remove(position);
-        self.active = 0;
-        self.fit_limits();
+    /// The first view of the traces together.
+    pub fn opening(&self) -> Option<TimeRange> {
+        let openings = self.documents.iter().map(|document| document.to_shared(axis::opening(&document.trace)));
+        openings.reduce(|one, other| TimeRange::new(one.start.min(other.start), one.end.max(other.end)))
     }
 
-    fn fit_limits(&mut self) {
-        self.view
-            .set_duration(self.documents.iter().map(|document| document.trace.duration()).max().unwrap_or_default());
+    /// That of the traces together.
+    pub fn duration(&self) -> Nanos {
+        self.documents.iter().map(|document| document.shift + document.trace.duration()).max().unwrap_or_default()
     }
 
-    /// Takes in what has happened since the last frame.
-    pub fn refresh(&mut self, context: &Context) {
-        for document in &mut self.documents {
-            if self.shows_waits || self.shows_critical_path {
-                document.diagnosing = Diagnosing::Wanted;
+    /// Takes in what has happened since the last frame. `program` is the `rankline` command.
+    pub fn refresh(&mut self, context: &Context, program: Option<&Path>) {
+        let Overlays { waits, critical_path, .. } = self.settings.overlays;
+        let is_drawn_with_waits = waits || critical_path || self.colour_by == ColourBy::Waiting;
+        for (position, document) in self.documents.iter_mut().enumerate() {
+            // The first picture comes first.
+            let is_due = document.pane.picture().is_some() && (position == self.active || is_drawn_with_waits);
+            if is_due && document.diagnoser.state == State::Unasked {
+                document.diagnoser.start();
             }
-            document.refresh(context, &self.settings.colouring, &self.filters);
+            document.diagnoser.advance(context, &document.trace, program);
+            document.recolour(&self.settings.colouring, &self.shades, &self.filters.hidden_regions, &self.search);
+            document.arrange(context, &self.filters);
             match document.selector.poll(context) {
                 Some(News::Failed(failure)) => self.notice = Some(failure),
-                Some(News::Found(row, range, then @ (Then::Reveal | Then::Frame))) => {
+                Some(News::Found(row, range, then)) if then != Then::Stay => {
                     document.reveal(row);
-                    if then == Then::Frame && !range.is_empty() {
-                        self.view.frame(range)
-                    } else {
-                        self.view.reveal(range)
+                    match document.to_shared(range) {
+                        range if then == Then::Frame && !range.is_empty() => self.view.frame(range),
+                        range => self.view.reveal(range),
+                    }
+                    let selection = document.selector.current.as_ref().filter(|_| then == Then::ShowSource);
+                    if let Some((file, line)) =
+                        selection.and_then(|selection| selection.source_line(document.trace.tables()))
+                    {
+                        (document.source, self.wanted_tab) = (Some((file.into(), Some(line))), Some(Tab::Source));
                     }
                 }
                 _ => {}
             }
         }
+    }
+
+    /// Keeps apart the colours of the largest functions in the pictures, and says whether one had to move.
+    pub fn separate_colours(&mut self) -> bool {
+        let leaders = |document: &Document| {
+            Some(document.palette.leaders(document.trace.tables(), &document.pane.picture()?.coverage))
+        };
+        self.shades.separate(self.documents.iter().filter_map(leaders).flatten().collect())
     }
 
     pub fn pick(&mut self, pick: Pick, then: Then) {
@@ -170,61 +225,8 @@ impl Workspace {
         self.document_mut().selector.ask(Question { trace, rows, filter, distinct, pick }, then);
     }
 
-    /// The regions of just that name, or else those whose names contain the text, in any case of letters.
-    pub fn searched_regions(&self) -> Vec<RegionId> {
-        let (document, text) = (self.document(), self.search.trim().to_lowercase());
-        let candidates = document.trace.tables().regions.iter().zip((0..).map(RegionId));
-        let candidates = candidates.filter(|(_, id)| !states::is_implied(*id) && !document.palette.look(*id).hidden);
-        let (exact, partial): (Vec<_>, Vec<_>) = candidates
-            .map(|(region, id)| (region.name.to_lowercase(), id))
-            .filter(|(name, _)| name.contains(&text))
-            .partition(|(name, _)| name.trim() == text);
-        if exact.is_empty() { partial } else { exact }.into_iter().map(|(_, id)| id).collect()
-    }
-
-    fn search_with(&mut self, pick: impl FnOnce(RegionSet) -> Pick) {
-        match self.searched_regions() {
-            regions if regions.is_empty() => {
-                self.notice = Some(format!("No function's name contains “{}”", self.search.trim()));
-            }
-            regions => {
-                self.pick(pick(RegionSet::only(regions)), Then::Reveal);
-                self.wanted_tab = Some(Tab::Details);
-            }
-        }
-    }
-
-    /// Goes on from the selected call if it is in view, and otherwise from the view's edge.
-    pub fn find_next(&mut self, backward: bool) {
-        let range = self.focus().range;
-        let from = match self.document().selector.current.as_ref().map(|selection| &selection.subject) {
-            Some(Subject::Call(call)) if call.entered <= range.end && call.left >= range.start => {
-                (call.entered, call.row)
-            }
-            _ if backward => (range.end, RowId(0)),
-            _ if range.start == Nanos(0) => (Nanos::MAX, RowId(0)),
-            _ => (range.start - Nanos(1), RowId(u32::MAX)),
-        };
-        self.search_with(|regions| Pick::Next { regions, from, backward });
-    }
-
-    pub fn find_longest(&mut self) {
-        self.search_with(Pick::Longest);
-    }
-
-    /// Leads from a chart to the region's first call in view; for time outside all calls, to the ranks with most.
-    pub fn show_region(&mut self, region: RegionId) {
-        if let Some(function) = region.0.checked_sub(self.document().trace.tables().regions.len() as u32) {
-            self.wanted_tab = Some(Tab::Details);
-            return self.pick(Pick::Sample(FunctionId(function), self.focus().range), Then::Reveal);
-        }
-        let name = self.document().trace.tables().region(region).name.clone();
-        if states::is_implied(region) {
-            return self.sort_by(Measure::Region(name));
-        }
-        self.search = name;
-        self.document_mut().selector.current = None;
-        self.find_next(false);
+    pub fn show_source(&mut self, (file, line): (&str, u32)) {
+        (self.document_mut().source, self.wanted_tab) = (Some((file.into(), Some(line))), Some(Tab::Source));
     }
 
     /// The most frames that a sample in view has.
@@ -238,7 +240,7 @@ impl Workspace {
         let depth = self.sample_depth.map_or(innermost, |depth| depth.min(innermost));
         self.sample_depth =
             if inward { Some(depth + 1).filter(|&depth| depth < innermost) } else { Some(depth.saturating_sub(1)) };
-        self.hides_samples = false;
+        self.settings.overlays.samples = true;
     }
 
     pub fn sort_by(&mut self, measure: Measure) {
@@ -251,7 +253,7 @@ impl Workspace {
         let process = document.trace.process(rank);
         let mut rows = process.ok_or(format!("The trace has no rank {rank}"))?.row_ids();
         let row = rows.find(|&row| document.reveal(row)).ok_or(format!("Rank {rank} is hidden or filtered out"))?;
-        let range = self.view.range();
+        let range = self.document().to_own(self.view.range());
         self.pick(Pick::At { row, time: Nanos(range.start.0.midpoint(range.end.0)), depth: None }, Then::Stay);
         Ok(())
     }
@@ -261,6 +263,6 @@ impl Workspace {
         let notes = &mut self.document_mut().notes;
         let (start_ns, end_ns) = (range.start.0, range.end.0);
         notes.bookmarks.push(Bookmark { note: String::new(), start_ns, end_ns, scroll: notes.scroll });
-        self.wanted_tab = Some(Tab::Bookmarks);
+        (self.wanted_tab, self.wants_note) = (Some(Tab::Bookmarks), true);
     }
 }

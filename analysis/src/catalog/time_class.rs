@@ -27,12 +27,16 @@ impl TimeClass {
     }
 }
 
-/// By the names of CUDA, HIP, OpenCL and OpenACC. A kernel's name is the program's own, and has none of the prefixes.
-fn waits_for_device(name: &str) -> bool {
-    let is_cuda_or_hip = ["cu", "hip"].iter().any(|prefix| name.starts_with(prefix));
-    let is_blocking_copy = name.contains("Memcpy") && !name.contains("Async");
-    is_cuda_or_hip && (name.contains("Synchronize") || is_blocking_copy)
-        || ["clFinish", "clWaitForEvents", "acc_wait", "acc_wait_all"].contains(&name)
+impl crate::Region {
+    /// By the names of CUDA, HIP, OpenCL and OpenACC. A kernel's name is the program's own, and has none of the prefixes.
+    pub fn waits_for_device(&self) -> bool {
+        let name = self.name.as_str();
+        let is_cuda_or_hip = ["cu", "hip"].iter().any(|prefix| name.starts_with(prefix));
+        let is_blocking_copy = name.contains("Memcpy") && !name.contains("Async");
+        self.paradigm == Paradigm::Accelerator
+            && (is_cuda_or_hip && (name.contains("Synchronize") || is_blocking_copy)
+                || ["clFinish", "clWaitForEvents", "acc_wait", "acc_wait_all"].contains(&name))
+    }
 }
 
 pub(crate) fn classify(tables: &Tables) -> Vec<TimeClass> {
@@ -46,7 +50,7 @@ pub(crate) fn classify(tables: &Tables) -> Vec<TimeClass> {
         (Paradigm::OpenMp, Role::Ordered) => TimeClass::Ordered,
         (Paradigm::OpenMp | Paradigm::Pthread, Role::TaskWait) => TimeClass::TaskWait,
         (Paradigm::OpenMp, Role::TaskCreate) => TimeClass::TaskCreation,
-        (Paradigm::Accelerator, _) if waits_for_device(&region.name) => TimeClass::DeviceWait,
+        _ if region.waits_for_device() => TimeClass::DeviceWait,
         _ => TimeClass::Useful,
     };
     tables.regions.iter().zip(0..).map(class).collect()

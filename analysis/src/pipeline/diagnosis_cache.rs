@@ -12,7 +12,8 @@ fn path(trace: &Trace) -> Option<PathBuf> {
     trace.index_place().path.as_deref().map(report_beside)
 }
 
-pub(crate) fn load(trace: &Trace) -> Option<Diagnosis> {
+/// That of the default window, if it has been made before.
+pub fn load(trace: &Trace) -> Option<Diagnosis> {
     let path = path(trace).filter(|path| path.is_file())?;
     let file = IndexFile::open(&File::open(path).ok()?, trace.path(), trace.fingerprint)?;
     file.value(file.manifest).ok().filter(|diagnosis: &Diagnosis| diagnosis.is_consistent(trace))

@@ -1,7 +1,6 @@
-//! The arrows of a view: each message while they are few, and bundles of them when not.
+//! The messages of a view: each one while they are few, and otherwise when each band sends or receives.
 
 use rankline_trace_format::{Nanos, TimeRange};
-use rustc_hash::FxHashMap;
 
 use super::bins::{Bins, Effort};
 use super::messages::MessageFilter;
@@ -18,47 +17,34 @@ const NO_BAND: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ArrowLimits {
-    /// More messages than this are bundled.
+    /// More messages than this are only counted.
     pub single: usize,
-    /// Bundles start in at most this many stretches of the range.
+    /// They are counted in at most this many stretches of the range.
     pub slots: u32,
-    /// They start and end in at most this many runs of bands.
-    pub groups: u32,
 }
 
-/// Messages sent at about the same time between about the same bands. Its times and bands are their means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Bundle {
-    /// `None` when that end lies on no band.
-    pub from_band: Option<u32>,
-    pub to_band: Option<u32>,
-    pub sent: Nanos,
-    pub received: Nanos,
-    pub count: u64,
-    pub bytes: u128,
+/// How many messages each band sends and receives, along the time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Traffic {
+    pub slots: Bins,
+    /// At `band * slots.count + slot`.
+    pub ends: Vec<u32>,
+    pub messages: u64,
+    /// Only a sample was read: `ends` lacks some, and `messages` is an estimate.
+    pub coarse: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Arrows {
     /// In order of sending.
     Single(Vec<Message>),
-    /// When `coarse`, counts and bytes are estimates from a sample.
-    Bundled { bundles: Vec<Bundle>, coarse: bool },
+    Dense(Traffic),
 }
 
-/// The count, then the sums of from and to band, sent, received and bytes.
-type Sums = [u128; 6];
-
-#[derive(Default)]
 struct Gathered {
-    count: usize,
+    count: u64,
     first_few: Vec<Message>,
-    bundles: FxHashMap<(u32, u32, u32), Sums>,
-}
-
-#[inline(always)]
-fn add(sums: &mut Sums, more: Sums) {
-    sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+    ends: Vec<u32>,
 }
 
 /// The messages in flight at some time in `range` that have an end on one of `bands`.
@@ -71,12 +57,9 @@ pub fn arrows(
     effort: Effort,
     progress: &Progress,
 ) -> Result<Arrows> {
-    let bands_per_group = (bands.len() as u32).div_ceil(limits.groups.max(1));
-    let mut places = vec![(NO_BAND, NO_BAND); trace.rows().len()];
+    let mut band_of = vec![NO_BAND; trace.rows().len()];
     for (band, rows) in bands.iter().enumerate().rev() {
-        for rows in rows.ranges() {
-            places[rows.start as usize..rows.end as usize].fill((band as u32, band as u32 / bands_per_group));
-        }
+        rows.ranges().iter().for_each(|rows| band_of[rows.start as usize..rows.end as usize].fill(band as u32));
     }
     let rows = RowSet::from_ranges(bands.iter().flat_map(|band| band.ranges().iter().cloned()));
     let mut blocks: Vec<&Block> = blocks_meeting(trace, &rows, range).collect();
@@ -92,40 +75,36 @@ pub fn arrows(
         });
     }
     let slots = Bins::covering(range, limits.slots);
-    let parts = fold_blocks(trace, &blocks, progress, Gathered::default, |gathered, message| {
-        let (from, to) = (places[message.sender.index()], places[message.receiver.index()]);
-        if (from.0 == NO_BAND && to.0 == NO_BAND) || !message.flight().overlaps(range) || !filter.passes(&message) {
+    let empty = || Gathered { count: 0, first_few: Vec::new(), ends: vec![0; bands.len() * slots.count as usize] };
+    let parts = fold_blocks(trace, &blocks, progress, empty, |gathered, message| {
+        let (from, to) = (band_of[message.sender.index()], band_of[message.receiver.index()]);
+        if (from == NO_BAND && to == NO_BAND) || !message.flight().overlaps(range) || !filter.passes(&message) {
             return;
         }
         gathered.count += 1;
-        if gathered.count <= limits.single {
+        if gathered.count <= limits.single as u64 {
             gathered.first_few.push(message);
         }
-        let slot = slots.holding(message.sent.clamp(range.start, range.end)) as u32;
-        let one = [1, from.0.into(), to.0.into(), message.sent.0, message.received.0, message.bytes].map(u128::from);
-        add(gathered.bundles.entry((slot, from.1, to.1)).or_default(), one);
+        let mut mark = |band: u32, time: Nanos| {
+            if band != NO_BAND && range.contains(time) {
+                let ends = &mut gathered.ends[band as usize * slots.count as usize + slots.holding(time)];
+                *ends = ends.saturating_add(1);
+            }
+        };
+        mark(from, message.sent);
+        mark(to, message.received);
     })?;
 
-    if !coarse && parts.iter().map(|part| part.count).sum::<usize>() <= limits.single {
+    let found: u64 = parts.iter().map(|part| part.count).sum();
+    if !coarse && found <= limits.single as u64 {
         let mut messages: Vec<Message> = parts.into_iter().flat_map(|part| part.first_few).collect();
         messages.sort_unstable();
         return Ok(Arrows::Single(messages));
     }
-    let mut sums = std::collections::BTreeMap::<_, Sums>::new();
-    parts.into_iter().flat_map(|part| part.bundles).for_each(|(key, more)| add(sums.entry(key).or_default(), more));
-    let scale = all / count(&blocks);
-    let scaled = |sum: u128| if coarse { (sum as f64 * scale).round() as u128 } else { sum };
-    let bundle = |[count, from, to, sent, received, bytes]: Sums| {
-        let band = |sum: u128| Some(((sum + count / 2) / count) as u32).filter(|&band| band != NO_BAND);
-        let [sent, received] = [sent, received].map(|sum| Nanos((sum / count) as u64));
-        Bundle {
-            from_band: band(from),
-            to_band: band(to),
-            sent,
-            received,
-            count: scaled(count) as u64,
-            bytes: scaled(bytes),
-        }
-    };
-    Ok(Arrows::Bundled { bundles: sums.into_values().map(bundle).collect(), coarse })
+    let mut ends = empty().ends;
+    for part in parts {
+        ends.iter_mut().zip(part.ends).for_each(|(sum, more)| *sum = sum.saturating_add(more));
+    }
+    let messages = if coarse { (found as f64 * all / count(&blocks)).round() as u64 } else { found };
+    Ok(Arrows::Dense(Traffic { slots, ends, messages, coarse }))
 }

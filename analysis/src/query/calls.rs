@@ -1,5 +1,7 @@
 //! Single calls: those of a range, and the stack at a point.
 
+use std::ops::ControlFlow;
+
 use rankline_trace_format::{Event, Nanos, RegionId, TimeRange};
 
 use crate::catalog::{RegionSet, RowId};
@@ -124,4 +126,23 @@ fn finish_calls(cursor: &mut RowCursor, row: RowId, outermost: usize, mut each: 
         });
         ended.into_iter().for_each(&mut each);
     }
+}
+
+/// The calls to `region` on `row` in their order, each as the time of its entry, until `each` has had enough.
+pub fn entries(
+    trace: &Trace,
+    row: RowId,
+    region: RegionId,
+    progress: &Progress,
+    mut each: impl FnMut(Nanos) -> ControlFlow<()>,
+) -> Result<()> {
+    let mut cursor = trace.events(row, TimeRange::ALL)?;
+    while let Some(step) = cursor.step() {
+        progress.check()?;
+        if matches!(step.event, Event::Enter { region: entered, .. } if entered == region) && each(step.time).is_break()
+        {
+            break;
+        }
+    }
+    cursor.finish()
 }

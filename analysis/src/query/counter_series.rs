@@ -32,6 +32,11 @@ pub fn counters_of(trace: &Trace, row: RowId) -> Result<Vec<CounterId>> {
     Ok(counters)
 }
 
+/// Whether the counter ends below its highest value on `row`, which a running total cannot do. It reads no event.
+pub fn ends_lower(trace: &Trace, row: RowId, counter: CounterId) -> Result<bool> {
+    Ok(trace.root(row)?.counters().any(|lane| lane.counter == counter && lane.last.1 < lane.max))
+}
+
 pub fn counter_series(
     trace: &Trace,
     row: RowId,

@@ -16,13 +16,14 @@ use crate::trace::Trace;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MessageFilter {
     pub comm: Option<CommId>,
-    pub tag: Option<u32>,
+    /// Empty for any tag.
+    pub tags: Vec<RangeInclusive<u32>>,
     pub bytes: RangeInclusive<u64>,
 }
 
 impl Default for MessageFilter {
     fn default() -> Self {
-        Self { comm: None, tag: None, bytes: 0..=u64::MAX }
+        Self { comm: None, tags: Vec::new(), bytes: 0..=u64::MAX }
     }
 }
 
@@ -30,7 +31,7 @@ impl MessageFilter {
     #[inline(always)]
     pub fn passes(&self, message: &Message) -> bool {
         self.comm.is_none_or(|comm| comm == message.comm)
-            && self.tag.is_none_or(|tag| tag == message.tag)
+            && (self.tags.is_empty() || self.tags.iter().any(|tags| tags.contains(&message.tag)))
             && self.bytes.contains(&message.bytes)
     }
 }
@@ -41,6 +42,22 @@ pub struct MatrixCell {
     pub bytes: u128,
     /// From send to receive, summed. One-sided transfers and a summary's totals add none.
     pub time_ns: u128,
+    /// The bytes of the messages that took some of that time.
+    pub timed_bytes: u128,
+}
+
+impl MatrixCell {
+    fn add(&mut self, more: Self) {
+        self.count = self.count.saturating_add(more.count);
+        self.bytes += more.bytes;
+        self.time_ns += more.time_ns;
+        self.timed_bytes += more.timed_bytes;
+    }
+
+    /// `None` where no message has a time.
+    pub fn bytes_per_second(&self) -> Option<u128> {
+        (self.timed_bytes * 1_000_000_000).checked_div(self.time_ns)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -123,33 +140,36 @@ pub fn matrix(
     let cell_of =
         |rank: Rank| Some(rank.0.checked_sub(first_rank.0).filter(|&offset| offset < ranks)? / ranks_per_cell);
     let cell_of_row: Vec<Option<u32>> = trace.rows().iter().map(|row| cell_of(row.rank)).collect();
+    let cells = matrix_cells(trace, filter, rows, range, ([&cell_of_row; 2], side), progress)?;
+    Ok(Matrix { first_rank, ranks_per_cell, side, cells })
+}
+
+/// The cells of a matrix in which each row has the given line as a sender, and the given column as a receiver.
+pub fn matrix_cells(
+    trace: &Trace,
+    filter: &MessageFilter,
+    rows: &RowSet,
+    range: TimeRange,
+    ([lines, columns], side): ([&[Option<u32>]; 2], u32),
+    progress: &Progress,
+) -> Result<Vec<MatrixCell>> {
     let empty = || vec![MatrixCell::default(); side as usize * side as usize];
-    let add = |cell: &mut MatrixCell, more: MatrixCell| {
-        cell.count = cell.count.saturating_add(more.count);
-        cell.bytes += more.bytes;
-        cell.time_ns += more.time_ns;
+    let add = |cells: &mut Vec<MatrixCell>, sender: RowId, receiver: RowId, more: MatrixCell| {
+        if let Some((line, column)) = lines[sender.index()].zip(columns[receiver.index()]) {
+            cells[line as usize * side as usize + column as usize].add(more);
+        }
     };
     let parts = fold_sent(trace, filter, rows, range, progress, empty, |cells, message| {
-        if let Some((from, to)) = cell_of_row[message.sender.index()].zip(cell_of_row[message.receiver.index()]) {
-            let one = MatrixCell {
-                count: 1,
-                bytes: message.bytes.into(),
-                time_ns: (message.received - message.sent).0.into(),
-            };
-            add(&mut cells[from as usize * side as usize + to as usize], one);
-        }
+        let (bytes, time_ns) = (message.bytes.into(), (message.received - message.sent).0.into());
+        let one = MatrixCell { count: 1, bytes, time_ns, timed_bytes: if time_ns > 0 { bytes } else { 0 } };
+        add(cells, message.sender, message.receiver, one);
     })?;
     let mut cells = empty();
-    parts.into_iter().for_each(|part| cells.iter_mut().zip(part).for_each(|(cell, more)| add(cell, more)));
-    each_summarised(trace, filter, rows, range, progress, |Traffic { sender, receiver, count, bytes, .. }| {
-        if let Some((from, to)) = cell_of_row[sender.index()].zip(cell_of_row[receiver.index()]) {
-            add(
-                &mut cells[from as usize * side as usize + to as usize],
-                MatrixCell { count, bytes: bytes.into(), time_ns: 0 },
-            );
-        }
+    parts.into_iter().for_each(|part| cells.iter_mut().zip(part).for_each(|(cell, more)| cell.add(more)));
+    each_summarised(trace, filter, rows, range, progress, |SizeClass { sender, receiver, count, bytes, .. }| {
+        add(&mut cells, sender, receiver, MatrixCell { count, bytes: bytes.into(), ..MatrixCell::default() });
     })?;
-    Ok(Matrix { first_rank, ranks_per_cell, side, cells })
+    Ok(cells)
 }
 
 /// The sizes, in bytes, of the messages and one-sided transfers sent in `range` that have an end on `rows`.
@@ -166,14 +186,14 @@ pub fn size_histogram(
     let mut histogram = parts.into_iter().fold(Histogram::default(), Histogram::merge);
     // So late that any real message is the better example.
     let no_example = TimeRange::new(trace.duration(), trace.duration());
-    each_summarised(trace, filter, rows, range, progress, |Traffic { sender, size, count, bytes, .. }| {
+    each_summarised(trace, filter, rows, range, progress, |SizeClass { sender, size, count, bytes, .. }| {
         histogram.add_many(size, count, bytes.into(), (sender, no_example));
     })?;
     Ok(histogram)
 }
 
 /// Messages of one size class. The end that the trace does not know is its rank's first row.
-struct Traffic {
+struct SizeClass {
     sender: RowId,
     receiver: RowId,
     size: u64,
@@ -188,9 +208,9 @@ fn each_summarised(
     rows: &RowSet,
     range: TimeRange,
     progress: &Progress,
-    mut each: impl FnMut(Traffic),
+    mut each: impl FnMut(SizeClass),
 ) -> Result<()> {
-    if trace.events_from().is_none() || filter.comm.is_some() || filter.tag.is_some() {
+    if trace.events_from().is_none() || filter.comm.is_some() || !filter.tags.is_empty() {
         return Ok(());
     }
     let mut visit = |row: RowId, peer: Rank, is_outward: bool, sizes: RangeInclusive<u64>, count, bytes| {
@@ -198,7 +218,7 @@ fn each_summarised(
         let (sender, receiver) = if is_outward { (row, other) } else { (other, row) };
         let passes = filter.bytes.contains(sizes.start()) && filter.bytes.contains(sizes.end());
         if passes && (rows.contains(sender) || rows.contains(receiver)) {
-            each(Traffic { sender, receiver, size: *sizes.start(), count, bytes });
+            each(SizeClass { sender, receiver, size: *sizes.start(), count, bytes });
         }
     };
     let all = trace.rows_of(None);
@@ -276,8 +296,12 @@ fn fold_sent<T: Send>(
     add: impl Fn(&mut T, Message) + Sync,
 ) -> Result<Vec<T>> {
     // One-sided transfers have no tag.
-    let transfers =
-        trace.manifest.matches.transfer_blocks.iter().filter(|block| filter.tag.is_none() && meets(block, rows, range));
+    let transfers = trace
+        .manifest
+        .matches
+        .transfer_blocks
+        .iter()
+        .filter(|block| filter.tags.is_empty() && meets(block, rows, range));
     fold_blocks(
         trace,
         &blocks_meeting(trace, rows, range).chain(transfers).collect::<Vec<_>>(),

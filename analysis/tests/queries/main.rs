@@ -14,5 +14,6 @@ mod paper;
 mod random;
 mod regions;
 mod script;
+mod stretches;
 mod summaries;
 mod waits;

@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 
 use rankline_analysis::format::*;
@@ -82,14 +82,14 @@ fn arrows_matrices_and_sizes_are_those_of_the_scan() {
         let (rows, range) = (some_rows(random, trace), some_range(random, trace));
         let filter = MessageFilter {
             comm: random.bool().then_some(COMMS[1]),
-            tag: random.bool().then_some(0),
+            tags: if random.bool() { vec![0..=0, 2..=3] } else { Vec::new() },
             bytes: if random.bool() { 0..=u64::MAX } else { 2..=512 },
         };
         let mut chosen = all_messages(trace);
         chosen.retain(|message| {
             (rows.contains(message.sender) || rows.contains(message.receiver))
                 && (filter.comm.is_none() || message.comm == COMMS[1])
-                && (filter.tag.is_none() || message.tag == 0)
+                && (filter.tags.is_empty() || [0, 2, 3].contains(&message.tag))
                 && filter.bytes.contains(&message.bytes)
         });
         let mut in_flight = chosen.clone();
@@ -99,16 +99,43 @@ fn arrows_matrices_and_sizes_are_those_of_the_scan() {
         assert!(messages(trace, &filter, &rows, range) == in_flight);
 
         let bands: Vec<RowSet> = rows.iter().map(RowSet::from).collect();
-        let limits = ArrowLimits { single: 50, slots: 10, groups: 4 };
+        let limits = ArrowLimits { single: 50, slots: 10 };
         match query::arrows(trace, &filter, &bands, range, limits, Effort::Exact, &progress).unwrap() {
             Arrows::Single(single) => assert!(single.len() <= 50 && single == in_flight),
-            Arrows::Bundled { bundles, coarse } => {
-                assert!(!coarse && in_flight.len() > 50 && bundles.len() <= 10 * 5 * 5);
-                assert_eq!(bundles.iter().map(|bundle| bundle.count).sum::<u64>(), in_flight.len() as u64);
-                let bytes = in_flight.iter().map(|message| u128::from(message.bytes)).sum::<u128>();
-                assert_eq!(bundles.iter().map(|bundle| bundle.bytes).sum::<u128>(), bytes);
+            Arrows::Dense(traffic) => {
+                assert!(!traffic.coarse && in_flight.len() > 50 && traffic.messages == in_flight.len() as u64);
+                let mut ends = vec![0; traffic.ends.len()];
+                let band_of: BTreeMap<RowId, u64> = rows.iter().zip(0..).collect();
+                for (row, time) in
+                    in_flight.iter().flat_map(|one| [(one.sender, one.sent), (one.receiver, one.received)])
+                {
+                    if let Some(band) = band_of.get(&row).filter(|_| range.contains(time)) {
+                        let slot = (time.0 >> traffic.slots.shift) - traffic.slots.first;
+                        ends[(band * u64::from(traffic.slots.count) + slot) as usize] += 1;
+                    }
+                }
+                assert!(traffic.ends == ends);
             }
         }
+
+        let row = rows.iter().next().unwrap();
+        let mut partners = BTreeMap::<_, (u64, u128)>::new();
+        for one in &in_flight {
+            for (own, time, other, sends) in
+                [(one.sender, one.sent, one.receiver, true), (one.receiver, one.received, one.sender, false)]
+            {
+                if own == row && range.contains(time) {
+                    let sum = partners.entry((trace.row(other).rank, sends)).or_default();
+                    *sum = (sum.0 + 1, sum.1 + u128::from(one.bytes));
+                }
+            }
+        }
+        let found = query::partners(trace, &filter, &row.into(), range, range.start, &progress).unwrap();
+        assert!(found.iter().all(|partner| in_flight.contains(&partner.nearest)));
+        assert_eq!(
+            BTreeMap::from_iter(found.iter().map(|it| ((it.rank, it.is_receiver), (it.count, it.bytes)))),
+            partners
+        );
 
         chosen.retain(|message| range.contains(message.sent));
         assert_histogram(
@@ -129,6 +156,7 @@ fn arrows_matrices_and_sizes_are_those_of_the_scan() {
                 cell.count += 1;
                 cell.bytes += u128::from(message.bytes);
                 cell.time_ns += u128::from((message.received - message.sent).0);
+                cell.timed_bytes += if message.received > message.sent { message.bytes.into() } else { 0 };
             }
         }
         assert!(matrix.side <= 7 && matrix.cells == cells);

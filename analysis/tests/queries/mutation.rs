@@ -62,15 +62,7 @@ pub fn ask_everything(folder: &Path) -> Result<()> {
         query::profile(&trace, &rows, range, progress)?;
         query::call_tree(&trace, &rows, range, progress)?;
         query::duration_histogram(&trace, &Search::default(), &rows, range, progress)?;
-        query::arrows(
-            &trace,
-            &filter,
-            &bands,
-            range,
-            ArrowLimits { single: 1, slots: 4, groups: 2 },
-            Effort::Quick,
-            progress,
-        )?;
+        query::arrows(&trace, &filter, &bands, range, ArrowLimits { single: 1, slots: 4 }, Effort::Quick, progress)?;
         query::matrix(&trace, &filter, &rows, range, 8, progress)?;
         query::unmatched(&trace, &rows, range, |_| ControlFlow::Continue(()))?;
         query::markers(&trace, &rows, range, 10, progress)?;

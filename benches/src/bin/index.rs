@@ -111,7 +111,7 @@ fn views(trace: &Trace) -> anyhow::Result<(f64, usize)> {
             );
             shares.coarse.then(|| is_coarse.set(()));
         })?;
-        let limits = ArrowLimits { single: 2000, slots: 40, groups: 24 };
+        let limits = ArrowLimits { single: 2000, slots: 500 };
         query::arrows(trace, &MessageFilter::default(), &bands, range, limits, Effort::Quick, &progress)?;
         times.push(start.elapsed().as_secs_f64() * 1e3);
         coarse_views += is_coarse.get().iter().count();

@@ -3,7 +3,7 @@
 use ab_glyph::ScaleFont;
 use tiny_skia::{FillRule, Paint, Path, PathBuilder, PixmapMut, Stroke, StrokeDash, Transform};
 
-use super::{Anchor, Canvas, Pen, Point, font};
+use super::{Anchor, Canvas, Pen, Point, Sheet, font};
 use crate::colour::Rgb;
 
 /// Opaque RGBA pixels, line by line.
@@ -94,7 +94,9 @@ impl Canvas for Raster {
             });
         }
     }
+}
 
+impl Sheet for Raster {
     fn inset(&mut self, corner: Point, _size: Point, image: &Image, draw: &dyn Fn(&mut dyn Canvas)) {
         let mut inner = Self { image: image.clone(), scale: self.scale };
         draw(&mut inner);

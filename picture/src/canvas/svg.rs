@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::{Anchor, Canvas, Image, Pen, Point, font};
+use super::{Anchor, Canvas, Image, Pen, Point, Sheet, font};
 use crate::colour::Rgb;
 use crate::words;
 
@@ -60,7 +60,9 @@ impl Canvas for Svg {
             r#"<text x="{x:.2}" y="{y:.2}" font-size="{size}" text-anchor="{anchor}" fill="{colour}">{text}</text>"#
         ));
     }
+}
 
+impl Sheet for Svg {
     fn inset(&mut self, [x, y]: Point, [width, height]: Point, image: &Image, draw: &dyn Fn(&mut dyn Canvas)) {
         let (size, data) = (format!(r#"width="{width}" height="{height}""#), BASE64_STANDARD.encode(image.to_png()));
         self.elements.push(format!(r#"<svg x="{x}" y="{y}" {size}>"#));

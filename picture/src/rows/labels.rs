@@ -69,7 +69,7 @@ impl RowLayout {
         let threads = || words::counted(self.lanes.rows_in(trace, position..position + 1).len() as u64, "thread");
         let detail = match lane.kind {
             _ if kind == LabelKind::Tick => String::new(),
-            LaneKind::Thread(row) if process.rows.len() > 1 => words::one_line(&trace.row(row).name()),
+            LaneKind::Thread(row) if self.lanes.is_threaded(trace, process) => words::one_line(&trace.row(row).name()),
             LaneKind::Thread(_) | LaneKind::Host => String::new(),
             LaneKind::Level(_, depth) => format!("depth {}", depth + 1),
             LaneKind::Rank => threads(),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use rankline_analysis::format::ThreadKind;
-use rankline_analysis::{RankList, RowId, RowSet, Trace};
+use rankline_analysis::{Process, RankList, RowId, RowSet, Trace};
 use serde::{Deserialize, Serialize};
 
 /// What the user has done to the rows. Processes and hosts go by their positions in the trace.
@@ -21,6 +21,8 @@ pub struct Arrangement {
     pub folded_hosts: BTreeSet<u32>,
     /// Keeps to rank order when a host's ranks are not consecutive.
     pub ignore_hosts: bool,
+    /// Gives the threads that make no call a lane too.
+    pub shows_helpers: bool,
 }
 
 impl Arrangement {
@@ -52,6 +54,11 @@ pub struct Lanes {
     pub pinned: usize,
     /// The rows that pass the filters, with those that hold only counters and so have no lane.
     pub shown: RowSet,
+    /// Those of them that have a lane.
+    pub drawn: RowSet,
+    /// How many of the others are threads that make no call.
+    pub helpers: usize,
+    shows_helpers: bool,
     /// The first unpinned lane of each rank or folded host.
     pub heads: Vec<u32>,
     /// Each host and its lanes; empty unless the lanes are grouped by host and there are several.
@@ -72,8 +79,11 @@ impl Lanes {
             shown = shown.iter().filter(|row| !arrangement.hidden.contains(row)).collect();
         }
         let mut lanes = Self { shown, lane_of_row: vec![Self::NO_LANE; trace.rows().len()], ..Self::default() };
+        lanes.shows_helpers = arrangement.shows_helpers;
+        lanes.drawn = Self::drawable(trace, &lanes.shown, arrangement.shows_helpers);
+        lanes.helpers = lanes.shown.iter().filter(|&row| !arrangement.shows_helpers && is_helper(trace, row)).count();
         for &row in &arrangement.pinned {
-            if lanes.shown.contains(row) {
+            if lanes.drawn.contains(row) {
                 lanes.add_thread(trace, arrangement, row);
             }
         }
@@ -84,15 +94,13 @@ impl Lanes {
         let mut rows = Vec::new();
         for position in order {
             let process = &trace.processes()[position as usize];
-            let needs_lane = |&row: &RowId| {
-                lanes.shown.contains(row) && lanes.lane_of(row).is_none() && trace.row(row).kind != ThreadKind::Metric
-            };
+            let needs_lane = |&row: &RowId| lanes.drawn.contains(row) && lanes.lane_of(row).is_none();
             rows.clear();
             rows.extend(process.row_ids().filter(needs_lane));
             if rows.is_empty() {
                 continue;
             }
-            lanes.has_threads |= process.rows.len() > 1;
+            lanes.has_threads |= lanes.is_threaded(trace, process);
             let first = lanes.all.len();
             let starts_host = by_host && lanes.hosts.last().is_none_or(|(host, _)| *host != process.host);
             if by_host && arrangement.folded_hosts.contains(&process.host) {
@@ -112,6 +120,16 @@ impl Lanes {
             }
         }
         lanes
+    }
+
+    /// Those of `rows` that can have a lane.
+    pub fn drawable(trace: &Trace, rows: &RowSet, shows_helpers: bool) -> RowSet {
+        rows.iter().filter(|&row| can_draw(trace, row, shows_helpers)).collect()
+    }
+
+    /// Whether it has several rows that can have a lane.
+    pub fn is_threaded(&self, trace: &Trace, process: &Process) -> bool {
+        process.row_ids().filter(|&row| can_draw(trace, row, self.shows_helpers)).nth(1).is_some()
     }
 
     fn add_thread(&mut self, trace: &Trace, arrangement: &Arrangement, row: RowId) {
@@ -152,6 +170,17 @@ impl Lanes {
         }
         RowSet::from_ranges(ranges)
     }
+}
+
+fn can_draw(trace: &Trace, row: RowId, shows_helpers: bool) -> bool {
+    trace.row(row).kind != ThreadKind::Metric && (shows_helpers || !is_helper(trace, row))
+}
+
+/// A further thread whose lane would be empty.
+fn is_helper(trace: &Trace, id: RowId) -> bool {
+    let row = trace.row(id);
+    let is_empty = row.kind == ThreadKind::Sampled || row.events == 0 && row.kind != ThreadKind::Metric;
+    is_empty && id.0 > trace.process_of(id).rows.start
 }
 
 /// The processes by rank; or by host first, with the hosts in the order of their lowest ranks.

@@ -9,6 +9,8 @@ use crate::shared::Shared;
 
 const THINNEST_BAND: f64 = 2.0;
 const TALLEST_LANE: f64 = 400.0;
+/// Unless the user zooms in, a few lanes leave room empty and grow no further.
+const TALLEST_FITTED_LANE: f64 = 104.0;
 /// Tall enough for a name.
 const READABLE_LANE: f64 = 22.0;
 const PINNED_GAP: f64 = 6.0;
@@ -43,11 +45,12 @@ pub struct RowLayout {
 impl RowLayout {
     pub fn new(lanes: Shared<Lanes>, scroll: RowScroll, height: f32) -> Self {
         let full = f64::from(height.max(1.0));
-        let pinned_height =
-            (full / lanes.all.len().max(1) as f64).max(READABLE_LANE).min(0.5 * full / lanes.pinned.max(1) as f64);
+        let pinned_height = (full / lanes.all.len().max(1) as f64)
+            .clamp(READABLE_LANE, TALLEST_FITTED_LANE)
+            .min(0.5 * full / lanes.pinned.max(1) as f64);
         let mut layout = Self { lanes, height, lane_height: 1.0, passed: 0.0, pinned_height, fitting_height: 1.0 };
         let (room, count) = (layout.room(), layout.unpinned() as f64);
-        layout.fitting_height = (room / count.max(1.0)).min(TALLEST_LANE);
+        layout.fitting_height = (room / count.max(1.0)).min(TALLEST_FITTED_LANE);
         layout.lane_height = scroll.lane_height.unwrap_or(0.0).min(TALLEST_LANE).max(layout.fitting_height);
         layout.passed = scroll.passed.min(count - room / layout.lane_height).max(0.0);
         layout
@@ -67,8 +70,9 @@ impl RowLayout {
         (f64::from(self.height) - self.scroll_top()).max(1.0)
     }
 
+    /// Whether all lanes are in view.
     pub fn fits(&self) -> bool {
-        self.lane_height <= self.fitting_height
+        self.lane_height * self.unpinned() as f64 <= self.room() + 0.5
     }
 
     /// The top and bottom of a lane, in or out of view.

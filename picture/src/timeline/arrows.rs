@@ -1,30 +1,21 @@
-//! Messages as arrows: one each while the states stay visible under them, and otherwise bundles with counts.
+//! Messages as arrows: one each while the states stay visible under them, and otherwise marks along each row.
 
-use rankline_analysis::{
-    ArrowLimits, Arrows, Effort, Message, Nanos, Progress, Result, RowId, RowSet, TimeRange, Trace, query,
-};
+use rankline_analysis::{ArrowLimits, Arrows, Effort, Message, Progress, Result, RowId, RowSet, Trace, query};
 
-use super::bundles::{self, Style};
-use super::{Picture, Scene};
+use super::{Picture, Scene, traffic};
 use crate::canvas::{Canvas, Pen, Point};
 use crate::colour::Rgb;
 use crate::rows::Band;
 
 /// Arrows at full strength cover no more of the picture than this.
 const MOST_INK: f32 = 0.05;
-/// Up to so many times that, they are drawn fainter; beyond, they are bundled.
+/// Up to so many times that, they are drawn fainter; beyond, there are none.
 const FAINTEST: f32 = 3.5;
 /// The area of a head, in square points.
 const HEAD_INK: f32 = 20.0;
 const MOST_SINGLE_ARROWS: usize = 1500;
-/// How far an arrow reaches toward a row that is not in the picture.
+/// How far an arrow reaches toward a row that is not in the picture. It stays within its own lane.
 const STUB: f64 = 14.0;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cargo {
-    Message(Message),
-    Bundle { count: u64, bytes: u128, estimated: bool, times: TimeRange },
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Arrow {
@@ -33,7 +24,7 @@ pub struct Arrow {
     pub pen: Pen,
     /// An edge of the opposite tone, which shows it on any state but hides more of them.
     pub casing: Option<Rgb>,
-    pub cargo: Cargo,
+    pub message: Message,
 }
 
 /// The corners of the head of a line `width` wide; `None` for one too short to point anywhere.
@@ -58,40 +49,32 @@ impl Arrow {
         }
     }
 
-    pub(super) fn length(&self) -> f32 {
-        (self.to[0] - self.from[0]).hypot(self.to[1] - self.from[1])
-    }
-
-    pub(super) fn ink(&self) -> f32 {
-        self.length() * self.pen.width + HEAD_INK
+    fn ink(&self) -> f32 {
+        (self.to[0] - self.from[0]).hypot(self.to[1] - self.from[1]) * self.pen.width + HEAD_INK
     }
 }
 
 impl Scene {
-    fn arrow_y(&self, row: RowId) -> Option<f64> {
+    /// The middle of the row's lane, and that lane's height.
+    fn middle_of(&self, row: RowId) -> Option<(f64, f64)> {
         let lane = self.rows.lanes.lane_of(row)?;
         let (top, bottom) = self.rows.extent(lane);
         // A lane scrolled up behind the pinned ones must not seem to be one of them.
         let is_behind = lane >= self.rows.lanes.pinned && self.rows.lanes.pinned > 0 && bottom < self.rows.scroll_top();
-        (!is_behind).then_some(top.midpoint(bottom))
+        (!is_behind).then_some((top.midpoint(bottom), bottom - top))
     }
 
     /// The ends of a message's arrow, cut off a little outside the picture.
     pub fn arrow_ends(&self, message: &Message) -> Option<[Point; 2]> {
-        let ys = [message.sender, message.receiver].map(|row| self.arrow_y(row));
-        self.clipped([message.sent, message.received], ys, message.receiver > message.sender)
-    }
-
-    pub(super) fn clipped(&self, times: [Nanos; 2], ys: [Option<f64>; 2], downward: bool) -> Option<[Point; 2]> {
         const MARGIN: f64 = 12.0;
-        let stub = if downward { STUB } else { -STUB };
-        let ys = match ys {
-            [Some(from), Some(to)] => [from, to],
-            [Some(from), None] => [from, from + stub],
-            [None, Some(to)] => [to - stub, to],
+        let stub = |height: f64| STUB.min(height / 2.0) * if message.receiver > message.sender { 1.0 } else { -1.0 };
+        let ys = match [message.sender, message.receiver].map(|row| self.middle_of(row)) {
+            [Some((from, _)), Some((to, _))] => [from, to],
+            [Some((from, height)), None] => [from, from + stub(height)],
+            [None, Some((to, height))] => [to - stub(height), to],
             [None, None] => return None,
         };
-        let xs = times.map(|time| self.axis.exact_x(time));
+        let xs = [message.sent, message.received].map(|time| self.axis.exact_x(time));
         let (mut enters, mut leaves) = (0.0f64, 1.0f64);
         for ([from, to], size) in [(xs, self.axis.width), (ys, self.rows.height)] {
             let [low, high] = [-MARGIN, f64::from(size) + MARGIN].map(|edge| (edge - from) / (to - from));
@@ -118,8 +101,7 @@ pub fn add(
     let most_ink = MOST_INK * scene.axis.width * height;
     let pen = Pen { opacity: 0.85, ..Pen::solid(scene.palette.theme.arrow()) };
     let ask = |single| {
-        let slots = (scene.axis.width / bundles::SPACING[0]).max(1.0) as u32;
-        let limits = ArrowLimits { single, slots, groups: (height / bundles::SPACING[1]).max(2.0) as u32 };
+        let limits = ArrowLimits { single, slots: traffic::slots(scene) };
         query::arrows(trace, &scene.filter.messages(), &rows, scene.axis.range, limits, effort, progress)
     };
 
@@ -127,13 +109,7 @@ pub fn add(
     if let Arrows::Single(messages) = &answer {
         let arrow = |message: &Message| {
             let [from, to] = scene.arrow_ends(message)?;
-            Some(Arrow {
-                from,
-                to,
-                casing: None,
-                pen: Pen { dashed: message.doubtful, ..pen },
-                cargo: Cargo::Message(*message),
-            })
+            Some(Arrow { from, to, casing: None, pen: Pen { dashed: message.doubtful, ..pen }, message: *message })
         };
         let arrows: Vec<_> = messages.iter().filter_map(arrow).collect();
         let ink: f32 = arrows.iter().map(Arrow::ink).sum();
@@ -147,8 +123,8 @@ pub fn add(
         }
         answer = ask(0)?;
     }
-    if let Arrows::Bundled { bundles, coarse } = answer {
-        bundles::add(picture, scene, &bands, bundles, coarse, Style { pen, most_ink: 0.6 * most_ink });
+    if let Arrows::Dense(dense) = answer {
+        traffic::add(picture, scene, &bands, &dense);
     }
     Ok(())
 }

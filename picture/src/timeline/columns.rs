@@ -10,6 +10,10 @@ use rayon::prelude::*;
 use crate::axis::TimeAxis;
 use crate::filter::judge_calls;
 
+pub fn in_pixels(axis: TimeAxis, scale: f32) -> TimeAxis {
+    TimeAxis { width: (axis.width * scale).round().max(1.0), ..axis }
+}
+
 pub struct Columns {
     pub width: usize,
     pub regions: Vec<(RegionId, Vec<f32>)>,

@@ -7,7 +7,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use rankline_analysis::{Effort, Nanos, Progress, Result, RowId, RowSet, Trace, query};
 use rayon::prelude::*;
 
-use super::columns::{Columns, Resampler};
+use super::columns::{Columns, Resampler, in_pixels};
 use super::sampled::{Filler, INNERMOST};
 use super::{LABEL_SIZE, Label, Picture, Scene, signs, stragglers, strip};
 use crate::axis::TimeAxis;
@@ -15,10 +15,6 @@ use crate::canvas::{Image, elide};
 use crate::palette::{Group, Palette};
 use crate::rows::{Band, LaneKind};
 use crate::words;
-
-fn in_pixels(axis: TimeAxis, scale: f32) -> TimeAxis {
-    TimeAxis { width: (axis.width * scale).round().max(1.0), ..axis }
-}
 
 /// The time shares of all `rows` as one stacked chart, and whether it is coarse.
 pub fn summary_image(
@@ -58,9 +54,7 @@ pub fn paint(
     progress: &Progress,
 ) -> Result<Picture> {
     let axis = in_pixels(scene.axis, scene.scale);
-    let height = (scene.rows.height * scene.scale).round().max(1.0) as usize;
-    let states = Image::filled(axis.width as usize, height, scene.palette.theme.background());
-    let picture = Mutex::new(Picture { states, ..Picture::default() });
+    let picture = Mutex::new(Picture::blank(scene));
     let painter = Painter { trace, scene, picture, endings: Mutex::default(), work: Mutex::default() };
     // Edges finer than a pixel show only in tall lanes, and those are few.
     let resampler = Resampler::new(axis, if bands.len() <= 64 { 2 } else { 1 });
@@ -132,7 +126,7 @@ pub fn paint(
         .extend((!picture.stragglers.is_empty()).then(|| "Dashes: a few rows work while the rest wait".into()));
     picture.coarse |= scene.filter.durations.is_some() && durations.is_none();
     // Bands arrive in any order, and a picture must be the same each time.
-    picture.labels.sort_by(|a, b| a.centre[1].total_cmp(&b.centre[1]).then(a.centre[0].total_cmp(&b.centre[0])));
+    picture.labels.sort_by(|a, b| a.area.top.total_cmp(&b.area.top).then(a.area.left.total_cmp(&b.area.left)));
     let mut endings = painter.endings.into_inner().unwrap_or_else(PoisonError::into_inner);
     endings.sort_unstable();
     for (row, column) in endings {
@@ -185,11 +179,9 @@ impl Painter<'_> {
             let name = words::state_name(self.trace.tables(), region);
             let text = elide(&name, LABEL_SIZE, stretch.len() as f32 / scale - 6.0).filter(|_| !look.hidden);
             let centre = [(stretch.start + stretch.end) as f32 / 2.0 / scale, y];
-            let (colour, badge) = match look.group {
-                Group::Unrecorded => (palette.theme.text(), Some(palette.theme.surface())),
-                _ => (look.colour.ink(), None),
-            };
-            labels.extend(text.map(|text| Label { centre, text, colour, badge }));
+            let is_hatched = look.group == Group::Unrecorded;
+            let fill = if is_hatched { palette.theme.surface() } else { look.colour };
+            labels.extend(text.map(|text| Label::new(centre, text, fill, is_hatched)));
         }
         labels
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::columns::Columns;
-use crate::palette::{Group, Palette};
+use crate::palette::Palette;
 
 /// The least number of columns for which a band must lag. The ragged end of every step is shorter.
 const SHORTEST_LAG: usize = 14;
@@ -13,7 +13,7 @@ pub fn work_in(columns: &Columns, palette: &Palette) -> Vec<f32> {
     let mut work = vec![0.0; columns.width];
     for (region, shares) in &columns.regions {
         let look = palette.look(*region);
-        if matches!(look.group, Group::Computation | Group::Sampled | Group::OpenMp) && !look.hidden {
+        if look.group.is_work() && !look.hidden {
             work.iter_mut().zip(shares).for_each(|(sum, share)| *sum += share);
         }
     }

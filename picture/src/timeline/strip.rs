@@ -41,12 +41,14 @@ fn mix<'a>(line: &mut Image, idle: [f32; 3], layers: impl Iterator<Item = ([f32;
 pub fn paint(columns: &Columns, height: usize, palette: &Palette) -> Image {
     let lines = if height < THINNEST_STACK { 1 } else { height };
     let mut layers: Vec<_> = columns.regions.iter().map(|(region, shares)| (palette.look(*region), shares)).collect();
-    // A stall comes first: it is drawn larger than it is, and the top of a column is cut off.
-    layers.sort_by_key(|(look, _)| (look.hidden, look.group != Group::Tracer, look.group));
+    // A stall distorts what is around it, so it shows however short it is, as does what the user searches for. Those
+    // come first, as the top of a column is cut off.
+    let is_enlarged = |look: &Look| !look.hidden && (look.group == Group::Tracer || look.is_sought);
+    layers.sort_by_key(|(look, _)| (look.hidden, !is_enlarged(look), look.group));
     let (idle, veil) = (palette.theme.surface().channels(), palette.veil().channels());
 
     let mut image = Image::filled(columns.width, lines, palette.theme.surface());
-    let is_plain = |look: &Look| !matches!(look.group, Group::Unrecorded | Group::Sampled | Group::Tracer);
+    let is_plain = |look: &Look| !matches!(look.group, Group::Unrecorded | Group::Sampled) && !is_enlarged(look);
     if lines == 1 && layers.iter().all(|(look, _)| is_plain(look)) {
         let colour = |look: &Look| if look.hidden { veil } else { look.colour.channels() };
         let layers = layers.iter().map(|(look, shares)| (colour(look), &shares[..]));
@@ -74,8 +76,7 @@ pub fn paint(columns: &Columns, height: usize, palette: &Palette) -> Image {
             match look.group {
                 Group::Unrecorded if !look.hidden => stack(shares[x], &|y| hatched(look.colour, palette, x, y)),
                 Group::Sampled => stack(shares[x], &|y| dotted(look.colour, x, y)),
-                // A stall distorts what is around it, so it shows however short it is.
-                Group::Tracer if !look.hidden => stack(shares[x].max(0.2), &|_| colour),
+                _ if is_enlarged(look) => stack(shares[x].max(0.2), &|_| colour),
                 _ => stack(shares[x], &|_| colour),
             }
         }

@@ -5,7 +5,8 @@ use maud::{Markup, Render, html};
 use rankline_analysis::format::Rank;
 use rankline_analysis::units::{Bytes, Count, counted};
 use rankline_analysis::{Class, MessageFilter, Nanos, Progress, Result, TimeRange, Use, query};
-use rankline_picture::figure::{Figure, Format, render};
+use rankline_picture::canvas::Format;
+use rankline_picture::figure::{Figure, render};
 use rankline_picture::palette::Group;
 
 use super::Report;

@@ -9,7 +9,7 @@ pub(crate) use efficiency::{FACTORS, factor_cell, factors};
 pub use efficiency::{describe_doubt, nothing_found};
 pub use findings::FindingText;
 use rankline_analysis::{Class, WaitKind};
-pub use warnings::{describe_stop, lack_of_events, warnings};
+pub use warnings::{describe_pending, describe_stop, lack_of_events, warnings};
 
 pub(crate) fn class_label(class: Class) -> &'static str {
     match class {

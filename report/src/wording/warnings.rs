@@ -41,7 +41,7 @@ pub fn describe_stop(trace: &Trace, stop: &Stop) -> String {
     text
 }
 
-pub(super) fn describe_pending(trace: &Trace, pending: &Pending) -> String {
+pub fn describe_pending(trace: &Trace, pending: &Pending) -> String {
     let rank = |peer: Option<Rank>| peer.map_or("any rank".into(), |peer| format!("rank {peer}"));
     let tagged = |tag: Option<u32>| tag.map_or("any tag".into(), |tag| format!("tag {tag}"));
     let operation = match pending.operation {

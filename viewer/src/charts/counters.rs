@@ -1,175 +1,148 @@
 //! Counter values along the timeline's axis.
 
-use egui::{Align2, Color32, ComboBox, Rect, Sense, Stroke, Ui, pos2, vec2};
-use rankline_analysis::RowId;
-use rankline_analysis::format::{CounterId, counter_names};
-use rankline_picture::colour::Rgb;
+use egui::{ComboBox, PopupCloseBehavior, Sense, Ui};
+use rankline_analysis::format::CounterId;
+use rankline_analysis::{Result, Tables};
+use rankline_picture::charts::counter_lines::{Lines, Question};
+use rankline_picture::charts::counters::{self, POINTS_PER_BIN, Plot};
+use rankline_picture::charts::{Chart, Focus};
 use rankline_picture::words::{self, quantity};
 
-use super::counter_lines::{Lines, MOST_LINES, Question, Reading, compute};
+use super::parts::{along_the_axis, answer_of, header, nothing};
+use crate::canvas::{OnScreen, area_of};
+use crate::filters::Counted;
 use crate::job::{Job, Pace};
 use crate::selection::{Pick, Then};
 use crate::style;
-use crate::table::{Cell, Table};
 use crate::tabs::Tab;
 use crate::timeline::{navigate_time, shade_marked};
 use crate::workspace::Workspace;
 
-/// Okabe and Ito's colours, which the colour-blind tell apart.
-const COLOURS: [u32; MOST_LINES] = [0x0072b2, 0xe69f00, 0x009e73, 0xcc79a7, 0x56b4e9, 0xd55e00];
-const POINTS_PER_BIN: f32 = 3.0;
+/// More would leave each too low to read.
+const MOST_AT_ONCE: usize = 6;
 
 #[derive(Default)]
 pub struct Counters {
-    job: Job<Question, Lines>,
-    chosen: Option<CounterId>,
+    job: Job<(Question, Vec<CounterId>), Vec<Lines>>,
+    /// By name, so that they hold across stacked traces.
+    chosen: Vec<String>,
     shows_totals: bool,
 }
 
 impl Counters {
-    pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
-        let document = workspace.document();
-        let trace = document.trace.clone();
-        let counters = &trace.tables().counters;
-        if counters.is_empty() {
-            return style::placeholder(ui, "This trace has no counters");
-        }
-        let asked_for = counters.iter().position(|counter| !counter_names::PERIODIC.contains(&counter.name.as_str()));
-        let first = asked_for.or(counters.iter().position(|counter| counter.name == counter_names::MEMORY));
-        let id =
-            self.chosen.filter(|id| (id.0 as usize) < counters.len()).unwrap_or(CounterId(first.unwrap_or(0) as u32));
-        let counter = &counters[id.0 as usize];
-        let as_rate = counter.accumulated && !self.shows_totals;
-        let unit = words::one_line(&format!("{}{}", counter.unit.trim_matches('#'), if as_rate { "/s" } else { "" }));
-        let question = Question {
-            trace: trace.clone(),
-            rows: document.shown.clone(),
-            selected: document.selector.current.as_ref().map(|selection| selection.place().0),
-            counter: id,
-            as_rate,
-            range: workspace.view.range(),
-            bins: (ui.available_width() / POINTS_PER_BIN).max(2.0) as u32,
-        };
-        self.job.ask(ui, Pace::Chart, question.clone(), compute);
-        let is_alike =
-            |asked: &Question| (&asked.trace, asked.counter, asked.as_rate) == (&trace, question.counter, as_rate);
-        let copies = super::header(ui, Tab::Counters, |ui| {
-            let choice =
-                ComboBox::from_id_salt("counter").selected_text(words::one_line(&counter.name)).show_ui(ui, |ui| {
-                    for (counter, other) in counters.iter().zip((0..).map(CounterId)) {
-                        if ui.selectable_label(other == id, words::one_line(&counter.name)).clicked() {
-                            self.chosen = Some(other);
-                        }
-                    }
-                });
-            choice.response.accessible_name("Counter");
-            if counter.accumulated {
-                ui.selectable_value(&mut self.shows_totals, false, "Per second");
-                ui.selectable_value(&mut self.shows_totals, true, "Total");
-            }
-            let Some((_, Lines { lines, band })) = self.job.answered().filter(|(asked, _)| is_alike(asked)) else {
-                return;
-            };
-            if let Some(band) = band {
-                ui.add_space(8.0);
-                style::swatch(ui, style::theme_of(ui).rule());
-                ui.small(format!("All {}", words::counted(band.rows as u64, "row")));
-            }
-            for ((row, _), colour) in lines.iter().zip(COLOURS) {
-                ui.add_space(8.0);
-                style::swatch(ui, Rgb::hex(colour));
-                let hint = "The selected rank has a line, and so have the rows with the highest and lowest means";
-                ui.small(words::row_name(&trace, *row)).on_hover_text(hint);
+    pub fn shows_several(&self) -> bool {
+        self.chosen.len() > 1
+    }
+
+    fn shown(&self, tables: &Tables) -> Vec<CounterId> {
+        let named = |name: &String| tables.counters.iter().position(|counter| counter.name == *name);
+        let shown: Vec<_> = self.chosen.iter().filter_map(named).map(|position| CounterId(position as u32)).collect();
+        if shown.is_empty() { counters::usual(tables).into_iter().collect() } else { shown }
+    }
+
+    /// Says whether the choice has changed.
+    fn options(&mut self, ui: &mut Ui, tables: &Tables) -> bool {
+        let counter = |id: CounterId| &tables.counters[id.0 as usize];
+        let (shown, mut has_changed) = (self.shown(tables), false);
+        let mut names: Vec<String> = shown.iter().map(|&id| counter(id).name.clone()).collect();
+        let title =
+            if names.len() == 1 { words::one_line(&names[0]) } else { words::counted(names.len() as u64, "counter") };
+        let list =
+            ComboBox::from_id_salt("counter").close_behavior(PopupCloseBehavior::CloseOnClickOutside).height(400.0);
+        let list = list.selected_text(title).show_ui(ui, |ui| {
+            for other in &tables.counters {
+                let mut is_on = names.contains(&other.name);
+                let can_change = if is_on { names.len() > 1 } else { names.len() < MOST_AT_ONCE };
+                if ui.add_enabled(can_change, egui::Checkbox::new(&mut is_on, words::one_line(&other.name))).changed() {
+                    names.retain(|name| *name != other.name);
+                    names.extend(is_on.then(|| other.name.clone()));
+                    has_changed = true;
+                }
             }
         });
-        let Some(lines) = super::answer_of(ui, &self.job, is_alike) else { return };
-        if copies {
-            let row = |row: RowId, reading: &Reading| {
-                (
-                    (),
-                    vec![
-                        Cell::Text(words::row_name(&trace, row)),
-                        Cell::Nanos(reading.time.0.into()),
-                        Cell::Ratio(reading.value),
-                    ],
-                )
-            };
-            let rows = lines.lines.iter().flat_map(|(id, readings)| {
-                readings.iter().filter(|reading| reading.time < question.range.end).map(|reading| row(*id, reading))
-            });
-            workspace.copy_csv(ui, Table::new(["Row".into(), "Time".into(), format!("Value ({unit})")], rows).to_csv());
+        list.response.accessible_name("Counters to plot");
+        if shown.iter().any(|&id| counter(id).accumulated) {
+            style::choice(ui, &mut self.shows_totals, &[(false, "Per second"), (true, "Total")]);
         }
-        plot(ui, workspace, lines, &unit);
+        if has_changed {
+            self.chosen = names;
+        }
+        has_changed
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
+        let focus =
+            Focus { range: workspace.document().to_own(workspace.view.range()), ..workspace.focus().unfiltered() };
+        let trace = focus.trace.clone();
+        if trace.tables().counters.is_empty() {
+            return style::placeholder(ui, "This trace has no counters");
+        }
+        let asked = header(ui, Tab::Counters, |ui| {
+            if self.options(ui, trace.tables()) {
+                workspace.wanted_tab = Some(Tab::Counters);
+            }
+        });
+        let (shown, shows_totals, until) = (self.shown(trace.tables()), self.shows_totals, focus.range.end);
+        let selected = workspace.document().selector.current.as_ref().map(|selection| selection.place().0);
+        if asked.saves {
+            workspace.wanted_picture = Some(Chart::Counters { counters: shown.clone(), selected, shows_totals });
+        }
+        if focus.rows.is_empty() || focus.range.is_empty() {
+            return nothing(ui, workspace, "No counter has values here", Counted::Rows);
+        }
+        let question =
+            Question { focus, selected, shows_totals, bins: (ui.available_width() / POINTS_PER_BIN).max(2.0) as u32 };
+        self.job.ask(ui, Pace::Chart, (question, shown), |(question, shown), worker| {
+            shown.iter().map(|&counter| Lines::new(question, counter, &worker.progress)).collect::<Result<_>>()
+        });
+        let Some(all) = answer_of(ui, &self.job, |(asked, _)| asked.focus.trace == trace) else { return };
+        if asked.copies {
+            workspace.copy_csv(ui, counters::table(&trace, all, until).to_csv());
+        }
+        plot(ui, workspace, all);
     }
 }
 
-fn plot(ui: &mut Ui, workspace: &mut Workspace, Lines { lines, band }: &Lines, unit: &str) {
-    let (rect, theme) = (super::along_the_axis(ui, workspace), style::theme_of(ui));
+fn plot(ui: &mut Ui, workspace: &mut Workspace, all: &[Lines]) {
+    let (rect, theme, trace) = (along_the_axis(ui, workspace), style::theme_of(ui), workspace.document().trace.clone());
     let response = ui.interact(rect, ui.scope_id().with("counters"), Sense::CLICK | Sense::DRAG);
     style::name(&response, "Counter values");
     navigate_time(ui, &response, workspace, true);
-    let track = workspace.track(rect);
-    let in_view = lines.iter().flat_map(|(_, readings)| readings).filter(|reading| reading.time < track.axis.range.end);
-    let banded = band.iter().flat_map(|band| band.extremes.iter().flatten().copied());
-    let in_view = in_view.map(|reading| reading.extremes).chain(banded);
-    let Some(highest) = in_view.clone().map(|[_, high]| high).reduce(f64::max) else {
-        return style::placeholder(ui, "The counter has no values here");
-    };
-    let lowest = in_view.map(|[low, _]| low).fold(0.0, f64::min);
-    let y = |value: f64| {
-        rect.bottom()
-            - 1.0
-            - ((value - lowest) / (highest - lowest).max(f64::MIN_POSITIVE)).min(2.0) as f32 * (rect.height() - 3.0)
-    };
-    for (value, align) in [(lowest, Align2::RIGHT_BOTTOM), (highest, Align2::RIGHT_TOP)] {
-        let at = pos2(rect.left() - 6.0, align.pos_in_rect(&rect).y);
-        let (text, room) = (quantity(value, unit), rect.left() - ui.max_rect().left());
-        style::fitted_text(ui.painter(), at, align, text.trim(), (style::SMALL, theme.weak_text()), room);
-        ui.painter().hline(rect.x_range(), y(value), Stroke::new(1.0, theme.rule()));
-    }
-    let painter = ui.painter_at(rect.expand2(vec2(0.0, 1.0)));
-    for (band, extremes, column) in
-        band.iter().flat_map(|band| band.extremes.iter().zip(0u16..).map(move |(own, at)| (band, own, at)))
-    {
-        let Some([low, high]) = *extremes else { continue };
-        let [left, right] = [column, column + 1].map(|edge| track.x(band.axis.time(edge.into())).round());
-        painter.rect_filled(
-            Rect::from_x_y_ranges(left..=right, y(high)..=y(low) + 1.0),
-            0.0,
-            Color32::from(theme.rule()),
-        );
-    }
-    for ((_, readings), colour) in lines.iter().zip(COLOURS) {
-        let pen = Stroke::new(1.0, Rgb::hex(colour));
-        for (position, reading) in
-            readings.iter().enumerate().filter(|(_, reading)| reading.time < track.axis.range.end)
-        {
-            let (x, before) = (track.x(reading.time), readings[position.saturating_sub(1)].value);
-            let until = readings.get(position + 1).map_or(x + 2.0, |next| track.x(next.time));
-            painter.vline(x, y(reading.extremes[1].max(before))..=y(reading.extremes[0].min(before)), pen);
-            painter.hline(x.max(rect.left() - 2.0)..=until.min(rect.right() + 2.0), y(reading.value), pen);
-        }
-    }
-    shade_marked(ui, workspace, track);
+    let Some(track) = workspace.track(rect).of(workspace.document()) else { return };
+    let plots: Vec<Plot> = counters::plots(all, track.axis, area_of(track.rect)).collect();
+    let margin = track.rect.left() - ui.max_rect().left();
+    plots.iter().for_each(|plot| plot.draw(&mut OnScreen(ui.painter()), &trace, margin, theme));
+    shade_marked(ui, workspace, workspace.track(rect));
 
     let Some(pointer) = response.hover_pos() else { return };
-    let time = track.time(pointer.x);
-    let value_at = |(row, readings): &(RowId, Vec<Reading>)| {
-        let holding = readings.windows(2).find(|pair| (pair[0].time..pair[1].time).contains(&time))?;
-        Some((*row, holding[0].value))
-    };
-    let values: Vec<_> = lines.iter().filter_map(value_at).collect();
+    let Some(plot) = plots.iter().find(|plot| plot.area.contains(pointer.into())) else { return };
+    let (time, unit) = (track.time(pointer.x), &plot.lines.unit);
+    let values = plot.values_at(time);
     style::readout(&response, |ui| {
-        ui.label(style::bold(track.axis.describe(time)));
+        let name = words::one_line(&trace.tables().counters[plot.lines.counter.0 as usize].name);
+        ui.label(style::bold(format!("{name} at {}", track.axis.describe(time))));
         for &(row, value) in &values {
-            ui.label(format!("{}: {}", words::row_name(&workspace.document().trace, row), quantity(value, unit)));
+            ui.label(format!(
+                "{}: {}, on {}",
+                words::row_name(&trace, row),
+                quantity(value, unit),
+                words::hosts(&trace, &row.into())
+            ));
         }
-        if let Some([low, high]) = band.as_ref().and_then(|band| *band.extremes.get(band.axis.x(time) as usize)?) {
-            ui.label(format!("All rows: {} to {}", quantity(low, unit), quantity(high, unit)));
+        if let Some(([low, high], band)) = plot.extremes_at(time).zip(plot.lines.band.as_ref()) {
+            ui.label(format!(
+                "All {}: {} to {}",
+                words::counted(band.rows as u64, "row"),
+                quantity(low, unit),
+                quantity(high, unit)
+            ));
+            ui.weak("The selected rank has a line, and so have those with the highest and lowest means");
         }
     });
-    let nearest = values.iter().min_by(|a, b| (y(a.1) - pointer.y).abs().total_cmp(&(y(b.1) - pointer.y).abs()));
-    if let Some(&(row, _)) = nearest.filter(|_| response.clicked()) {
+    let distance = |value: f64| (plot.y(value) - pointer.y).abs();
+    if let Some(&(row, _)) =
+        values.iter().min_by(|a, b| distance(a.1).total_cmp(&distance(b.1))).filter(|_| response.clicked())
+    {
         workspace.document_mut().reveal(row);
         workspace.pick(Pick::At { row, time, depth: None }, Then::Stay);
     }

@@ -3,24 +3,27 @@
 use std::time::Duration;
 
 use egui::{Label, RichText, ScrollArea, Sense, Ui, vec2};
-use rankline_analysis::{ACCEPTABLE_EFFICIENCY, Diagnosis, Efficiency, Finding, TimeRange, Trace, pipeline};
+use rankline_analysis::{
+    ACCEPTABLE_EFFICIENCY, Details, Diagnosis, Efficiency, Finding, Nanos, TimeRange, Trace, Wait, WaitKind, pipeline,
+};
+use rankline_picture::charts::table::{Cell, Table};
 use rankline_picture::palette::Group;
 use rankline_picture::shared::Shared;
 use rankline_picture::words;
 use rankline_report::{FindingText, describe_doubt, nothing_found};
 
-use crate::document::Diagnosing;
+use super::parts::{answer_of, header};
+use crate::diagnoser::State;
 use crate::job::{Job, Pace};
+use crate::selection::{Pick, Then};
 use crate::style;
-use crate::table::{Cell, Table};
 use crate::tabs::Tab;
 use crate::workspace::Workspace;
 
-/// A diagnosis reads every event. Beyond this many that takes seconds and much memory, so it waits to be asked for.
-const MOST_EVENTS_UNASKED: u64 = 10_000_000;
-
 #[derive(Default)]
 pub struct Findings {
+    /// A wait for each finding of a diagnosis.
+    examples: Option<(Shared<Diagnosis>, Vec<Option<Wait>>)>,
     of_marked_range: Job<(Shared<Trace>, TimeRange), Efficiency>,
 }
 
@@ -46,15 +49,24 @@ fn title(kind: &str) -> String {
 
 impl Findings {
     pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
-        let copies = super::header(ui, Tab::Findings, |ui| {
-            ui.toggle_value(&mut workspace.shows_waits, "Waits").on_hover_text("Stripe the waits in the timeline (X)");
-            let path = ui.toggle_value(&mut workspace.shows_critical_path, "Critical path");
+        let asked = header(ui, Tab::Findings, |ui| {
+            ui.checkbox(&mut workspace.settings.overlays.waits, "Waits")
+                .on_hover_text("Stripe the waits in the timeline (X)");
+            let path = ui.checkbox(&mut workspace.settings.overlays.critical_path, "Critical path");
             path.on_hover_text("Draw the chain of work that decides the run's length (K)");
         });
         let Some(diagnosis) = diagnosis(ui, workspace) else { return };
-        if copies {
+        if asked.copies {
             workspace.copy_csv(ui, to_csv(&workspace.document().trace, &diagnosis));
         }
+        let examples = match self.examples.take() {
+            Some((known, examples)) if known == diagnosis => examples,
+            _ => diagnosis
+                .findings
+                .iter()
+                .map(|finding| example_wait(&workspace.document().trace, &diagnosis, finding))
+                .collect(),
+        };
         ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
             ui.spacing_mut().item_spacing.y = 2.0;
             ui.scope(|ui| self.efficiency(ui, workspace, &diagnosis));
@@ -62,13 +74,16 @@ impl Findings {
                 ui.separator();
                 ui.weak(nothing_found(&diagnosis).replacen("None", "No findings", 1));
             }
-            diagnosis.findings.iter().for_each(|finding| entry(ui, workspace, &diagnosis, finding));
+            for (finding, &example) in diagnosis.findings.iter().zip(&examples) {
+                entry(ui, workspace, &diagnosis, finding, example);
+            }
         });
+        self.examples = Some((diagnosis, examples));
     }
 
     fn efficiency(&mut self, ui: &mut Ui, workspace: &Workspace, diagnosis: &Diagnosis) {
         let (trace, theme) = (&workspace.document().trace, style::theme_of(ui));
-        let efficiency = match workspace.view.marked {
+        let efficiency = match workspace.view.marked.map(|marked| workspace.document().to_own(marked)) {
             None => {
                 let is_whole = diagnosis.window.duration() == trace.duration();
                 let judged = match trace.failure() {
@@ -84,7 +99,7 @@ impl Findings {
                 self.of_marked_range.ask(ui, Pace::Chart, (trace.clone(), range), |(trace, range), worker| {
                     Ok(pipeline::diagnose(trace, Some(*range), &worker.progress)?.efficiency)
                 });
-                let Some(efficiency) = super::answer_of(ui, &self.of_marked_range, |(asked, _)| asked == trace) else {
+                let Some(efficiency) = answer_of(ui, &self.of_marked_range, |(asked, _)| asked == trace) else {
                     return;
                 };
                 efficiency
@@ -114,48 +129,71 @@ fn diagnosis(ui: &mut Ui, workspace: &mut Workspace) -> Option<Shared<Diagnosis>
     if let Some(diagnosis) = document.diagnoser.answer() {
         return Some(diagnosis.clone());
     }
-    if document.diagnosing == Diagnosing::Unasked && document.info.events <= MOST_EVENTS_UNASKED {
-        document.diagnosing = Diagnosing::Wanted;
-        ui.request_repaint();
-    }
-    let mut gives_up = false;
-    ui.vertical_centered(|ui| match (document.diagnoser.failure(), document.diagnosing) {
-        (Some(failure), _) => style::placeholder(ui, failure),
-        (None, Diagnosing::Wanted) => {
-            let (stage, done) =
-                document.diagnoser.progress().and_then(|progress| progress.current()).unwrap_or(("Diagnosing", 0.0));
-            style::placeholder(ui, stage);
-            style::progress_bar(ui, done);
-            gives_up = ui.button("Stop").clicked();
-            ui.request_repaint_after(Duration::from_millis(500));
+    ui.vertical_centered(|ui| match (document.diagnoser.failure(), document.diagnoser.state) {
+        (None, State::Unasked | State::Wanted) => {
+            match document.diagnoser.progress().and_then(|progress| progress.current()) {
+                Some((stage, done)) => {
+                    style::placeholder(ui, stage);
+                    style::progress_bar(ui, done);
+                }
+                None => style::placeholder(
+                    ui,
+                    &format!("Reading all {} in the background…", words::counted(document.info.events, "event")),
+                ),
+            }
+            if ui.button("Stop").clicked() {
+                document.diagnoser.stop();
+            }
+            if document.diagnoser.progress().is_some() {
+                ui.request_repaint_after(Duration::from_millis(500));
+            }
         }
-        (None, _) => {
-            style::placeholder(ui, &format!("This reads all {}.", words::counted(document.info.events, "event")));
+        (failure, _) => {
+            style::placeholder(ui, failure.unwrap_or("The diagnosis was stopped."));
             if ui.button("Find out why it was slow").clicked() {
-                document.diagnosing = Diagnosing::Wanted;
+                document.diagnoser.start();
+                ui.request_repaint();
             }
         }
     });
-    if gives_up {
-        (document.diagnosing, document.diagnoser) = (Diagnosing::Stopped, Job::default());
-        (workspace.shows_waits, workspace.shows_critical_path) = (false, false);
-    }
     None
 }
 
-fn entry(ui: &mut Ui, workspace: &mut Workspace, diagnosis: &Diagnosis, finding: &Finding) {
-    let text = FindingText::new(&workspace.document().trace, diagnosis, finding);
+/// The longest wait of its kind that the finding's ranks cause, in its range if there is one there.
+fn example_wait(trace: &Trace, diagnosis: &Diagnosis, finding: &Finding) -> Option<Wait> {
+    use Details::*;
+    let suits = |kind: WaitKind| match finding.details {
+        LoadImbalance { .. } | Serialisation { .. } | SlowHost { .. } => kind.is_mpi(),
+        LateSender { .. } => kind == WaitKind::LateSender,
+        LateReceiver { .. } | NoProgress { .. } => kind == WaitKind::LateReceiver,
+        OpenMpBarrier { .. } => kind == WaitKind::OpenMpBarrier,
+        LockContention { .. } => matches!(kind, WaitKind::Lock | WaitKind::Ordered),
+        _ => false,
+    };
+    let is_caused =
+        |wait: &&Wait| suits(wait.kind) && wait.cause != wait.row && finding.ranks.contains(trace.row(wait.cause).rank);
+    let waits = diagnosis.detailed().longest_waits.iter().filter(is_caused);
+    waits.max_by_key(|wait| (wait.range.overlaps(finding.range), wait.range.duration())).copied()
+}
+
+fn entry(ui: &mut Ui, workspace: &mut Workspace, diagnosis: &Diagnosis, finding: &Finding, example: Option<Wait>) {
+    let trace = workspace.document().trace.clone();
+    let text = FindingText::new(&trace, diagnosis, finding);
     ui.separator();
-    ui.horizontal(|ui| {
+    ui.horizontal_wrapped(|ui| {
         if ui.link(style::bold(title(text.kind))).on_hover_text("Show the evidence in the timeline").clicked() {
-            workspace.view.frame(finding.range);
-            workspace.shows_waits = true;
-            let document = workspace.document_mut();
-            let first_row = document.trace.rows_of(Some(&finding.ranks)).iter().next();
-            first_row.map(|row| document.reveal(row));
+            workspace.view.frame(workspace.document().to_shared(finding.range));
+            workspace.settings.overlays.waits = true;
+            trace.rows_of(Some(&finding.ranks)).iter().next().map(|row| workspace.document_mut().reveal(row));
         }
         if finding.cost.0 > 0 {
             ui.weak(format!("costs {}", words::duration(finding.cost.0)));
+        }
+        if let Some(wait) =
+            example.filter(|_| ui.link("Follow a wait").on_hover_text("Select the longest that it causes").clicked())
+        {
+            workspace.pick(Pick::At { row: wait.row, time: wait.range.end - Nanos(1), depth: None }, Then::Frame);
+            workspace.wanted_tab = Some(Tab::Details);
         }
     });
     ui.add(Label::new(RichText::new(&text.message).size(12.0)).wrap().selectable(true));

@@ -3,20 +3,23 @@
 use std::collections::BTreeMap;
 
 use egui::{Checkbox, DragValue, Popup, PopupCloseBehavior, Response, Sense, TextEdit, Ui, vec2};
+use rankline_analysis::RegionTotals;
 use rankline_analysis::format::RegionId;
-use rankline_analysis::{RegionTotals, states};
+use rankline_picture::charts::{Chart, Focus, functions, profile};
 use rankline_picture::colour::Rgb;
 
-use super::profile::Profile;
+use super::parts::{answer_of, header, nothing, region_actions};
 use crate::document::toggle;
+use crate::filters::Counted;
+use crate::job::{Job, Pace};
 use crate::style;
-use crate::table::{Cell, Lead, Table};
+use crate::table::{Lead, ShowTable};
 use crate::tabs::Tab;
 use crate::workspace::Workspace;
 
 #[derive(Default)]
 pub struct Legend {
-    profile: Profile,
+    job: Job<Focus, Vec<RegionTotals>>,
     narrowing: String,
 }
 
@@ -66,16 +69,23 @@ fn colour_button(ui: &mut Ui, name: &str, colour: Rgb, chosen: &mut BTreeMap<Str
 impl Legend {
     pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
         let mut hides_all = None;
-        let copies = super::header(ui, Tab::Legend, |ui| {
+        let asked = header(ui, Tab::Legend, |ui| {
             let field = TextEdit::singleline(&mut self.narrowing).hint_text("Name or group");
-            ui.add(field.desired_width((ui.available_width() - 110.0).clamp(40.0, 160.0)))
+            ui.add(field.desired_width((ui.available_size_before_wrap().x - 104.0).clamp(40.0, 160.0)))
                 .accessible_name("Narrow the legend");
             for (title, hides) in [("Show", false), ("Hide", true)] {
                 let button = ui.button(title).on_hover_text(format!("{title} all that are listed"));
                 hides_all = button.clicked().then_some(hides).or(hides_all);
             }
         });
-        let Some(profile) = self.profile.get(ui, workspace) else { return };
+        if asked.saves {
+            workspace.wanted_picture = Some(Chart::Legend);
+        }
+        self.job.ask(ui, Pace::Chart, workspace.focus(), |focus, worker| profile::totals(focus, &worker.progress));
+        let Some(profile) = answer_of(ui, &self.job, |focus| focus.trace == workspace.document().trace) else { return };
+        if profile.is_empty() {
+            return nothing(ui, workspace, "Nothing runs here", Counted::Calls);
+        }
         let (trace, palette) = (workspace.document().trace.clone(), workspace.document().palette.clone());
         let name = |region: RegionId| &trace.tables().region(region).name;
         let narrowing = self.narrowing.trim().to_lowercase();
@@ -84,17 +94,8 @@ impl Legend {
                 .iter()
                 .any(|name| narrowing.is_empty() || name.to_lowercase().contains(&narrowing))
         };
-        let row = |totals: &RegionTotals| {
-            let calls = if states::is_implied(totals.region) { Cell::Blank } else { Cell::Count(totals.calls.into()) };
-            let [exclusive, inclusive] = [totals.exclusive_ns, totals.inclusive_ns].map(Cell::Nanos);
-            let group = Cell::Text(palette.look(totals.region).group.name().into());
-            (totals.region, vec![Cell::Text(name(totals.region).clone()), exclusive, calls, inclusive, group])
-        };
-        let table = Table::new(
-            ["Function", "Exclusive", "Calls", "Inclusive", "Group"],
-            profile.iter().filter(is_listed).map(row),
-        );
-        if copies {
+        let table = functions::legend(trace.tables(), &palette, profile.iter().filter(is_listed));
+        if asked.copies {
             workspace.copy_csv(ui, table.to_csv());
         }
         let (hidden, chosen) = (&mut workspace.filters.hidden_regions, &mut workspace.settings.colouring.chosen);
@@ -118,6 +119,6 @@ impl Legend {
         table.show(ui, Some(1), Lead::Widgets(&mut controls), |&region, response| {
             responses.push((region, response.clone()))
         });
-        responses.iter().for_each(|(region, response)| super::region_actions(response, workspace, *region));
+        responses.iter().for_each(|(region, response)| region_actions(response, workspace, *region));
     }
 }

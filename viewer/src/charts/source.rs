@@ -2,23 +2,24 @@
 
 use egui::{Align2, Color32, ComboBox, FontId, Rect, ScrollArea, Sense, TextEdit, Ui, pos2, vec2};
 use rankline_analysis::base_name;
+use rankline_picture::charts::Chart;
+use rankline_picture::charts::listing::{Figures, Listing, Question, TITLES};
+use rankline_picture::charts::sample_tree::Selection;
 use rankline_picture::palette::Group;
 use rankline_picture::words;
 
-use super::listing::{Figures, Listing, Question};
-use super::sample_tree::Selection;
+use super::parts::{answer_of, header, nothing, remark};
 use crate::document::SourcePlace;
+use crate::filters::Counted;
 use crate::job::{Job, Pace};
 use crate::selection::{Pick, Then};
 use crate::style;
-use crate::table::{Cell, Table};
 use crate::tabs::Tab;
 use crate::workspace::Workspace;
 
 const LINE_HEIGHT: f32 = 17.0;
 const FIGURE_WIDTH: f32 = 86.0;
 const NUMBER_WIDTH: f32 = 46.0;
-const TITLES: [&str; 3] = ["Computing", "With callees", "In MPI"];
 
 #[derive(Default)]
 pub struct SourcePanel {
@@ -27,46 +28,31 @@ pub struct SourcePanel {
     scrolled_to: Option<(SourcePlace, bool)>,
 }
 
-impl Workspace {
-    pub fn show_source(&mut self, (file, line): (&str, u32)) {
-        (self.document_mut().source, self.wanted_tab) = (Some((file.into(), Some(line))), Some(Tab::Source));
-    }
-}
-
-fn times(figures: &Figures) -> [u128; 3] {
-    [figures.own.time_ns, figures.total.time_ns, figures.mpi_ns]
-}
-
-fn text_of(listing: &Listing, line: u32) -> &str {
-    listing.text.as_ref().and_then(|text| text.get(line as usize - 1)).map_or("", String::as_str)
-}
-
-fn to_csv(listing: &Listing) -> String {
-    let row = |(&line, figures): (&u32, &Figures)| {
-        let [own, total, mpi] = times(figures).map(Cell::Nanos);
-        let (calls, text) = (Cell::Count(figures.mpi_calls.into()), Cell::Text(text_of(listing, line).into()));
-        ((), vec![Cell::Count(line.into()), own, total, mpi, calls, text])
-    };
-    Table::new([&["Line"][..], &TITLES, &["MPI calls", "Text"]].concat(), listing.figures.iter().map(row)).to_csv()
-}
-
 impl SourcePanel {
     pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
         let trace = workspace.document().trace.clone();
         let (file, line) = workspace.document().source.clone().unzip();
         let folder = workspace.settings.source_folder.clone();
-        let question = Question { selection: Selection::new(workspace, false), file: file.clone(), folder };
+        let selection = Selection::new(&workspace.focus(), workspace.document().palette.clone(), false);
+        let question = Question { selection, file: file.clone(), folder: folder.clone() };
         self.job.ask(ui, Pace::Chart, question, |question, worker| Listing::new(question, &worker.progress));
         let is_alike = |asked: &Question| asked.selection.focus.trace == trace && asked.file == file;
         let known = self.job.answered().filter(|(asked, listing)| is_alike(asked) && !listing.file.is_empty());
-        let copies =
-            super::header(ui, Tab::Source, |ui| known.into_iter().for_each(|known| options(ui, workspace, known.1)));
-        let Some(listing) = super::answer_of(ui, &self.job, is_alike) else { return };
-        if listing.file.is_empty() {
-            return style::placeholder(ui, "No source line is known here.\nLines come from programs built with -g");
+        let asked = header(ui, Tab::Source, |ui| known.into_iter().for_each(|known| options(ui, workspace, known.1)));
+        if asked.saves {
+            workspace.wanted_picture = Some(Chart::Source { file: file.clone(), folder });
         }
-        if copies {
-            workspace.copy_csv(ui, to_csv(listing));
+        let Some(listing) = answer_of(ui, &self.job, is_alike) else { return };
+        if listing.file.is_empty() {
+            return nothing(
+                ui,
+                workspace,
+                "No source line is known here.\nLines come from programs built with -g",
+                Counted::Samples,
+            );
+        }
+        if asked.copies {
+            workspace.copy_csv(ui, listing.table().to_csv());
         }
 
         let (_, titles) = ui.allocate_space(vec2(ui.available_width(), LINE_HEIGHT));
@@ -82,7 +68,7 @@ impl SourcePanel {
             let above = numbers.partition_point(|&number| Some(number) < line.flatten().or(listing.hottest()));
             area = area.vertical_scroll_offset((above as f32 * LINE_HEIGHT - 0.4 * ui.available_height()).max(0.0));
         }
-        let longest = listing.figures.values().flat_map(times).max().unwrap_or(0).max(1);
+        let longest = listing.figures.values().flat_map(Figures::times).max().unwrap_or(0).max(1);
         ui.spacing_mut().item_spacing.y = 0.0;
         area.show_rows(ui, LINE_HEIGHT, numbers.len(), |ui, in_view| {
             for &number in &numbers[in_view] {
@@ -111,14 +97,14 @@ fn options(ui: &mut Ui, workspace: &mut Workspace, listing: &Listing) {
         ui.add(field.desired_width(220.0)).accessible_name("Folder of the sources");
         ui.add_space(6.0);
     }
-    let warn = |ui: &mut Ui, text: String| drop(ui.colored_label(ui.visuals().warn_fg_color, text));
+    let warn = |ui: &mut Ui, text: String| remark(ui, egui::RichText::new(text).color(ui.visuals().warn_fg_color));
     match &listing.text {
         None => warn(ui, format!("{} was not found", words::one_line(&listing.file))),
         Some(_) if listing.is_newer => warn(ui, "The file is newer than the run, so its lines may have moved".into()),
         Some(_) if workspace.document().trace.tables().frames.is_empty() => {
-            ui.weak("Computing time needs rankline record --sample");
+            remark(ui, "Computing time needs rankline record --sample");
         }
-        Some(_) => drop(ui.weak("Computing time is estimated from samples; MPI time is measured")),
+        Some(_) => remark(ui, "Computing time is estimated from samples; MPI time is measured"),
     }
 }
 
@@ -131,7 +117,7 @@ fn show_line(ui: &mut Ui, workspace: &mut Workspace, listing: &Listing, number: 
     let (figures, theme) = (listing.figures.get(&number), style::theme_of(ui));
     let sense = if figures.is_some() { Sense::CLICK } else { Sense::hover() };
     let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), LINE_HEIGHT), sense);
-    let (painter, text) = (ui.painter_at(rect), text_of(listing, number));
+    let (painter, text) = (ui.painter_at(rect), listing.text_of(number));
     if is_chosen {
         painter.rect_filled(rect, 0.0, style::accent(theme).gamma_multiply(0.16));
     }
@@ -140,9 +126,9 @@ fn show_line(ui: &mut Ui, workspace: &mut Workspace, listing: &Listing, number: 
     painter.text(at + vec2(12.0, 0.0), Align2::LEFT_CENTER, text, font, theme.text().into());
     let Some(figures) = figures else { return };
 
-    let shown = times(figures).map(|time| if time > 0 { words::duration(time) } else { String::new() });
+    let shown = figures.times().map(|time| if time > 0 { words::duration(time) } else { String::new() });
     let groups = [Group::Sampled, Group::Sampled, Group::MpiPointToPoint];
-    for (((time, text), group), column) in times(figures).into_iter().zip(&shown).zip(groups).zip(0u8..) {
+    for (((time, text), group), column) in figures.times().into_iter().zip(&shown).zip(groups).zip(0u8..) {
         let cell = figure_rect(rect, column).shrink2(vec2(0.0, 1.5));
         let bar = cell.with_min_x(cell.right() - cell.width() * (time as f64 / longest as f64) as f32);
         painter.rect_filled(bar, 2.0, Color32::from(group.colour()).gamma_multiply(0.5));

@@ -46,14 +46,16 @@ impl GoTo {
 }
 
 fn go_to_time(workspace: &mut Workspace, text: &str) -> Result<(), String> {
-    let (view, limits) = (workspace.view.range(), workspace.view.limits());
-    let parse = |text: &str| text.parse::<Nanos>().map_err(|error| error.to_string());
+    let (view, limits, shift) = (workspace.view.range(), workspace.view.limits(), workspace.document().shift);
+    let parse = |text: &str| {
+        text.parse::<Nanos>().map(|time| time.min(limits.end + Nanos(1)) + shift).map_err(|error| error.to_string())
+    };
     let (start, end) = match ["-", "..", " to "].iter().find_map(|separator| text.split_once(separator)) {
         Some((start, end)) => (parse(start)?, Some(parse(end)?)),
         None => (parse(text)?, None),
     };
     let range = match end {
-        _ if start > limits.end => return Err(format!("The run ends at {}", words::duration(limits.end.0))),
+        _ if start > limits.end => return Err(format!("The run ends at {}", words::duration((limits.end - shift).0))),
         Some(end) if end <= start => return Err("The range must end after it starts".into()),
         Some(end) => TimeRange::new(start, end.min(limits.end)),
         // A view of nearly everything cannot be centred anywhere else.

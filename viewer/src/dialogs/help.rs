@@ -5,22 +5,24 @@ use egui::{Grid, RichText, ScrollArea, Ui};
 use crate::commands::SECTIONS;
 use crate::style;
 
-const GESTURES: [(&str, &str); 10] = [
+const GESTURES: [(&str, &str); 11] = [
     ("Wheel", "Zoom time about the pointer"),
     ("Ctrl+wheel", "Zoom the rows (or turn it over their names)"),
     ("Shift+wheel", "Scroll the rows"),
     ("Drag", "Pan"),
     ("Shift+drag", "Zoom to a box of time and rows"),
+    ("Ctrl+drag", "Shift one of several runs"),
     ("Drag on the ruler", "Select and measure a range"),
-    ("Click", "Select a call or a message"),
+    ("Click", "Select a call, computation or a message"),
     ("Double-click", "Zoom to a call"),
     ("Click a name", "Fold threads, or open the call stack"),
     ("Right-click", "Pin, hide or sort rows"),
 ];
 
 const READING: &str = "Reds are MPI, blues computation, turquoise OpenMP, and yellow is threads waiting. A pixel that \
-    spans several calls is split in height as its time is split between them. A numbered arrow stands for so many \
-    messages, and a dashed one is a doubtful match. White triangles are markers, a yellow one ends a call that never \
+    spans several calls is split in height as its time is split between them. An arrow is one message, and a dashed one a doubtful match. \
+    Where they are too many, a dark line under each row marks its own, and the pointer shows its partners. \
+    White triangles are markers, a yellow one ends a call that never \
     returned, magenta is the tracer stalling, and hatching is time that was not recorded. \
     Where rows share a line, pale dashes show that a few of them work while the rest wait.";
 

@@ -6,6 +6,7 @@ mod help;
 mod save;
 
 use egui::{Color32, Context, Id, Key, Modal, TextEdit, Ui};
+use rankline_picture::charts::Chart;
 
 use super::opening::{Opening, Placement, TraceChoice};
 use super::workspace::Workspace;
@@ -35,8 +36,9 @@ impl Dialog {
         Self::Open(browser::Browser::new(folder).into(), placement)
     }
 
-    pub fn save(workspace: &Workspace) -> Self {
-        Self::Save(save::Save::new(workspace).into())
+    /// Of a chart, or else of the timeline.
+    pub fn save(workspace: &Workspace, chart: Option<Chart>) -> Self {
+        Self::Save(save::Save::new(workspace, chart).into())
     }
 }
 

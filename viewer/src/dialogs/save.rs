@@ -1,16 +1,23 @@
-//! Saving the timeline as a picture.
+//! Saving the timeline or a chart as a picture.
 
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use egui::{DragValue, Ui};
 use rankline_analysis::drafts::write_whole;
-use rankline_picture::figure::{Format, render_scenes};
+use rankline_analysis::{Nanos, Progress, Result, TimeRange};
+use rankline_picture::axis::TimeAxis;
+use rankline_picture::canvas::Format;
+use rankline_picture::charts::{self, Chart, Subject};
+use rankline_picture::figure::{Run, render_scenes};
 
+use crate::document::Document;
 use crate::job::{Job, Pace};
 use crate::workspace::Workspace;
 
 pub struct Save {
+    /// `None` is the timeline.
+    chart: Option<Chart>,
     name: String,
     size: [u32; 2],
     /// The file that is being written, and whether it may replace another.
@@ -22,14 +29,23 @@ pub struct Save {
 }
 
 impl Save {
-    pub fn new(workspace: &Workspace) -> Self {
-        let name = Path::new(&workspace.document().name).with_extension("png").to_string_lossy().into();
-        Self { name, size: [1600, 900], writing: None, taken: None, refusal: None, job: Job::default() }
+    pub fn new(workspace: &Workspace, chart: Option<Chart>) -> Self {
+        let trace = Path::new(&workspace.document().name).with_extension("");
+        let name = format!(
+            "{}{}.png",
+            trace.display(),
+            chart.as_ref().map_or(String::new(), |chart| format!("-{}", chart.name()))
+        );
+        let size = if chart.is_some() { charts::USUAL_SIZE } else { [1600, 900] };
+        Self { chart, name, size, writing: None, taken: None, refusal: None, job: Job::default() }
     }
 
     pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
         ui.set_width(440.0);
-        super::heading(ui, "Save the timeline as a picture");
+        super::heading(
+            ui,
+            if self.chart.is_some() { "Save the chart as a picture" } else { "Save the timeline as a picture" },
+        );
         if self.writing.is_some() {
             return self.write(ui, workspace);
         }
@@ -61,17 +77,11 @@ impl Save {
 
     fn write(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
         let Some((path, format, replaces)) = self.writing.clone() else { return };
-        let scenes = workspace
-            .documents
-            .iter()
-            .map(|document| (document.trace.clone(), document.name.clone(), workspace.scene(document, 0.0, 1.0)));
-        let (scenes, size, target): (Vec<_>, _, _) = (scenes.collect(), self.size, path.clone());
+        let (draw, target) = (drawing(workspace, self.chart.clone(), format, self.size), path.clone());
         self.job.ask(ui, Pace::File, (), move |(), worker| {
-            let scenes: Vec<_> =
-                scenes.iter().map(|(trace, name, scene)| (&**trace, name.clone(), scene.clone())).collect();
-            let picture = render_scenes(&scenes, format, size, true, &worker.progress)?;
+            let bytes = draw(&worker.progress)?;
             worker.progress.check()?;
-            Ok(write_whole(&target, replaces, |file| file.write_all(&picture.bytes)))
+            Ok(write_whole(&target, replaces, |file| file.write_all(&bytes)))
         });
         ui.label("Drawing the exact picture…");
         if ui.button("Cancel").clicked() {
@@ -88,6 +98,40 @@ impl Save {
             Ok(Err(error)) if error.kind() == ErrorKind::AlreadyExists => self.taken = Some(self.name.clone()),
             Ok(Err(error)) => self.refusal = Some(format!("Cannot write {}: {error}", path.display())),
             Err(failure) => self.refusal = Some(failure),
+        }
+    }
+}
+
+/// What makes the file's bytes, off the window's thread.
+fn drawing(
+    workspace: &Workspace,
+    chart: Option<Chart>,
+    format: Format,
+    size: [u32; 2],
+) -> impl FnOnce(&Progress) -> Result<Vec<u8>> + use<> {
+    let (view, active) = (workspace.view.range(), workspace.active);
+    let subject = |document: &Document| Subject {
+        name: document.name.clone(),
+        focus: workspace.focus_on(document),
+        palette: document.palette.clone(),
+    };
+    let scene = |document: &Document| {
+        let own = document.to_own(view);
+        let axis = TimeAxis { range: TimeRange::new(own.start, own.end.max(Nanos(1))), width: 0.0 };
+        (workspace.scene(document, axis, 1.0), 1.0 - (own.duration().0 as f64 / view.duration().0 as f64) as f32)
+    };
+    let (subjects, scenes): (Vec<_>, Vec<_>) =
+        workspace.documents.iter().map(|document| (subject(document), scene(document))).unzip();
+    move |progress| match chart {
+        Some(chart) => charts::render(&chart, (&subjects, active), format, size, progress),
+        None => {
+            let runs = subjects.iter().zip(scenes).map(|(Subject { name, focus, .. }, (scene, lead))| Run {
+                trace: &focus.trace,
+                title: name.clone(),
+                scene,
+                lead,
+            });
+            Ok(render_scenes(&Vec::from_iter(runs), format, size, true, progress)?.bytes)
         }
     }
 }

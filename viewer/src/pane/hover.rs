@@ -1,11 +1,16 @@
 //! Looks up what lies under the pointer.
 
 use rankline_analysis::format::{RegionId, SiteId};
-use rankline_analysis::{Bins, Call, Effort, Nanos, Result, RowSet, SampledSpan, TimeRange, Trace, query};
+use rankline_analysis::{
+    Bins, Call, Effort, MessageFilter, Nanos, Partner, Result, RowSet, SampledSpan, TimeRange, Trace, query,
+};
 use rankline_picture::shared::Shared;
 
 use crate::job::{Job, Worker};
 use crate::selection::sample_at;
+
+/// How many pixels to each side of the pointer partners are looked for, until there are some.
+const REACHES: [u64; 2] = [12, 100];
 
 #[derive(Clone, PartialEq)]
 pub struct Question {
@@ -15,6 +20,8 @@ pub struct Question {
     pub pixel: TimeRange,
     /// With samples in the picture, their depth and the length of a stretch that is distinct.
     pub sampled: Option<(u32, Nanos)>,
+    /// Where messages have no arrows, those that count.
+    pub messages: Option<MessageFilter>,
 }
 
 #[derive(Default)]
@@ -25,12 +32,18 @@ pub struct Answer {
     pub sample: Option<SampledSpan>,
     /// Largest first.
     pub shares: Vec<(RegionId, f32)>,
+    /// In the time `around` the pointer.
+    pub partners: Vec<Partner>,
+    pub around: TimeRange,
 }
 
 #[derive(Default)]
 pub struct Hover(pub Job<Question, Answer>);
 
-pub fn look_up(Question { trace, rows, depth, pixel, sampled }: &Question, worker: &Worker<Answer>) -> Result<Answer> {
+pub fn look_up(
+    Question { trace, rows, depth, pixel, sampled, messages }: &Question,
+    worker: &Worker<Answer>,
+) -> Result<Answer> {
     let mut answer = Answer::default();
     if let Some(row) = rows.iter().next().filter(|_| rows.len() == 1) {
         let time = Nanos(pixel.start.0.midpoint(pixel.end.0));
@@ -54,6 +67,12 @@ pub fn look_up(Question { trace, rows, depth, pixel, sampled }: &Question, worke
         answer.shares = shares.lanes().map(|(region, lane)| (region, mean(lane))).collect();
         answer.shares.retain(|&(_, share)| share >= 0.005);
         answer.shares.sort_by(|a, b| b.1.total_cmp(&a.1));
+    }
+    for pixels in REACHES {
+        let Some(filter) = messages.as_ref().filter(|_| answer.partners.is_empty()) else { break };
+        let reach = Nanos(pixel.duration().0.saturating_mul(pixels));
+        answer.around = TimeRange::new(pixel.start - reach, (pixel.end + reach).min(trace.duration() + Nanos(1)));
+        answer.partners = query::partners(trace, filter, rows, answer.around, pixel.start, &worker.progress)?;
     }
     Ok(answer)
 }

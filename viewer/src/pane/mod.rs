@@ -40,7 +40,9 @@ impl Pane {
     }
 
     pub fn shows(&self, range: TimeRange) -> bool {
-        self.job.fresh().is_some() && self.job.answered().is_some_and(|((_, scene), _)| scene.axis.range == range)
+        range.is_empty()
+            || self.job.fresh().is_some()
+                && self.job.answered().is_some_and(|((_, scene), _)| scene.axis.range == range)
     }
 }
 

@@ -3,7 +3,7 @@
 use egui::{Label, RichText, Ui};
 use rankline_picture::words;
 
-use super::fact;
+use super::facts::fact;
 use crate::style;
 use crate::workspace::Workspace;
 

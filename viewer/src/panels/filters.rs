@@ -4,7 +4,7 @@ use egui::{Button, ComboBox, TextEdit, Ui};
 use rankline_analysis::{Nanos, RankList};
 use rankline_picture::words;
 
-use super::line;
+use super::facts::line;
 use crate::filters::{Filters, parse_bytes};
 use crate::style;
 use crate::tabs::Tab;
@@ -47,7 +47,7 @@ pub fn filters(ui: &mut Ui, workspace: &mut Workspace) {
     ui.label(style::bold("Messages"));
     line(ui, "Communicator", |ui| {
         let name = |comm| words::one_line(&tables.communicator_name(comm));
-        let choice = ComboBox::from_id_salt("communicator").width(150.0).truncate();
+        let choice = ComboBox::from_id_salt("communicator").width(ui.available_width().min(150.0)).truncate();
         let choice = choice.selected_text(filters.comm.map_or("Any".into(), name)).show_ui(ui, |ui| {
             ui.selectable_value(&mut filters.comm, None, "Any");
             for (&id, communicator) in tables.communicators.iter().take(MOST_COMMUNICATORS) {
@@ -57,7 +57,7 @@ pub fn filters(ui: &mut Ui, workspace: &mut Workspace) {
         });
         choice.response.accessible_name("Communicator");
     });
-    field(ui, "Tag", &mut filters.tag, "42", |text| text.trim().parse::<u32>().is_ok());
+    field(ui, "Tags", &mut filters.tag, "7,100-199", |text| text.parse::<RankList>().is_ok());
     field(ui, "Smallest", &mut filters.smallest, "4 KiB", |text| parse_bytes(text).is_some());
     field(ui, "Largest", &mut filters.largest, "1 MiB", |text| parse_bytes(text).is_some());
     if ui.add_enabled(*filters != Filters::default(), Button::new("Clear all filters")).clicked() {

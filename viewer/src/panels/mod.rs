@@ -1,29 +1,12 @@
-//! The panels that need no query of their own.
+//! The panels that are no charts.
 
 mod about;
 mod bookmarks;
 mod details;
+mod facts;
 mod filters;
-
-use egui::{Label, Ui};
 
 pub use self::about::about;
 pub use self::bookmarks::bookmarks;
 pub use self::details::details;
 pub use self::filters::filters;
-
-/// One line of a list of facts.
-fn line(ui: &mut Ui, name: &str, value: impl FnOnce(&mut Ui)) {
-    ui.horizontal_top(|ui| {
-        ui.spacing_mut().interact_size.y = 18.0;
-        let width = ui.weak(name).rect.width();
-        ui.add_space((92.0 - width).max(0.0));
-        value(ui);
-    });
-}
-
-fn fact(ui: &mut Ui, name: &str, value: impl AsRef<str>) {
-    line(ui, name, |ui| {
-        drop(ui.add(Label::new(rankline_picture::words::one_line(value.as_ref())).wrap().selectable(true)))
-    });
-}

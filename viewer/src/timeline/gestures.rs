@@ -33,6 +33,13 @@ impl Track {
         TimeRange::new(self.time(one.x.min(other.x)), self.time(one.x.max(other.x)))
     }
 
+    /// The part of the shared axis from the trace's start on, in its own time.
+    pub fn of(self, document: &Document) -> Option<Self> {
+        let rect = self.rect.with_min_x(self.x(document.shift).round().max(self.rect.left()));
+        let axis = TimeAxis { range: document.to_own(self.axis.range), width: rect.width() };
+        (axis.width >= 2.0 && !axis.range.is_empty()).then_some(Self { rect, axis })
+    }
+
     /// Where `range` lies, however far off the screen.
     pub fn span(self, range: TimeRange) -> [f64; 2] {
         [range.start, range.end].map(|time| f64::from(self.rect.left()) + self.axis.exact_x(time))

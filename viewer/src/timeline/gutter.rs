@@ -86,7 +86,9 @@ fn action_at(document: &Document, layout: &RowLayout, position: usize, x: f32) -
         _ if !is_pinned && x < 0.0 && layout.lanes_per_band() == 1 => Action::FoldHost(process.host),
         _ if !is_pinned && layout.lane_height < 8.0 => Action::Zoom,
         LaneKind::Rank => Action::FoldRank(lane.process),
-        _ if !is_pinned && process.rows.len() > 1 && x < rank_column(document) => Action::FoldRank(lane.process),
+        _ if !is_pinned && layout.lanes.is_threaded(&document.trace, process) && x < rank_column(document) => {
+            Action::FoldRank(lane.process)
+        }
         LaneKind::Thread(row) | LaneKind::Level(row, _) => Action::OpenStack(row),
     }
 }

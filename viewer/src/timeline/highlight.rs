@@ -1,7 +1,8 @@
 //! The selection and its partners, drawn over the picture.
 
 use egui::{Painter, Pos2, Rect, Shape, Stroke, StrokeKind};
-use rankline_analysis::{Call, Message, Nanos, RowId};
+use rankline_analysis::{Call, Interval, Message, Nanos, RowId};
+use rankline_picture::canvas::Point;
 use rankline_picture::rows::LaneKind;
 use rankline_picture::timeline::{Scene, head_of};
 
@@ -15,8 +16,9 @@ struct Highlighter<'a> {
     scene: &'a Scene,
 }
 
-pub fn draw(painter: &Painter, track: Track, scene: &Scene, document: &Document) {
-    let Some(selection) = &document.selector.current else { return };
+/// Gives the ends of the arrows that it drew.
+pub fn draw(painter: &Painter, track: Track, scene: &Scene, document: &Document) -> Vec<[Point; 2]> {
+    let Some(selection) = &document.selector.current else { return Vec::new() };
     let highlighter = Highlighter { painter, track, scene };
     if let Some((_, parts)) = &selection.collective {
         // Frames round thousands of thin rows would only hide them.
@@ -31,15 +33,23 @@ pub fn draw(painter: &Painter, track: Track, scene: &Scene, document: &Document)
             painter.extend(Shape::dashed_line(&ends, Stroke::new(1.0, scene.palette.theme.text()), 5.0, 4.0));
         }
     }
-    selection.messages.iter().for_each(|message| highlighter.arrow(message));
     match &selection.subject {
         Subject::Call(call) => highlighter.call(call, 2.0),
         Subject::Message(message) => {
             selection.related.iter().for_each(|call| highlighter.call(call, 1.0));
-            highlighter.arrow(message);
+            return draw_arrows(painter, track, scene, &[*message]);
         }
-        &Subject::State(row, time, _) => highlighter.frame(scene.rows.lanes.lane_of(row), time, time, 1.0),
+        Subject::Interval(Interval { row, range, .. }) => {
+            highlighter.frame(scene.rows.lanes.lane_of(*row), range.start, range.end, 2.0)
+        }
+        &Subject::Nothing(row, time) => highlighter.frame(scene.rows.lanes.lane_of(row), time, time, 1.0),
     }
+    draw_arrows(painter, track, scene, &selection.messages)
+}
+
+/// Gives their ends on the screen.
+pub fn draw_arrows(painter: &Painter, track: Track, scene: &Scene, messages: &[Message]) -> Vec<[Point; 2]> {
+    messages.iter().filter_map(|message| Highlighter { painter, track, scene }.arrow(message)).collect()
 }
 
 impl Highlighter<'_> {
@@ -70,8 +80,8 @@ impl Highlighter<'_> {
         }
     }
 
-    fn arrow(&self, message: &Message) {
-        let Some([from, to]) = self.scene.arrow_ends(message) else { return };
+    fn arrow(&self, message: &Message) -> Option<[Point; 2]> {
+        let [from, to] = self.scene.arrow_ends(message)?;
         let (theme, place) = (self.scene.palette.theme, |point: [f32; 2]| self.track.rect.min + point.into());
         let casing = Stroke::new(4.5, theme.background());
         self.painter.line_segment([from, to].map(place), casing);
@@ -83,5 +93,6 @@ impl Highlighter<'_> {
             ));
         }
         self.painter.line_segment([from, to].map(place), Stroke::new(2.0, theme.arrow()));
+        Some([from, to].map(|point| place(point).into()))
     }
 }

@@ -4,16 +4,21 @@ use egui::{PopupAnchor, Response, Tooltip, Ui};
 use rankline_analysis::format::RegionId;
 use rankline_analysis::{Message, Nanos, TimeRange};
 use rankline_picture::rows::{Band, LaneKind};
-use rankline_picture::timeline::{Cargo, Hit, Scene, SignKind, distinct_stretch};
+use rankline_picture::timeline::{Hit, Scene, SignKind, distinct_stretch};
 use rankline_picture::words;
 
 use crate::document::Document;
 use crate::job::Pace;
 use crate::pane::hover::{Answer, Hover, Question, look_up};
+use crate::selection::wait_in;
 use crate::style;
+
+const MOST_PARTNERS: usize = 8;
 
 pub struct Pointed {
     pub band: Band,
+    /// From the picture's left edge.
+    pub x: f32,
     pub time: Nanos,
     pub hit: Option<Hit>,
 }
@@ -30,6 +35,8 @@ fn describe_message(ui: &mut Ui, document: &Document, message: &Message) {
     ui.label(style::bold(format!("Message from rank {sender} to rank {receiver}")));
     let (size, time) = (words::bytes(message.bytes), words::duration((message.received - message.sent).0));
     ui.label(format!("{size} in {time}"));
+    let [from, to] = [message.sender, message.receiver].map(|row| words::hosts(&document.trace, &row.into()));
+    ui.weak(if from == to { format!("Within {from}") } else { format!("From {from} to {to}") });
     ui.weak(format!(
         "Tag {}, {}",
         message.tag,
@@ -42,14 +49,7 @@ fn describe_message(ui: &mut Ui, document: &Document, message: &Message) {
 
 fn describe_hit(ui: &mut Ui, document: &Document, scene: &Scene, hit: Hit) {
     match hit {
-        Hit::Arrow(arrow) => match arrow.cargo {
-            Cargo::Message(message) => describe_message(ui, document, &message),
-            Cargo::Bundle { count, bytes, estimated, .. } => {
-                let about = if estimated { "About " } else { "" };
-                ui.label(style::bold(format!("{about}{}, {}", words::counted(count, "message"), words::bytes(bytes))));
-                ui.weak("Drawn between their mean ends. Click to zoom in.");
-            }
-        },
+        Hit::Arrow(arrow) => describe_message(ui, document, &arrow.message),
         Hit::Sign(sign) => {
             ui.label(style::bold(match sign.kind {
                 SignKind::Marker(text) => {
@@ -64,7 +64,8 @@ fn describe_hit(ui: &mut Ui, document: &Document, scene: &Scene, hit: Hit) {
 }
 
 impl Hover {
-    pub fn show(&mut self, response: &Response, document: &Document, scene: &Scene, pointed: &Pointed) {
+    /// Gives a message for each partner that it names.
+    pub fn show(&mut self, response: &Response, document: &Document, scene: &Scene, pointed: &Pointed) -> Vec<Message> {
         let tooltip = Tooltip::always_open(response.ctx.clone(), response.layer_id, response.id, PopupAnchor::Pointer);
         let tooltip = |contents: &dyn Fn(&mut Ui)| {
             tooltip.gap(16.0).accessible_name("Under the pointer").show(|ui| {
@@ -75,7 +76,8 @@ impl Hover {
         };
         if let Some(hit) = pointed.hit {
             response.ctx.set_cursor_icon(egui::CursorIcon::PointingHand);
-            return tooltip(&|ui| describe_hit(ui, document, scene, hit));
+            tooltip(&|ui| describe_hit(ui, document, scene, hit));
+            return Vec::new();
         }
         let (lanes, trace) = (&scene.rows.lanes, &document.trace);
         let (rows, depth) = match lanes.all[pointed.band.lanes.start].kind {
@@ -86,16 +88,45 @@ impl Hover {
         let start = pointed.time - Nanos(length / 2);
         let pixel = TimeRange::new(start, start + Nanos(length));
         let sampled = scene.sampled.map(|depth| (depth, distinct_stretch(scene.axis)));
+        let picture = document.pane.picture();
+        let messages =
+            picture.filter(|picture| picture.has_dense_traffic && depth.is_none()).map(|_| scene.filter.messages());
         self.0.ask(
             &response.ctx,
             Pace::Prompt,
-            Question { trace: trace.clone(), rows, depth, pixel, sampled },
+            Question { trace: trace.clone(), rows, depth, pixel, sampled, messages },
             look_up,
         );
         // The answer for a pixel ago does not flicker, and says which pixel it is about.
-        if let Some((question, answer)) = self.0.answered() {
-            tooltip(&|ui| describe_state(ui, document, scene, question, answer));
-        }
+        let Some((question, answer)) = self.0.answered() else { return Vec::new() };
+        let heat = picture.and_then(|picture| picture.heat.as_ref());
+        let value = heat
+            .and_then(|heat| Some((&heat.title, heat.value_at(&pointed.band, (pointed.x * scene.scale) as usize)?)));
+        tooltip(&|ui| {
+            if let Some((title, value)) = &value {
+                ui.label(style::bold(format!("{title}: {value}")));
+            }
+            describe_state(ui, document, scene, question, answer);
+            describe_partners(ui, document, answer);
+        });
+        answer.partners.iter().take(MOST_PARTNERS).map(|partner| partner.nearest).collect()
+    }
+}
+
+fn describe_partners(ui: &mut Ui, document: &Document, Answer { partners, around, .. }: &Answer) {
+    if partners.is_empty() {
+        return;
+    }
+    ui.add_space(4.0);
+    ui.weak(format!("Messages in the {} around here:", words::duration(around.duration().0)));
+    for partner in partners.iter().take(MOST_PARTNERS) {
+        let (word, row) =
+            if partner.is_receiver { ("To", partner.nearest.receiver) } else { ("From", partner.nearest.sender) };
+        let (host, count) = (words::hosts(&document.trace, &row.into()), words::count(partner.count));
+        ui.label(format!("{word} rank {} on {host}: {count}, {}", partner.rank, words::bytes(partner.bytes)));
+    }
+    if let rest @ 1.. = partners.len().saturating_sub(MOST_PARTNERS) {
+        ui.weak(format!("and {} more", words::count(rest as u64)));
     }
 }
 
@@ -107,8 +138,9 @@ fn describe_state(ui: &mut Ui, document: &Document, scene: &Scene, question: &Qu
             let (length, from) = (words::duration((call.left - call.entered).0), scene.axis.describe(call.entered));
             ui.label(format!("{length} from {from}{}", if call.unfinished { ", and never returned" } else { "" }));
         }
-        if let Some(wait) = call.and_then(|call| document.wait_in(&call)) {
-            ui.label(format!("Waits {}", document.describe_wait(wait)));
+        let waiting = call.filter(|_| document.palette.look(region).group.can_wait());
+        if let Some(wait) = waiting.and_then(|call| wait_in(document.diagnoser.answer()?, &call)) {
+            ui.label(format!("Waits {}", document.describe_wait(&wait)));
         }
         if let Some(site) = answer.site {
             ui.label(format!("Called at {}", words::one_line(&trace.tables().sites[site.0 as usize].place())));
@@ -134,7 +166,7 @@ fn describe_state(ui: &mut Ui, document: &Document, scene: &Scene, question: &Qu
             format!("{} of {}", words::counted(rows.len() as u64, "row"), ranks.describe())
         }
     };
-    ui.weak(format!("{who} at {}", scene.axis.describe(question.pixel.start)));
+    ui.weak(format!("{who} on {} at {}", words::hosts(trace, rows), scene.axis.describe(question.pixel.start)));
     if answer.shares.len() > 1 || answer.state.is_none() && !answer.shares.is_empty() {
         ui.add_space(4.0);
         ui.weak(format!("In this pixel ({}), about:", words::duration(question.pixel.duration().0)));

@@ -38,10 +38,11 @@ impl SummaryStrip {
         track: Track,
         durations: Option<RangeInclusive<Nanos>>,
     ) -> bool {
+        let Some(track) = track.of(document) else { return false };
         let size = (track.rect.size() * ui.pixels_per_point()).round();
         let question = Question {
             trace: document.trace.clone(),
-            rows: document.shown.clone(),
+            rows: document.drawn.clone(),
             palette: document.palette.clone(),
             durations,
             axis: TimeAxis { width: size.x, ..track.axis },
@@ -110,7 +111,11 @@ pub fn show(strip: &mut SummaryStrip, ui: &mut Ui, workspace: &mut Workspace, re
         painter.rect_stroke(frame, 1.0, Stroke::new(2.0, theme.text()), StrokeKind::Middle);
     }
     for bookmark in &workspace.document().notes.bookmarks {
-        super::ruler::flag(painter, egui::pos2(track.x(bookmark.range().start), rect.top()), theme);
+        super::ruler::flag(
+            painter,
+            egui::pos2(track.x(bookmark.range().start + workspace.document().shift), rect.top()),
+            theme,
+        );
     }
     let at = beside.right_center() - egui::vec2(8.0, 0.0);
     painter.text(at, Align2::RIGHT_CENTER, "Whole run", style::SMALL, theme.weak_text().into());

@@ -1,12 +1,15 @@
 //! One trace's rows. A worker paints the picture; until it comes, the last one is stretched to fit.
 
-use egui::{Align2, FontId, Painter, Rect, Response, Sense, Stroke, StrokeKind, Ui, pos2, vec2};
+use egui::{Align2, Painter, Rect, Response, Sense, Stroke, StrokeKind, Ui};
+use rankline_picture::canvas::Area;
 use rankline_picture::rows::LaneKind;
-use rankline_picture::timeline::{COUNT_SIZE, Cargo, Hit, LABEL_SIZE, Scene};
+use rankline_picture::timeline::{Hit, Label, Scene, Sign, SignKind};
 
 use super::gestures::{Track, navigate_rows, navigate_time};
 use super::hover::Pointed;
 use super::{highlight, row_menu, ruler};
+use crate::canvas::OnScreen;
+use crate::diagnoser::State;
 use crate::document::Document;
 use crate::job::Pace;
 use crate::pane::{Drawn, MenuTarget, paint};
@@ -22,37 +25,52 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, position: usize, rect: Rect)
     let response = ui.interact(rect, ui.scope_id().with("rows"), Sense::CLICK | Sense::DRAG);
     style::name(&response, &format!("Timeline of {}", workspace.documents[position].name));
     let zoom_box = navigate(ui, &response, workspace, position);
-    let scene = workspace.scene(&workspace.documents[position], rect.width(), ui.pixels_per_point());
-    let (track, painter) = (workspace.track(rect), ui.painter_at(rect));
+    let (shared, painter) = (workspace.track(rect), ui.painter_at(rect));
+    let Some(track) = shared.of(&workspace.documents[position]) else {
+        return style::badge(ui, rect, Align2::CENTER_CENTER, "This run starts later");
+    };
+    let scene = workspace.scene(&workspace.documents[position], track.axis, ui.pixels_per_point());
 
     let document = &mut workspace.documents[position];
     if document.pane.job.ask(ui, Pace::Timeline, (document.trace.clone(), scene.clone()), paint) {
         deepen_stacks(ui, document);
+        // For the colours, and for what waits for the first picture.
+        if workspace.separate_colours() || workspace.documents[position].diagnoser.state == State::Unasked {
+            ui.request_repaint();
+        }
     }
-    if let Some(((_, drawn_scene), drawn)) = document.pane.job.answered() {
-        draw(&painter, track, &scene, drawn_scene, drawn);
-    }
-    highlight::draw(&painter, track, &scene, document);
+    let document = &mut workspace.documents[position];
+    let labels = document.pane.job.answered().map(|((_, old), drawn)| draw(&painter, track, &scene, old, drawn));
+    let mut lines = highlight::draw(&painter, track, &scene, document);
     explain(ui, document, &scene, rect);
 
-    let pointer = response.hover_pos().or(response.interact_pointer_pos()).filter(|_| !response.dragged());
-    let pointed = pointer.and_then(|pointer| {
-        let [x, y] = (pointer - rect.min).into();
+    let pointer = response.hover_pos().or(response.interact_pointer_pos());
+    let pointed = pointer.filter(|&pointer| !response.dragged() && track.rect.contains(pointer)).and_then(|pointer| {
+        let [x, y] = (pointer - track.rect.min).into();
         let hit = document.pane.job.fresh().and_then(|drawn| drawn.picture.hit([x, y]));
-        Some(Pointed { band: scene.rows.band_at(y)?, time: scene.axis.time(x.floor() + 0.5), hit })
+        Some(Pointed { band: scene.rows.band_at(y)?, x, time: scene.axis.time(x.floor() + 0.5), hit })
     });
     let is_current = document.pane.job.fresh().is_some();
     if let Some(pointed) = pointed.as_ref().filter(|_| response.hovered() && is_current && !ui.any_popup_open()) {
         let mut hover = std::mem::take(&mut document.pane.hover);
-        hover.show(&response, document, &scene, pointed);
+        lines.extend(highlight::draw_arrows(
+            &painter,
+            track,
+            &scene,
+            &hover.show(&response, document, &scene, pointed),
+        ));
         document.pane.hover = hover;
+    }
+    for mut label in labels.into_iter().flatten() {
+        label.is_backed |= lines.iter().any(|&line| label.is_crossed_by(line));
+        label.draw(&mut OnScreen(&painter));
     }
     if response.secondary_clicked() {
         document.pane.menu =
             pointed.as_ref().map(|pointed| MenuTarget { lanes: scene.rows.lanes.clone(), band: pointed.band.clone() });
     }
     row_menu::show(&response, workspace, position);
-    ruler::shade_marked(ui, workspace, track);
+    ruler::shade_marked(ui, workspace, shared);
     if let Some(area) = zoom_box {
         let accent = style::accent(style::theme_of(ui));
         painter.rect(area, 0.0, accent.gamma_multiply(0.2), Stroke::new(1.0, accent), StrokeKind::Inside);
@@ -65,6 +83,11 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, position: usize, rect: Rect)
 
 /// Returns the box that is being dragged out, if one is.
 fn navigate(ui: &Ui, response: &Response, workspace: &mut Workspace, position: usize) -> Option<Rect> {
+    if workspace.documents.len() > 1 && response.dragged() && ui.input(|input| input.modifiers.command) {
+        let later = f64::from(response.drag_delta().x) * workspace.track(response.rect).axis.nanos_per_pixel();
+        workspace.shift(position, later.round() as i64);
+        return None;
+    }
     let (track, pane) = (workspace.track(response.rect), &mut workspace.documents[position].pane);
     if response.drag_started() {
         pane.box_corner = ui.input(|input| input.pointer.press_origin().filter(|_| input.modifiers.shift));
@@ -101,8 +124,8 @@ fn deepen_stacks(ui: &Ui, document: &mut Document) {
     }
 }
 
-/// Draws a picture of the scene `old` where its contents lie in `now`.
-fn draw(painter: &Painter, track: Track, now: &Scene, old: &Scene, Drawn { texture, picture }: &Drawn) {
+/// Draws a picture of the scene `old` where its contents lie in `now`, and gives its names at their places there.
+fn draw(painter: &Painter, track: Track, now: &Scene, old: &Scene, Drawn { texture, picture }: &Drawn) -> Vec<Label> {
     let (rect, across) = (track.rect, track.span(old.axis.range));
     let (top, split) = (f64::from(rect.top()), rect.top() + now.rows.scroll_top() as f32);
     let moved_y = |y: f64| match old.rows.lanes == now.rows.lanes {
@@ -120,22 +143,16 @@ fn draw(painter: &Painter, track: Track, now: &Scene, old: &Scene, Drawn { textu
     let stretch = (across[1] - across[0]) / f64::from(old.axis.width);
     // In a picture that has shrunk, names would run into each other.
     if stretch < 0.9 || now.rows.lane_height < 0.9 * old.rows.lane_height {
-        return;
+        return Vec::new();
     }
-    for label in &picture.labels {
-        let [x, y] = label.centre.map(f64::from);
-        let y = if y < old.rows.scroll_top() { top + y } else { moved_y(y) };
-        let at = pos2((across[0] + x * stretch) as f32, y as f32);
-        if !rect.contains(at) {
-            continue;
-        }
-        let font = FontId::proportional(if label.badge.is_some() { COUNT_SIZE } else { LABEL_SIZE });
-        let galley = painter.layout_no_wrap(label.text.clone(), font, label.colour.into());
-        if let Some(badge) = label.badge {
-            painter.rect_filled(Rect::from_center_size(at, vec2(galley.size().x + 6.0, 13.0)), 3.0, badge);
-        }
-        painter.galley(at - galley.size() / 2.0, galley, label.colour.into());
-    }
+    let moved = |label: &Label| {
+        let ([x, y], Area { width, height, .. }) = (label.area.centre().map(f64::from), label.area);
+        let [x, y] =
+            [across[0] + x * stretch, if y < old.rows.scroll_top() { top + y } else { moved_y(y) }].map(|at| at as f32);
+        let area = Area { left: x - width / 2.0, top: y - height / 2.0, width, height };
+        rect.contains([x, y].into()).then(|| Label { area, ..label.clone() })
+    };
+    picture.labels.iter().filter_map(moved).collect()
 }
 
 /// Says why there is no picture, or that it is still coarse.
@@ -151,15 +168,10 @@ fn explain(ui: &mut Ui, document: &Document, scene: &Scene, rect: Rect) {
     style::badge(ui, rect, align, text);
 }
 
-fn click(workspace: &mut Workspace, scene: &Scene, Pointed { band, time, hit }: Pointed, then: Then) {
+fn click(workspace: &mut Workspace, scene: &Scene, Pointed { band, time, hit, .. }: Pointed, then: Then) {
     let pick = match (hit, scene.rows.lanes.all[band.lanes.start].kind) {
-        (Some(Hit::Arrow(arrow)), _) => match arrow.cargo {
-            Cargo::Message(message) => Pick::Message(message),
-            Cargo::Bundle { times, .. } => {
-                let (span, limits) = (scene.axis.range.duration().0 / 8, workspace.view.limits());
-                return workspace.view.jump(rankline_picture::axis::centred(times, span, limits));
-            }
-        },
+        (Some(Hit::Arrow(arrow)), _) => Pick::Message(arrow.message),
+        (Some(Hit::Sign(Sign { kind: SignKind::Unfinished(_), row, time, .. })), _) => Pick::Unfinished(row, time),
         _ if band.lanes.len() > 1 => {
             // No one row is meant, so the click opens up those under it.
             return workspace.document_mut().notes.scroll =

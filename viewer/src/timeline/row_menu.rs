@@ -39,7 +39,7 @@ pub fn show(response: &Response, workspace: &mut Workspace, position: usize) {
             arrangement.hidden.extend(rows.iter());
         }
         let fold = if arrangement.folds(lane.process) { "Unfold the threads" } else { "Fold the threads" };
-        if process.rows.len() > 1 && ui.button(fold).clicked() {
+        if lanes.is_threaded(&trace, process) && ui.button(fold).clicked() {
             toggle(&mut arrangement.exceptions, lane.process);
         }
         let fold = if lane.kind == LaneKind::Host { "Unfold the host" } else { "Fold the host" };

@@ -40,7 +40,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, marking_from: &mut Option<Na
         style::fitted_text(painter, at, Align2::RIGHT_BOTTOM, &origin, (style::SMALL, theme.text()), beside.width());
     }
     for (position, bookmark) in workspace.document().notes.bookmarks.iter().enumerate() {
-        let at = pos2(track.x(bookmark.range().start), rect.bottom() - 11.0);
+        let at = pos2(track.x(bookmark.range().start + workspace.document().shift), rect.bottom() - 11.0);
         if rect.x_range().contains(at.x) {
             flag(painter, at, theme);
             let area =

@@ -46,8 +46,11 @@ struct Script {
 }
 
 pub fn run(trace: PathBuf) -> anyhow::Result<()> {
+    let program = Some(std::env::current_exe()?.with_file_name("rankline"));
+    let options = Options { traces: vec![trace], program, ..Options::default() };
+    let native = native_options(&options);
     let script = Script {
-        viewer: Viewer::new(Options { traces: vec![trace], ..Options::default() }),
+        viewer: Viewer::new(options),
         phase: Phase::Opening,
         launched: Instant::now(),
         frame_began: Instant::now(),
@@ -61,7 +64,7 @@ pub fn run(trace: PathBuf) -> anyhow::Result<()> {
         idle_frames: Vec::new(),
         private_kib: 0,
     };
-    eframe::run_native("Rankline", native_options(), Box::new(|_| Ok(Box::new(script))))
+    eframe::run_native("Rankline", native, Box::new(|_| Ok(Box::new(script))))
         .map_err(|error| anyhow::anyhow!("{error}"))
 }
 

@@ -3,25 +3,13 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use egui::Ui;
 use rankline_analysis::format::RegionId;
 use rankline_analysis::{Nanos, Progress, RegionTotals, Result, RowId, query};
-use rankline_picture::filter::judge_calls;
 use rayon::prelude::*;
 
-use crate::job::{Job, Pace};
-use crate::workspace::{Focus, Workspace};
-
-#[derive(Default)]
-pub struct Profile(Job<Focus, Vec<RegionTotals>>);
-
-impl Profile {
-    /// Asks for the profile in focus, and gives the last one; see [`super::answer_of`].
-    pub fn get(&mut self, ui: &mut Ui, workspace: &Workspace) -> Option<&Vec<RegionTotals>> {
-        self.0.ask(ui, Pace::Chart, workspace.focus(), |focus, worker| totals(focus, &worker.progress));
-        super::answer_of(ui, &self.0, |focus| focus.trace == workspace.document().trace)
-    }
-}
+use super::focus::Focus;
+use crate::filter::judge_calls;
+use crate::palette::Coverage;
 
 /// The regions that have calls or time in focus, summed over its rows.
 pub fn totals(focus: &Focus, progress: &Progress) -> Result<Vec<RegionTotals>> {
@@ -39,8 +27,12 @@ pub fn totals(focus: &Focus, progress: &Progress) -> Result<Vec<RegionTotals>> {
     Ok(totals)
 }
 
+pub fn coverage(focus: &Focus, progress: &Progress) -> Result<Coverage> {
+    Ok(totals(focus, progress)?.iter().map(|totals| (totals.region, totals.exclusive_ns as f32)).collect())
+}
+
 /// Gives `each` the profile of every row in focus.
-pub fn map_rows<T: Send>(
+pub(super) fn map_rows<T: Send>(
     focus: &Focus,
     progress: &Progress,
     each: impl Fn(RowId, &[RegionTotals]) -> T + Sync,

@@ -8,7 +8,10 @@ use rankline_analysis::format::RegionId;
 use rankline_analysis::{FunctionId, Progress, Result, Tally, query};
 
 use super::sample_tree::Selection;
+use super::table::{Cell, Table};
+use crate::words;
 
+pub const TITLES: [&str; 3] = ["Computing", "With callees", "In MPI"];
 const LARGEST_SOURCE_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, PartialEq)]
@@ -30,6 +33,13 @@ pub struct Figures {
     pub call: Option<RegionId>,
     /// `call` is one of several MPI functions that the line calls.
     pub calls_several: bool,
+}
+
+impl Figures {
+    /// In the order of [`TITLES`].
+    pub fn times(&self) -> [u128; 3] {
+        [self.own.time_ns, self.total.time_ns, self.mpi_ns]
+    }
 }
 
 #[derive(Default)]
@@ -90,15 +100,26 @@ impl Listing {
 
         let path = locate(file, folder.trim());
         let text = path.as_ref().and_then(|path| std::fs::read(path).ok()).map(|bytes| {
-            String::from_utf8_lossy(&bytes)
-                .lines()
-                .map(|line| rankline_picture::words::one_line(&line.replace('\t', "    ")))
-                .collect()
+            String::from_utf8_lossy(&bytes).lines().map(|line| words::one_line(&line.replace('\t', "    "))).collect()
         });
         let began = query::info(&focus.trace).start_wall_ns.map(|wall| UNIX_EPOCH + Duration::from_nanos(wall));
         let changed = path.and_then(|path| path.metadata().ok()?.modified().ok());
         let is_newer = began.zip(changed).is_some_and(|(began, changed)| changed > began);
         Ok(Self { files: files.into_iter().map(Into::into).collect(), file: file.into(), figures, text, is_newer })
+    }
+
+    pub fn text_of(&self, line: u32) -> &str {
+        self.text.as_ref().and_then(|text| text.get(line as usize - 1)).map_or("", String::as_str)
+    }
+
+    /// The lines that took time.
+    pub fn table(&self) -> Table<()> {
+        let row = |(&line, figures): (&u32, &Figures)| {
+            let [own, total, mpi] = figures.times().map(Cell::Nanos);
+            let (calls, text) = (Cell::Count(figures.mpi_calls.into()), Cell::Text(self.text_of(line).into()));
+            ((), vec![Cell::Count(line.into()), own, total, mpi, calls, text])
+        };
+        Table::new([&["Line"][..], &TITLES, &["MPI calls", "Text"]].concat(), self.figures.iter().map(row))
     }
 
     /// The line that took the most time itself.
