@@ -76,13 +76,13 @@ pub fn whole(duration: Nanos) -> TimeRange {
     TimeRange::new(Nanos(0), Nanos((duration.0 + 1).max(SHORTEST_VIEW)))
 }
 
-/// The first view of a trace: all of it, unless most of that is the start and the end of MPI.
+/// The first view of a trace: all of it, unless over a quarter of that is the start and the end of MPI.
 pub fn opening(trace: &Trace) -> TimeRange {
     let (all, window) = (whole(trace.duration()), trace.default_window());
     // What follows a failure is no end of MPI.
     let end = if trace.failure().is_some() { all.end } else { window.end + Nanos(1) };
     let rest = TimeRange::new(window.start, end);
-    if rest.duration().0 < all.duration().0 / 2 && !window.is_empty() { confined(rest, all) } else { all }
+    if rest.duration().0 < all.duration().0 / 4 * 3 && !window.is_empty() { confined(rest, all) } else { all }
 }
 
 /// A view of about `span` from about `start`, inside `limits`.

@@ -56,6 +56,33 @@ impl Rgb {
     }
 }
 
+/// A colour as it is seen with protanopia, deuteranopia and tritanopia.
+pub(crate) struct ColourBlind([[f32; 3]; 3]);
+
+impl ColourBlind {
+    pub fn of(colour: Rgb) -> Self {
+        /// Machado, Oliveira and Fernandes (2009), at full severity, for linear RGB.
+        const DEFICIENCIES: [[[f32; 3]; 3]; 3] = [
+            [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]],
+            [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],
+            [[1.256, -0.077, -0.179], [-0.078, 0.931, 0.148], [0.005, 0.691, 0.304]],
+        ];
+        let linear = colour.channels().map(|channel| (channel / 255.0).powf(2.2));
+        let weigh = |weights: [f32; 3]| weights.iter().zip(linear).map(|(weight, light)| weight * light).sum::<f32>();
+        Self(
+            DEFICIENCIES
+                .map(|deficiency| deficiency.map(|weights| weigh(weights).clamp(0.0, 1.0).powf(1.0 / 2.2) * 255.0)),
+        )
+    }
+
+    /// In levels of sRGB, for the reader who sees the least difference.
+    pub fn distance(&self, other: &Self) -> f32 {
+        let squared =
+            |(one, other): (&[f32; 3], [f32; 3])| one.iter().zip(other).map(|(a, b)| (a - b).powi(2)).sum::<f32>();
+        self.0.iter().zip(other.0).map(squared).fold(f32::MAX, f32::min).sqrt()
+    }
+}
+
 impl fmt::Display for Rgb {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "#{:02x}{:02x}{:02x}", self.0[0], self.0[1], self.0[2])

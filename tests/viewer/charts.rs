@@ -63,18 +63,23 @@ fn the_matrix_follows_the_filters_and_leads_to_a_message() {
     let scratch = Scratch::default();
     let mut user = User::at_solver(&scratch);
     user.choose("Charts", "Communication matrix");
-    assert_eq!(user.copy("Matrix")[..2], ["Sender,Receiver,Messages,Bytes,Time (ns)", "0,1,10,56320,1500000"]);
+    assert_eq!(
+        user.copy("Matrix")[..2],
+        ["Sender,Receiver,Messages,Bytes,Time (ns),Bytes per second", "0,1,10,56320,1500000,37546666"]
+    );
     user.press(Key::F);
     user.fill("Smallest", "10k");
-    assert_eq!(user.copy("Matrix")[4], "3,0,1,10240,150000");
+    assert_eq!(user.copy("Matrix")[4], "3,0,1,10240,150000,68266666");
     let grid = user.find("Messages between ranks");
     user.click_at(grid.min + vec2(2.5, 1.5) * grid.width() / 4.0);
     user.choose("Charts", "Details of the selection");
     user.expect(&["Rank 1 in MPI_Send", "9.700000 ms"]);
     user.choose("Charts", "Communication matrix");
-    user.fill("Tag", "8");
-    user.expect(&["No messages are sent here"]);
-    user.fill("Tag", "seven");
+    user.fill("Tags", "1-6, 8");
+    user.expect(&["No messages are sent here", "Filtered by tags 1-6, 8; sizes from 10k"]);
+    user.fill("Tags", "1,5-9");
+    assert_eq!(user.copy("Matrix").len(), 1 + 4);
+    user.fill("Tags", "seven");
     user.expect(&["Not understood", "Messages between ranks"]);
 }
 
@@ -220,12 +225,12 @@ fn the_communicator_filter_leaves_its_own_messages_in_the_charts_and_the_timelin
         })
     };
     user.choose("Charts", "Communication matrix");
-    assert_eq!((user.copy("Matrix")[1].as_str(), arrows(&mut user)), ("0,1,2,310,20", [true, true]));
+    assert_eq!((user.copy("Matrix")[1].as_str(), arrows(&mut user)), ("0,1,2,310,20,15500000000", [true, true]));
     user.press(Key::F);
     user.choose("Communicator", "halo (2 ranks)");
-    assert_eq!((user.copy("Matrix")[1].as_str(), arrows(&mut user)), ("0,1,1,300,10", [false, true]));
+    assert_eq!((user.copy("Matrix")[1].as_str(), arrows(&mut user)), ("0,1,1,300,10,30000000000", [false, true]));
     user.choose("Communicator", "MPI_COMM_WORLD (2 ranks)");
-    assert_eq!((user.copy("Matrix")[1].as_str(), arrows(&mut user)), ("0,1,1,10,10", [true, false]));
+    assert_eq!((user.copy("Matrix")[1].as_str(), arrows(&mut user)), ("0,1,1,10,10,1000000000", [true, false]));
     user.choose("Charts", "Message sizes");
     assert_eq!(user.copy("Sizes").len(), 1 + 1);
 }
@@ -246,5 +251,5 @@ fn a_counter_on_many_rows_shows_their_range_and_names_the_odd_ones() {
     let mut user = User::opens(&scratch, &[scratch.path("many.rankline")]);
     user.choose("Charts", "Counter plots");
     user.point_at(user.find("Counter values").center());
-    user.expect(&["All 40 rows", "All rows: 101.0 MiB to 900.0 MiB", "Rank 29: 900.0 MiB", "Rank 39: 101.0 MiB"]);
+    user.expect(&["All 40 rows: 101.0 MiB to 900.0 MiB", "Rank 29: 900.0 MiB", "Rank 39: 101.0 MiB"]);
 }

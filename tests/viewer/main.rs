@@ -1,7 +1,15 @@
 //! Pictures through the real command, the window through egui's test harness, and one path in a real window.
 
 #[cfg(feature = "window")]
+mod causes;
+#[cfg(feature = "window")]
 mod charts;
+#[cfg(feature = "window")]
+mod comparing;
+#[cfg(feature = "window")]
+mod finish;
+#[cfg(feature = "window")]
+mod measures;
 #[cfg(feature = "window")]
 mod real_window;
 mod render;
@@ -15,6 +23,7 @@ mod synthetic;
 #[cfg(feature = "window")]
 mod timeline;
 mod traces;
+mod truth;
 #[cfg(feature = "window")]
 mod user;
 #[cfg(feature = "window")]

@@ -9,21 +9,21 @@ use rankline_trace_format::Event;
 
 use crate::traces::{self, MS, US};
 
-struct Png {
+pub struct Png {
     width: usize,
     height: usize,
-    pixels: Vec<[u8; 3]>,
+    pub pixels: Vec<[u8; 3]>,
 }
 
 impl Png {
-    fn read(path: impl AsRef<Path>) -> Self {
+    pub fn read(path: impl AsRef<Path>) -> Self {
         let mut reader = png::Decoder::new(std::io::Cursor::new(fs::read(path).unwrap())).read_info().unwrap();
         let mut bytes = vec![0; reader.output_buffer_size().unwrap()];
         let frame = reader.next_frame(&mut bytes).unwrap();
         Self { width: frame.width as usize, height: frame.height as usize, pixels: bytes.as_chunks().0.into() }
     }
 
-    fn area_of(&self, colour: [u8; 3]) -> f64 {
+    pub fn area_of(&self, colour: [u8; 3]) -> f64 {
         self.pixels.iter().filter(|&&pixel| pixel == colour).count() as f64
     }
 }
@@ -34,7 +34,7 @@ pub fn colour_of(trace: &Path, region: &str) -> [u8; 3] {
     palette.look(trace.tables().region_named(region).unwrap()).colour.0
 }
 
-fn render(scratch: &Scratch, trace: &Path, output: &str, options: &[&str]) -> std::path::PathBuf {
+pub fn render(scratch: &Scratch, trace: &Path, output: &str, options: &[&str]) -> std::path::PathBuf {
     scratch
         .rankline(["render", "--force", "-o", output])
         .arg(trace)
@@ -44,11 +44,11 @@ fn render(scratch: &Scratch, trace: &Path, output: &str, options: &[&str]) -> st
     scratch.path(output)
 }
 
-fn svg(scratch: &Scratch, trace: &Path, options: &[&str]) -> String {
+pub fn svg(scratch: &Scratch, trace: &Path, options: &[&str]) -> String {
     fs::read_to_string(render(scratch, trace, "picture.svg", options)).unwrap()
 }
 
-fn texts(svg: &str) -> Vec<&str> {
+pub fn texts(svg: &str) -> Vec<&str> {
     svg.lines().filter_map(|line| line.strip_suffix("</text>")?.split_once('>')).map(|(_, text)| text).collect()
 }
 
@@ -91,13 +91,14 @@ fn a_figure_has_names_axes_a_legend_and_an_arrow_for_each_message() {
 }
 
 #[test]
-fn dense_messages_are_bundled_and_leave_the_states_visible() {
+fn dense_messages_are_marked_and_leave_the_states_visible() {
     let scratch = Scratch::default();
     let trace = scratch.path("dense.rankline");
     let messages = generate(&trace, &Shape::new(16, 300_000)).unwrap().messages;
-    let note = rankline_analysis::units::counted(messages, "message") + " in bundles";
+    let note = rankline_analysis::units::counted(messages, "message") + ", marked under each row";
     let figure = svg(&scratch, &trace, &["--exact"]);
     assert!(texts(&figure).iter().any(|text| text.starts_with(&note)), "{:?}", texts(&figure));
+    assert_eq!(arrow_count(&figure), 0);
     let [with, without] =
         [&[][..], &["--no-arrows"]].map(|options| Png::read(render(&scratch, &trace, "a.png", options)));
     let covered = with.pixels.iter().zip(&without.pixels).filter(|(a, b)| a != b).count();
@@ -149,6 +150,12 @@ fn odd_traces_and_sizes_give_pictures() {
             let picture = Png::read(render(&scratch, &trace, "a.PNG", &["--size", &format!("{}x{}", size.0, size.1)]));
             assert_eq!((picture.width, picture.height), size);
         }
+        for chart in
+            ["summary", "counters", "functions", "tree", "ranks", "matrix", "sizes", "computation", "flame", "source"]
+        {
+            let picture = Png::read(render(&scratch, &trace, "a.png", &["--size", "100x100", "--chart", chart]));
+            assert_eq!((picture.width, picture.height), (100, 100));
+        }
     }
 }
 
@@ -164,6 +171,10 @@ fn refusals_say_what_to_do_and_lose_nothing() {
         ("run.rankline -o a.png --ranks 9", "which holds ranks 0-3"),
         ("run.rankline -o a.png --start 1h", "lasts 10.00 ms"),
         ("run.rankline -o nowhere/a.png", "cannot write nowhere/a.png"),
+        ("run.rankline -o a.png --chart matrix --measure weight", "bytes, count, time, bandwidth"),
+        ("run.rankline -o a.png --colour-by heat", "it has residual"),
+        ("run.rankline -o a.png --by-host", "--chart matrix"),
+        ("run.rankline -o a.png --chart differences", "--compare"),
         ("missing.rankline -o a.png", "missing.rankline"),
     ] {
         let message = scratch.rankline(["render"]).args(arguments.split(' ')).fail();

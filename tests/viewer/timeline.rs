@@ -87,7 +87,7 @@ fn hovering_and_clicking_lead_from_a_call_to_its_message_and_its_partner() {
     user.click_at(user.place("Rank 1", 2950 * US));
     user.expect(&["Rank 0, 10.00 µs earlier", "Rank 3, 20.00 µs later"]);
     user.press(Key::Escape);
-    user.expect(&["Click a call or an arrow"]);
+    user.expect(&["Click a call, the time between two or an arrow"]);
 }
 
 #[test]
@@ -164,7 +164,7 @@ fn odd_traces_open_and_every_panel_shows_them() {
     for (trace, sign) in [(empty, "This trace holds no events"), (one_event, "1 event"), (damaged, "warning")] {
         let mut user = User::opens(&scratch, &[trace]);
         user.expect(&[sign]);
-        for key in [Key::W, Key::N, Key::L, Key::Z, Key::B, Key::T] {
+        for key in [Key::W, Key::N, Key::L, Key::Z, Key::T, Key::B, Key::Escape] {
             user.press(key);
         }
         user.click("Timeline of");
@@ -177,6 +177,7 @@ fn odd_traces_open_and_every_panel_shows_them() {
             "Communication m",
             "Message sizes",
             "Call durations",
+            "Lengths of the",
             "About this",
         ] {
             user.choose("Charts", chart);

@@ -68,6 +68,14 @@ pub fn uneven(scratch: &Scratch) -> PathBuf {
     scratch.path("uneven.rankline")
 }
 
+/// `MPI_Init` takes 90 ms, and `solve` the 10 after it.
+pub fn slow_start(scratch: &Scratch) -> PathBuf {
+    single(scratch, "start.rankline", |process| {
+        process.enter(0, "MPI_Init").leave(90 * MS, "MPI_Init").enter(90 * MS, "solve").leave(100 * MS, "solve");
+        process.call(100 * MS, "MPI_Finalize", &[], &[]).exit();
+    })
+}
+
 /// One rank of which `write` says all.
 pub fn single(scratch: &Scratch, name: &str, write: impl FnOnce(&mut Process)) -> PathBuf {
     write(&mut Process::new(scratch, name, 0, 1));

@@ -64,6 +64,7 @@ impl User {
 
     pub fn frame(&mut self) {
         self.harness.step();
+        self.harness.input_mut().time = None;
         for command in &self.harness.output().platform_output.commands {
             if let OutputCommand::CopyText(text) = command {
                 self.clipboard = text.clone();
@@ -214,6 +215,38 @@ impl User {
 
     pub fn press(&mut self, key: Key) {
         self.press_with(Modifiers::NONE, key);
+    }
+
+    /// All in one frame, as a slow connection delivers them.
+    pub fn type_quickly(&mut self, text: &str) {
+        for letter in text.chars().map(String::from) {
+            let key = Key::from_name(&letter).unwrap();
+            let event =
+                |pressed| Event::Key { key, physical_key: None, pressed, repeat: false, modifiers: Modifiers::NONE };
+            self.harness.input_mut().events.extend([event(true), Event::Text(letter), event(false)]);
+        }
+        self.wait();
+    }
+
+    pub fn resize(&mut self, size: [f32; 2]) {
+        self.harness.set_size(size.into());
+        self.wait();
+    }
+
+    /// The texts that are cut off at the side of their panel or of the window.
+    pub fn clipped_texts(&self) -> Vec<String> {
+        let clipped = |shape: &egui::epaint::ClippedShape| {
+            let egui::Shape::Text(text) = &shape.shape else { return None };
+            let (rect, room) =
+                (text.visual_bounding_rect(), shape.clip_rect.intersect(self.harness.ctx.content_rect()).expand(1.0));
+            (rect.is_positive() && (rect.left() < room.left() || rect.right() > room.right()))
+                .then(|| text.galley.text().to_owned())
+        };
+        self.harness.output().shapes.iter().filter_map(clipped).collect()
+    }
+
+    pub fn scale(&self) -> f32 {
+        self.harness.ctx.zoom_factor()
     }
 
     /// Replaces what the field with the keyboard holds.

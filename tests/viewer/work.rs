@@ -36,8 +36,8 @@ fn the_view_filters_bookmarks_and_panels_come_back_on_reopening() {
     let mut user = User::at_solver(&scratch);
     user.go_to("2ms-3ms");
     user.press(Key::B);
-    user.fill("Note 1", "rank 2 is late");
-    user.press(Key::Escape);
+    user.write("rank 2 is late");
+    user.press(Key::Enter);
     user.press(Key::F);
     user.fill("Ranks", "1-2");
     user.go_to("7ms-8ms");
@@ -45,9 +45,10 @@ fn the_view_filters_bookmarks_and_panels_come_back_on_reopening() {
 
     let mut user = User::opens(&scratch, &[scratch.path("run.rankline")]);
     assert_eq!((user.view(), user.rows()), (7 * MS..8 * MS, vec!["Rank 1".into(), "Rank 2".into()]));
+    user.click("Bookmarks");
     user.click("1.000 ms from 2.00 ms");
     assert_eq!(user.view(), 2 * MS..3 * MS);
-    assert!(user.copy("Bookmarks")[1].starts_with("\"rank 2 is late"));
+    assert_eq!(user.copy("Bookmarks")[1], "rank 2 is late,2000000,3000000");
 
     for file in ["settings.json", "panels.json", "views/0000000000000007-4.json"] {
         assert!(scratch.path("state").join(file).exists(), "{file}");
@@ -66,10 +67,10 @@ fn two_windows_on_one_trace_keep_each_others_bookmarks() {
     drop(first);
     second.go_to("4ms-6ms");
     second.press(Key::B);
-    second.click("Note 1");
     second.write("mine");
     drop(second);
     let mut third = User::opens(&scratch, &trace);
+    third.click("Bookmarks");
     third.expect(&["1.000 ms from 2.00 ms", "2.000 ms from 4.00 ms"]);
     assert_eq!(third.copy("Bookmarks")[1..], ["mine,4000000,6000000", ",2000000,3000000"]);
 }

@@ -96,7 +96,7 @@ impl Workspace {
         let (range, layout) = (self.view.range(), self.document().layout());
         let place = self.document().selector.current.as_ref().map(|selection| selection.place());
         let selected = place.map(|(row, range)| (row, self.document().to_shared(range)));
-        let anchor = self.pointer.unwrap_or(0.5);
+        let (anchor, duration) = (self.pointer.unwrap_or(0.5), self.duration());
         let pointed = range.start + Nanos((range.duration().0 as f64 * anchor) as u64);
         let (view, document) = (&mut self.view, &mut self.documents[self.active]);
         let (notes, marked) = (&mut document.notes, view.marked);
@@ -107,7 +107,7 @@ impl Workspace {
             (Command::Earlier, _) => view.pan(-0.2),
             (Command::Later, _) => view.pan(0.2),
             (Command::Fit, _) => {
-                view.jump(view.limits());
+                view.fit(duration);
                 self.documents.iter_mut().for_each(|document| document.notes.scroll = Default::default());
             }
             (Command::SkipStartUp, _) => view.jump(document.to_shared(document.trace.default_window())),

@@ -1,11 +1,14 @@
 //! Shows each panel where it is docked.
 
+use std::collections::HashMap;
+
 use egui::{CornerRadius, Id, Margin, Stroke, Ui, WidgetText};
 use egui_dock::{DockArea, DockState, Node, NodeIndex, TabViewer, Tree};
 
 use super::charts::Charts;
 use super::document::Document;
 use super::panels;
+use super::tab_bar::fit_tabs;
 use super::tabs::{Layout, TIMELINE_SHARE, Tab};
 use super::timeline::Timeline;
 use super::workspace::Workspace;
@@ -91,12 +94,13 @@ impl Dock {
             self.bring_forward(tab);
         }
         workspace.pointer = None;
+        let titles = fit_tabs(&mut self.state);
         DockArea::new(&mut self.state)
             .style(style(ui))
             .show_close_buttons(false)
             .show_leaf_close_all_buttons(false)
             .show_leaf_collapse_buttons(false)
-            .show_inside(ui, &mut Tabs { workspace, timeline: &mut self.timeline, charts: &mut self.charts });
+            .show_inside(ui, &mut Tabs { titles, workspace, timeline: &mut self.timeline, charts: &mut self.charts });
         if let Some(position) = self.timeline.closing.take() {
             workspace.close(position);
         }
@@ -134,6 +138,7 @@ fn style(ui: &Ui) -> egui_dock::Style {
 }
 
 struct Tabs<'a> {
+    titles: HashMap<Tab, String>,
     workspace: &'a mut Workspace,
     timeline: &'a mut Timeline,
     charts: &'a mut Charts,
@@ -147,15 +152,18 @@ impl TabViewer for Tabs<'_> {
     }
 
     fn title(&mut self, tab: &mut Tab) -> WidgetText {
-        tab.names().0.into()
+        self.titles.get(tab).map_or(tab.names().0, String::as_str).into()
     }
 
     fn on_tab_button(&mut self, tab: &mut Tab, response: &egui::Response) {
-        response.clone().on_hover_text(format!("{}. Drag to move it, right-click to close it.", tab.names().1));
+        response
+            .clone()
+            .accessible_name(tab.names().0)
+            .on_hover_text(format!("{}. Drag to move it, right-click to close it.", tab.names().1));
     }
 
     fn ui(&mut self, ui: &mut Ui, tab: &mut Tab) {
-        let Self { workspace, timeline, charts } = self;
+        let Self { workspace, timeline, charts, .. } = self;
         if !ui.layer_id().eq(&egui::LayerId::background()) {
             ui.painter().rect_filled(ui.clip_rect(), 0.0, ui.visuals().window_fill);
         }

@@ -26,6 +26,7 @@ mod stacking;
 mod start_page;
 mod status_bar;
 mod style;
+mod tab_bar;
 mod table;
 mod tabs;
 mod timeline;

@@ -64,6 +64,7 @@ impl Workspace {
         self.active = 0;
         if !self.documents.is_empty() {
             self.shift(0, 0);
+            self.view.set_duration(self.duration());
         }
     }
 }

@@ -6,7 +6,7 @@ use rankline_picture::colour::Rgb;
 
 use super::style;
 
-const NUMBER_WIDTH: f32 = 72.0;
+const NUMBER_WIDTH: f32 = 77.0;
 const NARROWEST_NAME: f32 = 110.0;
 
 /// What goes before the name in each row.

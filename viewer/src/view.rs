@@ -70,9 +70,16 @@ impl View {
             TimeRange::new(start, start + range.duration())
         };
         self.earlier.iter_mut().chain(&mut self.later).for_each(|place| place.range = moved(place.range));
-        (self.limits, self.marked) = (axis::whole(duration), self.marked.map(moved));
-        self.range = axis::confined(moved(self.range), self.limits);
+        (self.range, self.marked) = (moved(self.range), self.marked.map(moved));
+        // The scale must not change under a drag.
+        self.limits = axis::whole(duration.max(self.range.end - Nanos(1)));
         self.settled.range = self.range;
+    }
+
+    /// Shows all of a run of `duration`.
+    pub fn fit(&mut self, duration: Nanos) {
+        self.limits = axis::whole(duration);
+        self.jump(self.limits);
     }
 
     /// Goes to `range` as one step of the history.

@@ -160,7 +160,7 @@ impl Workspace {
             self.notice = Some("This is where you left off. Home shows the whole run.".into());
         } else if let Some(opening) = self.opening().filter(|_| is_unmoved) {
             self.view.jump(opening);
-            let notice = "Most of the run is the start and the end of MPI, which are left out. Home shows all.";
+            let notice = "The start and the end of MPI are long, and are left out. Home shows all.";
             self.notice = (opening != self.view.limits()).then(|| notice.into());
         }
         is_first

@@ -157,17 +157,7 @@ mod tests {
     use rankline_analysis::format::{Paradigm, Role};
 
     use super::*;
-
-    /// Machado, Oliveira and Fernandes (2009), at full severity, for linear RGB.
-    const PROTANOPIA: [[f32; 3]; 3] = [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]];
-    const DEUTERANOPIA: [[f32; 3]; 3] = [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]];
-    const TRITANOPIA: [[f32; 3]; 3] = [[1.256, -0.077, -0.179], [-0.078, 0.931, 0.148], [0.005, 0.691, 0.304]];
-
-    fn seen_with(deficiency: [[f32; 3]; 3], colour: Rgb) -> [f32; 3] {
-        let linear = colour.channels().map(|channel| (channel / 255.0).powf(2.2));
-        let weigh = |weights: [f32; 3]| weights.iter().zip(linear).map(|(weight, light)| weight * light).sum::<f32>();
-        deficiency.map(|weights| weigh(weights).clamp(0.0, 1.0).powf(1.0 / 2.2) * 255.0)
-    }
+    use crate::colour::ColourBlind;
 
     #[test]
     fn colour_blind_readers_tell_work_from_waiting() {
@@ -179,15 +169,10 @@ mod tests {
         };
         let work = colours(&[Computation, Sampled, OpenMp, Accelerator]);
         let waiting = colours(&[Synchronisation, MpiCollective, MpiWait, MpiPointToPoint, MpiOther]);
-        for deficiency in [PROTANOPIA, DEUTERANOPIA, TRITANOPIA] {
-            let seen =
-                |colours: &[Rgb]| Vec::from_iter(colours.iter().map(|&colour| (colour, seen_with(deficiency, colour))));
-            let waiting = seen(&waiting);
-            for (work, one) in seen(&work) {
-                for (waiting, other) in &waiting {
-                    let distance = one.iter().zip(other).map(|(a, b)| (a - b).powi(2)).sum::<f32>().sqrt();
-                    assert!(distance > 45.0, "{work} and {waiting} are {distance} apart");
-                }
+        let waiting = Vec::from_iter(waiting.into_iter().map(|colour| (colour, ColourBlind::of(colour))));
+        for (work, one) in work.into_iter().map(|colour| (colour, ColourBlind::of(colour))) {
+            for (waiting, other) in &waiting {
+                assert!(one.distance(other) > 45.0, "{work} and {waiting} are {} apart", one.distance(other));
             }
         }
     }

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use super::group::Group;
-use crate::colour::Rgb;
+use crate::colour::{ColourBlind, Rgb};
 
 /// So many of the largest functions in view are kept apart.
 pub(super) const LEADERS: usize = 12;
@@ -40,16 +40,32 @@ fn family(hues: RangeInclusive<f32>, lightness: RangeInclusive<f32>, least_chrom
     all.filter(belongs).collect()
 }
 
+/// Those of `colours` that a colour-blind reader tells from the usual shades of `groups`, and from `others`.
+fn unlike(mut colours: Vec<Rgb>, groups: &[Group], others: &[Rgb]) -> Vec<Rgb> {
+    const LEAST_LEVELS: f32 = 45.0;
+    let usual = groups.iter().flat_map(|group| group.shades()).map(|&shade| Rgb::hex(shade));
+    let others: Vec<_> = usual.chain(others.iter().copied()).map(ColourBlind::of).collect();
+    colours.retain(|&colour| {
+        let seen = ColourBlind::of(colour);
+        others.iter().all(|other| seen.distance(other) > LEAST_LEVELS)
+    });
+    colours
+}
+
 /// The colours that a function of `group` may be given.
 pub(super) fn candidates(group: Group) -> &'static [Rgb] {
-    static WORK: LazyLock<Vec<Rgb>> = LazyLock::new(|| family(205.0..=285.0, 0.4..=0.88, 0.075));
-    static MPI: LazyLock<Vec<Rgb>> = LazyLock::new(|| family(5.0..=58.0, 0.36..=0.84, 0.085));
-    static SYNCHRONISATION: LazyLock<Vec<Rgb>> = LazyLock::new(|| family(72.0..=108.0, 0.5..=0.96, 0.075));
+    use Group::*;
+    const WORKING: &[Group] = &[Computation, Sampled, OpenMp, Accelerator];
+    const WAITING: &[Group] = &[MpiCollective, MpiWait, MpiPointToPoint, MpiOther, Synchronisation];
+    static WORK: LazyLock<Vec<Rgb>> = LazyLock::new(|| unlike(family(205.0..=285.0, 0.38..=0.88, 0.08), WAITING, &[]));
+    static MPI: LazyLock<Vec<Rgb>> = LazyLock::new(|| unlike(family(10.0..=60.0, 0.3..=0.87, 0.08), WORKING, &WORK));
+    static SYNCHRONISATION: LazyLock<Vec<Rgb>> =
+        LazyLock::new(|| unlike(family(66.0..=112.0, 0.4..=0.98, 0.07), WORKING, &WORK));
     static IO: LazyLock<Vec<Rgb>> = LazyLock::new(|| family(298.0..=335.0, 0.3..=0.86, 0.08));
     match group {
-        Group::Tracer | Group::Unrecorded => &[],
-        Group::Io => &IO,
-        Group::Synchronisation => &SYNCHRONISATION,
+        Tracer | Unrecorded => &[],
+        Io => &IO,
+        Synchronisation => &SYNCHRONISATION,
         _ if group.is_work() => &WORK,
         _ => &MPI,
     }

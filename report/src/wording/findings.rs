@@ -186,12 +186,14 @@ impl Context<'_> {
                 Bytes(largest_bytes.into()),
                 self.call_name(call)
             ),
-            Details::OpenMpSerial { serial_ns } if serial_ns < cost.0 as f64 => {
+            Details::OpenMpSerial { serial_ns, .. } if serial_ns < cost.0 as f64 => {
                 "teams have fewer threads than the rank does, and the other workers are idle.".into()
             }
-            Details::OpenMpSerial { serial_ns } => format!(
-                "for up to {} of the run the main thread computes outside every parallel region, and its workers are idle.",
-                self.share(serial_ns)
+            Details::OpenMpSerial { serial_ns, function } => format!(
+                "for up to {} of the run the main thread of {} computes outside every parallel region{}, and its workers are idle.",
+                self.share(serial_ns),
+                ranks.describe(),
+                function.map_or(String::new(), |function| format!(", mostly in {}", tables.function(function).name))
             ),
             Details::OpenMpOverhead { region, visits_per_thread, interval } => format!(
                 "with no thread waiting for another, the OpenMP runtime takes {share_lost} of the run.{}",

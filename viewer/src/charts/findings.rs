@@ -88,10 +88,10 @@ impl Findings {
                 let is_whole = diagnosis.window.duration() == trace.duration();
                 let judged = match trace.failure() {
                     _ if is_whole => "Whole run",
-                    Some(_) => "The run up to its first failure",
-                    None => "The run without MPI's start and end",
+                    Some(_) => "Up to the first failure",
+                    None => "Without MPI's start and end",
                 };
-                ui.weak(format!("{judged}. Drag on the ruler to judge a part."));
+                ui.label(RichText::new(format!("{judged}. Drag on the ruler for a part.")).small().weak());
                 &diagnosis.efficiency
             }
             Some(range) => {

@@ -7,7 +7,7 @@ pub fn line(ui: &mut Ui, name: &str, value: impl FnOnce(&mut Ui)) {
     ui.horizontal_top(|ui| {
         ui.spacing_mut().interact_size.y = 18.0;
         let width = ui.weak(name).rect.width();
-        ui.add_space((92.0 - width).max(0.0));
+        ui.add_space((98.0 - width).max(0.0));
         value(ui);
     });
 }

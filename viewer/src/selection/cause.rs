@@ -1,6 +1,7 @@
 //! Whom a call waited for, and what that one was doing.
 
 use egui::Context;
+use rankline_analysis::format::SiteId;
 use rankline_analysis::{Call, Diagnosis, MainState, Nanos, Progress, Result, TimeRange, Trace, Wait, pipeline, query};
 use rankline_picture::shared::Shared;
 
@@ -12,6 +13,8 @@ pub struct Cause {
     /// What the row that it waited for did most meanwhile.
     pub doing: Option<MainState>,
     pub sampled: Option<Sampled>,
+    /// The call that ended the longest stretch of that, and where it was made.
+    pub until: Option<(Call, Option<SiteId>)>,
 }
 
 pub enum Explanation {
@@ -68,8 +71,14 @@ fn explain(trace: &Trace, diagnosis: Option<&Diagnosis>, call: &Call, progress: 
         }
     };
     if wait.cause == wait.row {
-        return Ok(Explanation::Waited(Cause { wait, doing: None, sampled: None }));
+        return Ok(Explanation::Waited(Cause { wait, doing: None, sampled: None, until: None }));
     }
     let doing = query::main_state(trace, wait.cause, wait.range, progress)?;
-    Ok(Explanation::Waited(Cause { wait, doing, sampled: sampled(trace, wait.cause, wait.range, progress)? }))
+    let stretch =
+        doing.map_or(Ok(None), |doing| query::interval_at(trace, wait.cause, doing.longest.start, progress))?;
+    let until = stretch
+        .and_then(|stretch| stretch.after)
+        .map(|call| query::site_of(trace, &call).map(|site| (call, site)))
+        .transpose()?;
+    Ok(Explanation::Waited(Cause { wait, doing, sampled: sampled(trace, wait.cause, wait.range, progress)?, until }))
 }

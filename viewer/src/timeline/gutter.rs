@@ -44,7 +44,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, position: usize, rect: Rect)
     for label in layout.labels(&document.trace) {
         draw_label(&painter, document, &layout, names, &label);
         let area = Rect::from_center_size(pos2(names.center().x, rect.top() + label.y), vec2(names.width(), 10.0));
-        ui.accesskit_node_builder(response.id.with(label.lane), |node| {
+        ui.accesskit_node_builder(response.id.with(("lane", label.lane)), |node| {
             node.set_role(egui::Role::RowHeader);
             node.set_label(format!("{} {}", label.name, label.detail).trim());
             let [x0, y0, x1, y1] = [area.min.x, area.min.y, area.max.x, area.max.y].map(f64::from);

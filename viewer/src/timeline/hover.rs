@@ -118,11 +118,11 @@ fn describe_partners(ui: &mut Ui, document: &Document, Answer { partners, around
         return;
     }
     ui.add_space(4.0);
-    ui.weak(format!("Messages in the {} around here:", words::duration(around.duration().0)));
+    ui.weak(format!("In the {} around here:", words::duration(around.duration().0)));
     for partner in partners.iter().take(MOST_PARTNERS) {
         let (word, row) =
             if partner.is_receiver { ("To", partner.nearest.receiver) } else { ("From", partner.nearest.sender) };
-        let (host, count) = (words::hosts(&document.trace, &row.into()), words::count(partner.count));
+        let (host, count) = (words::hosts(&document.trace, &row.into()), words::counted(partner.count, "message"));
         ui.label(format!("{word} rank {} on {host}: {count}, {}", partner.rank, words::bytes(partner.bytes)));
     }
     if let rest @ 1.. = partners.len().saturating_sub(MOST_PARTNERS) {

@@ -43,8 +43,11 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, marking_from: &mut Option<Na
         let at = pos2(track.x(bookmark.range().start + workspace.document().shift), rect.bottom() - 11.0);
         if rect.x_range().contains(at.x) {
             flag(painter, at, theme);
-            let area =
-                ui.interact(Rect::from_min_size(at, vec2(9.0, 11.0)), response.id.with(position), Sense::hover());
+            let area = ui.interact(
+                Rect::from_min_size(at, vec2(9.0, 11.0)),
+                response.id.with(("flag", position)),
+                Sense::hover(),
+            );
             area.on_hover_text(if bookmark.note.is_empty() { "Bookmark" } else { &bookmark.note });
         }
     }

@@ -43,7 +43,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, position: usize, rect: Rect)
             DragValue::new(&mut offset).speed(speed.max(1.0)).custom_formatter(signed).custom_parser(parse_offset);
         let hint = "Drag or type it, or drag the rows with Ctrl. The details of a call align the runs there.";
         ui.add(field.update_while_editing(false))
-            .accessible_name(format!("Shift of {}", letter(position)))
+            .accessible_name(format!("Shift of {}: {}", letter(position), signed(before as f64, 0..=0)))
             .on_hover_text(hint);
         if offset != before {
             workspace.shift(position, offset.saturating_sub(before));

@@ -29,7 +29,7 @@ fn blamed_region(evidence: &Evidence, ranks: &RankList) -> Option<RegionId> {
 }
 
 /// The function in which `ranks` were sampled most above the others, if that is a good part of their `excess_ns`.
-fn sampled_function(evidence: &Evidence, ranks: &RankList, excess_ns: f64) -> Option<FunctionId> {
+pub(super) fn sampled_function(evidence: &Evidence, ranks: &RankList, excess_ns: f64) -> Option<FunctionId> {
     let (tables, mut above) = (evidence.trace.tables(), BTreeMap::<FunctionId, f64>::new());
     for (usage, process) in evidence.totals.usage.iter().zip(evidence.trace.processes()) {
         let others = (evidence.ranks() - ranks.len()).max(1);

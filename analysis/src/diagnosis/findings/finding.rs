@@ -100,6 +100,8 @@ pub enum Details {
     },
     OpenMpSerial {
         serial_ns: f64,
+        /// Where only some ranks are at fault, the sampled function that they run more than the others.
+        function: Option<FunctionId>,
     },
     /// With the construct that is most to blame, and how often a thread comes to it.
     OpenMpOverhead {
@@ -219,7 +221,10 @@ impl Details {
             Self::SlowIo { call, .. } => Vec::from_iter(call),
             Self::Serialisation { call } => Vec::from_iter(call.map(|(call, _)| call)),
             Self::OpenMpOverhead { region, .. } => Vec::from_iter(region.map(anywhere)),
-            Self::LoadImbalance { function: Some(function), .. } if function.0 as usize >= tables.functions.len() => {
+            Self::LoadImbalance { function: Some(function), .. }
+            | Self::OpenMpSerial { function: Some(function), .. }
+                if function.0 as usize >= tables.functions.len() =>
+            {
                 return false;
             }
             Self::LoadImbalance { region, others_wait_in, .. } => {

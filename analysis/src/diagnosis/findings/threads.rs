@@ -2,6 +2,7 @@
 
 use rankline_trace_format::{Nanos, Paradigm, RegionId, Role};
 
+use super::balance::sampled_function;
 use super::{Details, Evidence, Finding};
 use crate::diagnosis::account::Use;
 use crate::diagnosis::experiments::SMALLEST_SHARE;
@@ -12,10 +13,12 @@ use crate::query::{self, RegionTotals};
 
 pub(super) fn serial(evidence: &Evidence) -> Finding {
     let serial = || evidence.totals.processes.iter().map(|process| process.serial.0 as f64);
-    let details = Details::OpenMpSerial { serial_ns: serial().fold(0.0, f64::max) };
-    let mut finding = evidence.finding_about(details, &[Use::OpenMpIdle]);
+    let serial_ns = serial().fold(0.0, f64::max);
+    let mut finding = evidence.finding_about(Details::OpenMpSerial { serial_ns, function: None }, &[Use::OpenMpIdle]);
     if serial().any(|serial| serial >= SMALLEST_SHARE * evidence.diagnosis.recorded.0 as f64) {
-        finding = evidence.finding(finding.details, evidence.leading_ranks(serial()), finding.range);
+        let ranks = evidence.leading_ranks(serial());
+        let function = sampled_function(evidence, &ranks, serial_ns).filter(|_| ranks.len() < evidence.ranks());
+        finding = evidence.finding(Details::OpenMpSerial { serial_ns, function }, ranks, finding.range);
     }
     Finding { range: evidence.range_of_longest(|call| call.kind.is_none()), ..finding }
 }

@@ -2,7 +2,7 @@
 
 use egui::Ui;
 use rankline_analysis::format::CommId;
-use rankline_analysis::{Call, CollectivePart, Nanos, base_name};
+use rankline_analysis::{Call, CollectivePart, Nanos, base_name, states};
 use rankline_picture::words;
 
 use super::writer::{Link, Writer};
@@ -36,7 +36,7 @@ impl Writer<'_> {
         }
     }
 
-    fn cause(&mut self, ui: &mut Ui, Cause { wait, doing, sampled }: &Cause) {
+    fn cause(&mut self, ui: &mut Ui, Cause { wait, doing, sampled, until }: &Cause) {
         let text = self.document.describe_wait(wait);
         if wait.cause == wait.row {
             return fact(ui, "Waits", format!("{text}; the trace does not show for whom"));
@@ -48,11 +48,20 @@ impl Writer<'_> {
         let Some(doing) = doing else { return fact(ui, "Which was", "Idle") };
         let (name, share) =
             (self.document.region_name(doing.state), doing.time.0 as f64 / wait.range.duration().0.max(1) as f64);
-        let verb = if self.document.palette.look(doing.state).group.is_work() { "computing in" } else { "in" };
-        self.link(ui, "Which was", format!("{verb} {name} for {:.0}% of that", share * 100.0), link());
+        let activity = match self.document.palette.look(doing.state).group.is_work() {
+            _ if doing.state == states::APPLICATION => "computing".into(),
+            true => format!("computing in {name}"),
+            false => format!("in {name}"),
+        };
+        self.link(ui, "Which was", format!("{activity} for {:.0}% of that", share * 100.0), link());
         if let Some(sampled) = sampled {
             self.sampled(ui, sampled, 2);
         }
+        if let Some((call, site)) = *until {
+            self.link(ui, "Until it called", self.document.region_name(call.region), Pick::Call(call));
+            self.site(ui, "", site);
+        }
+        ui.separator();
     }
 
     /// Where it was made, and with whom it dealt.

@@ -1,7 +1,7 @@
 //! The details of computation.
 
 use egui::Ui;
-use rankline_analysis::{Interval, base_name};
+use rankline_analysis::{Interval, SampledSpan, base_name, states};
 use rankline_picture::words;
 
 use super::writer::Writer;
@@ -17,7 +17,12 @@ impl Writer<'_> {
     ) {
         let name = self.document.region_name(state);
         let is_work = self.document.palette.look(state).group.is_work();
-        self.title(ui, state, if is_work { format!("Computation in {name}") } else { name });
+        let title = match is_work {
+            _ if state == states::APPLICATION => "Computation between calls".into(),
+            true => format!("Computation in {name}"),
+            false => name,
+        };
+        self.title(ui, state, title);
         self.place(ui, row);
         fact(ui, "Duration", words::duration(range.duration().0));
         fact(ui, "Start", words::moment(range.start, 1));
@@ -57,9 +62,11 @@ impl Writer<'_> {
         if let Some(sampled) = &selection.sampled {
             self.sampled(ui, sampled, usize::MAX);
         }
-        let Some(sample) = selection.sample else { return };
+        let tables = self.document.trace.tables();
+        let says_something = |sample: &SampledSpan| tables.frames_of(sample.stack).any(|frame| frame.site.is_some());
+        let Some(sample) = selection.sample.filter(says_something) else { return };
         fact(ui, "Nearest sample", words::moment(sample.taken, 1));
-        for (position, frame) in self.document.trace.tables().frames_of(sample.stack).take(MOST_FRAMES).enumerate() {
+        for (position, frame) in tables.frames_of(sample.stack).take(MOST_FRAMES).enumerate() {
             self.frame(ui, ["Found it in", "Its callers"].get(position).unwrap_or(&""), "", frame);
         }
     }
