@@ -64,7 +64,7 @@ impl Diagnoser {
 }
 
 fn diagnose(trace: &Trace, program: Option<PathBuf>, progress: &Progress) -> Result<Result<Shared<Diagnosis>, String>> {
-    if let Some(kept) = pipeline::kept_diagnosis(trace) {
+    if let Some(kept) = pipeline::kept_outline(trace) {
         return Ok(Ok(kept.into()));
     }
     // The other process hands its answer over beside the index.
@@ -75,7 +75,7 @@ fn diagnose(trace: &Trace, program: Option<PathBuf>, progress: &Progress) -> Res
         let remedy = "Run rankline report in a job with more memory, and then try again";
         return Ok(Err(format!("The diagnosis was killed by signal {signal}. {remedy}.")));
     }
-    Ok(Ok(pipeline::diagnose(trace, None, progress)?.into()))
+    Ok(Ok(pipeline::kept_outline(trace).map_or_else(|| pipeline::diagnose(trace, None, progress), Ok)?.into()))
 }
 
 /// Gives the signal that killed `rankline report`, if one did. Any other failure shows again in the window's own try.
@@ -84,10 +84,12 @@ fn report(program: &Path, trace: &Trace, progress: &Progress) -> Result<Option<i
     let mut command = Command::new(program);
     command.arg("report").args(trace.options().raw_times.then_some("--raw-times")).arg("--").arg(trace.path());
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    // SAFETY: `prctl` is safe after a fork, and this use of it takes no pointer. It ends the child with the window.
+    // The child ends with the window, and gives way to every frame at once, which niceness alone does not.
+    // SAFETY: both are bare system calls, and so safe after a fork. The one pointer is to a live value.
     unsafe {
         command.pre_exec(|| {
             libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            libc::sched_setscheduler(0, libc::SCHED_IDLE, &std::mem::zeroed());
             Ok(())
         })
     };

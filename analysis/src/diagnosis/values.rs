@@ -224,6 +224,10 @@ impl Diagnosis {
         self.call_sites.sort_by_key(|site| Reverse(site.time_ns));
     }
 
+    pub(crate) fn has_all_rows(&self, trace: &Trace) -> bool {
+        (self.threads.len(), self.waits_by_rank.len()) == (trace.rows().len(), trace.processes().len())
+    }
+
     /// Whether everything that it names is in `trace`, as it must be before one read from a file is used.
     pub(crate) fn is_consistent(&self, trace: &Trace) -> bool {
         let tables = trace.tables();
@@ -234,11 +238,10 @@ impl Diagnosis {
             .chain(self.call_sites.iter().map(|entry| entry.region));
         let waiting = self.longest_waits.iter().flat_map(|wait| [wait.row, wait.cause]);
         let mut rows = waiting.chain(self.critical_path.iter().map(|stretch| stretch.row));
-        (self.threads.len(), self.waits_by_rank.len()) == (trace.rows().len(), trace.processes().len())
-            && self.samples.stacks.iter().all(|(stack, _)| (stack.0 as usize) < tables.frames.len())
+        self.samples.stacks.iter().all(|(stack, _)| (stack.0 as usize) < tables.frames.len())
             && self.findings.iter().all(|finding| finding.details.is_consistent(tables))
             && self.counters.is_consistent(tables)
-            && self.of_events.as_ref().is_none_or(|part| part.is_consistent(trace))
+            && self.of_events.as_ref().is_none_or(|part| part.is_consistent(trace) && part.has_all_rows(trace))
             && regions.all(|region| (region.0 as usize) < tables.regions.len())
             && rows.all(|row| row.index() < trace.rows().len())
             && self.call_sites.iter().all(|entry| (entry.site.0 as usize) < tables.sites.len())

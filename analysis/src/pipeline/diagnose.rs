@@ -21,9 +21,9 @@ pub fn diagnose(trace: &Trace, window: Option<TimeRange>, progress: &Progress) -
     if let Some(kept) = diagnosis_cache::load(trace) {
         return Ok(kept);
     }
-    let diagnosis = diagnose_anew(trace, trace.default_window(), progress)?;
+    let mut diagnosis = diagnose_anew(trace, trace.default_window(), progress)?;
     // Failing to keep it costs only time.
-    let _ = diagnosis_cache::store(trace, &diagnosis);
+    let _ = diagnosis_cache::store(trace, &mut diagnosis);
     Ok(diagnosis)
 }
 

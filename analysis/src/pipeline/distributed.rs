@@ -76,7 +76,7 @@ fn index_and_diagnose(
     let Some((measurements, (file, place))) = measurements.zip(published) else { return Ok(None) };
     drop((catalog, chunk_tables));
     let trace = Trace::with_new_index(shards, &file, fingerprint, OpenOptions::default(), Some(place))?;
-    diagnosis_cache::store(&trace, &conclude(&trace, extent.window, measurements, progress)?)
+    diagnosis_cache::store(&trace, &mut conclude(&trace, extent.window, measurements, progress)?)
         .map_err(|cause| Error::IndexUnwritable { path: trace.path().into(), cause })?;
     Ok(Some(trace))
 }

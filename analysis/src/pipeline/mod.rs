@@ -7,6 +7,6 @@ mod index;
 mod open;
 
 pub use diagnose::diagnose;
-pub use diagnosis_cache::load as kept_diagnosis;
+pub use diagnosis_cache::kept_outline;
 pub use distributed::open_distributed;
 pub use open::open;
