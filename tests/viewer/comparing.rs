@@ -11,9 +11,7 @@ fn user(scratch: &Scratch) -> User {
     let run = |name, starts: [u64; 3]| {
         traces::single(scratch, name, |process| {
             process.enter(0, "main");
-            starts
-                .into_iter()
-                .for_each(|start| drop(process.enter(start * MS, "step").leave((start + 1) * MS, "step")));
+            starts.into_iter().for_each(|start| _ = process.enter(start * MS, "step").leave((start + 1) * MS, "step"));
             process.leave((starts[2] + 1) * MS, "main").exit();
         })
     };
