@@ -1,4 +1,4 @@
-//! Converts traces to and from OTF2, and to Perfetto and CSV.
+//! Converts traces to and from OTF2, and to Perfetto, CSV and Parquet.
 //!
 //! This crate is internal to Rankline: its Rust interface may change in any release.
 
@@ -15,5 +15,6 @@ pub use error::Error;
 pub use excerpt::Excerpt;
 pub use otf2::{Otf2Archive, import_cached};
 pub use output::{Format, Output};
+pub use tables::TableFormat;
 
 const NANOS_PER_SECOND: u64 = 1_000_000_000;

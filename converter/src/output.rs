@@ -10,13 +10,14 @@ use crate::error::{Error, Result};
 use crate::excerpt::Excerpt;
 use crate::otf2::{self, Otf2Archive};
 use crate::staging::{Place, Shape};
+use crate::tables::TableFormat;
 use crate::{pack, perfetto, tables};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Otf2 { for_scalasca: bool },
     Perfetto,
-    Csv,
+    Tables(TableFormat),
     Rankline,
 }
 
@@ -31,7 +32,8 @@ impl Output {
     pub fn new(path: &Path, format: Format, input: &Path, may_replace: bool) -> Result<Self> {
         let shape = match format {
             Format::Otf2 { .. } => Shape::Folder(&otf2::ENTRIES),
-            Format::Csv => Shape::Folder(&tables::ENTRIES),
+            Format::Tables(TableFormat::Csv) => Shape::Folder(tables::CSV_FILES),
+            Format::Tables(TableFormat::Parquet) => Shape::Folder(tables::PARQUET_FILES),
             Format::Perfetto | Format::Rankline => Shape::File,
         };
         let place = Place::new(path, shape, input, may_replace)?;
@@ -55,7 +57,7 @@ impl Output {
         self.place.fill(excerpt.progress, |staged| match self.format {
             Format::Otf2 { for_scalasca } => otf2::export(excerpt, staged, shown, for_scalasca),
             Format::Perfetto => perfetto::write(excerpt, staged, shown),
-            Format::Csv => tables::write(excerpt, staged, shown),
+            Format::Tables(format) => tables::write(excerpt, format, staged, shown),
             Format::Rankline if excerpt.is_cut() => pack::rewrite(excerpt, staged, shown, warnings),
             Format::Rankline => pack::copy(excerpt.trace, staged, shown, excerpt.progress).map(|()| Vec::new()),
         })

@@ -96,6 +96,7 @@ impl<W: Write> Rewriter<'_, W> {
             Event::UnrecordedCalls { region, .. } | Event::NestingRepaired { region } => {
                 _ = used.regions.insert(*region)
             }
+            Event::Blocked { site, .. } => used.sites.extend(*site),
             Event::Sample { stack, .. } => _ = used.stacks.insert(*stack),
             Event::Marker { text } => _ = used.texts.insert(*text),
             Event::CounterValue { counter, .. } => _ = used.counters.insert(*counter),
@@ -140,8 +141,8 @@ impl Used {
     fn definitions(&self, trace: &Trace) -> impl Iterator<Item = Definition> {
         let tables = trace.tables();
         let regions = self.regions.iter().map(|&id| {
-            let rankline_analysis::Region { name, paradigm, role, file, line } = tables.region(id).clone();
-            RegionDefinition { id, name, paradigm, role, file, line, site: None }.into()
+            let rankline_analysis::Region { name, paradigm, role, file, line, function } = tables.region(id).clone();
+            RegionDefinition { id, name, paradigm, role, file, line, site: None, function }.into()
         });
         let counters = self.counters.iter().map(|&id| {
             let rankline_analysis::Counter { name, unit, value_type, accumulated } =
@@ -171,8 +172,8 @@ impl Used {
                 pending.extend(caller);
             }
         }
-        let sites: BTreeSet<SiteId> =
-            stacks.values().filter_map(|stack| stack.site).chain(self.sites.clone()).collect();
+        let on_paths = self.sites.iter().flat_map(|&site| tables.path_of(site));
+        let sites: BTreeSet<SiteId> = stacks.values().filter_map(|stack| stack.site).chain(on_paths).collect();
         let (mut definitions, mut modules) = (Vec::new(), BTreeMap::new());
         for id in sites {
             let site = &tables.sites[id.0 as usize];
@@ -183,7 +184,7 @@ impl Used {
                     .push(ModuleDefinition { id: next, path: site.module.clone(), build_id: build_id.clone() }.into());
                 next
             });
-            definitions.push(SiteDefinition { id, module, address: *address }.into());
+            definitions.push(SiteDefinition { id, module, address: *address, caller: site.caller }.into());
         }
         let sampling =
             |period: Nanos| SamplingDefinition { period_ns: period.0, clock: SamplingClock::ThreadCpu }.into();

@@ -5,6 +5,8 @@ use std::ops::RangeInclusive;
 use rankline_analysis::format::{CommId, RegionId};
 use rankline_analysis::{Call, MessageFilter, Nanos, Progress, Result, RowId, Tables, TimeRange, Trace, query, states};
 
+use crate::words;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Filter {
     /// `None` passes every call, and lets the index answer.
@@ -46,16 +48,25 @@ pub fn judge_calls(
     })
 }
 
-/// The regions of just that name, or else those whose names contain `text`, in any case of letters.
+/// That of a region, or of a sampled function as [`crate::palette::Palette::state_of`] numbers it.
+pub fn searchable_name(tables: &Tables, state: RegionId) -> String {
+    match tables.regions.get(state.0 as usize) {
+        Some(region) => region.name.clone(),
+        None => words::state_name(tables, state),
+    }
+}
+
+/// The regions and sampled functions of just that name, or else those whose names contain `text`, in any case of letters.
 pub fn regions_matching(tables: &Tables, text: &str, is_hidden: impl Fn(RegionId) -> bool) -> Vec<RegionId> {
     let text = text.trim().to_lowercase();
     let containing = regions_containing(tables, &text, is_hidden);
-    let is_exact = |&region: &RegionId| tables.region(region).name.trim().to_lowercase() == text;
+    let is_exact = |&region: &RegionId| searchable_name(tables, region).trim().to_lowercase() == text;
     if containing.iter().any(is_exact) { containing.into_iter().filter(is_exact).collect() } else { containing }
 }
 
 pub fn regions_containing(tables: &Tables, text: &str, is_hidden: impl Fn(RegionId) -> bool) -> Vec<RegionId> {
-    let (text, regions) = (text.trim().to_lowercase(), (0..tables.regions.len() as u32).map(RegionId));
-    let called = regions.filter(|&region| !states::is_implied(region) && !is_hidden(region));
-    called.filter(|&region| tables.region(region).name.to_lowercase().contains(&text)).collect()
+    let text = text.trim().to_lowercase();
+    let all = (0..(tables.regions.len() + tables.functions.len()) as u32).map(RegionId);
+    let shown = all.filter(|&region| !states::is_implied(region) && !is_hidden(region));
+    shown.filter(|&region| searchable_name(tables, region).to_lowercase().contains(&text)).collect()
 }

@@ -1,7 +1,7 @@
 //! A counter on one row, as values that each hold for a time.
 
 use rankline_analysis::format::CounterId;
-use rankline_analysis::{Bins, CounterSeries, Nanos, Progress, Result, RowId, TimeRange, Trace, query};
+use rankline_analysis::{Bins, CounterBin, CounterSeries, Nanos, Progress, Result, RowId, TimeRange, Trace, query};
 
 use crate::words;
 
@@ -44,9 +44,11 @@ pub fn read(
     (range, bins): (TimeRange, u32),
     progress: &Progress,
 ) -> Result<Readings> {
-    // Past the view's end too, since a rate needs the reading after.
-    let wider = TimeRange::new(range.start, range.end + range.duration());
-    let series = query::counter_series(trace, row, counter, Bins::covering(wider, 3 * bins), progress)?;
+    let bins = Bins::covering(range, bins + bins / 2);
+    let mut series = query::counter_series(trace, row, counter, bins, progress)?;
+    // The last value in view holds until the next, however far off that is.
+    let after = query::counter_after(trace, row, counter, bins.range().end)?;
+    series.bins.push(after.map(|last| CounterBin { min: last.1, max: last.1, last }));
     let values = readings(&series, as_rate);
     let falls =
         values.iter().any(|rate| rate.value < 0.0) || series.bins.iter().flatten().any(|bin| bin.last.1 < bin.max);

@@ -117,9 +117,10 @@ fn with_names(event: format::Event, tables: &Tables) -> Option<Event<'_>> {
         Stored::IoBegin { op, file, bytes, collective, request } => {
             Event::IoBegin { op: op.label(), file: path(file), bytes, collective, request: id(request) }
         }
-        Stored::IoEnd { op, file, bytes, request } => {
-            Event::IoEnd { op: op.label(), file: path(file), bytes, request: id(request) }
+        Stored::IoEnd { op, file, bytes, request, offset, .. } => {
+            Event::IoEnd { op: op.label(), file: path(file), bytes, offset, request: id(request) }
         }
+        Stored::Blocked { site, nanos } => Event::Blocked { site: site.map(|site| tables.site(site).place()), nanos },
         _ => return None,
     })
 }

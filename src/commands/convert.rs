@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
 use rankline_analysis::{Progress, pipeline};
-use rankline_converter::{Excerpt, Format, Otf2Archive, Output};
+use rankline_converter::{Excerpt, Format, Otf2Archive, Output, TableFormat};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -16,7 +16,7 @@ use crate::{otf2_input, terminal};
 pub struct Arguments {
     /// A trace, or an OTF2 archive's anchor file or folder
     input: PathBuf,
-    /// A folder for otf2 and csv, a file for perfetto and rankline
+    /// A folder for otf2, csv and parquet, a file for perfetto and rankline
     output: PathBuf,
     /// The format to write
     #[arg(long, value_name = "FORMAT", ignore_case = true)]
@@ -41,8 +41,10 @@ enum Target {
     Otf2,
     /// A protobuf trace for Perfetto's viewer
     Perfetto,
-    /// OUTPUT/calls.csv and OUTPUT/messages.csv
+    /// OUTPUT/calls.csv, OUTPUT/messages.csv and the other tables
     Csv,
+    /// The same tables as OUTPUT/calls.parquet and so on, for pandas and DuckDB
+    Parquet,
     /// A Rankline trace packed into one file
     Rankline,
 }
@@ -52,7 +54,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let format = match arguments.to {
         Target::Otf2 => Format::Otf2 { for_scalasca: arguments.scalasca },
         Target::Perfetto => Format::Perfetto,
-        Target::Csv => Format::Csv,
+        Target::Csv => Format::Tables(TableFormat::Csv),
+        Target::Parquet => Format::Tables(TableFormat::Parquet),
         Target::Rankline => Format::Rankline,
     };
     let archive = Otf2Archive::find(&arguments.input)?;

@@ -63,6 +63,9 @@ pub struct Arguments {
     /// Record every call of tiny, very frequent functions, instead of only counting them
     #[arg(long, env = settings::NO_THROTTLE, value_parser = switch(settings::NO_THROTTLE))]
     no_throttle: bool,
+    /// Leave out the calls that open, read and write files, other than MPI's
+    #[arg(long, env = settings::NO_IO, value_parser = switch(settings::NO_IO))]
+    no_io: bool,
     /// The program or the launcher, with its arguments
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -115,6 +118,7 @@ impl Arguments {
             (settings::MAX_SIZE, self.max_size.clone()),
             (settings::PAUSED, switch(self.paused)),
             (settings::NO_THROTTLE, switch(self.no_throttle)),
+            (settings::NO_IO, switch(self.no_io)),
         ];
         values.into_iter().filter_map(|(name, value)| Some((name, value.filter(|value| !value.is_empty())?.into())))
     }

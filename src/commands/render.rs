@@ -88,7 +88,10 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let is_chosen = arguments.time.start.or(arguments.time.end).is_some();
     let range = arguments.time.range(trace.duration())?;
     if let Some(chart) = arguments.charts.chart(trace.tables(), settings.source_folder)? {
-        let (range, size) = (is_chosen.then_some(range), arguments.size.unwrap_or(charts::USUAL_SIZE));
+        // Runs are compared over one range.
+        let longest = axis::whole(traces.iter().map(Trace::duration).max().unwrap_or_default());
+        let range = if is_chosen || traces.len() > 1 { range.intersection(longest) } else { axis::opening(trace) };
+        let size = arguments.size.unwrap_or(charts::USUAL_SIZE);
         return file.write(&terminal::with_progress(|progress| {
             let subject = |trace| subject(trace, &arguments, range, &colouring, progress);
             let subjects: Vec<Subject> = traces.into_iter().map(subject).collect::<Result<_, _>>()?;
@@ -119,11 +122,10 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
 fn subject(
     trace: Trace,
     arguments: &Arguments,
-    chosen: Option<TimeRange>,
+    range: TimeRange,
     colouring: &Colouring,
     progress: &Progress,
 ) -> anyhow::Result<Subject> {
-    let range = chosen.map_or(axis::opening(&trace), |range| range.intersection(axis::whole(trace.duration())));
     let (name, rows) = (words::trace_name(&trace), arguments.ranks.rows(&trace)?.into());
     let palette = Palette::of_run(&trace, colouring, progress)?;
     let focus = Focus { trace: trace.into(), rows, range, filter: Default::default() };

@@ -134,7 +134,7 @@ impl ChartArguments {
             Kind::Sizes => Chart::Sizes { weighs: is_other },
             Kind::Durations => {
                 let name = self.function.as_deref().unwrap_or_default();
-                let regions = regions_matching(tables, name, |_| false);
+                let regions = regions_matching(tables, name, |state| state.0 as usize >= tables.regions.len());
                 ensure!(!regions.is_empty(), "no function's name contains `{name}`; `rankline report` lists them");
                 Chart::Durations { regions, weighs: is_other }
             }

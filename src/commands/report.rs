@@ -1,10 +1,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use rankline_analysis::{TimeRange, Trace, query};
+use rankline_analysis::format::RegionId;
+use rankline_analysis::{Selection, TimeRange, Trace, query};
 use rankline_report::Report;
 
-use crate::arguments::TimeArguments;
+use crate::arguments::{RankArguments, TimeArguments};
 use crate::opening::OpenArguments;
 use crate::report_output::OutputArguments;
 use crate::terminal::with_progress;
@@ -21,6 +22,11 @@ pub struct Arguments {
     /// Judge the run from the first entry of this region to its last exit
     #[arg(long, value_name = "NAME")]
     region: Option<String>,
+    /// Judge the visits of this region alone
+    #[arg(long, value_name = "NAME")]
+    phase: Option<String>,
+    #[command(flatten)]
+    ranks: RankArguments,
     #[command(flatten)]
     open: OpenArguments,
 }
@@ -29,7 +35,10 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     arguments.output.check(std::slice::from_ref(&arguments.trace))?;
     let trace = arguments.open.open(&arguments.trace)?;
     let (window, name) = (window(&arguments, &trace)?, arguments.trace.display().to_string());
-    let report = with_progress(|progress| Report::new(&trace, name, window, progress))?;
+    arguments.ranks.rows(&trace)?;
+    let phase = arguments.phase.as_ref().map(|name| Ok::<_, anyhow::Error>(visited(&arguments, &trace, name)?.0));
+    let selection = Selection { ranks: arguments.ranks.ranks.clone(), phase: phase.transpose()? };
+    let report = with_progress(|progress| Report::new(&trace, name, window, &selection, progress))?;
     arguments.output.write(|| report.lines(), || report.json(), || with_progress(|progress| report.html(progress)))
 }
 
@@ -49,14 +58,7 @@ fn window(arguments: &Arguments, trace: &Trace) -> anyhow::Result<Option<TimeRan
             window
         }));
     };
-    let found = trace
-        .tables()
-        .region_named(name)
-        .map(|region| with_progress(|progress| query::window_of(trace, region, progress)));
-    let path = arguments.trace.display();
-    let visited = found.transpose()?.flatten().with_context(|| {
-        format!("{path} has no call of `{name}`; `rankline report {path} --json` lists its regions")
-    })?;
+    let (_, visited) = visited(arguments, trace, name)?;
     ensure!(
         visited.overlaps(range),
         "`{name}` runs from {} to {}, and takes no time within the range chosen",
@@ -64,4 +66,13 @@ fn window(arguments: &Arguments, trace: &Trace) -> anyhow::Result<Option<TimeRan
         visited.end
     );
     Ok(Some(visited.intersection(range)))
+}
+
+/// The region, and the time from its first entry to its last exit.
+fn visited(arguments: &Arguments, trace: &Trace, name: &str) -> anyhow::Result<(RegionId, TimeRange)> {
+    let region = trace.tables().region_named(name);
+    let range = region.map(|region| with_progress(|progress| query::window_of(trace, region, progress)));
+    let path = arguments.trace.display();
+    let missing = || format!("{path} has no call of `{name}`; `rankline report {path} --json` lists its regions");
+    region.zip(range.transpose()?.flatten()).with_context(missing)
 }

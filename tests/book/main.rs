@@ -2,6 +2,7 @@
 
 mod commands;
 mod layers;
+mod questions;
 mod references;
 
 use std::fs;

@@ -56,7 +56,7 @@ fn a_stripped_program_gives_an_offset_until_its_own_debug_file_is_there() {
 
     let unnamed = receive_site(&scratch);
     let offset = unnamed[1].as_str().unwrap().strip_prefix("inlined+").unwrap();
-    assert_eq!(unnamed[0], "");
+    assert!(unnamed[0].as_str().unwrap().starts_with("inlined+0x"));
     assert_says(&scratch.command("addr2line").args(["-e", "own.debug", offset]).succeed().stdout, "inlined.c:6");
 
     fs::create_dir(scratch.path(".debug")).unwrap();

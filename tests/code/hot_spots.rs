@@ -25,7 +25,10 @@ fn the_report_lists_functions_and_lines_and_leaves_out_samples_in_mpi() {
         assert_eq!(report["sampling"], json!({ "period_ns": MS, "samples": 160, "left_out": 40 }));
     }
     let text = scratch.rankline(["report", "--start", "3ms", "--end", "7ms"]).arg(&trace).succeed().stdout;
-    assert_says(&text, "square 50.0% 4.000 ms 50.0% solver heavy 25.0% 2.000 ms 75.0% solver");
+    assert_says(
+        &text,
+        "square 50.0% 4.000 ms 50.0% 2.000 ms 2.000 ms 2.000 ms solver heavy 25.0% 2.000 ms 75.0% 1.000 ms",
+    );
     assert_says(&text, "solver.c:12 25.0% 2.000 ms light");
     scratch.rankline(["report", "--html", "page.html"]).arg(&trace).succeed();
     assert_says(&std::fs::read_to_string(scratch.path("page.html")).unwrap(), ">solver.c:5<");
@@ -40,7 +43,12 @@ fn stacks_that_are_unnamed_circular_or_undefined_cost_only_themselves() {
     process.define(SamplingDefinition { period_ns: u64::MAX, clock: SamplingClock::ThreadCpu });
     process.define(ModuleDefinition { id: ModuleId(0), path: "/dev/zero".into(), build_id: "é".into() });
     for (id, caller, site) in [(0, None, 0), (1, Some(0), 1), (2, Some(3), 1), (3, Some(2), 99)] {
-        process.define(SiteDefinition { id: SiteId(id), module: ModuleId(0), address: 16 + u64::from(id) });
+        process.define(SiteDefinition {
+            id: SiteId(id),
+            module: ModuleId(0),
+            address: 16 + u64::from(id),
+            caller: Some(SiteId(3 - id)),
+        });
         process.define(StackDefinition { id: StackId(id), caller: caller.map(StackId), site: Some(SiteId(site)) });
     }
     for (stack, time) in [1, 1, 2, 3, 77].into_iter().zip(0..) {

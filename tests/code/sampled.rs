@@ -46,7 +46,7 @@ pub fn sampled(scratch: &Scratch) -> PathBuf {
         }
         for ((caller, module, _), id) in SITES.into_iter().zip(0..) {
             let (site, caller) = (SiteId(own(id)), caller.map(|caller| StackId(own(caller))));
-            process.define(SiteDefinition { id: site, module: ModuleId(module), address: id.into() });
+            process.define(SiteDefinition { id: site, module: ModuleId(module), address: id.into(), caller: None });
             process.define(StackDefinition { id: StackId(own(id)), caller, site: Some(site) });
         }
         let (region, site) = (process.region("MPI_Allreduce"), Some(SiteId(own(REDUCTION_SITE))));

@@ -174,7 +174,7 @@ pub fn everything_else(scratch: &Scratch) {
         let io = |op, bytes, request| {
             [
                 Event::IoBegin { op, file, bytes, collective: true, request },
-                Event::IoEnd { op, file, bytes: bytes / 2, request },
+                Event::IoEnd { op, file, bytes: bytes / 2, request, offset: None, folded: 0 },
             ]
         };
         let (open, write, read, close) = (

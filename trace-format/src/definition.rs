@@ -152,6 +152,8 @@ definitions! {
         line: u32,
         /// The code of an OpenMP construct. The reader appends its place to the name, as in ` @file.c:32`.
         site: Option<SiteId>,
+        /// The function that holds it, where there is no site to say.
+        function: String,
     }
     6 => Module(ModuleDefinition) {
         id: ModuleId,
@@ -164,6 +166,8 @@ definitions! {
         module: ModuleId,
         /// An address within the instruction meant, as the module's ELF file counts addresses.
         address: u64,
+        /// The call that led to this one, which has a lower number. So a site stands for a whole call path.
+        caller: Option<SiteId>,
     }
     /// The world and self communicators need no definition.
     8 => Communicator(CommunicatorDefinition) {
@@ -216,7 +220,7 @@ definitions! {
         events: u64,
     }
     /// What an address in a module stands for. Readers write these under [`ProcessId::NONE`]. A process's own have only
-    /// the symbol, as it is in the file.
+    /// the symbol, as it is in the file, or are lines of a script.
     16 => Location(LocationDefinition) {
         build_id: String,
         address: u64,

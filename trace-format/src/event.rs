@@ -122,8 +122,8 @@ events! {
     27 => RmaSync { op: RmaSyncOp, window: WindowId, target: Option<Rank>, group: Option<GroupId> }
     /// `bytes` is what was asked for.
     28 => IoBegin { op: IoOp, file: FileId, bytes: u64, collective: bool, request: Option<RequestId> }
-    /// `bytes` is what was moved.
-    29 => IoEnd { op: IoOp, file: FileId, bytes: u64, request: Option<RequestId> }
+    /// `bytes` is what was moved, from `offset` on. It stands for `folded` more calls too.
+    29 => IoEnd { op: IoOp, file: FileId, bytes: u64, request: Option<RequestId>, offset: Option<u64>, folded: u64 }
     /// The thread was found in `stack`. The sample stands for the last `nanos` on the sampling clock, which is a whole
     /// number of periods.
     30 => Sample { stack: StackId, nanos: u64 }
@@ -132,6 +132,8 @@ events! {
     31 => Elapsed { span: u64, asleep: u64, no_core: u64, excluded: u64 }
     /// The ranks that the neighbourhood collective which follows on `comm` receives from.
     32 => Sources { comm: CommId, group: GroupId }
+    /// For the last `nanos`, a thread that is sampled was in a call that sleeps, or waits for something other than a file.
+    33 => Blocked { site: Option<SiteId>, nanos: u64 }
 }
 
 /// A region that has been entered and not left.
@@ -182,6 +184,7 @@ impl Event {
                 | Self::NestingRepaired { .. }
                 | Self::Elapsed { .. }
                 | Self::Sources { .. }
+                | Self::Blocked { .. }
                 | Self::Unknown
         )
     }

@@ -192,6 +192,8 @@ open_enums! {
         Polls = 1 "polls",
         /// The stack was at its limit.
         TooDeep = 2 "too_deep",
+        /// Brief file calls that the enclosing visit stands for.
+        Folded = 3 "folded",
     }
 
     /// How the 64 bits of a counter's value are read.

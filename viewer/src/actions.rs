@@ -20,6 +20,7 @@ impl Viewer {
             Command::Back | Command::Forward => self.workspace.view.can_go(command == Command::Back),
             Command::Stack | Command::Pin | Command::Hide => document.selector.current.is_some(),
             Command::Samples | Command::Outward | Command::Inward => document.has_samples(),
+            Command::NextStep | Command::PreviousStep => !document.steps().is_empty(),
             Command::ZoomToSelection => document.selector.current.is_some() || self.workspace.view.marked.is_some(),
             _ => true,
         }
@@ -145,6 +146,7 @@ impl Workspace {
             (Command::Pin, Some((row, _))) => toggle(&mut notes.arrangement.pinned, row),
             (Command::Hide, Some((row, _))) => toggle(&mut notes.arrangement.hidden, row),
             (Command::Next | Command::Previous, _) => self.find_next(command == Command::Previous),
+            (Command::NextStep | Command::PreviousStep, _) => self.go_to_step(command == Command::PreviousStep),
             (Command::Longest, _) => self.find_longest(),
             (Command::Filters, _) => self.wanted_tab = Some(Tab::Filters),
             (Command::Bookmark, _) => self.add_bookmark(),

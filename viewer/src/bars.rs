@@ -54,6 +54,7 @@ impl Viewer {
 
     fn view_menu(&mut self, ui: &mut Ui) {
         self.menu_items(ui, &[ZoomIn, ZoomOut, ZoomToSelection, Fit, SkipStartUp, Back, Forward, GoToTime]);
+        self.menu_items(ui, &[NextStep, PreviousStep]);
         ui.separator();
         self.menu_items(ui, &[Samples, Outward, Inward]);
         ui.separator();

@@ -142,6 +142,12 @@ impl Document {
         words::state_name(self.trace.tables(), region)
     }
 
+    /// Empty until the diagnosis has found them.
+    pub fn steps(&self) -> &[TimeRange] {
+        let steps = self.diagnoser.answer().and_then(|diagnosis| diagnosis.detailed().steps.as_ref());
+        steps.map_or(&[], |steps| &steps.ranges)
+    }
+
     pub fn has_samples(&self) -> bool {
         !self.trace.tables().frames.is_empty()
     }

@@ -25,6 +25,7 @@ mod selection;
 mod stacking;
 mod start_page;
 mod status_bar;
+mod steps;
 mod style;
 mod tab_bar;
 mod table;

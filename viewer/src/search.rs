@@ -1,7 +1,7 @@
 //! Goes to the calls of a function.
 
 use rankline_analysis::format::RegionId;
-use rankline_analysis::{FunctionId, Nanos, RegionSet, RowId, states};
+use rankline_analysis::{FunctionId, Nanos, RegionSet, RowId, TimeRange, states};
 
 use super::notes::Measure;
 use super::selection::{Pick, Subject, Then};
@@ -13,16 +13,22 @@ impl Workspace {
         self.document().regions_matching(&self.search)
     }
 
+    /// Where only sampled functions match, it goes to the first sample of one from the selection on.
     fn search_with(&mut self, pick: impl FnOnce(RegionSet) -> Pick) {
-        match self.searched_regions() {
-            regions if regions.is_empty() => {
-                self.notice = Some(format!("No function's name contains “{}”", self.search.trim()));
+        let recorded = self.document().trace.tables().regions.len() as u32;
+        let (regions, sampled): (Vec<_>, Vec<_>) =
+            self.searched_regions().into_iter().partition(|region| region.0 < recorded);
+        let pick = match sampled.first() {
+            _ if !regions.is_empty() => pick(RegionSet::only(regions)),
+            Some(state) => {
+                let selected = self.document().selector.current.as_ref().map(|selection| selection.place().1.end);
+                let from = selected.unwrap_or(self.focus().range.start);
+                Pick::Sample(FunctionId(state.0 - recorded), TimeRange::new(from, TimeRange::ALL.end))
             }
-            regions => {
-                self.pick(pick(RegionSet::only(regions)), Then::Reveal);
-                self.wanted_tab = Some(Tab::Details);
-            }
-        }
+            None => return self.notice = Some(format!("No function's name contains “{}”", self.search.trim())),
+        };
+        self.pick(pick, Then::Reveal);
+        self.wanted_tab = Some(Tab::Details);
     }
 
     /// Goes on from the selected call if it is in view, and otherwise from the view's edge.

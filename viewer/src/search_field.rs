@@ -2,10 +2,10 @@
 
 use egui::{Area, Button, Frame, Id, Key, Margin, Modifiers, Order, Rect, RichText, TextEdit, Ui};
 use rankline_analysis::format::RegionId;
-use rankline_analysis::{RegionTotals, TimeRange};
+use rankline_analysis::{RegionTotals, TimeRange, query};
 use rankline_picture::canvas::elide;
 use rankline_picture::charts::{Focus, profile};
-use rankline_picture::filter::regions_containing;
+use rankline_picture::filter::{regions_containing, searchable_name};
 use rankline_picture::words;
 
 use super::job::{Job, Pace};
@@ -16,7 +16,7 @@ const MOST_COMPLETIONS: usize = 10;
 #[derive(Default)]
 pub struct SearchField {
     pub wants_keys: bool,
-    /// The calls that a search can reach, those with the most time first.
+    /// The calls and samples that a search can reach, those with the most time first.
     job: Job<Focus, Vec<RegionTotals>>,
     /// Where the list of completions lies, while there is one.
     list: Option<Rect>,
@@ -26,6 +26,10 @@ pub struct SearchField {
 
 fn recorded(totals: &RegionTotals) -> u64 {
     totals.calls.saturating_sub(totals.unrecorded_calls)
+}
+
+fn unit(workspace: &Workspace, region: RegionId) -> &'static str {
+    if (region.0 as usize) < workspace.document().trace.tables().regions.len() { "call" } else { "sample" }
 }
 
 impl SearchField {
@@ -47,6 +51,16 @@ impl SearchField {
             let range = TimeRange::new(focus.trace.events_from().unwrap_or_default(), TimeRange::ALL.end);
             self.job.ask(ui, Pace::Chart, Focus { range, ..focus }, |focus, worker| {
                 let mut totals = profile::totals(focus, &worker.progress)?;
+                let (Focus { trace, rows, range, .. }, first) = (focus, focus.trace.tables().regions.len() as u32);
+                if !trace.tables().frames.is_empty() {
+                    let samples = query::sample_profile(trace, rows, *range, |_| true, &worker.progress)?;
+                    totals.extend(samples.functions(trace.tables()).into_iter().map(|sampled| RegionTotals {
+                        region: RegionId(first + sampled.function.0),
+                        calls: sampled.total.samples,
+                        inclusive_ns: sampled.own.time_ns,
+                        ..RegionTotals::default()
+                    }));
+                }
                 totals.sort_by_key(|totals| std::cmp::Reverse(totals.inclusive_ns));
                 Ok(totals)
             });
@@ -69,7 +83,7 @@ impl SearchField {
             chosen = self.offer(ui, workspace, field.rect, &completions).or(chosen);
         }
         if let Some(region) = chosen {
-            workspace.search = workspace.document().trace.tables().region(region).name.clone();
+            workspace.search = searchable_name(workspace.document().trace.tables(), region);
             field.surrender_focus();
         }
         self.count(ui, workspace);
@@ -119,7 +133,7 @@ impl SearchField {
                 for (position, &(region, calls)) in completions.iter().enumerate() {
                     let name = elide(&workspace.document().region_name(region), 13.0, 290.0).unwrap_or_default();
                     let entry = Button::selectable(self.pointed == Some(position), name)
-                        .shortcut_text(words::counted(calls, "call"));
+                        .shortcut_text(words::counted(calls, unit(workspace, region)));
                     clicked = ui.add(entry.min_size([400.0, 22.0].into())).clicked().then_some(region).or(clicked);
                 }
             });
@@ -131,11 +145,13 @@ impl SearchField {
     fn count(&self, ui: &mut Ui, workspace: &Workspace) {
         let Some(totals) = self.job.fresh().filter(|_| !workspace.search.trim().is_empty()) else { return };
         let sought = workspace.searched_regions();
-        let calls = totals.iter().filter(|totals| sought.binary_search(&totals.region).is_ok()).map(recorded).sum();
-        let text = if calls < 100_000 {
-            words::counted(calls, "call")
+        let counted = sought.first().map_or("call", |&first| unit(workspace, first));
+        let is_counted = |region| sought.binary_search(&region).is_ok() && unit(workspace, region) == counted;
+        let count = totals.iter().filter(|totals| is_counted(totals.region)).map(recorded).sum();
+        let text = if count < 100_000 {
+            words::counted(count, counted)
         } else {
-            format!("{} calls", words::short_count(calls))
+            format!("{} {counted}s", words::short_count(count))
         };
         ui.label(RichText::new(text).small())
             .on_hover_text("In the whole run, on the rows that are shown. Escape ends the search.");

@@ -61,6 +61,8 @@ pub struct Workspace {
     pub counts_waiting_samples: bool,
     pub search: String,
     pub aligner: Aligner,
+    /// The time step that was last gone to, and the view that it led to.
+    pub framed_step: Option<(usize, TimeRange)>,
     /// One line for the status bar, until the next click or key.
     pub notice: Option<String>,
     /// A panel to bring forward.

@@ -6,7 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
-use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
+use addr2line::gimli::{BaseAddresses, CieOrFde, EhFrame, NativeEndian, UnwindSection};
+use object::{Object, ObjectSection, ObjectSymbol, ReadCache, SymbolKind};
 use rankline_trace_format::{LocationDefinition, ModuleDefinition};
 
 type ObjectFile<'a> = object::File<'a, &'a ReadCache<File>>;
@@ -15,7 +16,13 @@ pub(super) struct DebugInfo {
     lines: Option<Loader>,
     /// Each function's addresses and name, sorted.
     symbols: Vec<(Range<u64>, String)>,
+    /// The addresses of each function that can be unwound, which a stripped file still tells. Sorted.
+    unwound: Vec<Range<u64>>,
+    file_name: String,
 }
+
+/// A function with no symbol is called by its file and its address.
+pub(super) const BEFORE_ADDRESS: &str = "+0x";
 
 /// Reads the object at `path` if it has this build id, or for want of one this size and time of change.
 fn with_object<T>(path: &Path, build_id: &str, read: impl FnOnce(&ObjectFile) -> Option<T>) -> Option<T> {
@@ -42,6 +49,20 @@ fn functions_in(object: &ObjectFile) -> Vec<(Range<u64>, String)> {
     symbols.filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0).filter_map(entry).collect()
 }
 
+fn unwound_in(object: &ObjectFile) -> Option<Vec<Range<u64>>> {
+    let section = object.section_by_name(".eh_frame")?;
+    let frames = EhFrame::new(section.data().ok()?, NativeEndian);
+    let (bases, mut found) = (BaseAddresses::default().set_eh_frame(section.address()), Vec::new());
+    let mut entries = frames.entries(&bases);
+    while let Ok(Some(entry)) = entries.next() {
+        if let CieOrFde::Fde(partial) = entry {
+            found.extend(partial.parse(EhFrame::cie_from_offset).map(|it| it.initial_address()..it.end_address()));
+        }
+    }
+    found.sort_unstable_by_key(|addresses| addresses.start);
+    Some(found)
+}
+
 /// As the source spells it. GNU Fortran calls a module's procedure `__module_MOD_procedure`.
 pub(super) fn readable(name: &str) -> String {
     match name.strip_prefix("__").and_then(|name| name.split_once("_MOD_")) {
@@ -54,9 +75,13 @@ impl DebugInfo {
     /// `None` when the file is gone, or is no longer the one that ran.
     pub fn open(ModuleDefinition { path, build_id, .. }: &ModuleDefinition) -> Option<Self> {
         let path = Path::new(path);
-        let (mut symbols, link) = with_object(path, build_id, |object| {
+        let (mut symbols, unwound, link) = with_object(path, build_id, |object| {
             let link = object.gnu_debuglink().ok().flatten();
-            Some((functions_in(object), link.map(|(name, _)| String::from_utf8_lossy(name).into_owned())))
+            Some((
+                functions_in(object),
+                unwound_in(object).unwrap_or_default(),
+                link.map(|(name, _)| String::from_utf8_lossy(name).into_owned()),
+            ))
         })?;
         // Where debuggers look for a separate debug file.
         let (folder, (first, rest)) = (path.parent()?, build_id.split_at_checked(2)?);
@@ -71,7 +96,7 @@ impl DebugInfo {
             })
         });
         symbols.sort_by_key(|(addresses, _)| addresses.start);
-        Some(Self { lines, symbols })
+        Some(Self { lines, symbols, unwound, file_name: path.file_name()?.to_string_lossy().into() })
     }
 
     /// The innermost function at the address of `unknown`, and then those that it is inlined into.
@@ -89,8 +114,12 @@ impl DebugInfo {
         }
         let before = &self.symbols[..self.symbols.partition_point(|(addresses, _)| addresses.start <= unknown.address)];
         let symbol = before.last().filter(|(addresses, _)| addresses.contains(&unknown.address));
-        if let Some((outermost, (_, name))) = found.last_mut().filter(|last| last.function.is_empty()).zip(symbol) {
-            outermost.function = readable(name);
+        let unwound = self.unwound[..self.unwound.partition_point(|it| it.start <= unknown.address)].last();
+        let by_address = unwound.filter(|addresses| addresses.contains(&unknown.address));
+        let name = (symbol.map(|(_, name)| readable(name)))
+            .or(by_address.map(|addresses| format!("{}{BEFORE_ADDRESS}{:x}", self.file_name, addresses.start)));
+        if let Some((outermost, name)) = found.last_mut().filter(|last| last.function.is_empty()).zip(name) {
+            outermost.function = name;
         }
         found
     }

@@ -16,7 +16,7 @@ const TRACER: &str = "librankline";
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct FunctionId(pub u32);
 
-/// A function that samples were taken in. All of a module's code that has no name is one function.
+/// A function that samples were taken in. All of a module's code of which nothing is known is one function.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Function {
     pub name: String,
@@ -104,11 +104,7 @@ impl FrameBuilder {
         let outer = caller.filter(|_| !name_of(0).starts_with("__libc_start_main"));
         let mut innermost = outer;
         for inlining in (0..locations.len().max(1)).rev() {
-            let name = match (name_of(inlining), found) {
-                (_, None) => "(unknown code)".into(),
-                ("", _) => format!("(unnamed code in {})", base_name(module)),
-                (name, _) => name.into(),
-            };
+            let name = found.map_or("(unknown code)".into(), |site| site.function(inlining));
             let function = FunctionId(self.functions.number(Function { name, module: module.into() }));
             // Unnamed code that calls unnamed code would look like recursion.
             let merged = innermost.map(|id| self.frames[id.0 as usize]);

@@ -61,6 +61,7 @@ impl IdMaps {
                 *region = self.region(*region);
                 return;
             }
+            Event::Blocked { site, .. } => return *site = self.site(*site),
             Event::Sample { stack, .. } => self.stacks.get(stack.0).map(|global| *stack = StackId(global)),
             Event::Marker { text } => self.texts.get(text.0).map(|global| *text = TextId(global)),
             Event::CounterValue { counter, .. } => {
@@ -95,6 +96,12 @@ impl IdMaps {
             },
             Subject::NoCore { region } => Subject::NoCore { region: region.map(|region| self.region(region)) },
             Subject::AsleepIn { region } => Subject::AsleepIn { region: region.map(|region| self.region(region)) },
+            Subject::Blocked { site, region } => {
+                Subject::Blocked { site: self.site(site), region: region.map(|region| self.region(region)) }
+            }
+            Subject::Read { file } => Subject::Read { file: FileId(self.files.get(file.0)?) },
+            Subject::Written { file } => Subject::Written { file: FileId(self.files.get(file.0)?) },
+            Subject::Opened { file } => Subject::Opened { file: FileId(self.files.get(file.0)?) },
             other => other,
         })
     }

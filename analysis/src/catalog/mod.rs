@@ -13,6 +13,7 @@ mod roster;
 pub(crate) mod row_groups;
 mod row_set;
 mod sites;
+mod spots;
 mod streams;
 mod survey;
 mod tables;
@@ -32,6 +33,7 @@ pub use row_set::{RegionSet, RowSet};
 use serde::{Deserialize, Serialize};
 pub(crate) use sites::names_chunk;
 pub use sites::{Site, base_name};
+pub use spots::Spot;
 pub use tables::{Communicator, Counter, Region, Tables, states};
 pub(crate) use time_class::{TimeClass, classify};
 

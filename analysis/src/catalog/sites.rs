@@ -10,7 +10,7 @@ use rankline_trace_format::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::debug_info::{DebugInfo, readable};
+use super::debug_info::{self, DebugInfo, readable};
 use super::tables::Region;
 use crate::store::write_whole;
 
@@ -20,6 +20,10 @@ pub struct Site {
     pub module: String,
     /// The innermost function at the address, and then those that it is inlined into. There is at least one.
     pub locations: Vec<LocationDefinition>,
+    /// The call that led here, which is an earlier site.
+    pub caller: Option<SiteId>,
+    /// The site of the same instruction that has no caller.
+    pub without_path: SiteId,
 }
 
 pub fn base_name(path: &str) -> &str {
@@ -30,18 +34,42 @@ fn has_line(location: &LocationDefinition) -> bool {
     !location.file.is_empty() && location.line > 0
 }
 
-/// How much is known of an address: nothing, its function, or its line too.
+/// False where the function is known only by its address.
+fn has_name(location: &LocationDefinition) -> bool {
+    !location.function.is_empty() && !location.function.contains(debug_info::BEFORE_ADDRESS)
+}
+
+/// False for what is inlined from the headers of MPI or of the language's library.
+pub(super) fn is_own(location: &LocationDefinition) -> bool {
+    let LocationDefinition { function, file, .. } = location;
+    !(function.starts_with("MPI::") || file.contains("/usr/include/") || file.contains("/include/c++/"))
+}
+
+/// How much is known of an address: nothing, where its function begins, its name, or its line too.
 fn knowledge(locations: &[LocationDefinition]) -> u8 {
-    let of = |location| if has_line(location) { 2 } else { u8::from(!location.function.is_empty()) };
+    let of = |location| {
+        if has_line(location) { 3 } else { u8::from(has_name(location)) + u8::from(!location.function.is_empty()) }
+    };
     locations.iter().map(of).max().unwrap_or(0)
 }
 
 impl Site {
-    /// Where a call made here is found in the program's own source. C++ programs reach MPI through inline functions
-    /// of the library's headers.
+    /// Where a call made here is found in the program's own source.
     pub fn location(&self) -> &LocationDefinition {
-        let is_own = |location: &&LocationDefinition| !location.function.starts_with("MPI::");
-        self.locations.iter().find(is_own).unwrap_or(&self.locations[0])
+        self.locations.iter().find(|location| is_own(location)).unwrap_or(&self.locations[0])
+    }
+
+    /// Whether it is a line of Python.
+    pub fn is_in_script(&self) -> bool {
+        self.locations[0].build_id.starts_with("python:")
+    }
+
+    /// The name of the function at one of the locations.
+    pub fn function(&self, inlining: usize) -> String {
+        match self.locations.get(inlining).filter(|location| !location.function.is_empty()) {
+            Some(location) => location.function.clone(),
+            None => format!("(unnamed code in {})", base_name(&self.module)),
+        }
     }
 
     /// The file and line of one of the locations, if they are known.
@@ -65,7 +93,7 @@ impl Site {
     /// The same, with the function where no line is known.
     pub fn place(&self) -> String {
         let function = self.location().function.split('(').next();
-        match function.filter(|name| !name.is_empty() && self.call_line().is_none()) {
+        match function.filter(|name| has_name(self.location()) && !name.is_empty() && self.call_line().is_none()) {
             Some(function) => format!("{function} ({})", self.line_or_offset()),
             None => self.line_or_offset(),
         }
@@ -74,6 +102,11 @@ impl Site {
     /// Appends the place to the region's name, as in `!$omp parallel @file.c:32`.
     pub(super) fn describe(&self, region: &mut Region) {
         region.name += &format!(" @{}", self.line_or_offset());
+        // Compilers move a construct's body into a function of its own, which they name after the one around it.
+        let named = self.locations.iter().filter(|location| has_name(location));
+        let outer =
+            named.filter_map(|location| location.function.split(['.', '[']).next()).find(|name| !name.is_empty());
+        region.function = outer.unwrap_or_default().trim_end().into();
         if let Some((file, line)) = self.call_line() {
             (region.file, region.line) = (file.into(), line);
         }
@@ -82,7 +115,7 @@ impl Site {
 
 /// The chunks that say what `sites` stand for.
 pub(crate) fn names_chunk(run: RunId, sites: &[Site]) -> Vec<u8> {
-    chunks_of(run, sites.iter().map(|site| &site.locations))
+    chunks_of(run, sites.iter().filter(|site| site.caller.is_none()).map(|site| &site.locations))
 }
 
 fn chunks_of<'a>(run: RunId, addresses: impl Iterator<Item = &'a Vec<LocationDefinition>>) -> Vec<u8> {
@@ -110,6 +143,8 @@ pub(super) struct SiteResolver {
     kept: BTreeMap<(String, u64), Vec<LocationDefinition>>,
     /// The symbols that the tracer found, for files that are gone.
     recorded: BTreeMap<(String, u64), String>,
+    /// By the site without a path, and the caller.
+    paths: FxHashMap<(u32, u32), u32>,
     /// By path and build id.
     module_numbers: FxHashMap<(String, String), usize>,
     modules: Vec<Module>,
@@ -144,20 +179,18 @@ impl SiteResolver {
                 locations.push(location);
             }
         }
-        let (module_numbers, modules, sites) = Default::default();
-        let symbol = |found: &Definition| match found {
-            Definition::Location(place) => Some(((place.build_id.clone(), place.address), place.function.clone())),
-            _ => None,
-        };
-        Self {
-            names_path,
-            kept,
-            recorded: definitions.filter_map(symbol).collect(),
-            module_numbers,
-            modules,
-            sites,
-            has_news: false,
+        let mut recorded = BTreeMap::new();
+        for definition in definitions {
+            let Definition::Location(place) = definition else { continue };
+            let key = (place.build_id.clone(), place.address);
+            if has_line(place) {
+                kept.insert(key, vec![LocationDefinition { depth: 0, ..place.clone() }]);
+            } else {
+                recorded.insert(key, place.function.clone());
+            }
         }
+        let (paths, module_numbers, modules, sites) = Default::default();
+        Self { names_path, kept, recorded, paths, module_numbers, modules, sites, has_news: false }
     }
 
     pub fn module_number(&mut self, module: &ModuleDefinition) -> usize {
@@ -193,7 +226,16 @@ impl SiteResolver {
             } else {
                 kept.clone()
             };
-            self.sites.push(Site { module: definition.path.clone(), locations });
+            let without_path = SiteId(self.sites.len() as u32);
+            self.sites.push(Site { module: definition.path.clone(), locations, caller: None, without_path });
+            without_path.0
+        })
+    }
+
+    /// The number of `site` where `caller` has led to it.
+    pub fn called_from(&mut self, site: u32, caller: u32) -> u32 {
+        *self.paths.entry((site, caller)).or_insert_with(|| {
+            self.sites.push(Site { caller: Some(SiteId(caller)), ..self.sites[site as usize].clone() });
             self.sites.len() as u32 - 1
         })
     }

@@ -48,6 +48,8 @@ pub struct Region {
     /// Empty when unknown.
     pub file: String,
     pub line: u32,
+    /// The one that holds an OpenMP construct; empty when unknown.
+    pub function: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -139,7 +141,11 @@ impl Tables {
 
     pub(super) fn is_consistent(&self) -> bool {
         self.regions.len() >= states::NAMES.len()
-            && self.sites.iter().all(|site| !site.locations.is_empty())
+            && self.sites.iter().zip(0..).all(|(site, position)| {
+                !site.locations.is_empty()
+                    && site.caller.is_none_or(|caller| caller.0 < position)
+                    && site.without_path.0 <= position
+            })
             && self.has_consistent_frames()
     }
 }
@@ -188,6 +194,7 @@ impl TableBuilder {
             role: Role::Artificial,
             file: String::new(),
             line: 0,
+            function: String::new(),
         };
         Self {
             regions: states::NAMES.map(state).into(),
@@ -206,28 +213,25 @@ impl TableBuilder {
 
     /// Takes in one process's definitions, in the order written.
     pub fn add<'a>(&mut self, definitions: impl Iterator<Item = &'a Definition> + Clone) -> IdMaps {
-        let (mut modules, mut stacks) = (FxHashMap::default(), Vec::new());
+        let (mut modules, mut stacks, mut sites) = (FxHashMap::default(), Vec::new(), Vec::new());
         for definition in definitions.clone() {
             match definition {
                 Definition::Module(module) => drop(modules.insert(module.id, self.sites.module_number(module))),
                 Definition::Stack(stack) => stacks.push(stack),
+                Definition::Site(site) => sites.push(site),
                 Definition::Sampling(sampling) => {
                     self.sampling_period = self.sampling_period.max(Some(Nanos(sampling.period_ns).min(Nanos::MAX)));
                 }
                 _ => {}
             }
         }
-        let site = |definition: &Definition| match definition {
-            Definition::Site(site) => Some((site.id.0, self.sites.number(*modules.get(&site.module)?, site.address))),
-            _ => None,
-        };
-        let sites = IdMap::new(definitions.clone().filter_map(site).collect());
+        let sites = self.number_sites(sites, &modules);
         let stacks = self.frames.add(stacks, &sites, &self.sites);
         let [mut regions, mut texts, mut counters, mut files, mut groups] = [const { Vec::new() }; 5];
         for definition in definitions {
             match definition.clone() {
-                Definition::Region(RegionDefinition { id, name, paradigm, role, file, line, site }) => {
-                    let mut region = Region { name, paradigm, role, file, line };
+                Definition::Region(RegionDefinition { id, name, paradigm, role, file, line, site, function }) => {
+                    let mut region = Region { name, paradigm, role, file, line, function };
                     if let Some(site) = site.and_then(|site| sites.get(site.0)) {
                         self.sites.site(site).describe(&mut region);
                     }
@@ -245,6 +249,21 @@ impl TableBuilder {
         }
         let [regions, texts, counters, files, groups] = [regions, texts, counters, files, groups].map(IdMap::new);
         IdMaps { regions, sites, stacks, texts, counters, files, groups }
+    }
+
+    fn number_sites(&mut self, mut sites: Vec<&SiteDefinition>, modules: &FxHashMap<ModuleId, usize>) -> IdMap {
+        /// The tracer's paths are shorter. Whoever walks one pays for its length.
+        const LONGEST_PATH: u32 = 512;
+        sites.sort_by_key(|site| site.id);
+        let mut numbers = FxHashMap::<SiteId, (u32, u32)>::default();
+        for site in sites {
+            let Some(&module) = modules.get(&site.module) else { continue };
+            let alone = self.sites.number(module, site.address);
+            let caller = site.caller.and_then(|caller| numbers.get(&caller)).filter(|(_, len)| *len < LONGEST_PATH);
+            let number = caller.map_or((alone, 1), |&(caller, len)| (self.sites.called_from(alone, caller), len + 1));
+            numbers.insert(site.id, number);
+        }
+        IdMap::new(numbers.into_iter().map(|(id, (number, _))| (id.0, number)).collect())
     }
 
     fn region_number(&mut self, region: Region) -> u32 {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rankline_trace_format::{CounterId, Event, Nanos, RegionId, StackId, counter_names};
+use rankline_trace_format::{CounterId, Event, Nanos, RegionId, SiteId, StackId, counter_names};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -11,8 +11,10 @@ use crate::query::{CoreWork, CounterTotals, Gain, SampleProfile, Tally};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct CodeUsage {
-    /// Those not taken while computing have no stack.
-    pub samples: FxHashMap<Option<StackId>, Tally>,
+    /// By the innermost region. Those not taken while computing have no stack.
+    pub samples: FxHashMap<Option<(RegionId, StackId)>, Tally>,
+    /// The calls in which the program's own code slept or waited.
+    pub blocked: FxHashMap<(RegionId, SiteId), Tally>,
     gains: FxHashMap<(RegionId, CounterId), Gain>,
     pub computing: CoreWork,
     #[serde(skip)]
@@ -32,11 +34,16 @@ pub(super) struct Situation {
 }
 
 impl CodeUsage {
-    /// Takes a sample or a counter's value. Most processes of a large trace have no use for one, and so get none.
+    /// Takes a sample, a time spent blocked or a counter's value. Most processes of a large trace have no use for one, and so get none.
     pub fn take(usage: &mut Option<Box<Self>>, tables: &Tables, event: Event, now: Situation) {
+        let region = now.state.unwrap_or(states::APPLICATION);
         match event {
+            Event::Blocked { site: Some(site), nanos } if now.is_computing => {
+                let tally = usage.get_or_insert_default().blocked.entry((region, site));
+                *tally.or_default() += Tally { samples: 1, time_ns: nanos.into() };
+            }
             Event::Sample { stack, nanos } => {
-                let tally = usage.get_or_insert_default().samples.entry(now.is_computing.then_some(stack));
+                let tally = usage.get_or_insert_default().samples.entry(now.is_computing.then_some((region, stack)));
                 *tally.or_default() += Tally { samples: 1, time_ns: nanos.into() };
             }
             Event::CounterValue { counter: id, bits } => {
@@ -69,7 +76,10 @@ impl CodeUsage {
     pub fn total<'a>(processes: impl Iterator<Item = Option<&'a Self>>) -> (SampleProfile, CounterTotals) {
         let (mut samples, mut counters) = (BTreeMap::<_, Tally>::new(), CounterTotals::default());
         for (usage, position) in processes.zip(0..).filter_map(|(usage, position)| Some((usage?, position))) {
-            usage.samples.iter().for_each(|(&stack, &tally)| *samples.entry(stack).or_default() += tally);
+            usage
+                .samples
+                .iter()
+                .for_each(|(&key, &tally)| *samples.entry(key.map(|(_, stack)| stack)).or_default() += tally);
             for (&(region, counter), &gain) in &usage.gains {
                 counters.regions.entry(region).or_default().entry(counter).or_default().add(gain);
             }

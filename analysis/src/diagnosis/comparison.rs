@@ -1,6 +1,6 @@
 //! Several runs side by side. The first is the reference.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rankline_trace_format::{Nanos, property_names};
 
@@ -52,9 +52,13 @@ pub struct RunProfile {
     pub shortfall: Option<Shortfall>,
     /// While computing.
     pub cores: CoreWork,
+    /// How many, and their median length.
+    pub steps: Option<(u64, Nanos)>,
     useful: f64,
     overhead: Overhead,
     regions: BTreeMap<String, f64>,
+    /// The time that each was sampled for; `None` for a run that was not.
+    functions: Option<BTreeMap<String, f64>>,
     slow_hosts: Vec<String>,
     command: Vec<String>,
 }
@@ -104,7 +108,14 @@ impl RunProfile {
         let (ranks, efficiency, slow_hosts) = (trace.world_size(), diagnosis.efficiency, diagnosis.slow_hosts.clone());
         let cores = diagnosis.counters.while_computing();
         let command = trace.tables().commands.first().cloned().unwrap_or_default();
+        let mut functions = BTreeMap::<String, f64>::new();
+        for sampled in diagnosis.samples.functions(trace.tables()).into_iter().filter(|it| it.own.samples > 0) {
+            *functions.entry(trace.tables().function(sampled.function).name.clone()).or_default() +=
+                sampled.own.time_ns as f64;
+        }
         Ok(Self {
+            steps: diagnosis.steps.as_ref().map(|steps| (steps.count, steps.usual.duration())),
+            functions: trace.tables().sampling_period.map(|_| functions),
             name,
             command,
             ranks,
@@ -160,6 +171,8 @@ pub struct ComparedRun {
     pub run: RunProfile,
     /// In weak scaling, of work done in a given time.
     pub speed_up: Option<f64>,
+    /// The same for one usual time step, which holds for runs of any length.
+    pub step_speed_up: Option<f64>,
     pub computation_scaling: Option<f64>,
     pub computation_factors: ComputationFactors,
     pub global_efficiency: Option<f64>,
@@ -192,9 +205,26 @@ pub struct Comparison {
     pub runs: Vec<ComparedRun>,
     /// Those that changed most first.
     pub regions: Vec<RegionChange>,
+    /// The same for sampled functions, if all runs were sampled.
+    pub functions: Vec<RegionChange>,
     pub spreads: Vec<Spread>,
     /// Hosts on which every rank was slow in more than one run, and in how many.
     pub slow_hosts: Vec<(String, usize)>,
+}
+
+/// From each run's times by name, and its size against the first. The largest come first.
+fn changes(runs: &[(&BTreeMap<String, f64>, f64)]) -> Vec<RegionChange> {
+    let names: BTreeSet<&String> = runs.iter().flat_map(|(times, _)| times.keys()).collect();
+    let change = |name: &String| {
+        let exclusive_ns: Vec<f64> =
+            runs.iter().map(|(times, growth)| times.get(name).map_or(0.0, |time| time / growth)).collect();
+        let differences = exclusive_ns.iter().map(|time| time - exclusive_ns[0]);
+        let change_ns = differences.max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(0.0);
+        RegionChange { name: name.clone(), exclusive_ns, change_ns }
+    };
+    let mut changes: Vec<RegionChange> = names.into_iter().map(change).collect();
+    changes.sort_by(|a, b| b.change_ns.abs().total_cmp(&a.change_ns.abs()));
+    changes
 }
 
 impl Comparison {
@@ -218,6 +248,8 @@ impl Comparison {
             ComparedRun {
                 speed_up: (reference.has_length() && run.has_length())
                     .then(|| ratio(reference.time.0 as f64 * growth(run), run.time.0 as f64)),
+                step_speed_up: (reference.steps.zip(run.steps))
+                    .map(|((_, before), (_, now))| ratio(before.0 as f64 * growth(run), now.0 as f64)),
                 computation_scaling,
                 computation_factors: factors.unwrap_or_default(),
                 global_efficiency: run
@@ -230,20 +262,11 @@ impl Comparison {
             }
         };
 
-        let names: std::collections::BTreeSet<&String> = runs.iter().flat_map(|run| run.regions.keys()).collect();
-        let change = |name: &String| {
-            let exclusive_ns: Vec<f64> =
-                runs.iter().map(|run| run.regions.get(name).map_or(0.0, |time| time / growth(run))).collect();
-            let change_ns = exclusive_ns
-                .iter()
-                .map(|time| time - exclusive_ns[0])
-                .max_by(|a, b| a.abs().total_cmp(&b.abs()))
-                .unwrap_or(0.0);
-            RegionChange { name: name.clone(), exclusive_ns, change_ns }
+        let changes = |times_of: fn(&RunProfile) -> Option<&BTreeMap<String, f64>>| {
+            let whole = runs.iter().map(|run| times_of(run).filter(|_| run.shortfall.is_none()).zip(Some(growth(run))));
+            changes(&whole.collect::<Option<Vec<_>>>().unwrap_or_default())
         };
-        let are_whole = runs.iter().all(|run| run.shortfall.is_none());
-        let mut regions: Vec<RegionChange> = names.into_iter().filter(|_| are_whole).map(change).collect();
-        regions.sort_by(|a, b| b.change_ns.abs().total_cmp(&a.change_ns.abs()));
+        let (regions, functions) = (changes(|run| Some(&run.regions)), changes(|run| run.functions.as_ref()));
 
         let (mut alike, mut slow_hosts) = (BTreeMap::<_, Vec<Nanos>>::new(), BTreeMap::<_, usize>::new());
         for run in runs.iter().filter(|run| run.has_length()) {
@@ -266,6 +289,7 @@ impl Comparison {
             scaling,
             runs: runs.iter().map(compared).collect(),
             regions,
+            functions,
             spreads: alike.into_iter().filter_map(spread).collect(),
             slow_hosts: slow_hosts.into_iter().filter(|&(_, runs)| runs > 1).collect(),
         }

@@ -1,9 +1,10 @@
 //! The POP efficiency factors, where the trace can give them.
 
-use rankline_trace_format::{Nanos, Paradigm, ThreadKind, TimeRange, property_names};
+use rankline_trace_format::{Nanos, Paradigm, Rank, ThreadKind, TimeRange, property_names};
 use serde::{Deserialize, Serialize};
 
 use super::account::Use;
+use super::selection::Selection;
 use super::totals::Totals;
 use crate::events::EventStore;
 use crate::trace::Trace;
@@ -36,6 +37,8 @@ pub enum Doubt {
     UndecidedCalls(f64),
     /// The same for all of the time, as it comes from a summary's totals.
     Summarised,
+    /// The ranks' visits of the chosen phase do not pair up, or are not recorded whole.
+    UnevenVisits,
 }
 
 /// A factor is `None` for a paradigm that the run does not use, or for the `doubt`.
@@ -82,10 +85,12 @@ impl Factors {
     }
 }
 
-fn doubt(trace: &Trace, totals: &Totals) -> Option<Doubt> {
+fn doubt(trace: &Trace, totals: &Totals, selection: &Selection) -> Option<Doubt> {
     let window = totals.window.duration();
     let least = SHORTEST_RECORDING.min(Nanos(window.0.div_ceil(100)));
     let is_unrecorded = |process: &super::thread_times::ProcessTime| process.known < least;
+    let selected = || totals.processes.iter().filter(|process| process.is_selected);
+    let mut missing = trace.catalog().losses.missing_ranks.ranges().iter().cloned().flatten();
     // The time before a rank began and after it ended is known, but is no recording.
     let is_never_seen =
         |thread: &super::Thread| thread.time.total() - thread.time.of(&[Use::Unrecorded, Use::Absent]) < least;
@@ -97,9 +102,9 @@ fn doubt(trace: &Trace, totals: &Totals) -> Option<Doubt> {
     };
     if trace.tables().properties.contains_key(property_names::EXCLUDED_OPENMP_WAITS) {
         Some(Doubt::OpenMpWaitsExcluded)
-    } else if window.0 == 0 || totals.processes.iter().all(is_unrecorded) || totals.threads.iter().all(is_never_seen) {
+    } else if window.0 == 0 || selected().all(is_unrecorded) || totals.threads.iter().all(is_never_seen) {
         Some(Doubt::NothingRecorded)
-    } else if !trace.catalog().losses.missing_ranks.is_empty() || totals.processes.iter().any(is_unrecorded) {
+    } else if missing.any(|rank| selection.has_rank(Rank(rank))) || selected().any(is_unrecorded) {
         Some(Doubt::RanksMissing)
     } else if is_clock_too_coarse(trace.source(), totals.window) {
         trace.manifest.alignment.error.map(Doubt::ClockError)
@@ -110,15 +115,22 @@ fn doubt(trace: &Trace, totals: &Totals) -> Option<Doubt> {
 
 impl Efficiency {
     /// An ideal network would save `in_transfer`.
-    pub(super) fn new(trace: &Trace, totals: &Totals, in_transfer: Nanos) -> Self {
+    pub(super) fn new(trace: &Trace, totals: &Totals, selection: &Selection, in_transfer: Nanos) -> Self {
         let window = totals.window.duration().0.max(1) as f64;
         let counted = || totals.threads.iter().filter(|thread| thread.counts).map(|thread| &thread.time);
         let (paused, all) = counted().fold((0.0, 0.0), |(paused, all), time| {
             (paused + time[Use::Unrecorded].0 as f64, all + time.total().0 as f64)
         });
         let without_factors =
-            Self { unrecorded: paused / f64::max(all, 1.0), doubt: doubt(trace, totals), ..Self::default() };
-        if without_factors.doubt.is_some_and(|doubt| !matches!(doubt, Doubt::UndecidedCalls(_))) {
+            Self { unrecorded: paused / f64::max(all, 1.0), doubt: doubt(trace, totals, selection), ..Self::default() };
+        let is_in_doubt = without_factors.doubt.is_some_and(|doubt| !matches!(doubt, Doubt::UndecidedCalls(_)));
+        if let Some(phase) = selection.phase {
+            let visited = totals.sums.phases.get(&phase).filter(|_| !is_in_doubt);
+            let overall = visited.and_then(|sum| sum.judge(phase).factors);
+            let doubt =
+                without_factors.doubt.filter(|_| is_in_doubt).or(overall.is_none().then_some(Doubt::UnevenVisits));
+            return Self { overall, doubt, ..Self::default() };
+        } else if is_in_doubt {
             return without_factors;
         }
 
@@ -139,7 +151,7 @@ impl Efficiency {
             load_balance: quotient(overall.load_balance, mpi.load_balance),
             communication: quotient(overall.communication, mpi.communication),
         });
-        let known = mean(totals.processes.iter().map(|process| process.known.0 as f64));
+        let known = mean(totals.processes.iter().filter(|it| it.is_selected).map(|process| process.known.0 as f64));
         let decided = mpi.filter(|_| without_factors.doubt.is_none());
         let transfer = decided.map(|mpi| (1.0 - quotient(in_transfer.0 as f64, known)).max(mpi.communication));
         Self {

@@ -48,6 +48,18 @@ pub(super) struct Experiments {
     pub savings: Vec<Saving>,
 }
 
+impl Experiments {
+    /// Ranks that do not wait in a phase would run ahead into the next, and what that saves is not the phase's.
+    pub fn limit_reordering(&mut self, most: Nanos) {
+        for Saving { in_turn, alone, last, .. } in self.savings.iter_mut().filter(|saving| saving.change.reorders()) {
+            [Some(in_turn), alone.as_mut(), last.as_mut()]
+                .into_iter()
+                .flatten()
+                .for_each(|time| *time = most.min(*time));
+        }
+    }
+}
+
 /// For clocks too coarse to replay by. How long each rank worked needs only its own.
 pub(super) fn judge_by_work(totals: &Totals, slow_hosts: &SlowHosts) -> Experiments {
     // Ranks may have been recorded for different times.

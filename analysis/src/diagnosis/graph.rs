@@ -13,6 +13,8 @@ pub(super) struct ProcessGraph {
     pub lead: RowId,
     /// The thread with the most MPI calls that can wait.
     pub mpi_row: RowId,
+    /// Some of its time is in the [`crate::Selection`].
+    pub is_selected: bool,
     /// The lead and the OpenMP workers.
     pub team_size: u32,
     /// All its threads' time without a core, and the lead's that is paused or lost.

@@ -1,6 +1,6 @@
 //! The part of a diagnosis that reads events. Each worker does it for its own rows, and the leader gets the sums.
 
-use rankline_trace_format::TimeRange;
+use rankline_trace_format::{RegionId, TimeRange};
 
 use super::account::Use;
 use super::blame::blame;
@@ -9,14 +9,18 @@ use super::critical_path::walk;
 use super::efficiency::is_clock_too_coarse;
 use super::experiments::{self, Experiments};
 use super::graph::Graph;
+use super::links::Linked;
 use super::partners::Partners;
-use super::reader::{Context, ProcessReader};
+use super::reader::{Context, ProcessReader, Usage};
 use super::replay::Replayer;
+use super::run_sums::RunSums;
+use super::selection::Selection;
 use super::slow_hosts::SlowHosts;
-use super::tally::Tally;
+use super::tally::{Place, Tally};
 use super::thread_times::thread_times;
-use super::timeline::Call;
+use super::timeline::{Call, RegionTimes};
 use super::totals::Totals;
+use super::values::Wait;
 use super::{links, suspects};
 use crate::catalog::{ChunkRef, Partition, Process, RowId};
 use crate::error::Result;
@@ -41,17 +45,31 @@ fn forget_waits_between_ranks(graph: &mut Graph) {
     }
 }
 
-/// `None` on all workers but the leader.
-pub(crate) fn measure(
-    source: EventStore,
-    workers: Workers,
-    partition: &Partition,
-    chunks_of: impl Fn(RowId) -> Result<Vec<ChunkRef>> + Sync,
-    window: TimeRange,
-    scratch: Option<Scratch>,
-    progress: &Progress,
-) -> Result<Option<Measurements>> {
-    let (catalog, context) = (source.catalog, Context::new(source.catalog, window));
+/// Where the events of a diagnosis come from.
+pub(crate) struct Input<'a> {
+    pub source: EventStore<'a>,
+    pub workers: Workers<'a>,
+    pub partition: &'a Partition,
+    pub chunks_of: &'a (dyn Fn(RowId) -> Result<Vec<ChunkRef>> + Sync),
+    pub window: TimeRange,
+    pub scratch: Option<Scratch>,
+}
+
+/// The worker's rows, read and linked with all others.
+struct Read<'a> {
+    graph: Graph<'a>,
+    instances: CollectiveInstances,
+    usage: Vec<Usage>,
+    sums: RunSums,
+    linked: Linked,
+    has_skips: bool,
+    unseen_receivers: Vec<u32>,
+    is_blurred: bool,
+}
+
+fn read<'a>(input: Input<'a>, selection: &Selection, progress: &Progress) -> Result<Read<'a>> {
+    let Input { source, workers, partition, chunks_of, window, scratch } = input;
+    let (catalog, context) = (source.catalog, Context::new(source.catalog, window, selection));
     let new_reader = |process: &Process| {
         let lifetime = source.time_of(process, process.last_tick) - source.time_of(process, process.first_tick);
         ProcessReader::new(&context, process, lifetime)
@@ -75,8 +93,45 @@ pub(crate) fn measure(
     if is_blurred {
         forget_waits_between_ranks(&mut graph);
     }
+    Ok(Read { graph, instances, usage, sums: context.take_sums(), linked, has_skips, unseen_receivers, is_blurred })
+}
 
-    let (threads, processes) = thread_times(&mut graph, catalog);
+/// Gives `visit` every wait, with its call and the region in which the awaited row spent most of that time. It is for a
+/// single worker.
+pub(crate) fn each_wait(
+    input: Input,
+    progress: &Progress,
+    mut visit: impl FnMut(Wait, Place, Option<RegionId>),
+) -> Result<()> {
+    let (catalog, selection) = (input.source.catalog, Selection::default());
+    let Read { mut graph, .. } = read(input, &selection, progress)?;
+    thread_times(&mut graph, catalog, &selection);
+    let mut times = RegionTimes::new(catalog.tables.regions.len());
+    for (timeline, row) in graph.timelines.iter().zip((0..).map(RowId)) {
+        for (number, (call, step)) in timeline.calls_and_steps().enumerate() {
+            let Some(kind) = call.kind.filter(|_| call.wait().0 > 0) else { continue };
+            let (range, late) = (TimeRange::new(call.entered, call.released), graph.timeline(call.cause));
+            if call.cause != row {
+                late.add_work(graph.window, late.ended_by(range.start, number), range, 1, &mut times);
+            }
+            let meanwhile = times.drain().max_by_key(|&(_, time)| time).map(|(region, _)| region);
+            visit(
+                Wait { row, range, kind, cause: call.cause },
+                Place { region: call.region, site: step.site },
+                meanwhile,
+            );
+        }
+        progress.check()?;
+    }
+    Ok(())
+}
+
+/// `None` on all workers but the leader.
+pub(crate) fn measure(input: Input, selection: &Selection, progress: &Progress) -> Result<Option<Measurements>> {
+    let (catalog, workers, window) = (input.source.catalog, input.workers, input.window);
+    let Read { mut graph, instances, usage, sums, linked, has_skips, unseen_receivers, is_blurred } =
+        read(input, selection, progress)?;
+    let (threads, processes) = thread_times(&mut graph, catalog, selection);
     let path = walk(&graph, catalog, &threads, workers)?;
     let own = Totals {
         blame: blame(&graph, catalog, workers, progress)?,
@@ -86,13 +141,15 @@ pub(crate) fn measure(
         threads,
         processes,
         usage,
+        sums,
         path,
         linked,
         has_skips,
         unseen_receivers,
     };
-    graph.timelines.iter_mut().for_each(|timeline| timeline.history = Vec::new());
-    let totals = workers.gather(own)?.into_iter().flatten().reduce(Totals::append);
+    graph.timelines.iter_mut().for_each(|timeline| (timeline.history, timeline.samples) = Default::default());
+    let mut totals = workers.gather(own)?.into_iter().flatten().reduce(Totals::append);
+    totals.iter_mut().filter(|_| selection.phase.is_some()).for_each(Totals::keep_to_phase);
     let found = totals.map(|totals| (SlowHosts::find(catalog, &totals), totals));
 
     if is_blurred {

@@ -19,9 +19,14 @@ mod graph;
 mod links;
 mod measurements;
 mod partners;
+mod phases;
 mod reader;
 mod replay;
+mod run_sums;
+mod sampled;
+mod selection;
 mod slow_hosts;
+mod slow_steps;
 mod steps;
 mod suspects;
 mod tally;
@@ -37,36 +42,63 @@ pub use comparison::{
     ComparedRun, Comparison, ComputationFactors, Overhead, RegionChange, RunProfile, Scaling, Shortfall, Spread,
 };
 pub use efficiency::{Doubt, Efficiency, Factors};
-pub use findings::{ACCEPTABLE_EFFICIENCY, Awaited, BlockedCall, Bottleneck, CollectiveCall, Details, Finding};
-pub(crate) use measurements::measure;
+pub use findings::{
+    ACCEPTABLE_EFFICIENCY, Awaited, BlockedCall, Bottleneck, CollectiveCall, Details, FileHabit, Finding,
+};
+pub(crate) use measurements::{Input, each_wait, measure};
+pub use phases::Phase;
+pub use reader::payload;
+pub use run_sums::{CommunicatorUse, FileUse, FileUses, Transfers};
+pub use sampled::{OverRanks, UnevenFunction};
+pub use selection::Selection;
 pub use slow_hosts::{HostVerdict, SlowerCores};
+pub use slow_steps::{Difference, SlowStep};
 pub use tally::Place;
 pub use thread_times::Thread;
 pub use values::*;
 pub use waits::{WaitKind, Waits};
 
-use rankline_trace_format::TimeRange;
+use rankline_trace_format::{Nanos, TimeRange, property_names};
 
 use self::measurements::Measurements;
 use crate::error::Result;
 use crate::progress::Progress;
+use crate::query;
 use crate::trace::Trace;
 
 /// The `measurements` are of the part of `window` that has events.
 pub(crate) fn conclude(
     trace: &Trace,
     window: TimeRange,
+    selection: &Selection,
     measurements: Measurements,
     progress: &Progress,
 ) -> Result<Diagnosis> {
-    let of_events = from_events(trace, measurements)?;
-    if of_events.window == window { Ok(of_events) } else { from_totals(trace, window, of_events, progress) }
+    let mut of_events = from_events(trace, selection, measurements)?;
+    if let Some(row) = trace.rows_of(selection.ranks.as_ref()).iter().next().filter(|_| selection.phase.is_none()) {
+        of_events.steps = query::time_steps(trace, row, of_events.window, progress)?;
+        of_events.slow_steps = slow_steps::find(trace, of_events.steps.as_ref(), &of_events.critical_path, row)?;
+    }
+    // Totals do not say what happened within a region.
+    if of_events.window == window || selection.phase.is_some() {
+        return Ok(of_events);
+    }
+    from_totals(trace, window, selection, of_events, progress)
 }
 
-fn from_totals(trace: &Trace, window: TimeRange, of_events: Diagnosis, progress: &Progress) -> Result<Diagnosis> {
-    let mut totals = whole_run::measure(trace, window, progress)?;
-    let mut efficiency =
-        Efficiency { serialisation: None, transfer: None, ..Efficiency::new(trace, &totals, Default::default()) };
+fn from_totals(
+    trace: &Trace,
+    window: TimeRange,
+    selection: &Selection,
+    of_events: Diagnosis,
+    progress: &Progress,
+) -> Result<Diagnosis> {
+    let mut totals = whole_run::measure(trace, window, selection, progress)?;
+    let mut efficiency = Efficiency {
+        serialisation: None,
+        transfer: None,
+        ..Efficiency::new(trace, &totals, selection, Default::default())
+    };
     efficiency.doubt = match efficiency.doubt {
         _ if efficiency.mpi.is_some() => Some(Doubt::Summarised),
         Some(Doubt::NothingRecorded) => Some(Doubt::NoWholeBin),
@@ -94,9 +126,25 @@ fn from_totals(trace: &Trace, window: TimeRange, of_events: Diagnosis, progress:
     Ok(Diagnosis { slow_hosts: slow_hosts.suspects, of_events: Some(Box::new(of_events)), ..diagnosis })
 }
 
-fn from_events(trace: &Trace, Measurements { mut totals, slow_hosts, experiments }: Measurements) -> Result<Diagnosis> {
-    let efficiency = Efficiency::new(trace, &totals, experiments.ideal);
+fn from_events(
+    trace: &Trace,
+    selection: &Selection,
+    Measurements { mut totals, slow_hosts, mut experiments }: Measurements,
+) -> Result<Diagnosis> {
+    let efficiency = Efficiency::new(trace, &totals, selection, experiments.ideal);
+    if let Some(phase) = selection.phase {
+        totals.threads.iter_mut().for_each(|thread| thread.time[Use::Unrecorded] = Nanos(0));
+        if let Some(Phase { time, factors: Some(factors), .. }) =
+            totals.sums.phases.get(&phase).map(|sum| sum.judge(phase))
+        {
+            experiments.limit_reordering(Nanos((time.0 as f64 * (1.0 - factors.communication)) as u64));
+        }
+    }
     let mut diagnosis = Diagnosis::gather(trace, &mut totals, efficiency);
+    // A phase's useful time would have the calls that are excluded.
+    if efficiency.overall.is_none() || trace.tables().properties.contains_key(property_names::EXCLUDED_MPI_CALLS) {
+        diagnosis.phases.iter_mut().for_each(|phase| phase.factors = None);
+    }
     let faulty_parts = std::mem::take(&mut totals.linked.faulty_parts);
     let evidence = findings::Evidence {
         trace,

@@ -25,6 +25,8 @@ pub(super) struct Step {
     /// A hash of where in the program the stretch lies, which is the same on all ranks.
     pub place: u16,
     pub is_mpi: bool,
+    /// The call lies outside the [`crate::Selection`].
+    pub is_left_out: bool,
     /// The row has both sent and asked to receive since its last call that can wait.
     pub is_exchange: bool,
     pub interruptions: Interruptions,
@@ -33,7 +35,8 @@ pub(super) struct Step {
 const IS_MPI: u64 = 1;
 const IS_EXCHANGE: u64 = 2;
 const IS_INTERRUPTED: u64 = 4;
-const FLAG_BITS: u32 = 3;
+const IS_LEFT_OUT: u64 = 8;
+const FLAG_BITS: u32 = 4;
 
 impl Step {
     #[inline]
@@ -43,8 +46,10 @@ impl Step {
         set_bits(uses).for_each(|used| varint::put(out, self.before[used].0));
         let is_interrupted = self.interruptions != Interruptions::default();
         let flag = |bit, holds: bool| if holds { bit } else { 0 };
-        let flags =
-            flag(IS_MPI, self.is_mpi) | flag(IS_EXCHANGE, self.is_exchange) | flag(IS_INTERRUPTED, is_interrupted);
+        let flags = flag(IS_MPI, self.is_mpi)
+            | flag(IS_EXCHANGE, self.is_exchange)
+            | flag(IS_INTERRUPTED, is_interrupted)
+            | flag(IS_LEFT_OUT, self.is_left_out);
         varint::put(out, u64::from(self.team) << FLAG_BITS | flags);
         varint::put(out, self.events);
         varint::put(out, self.site.map_or(0, |site| u64::from(site.0) + 1));
@@ -64,6 +69,7 @@ impl Step {
         let flags = varint::take(input)?;
         (step.team, step.is_mpi, step.is_exchange) =
             ((flags >> FLAG_BITS) as u32, flags & IS_MPI != 0, flags & IS_EXCHANGE != 0);
+        step.is_left_out = flags & IS_LEFT_OUT != 0;
         step.events = varint::take(input)?;
         step.site = varint::take(input)?.checked_sub(1).map(|site| SiteId(site as u32));
         let (place, rest) = input.split_first_chunk()?;

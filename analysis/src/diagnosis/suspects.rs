@@ -53,7 +53,7 @@ pub(super) fn plan(catalog: &Catalog, totals: &Totals, slow_hosts: &SlowHosts) -
 
     let is_poll = |region| catalog.tables.region(region).role == Role::Poll;
     let polls = |usage: &super::reader::Usage| {
-        usage.mpi_calls.iter().filter(|call| is_poll(call.region)).map(|call| call.calls).fold(0, u64::saturating_add)
+        usage.calls.iter().filter(|call| is_poll(call.region)).map(|call| call.calls).fold(0, u64::saturating_add)
     };
     let small_sends = totals.usage.iter().map(|usage| u128::from(usage.small_sends)).sum::<u128>();
     let in_small_messages = counted().map(|time| u128::from(time[Use::SmallMessages].0)).sum::<u128>();
@@ -70,7 +70,7 @@ pub(super) fn plan(catalog: &Catalog, totals: &Totals, slow_hosts: &SlowHosts) -
     let for_writer = catalog.processes.iter().map(|process| process.writer_cpu).max().unwrap_or_default();
     let no_core = most_of(&[Use::NoCore, Use::NoCoreWorking]);
     let between_ranks = if catalog.processes.len() > 1 {
-        most_of(&Use::IN_MPI) + most_of(&[Use::NoCore, Use::Absent])
+        most_of(&Use::IN_MPI) + most_of(&[Use::NoCore, Use::Absent, Use::Unrecorded])
     } else {
         Nanos(0)
     };

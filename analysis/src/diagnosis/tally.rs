@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use rankline_trace_format::{Nanos, RegionId, SiteId, TimeRange};
+use rankline_trace_format::{Nanos, RegionId, SiteId, StackId, TimeRange};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -76,6 +76,8 @@ pub(super) struct Tally {
     pub region_times: Vec<u128>,
     /// The steps that the critical path touches.
     pub on_path: ThreadTime,
+    /// The nanoseconds that each stack was sampled for there. Sorted.
+    pub samples_on_path: Vec<(StackId, u128)>,
 }
 
 /// The sums of a run of processes while they grow.
@@ -90,6 +92,10 @@ impl Sums {
     /// `path` has the row's stretches of the critical path, in order.
     fn add_row(&mut self, graph: &Graph, catalog: &Catalog, row: RowId, counts: bool, mut path: &[Stretch]) {
         let (timeline, tally) = (graph.timeline(row), &mut self.tally);
+        let is_on_path =
+            |time| path.get(path.partition_point(|it| it.range.end < time)).is_some_and(|it| it.range.start < time);
+        let samples = timeline.samples.iter().filter(|sample| is_on_path(sample.time));
+        tally.samples_on_path.extend(samples.map(|sample| (sample.stack, u128::from(sample.nanos))));
         let (mut elsewhere, mut waits, mut since) =
             (ThreadTime::default(), [0; WaitKind::ALL.len()], graph.window.start);
         for (call, step) in timeline.calls_and_steps() {
@@ -101,6 +107,9 @@ impl Sums {
                 tally.on_path += &step.before;
             }
             let service = add_call(if is_on_path { &mut tally.on_path } else { &mut elsewhere }, call, &step);
+            if step.is_left_out {
+                continue;
+            }
             let (place, time) = (Place { region, site: step.site }, u128::from(wait.0));
             let own = if counts && call.service != Use::Undecided { service } else { Nanos(0) };
             let not_own = left - if kind.is_some() { released } else { entered } - own;
@@ -159,6 +168,7 @@ impl Tally {
             };
             tally.caused.sort_unstable_by_key(|&(culprit, _)| culprit);
             tally.by_place.sort_unstable();
+            merge_sums(&mut tally.samples_on_path, Vec::new(), |time, more| *time += more);
             tally
         };
         let runs = processes.par_chunks(processes.len().div_ceil(rayon::current_num_threads()).clamp(1, LONGEST_RUN));
@@ -179,6 +189,7 @@ impl Tally {
         self.by_process.extend(later.by_process);
         merge_sums(&mut self.by_place, later.by_place, |time, more| *time += more);
         self.on_path += &later.on_path;
+        merge_sums(&mut self.samples_on_path, later.samples_on_path, |time, more| *time += more);
         self.region_times.iter_mut().zip(later.region_times).for_each(|(time, more)| *time += more);
         self.longest.extend(later.longest);
         self.has_more |= later.has_more;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::account::{ThreadTime, Use};
 use super::graph::{Graph, ProcessGraph};
+use super::selection::Selection;
 use super::steps::Step;
 use super::timeline::{Call, Timeline};
 use crate::catalog::{Catalog, Process, RowId};
@@ -28,6 +29,8 @@ pub struct Thread {
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct ProcessTime {
+    /// Some of its time is in the [`Selection`].
+    pub is_selected: bool,
     /// The part of the window that is not paused or lost on its lead thread.
     pub known: Nanos,
     /// The part of that in which neither that thread nor a worker is in MPI or stalled.
@@ -94,7 +97,7 @@ fn sum_up(timeline: &Timeline) -> Sums {
 
 /// The time in which any of the threads is in an MPI call that can wait.
 fn union_of_calls<'a>(timelines: impl Iterator<Item = &'a Timeline>) -> Nanos {
-    let calls = timelines.flat_map(Timeline::calls_and_steps).filter(|(_, step)| step.is_mpi);
+    let calls = timelines.flat_map(Timeline::calls_and_steps).filter(|(_, step)| step.is_mpi && !step.is_left_out);
     let mut ranges: Vec<TimeRange> = calls.map(|(call, _)| in_mpi(call)).collect();
     ranges.sort_by_key(|range| range.start);
     let add = |(total, end): (Nanos, Nanos), range: TimeRange| {
@@ -119,20 +122,30 @@ pub(super) fn judge(kind: ThreadKind, is_first: bool, mut time: ThreadTime, in_r
 fn of_process(
     catalog: &Catalog,
     process: &Process,
-    window: TimeRange,
+    (window, selection): (TimeRange, &Selection),
     timelines: &mut [Timeline],
     graph: &mut ProcessGraph,
     threads: &mut [Thread],
 ) -> ProcessTime {
     let sums: Vec<Sums> = timelines.iter().map(sum_up).collect();
     let kinds = || catalog.rows[process.rows.start as usize..process.rows.end as usize].iter().map(|row| row.kind);
+    let is_selected = selection.is_whole() || sums.iter().any(|sums| sums.time[Use::Unrecorded] < sums.time.total());
     for (position, kind) in kinds().enumerate() {
         let timeline = &mut timelines[position];
         threads[position] = judge(kind, position == 0, sums[position].time, timeline.in_regions);
         threads[position].last_polls = timeline.last_polls;
+        threads[position].counts &= is_selected;
+        // Waits with no kind lose no time. They still pass blame on.
         if !threads[position].counts {
-            // Its waits lose no time. They still pass blame on.
             timeline.calls.iter_mut().for_each(|call| call.kind = None);
+        } else if selection.phase.is_some() {
+            let left_out: Vec<bool> = timeline.calls_and_steps().map(|(_, step)| step.is_left_out).collect();
+            timeline
+                .calls
+                .iter_mut()
+                .zip(left_out)
+                .filter(|&(_, is_out)| is_out)
+                .for_each(|(call, _)| call.kind = None);
         }
     }
 
@@ -151,7 +164,8 @@ fn of_process(
     let events: u64 =
         catalog.rows[process.rows.start as usize..process.rows.end as usize].iter().map(|row| row.events).sum();
     graph.own_events = (sums.iter().map(|sums| sums.own_events).sum::<u64>() as f64 / events.max(1) as f64).min(1.0);
-    graph.unrecorded = lead_time[Use::Unrecorded];
+    graph.is_selected = is_selected;
+    graph.unrecorded = if is_selected && selection.phase.is_some() { Nanos(0) } else { lead_time[Use::Unrecorded] };
 
     let in_calls = if team().filter(|&position| timelines[position].mpi_calls > 0).count() > 1 {
         union_of_calls(team().map(|position| &timelines[position]))
@@ -159,8 +173,9 @@ fn of_process(
         sums[mpi_row].in_calls
     };
     let in_mpi = in_calls + team().map(|position| sums[position].between_calls).max().unwrap_or_default();
-    let known = window.duration() - graph.unrecorded;
+    let known = window.duration() - lead_time[Use::Unrecorded];
     ProcessTime {
+        is_selected,
         known,
         outside_mpi: known - in_mpi - lead_time.of(&[Use::Tracer, Use::Absent]),
         serial: sums[lead].serial,
@@ -168,7 +183,11 @@ fn of_process(
 }
 
 /// For each of the worker's rows and each of its processes. It completes the graph's processes.
-pub(super) fn thread_times(graph: &mut Graph, catalog: &Catalog) -> (Vec<Thread>, Vec<ProcessTime>) {
+pub(super) fn thread_times(
+    graph: &mut Graph,
+    catalog: &Catalog,
+    selection: &Selection,
+) -> (Vec<Thread>, Vec<ProcessTime>) {
     let (window, processes) = (graph.window, &catalog.processes[graph.partition.processes()]);
     let mut threads = vec![Thread::default(); graph.timelines.len()];
     let (mut timelines, mut rest) = (&mut graph.timelines[..], &mut threads[..]);
@@ -177,7 +196,7 @@ pub(super) fn thread_times(graph: &mut Graph, catalog: &Catalog) -> (Vec<Thread>
     let parts: Vec<_> = processes.iter().filter_map(split).collect();
     let each = parts.into_par_iter().zip(processes).zip(&mut graph.processes);
     let times = each.map(|(((timelines, threads), process), graph)| {
-        of_process(catalog, process, window, timelines, graph, threads)
+        of_process(catalog, process, (window, selection), timelines, graph, threads)
     });
     let times = times.collect();
     (threads, times)

@@ -1,6 +1,6 @@
 //! What the diagnosis keeps of a row: the calls that can wait, and what ran between them. Times are held to the window.
 
-use rankline_trace_format::{CommId, Nanos, RegionId, TimeRange, varint};
+use rankline_trace_format::{CommId, Nanos, RegionId, StackId, TimeRange, varint};
 use serde::{Deserialize, Serialize};
 
 use super::account::Use;
@@ -101,6 +101,14 @@ impl RegionTimes {
     }
 }
 
+/// One that was taken while the row computed.
+#[derive(Clone, Copy)]
+pub(super) struct Sample {
+    pub time: Nanos,
+    pub stack: StackId,
+    pub nanos: u64,
+}
+
 #[derive(Default)]
 pub(super) struct Timeline {
     /// In order. The last one is no call, and marks the window's end.
@@ -110,6 +118,7 @@ pub(super) struct Timeline {
     /// One encoded [`Step`] for each call.
     pub steps: Vec<u8>,
     pub dependencies: Dependencies,
+    pub samples: Vec<Sample>,
     pub last_useful: Nanos,
     /// Its useful time inside regions.
     pub in_regions: Nanos,

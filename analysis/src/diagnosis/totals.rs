@@ -7,6 +7,7 @@ use super::blame::Blame;
 use super::critical_path::CriticalPath;
 use super::links::Linked;
 use super::reader::Usage;
+use super::run_sums::RunSums;
 use super::tally::Tally;
 use super::thread_times::{ProcessTime, Thread};
 
@@ -18,6 +19,7 @@ pub(super) struct Totals {
     /// These two have one for each process.
     pub processes: Vec<ProcessTime>,
     pub usage: Vec<Usage>,
+    pub sums: RunSums,
     pub tally: Tally,
     pub blame: Blame,
     pub path: CriticalPath,
@@ -35,7 +37,21 @@ impl Totals {
         self.processes.iter().map(|process| process.known).max().unwrap_or_default()
     }
 
+    /// How many are judged.
+    pub fn ranks(&self) -> u32 {
+        self.processes.iter().filter(|process| process.is_selected).count() as u32
+    }
+
+    /// A rank that is longer in a phase than others has not been recorded for longer, so its work is not scaled down.
+    pub fn keep_to_phase(&mut self) {
+        let longest = self.recorded();
+        self.processes.iter_mut().filter(|process| process.is_selected).for_each(|process| process.known = longest);
+        // It runs through all other phases too.
+        (self.path.regions, self.tally.samples_on_path) = Default::default();
+    }
+
     pub fn append(mut self, later: Self) -> Self {
+        self.sums.add(later.sums);
         self.threads.extend(later.threads);
         self.processes.extend(later.processes);
         self.usage.extend(later.usage);

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use rankline_trace_format::{Nanos, Rank, RegionId, TimeRange};
+use rankline_trace_format::{CommId, FileId, Nanos, Paradigm, Rank, RegionId, SiteId, TimeRange};
 use serde::{Deserialize, Serialize};
 
 use super::account::{Account, Use};
@@ -12,32 +12,20 @@ use super::blame::Blame;
 use super::code_usage::CodeUsage;
 use super::efficiency::Efficiency;
 use super::findings::Finding;
+use super::phases::{Phase, main_phases};
 use super::reader::Usage;
+use super::run_sums::{CommunicatorUse, FileUse, FileUses, Transfers};
+use super::sampled::{self, OverRanks, SampledRanks};
+use super::slow_steps::SlowStep;
 use super::tally::Tally;
 use super::thread_times::Thread;
 use super::totals::Totals;
 use super::waits::{WaitKind, Waits};
-use crate::catalog::RowId;
-use crate::query::CallSite;
+use crate::catalog::{FunctionId, RowId, Spot};
+use crate::query::{CallSite, TimeSteps};
 use crate::trace::Trace;
 
 const MOST_CAUSES_KEPT: usize = 1000;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Transfers {
-    pub count: u64,
-    pub bytes: u64,
-}
-
-impl Transfers {
-    pub(super) fn add(&mut self, bytes: u64) {
-        *self = self.plus(Self { count: 1, bytes });
-    }
-
-    pub(super) fn plus(self, other: Self) -> Self {
-        Self { count: self.count.saturating_add(other.count), bytes: self.bytes.saturating_add(other.bytes) }
-    }
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Io {
@@ -87,6 +75,8 @@ pub struct CriticalRegion {
 pub struct Cause {
     pub rank: Rank,
     pub region: RegionId,
+    /// The function, at its line with the most time. `None` for what samples do not explain.
+    pub spot: Option<Spot>,
     pub time_ns: u128,
 }
 
@@ -95,6 +85,8 @@ pub struct Diagnosis {
     pub window: TimeRange,
     /// The part of it that is not paused or lost, on the rank with the most.
     pub recorded: Nanos,
+    /// How many are judged.
+    pub ranks: u32,
     pub efficiency: Efficiency,
     /// One for each row.
     pub threads: Vec<Thread>,
@@ -109,41 +101,60 @@ pub struct Diagnosis {
     pub has_more_waits: bool,
     /// In order of time, end to end.
     pub critical_path: Vec<Stretch>,
-    /// These four lists start with the entries that took the most time.
+    /// From here to `blocked`, the lists start with the entries that took the most time.
     pub critical_regions: Vec<CriticalRegion>,
+    pub critical_functions: Vec<(Spot, u128)>,
     pub causes: Vec<Cause>,
     pub mpi_calls: Vec<MpiCall>,
     pub call_sites: Vec<CallSite>,
+    pub phases: Vec<Phase>,
+    pub blocked: Vec<(SiteId, crate::Tally)>,
     pub io: Io,
+    pub files: Vec<(FileId, FileUses)>,
+    pub communicators: Vec<(CommId, CommunicatorUse)>,
+    pub steps: Option<TimeSteps>,
+    pub slow_steps: Vec<SlowStep>,
     /// Those taken while computing.
     pub samples: crate::SampleProfile,
+    /// Sorted.
+    pub function_spreads: Vec<(FunctionId, OverRanks)>,
     pub counters: crate::CounterTotals,
     /// Hosts on which every rank computes for longer than usual, whatever the reason.
     pub slow_hosts: Vec<String>,
     /// Worst first.
     pub findings: Vec<Finding>,
     /// Where the window reaches into a summary's totals, the diagnosis of its part that has events. Only that one has
-    /// waits, a critical path, causes and counters, and its findings are among the above.
+    /// waits, a critical path, causes, phases, steps, communicators and counters, and its findings are among the above.
     pub of_events: Option<Box<Self>>,
 }
 
 impl Diagnosis {
     /// All but the findings. It takes the long lists out of `totals`.
     pub(super) fn gather(trace: &Trace, totals: &mut Totals, efficiency: Efficiency) -> Self {
-        let recorded = totals.recorded();
-        let Totals { window, threads, usage, tally, blame, path, .. } = totals;
+        let (recorded, ranks, sampled) = (totals.recorded(), totals.ranks(), SampledRanks::new(trace, totals));
+        let (causes, blocked) = (causes(trace, &totals.blame, &sampled), sampled.blocked());
+        let function_spreads = sampled.spreads();
+        let Totals { window, threads, usage, tally, path, sums, .. } = totals;
         path.stretches.sort_by_key(|stretch| stretch.range.start);
-        let total = |of: fn(&Usage) -> Transfers| usage.iter().map(of).fold(Transfers::default(), Transfers::plus);
+        let mut files = FileUse::default();
+        sums.files.values().for_each(|uses| files.add(uses.judged));
         let time_ns = threads.iter().map(|thread| u128::from(thread.time[Use::Io].0)).sum();
         let mut diagnosis = Self {
             window: *window,
             recorded,
+            ranks,
             efficiency,
             critical_regions: critical_regions(threads, tally, &path.regions),
+            critical_functions: sampled::ranked(trace.tables(), tally.samples_on_path.iter().copied()),
             threads: std::mem::take(threads),
             critical_path: std::mem::take(&mut path.stretches),
-            causes: causes(trace, blame),
-            io: Io { read: total(|usage| usage.read), written: total(|usage| usage.written), time_ns },
+            causes,
+            blocked,
+            function_spreads,
+            phases: main_phases(&sums.phases, recorded),
+            io: Io { read: files.read, written: files.written, time_ns },
+            files: std::mem::take(&mut sums.files).into_iter().collect(),
+            communicators: std::mem::take(&mut sums.communicators).into_iter().collect(),
             ..Self::default()
         };
         diagnosis.add_waits(tally);
@@ -194,7 +205,7 @@ impl Diagnosis {
         let (mut sites, mut own) = (BTreeMap::new(), Vec::new());
         for (usage, process) in usage.iter().zip(trace.processes()) {
             own.clear();
-            own.extend_from_slice(&usage.mpi_calls);
+            own.extend_from_slice(&usage.calls);
             own.sort_unstable_by_key(|call| call.region);
             for uses in own.chunk_by(|a, b| a.region == b.region) {
                 let (region, time) = (uses[0].region, Nanos(uses.iter().map(|usage| usage.time.0).sum()));
@@ -216,9 +227,10 @@ impl Diagnosis {
             }
         }
         let with_absentees = |(call, ranks): (MpiCall, usize)| {
-            if ranks < usage.len() { MpiCall { least: Nanos(0), ..call } } else { call }
+            if ranks < self.ranks as usize { MpiCall { least: Nanos(0), ..call } } else { call }
         };
-        self.mpi_calls = calls.into_values().map(with_absentees).collect();
+        let is_mpi = |(call, _): &(MpiCall, usize)| trace.tables().region(call.region).paradigm == Paradigm::Mpi;
+        self.mpi_calls = calls.into_values().filter(is_mpi).map(with_absentees).collect();
         self.mpi_calls.sort_by_key(|call| Reverse(call.time_ns));
         self.call_sites = sites.into_values().collect();
         self.call_sites.sort_by_key(|site| Reverse(site.time_ns));
@@ -235,16 +247,28 @@ impl Diagnosis {
             .chain(self.critical_regions.iter().map(|entry| entry.region))
             .chain(self.causes.iter().map(|entry| entry.region))
             .chain(self.mpi_calls.iter().map(|entry| entry.region))
+            .chain(self.phases.iter().map(|entry| entry.region))
+            .chain(self.slow_steps.iter().filter_map(|step| Some(step.difference?.region)))
+            .chain(self.steps.iter().map(|steps| steps.region))
             .chain(self.call_sites.iter().map(|entry| entry.region));
+        let spots = (self.critical_functions.iter().map(|entry| entry.0))
+            .chain(self.causes.iter().filter_map(|cause| cause.spot))
+            .chain(self.slow_steps.iter().filter_map(|step| step.difference?.spot));
+        let mut sites = (self.call_sites.iter().map(|entry| entry.site))
+            .chain(self.blocked.iter().map(|entry| entry.0))
+            .chain(self.steps.iter().filter_map(|steps| steps.site))
+            .chain(spots.map(|spot| spot.site));
         let waiting = self.longest_waits.iter().flat_map(|wait| [wait.row, wait.cause]);
-        let mut rows = waiting.chain(self.critical_path.iter().map(|stretch| stretch.row));
+        let slow = self.slow_steps.iter().filter_map(|step| Some(step.difference?.row));
+        let mut rows = waiting.chain(slow).chain(self.critical_path.iter().map(|stretch| stretch.row));
         self.samples.stacks.iter().all(|(stack, _)| (stack.0 as usize) < tables.frames.len())
             && self.findings.iter().all(|finding| finding.details.is_consistent(tables))
             && self.counters.is_consistent(tables)
             && self.of_events.as_ref().is_none_or(|part| part.is_consistent(trace) && part.has_all_rows(trace))
             && regions.all(|region| (region.0 as usize) < tables.regions.len())
             && rows.all(|row| row.index() < trace.rows().len())
-            && self.call_sites.iter().all(|entry| (entry.site.0 as usize) < tables.sites.len())
+            && sites.all(|site| (site.0 as usize) < tables.sites.len())
+            && self.files.iter().all(|(file, _)| (file.0 as usize) < tables.files.len())
     }
 }
 
@@ -261,13 +285,15 @@ fn critical_regions(threads: &[Thread], tally: &Tally, parts: &[(RegionId, Nanos
     regions
 }
 
-fn causes(trace: &Trace, blame: &Blame) -> Vec<Cause> {
+fn causes(trace: &Trace, blame: &Blame, sampled: &SampledRanks) -> Vec<Cause> {
     let cause = |&((process, region), time_ns): &((u32, RegionId), u128)| Cause {
         rank: trace.processes()[process as usize].rank,
         region,
+        spot: None,
         time_ns,
     };
-    let (mut causes, order) = (Vec::new(), |cause: &Cause| (Reverse(cause.time_ns), cause.rank, cause.region));
+    let (mut causes, order) =
+        (Vec::new(), |cause: &Cause| (Reverse(cause.time_ns), cause.rank, cause.region, cause.spot));
     for more in blame.causes.chunks(64 * MOST_CAUSES_KEPT) {
         causes.extend(more.iter().map(cause));
         if causes.len() > MOST_CAUSES_KEPT {
@@ -275,6 +301,19 @@ fn causes(trace: &Trace, blame: &Blame) -> Vec<Cause> {
             causes.truncate(MOST_CAUSES_KEPT);
         }
     }
+    causes.sort_unstable_by_key(|cause| cause.region);
+    let mut named = Vec::new();
+    for of_region in causes.chunk_by_mut(|a, b| a.region == b.region) {
+        let waiting: Vec<_> = of_region.iter().map(|cause| (cause.rank, cause.time_ns)).collect();
+        for (parts, cause) in sampled.explain(of_region[0].region, &waiting).into_iter().zip(of_region) {
+            for (spot, time_ns) in parts {
+                named.push(Cause { spot: Some(spot), time_ns, ..*cause });
+                cause.time_ns = cause.time_ns.saturating_sub(time_ns);
+            }
+        }
+    }
+    causes.retain(|cause| cause.time_ns > 0);
+    causes.extend(named);
     causes.sort_unstable_by_key(order);
     causes
 }

@@ -52,6 +52,30 @@ impl WaitKind {
         ]
     };
 
+    /// Its name in JSON and in tables.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::LateSender => "late_sender",
+            Self::LateReceiver => "late_receiver",
+            Self::Barrier => "barrier",
+            Self::AllToAll => "all_to_all",
+            Self::LateBroadcast => "late_broadcast",
+            Self::EarlyReduce => "early_reduce",
+            Self::Scan => "scan",
+            Self::Neighbourhood => "neighbourhood",
+            Self::Fence => "fence",
+            Self::Epoch => "epoch",
+            Self::WindowLock => "window_lock",
+            Self::Management => "management",
+            Self::CollectiveIo => "collective_io",
+            Self::Finalize => "finalize",
+            Self::OpenMpBarrier => "openmp_barrier",
+            Self::Lock => "lock",
+            Self::Ordered => "ordered",
+            Self::Device => "device",
+        }
+    }
+
     pub fn is_mpi(self) -> bool {
         self < Self::OpenMpBarrier
     }

@@ -5,16 +5,17 @@
 use std::collections::BTreeMap;
 
 use rankline_trace_format::summary::{Subject, Sum, Tally};
-use rankline_trace_format::{Event, Nanos, Paradigm, RegionId, Role, ThreadKind, Ticks, TimeRange};
+use rankline_trace_format::{Event, FileId, Nanos, Paradigm, RegionId, Role, ThreadKind, Ticks, TimeRange};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::account::{ThreadTime, Use};
 use super::blame::Blame;
 use super::reader::{CallUsage, Usage};
+use super::run_sums::{self, FileUse, FileUses, RunSums, Transfers};
+use super::selection::Selection;
 use super::thread_times::{self, ProcessTime, Thread};
 use super::totals::Totals;
-use super::values::Transfers;
 use crate::catalog::{Process, Region, RowId, TimeClass, classify, states};
 use crate::error::Result;
 use crate::events::RowTotals;
@@ -51,6 +52,7 @@ struct Read {
     threads: Vec<Thread>,
     time: ProcessTime,
     usage: Usage,
+    files: BTreeMap<FileId, FileUses>,
     /// By region.
     computing: BTreeMap<RegionId, u64>,
 }
@@ -58,7 +60,8 @@ struct Read {
 struct Reader<'a> {
     trace: &'a Trace,
     window: TimeRange,
-    uses: Vec<Use>,
+    uses: &'a [Use],
+    first_files: &'a [FileId],
     progress: &'a Progress,
 }
 
@@ -66,12 +69,14 @@ impl Reader<'_> {
     /// The time of the totals counts as paused here.
     fn events(&self, row: RowId) -> Result<Sums> {
         let (window, thread) = (self.window, self.trace.row(row).thread);
-        let is_mpi = |region| self.trace.tables().region(region).paradigm == Paradigm::Mpi;
+        let paradigm = |region| self.trace.tables().region(region).paradigm;
         // The window holds its end too, though a call that begins there has no part in it.
         let range = TimeRange::new(window.start, window.end + Nanos(1));
         let mut cursor = self.trace.events(row, range)?;
         // Only its entry says where a call was made.
-        if let Some(open) = cursor.stack().iter().find(|open| is_mpi(open.region)) {
+        if let Some(open) =
+            cursor.stack().iter().find(|open| matches!(paradigm(open.region), Paradigm::Mpi | Paradigm::Io))
+        {
             cursor.seek(TimeRange::new(open.entered, range.end));
         }
         let mut tally = cursor.state().map(|state| {
@@ -79,7 +84,7 @@ impl Reader<'_> {
             let entries = cursor.stack().iter().map(|open| Event::Enter { region: open.region, site: None });
             entries
                 .chain([Event::Recording { on: !states::is_gap(state) }])
-                .for_each(|event| tally.add(Ticks(0), &event, is_mpi));
+                .for_each(|event| tally.add(Ticks(0), &event, paradigm));
             tally
         });
         let mut last = window.start;
@@ -93,7 +98,7 @@ impl Reader<'_> {
             };
             if counts {
                 let tally = tally.get_or_insert_with(|| Tally::new(thread, Ticks(last.0)));
-                tally.add(Ticks(last.0), &step.event, is_mpi);
+                tally.add(Ticks(last.0), &step.event, paradigm);
                 if let Some((totals, _)) = unresumed
                     .take_if(|(_, own)| matches!(step.event, Event::Recording { on: true }) && step.time == own.end)
                 {
@@ -169,7 +174,7 @@ impl Reader<'_> {
         time[if is_worker { Use::OpenMpIdle } else { Use::Absent }] = self.window.duration() - time.total();
 
         // A thread sleeps where it waits, if it can, so only the rest is sure to be the program's.
-        let elsewhere = time.total() - time.useful() - time.of(&[Use::Unrecorded, Use::Absent]);
+        let elsewhere = time.total() - time.of(&[Use::Computing, Use::Unrecorded, Use::Absent]);
         let in_work = sums.iter().filter_map(|(&subject, sum)| match subject {
             Subject::AsleepIn { region } if use_in(region) == Some(Use::Computing) => Some(sum.amount),
             _ => None,
@@ -212,13 +217,17 @@ impl Reader<'_> {
                     calls.push(CallUsage { region, site, calls: sum.count, time: Nanos(sum.time), bytes: sum.amount });
                 }
                 Subject::Sent { .. } => usage.sent = usage.sent.plus(transfers),
-                Subject::Read {} => usage.read = usage.read.plus(transfers),
-                Subject::Written {} => usage.written = usage.written.plus(transfers),
                 Subject::Teams {} => usage.forks = usage.forks.saturating_add(sum.count),
                 Subject::Samples { stack, region } => {
-                    let counted = region.or(row.state_of(Subject::Outside {})).filter(is_computing).map(|_| stack);
+                    let counted = region.or(row.state_of(Subject::Outside {})).filter(is_computing).zip(Some(stack));
                     let tally = usage.code.get_or_insert_default().samples.entry(counted).or_default();
                     *tally += query::Tally { samples: sum.count, time_ns: sum.amount.into() };
+                }
+                Subject::Blocked { site: Some(site), region } => {
+                    if let Some(region) = region.or(row.state_of(Subject::Outside {})).filter(is_computing) {
+                        let tally = usage.code.get_or_insert_default().blocked.entry((region, site)).or_default();
+                        *tally += query::Tally { samples: sum.count, time_ns: sum.amount.into() };
+                    }
                 }
                 _ => {
                     if let Some(state) = row.state_of(subject).filter(is_computing) {
@@ -227,6 +236,23 @@ impl Reader<'_> {
                     }
                 }
             }
+        }
+    }
+
+    fn add_files(&self, sums: &Sums, read: &mut Read, part: fn(&mut FileUses) -> &mut FileUse) {
+        for (&subject, sum) in sums {
+            let (transfers, time_ns) = (Transfers { count: sum.count, bytes: sum.amount }, sum.time.into());
+            let (file, more) = match subject {
+                Subject::Read { file } => (file, FileUse { read: transfers, ..FileUse::default() }),
+                Subject::Written { file } => (file, FileUse { written: transfers, ..FileUse::default() }),
+                Subject::Opened { file } => {
+                    (file, FileUse { opens: sum.count, metadata_ns: time_ns, ..FileUse::default() })
+                }
+                _ => continue,
+            };
+            let file = part(read.files.entry(self.first_files[file.0 as usize]).or_default());
+            file.add(FileUse { time_ns, ..more });
+            file.ranks = 1;
         }
     }
 
@@ -247,11 +273,17 @@ impl Reader<'_> {
             }
             read.threads.push(thread);
             self.add_usage(row, &sums, &mut read, &mut calls);
+            if !self.first_files.is_empty() {
+                let whole = Self { window: TimeRange::new(Nanos(0), self.trace.duration()), ..*self };
+                self.add_files(&sums, &mut read, |uses| &mut uses.judged);
+                self.add_files(&whole.sums(row)?, &mut read, |uses| &mut uses.whole_trace);
+            }
         }
-        read.usage.mpi_calls = calls.into();
+        read.usage.calls = calls.into();
         let first = &read.threads[0].time;
         let known = self.window.duration() - first[Use::Unrecorded];
         read.time = ProcessTime {
+            is_selected: true,
             known,
             outside_mpi: known - in_mpi - first.of(&[Use::Tracer, Use::Absent]),
             serial: Nanos(0),
@@ -268,26 +300,31 @@ fn blame(processes: &[Read]) -> Blame {
         .iter()
         .flat_map(|read| &read.computing)
         .for_each(|(&region, &time)| *sums.entry(region).or_default() += u128::from(time));
-    let mut causes = Vec::new();
+    let (mut causes, ranks) = (Vec::new(), processes.iter().filter(|read| read.time.is_selected).count());
     for (read, position) in processes.iter().zip(0..) {
         let excess = |(&region, &time): (&RegionId, &u64)| {
-            Some(((position, region), u128::from(time).checked_sub(sums[&region] / processes.len() as u128)?))
+            Some(((position, region), u128::from(time).checked_sub(sums[&region] / ranks as u128)?))
         };
         causes.extend(read.computing.iter().filter_map(excess));
     }
     Blame { causes, ..Blame::default() }
 }
 
-pub(super) fn measure(trace: &Trace, window: TimeRange, progress: &Progress) -> Result<Totals> {
+pub(super) fn measure(trace: &Trace, window: TimeRange, selection: &Selection, progress: &Progress) -> Result<Totals> {
     progress.begin("Adding up totals", trace.processes().len() as u64);
-    let reader = Reader { trace, window, uses: uses(trace), progress };
-    let processes: Vec<Read> =
-        trace.processes().par_iter().map(|process| reader.process(process)).collect::<Result<_>>()?;
+    let (uses, first_files) = (uses(trace), run_sums::first_ids(&trace.tables().files));
+    let reader = Reader { trace, window, uses: &uses, first_files: &first_files, progress };
+    let read = |process: &Process| match selection.has_rank(process.rank) {
+        true => reader.process(process),
+        false => Ok(Read { threads: vec![Thread::default(); process.rows.len()], ..Read::default() }),
+    };
+    let processes: Vec<Read> = trace.processes().par_iter().map(read).collect::<Result<_>>()?;
     let mut totals = Totals { window, blame: blame(&processes), ..Totals::default() };
     for read in processes {
         totals.threads.extend(read.threads);
         totals.processes.push(read.time);
         totals.usage.push(read.usage);
+        totals.sums.add(RunSums { files: read.files, ..RunSums::default() });
     }
     Ok(totals)
 }

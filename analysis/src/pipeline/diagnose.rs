@@ -1,10 +1,10 @@
 //! Diagnoses an open trace in one process.
 
-use rankline_trace_format::{Nanos, TimeRange};
+use rankline_trace_format::{Nanos, RegionId, TimeRange};
 
 use super::diagnosis_cache;
 use crate::catalog::Partition;
-use crate::diagnosis::{Diagnosis, conclude, measure};
+use crate::diagnosis::{self, Diagnosis, Input, Place, Selection, Wait, conclude, measure};
 use crate::error::{Error, Result};
 use crate::matching::Scratch;
 use crate::progress::Progress;
@@ -15,29 +15,60 @@ use crate::workers::Workers;
 /// Diagnoses `window`, or else [`Trace::default_window`]. It reads every event; the default window's answer is kept
 /// beside the index.
 pub fn diagnose(trace: &Trace, window: Option<TimeRange>, progress: &Progress) -> Result<Diagnosis> {
-    if let Some(window) = window {
-        return diagnose_anew(trace, window.intersection(TimeRange::new(Nanos(0), trace.duration())), progress);
+    diagnose_selection(trace, window, &Selection::default(), progress)
+}
+
+pub fn diagnose_selection(
+    trace: &Trace,
+    window: Option<TimeRange>,
+    selection: &Selection,
+    progress: &Progress,
+) -> Result<Diagnosis> {
+    if window.is_some() || !selection.is_whole() {
+        return diagnose_anew(
+            trace,
+            window.map_or(trace.default_window(), |it| within(trace, it)),
+            selection,
+            progress,
+        );
     }
     if let Some(kept) = diagnosis_cache::load(trace) {
         return Ok(kept);
     }
-    let mut diagnosis = diagnose_anew(trace, trace.default_window(), progress)?;
+    let mut diagnosis = diagnose_anew(trace, trace.default_window(), selection, progress)?;
     // Failing to keep it costs only time.
     let _ = diagnosis_cache::store(trace, &mut diagnosis);
     Ok(diagnosis)
 }
 
-fn diagnose_anew(trace: &Trace, window: TimeRange, progress: &Progress) -> Result<Diagnosis> {
-    let partition = Partition::new(trace.catalog(), Workers::SINGLE);
-    let with_events = trace.manifest.extent.with_events(window);
-    let measure = |scratch| {
-        measure(trace.source(), Workers::SINGLE, &partition, |row| trace.chunks_of(row), with_events, scratch, progress)
-    };
+/// Gives `visit` every wait in `window`, with its call and the region in which the awaited row spent most of that time.
+pub fn each_wait(
+    trace: &Trace,
+    window: TimeRange,
+    progress: &Progress,
+    mut visit: impl FnMut(Wait, Place, Option<RegionId>),
+) -> Result<()> {
+    with_input(trace, within(trace, window), |input| diagnosis::each_wait(input, progress, &mut visit))
+}
+
+fn within(trace: &Trace, window: TimeRange) -> TimeRange {
+    window.intersection(TimeRange::new(Nanos(0), trace.duration()))
+}
+
+fn diagnose_anew(trace: &Trace, window: TimeRange, selection: &Selection, progress: &Progress) -> Result<Diagnosis> {
+    let measurements = with_input(trace, window, |input| measure(input, selection, progress))?;
+    conclude(trace, window, selection, measurements.expect("one that works alone leads"), progress)
+}
+
+fn with_input<T>(trace: &Trace, window: TimeRange, mut read: impl FnMut(Input) -> Result<T>) -> Result<T> {
+    let (partition, workers) = (&Partition::new(trace.catalog(), Workers::SINGLE), Workers::SINGLE);
+    let (source, window, chunks_of) =
+        (trace.source(), trace.manifest.extent.with_events(window), &|row| trace.chunks_of(row));
+    let mut read = |scratch| read(Input { source, workers, partition, chunks_of, window, scratch });
     let file = IndexPaths::of(trace.path(), trace.options.raw_times).workspaces().find_map(Result::ok);
-    let measurements = match measure(file.map(|file| Scratch::new(file, trace.path()))) {
+    match read(file.map(|file| Scratch::new(file, trace.path()))) {
         // A full disk costs only memory.
-        Err(Error::IndexUnwritable { .. }) => measure(None),
+        Err(Error::IndexUnwritable { .. }) => read(None),
         outcome => outcome,
-    }?;
-    conclude(trace, window, measurements.expect("one that works alone leads"), progress)
+    }
 }

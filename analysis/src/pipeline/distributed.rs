@@ -10,7 +10,7 @@ use rankline_trace_format::{ShardFile, TraceFiles};
 use super::diagnosis_cache;
 use super::index::{Built, build};
 use crate::catalog::RowId;
-use crate::diagnosis::{conclude, measure};
+use crate::diagnosis::{Input, Selection, conclude, measure};
 use crate::error::{Error, Result};
 use crate::events::EventStore;
 use crate::progress::Progress;
@@ -71,12 +71,13 @@ fn index_and_diagnose(
     let Built { catalog, alignment, extent, partition, chunk_tables, fingerprint, .. } = built;
     let source = EventStore { shards: &shards, catalog: &catalog, alignment: Some(&alignment) };
     let chunks_of = |row: RowId| Ok(chunk_tables[row.index()].chunks());
-    let measurements =
-        measure(source, workers, &partition, chunks_of, extent.with_events(extent.window), None, progress)?;
+    let (window, whole) = (extent.with_events(extent.window), Selection::default());
+    let input = Input { source, workers, partition: &partition, chunks_of: &chunks_of, window, scratch: None };
+    let measurements = measure(input, &whole, progress)?;
     let Some((measurements, (file, place))) = measurements.zip(published) else { return Ok(None) };
     drop((catalog, chunk_tables));
     let trace = Trace::with_new_index(shards, &file, fingerprint, OpenOptions::default(), Some(place))?;
-    diagnosis_cache::store(&trace, &mut conclude(&trace, extent.window, measurements, progress)?)
+    diagnosis_cache::store(&trace, &mut conclude(&trace, extent.window, &whole, measurements, progress)?)
         .map_err(|cause| Error::IndexUnwritable { path: trace.path().into(), cause })?;
     Ok(Some(trace))
 }

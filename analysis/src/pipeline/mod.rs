@@ -6,7 +6,7 @@ mod distributed;
 mod index;
 mod open;
 
-pub use diagnose::diagnose;
+pub use diagnose::{diagnose, diagnose_selection, each_wait};
 pub use diagnosis_cache::kept_outline;
 pub use distributed::open_distributed;
 pub use open::open;

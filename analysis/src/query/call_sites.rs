@@ -1,4 +1,4 @@
-//! The places that MPI calls were made from.
+//! The places that MPI and file calls were made from.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ use crate::progress::Progress;
 use crate::query::{Call, each_step};
 use crate::trace::Trace;
 
-/// All ranks' calls to one MPI function from one place.
+/// All ranks' calls to one function along one path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CallSite {
     pub region: RegionId,
@@ -40,12 +40,12 @@ pub fn site_of(trace: &Trace, call: &Call) -> Result<Option<SiteId>> {
     cursor.finish().map(|()| found)
 }
 
-/// The recorded MPI calls of `rows` and their time within `range`, by function and site.
+/// The recorded MPI and file calls of `rows` and their time within `range`, by function and site.
 pub fn call_sites(trace: &Trace, rows: &RowSet, range: TimeRange, progress: &Progress) -> Result<Vec<CallSite>> {
     if trace.tables().sites.is_empty() {
         return Ok(Vec::new());
     }
-    let is_mpi = |region| trace.tables().region(region).paradigm == Paradigm::Mpi;
+    let is_call = |region| matches!(trace.tables().region(region).paradigm, Paradigm::Mpi | Paradigm::Io);
     type Part = FxHashMap<(RegionId, SiteId), (u64, u128)>;
     let parts = scan_rows(trace, "Reading calls", (rows, range), progress, |part: &mut Part, row, cursor| {
         for (subject, sum) in trace.source().totals(row, range)?.sums(range) {
@@ -55,7 +55,7 @@ pub fn call_sites(trace: &Trace, rows: &RowSet, range: TimeRange, progress: &Pro
             }
         }
         // Only its entry says where a call was made.
-        if let Some(open) = cursor.stack().iter().find(|open| is_mpi(open.region)) {
+        if let Some(open) = cursor.stack().iter().find(|open| is_call(open.region)) {
             cursor.seek(TimeRange::new(open.entered, range.end));
         }
         let mut add = |(region, site, entered, _): (_, Option<_>, Nanos, usize), left: Nanos| {
@@ -67,7 +67,7 @@ pub fn call_sites(trace: &Trace, rows: &RowSet, range: TimeRange, progress: &Pro
         };
         let mut outermost = None;
         each_step(cursor, progress, |step, cursor| match (step.event, outermost) {
-            (Event::Enter { region, site }, None) if is_mpi(region) => {
+            (Event::Enter { region, site }, None) if is_call(region) => {
                 outermost = Some((region, site, step.time, cursor.stack().len()));
             }
             (Event::Leave { .. }, Some(call)) if cursor.stack().len() < call.3 => {

@@ -77,3 +77,24 @@ pub fn counter_series(
     })?;
     cursor.finish().map(|()| series)
 }
+
+/// The first value at `time` or later.
+pub fn counter_after(trace: &Trace, row: RowId, counter: CounterId, time: Nanos) -> Result<Option<(Nanos, f64)>> {
+    let (mut found, value_type) = (None, trace.tables().counters[counter.0 as usize].value_type);
+    trace.root(row)?.walk(TimeRange::new(time, TimeRange::ALL.end), &mut |node: &Node| {
+        let has_later = found.is_none() && node.counters().any(|lane| lane.counter == counter && lane.last.0 >= time);
+        if has_later && node.is_leaf() {
+            let mut cursor =
+                trace.events(row, TimeRange::new(time.max(Nanos(node.tile.start)), Nanos(node.tile.end())))?;
+            found = cursor.by_ref().find_map(|step| match step.event {
+                Event::CounterValue { counter: read, bits } if read == counter => {
+                    Some((step.time, value_type.to_float(bits)))
+                }
+                _ => None,
+            });
+            cursor.finish()?;
+        }
+        Ok(has_later)
+    })?;
+    Ok(found)
+}

@@ -30,6 +30,8 @@ pub struct MainState {
     pub time: Nanos,
     /// The longest part of the range that it spent there at once.
     pub longest: TimeRange,
+    /// The time in no state at all.
+    pub idle: Nanos,
 }
 
 fn is_edge(step: &Step, before: Option<RegionId>, after: Option<RegionId>) -> bool {
@@ -94,7 +96,7 @@ pub fn main_state(trace: &Trace, row: RowId, range: TimeRange, progress: &Progre
     let mut found = FxHashMap::<RegionId, MainState>::default();
     let mut add = |state: Option<RegionId>, part: TimeRange| {
         if let Some(state) = state.filter(|_| !part.is_empty()) {
-            let sum = found.entry(state).or_insert(MainState { state, time: Nanos(0), longest: part });
+            let sum = found.entry(state).or_insert(MainState { state, time: Nanos(0), longest: part, idle: Nanos(0) });
             sum.time += part.duration();
             sum.longest = std::cmp::max_by_key(part, sum.longest, |part| part.duration());
         }
@@ -109,7 +111,8 @@ pub fn main_state(trace: &Trace, row: RowId, range: TimeRange, progress: &Progre
     })?;
     cursor.finish()?;
     add(state, TimeRange::new(since, range.end));
-    Ok(found.into_values().max_by_key(|sum| (sum.time, sum.state)))
+    let idle = found.values().fold(range.duration(), |left, sum| left - sum.time);
+    Ok(found.into_values().max_by_key(|sum| (sum.time, sum.state)).map(|most| MainState { idle, ..most }))
 }
 
 /// Gives each burst that meets `range`, whole. A burst is the time in `computing` regions from one call of MPI or of

@@ -129,7 +129,7 @@ fn collective_io_is_waiting_until_the_last_comes_and_io_from_then_on() {
             "file",
             times,
             &[Event::IoBegin { op, file, bytes, collective: true, request }],
-            &[Event::IoEnd { op, file, bytes, request }],
+            &[Event::IoEnd { op, file, bytes, request, offset: None, folded: 0 }],
         );
     }
     let (_, diagnosis, _) = run.diagnose(60, None);

@@ -54,6 +54,7 @@ enumerations! {
     io_paradigm_class: u8 { SERIAL = 0, PARALLEL = 1 }
     io_access: u8 { READ_WRITE = 2 }
     io_mode: u8 { READ = 0, WRITE = 1, FLUSH = 2 }
+    io_seek: u8 { FROM_START = 0 }
     io_flag: u32 { NON_BLOCKING = 1, COLLECTIVE = 2 }
     marker_scope: u8 { GLOBAL = 0, LOCATION = 1, LOCATION_GROUP = 2 }
 }

@@ -102,7 +102,7 @@ impl Computation {
         let (y, bar) =
             (area.top + 8.0, Area { left: plot.left + 12.0, top: area.top + 3.0, width: 90.0, height: 10.0 });
         canvas.text([plot.left, y], Anchor::Start, "0", SMALL, weak);
-        Scale::draw_bar(canvas, bar, theme);
+        Scale::linear(0.0, greatest as f64).draw_bar(canvas, bar, theme);
         canvas.text([bar.right() + 5.0, y], Anchor::Start, &format!("{most} in a cell"), SMALL, weak);
     }
 }

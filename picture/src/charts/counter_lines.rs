@@ -101,7 +101,10 @@ fn choose(
         own.iter().copied().chain(others.filter(|row| !own.contains(row))).take(MOST_LINES).map(read).collect()
     };
     if all.len() <= MOST_LINES {
-        return Ok((lines(&mut all.into_iter())?, None));
+        // In the order of their rows, so that a selection changes no colour.
+        let mut lines = lines(&mut all.into_iter())?;
+        lines.sort_by_key(|&(row, _)| row);
+        return Ok((lines, None));
     }
 
     progress.begin("Reading counters", all.len() as u64);

@@ -207,7 +207,7 @@ impl Matrix {
             }
         }
         let bar = Area { left: grid.right() + 8.0, width: 9.0, ..grid };
-        Scale::draw_bar(canvas, bar, theme);
+        scale.draw_bar(canvas, bar, theme);
         let [least, greatest] = [scale.least, scale.greatest].map(|value| measure.describe(value as u128));
         let middle = if scale.is_logarithmic && grid.height > 48.0 { "log scale" } else { "" };
         for (y, text) in [(bar.top + 6.0, &*greatest), (bar.centre()[1], middle), (bar.bottom() - 6.0, &least)] {

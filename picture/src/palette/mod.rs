@@ -181,7 +181,10 @@ mod tests {
     fn a_wait_for_a_device_has_no_colour_of_work() {
         let group = |name: &str| {
             let (paradigm, role) = (Paradigm::Accelerator, Role::Function);
-            Group::of(RegionId(9), &Region { name: name.into(), paradigm, role, file: "".into(), line: 0 })
+            Group::of(
+                RegionId(9),
+                &Region { name: name.into(), paradigm, role, file: "".into(), line: 0, function: String::new() },
+            )
         };
         assert_eq!(
             ["cudaDeviceSynchronize", "stencil_kernel"].map(group),
@@ -191,8 +194,14 @@ mod tests {
 
     #[test]
     fn a_colour_follows_the_name_and_not_the_number() {
-        let region =
-            |name: &str, paradigm, role| Region { name: name.into(), paradigm, role, file: "".into(), line: 0 };
+        let region = |name: &str, paradigm, role| Region {
+            name: name.into(),
+            paradigm,
+            role,
+            file: "".into(),
+            line: 0,
+            function: String::new(),
+        };
         let mut tables = Tables { regions: vec![region("", Paradigm::User, Role::Artificial); 4], ..Tables::default() };
         tables.regions.push(region("MPI_Recv", Paradigm::Mpi, Role::PointToPoint));
         tables.regions.push(region("solve", Paradigm::User, Role::Function));

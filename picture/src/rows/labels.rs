@@ -37,9 +37,15 @@ impl RowLayout {
         let heads = &lanes.heads;
         let mut labels: Vec<_> = (0..lanes.pinned).map(|lane| self.label(trace, lane, LabelKind::Head)).collect();
         if self.lane_height >= NAMED_LANE {
-            let is_head = |lane: usize| lane == scrolled.start || heads.binary_search(&(lane as u32)).is_ok();
+            // The name of a lane that is nearly scrolled away would run into the next.
+            let has_room = |&lane: &usize| {
+                let (top, bottom) = self.extent(lane);
+                bottom.min(self.height.into()) - top.max(self.scroll_top()) >= NAMED_LANE - 1.0
+            };
+            let first = scrolled.clone().find(has_room);
+            let is_head = |lane: usize| Some(lane) == first || heads.binary_search(&(lane as u32)).is_ok();
             let kind = |lane| if is_head(lane) { LabelKind::Head } else { LabelKind::Tail };
-            labels.extend(scrolled.clone().map(|lane| self.label(trace, lane, kind(lane))));
+            labels.extend(scrolled.clone().filter(has_room).map(|lane| self.label(trace, lane, kind(lane))));
         } else if !heads.is_empty() {
             let head_spacing = self.lane_height * self.unpinned() as f64 / heads.len() as f64;
             let step = if head_spacing >= 15.0 { 1 } else { round_step((26.0 / head_spacing).ceil() as u64) as usize };

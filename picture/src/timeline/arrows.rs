@@ -14,7 +14,7 @@ const FAINTEST: f32 = 3.5;
 /// The area of a head, in square points.
 const HEAD_INK: f32 = 20.0;
 const MOST_SINGLE_ARROWS: usize = 1500;
-/// How far an arrow reaches toward a row that is not in the picture. It stays within its own lane.
+/// How far an arrow reaches toward a row that is not in the picture. It stays within its own lane, at its own time.
 const STUB: f64 = 14.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -68,13 +68,13 @@ impl Scene {
     pub fn arrow_ends(&self, message: &Message) -> Option<[Point; 2]> {
         const MARGIN: f64 = 12.0;
         let stub = |height: f64| STUB.min(height / 2.0) * if message.receiver > message.sender { 1.0 } else { -1.0 };
-        let ys = match [message.sender, message.receiver].map(|row| self.middle_of(row)) {
-            [Some((from, _)), Some((to, _))] => [from, to],
-            [Some((from, height)), None] => [from, from + stub(height)],
-            [None, Some((to, height))] => [to - stub(height), to],
+        let [sent, received] = [message.sent, message.received].map(|time| self.axis.exact_x(time));
+        let (xs, ys) = match [message.sender, message.receiver].map(|row| self.middle_of(row)) {
+            [Some((from, _)), Some((to, _))] => ([sent, received], [from, to]),
+            [Some((from, height)), None] => ([sent; 2], [from, from + stub(height)]),
+            [None, Some((to, height))] => ([received; 2], [to - stub(height), to]),
             [None, None] => return None,
         };
-        let xs = [message.sent, message.received].map(|time| self.axis.exact_x(time));
         let (mut enters, mut leaves) = (0.0f64, 1.0f64);
         for ([from, to], size) in [(xs, self.axis.width), (ys, self.rows.height)] {
             let [low, high] = [-MARGIN, f64::from(size) + MARGIN].map(|edge| (edge - from) / (to - from));

@@ -76,7 +76,7 @@ impl HeatMap {
         let [least, greatest] = [scale.least, scale.greatest].map(|value| self.describe(value));
         let bar = Area { left: area.left + text_width(&least, size) + 6.0, top: y - 5.0, width: BAR, height: 10.0 };
         canvas.text([area.left, y], Anchor::Start, &least, size, theme.text());
-        Scale::draw_bar(canvas, bar, theme);
+        scale.draw_bar(canvas, bar, theme);
         canvas.text([bar.right() + 6.0, y], Anchor::Start, &greatest, size, theme.text());
         let left = bar.right() + text_width(&greatest, size) + 20.0;
         canvas.fitted_text([left, y], Anchor::Start, &self.title, (size, theme.text()), area.right() - left);
@@ -270,7 +270,7 @@ pub fn paint(
     let known = || values.iter().flatten().filter(|value| value.is_finite()).map(|&value| f64::from(value));
     let scale = known().reduce(f64::max).map(|greatest| match heat {
         Heat::Computation => Scale::linear(0.0, greatest),
-        Heat::Waiting(_) => Scale::linear(0.0, 1.0),
+        Heat::Waiting(_) => Scale::of_waiting(),
         Heat::Counter(_) => Scale::linear(known().fold(greatest, f64::min), greatest),
     });
 

@@ -27,6 +27,7 @@ pub fn comparison_json(comparison: &Comparison) -> contract::Comparison {
         scaling: scaling_name(comparison),
         runs: comparison.runs.iter().map(run).collect(),
         regions: comparison.regions.iter().map(region).collect(),
+        functions: comparison.functions.iter().map(region).collect(),
         spread: comparison.spreads.iter().map(spread).collect(),
         slow_hosts: slow_hosts.collect(),
     }
@@ -41,6 +42,11 @@ fn run(compared: &ComparedRun) -> contract::Run {
         time_ns: run.time.0,
         reason: run.shortfall.map(describe_shortfall),
         speed_up: compared.speed_up,
+        steps: run.steps.map(|(count, median)| contract::Steps {
+            count,
+            median_ns: median.0,
+            speed_up: compared.step_speed_up,
+        }),
         computation_scaling: compared.computation_scaling,
         instruction_scaling: computation_factors.instructions,
         ipc_scaling: computation_factors.ipc,

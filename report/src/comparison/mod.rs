@@ -5,7 +5,7 @@ mod json;
 use maud::{Render, html};
 use rankline_analysis::units::{Count, TotalTime};
 use rankline_analysis::{
-    ComparedRun, Comparison, ComputationFactors, CoreWork, Overhead, RegionChange, Scaling, Shortfall, Spread,
+    ComparedRun, Comparison, ComputationFactors, CoreWork, Nanos, Overhead, RegionChange, Scaling, Shortfall, Spread,
 };
 use rankline_picture::palette::Group;
 
@@ -104,7 +104,26 @@ fn tree(comparison: &Comparison) -> Section {
         .text(runs.iter().zip(1..).filter_map(doubt))
 }
 
-fn sections(comparison: &Comparison, most_regions: usize) -> [Section; 5] {
+fn steps(comparison: &Comparison) -> Section {
+    let found = || {
+        comparison
+            .runs
+            .iter()
+            .zip(1u32..)
+            .filter_map(|(compared, number)| Some((number, compared.run.steps?, compared)))
+    };
+    let row = |(number, (count, median), compared): (u32, (u64, Nanos), &ComparedRun)| {
+        let speed_up = compared.step_speed_up.map_or("-".into(), |speed_up| format!("{speed_up:.2}"));
+        vec![number.to_string(), Count(count).to_string(), median.to_string(), speed_up]
+    };
+    let counts = || found().map(|(_, (count, _), _)| count);
+    let remark = "The runs have different numbers of steps, so only this table compares like with like.";
+    Section::new("Step by step")
+        .table(["Run", "Steps", "Usual step", "Speed-up"], found().map(row))
+        .text((counts().min() != counts().max()).then(|| remark.into()))
+}
+
+fn sections(comparison: &Comparison, most_regions: usize) -> [Section; 7] {
     let runs = || comparison.runs.iter().zip(1..);
     let overview = runs().map(|(ComparedRun { run, speed_up, .. }, number): (_, u32)| {
         let counts = [number, run.ranks, run.threads].map(|count| Count(count.into()).to_string());
@@ -138,13 +157,26 @@ fn sections(comparison: &Comparison, most_regions: usize) -> [Section; 5] {
     };
     let hosts: Vec<String> = comparison.slow_hosts.iter().map(|(host, runs)| format!("{host} ({runs} runs)")).collect();
     let scaled = if comparison.scaling == Scaling::Weak { ", scaled to the ranks of run 1" } else { "" };
+    let changed = |title: String, heading: &str, changes: &[RegionChange]| {
+        Section::new(title).table(
+            [heading.into(), "Change".into()].into_iter().chain(runs().map(|(_, number)| format!("Run {number}"))),
+            changes.iter().filter(|change| change.change_ns != 0.0).take(most_regions).map(region),
+        )
+    };
     [
         Section::new(title).table(["Run", "Ranks", "Threads", "Time", "Speed-up", "<Trace"], overview).text(shortfalls),
+        steps(comparison),
         tree(comparison),
         Section::new("Overhead (share of all threads' time)").table(std::iter::once("Run").chain(OVERHEADS), overhead),
-        Section::new(format!("Regions that changed most (exclusive time, summed over threads{scaled})")).table(
-            ["<Region".into(), "Change".into()].into_iter().chain(runs().map(|(_, number)| format!("Run {number}"))),
-            comparison.regions.iter().filter(|region| region.change_ns != 0.0).take(most_regions).map(region),
+        changed(
+            format!("Regions that changed most (exclusive time, summed over threads{scaled})"),
+            "<Region",
+            &comparison.regions,
+        ),
+        changed(
+            format!("Functions that changed most (estimates from samples{scaled})"),
+            "<Function",
+            &comparison.functions,
         ),
         Section::new("Spread from run to run")
             .table(
@@ -190,9 +222,9 @@ pub fn comparison_html(comparison: &Comparison) -> String {
         ),
         plot("Run time", &plain("time"), &|compared| vec![compared.run.time.0 as f64], Unit::Nanoseconds),
     ];
-    let [overview, tree, overhead, regions, spread] = sections(comparison, 25);
+    let [overview, steps, tree, overhead, regions, functions, spread] = sections(comparison, 25);
     page(
         "Rankline comparison",
-        html! { (columns(&[overview.render(), tree.render()])) (columns(&plots)) (overhead) (regions) (spread) },
+        html! { (columns(&[overview.render(), tree.render()])) (columns(&plots)) (steps) (overhead) (regions) (functions) (spread) },
     )
 }

@@ -14,6 +14,8 @@ pub struct Comparison {
     pub runs: Vec<Run>,
     /// Those that changed most first.
     pub regions: Vec<RegionChange>,
+    /// The same for sampled functions. Empty unless all runs were sampled.
+    pub functions: Vec<RegionChange>,
     /// For each command and size that was run several times, unless only two runs are compared.
     pub spread: Vec<Spread>,
     /// Hosts that were slow in several runs.
@@ -29,6 +31,8 @@ pub struct Run {
     /// Why the trace does not stand for its whole run. What that leaves open is null, in the other runs too if this is the first.
     pub reason: Option<&'static str>,
     pub speed_up: Option<f64>,
+    /// Null where no time steps were found.
+    pub steps: Option<Steps>,
     pub computation_scaling: Option<f64>,
     /// These three are null without their counters.
     pub instruction_scaling: Option<f64>,
@@ -38,6 +42,14 @@ pub struct Run {
     pub global_efficiency: Option<f64>,
     pub efficiency: Efficiency,
     pub overhead: Overhead,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Steps {
+    pub count: u64,
+    pub median_ns: u64,
+    /// Of a usual step, so it holds for runs of different lengths.
+    pub speed_up: Option<f64>,
 }
 
 /// Summed over threads.

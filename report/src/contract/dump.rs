@@ -151,6 +151,11 @@ pub enum Event<'a> {
         op: &'a str,
         file: &'a str,
         bytes: u64,
+        offset: Option<u64>,
         request: Option<String>,
+    },
+    Blocked {
+        site: Option<String>,
+        nanos: u64,
     },
 }

@@ -12,8 +12,8 @@ use super::{amount, sum};
 #[derive(Serialize, JsonSchema)]
 pub struct Report {
     pub window: Window,
-    /// Null unless the window reaches into a summary's totals. All waits, the critical path, blame, counters and
-    /// resources then cover this part alone.
+    /// Null unless the window reaches into a summary's totals. All waits, the critical path, blame, phases, steps,
+    /// communicators, counters and resources then cover this part alone.
     pub events: Option<EventsPart>,
     /// The worst first.
     pub findings: Vec<Finding>,
@@ -26,8 +26,16 @@ pub struct Report {
     pub regions: Vec<Region>,
     pub mpi_calls: Vec<MpiCall>,
     pub call_sites: Vec<CallSite>,
+    pub call_paths: Vec<CallPath>,
+    pub communicators: Vec<Communicator>,
+    /// The longest first.
+    pub phases: Vec<Phase>,
+    /// Null where no calls repeat regularly.
+    pub steps: Option<Steps>,
     pub hot_spots: Vec<HotSpot>,
     pub hot_functions: Vec<HotFunction>,
+    /// Where a run that was sampled slept, or waited for something other than a file.
+    pub blocked: Vec<Blocked>,
     /// Null for a run that was not sampled.
     pub sampling: Option<Sampling>,
     pub computation: Computation,
@@ -35,8 +43,12 @@ pub struct Report {
     pub resources: Vec<Resource>,
     pub waits_by_region: Vec<RegionWaits>,
     pub critical_path: Vec<CriticalRegion>,
+    /// The sampled functions on the critical path.
+    pub critical_functions: Vec<CriticalFunction>,
     pub blame: Vec<Blame>,
     pub io: Io,
+    /// The most time first. Unless a window or a phase was chosen, they cover the whole trace.
+    pub files: Vec<File>,
     /// The ranks of an unfinished run by their last call, the smallest group first.
     pub stopped: Vec<StoppedRanks>,
     pub per_rank: Vec<RankTimes>,
@@ -139,6 +151,8 @@ pub struct Waits {
 #[derive(Serialize, JsonSchema)]
 pub struct Region {
     pub name: String,
+    /// The one that holds an OpenMP construct.
+    pub function: Option<String>,
     pub calls: u64,
     pub inclusive_ns: Number,
     pub exclusive_ns: Number,
@@ -158,7 +172,7 @@ pub struct MpiCall {
     pub most_rank: u32,
 }
 
-/// The calls of one MPI function or OpenMP construct from one line.
+/// The calls of one MPI function, file function or OpenMP construct from one line.
 #[derive(Serialize, JsonSchema)]
 pub struct CallSite {
     pub name: String,
@@ -169,6 +183,99 @@ pub struct CallSite {
     pub place: String,
     pub calls: u64,
     pub inclusive_ns: Number,
+}
+
+/// The calls of one MPI or file function along one path.
+#[derive(Serialize, JsonSchema)]
+pub struct CallPath {
+    pub name: String,
+    /// The functions above the call, outermost first.
+    pub path: Vec<String>,
+    pub calls: u64,
+    pub inclusive_ns: Number,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Communicator {
+    pub name: String,
+    pub size: u32,
+    pub messages: Transfers,
+    /// Each member's call counts.
+    pub collectives: Transfers,
+    /// In those that block, summed over threads.
+    pub collectives_ns: Number,
+}
+
+/// All visits of one region.
+#[derive(Serialize, JsonSchema)]
+pub struct Phase {
+    pub name: String,
+    /// On one rank.
+    pub visits: u64,
+    /// The sum of the visits, each as long as on its slowest rank.
+    pub time_ns: u64,
+    /// Null where the ranks' visits do not pair up.
+    pub efficiency: Factors,
+}
+
+/// The turns of the program's main loop.
+#[derive(Serialize, JsonSchema)]
+pub struct Steps {
+    pub count: u64,
+    pub median_ns: u64,
+    /// What happens once in each.
+    pub marked_by: String,
+    /// Up to five that are a fifth longer than the median, the longest first.
+    pub slowest: Vec<SlowStep>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SlowStep {
+    /// From 1.
+    pub step: u64,
+    pub from_ns: u64,
+    pub to_ns: u64,
+    /// What was different in it; null if it was slower all over.
+    pub reason: Option<String>,
+}
+
+/// All are null where there are no samples to tell, and the last two for code without debug information.
+#[derive(Serialize, JsonSchema, Default)]
+pub struct Code {
+    pub function: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct CriticalFunction {
+    #[serde(flatten)]
+    pub code: Code,
+    pub time_ns: Number,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Blocked {
+    #[serde(flatten)]
+    pub code: Code,
+    /// The functions above the call, outermost first.
+    pub path: Vec<String>,
+    pub calls: u64,
+    pub time_ns: Number,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct File {
+    pub path: String,
+    pub read_bytes: u64,
+    pub written_bytes: u64,
+    /// In all calls on it, summed over threads.
+    pub time_ns: Number,
+    pub reads: u64,
+    pub writes: u64,
+    pub opens: u64,
+    /// How many have used it.
+    pub ranks: u32,
 }
 
 /// The samples that were taken on one line while computing.
@@ -190,6 +297,12 @@ pub struct HotFunction {
     pub time_ns: Number,
     /// With the functions that it calls.
     pub inclusive_ns: Number,
+    /// Of `time_ns`, on one rank.
+    pub least_ns: u64,
+    pub mean_ns: Number,
+    pub most_ns: u64,
+    /// Null for a function that was sampled only in its callees.
+    pub most_rank: Option<u32>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -242,11 +355,13 @@ pub struct CriticalRegion {
     pub imbalance_ns: u64,
 }
 
-/// The waiting of others that a rank caused in a region.
+/// The waiting of others that a rank caused in a region, and with samples in one function there.
 #[derive(Serialize, JsonSchema)]
 pub struct Blame {
     pub rank: u32,
     pub region: String,
+    #[serde(flatten)]
+    pub code: Code,
     pub time_ns: Number,
 }
 

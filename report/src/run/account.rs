@@ -10,7 +10,7 @@ use crate::layout::html::titled;
 use crate::layout::percent;
 use crate::layout::plots::{Series, shares};
 use crate::layout::section::{Cell, Section};
-use crate::wording::{FACTORS, class_label, describe_doubt, factor_cell, factors, wait_label};
+use crate::wording::{FACTORS, class_label, code, describe_doubt, factor_cell, factors, wait_label};
 
 /// A smaller part of the time rounds to nothing.
 const LEAST_SHOWN: f64 = 0.0005;
@@ -124,8 +124,8 @@ impl Report<'_> {
             events as f64 * process.event_cost_ps.unwrap_or(0) as f64 / 1e3 + process.writer_cpu.0 as f64
         };
         let threads = self.diagnosis.threads.iter().filter(|thread| thread.counts).count().max(1);
-        let share = self.trace.processes().iter().map(of_process).sum::<f64>()
-            / (self.trace.duration().0.max(1) as f64 * threads as f64);
+        let share =
+            self.processes().map(of_process).sum::<f64>() / (self.trace.duration().0.max(1) as f64 * threads as f64);
         (share >= LEAST_MENTIONED && self.trace.events_from().is_none()).then(|| {
             format!(
                 "Recording took an estimated {} of the trace's time. That shows as computing, as MPI, and where the tracer's \
@@ -152,6 +152,7 @@ impl Report<'_> {
                     self.share(time)
                 )
             });
+        let is_crowded = self.fraction(account.of(&[Use::NoCore])) >= 0.01;
         let mut waits = WaitKind::ALL.map(|kind| (wait_label(kind), diagnosis.waits.of(kind)));
         waits.sort_by_key(|wait| std::cmp::Reverse(wait.1));
         let waits = waits
@@ -163,20 +164,22 @@ impl Report<'_> {
                 let share = critical.on_path.0 as f64 / diagnosis.window.duration().0.max(1) as f64;
                 format!("{} {}", self.region_name(critical.region), percent(share))
             });
+        let functions =
+            diagnosis.critical_functions.iter().take(3).filter(|_| self.trace.rows().len() > 1).map(|&(spot, time)| {
+                let share = time as f64 / diagnosis.window.duration().0.max(1) as f64;
+                format!("{} {}", code::function(self.trace.tables(), spot), percent(share))
+            });
         let cause = diagnosis.causes.first().filter(|cause| is_shown(cause.time_ns)).map(|cause| {
             let share = percent(cause.time_ns as f64 / diagnosis.waits.total().max(1) as f64);
-            format!(
-                "Most to blame: rank {} in {}, for {share} of the waiting.",
-                cause.rank,
-                self.region_name(cause.region)
-            )
+            format!("Most to blame: rank {} in {}, for {share} of the waiting.", cause.rank, self.culprit(cause))
         });
         [
             cpu,
             self.cost_of_recording(),
             undecided,
-            listed("Waits", waits.collect()),
+            listed(if is_crowded { "Waits, with or without a core" } else { "Waits" }, waits.collect()),
             listed("Critical path", critical.collect()),
+            listed("Sampled on it", functions.collect()),
             cause,
         ]
         .into_iter()

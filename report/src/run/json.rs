@@ -8,7 +8,7 @@ use rankline_picture::words::frame_place;
 
 use super::Report;
 use crate::contract::{amount, report as contract, sum};
-use crate::wording::{FindingText, describe_doubt};
+use crate::wording::{FindingText, code, describe_doubt};
 
 fn numbers(ranks: &RankList) -> Vec<u32> {
     ranks.ranges().iter().cloned().flatten().collect()
@@ -32,10 +32,11 @@ pub(crate) fn efficiency_json(efficiency: &Efficiency) -> contract::Efficiency {
 
 impl Report<'_> {
     pub fn json(&self) -> Result<contract::Report> {
-        let (diagnosis, detailed) = (&self.diagnosis, self.diagnosis.detailed());
+        let (diagnosis, detailed, tables) = (&self.diagnosis, self.diagnosis.detailed(), self.trace.tables());
         let name = |region| self.region_name(region).to_owned();
         let regions = self.regions.iter().map(|totals| contract::Region {
             name: name(totals.region),
+            function: Some(tables.region(totals.region).function.clone()).filter(|name| !name.is_empty()),
             calls: totals.calls,
             inclusive_ns: sum(totals.inclusive_ns),
             exclusive_ns: sum(totals.exclusive_ns),
@@ -65,8 +66,11 @@ impl Report<'_> {
         let blame = detailed.causes.iter().map(|cause| contract::Blame {
             rank: cause.rank.0,
             region: name(cause.region),
+            code: cause.spot.map(|spot| code::json(tables, spot)).unwrap_or_default(),
             time_ns: sum(cause.time_ns),
         });
+        let critical_functions = (detailed.critical_functions.iter())
+            .map(|&(spot, time)| contract::CriticalFunction { code: code::json(tables, spot), time_ns: sum(time) });
         let stopped = self
             .stop_groups()?
             .into_iter()
@@ -92,6 +96,13 @@ impl Report<'_> {
             regions: regions.collect(),
             mpi_calls: mpi_calls.collect(),
             call_sites: self.call_sites_json(),
+            call_paths: self.call_paths_json(),
+            communicators: self.communicators_json(),
+            phases: self.phases_json(),
+            steps: self.steps_json(),
+            blocked: self.blocked_json(),
+            files: self.files_json(),
+            critical_functions: critical_functions.collect(),
             hot_spots: self.hot_lines().map(|line| self.hot_spot_json(line)).collect(),
             hot_functions: self.hot_functions().map(|function| self.hot_function_json(function)).collect(),
             sampling,
@@ -123,7 +134,7 @@ impl Report<'_> {
 
     fn per_rank_json(&self) -> Vec<contract::RankTimes> {
         let ranks = self.trace.processes().iter().zip(&self.diagnosis.detailed().waits_by_rank);
-        let entries = ranks.map(|(process, waits)| {
+        let entries = ranks.filter(|(process, _)| self.selection.has_rank(process.rank)).map(|(process, waits)| {
             let account = self.diagnosis.account_of(process.rows.clone());
             contract::RankTimes {
                 rank: process.rank.0,
@@ -158,7 +169,11 @@ impl Report<'_> {
         for totals in &self.regions {
             let region = tables.region(totals.region);
             if let Some((_, place)) = region.name.rsplit_once(" @").filter(|_| region.paradigm == Paradigm::OpenMp) {
-                add((&region.name, &region.file, region.line, "", place.into()), totals.calls, totals.inclusive_ns);
+                add(
+                    (&region.name, &region.file, region.line, &region.function, place.into()),
+                    totals.calls,
+                    totals.inclusive_ns,
+                );
             }
         }
         let mut sites: Vec<_> = sites.into_iter().collect();
@@ -190,13 +205,17 @@ impl Report<'_> {
     }
 
     fn hot_function_json(&self, FunctionTally { function, own, total }: FunctionTally) -> contract::HotFunction {
-        let function = self.trace.tables().function(function);
+        let (spread, function) = (self.spread_of(function), self.trace.tables().function(function));
         contract::HotFunction {
             function: function.name.clone(),
             module: function.module.clone(),
             samples: own.samples,
             time_ns: sum(own.time_ns),
             inclusive_ns: sum(total.time_ns),
+            least_ns: spread.map_or(0, |spread| spread.least.0.0),
+            mean_ns: sum(self.mean_over_ranks(own.time_ns)),
+            most_ns: spread.map_or(0, |spread| spread.most.0.0),
+            most_rank: spread.map(|spread| spread.most.1.0),
         }
     }
 

@@ -37,12 +37,17 @@ impl Report<'_> {
             (self.stops(PAGE)?)
             @if let Some(part) = &of_events { (columns(&[part.efficiency(), part.time()].map(|section| self.covering(section).render()))) }
             (columns(&[self.balance(), self.regions(PAGE).render()]))
+            (columns(&[self.steps(PAGE), self.phases(PAGE)].map(|section| self.covering(section).render())))
             (self.hot_spots(PAGE))
+            (self.blocked(PAGE))
             (self.mpi_calls(PAGE))
             (columns(&[messages, waits].concat()))
             (self.call_sites(PAGE))
+            (self.call_tree(PAGE))
+            (self.covering(self.communicators(PAGE)))
             (self.covering(self.counters(PAGE)?))
             (self.io())
+            (self.files(PAGE))
         };
         Ok(page(&format!("Rankline report: {}", self.name), body))
     }
@@ -86,27 +91,22 @@ impl Report<'_> {
             let values = classes.iter().map(|&class| account.of_class(class) as f64 / threads).collect();
             (account.of(&Use::USEFUL) as f64 / threads, process.rank, values)
         };
-        let per_bar = self.trace.processes().len().div_ceil(MOST_BARS).max(1);
-        let bar = |processes: &[rankline_analysis::Process]| {
-            let (_, rank, values) = processes.iter().map(values).max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let processes: Vec<_> = self.processes().collect();
+        let per_bar = processes.len().div_ceil(MOST_BARS).max(1);
+        let bar = |processes: &[&rankline_analysis::Process]| {
+            let (_, rank, values) = processes.iter().copied().map(values).max_by(|a, b| a.0.total_cmp(&b.0))?;
             Some(Bar { label: processes[0].rank.to_string(), tip: format!("Rank {rank}"), values })
         };
         let axis = if per_bar > 1 { format!("Rank (the busiest of each {per_bar})") } else { "Rank".into() };
-        let all_bars: Vec<Bar> = self.trace.processes().chunks(per_bar).filter_map(bar).collect();
+        let all_bars: Vec<Bar> = processes.chunks(per_bar).filter_map(bar).collect();
         let plot =
             bars(&Vec::from_iter(classes.iter().map(|&class| self.series(class))), &all_bars, &axis, Unit::Nanoseconds);
         titled("Balance (mean of each rank's threads)", plot)
     }
 
     fn matrix(&self, progress: &Progress) -> Result<Markup> {
-        let matrix = query::matrix(
-            self.trace,
-            &MessageFilter::default(),
-            &self.trace.rows_of(None),
-            self.range(),
-            MATRIX_SIDE,
-            progress,
-        )?;
+        let matrix =
+            query::matrix(self.trace, &MessageFilter::default(), &self.rows(), self.range(), MATRIX_SIDE, progress)?;
         if matrix.cells.iter().all(|cell| cell.count == 0) {
             return Ok(titled("Communication matrix", html! { p { "No message was matched in the window." } }));
         }
@@ -135,13 +135,8 @@ impl Report<'_> {
     }
 
     fn message_sizes(&self, progress: &Progress) -> Result<Markup> {
-        let histogram = query::size_histogram(
-            self.trace,
-            &MessageFilter::default(),
-            &self.trace.rows_of(None),
-            self.range(),
-            progress,
-        )?;
+        let histogram =
+            query::size_histogram(self.trace, &MessageFilter::default(), &self.rows(), self.range(), progress)?;
         let mut by_doubling = [0u64; 65];
         histogram.buckets().for_each(|bucket| {
             by_doubling[(u64::BITS - bucket.values.start().leading_zeros()) as usize] += bucket.count

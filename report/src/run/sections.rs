@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use rankline_analysis::format::RegionId;
 use rankline_analysis::units::{Bytes, Count, TotalTime, counted};
 use rankline_analysis::{Details, RankList, Result, WaitKind, query};
+use rankline_picture::words::short_function;
 
 use super::Report;
 use crate::layout::percent;
 use crate::layout::section::{Part, Section, lines};
-use crate::wording::{FindingText, nothing_found, wait_label};
+use crate::wording::{FindingText, code, nothing_found, wait_label};
 
 /// How many entries the lists of a report show.
 #[derive(Clone, Copy)]
@@ -23,14 +24,19 @@ pub(super) struct Lengths {
 const SCREEN: Lengths = Lengths { regions: 8, others: 4, fuller: "--json and --html" };
 
 impl Report<'_> {
-    /// About one screen.
     pub fn lines(&self) -> Result<Vec<String>> {
         let [run, stops, findings] = [self.run(), self.stops(SCREEN)?, self.findings(SCREEN)];
         let [regions, mpi_calls, call_sites] = [self.regions(SCREEN), self.mpi_calls(SCREEN), self.call_sites(SCREEN)];
         let [hot_spots, counters] = [self.hot_spots(SCREEN), self.covering(self.counters(SCREEN)?)];
         let (efficiency, time) = (self.efficiency(), self.time());
         let last = self.of_events().map_or(Section::new(""), |part| self.covering(part.time()));
-        Ok(lines(&[run, efficiency, time, last, hot_spots, regions, mpi_calls, call_sites, counters, stops, findings]))
+        let [steps, phases] = [self.steps(SCREEN), self.phases(SCREEN)].map(|section| self.covering(section));
+        let [tree, communicators, files] =
+            [self.call_tree(SCREEN), self.covering(self.communicators(SCREEN)), self.files(SCREEN)];
+        let overview = [run, efficiency, time, last, steps, phases];
+        let details =
+            [hot_spots, self.blocked(SCREEN), regions, mpi_calls, call_sites, tree, communicators, files, counters];
+        Ok(lines(&Vec::from_iter(overview.into_iter().chain(details).chain([stops, findings]))))
     }
 
     pub(super) fn run(&self) -> Section {
@@ -52,6 +58,16 @@ impl Report<'_> {
             _ => ", leaving out MPI's start and end",
         };
         let judged = format!("Judged on the {} from {} to {}{reason}.", window.duration(), window.start, window.end);
+        let ranks = self.selection.ranks.as_ref().map(|_| {
+            format!("Only {}.", self.processes().map(|process| process.rank).collect::<RankList>().describe())
+        });
+        let phase = self.selection.phase.map(|phase| {
+            format!(
+                "Only the visits of {}, which take up to {} on one rank.",
+                self.region_name(phase),
+                self.diagnosis.recorded
+            )
+        });
         let summary = self.trace.events_from().map(|from| {
             let cut =
                 if self.is_chosen && from > window.start { " Bins that the window cuts are left out." } else { "" };
@@ -60,14 +76,28 @@ impl Report<'_> {
         Section::new(&self.name)
             .text(command.map(|command| command.join(" ")))
             .text([format!("{size} {judged}")])
-            .text(summary)
+            .text(ranks.into_iter().chain(phase).chain(summary))
+    }
+
+    fn region_and_function(&self, region: RegionId) -> String {
+        match &*short_function(&self.trace.tables().region(region).function) {
+            "" => self.region_name(region).into(),
+            function => format!("{} in {function}", self.region_name(region)),
+        }
+    }
+
+    /// With the function, if samples name one.
+    pub(super) fn culprit(&self, cause: &rankline_analysis::Cause) -> String {
+        cause
+            .spot
+            .map_or(self.region_and_function(cause.region), |spot| code::function_and_line(self.trace.tables(), spot))
     }
 
     pub(super) fn regions(&self, lengths: Lengths) -> Section {
         let row = |totals: &rankline_analysis::RegionTotals| {
             let [inclusive, exclusive] =
                 [totals.inclusive_ns, totals.exclusive_ns].map(|time| TotalTime(time).to_string());
-            vec![self.region_name(totals.region).into(), Count(totals.calls).to_string(), inclusive, exclusive]
+            vec![self.region_and_function(totals.region), Count(totals.calls).to_string(), inclusive, exclusive]
         };
         let shown = if self.regions.len() > lengths.regions {
             format!("; {} of {}", lengths.regions, self.regions.len())
@@ -89,7 +119,7 @@ impl Report<'_> {
                 Bytes(call.bytes).to_string(),
                 self.share(call.time_ns),
                 call.least.to_string(),
-                TotalTime(call.time_ns / self.trace.processes().len() as u128).to_string(),
+                TotalTime(self.mean_over_ranks(call.time_ns)).to_string(),
                 call.most.0.to_string(),
                 format!("rank {}", call.most.1),
             ]
@@ -108,7 +138,7 @@ impl Report<'_> {
             std::iter::once(self.region_name(*region).to_owned()).chain(times).collect()
         };
         let cause = |cause: &rankline_analysis::Cause| {
-            vec![cause.rank.to_string(), self.region_name(cause.region).into(), TotalTime(cause.time_ns).to_string()]
+            vec![cause.rank.to_string(), self.culprit(cause), TotalTime(cause.time_ns).to_string()]
         };
         Section::new("Waits, and what caused them")
             .table(
@@ -126,7 +156,11 @@ impl Report<'_> {
             vec![self.region_name(critical.region).into(), critical.on_path.to_string(), critical.imbalance.to_string()]
         };
         let rows = self.diagnosis.critical_regions.iter().take(lengths.others).map(row);
-        Section::new("Critical path").table(["<Region", "On the path", "Above the mean thread"], rows)
+        let functions = (self.diagnosis.critical_functions.iter().take(lengths.others))
+            .map(|&(spot, time)| vec![code::function_and_line(self.trace.tables(), spot), TotalTime(time).to_string()]);
+        Section::new("Critical path")
+            .table(["<Region", "On the path", "Above the mean thread"], rows)
+            .table(["<Sampled function", "On the path"], functions)
     }
 
     /// One row for each line, however many copies of the call the compiler made.
@@ -145,23 +179,6 @@ impl Report<'_> {
             place.into_iter().chain([Count(calls).to_string(), TotalTime(time).to_string()]).collect()
         });
         Section::new("Call sites").table(["<Call", "<From", "<At", "Calls", "Time"], rows)
-    }
-
-    pub(super) fn io(&self) -> Section {
-        let io = self.diagnosis.io;
-        let rows = [("Read", io.read), ("Written", io.written)]
-            .into_iter()
-            .filter(|(_, transfers)| transfers.count > 0)
-            .map(|(label, transfers)| {
-                let [all, each] =
-                    [transfers.bytes, transfers.bytes / transfers.count].map(|bytes| Bytes(bytes.into()).to_string());
-                vec![label.into(), Count(transfers.count).to_string(), all, each]
-            });
-        let time = match io.time_ns {
-            0 => "The trace holds no file access. Only MPI-IO is recorded.".into(),
-            time => format!("File calls take {}, {} of all threads' time.", TotalTime(time), self.share(time)),
-        };
-        Section::new("I/O").table(["<", "Accesses", "Bytes", "Mean size"], rows).text([time])
     }
 
     /// The ranks of a killed run by the call that they stopped in, the smallest group first: it is the odd one out.

@@ -1,7 +1,7 @@
 //! What to try about each finding. It goes by the calls that the program makes, so as not to advise what it does already.
 
-use rankline_analysis::format::Role;
-use rankline_analysis::{Bottleneck, Details, Finding, Manner, Nanos, Place, Tables, WaitKind};
+use rankline_analysis::format::{Paradigm, Role};
+use rankline_analysis::{Bottleneck, Details, FileHabit, Finding, Manner, Nanos, Place, Tables, WaitKind};
 
 const LONGEST_LATENCY: Nanos = Nanos(2_000_000);
 const SIGSEGV: u32 = 11;
@@ -50,16 +50,27 @@ pub fn advice(tables: &Tables, finding: &Finding) -> String {
         Details::Oversubscription { crowd: None, .. } => {
             "Ask for whole nodes (Slurm: --exclusive), and look for processes that earlier jobs left behind."
         }
-        Details::SlowIo { has_small_accesses: true, call: Some(call), .. }
+        Details::SlowIo { habit: Some(FileHabit::ManyOpens(_)), .. } => {
+            "Keep files open, use fewer and larger ones, and do not have every rank look for the same file."
+        }
+        Details::SlowIo { habit: Some(FileHabit::SmallAccesses), call: Some(call), .. }
+            if tables.region(call.region).paradigm != Paradigm::Mpi =>
+        {
+            "Gather the data into few large accesses, give streams larger buffers (setvbuf), and flush or sync less often."
+        }
+        Details::SlowIo { habit: Some(FileHabit::SmallAccesses), call: Some(call), .. }
             if tables.region(call.region).name.contains("_all") =>
         {
             "Gather the data into few large accesses, and sync or close less often."
         }
-        Details::SlowIo { has_small_accesses: true, .. } => {
+        Details::SlowIo { habit: Some(FileHabit::SmallAccesses), .. } => {
             "Gather the data into few large accesses, use the collective calls (MPI_File_write_all), and sync or close \
              less often."
         }
-        Details::SlowIo { has_small_accesses: false, .. } => {
+        Details::SlowIo { is_alone: true, .. } => {
+            "Let all ranks share the access, with MPI-IO or parallel HDF5, or do it less often or while the others compute."
+        }
+        Details::SlowIo { .. } => {
             "Write less or less often, let more ranks share the access, and stripe the file over more servers."
         }
         Details::GpuWaiting { .. } => {

@@ -43,11 +43,16 @@ pub fn describe_doubt(doubt: Doubt) -> String {
         Doubt::OpenMpWaitsExcluded => {
             "No factors: the recording excluded OpenMP constructs in which threads wait, so the time in teams is unknown.".into()
         }
+        Doubt::UnevenVisits => {
+            "No factors: they are taken visit by visit, and the ranks visit this region unequally often, or are not \
+             recorded for all of a visit."
+                .into()
+        }
         Doubt::Summarised => {
             "No serialisation or transfer factor: a summary's totals cannot tell waiting from transfer.".into()
         }
         Doubt::UndecidedCalls(share) => format!(
-            "No serialisation or transfer factor: a thread spends {} of its time in MPI calls that are excluded, unfinished \
+            "No serialisation or transfer factor: a thread spends at least {} of its time in MPI calls that are excluded, unfinished \
              or without their partner in the trace, so waiting cannot be told from transfer.",
             percent(share)
         ),

@@ -1,13 +1,18 @@
 //! Each finding's name, and its evidence in a sentence or two.
 
-use rankline_analysis::format::{Paradigm, RegionId};
+use std::collections::BTreeMap;
+
+use rankline_analysis::format::{Paradigm, RegionId, SiteId};
 use rankline_analysis::units::{Bytes, Count, counted};
 use rankline_analysis::{
-    Awaited, BlockedCall, Bottleneck, CollectiveCall, Details, Diagnosis, Finding, HostVerdict, Manner, Nanos, Place,
-    RankList, SlowerCores, Trace, WaitKind, states,
+    Awaited, BlockedCall, Bottleneck, CollectiveCall, Details, Diagnosis, FileHabit, Finding, HostVerdict, Manner,
+    Nanos, Place, RankList, SlowerCores, Spot, Trace, WaitKind, states,
 };
 
+use rankline_picture::words::short_function;
+
 use super::advice::advice;
+use super::code;
 use super::warnings::{describe_mpi_error, describe_pending};
 
 const MOST_HOSTS_NAMED: usize = 8;
@@ -132,15 +137,28 @@ impl Context<'_> {
                     100.0 * share
                 )
             }
-            Details::SlowIo { call, bytes_per_second, .. } => {
+            Details::SlowIo { call, file, bytes_per_second, habit, is_alone } => {
                 let io = self.diagnosis.io;
                 let accesses = io.read.count + io.written.count;
                 let sizes = io.read.bytes.saturating_add(io.written.bytes).checked_div(accesses).map(|size| {
                     let (size, rate) = (Bytes(size.into()), Bytes(bytes_per_second));
                     format!(": {} of {size} on average, {rate} a second in all", counted(accesses, "access"))
                 });
-                let place = call.map(|call| format!(", most of it in {}", self.call_name(call))).unwrap_or_default();
-                format!("file access takes {share_lost} of the run{place}{}.", sizes.unwrap_or_default())
+                let place = call.map(|call| format!(", most of it in {}", self.file_call(call))).unwrap_or_default();
+                let verb = if io.written.bytes >= io.read.bytes { "write" } else { "read" };
+                let remarks = [
+                    is_alone.then(|| format!(" {} for all.", capitalised(&ranks_doing(ranks, verb)))),
+                    habit.map(|habit| match habit {
+                        FileHabit::ManyOpens(opens) => format!(
+                            " Files are opened {}, and most of the time goes to opening, closing and finding them.",
+                            counted(opens, "time")
+                        ),
+                        FileHabit::SmallAccesses => " The accesses are small.".into(),
+                    }),
+                    file.map(|file| format!(" The file that takes longest is {}.", tables.files[file.0 as usize].0)),
+                ];
+                let remarks: String = remarks.into_iter().flatten().collect();
+                format!("file access takes {share_lost} of the run{place}{}.{remarks}", sizes.unwrap_or_default())
             }
             Details::GpuWaiting { call } => {
                 format!(
@@ -193,21 +211,24 @@ impl Context<'_> {
                 "for up to {} of the run the main thread of {} computes outside every parallel region{}, and its workers are idle.",
                 self.share(serial_ns),
                 ranks.describe(),
-                function.map_or(String::new(), |function| format!(", mostly in {}", tables.function(function).name))
+                function.map_or(String::new(), |function| format!(
+                    ", mostly in {}",
+                    code::function_and_line(tables, function.spot)
+                ))
             ),
             Details::OpenMpOverhead { region, visits_per_thread, interval } => format!(
                 "with no thread waiting for another, the OpenMP runtime takes {share_lost} of the run.{}",
                 region.map_or(String::new(), |region| {
                     format!(
                         " A thread comes to {} {}, once every {interval}.",
-                        self.region_name(region),
+                        self.construct(region),
                         counted(visits_per_thread, "time")
                     )
                 })
             ),
             Details::OpenMpBarrier { region } => format!(
                 "waiting for the slowest thread of a team costs {share_lost} of the run, most of it in {}.",
-                self.region_name(region)
+                self.construct(region)
             ),
             Details::LockContention { call, kind } => format!(
                 "{} costs {share_lost} of the run, most of it in {}.",
@@ -228,14 +249,23 @@ impl Context<'_> {
                 self.late("receive", "the receive is even posted", waiting_ns, call)
             }
             Details::LoadImbalance { most, mean, asleep, region, function, others_wait_in, hosts } => {
-                let function = function.map(|function| tables.function(function).name.as_str());
+                let name = function.map(|function| code::function(tables, function.spot));
+                let times = function.zip(name.as_ref()).map(|(function, name)| {
+                    let line = code::line(tables, function.spot).map(|line| format!(", most of all at {line}"));
+                    format!(
+                        " By its samples, {name} takes {}{}.",
+                        code::over_ranks(function.times),
+                        line.unwrap_or_default()
+                    )
+                });
                 let mut places: Vec<&str> =
-                    function.into_iter().chain(region.map(|region| self.region_name(region))).collect();
+                    name.as_deref().into_iter().chain(region.map(|region| self.region_name(region))).collect();
                 places.dedup();
                 format!(
-                    "{} for up to {most} against a mean of {mean}{}.{}{}{}",
+                    "{} for up to {most} against a mean of {mean}{}.{}{}{}{}",
                     ranks_doing(ranks, if asleep.is_some() { "work" } else { "compute" }),
                     if places.is_empty() { String::new() } else { format!(", mostly in {}", places.join(" within ")) },
+                    times.unwrap_or_default(),
                     asleep.map(|asleep| format!(" Of the difference, {asleep} is time asleep.")).unwrap_or_default(),
                     others_wait_in
                         .map(|call| format!(" The others wait in {}.", self.call_name(call)))
@@ -342,6 +372,12 @@ impl Context<'_> {
         format!("{:.0}%", 100.0 * time_ns / (self.diagnosis.recorded.0 as f64).max(1.0))
     }
 
+    /// An OpenMP construct with the function that holds it.
+    fn construct(&self, region: RegionId) -> String {
+        let function = short_function(&self.trace.tables().region(region).function);
+        format!("{}{}{function}", self.region_name(region), if function.is_empty() { "" } else { " in " })
+    }
+
     fn region_name(&self, region: RegionId) -> &str {
         if region == states::APPLICATION { "its own code" } else { &self.trace.tables().region(region).name }
     }
@@ -349,7 +385,31 @@ impl Context<'_> {
     /// Such as `MPI_Recv at halo.c:31`.
     fn call_name(&self, Place { region, site }: Place) -> String {
         let place = site.map(|site| format!(" at {}", self.trace.tables().sites[site.0 as usize].place()));
-        format!("{}{}", self.region_name(region), place.unwrap_or_default())
+        let caller = site.and_then(|site| self.main_caller(region, site));
+        let caller =
+            caller.map(|spot| format!(" (mostly from {})", code::function_and_line(self.trace.tables(), spot)));
+        format!("{}{}{}", self.region_name(region), place.unwrap_or_default(), caller.unwrap_or_default())
+    }
+
+    /// For a call in a wrapper, the place that leads to most of its time.
+    fn main_caller(&self, region: RegionId, site: SiteId) -> Option<Spot> {
+        let (tables, mut callers) = (self.trace.tables(), BTreeMap::<SiteId, u128>::new());
+        for calls in self.diagnosis.call_sites.iter().filter(|calls| calls.region == region) {
+            let own = tables.site(calls.site);
+            if let Some(caller) = own.caller.filter(|_| own.without_path == site) {
+                *callers.entry(tables.site(caller).without_path).or_default() += calls.time_ns;
+            }
+        }
+        let (&caller, &time) = callers.iter().max_by_key(|&(_, time)| time)?;
+        tables.spots_on_path(caller).next().filter(|_| callers.len() > 1 && 2 * time > callers.values().sum())
+    }
+
+    /// A library may stand between the program and the call.
+    fn file_call(&self, call: Place) -> String {
+        let tables = self.trace.tables();
+        let caller =
+            call.site.map(|site| format!(", called from {}", code::function_and_line(tables, tables.own_spot(site))));
+        format!("{}{}", self.region_name(call.region), caller.unwrap_or_default())
     }
 }
 

@@ -1,6 +1,7 @@
 //! The words for what the analysis finds.
 
 mod advice;
+pub mod code;
 mod efficiency;
 mod findings;
 mod warnings;

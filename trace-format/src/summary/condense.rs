@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::tally::Tally;
 use super::totals::MpiEdges;
@@ -37,7 +37,8 @@ struct Condensed {
 #[derive(Default)]
 pub struct Condenser {
     threads: BTreeMap<ThreadId, Condensed>,
-    mpi_regions: FxHashSet<RegionId>,
+    /// Of MPI and file calls.
+    paradigms: FxHashMap<RegionId, Paradigm>,
     newest_marker: u32,
     first_clock: Option<ClockSample>,
     pub mpi_edges: MpiEdges,
@@ -47,14 +48,14 @@ impl Condenser {
     /// It must be told of each region before a pass meets that.
     pub fn learn(&mut self, definition: &Definition) {
         if let Definition::Region(region) = definition
-            && region.paradigm == Paradigm::Mpi
+            && matches!(region.paradigm, Paradigm::Mpi | Paradigm::Io)
         {
-            self.mpi_regions.insert(region.id);
+            self.paradigms.insert(region.id, region.paradigm);
         }
     }
 
     pub fn is_mpi(&self, region: RegionId) -> bool {
-        self.mpi_regions.contains(&region)
+        self.paradigms.get(&region) == Some(&Paradigm::Mpi)
     }
 
     fn add(&mut self, header: &ChunkHeader, chunk: &ChunkDecoder, threads: usize) {
@@ -65,7 +66,8 @@ impl Condenser {
             .threads
             .entry(header.thread)
             .or_insert_with(|| Condensed { tally: Tally::new(header.thread, header.first_tick), place: *header });
-        tally.add_chunk(chunk, |region| self.mpi_regions.contains(&region), self.mpi_edges, threads, nanos_per_tick);
+        let paradigm = |region| self.paradigms.get(&region).copied().unwrap_or_default();
+        tally.add_chunk(chunk, paradigm, self.mpi_edges, threads, nanos_per_tick);
         *place = ChunkHeader {
             first_tick: place.first_tick,
             sequence: header.sequence.wrapping_add(1),

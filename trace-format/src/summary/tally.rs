@@ -6,14 +6,14 @@ use super::series::Series;
 use super::totals::{self, Bin, MpiEdges, SERIES, Subject, Sum, TotalsHead, size_class};
 use crate::decode::ChunkDecoder;
 use crate::event::Event;
-use crate::ids::{Rank, RegionId, ThreadId, Ticks};
-use crate::kinds::{IoOp, RmaTransferOp};
+use crate::ids::{FileId, Rank, RegionId, ThreadId, Ticks};
+use crate::kinds::{IoOp, Paradigm, RmaTransferOp};
 
-/// For each series, the sums that a process may keep: 150 kB on disk together. Up to this many threads share them.
-const MOST_SUMS: [usize; SERIES] = [8192, 3072, 4096];
+/// For each series, the sums that a process may keep: 160 kB on disk together. Up to this many threads share them.
+const MOST_SUMS: [usize; SERIES] = [8192, 3072, 4096, 1024];
 const MOST_SHARING: usize = 8;
 /// A timeline needs some bins, and the edges of MPI may need three.
-const FEWEST_BINS: [usize; SERIES] = [32, 3, 3];
+const FEWEST_BINS: [usize; SERIES] = [32, 3, 3, 3];
 
 /// The first subjects.
 const OUTSIDE: u32 = 0;
@@ -24,7 +24,7 @@ const TEAMS: u32 = 2;
 #[derive(Clone, Copy)]
 enum Action {
     Nothing,
-    Enter { region: u32, call: Option<u32> },
+    Enter { region: u32, call: Option<u32>, is_mpi: bool },
     Leave,
     Move { subject: Option<u32>, bytes: u64 },
     Team { forks: bool, is_in_runtime: bool },
@@ -46,8 +46,11 @@ pub struct Tally {
     /// For each subject: its sum in the bin that is being filled, and whether it is a region that is open.
     sums: Vec<(Sum, bool)>,
     stack: Vec<Open>,
-    /// The outermost MPI call, and how many regions are open around it.
+    /// The outermost MPI or file call, and how many regions are open around it.
     call: Option<(Open, usize)>,
+    is_call_mpi: bool,
+    /// The last beginning or end of a file's operation.
+    file_since: Option<u64>,
     is_paused: bool,
     is_in_runtime: bool,
     /// The subject that time goes to.
@@ -72,6 +75,8 @@ impl Tally {
             sums: Vec::new(),
             stack: Vec::new(),
             call: None,
+            is_call_mpi: false,
+            file_since: None,
             is_paused: false,
             is_in_runtime: false,
             state: OUTSIDE,
@@ -91,8 +96,8 @@ impl Tally {
     }
 
     /// An earlier `tick` counts as the present.
-    pub fn add(&mut self, tick: Ticks, event: &Event, is_mpi: impl Fn(RegionId) -> bool) {
-        let action = self.action(event, is_mpi);
+    pub fn add(&mut self, tick: Ticks, event: &Event, paradigm: impl Fn(RegionId) -> Paradigm) {
+        let action = self.action(event, paradigm);
         self.pass_time(tick.0.max(self.now));
         self.act(action, || event);
     }
@@ -117,7 +122,7 @@ impl Tally {
     pub(super) fn add_chunk(
         &mut self,
         chunk: &ChunkDecoder,
-        is_mpi: impl Fn(RegionId) -> bool,
+        paradigm: impl Fn(RegionId) -> Paradigm,
         edges: MpiEdges,
         threads: usize,
         nanos_per_tick: f64,
@@ -127,7 +132,7 @@ impl Tally {
         self.bin.end = self.end_of_bin();
         let (events, mut actions) = (chunk.distinct_events(), std::mem::take(&mut self.actions));
         actions.clear();
-        actions.extend(events.iter().map(|event| self.action(event, &is_mpi)));
+        actions.extend(events.iter().map(|event| self.action(event, &paradigm)));
         for (tick, number) in chunk.numbers() {
             let Some(action) = actions.get(number) else { break };
             if tick.0 > self.now {
@@ -159,7 +164,7 @@ impl Tally {
         totals::encode(
             TotalsHead { mpi_edges, open_site, is_in_runtime: self.is_in_runtime },
             &self.subjects,
-            [&time, &self.series[1].bins, &self.series[2].bins],
+            [&time, &self.series[1].bins, &self.series[2].bins, &self.series[3].bins],
         )
     }
 
@@ -188,28 +193,34 @@ impl Tally {
         *self.sum(number) += Sum { count, amount, ..Sum::default() };
     }
 
-    fn action(&mut self, event: &Event, is_mpi: impl Fn(RegionId) -> bool) -> Action {
+    fn action(&mut self, event: &Event, paradigm: impl Fn(RegionId) -> Paradigm) -> Action {
         let mut moving =
             |subject: Option<Subject>, bytes| Action::Move { subject: subject.map(|it| self.number(it)), bytes };
         match *event {
-            Event::Enter { region, site } => Action::Enter {
-                region: self.number(Subject::Region { region }),
-                call: is_mpi(region).then(|| self.number(Subject::Call { region, site })),
-            },
+            Event::Enter { region, site } => {
+                let paradigm = paradigm(region);
+                let is_call = matches!(paradigm, Paradigm::Mpi | Paradigm::Io);
+                Action::Enter {
+                    region: self.number(Subject::Region { region }),
+                    call: is_call.then(|| self.number(Subject::Call { region, site })),
+                    is_mpi: paradigm == Paradigm::Mpi,
+                }
+            }
             Event::Leave { .. } => Action::Leave,
             Event::Send { peer, bytes, .. } => {
                 moving(Some(Subject::Sent { peer, size: *size_class(bytes).start() }), bytes)
             }
             Event::Receive { bytes, .. } => moving(None, bytes),
             Event::CollectiveEnd { sent, payload, .. } => moving(None, payload.unwrap_or(sent)),
-            Event::IoEnd { op: IoOp::Read, bytes, .. } => moving(Some(Subject::Read {}), bytes),
-            Event::IoEnd { op: IoOp::Write, bytes, .. } => moving(Some(Subject::Written {}), bytes),
             Event::Fork { .. } => Action::Team { forks: true, is_in_runtime: true },
             Event::TeamEnd { master, .. } => Action::Team { forks: false, is_in_runtime: master == self.thread },
             Event::TeamBegin { .. } | Event::Join {} => Action::Team { forks: false, is_in_runtime: false },
             Event::Recording { .. }
             | Event::UnrecordedCalls { .. }
             | Event::RmaTransfer { .. }
+            | Event::IoBegin { .. }
+            | Event::IoEnd { .. }
+            | Event::Blocked { .. }
             | Event::Sample { .. }
             | Event::Elapsed { .. } => Action::Rare,
             _ => Action::Nothing,
@@ -220,10 +231,11 @@ impl Tally {
     fn act<'a>(&mut self, action: Action, event: impl FnOnce() -> &'a Event) {
         match action {
             Action::Nothing => {}
-            Action::Enter { region, call } => {
+            Action::Enter { region, call, is_mpi } => {
                 let is_outermost = !std::mem::replace(&mut self.sums[region as usize].1, true);
                 if let (Some(subject), None) = (call, &self.call) {
                     self.call = Some((Open { subject, entered: self.now, is_outermost }, self.stack.len()));
+                    self.is_call_mpi = is_mpi;
                 }
                 self.stack.push(Open { subject: region, entered: self.now, is_outermost });
                 (self.state, self.is_in_runtime) = (if self.is_paused { PAUSED } else { region }, false);
@@ -291,12 +303,19 @@ impl Tally {
             }
             Event::UnrecordedCalls { region, calls, .. } => {
                 self.count(Subject::Unrecorded { region }, calls, 0);
-                // Those of MPI are polls, and are counted within the first of their run.
-                if let Some((open, site)) = self.open_call() {
+                // Polls and brief file calls are counted within the first of their run.
+                if let Some((open, site)) = self.open_call().filter(|_| !self.is_below_call()) {
                     self.count(Subject::Call { region, site: site.filter(|_| open == region) }, calls, 0);
                 }
             }
             Event::RmaTransfer { op, target, sent, received, .. } => self.transfer(op, target, sent, received),
+            Event::IoBegin { .. } | Event::IoEnd { .. } if self.is_call_mpi && self.is_below_call() => {}
+            Event::IoBegin { request, .. } => self.file_since = request.is_none().then_some(self.now),
+            Event::IoEnd { op, file, bytes, request, folded, .. } => {
+                let since = self.file_since.replace(self.now).filter(|_| request.is_none());
+                self.use_file(op, file, folded.saturating_add(1), since.map_or(0, |since| self.now - since), bytes);
+            }
+            Event::Blocked { site, nanos } => self.count(Subject::Blocked { site, region: self.innermost() }, 1, nanos),
             Event::Sample { stack, nanos } => {
                 self.count(Subject::Samples { stack, region: self.innermost() }, 1, nanos);
             }
@@ -321,6 +340,22 @@ impl Tally {
             }
             _ => {}
         }
+    }
+
+    fn is_below_call(&self) -> bool {
+        self.call.is_some_and(|(_, depth)| self.stack.len() > depth + 1)
+    }
+
+    fn use_file(&mut self, op: IoOp, file: FileId, calls: u64, time: u64, bytes: u64) {
+        let (subject, count, amount) = match op {
+            IoOp::Read => (Subject::Read { file }, calls, bytes),
+            IoOp::Write => (Subject::Written { file }, calls, bytes),
+            IoOp::Flush => (Subject::Written { file }, 0, 0),
+            _ => (Subject::Opened { file }, if op == IoOp::Open { calls } else { 0 }, 0),
+        };
+        let number = self.number(subject);
+        *self.sum(number) += Sum { count, time, amount, inclusive: time };
+        self.add_to_call(amount);
     }
 
     fn transfer(&mut self, op: RmaTransferOp, peer: Rank, sent: u64, received: u64) {

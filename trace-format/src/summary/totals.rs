@@ -10,14 +10,14 @@
 
 use crate::decode::{Undecodable, unpack};
 use crate::header::ChunkKind;
-use crate::ids::{Rank, RegionId, SiteId, StackId, Ticks};
+use crate::ids::{FileId, Rank, RegionId, SiteId, StackId, Ticks};
 use crate::varint;
 use crate::word::Word;
 
 /// When the process left `MPI_Init` and entered `MPI_Finalize`. No bin reaches across either.
 pub type MpiEdges = [Option<Ticks>; 2];
 
-pub(super) const SERIES: usize = 3;
+pub(super) const SERIES: usize = 4;
 /// Bits 0 to 3 say which of a sum's numbers follow.
 const INCLUSIVE_IS_TIME: u64 = 16;
 
@@ -65,11 +65,13 @@ subjects! {
     /// The teams forked, and the time that starting and ending them took within the regions around. The amount is
     /// the nanoseconds of that without a core.
     5 => Teams {}
-    /// The outermost MPI calls that ended, their time, and the bytes that they moved.
+    /// The outermost MPI and file calls that ended, their time, and the bytes that they moved.
     6 => Call { region: RegionId, site: Option<SiteId> }
-    /// File accesses and their bytes.
-    7 => Read {}
-    8 => Written {}
+    /// Accesses to a file, their time and their bytes. Those that an MPI call makes in turn are left out.
+    7 => Read { file: FileId }
+    8 => Written { file: FileId }
+    /// How often it was opened, and the time of that and of all calls that move no data.
+    18 => Opened { file: FileId }
     /// These five have the nanoseconds of [`crate::Event::Elapsed`] as their amount.
     9 => Asleep {}
     /// By the innermost region, where that has most of the reading's span.
@@ -86,14 +88,17 @@ subjects! {
     14 => Got { peer: Rank, size: u64 }
     /// Samples and their nanoseconds, by the innermost region.
     15 => Samples { stack: StackId, region: Option<RegionId> }
+    /// The same for [`crate::Event::Blocked`].
+    19 => Blocked { site: Option<SiteId>, region: Option<RegionId> }
 }
 
 impl Subject {
-    /// Partners and stacks may be many, so they have bins of their own, which widen sooner.
+    /// Partners, files and stacks may be many, so they have bins of their own, which widen sooner.
     pub(super) fn series(self) -> usize {
         match self {
             Self::Sent { .. } | Self::Put { .. } | Self::Got { .. } => 1,
-            Self::Samples { .. } => 2,
+            Self::Samples { .. } | Self::Blocked { .. } => 2,
+            Self::Read { .. } | Self::Written { .. } | Self::Opened { .. } => 3,
             _ => 0,
         }
     }

@@ -29,6 +29,15 @@ impl LoadedObject<'_> {
         })
     }
 
+    /// The addresses of the words that the file gives a value, and that the loader may have relocated.
+    pub fn data_words(&self) -> impl Iterator<Item = usize> {
+        let data = self.segments.iter().filter(|segment| segment.p_type == PT_LOAD && segment.p_flags & PF_W != 0);
+        data.flat_map(|segment| {
+            let start = self.bias.wrapping_add(segment.p_vaddr as usize);
+            (start.div_ceil(8)..(start + segment.p_filesz as usize) / 8).map(|word| word * 8)
+        })
+    }
+
     pub fn is_code_at(&self, address: usize) -> bool {
         self.segments_of(PT_LOAD).any(|(range, flags)| flags & PF_X != 0 && range.contains(&address))
     }

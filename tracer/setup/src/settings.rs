@@ -19,6 +19,7 @@ pub const SUMMARY: &str = "RANKLINE_SUMMARY";
 pub const KEEP_LAST: &str = "RANKLINE_KEEP_LAST";
 pub const PAUSED: &str = "RANKLINE_PAUSED";
 pub const NO_THROTTLE: &str = "RANKLINE_NO_THROTTLE";
+pub const NO_IO: &str = "RANKLINE_NO_IO";
 pub const SAMPLE: &str = "RANKLINE_SAMPLE";
 pub const SAMPLE_PERIOD: &str = "RANKLINE_SAMPLE_PERIOD";
 pub const COUNTERS: &str = "RANKLINE_COUNTERS";
@@ -49,6 +50,7 @@ pub struct Settings {
     pub keep_last: Option<Duration>,
     pub paused: bool,
     pub no_throttle: bool,
+    pub no_io: bool,
     /// Absent unless stacks are sampled.
     pub sample_period: Option<Duration>,
     pub counters: Vec<String>,
@@ -79,6 +81,7 @@ impl Settings {
             keep_last: read(KEEP_LAST, parse_time, &mut problems).or(summarises.then_some(DEFAULT_KEEP_LAST)),
             paused: read(PAUSED, parse_switch, &mut problems).unwrap_or(false),
             no_throttle: read(NO_THROTTLE, parse_switch, &mut problems).unwrap_or(false),
+            no_io: read(NO_IO, parse_switch, &mut problems).unwrap_or(false),
             sample_period: read(SAMPLE_PERIOD, parse_period, &mut problems)
                 .or(samples.then_some(DEFAULT_SAMPLE_PERIOD)),
             counters: read(COUNTERS, counters::parse_list, &mut problems).unwrap_or_default(),

@@ -1,5 +1,6 @@
 //! Turns what the program does into events. Each adapter keeps its state for a thread in [`thread::Thread`].
 
+pub mod io;
 pub mod mpi;
 pub mod openmp;
 pub mod regions;

@@ -67,10 +67,10 @@ impl Thread {
     pub fn forget_unloaded_code(&mut self) {
         let unloaded = lock(&UNLOADED);
         for code in &unloaded[self.known_unloads..] {
-            self.recorder.sites.forget(code);
             self.regions.forget(code);
             self.openmp.forget(code);
         }
+        self.recorder.sites.forget();
         self.known_unloads = unloaded.len();
     }
 }

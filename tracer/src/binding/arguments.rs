@@ -7,7 +7,7 @@
 use std::arch::naked_asm;
 use std::ffi::CStr;
 
-use crate::core::sites::CallFrame;
+use crate::core::paths::CallFrame;
 
 /// The arguments of a call in progress. Only the stub makes one.
 ///
@@ -67,6 +67,7 @@ impl Arguments {
     }
 
     /// The caller's stack pointer, which is where the arguments on the stack begin.
+    #[inline(always)]
     pub fn caller_stack(self) -> usize {
         const REGISTER_ARGUMENTS: usize = if cfg!(target_arch = "aarch64") { 8 } else { 6 };
         self.stack_address() + REGISTER_ARGUMENTS * size_of::<usize>()
@@ -74,8 +75,8 @@ impl Arguments {
 
     #[inline(always)]
     pub fn frame(self) -> CallFrame {
-        // SAFETY: the stub puts the array right below the caller's frame.
-        unsafe { CallFrame::new(self.return_address(), self.stack_address()) }
+        // SAFETY: the stub keeps the two words below the array, and that right below the caller's frame.
+        unsafe { CallFrame::new(self.0.sub(2), self.caller_stack()) }
     }
 
     /// Calls `function` with these arguments. `MPI_Rget_accumulate` has the most, and a function ignores any extra.
@@ -123,6 +124,7 @@ pub extern "C" fn call_handler() {
         ".cfi_def_cfa_offset 64",
         "mov [rsp + 8], r10",
         ".cfi_offset rip, -56",
+        "mov [rsp], rbp",
         "mov [rsp + 16], rdi",
         "mov [rsp + 24], rsi",
         "mov [rsp + 32], rdx",

@@ -108,6 +108,21 @@ impl Definer<'_> {
         }
     }
 
+    /// Intercepts the calls that the object makes to its own functions through tables of their addresses.
+    pub fn intercept_in_tables(&mut self, interceptions: &[Interception]) {
+        for &Interception { name, handler, details } in interceptions {
+            let Some(old) = self.symbols.address_of(name) else { continue };
+            let Some(stub) = self.stock.take(Binding { handler, definition: old, details, library: &(), name }) else {
+                self.has_run_out = true;
+                return;
+            };
+            // SAFETY: the words are aligned, and in a segment of the object that is loaded.
+            let holds_it = |&word: &usize| unsafe { (word as *const usize).read_volatile() } == old;
+            let words = self.object.data_words().filter(holds_it);
+            self.patches.extend(words.map(|word| Patch { word, old, new: stub.address() }));
+        }
+    }
+
     /// Puts a function of the tracer in the place of one that does nothing.
     pub fn replace_empty(&mut self, name: &'static CStr, function: usize) {
         self.redirect(name, |_, _| Some((function, None)));
@@ -141,7 +156,7 @@ impl Definer<'_> {
             self.redirects.drain(..).flat_map(|it| it.stub).for_each(|stub| unsafe { self.stock.give_back(stub) });
             return Err(io::Error::other(format!("more than {} functions would be intercepted", stubs::COUNT)));
         }
-        // SAFETY: the words are in the object's symbol table, and only relocated objects are offered.
+        // SAFETY: the words are in the object's symbol table or its data, and only relocated objects are offered.
         unsafe { patches::apply(self.object, &mut self.patches) }
     }
 }

@@ -1,6 +1,6 @@
 //! The regions that a thread has open, other than MPI calls. A `Leave` is recorded exactly if its `Enter` was.
 
-use rankline_trace_format::{Event, RegionId, Role, SiteId, Ticks};
+use rankline_trace_format::{Event, FileId, IoOp, RegionId, Role, SiteId, Ticks};
 
 use super::definitions::Region;
 use super::recorder::Recorder;
@@ -11,7 +11,7 @@ pub struct Frame {
     pub is_recorded: bool,
     pub entered: Ticks,
     pub opener: Opener,
-    /// An instrumented function's stack pointer, or 0.
+    /// The stack pointer of an instrumented function or a file call, or 0.
     pub stack: usize,
 }
 
@@ -21,6 +21,7 @@ pub enum Opener {
     /// A function or a named region, by its place in the thread's table.
     OwnCode(u32),
     OpenMp(Role),
+    FileCall(IoOp, FileId),
 }
 
 impl Recorder {

@@ -1,16 +1,16 @@
 //! The executables and libraries in memory, in a list that a signal handler can read.
 //!
-//! The loader is never asked, since the thread that holds its lock may be waiting for the writer. The writer reads the
-//! kernel's map instead, whenever a handler has met an address that it does not know. Entries are only added: one that
-//! `dlclose` has made stale is told by its first bytes no longer being there.
+//! The writer cannot ask the loader, since the thread that holds its lock may be waiting for the writer. It reads the
+//! kernel's map instead, whenever a handler has met an address that it does not know, and so does a thread that makes
+//! a call from one. Entries are only added: one that `dlclose` has made stale is told by its first bytes being gone.
 #![allow(unsafe_code)]
 
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use elf::abi::{PF_X, PT_GNU_EH_FRAME, PT_LOAD, PT_NOTE};
@@ -19,7 +19,9 @@ use elf::file::Class;
 use elf::segment::{ProgramHeader, SegmentTable};
 use framehop::{ExplicitModuleSectionInfo, Module, MustNotAllocateDuringUnwind, Unwinder, UnwinderNative};
 
-use super::{clock, flush, sites};
+use rankline_loader::LoadCounts;
+
+use super::{clock, flush, lock, memory, modules, system};
 
 /// Holds the program headers, and as a rule the build id.
 const FINGERPRINT_LEN: usize = 1024;
@@ -46,6 +48,19 @@ pub fn all() -> impl Iterator<Item = &'static Image> {
 
 pub fn numbered(number: usize) -> Option<&'static Image> {
     Some(IMAGES.get(number)?.get()?)
+}
+
+/// The image that has code at `address`, and its number.
+pub fn holding(address: u64) -> Option<(usize, &'static Image)> {
+    all().enumerate().find(|(_, image)| image.code.contains(&address) && image.is_still_there())
+}
+
+/// For a thread that can wait. Says whether there may be new images.
+pub fn search_if_loaded() -> bool {
+    static SEARCHED_AT: AtomicU64 = AtomicU64::new(0);
+    let loads = LoadCounts::now().added;
+    SEARCHED_AT.load(Relaxed) != loads
+        && system::uncancelled(add_new_images).inspect(|_| SEARCHED_AT.store(loads, Relaxed)).is_ok()
 }
 
 pub fn ask_for_search() {
@@ -100,6 +115,8 @@ impl<'a> Mapping<'a> {
 }
 
 fn add_new_images() -> std::io::Result<usize> {
+    static ADDING: Mutex<()> = Mutex::new(());
+    let _adding = lock(&ADDING);
     // Reading through the kernel cannot fault, whatever the program unmaps meanwhile.
     let memory = File::open("/proc/thread-self/mem")?;
     let map = std::fs::read("/proc/thread-self/maps")?;
@@ -153,7 +170,7 @@ impl Image {
         // A file that is merely mapped as data has no code.
         let code = code.reduce(|first, last| first.start..last.end).filter(|code| is_code(code.start))?;
         let build_id = of_type(PT_NOTE)
-            .find_map(|notes| sites::build_id_in(&read(span(notes).start, notes.p_memsz)?, notes.p_align));
+            .find_map(|notes| modules::build_id_in(&read(span(notes).start, notes.p_memsz)?, notes.p_align));
 
         let tables = of_type(PT_GNU_EH_FRAME).next().map(span).and_then(|index| {
             // Version 1, and the address of `.eh_frame` as 32 bits from here: what every linker writes.
@@ -179,6 +196,17 @@ impl Image {
         Some(Self { path: mapping.path.into(), build_id, bias, code, addresses, fingerprint, unwinder })
     }
 
+    fn is_still_there(&self) -> bool {
+        let start = self.addresses.start as usize;
+        // SAFETY: the fingerprint lies within the page that is tried.
+        memory::is_readable(start)
+            && unsafe { std::slice::from_raw_parts(start as *const u8, FINGERPRINT_LEN) } == self.fingerprint
+    }
+
+    pub fn file_name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+
     /// The kernel's own library, for `clock_gettime` and the like.
     pub fn has_no_file(&self) -> bool {
         !self.path.starts_with('/')
@@ -198,6 +226,9 @@ pub mod frame {
     pub fn new(image: usize, address: u64) -> u64 {
         (image as u64 + 1) << SHIFT | address
     }
+
+    /// Stands for an image in the frame of a script, whose address is a function's number and a line.
+    pub const SCRIPT: usize = super::MOST_IMAGES;
 
     pub fn parts(frame: u64) -> Option<(usize, u64)> {
         Some((((frame >> SHIFT) as usize).checked_sub(1)?, frame & ((1 << SHIFT) - 1)))

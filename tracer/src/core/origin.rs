@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::CString;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -21,6 +22,8 @@ pub struct Origin {
     pub job: Option<String>,
     /// As `LD_PRELOAD` has it.
     pub tracer_path: CString,
+    pub process: u32,
+    pub folder: Option<PathBuf>,
     pub loaded_at: Duration,
     pub loaded_at_wall_ns: u64,
     /// The CPU time that the main thread had used by then.
@@ -35,6 +38,8 @@ pub static ORIGIN: LazyLock<Origin> = LazyLock::new(|| Origin {
     listener: std::env::var(settings::LISTENER).ok().and_then(|text| Address::parse(&text)),
     job: settings::job_id(),
     tracer_path: object_at(own_addresses().start, |object| object.path.into()).unwrap_or_default(),
+    process: std::process::id(),
+    folder: std::env::current_dir().ok(),
     loaded_at: clock::monotonic(),
     loaded_at_wall_ns: clock::nanos(libc::CLOCK_REALTIME),
     loaded_at_cpu_ns: clock::nanos(libc::CLOCK_THREAD_CPUTIME_ID),

@@ -6,9 +6,9 @@ use std::time::Duration;
 use rankline_trace_format::{Event, RegionId, Ticks};
 
 use super::clock;
+use super::paths::CallFrame;
 use super::recorder::Recorder;
 use super::shared::{POLL_FUNCTIONS, instruction};
-use super::sites::CallFrame;
 
 /// A longer gap between two polls ends their run.
 const LONGEST_GAP: Duration = Duration::from_micros(2);

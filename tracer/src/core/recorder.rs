@@ -9,7 +9,7 @@ use super::frames::Frame;
 use super::ring::Producer;
 use super::ring_memory::CAPACITY;
 use super::shared::{Shared, instruction};
-use super::{clock, counters, definitions, elapsed, flush, notices, polls, recording, sites, system};
+use super::{clock, counters, definitions, elapsed, flush, notices, paths, polls, recording, system};
 
 /// The writer is woken each time this much has been recorded, so it has three quarters of the ring to catch up in.
 const WORDS_PER_WAKE: u64 = CAPACITY as u64 / 4;
@@ -34,7 +34,7 @@ pub struct Recorder {
     /// Calls that are open beyond the depth that a trace can hold. They have no frame.
     pub excess_depth: usize,
     pub polls: polls::Run,
-    pub sites: sites::Cache,
+    pub sites: paths::Cache,
 }
 
 impl Recorder {
@@ -120,6 +120,19 @@ impl Recorder {
             self.record_counters(tick);
         }
         self.readings_due = if self.counters.is_on { Ticks(0) } else { self.elapsed.due };
+    }
+
+    /// [`Self::instruct`] for one that stands for an `Enter`, or else a `Leave`.
+    #[inline(always)]
+    pub fn instruct_at_edge(&mut self, tick: Ticks, instruction: u64, arguments: [u64; 4], is_entry: bool) {
+        if tick >= self.readings_due {
+            self.take_readings(tick, true);
+        }
+        if is_entry {
+            self.last_entered = tick;
+        }
+        let [a, b, c, d] = arguments;
+        self.push_words(tick, instruction, &[5 << 8, a, b, c, d], if is_entry { RESERVED_WORDS } else { 0 });
     }
 
     /// Pushes an instruction with up to four words.

@@ -12,6 +12,7 @@ static HINDRANCES: AtomicU32 = AtomicU32::new(0);
 static HINDRANCES_CHANGED_AT: AtomicU64 = AtomicU64::new(0);
 static HAS_BEEN_ON: AtomicBool = AtomicBool::new(false);
 static HAS_MPI: AtomicBool = AtomicBool::new(false);
+static HAS_OPENMP: AtomicBool = AtomicBool::new(false);
 static MAIN_THREAD_ENDED: AtomicBool = AtomicBool::new(false);
 /// The process that the writer runs in. A child of `vfork` shares our memory and has no other way to tell.
 static WRITER_PROCESS: AtomicU32 = AtomicU32::new(0);
@@ -70,6 +71,20 @@ pub fn note_mpi_library() {
 /// Whether an MPI library is loaded, so that the process is likely to get a rank.
 pub fn has_mpi() -> bool {
     HAS_MPI.load(Relaxed)
+}
+
+pub fn note_openmp_runtime() {
+    HAS_OPENMP.store(true, Relaxed);
+}
+
+pub fn has_openmp() -> bool {
+    HAS_OPENMP.load(Relaxed)
+}
+
+/// Unlike [`has_writer`] it takes no system call, and holds in a child too.
+#[inline(always)]
+pub fn has_started() -> bool {
+    WRITER_PROCESS.load(Relaxed) != 0
 }
 
 pub fn note_writer_started() {

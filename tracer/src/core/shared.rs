@@ -162,4 +162,8 @@ pub mod instruction {
     pub const AWAIT_RELEASE: u64 = 5;
     /// That team has ended, at this tick or before.
     pub const RELEASE: u64 = 6;
+    /// A file call begins. The words are its region with its operation above, its file, the bytes asked for and its site.
+    pub const BEGIN_FILE_CALL: u64 = 7;
+    /// It ends. The last two words are the bytes moved and their offset.
+    pub const END_FILE_CALL: u64 = 8;
 }

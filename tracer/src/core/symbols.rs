@@ -13,7 +13,7 @@ use memmap2::{Mmap, UncheckedAdvice};
 use rustc_hash::FxHashMap;
 
 use super::lock;
-use super::sites::Module;
+use super::modules::Module;
 use super::system::uncancelled;
 
 struct Symbols {

@@ -43,6 +43,18 @@ pub fn stack_bytes() -> usize {
     size
 }
 
+/// An address above all frames of the stack that `stack` points into. The C library keeps a thread's control block at
+/// the top of its stack. For a stack that the program has made itself, it is a guess.
+pub fn stack_top(stack: usize) -> usize {
+    const USUAL_STACK_BYTES: usize = 8 << 20;
+    const LARGEST_STACK_BYTES: usize = 1 << 36;
+    unsafe extern "C" {
+        safe static __libc_stack_end: usize;
+    }
+    let top = if thread_id() as u32 == std::process::id() { __libc_stack_end } else { this_thread() };
+    if top.wrapping_sub(stack) < LARGEST_STACK_BYTES { top } else { stack + USUAL_STACK_BYTES }
+}
+
 /// The C library's `environ`, which is null until that has started.
 pub fn environment() -> *const *const libc::c_char {
     unsafe extern "C" {

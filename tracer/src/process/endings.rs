@@ -6,6 +6,7 @@ use std::ffi::{c_int, c_void};
 use rankline_trace_format::EndingKind;
 
 use super::signals;
+use crate::adapters::io;
 use crate::binding::{Arguments, Binding, Interception, Outcome};
 use crate::core::{allocator, flush, recording};
 
@@ -17,6 +18,7 @@ unsafe extern "C" {
 /// Called on the main thread as the library loads.
 pub fn prepare() {
     extern "C" fn exiting(status: c_int, _: *mut c_void) {
+        io::flush_streams();
         flush::write_last_ending(EndingKind::Exited, status as u32 & 0xff);
     }
     extern "C" fn main_thread_ends(_: *mut c_void) {

@@ -8,11 +8,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use rankline_setup::progress::Progress;
 
 use super::c_library;
-use crate::adapters::{mpi, openmp, regions, sampling, thread, unloading};
+use crate::adapters::{io, mpi, openmp, regions, sampling, thread, unloading};
 use crate::binding::{self, Adapter, Arguments, Binding, Definer, Failure, Interception, Outcome, sanitizer};
 use crate::core::origin::ORIGIN;
 use crate::core::system::{self, keeping_errno};
-use crate::core::{current, start_up, warnings};
+use crate::core::{current, python, start_up, warnings};
 use crate::process::{endings, exec, jumps, signals};
 use crate::writer;
 
@@ -23,6 +23,8 @@ static ADAPTERS: &[Adapter] = &[
     openmp::intercept,
     regions::intercept,
     sampling::intercept,
+    io::intercept,
+    |definer| python::find_in(definer.object, definer.symbols),
 ];
 
 fn intercept_process(definer: &mut Definer) {
@@ -73,6 +75,7 @@ static ON_LOAD: extern "C" fn() = {
                 sanitizer::keep_out_of_sight();
                 endings::prepare();
             });
+            io::note_libraries_started();
             if sampling::is_wanted_from_load() {
                 thread::adopt_bystander();
             }

@@ -5,10 +5,10 @@ mod loading;
 
 use std::sync::Once;
 
-use crate::adapters::{sampling, thread};
+use crate::adapters::{io, sampling, thread};
 use crate::core::origin::ORIGIN;
 use crate::core::recording::Pause;
-use crate::core::{counters, flush, messages, notices, recording, warnings};
+use crate::core::{counters, flush, messages, notices, python, recording, warnings};
 use crate::process::{endings, signals};
 use crate::writer::Writer;
 
@@ -22,6 +22,8 @@ fn start_recording() -> bool {
         let writer = Writer::new(messages::open_channel());
         recording::set_paused(Pause::ByProgram, settings.paused);
         counters::start();
+        io::start();
+        python::give_notice_if_unknown();
         let other_threads = sampling::other_threads();
         if let Err(error) = writer.spawn() {
             return notices::fail(format_args!("the writer thread could not start: {error}"));

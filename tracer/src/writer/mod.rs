@@ -1,6 +1,7 @@
 //! The one thread that touches the file system. It empties the rings, encodes and appends.
 #![allow(unsafe_code)]
 
+mod file_calls;
 mod identity;
 mod keeper;
 mod ledger;

@@ -268,6 +268,7 @@ impl Row {
     fn encode_asides_until(&mut self, shard: &mut Shard, until: Ticks) -> io::Result<()> {
         while let Some(Aside { tick, event, .. }) = self.asides.pop_front_if(|aside| aside.tick <= until) {
             let stream = &mut self.stream;
+            stream.release_file_calls();
             if let Some(end) = stream.team_end().filter(|&end| end < tick) {
                 stream.release(end);
             }
@@ -311,6 +312,7 @@ impl Row {
     pub fn flush(&mut self, shard: &mut Shard, is_last: bool) -> io::Result<()> {
         self.finish_polls(shard, is_last)?;
         self.encode(shard, 0)?;
+        self.stream.release_file_calls();
         if is_last {
             self.encode_asides_until(shard, Ticks(u64::MAX))?;
         }
@@ -349,6 +351,7 @@ impl Row {
     /// Writes the chunk, tells the keeper, and only then lets the thread have the room back.
     #[inline(never)]
     pub fn save(&mut self, shard: &mut Shard) -> io::Result<()> {
+        self.stream.release_file_calls();
         if self.stream.encoder.is_empty() && self.consumer.held() == 0 {
             return Ok(());
         }

@@ -3,17 +3,15 @@
 use rankline_trace_format::*;
 use rustc_hash::FxHashMap;
 
-use crate::core::images::{self, frame};
-use crate::core::sites;
+use crate::core::sites::FrameSites;
 
 /// Bounds the memory to about 2 MiB. A stack that was forgotten is defined again under a new number.
 const MOST_REMEMBERED: usize = 28_000;
 
 #[derive(Default)]
 pub struct Stacks {
-    /// By the number of the image.
-    modules: FxHashMap<usize, ModuleId>,
-    sites: FxHashMap<u64, SiteId>,
+    frames: FrameSites,
+    sites: FxHashMap<u64, Option<SiteId>>,
     stacks: FxHashMap<(Option<StackId>, Option<SiteId>), StackId>,
     count: u32,
 }
@@ -28,7 +26,8 @@ impl Stacks {
             self.sites.clear();
         }
         frames.iter().rev().fold(None, |caller, &frame| {
-            let site = self.site(frame, definitions);
+            let define = || self.frames.define(frame, None, |definition| definitions.push(definition));
+            let site = *self.sites.entry(frame).or_insert_with(define);
             Some(*self.stacks.entry((caller, site)).or_insert_with(|| {
                 let id = StackId(self.count);
                 self.count += 1;
@@ -36,21 +35,5 @@ impl Stacks {
                 id
             }))
         })
-    }
-
-    fn site(&mut self, frame: u64, definitions: &mut Vec<Definition>) -> Option<SiteId> {
-        let (number, address) = frame::parts(frame)?;
-        let image = images::numbered(number)?;
-        Some(*self.sites.entry(frame).or_insert_with(|| {
-            let module = *self.modules.entry(number).or_insert_with(|| {
-                let definition = sites::module_definition(image.path.as_ref(), &image.build_id);
-                let id = definition.id;
-                definitions.push(definition.into());
-                id
-            });
-            let id = sites::next_site();
-            definitions.push(SiteDefinition { id, module, address }.into());
-            id
-        }))
     }
 }

@@ -3,6 +3,7 @@
 
 use rankline_trace_format::*;
 
+use super::file_calls::FileCalls;
 use crate::core::lasting;
 use crate::core::ring::first_entry;
 use crate::core::shared::{POLL_FUNCTIONS, Shared, SharedTeam, instruction};
@@ -18,6 +19,7 @@ pub struct Stream {
     pub shared: &'static Shared,
     pub pending: Pending,
     place_in_team_ends: usize,
+    file_calls: FileCalls,
 }
 
 /// What the instructions so far have left open.
@@ -47,12 +49,23 @@ impl ClosingBarrier {
 
 impl Stream {
     pub fn new(encoder: StreamEncoder, shared: &'static Shared, pending: Pending) -> Self {
-        Self { encoder, shared, pending, single_steps: 0, patience: 1, place_in_team_ends: 0 }
+        Self {
+            encoder,
+            shared,
+            pending,
+            single_steps: 0,
+            patience: 1,
+            place_in_team_ends: 0,
+            file_calls: FileCalls::new(),
+        }
     }
 
     /// Takes one entry or more from the front of `entries`, and returns how many words that was.
     #[inline(always)]
     pub fn encode(&mut self, entries: &[u64]) -> usize {
+        if self.file_calls.is_holding() && self.take_file_call(entries) {
+            return 1 + first_entry(entries).1.len();
+        }
         if self.single_steps == 0 {
             let taken = self.encoder.push_loop(entries);
             let is_repaid = taken >= WORDS_THAT_REPAY_A_SEARCH;
@@ -69,6 +82,27 @@ impl Stream {
             instruction => self.carry_out(tick, instruction, record),
         }
         1 + record.len()
+    }
+
+    /// Says whether the first entry is part of a file call. If not, those before it are encoded.
+    #[inline(never)]
+    fn take_file_call(&mut self, entries: &[u64]) -> bool {
+        let (tick, record) = first_entry(entries);
+        match (record[0] >> instruction::SHIFT, record[1..].try_into()) {
+            (instruction::BEGIN_FILE_CALL, Ok(words)) => self.file_calls.begin(&mut self.encoder, tick, words),
+            (instruction::END_FILE_CALL, Ok(words)) => self.file_calls.end(&mut self.encoder, tick, words),
+            _ => {
+                self.release_file_calls();
+                return false;
+            }
+        }
+        true
+    }
+
+    pub fn release_file_calls(&mut self) {
+        if self.file_calls.is_holding() {
+            self.file_calls.release(&mut self.encoder);
+        }
     }
 
     #[inline(never)]
@@ -92,6 +126,10 @@ impl Stream {
                 let tick = self.team_end().map_or(tick, |end| end.min(tick));
                 self.release(tick);
             }
+            (instruction::BEGIN_FILE_CALL, &[a, b, c, d]) => {
+                self.file_calls.begin(&mut self.encoder, tick, [a, b, c, d])
+            }
+            (instruction::END_FILE_CALL, &[a, b, c, d]) => self.file_calls.end(&mut self.encoder, tick, [a, b, c, d]),
             _ => unreachable!("instruction {instruction}"),
         }
     }

@@ -37,7 +37,9 @@ impl HistogramChart {
     }
 
     pub fn show_durations(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
-        let regions = workspace.searched_regions();
+        let mut regions = workspace.searched_regions();
+        // Samples have no durations.
+        regions.retain(|region| (region.0 as usize) < workspace.document().trace.tables().regions.len());
         let question = (workspace.focus(), workspace.document().palette.clone(), regions.clone());
         self.job.ask(ui, Pace::Chart, question, |(focus, palette, regions), worker| {
             Histogram::of_durations(focus, palette, regions, &worker.progress)

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use rankline_analysis::format::{Event, Paradigm};
+use rankline_analysis::format::{Event, Paradigm, Role};
 use rankline_analysis::{
     Call, Direction, Message, MessageFilter, Nanos, Progress, Result, RowId, RowSet, Search, TimeRange, Trace, query,
 };
@@ -28,6 +28,9 @@ pub(super) fn find(question: &Question, worker: &Worker<Option<Selection>>) -> R
             selection.related = query::stack_at(trace, row, call.entered)?.calls;
             selection.related.truncate(call.depth as usize);
             selection.site = query::site_of(trace, &call)?;
+            if trace.tables().region(call.region).role == Role::FileIo {
+                selection.access = query::file_access(trace, &call)?;
+            }
             if trace.tables().region(call.region).paradigm == Paradigm::Mpi {
                 worker.draft(Some(selection.clone()));
                 add_partners(&mut selection, question, call, progress)?;

@@ -2,8 +2,8 @@
 
 use rankline_analysis::format::{CommId, Paradigm, RegionId, SiteId};
 use rankline_analysis::{
-    Call, CollectivePart, FunctionId, Interval, Message, Nanos, Pending, RegionSet, RowId, RowSet, SampledSpan, Tables,
-    TimeRange, Trace, UnmatchedEnd,
+    Call, CollectivePart, FileAccess, FunctionId, Interval, Message, Nanos, Pending, RegionSet, RowId, RowSet,
+    SampledSpan, Tables, TimeRange, Trace, UnmatchedEnd,
 };
 use rankline_picture::filter::Filter;
 use rankline_picture::shared::Shared;
@@ -77,6 +77,7 @@ pub struct Selection {
     pub related: Vec<Call>,
     /// Where a call was made.
     pub site: Option<SiteId>,
+    pub access: Option<FileAccess>,
     /// Where the calls before and after an interval were made.
     pub sites_around: [Option<SiteId>; 2],
     /// The sample that speaks for the moment that was picked.
@@ -97,6 +98,7 @@ impl Selection {
             subject,
             related,
             site: None,
+            access: None,
             sites_around: [None; 2],
             sample: None,
             sampled: None,

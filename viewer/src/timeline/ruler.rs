@@ -25,6 +25,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, marking_from: &mut Option<Na
         workspace.view.marked = None;
     }
 
+    super::steps::show(ui, workspace, track);
     let painter = ui.painter();
     let (ticks, pen) = (track.axis.ticks(), Stroke::new(1.0, theme.weak_text()));
     for (x, label) in ticks.marks {

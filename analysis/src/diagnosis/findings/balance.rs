@@ -6,9 +6,10 @@ use rankline_trace_format::{Paradigm, RankList, RegionId};
 
 use super::evidence::time;
 use super::{Details, Evidence, Finding};
-use crate::catalog::{FunctionId, states};
+use crate::catalog::states;
 use crate::diagnosis::account::Use;
 use crate::diagnosis::efficiency::mean;
+use crate::diagnosis::sampled::SampledRanks;
 use crate::diagnosis::waits::WaitKind;
 
 /// The region of the program's own in which `ranks` caused the most waiting.
@@ -28,24 +29,6 @@ fn blamed_region(evidence: &Evidence, ranks: &RankList) -> Option<RegionId> {
         .filter(|&region| !states::is_implied(region))
 }
 
-/// The function in which `ranks` were sampled most above the others, if that is a good part of their `excess_ns`.
-pub(super) fn sampled_function(evidence: &Evidence, ranks: &RankList, excess_ns: f64) -> Option<FunctionId> {
-    let (tables, mut above) = (evidence.trace.tables(), BTreeMap::<FunctionId, f64>::new());
-    for (usage, process) in evidence.totals.usage.iter().zip(evidence.trace.processes()) {
-        let others = (evidence.ranks() - ranks.len()).max(1);
-        let weight = if ranks.contains(process.rank) { 1.0 / ranks.len() as f64 } else { -1.0 / others as f64 };
-        let mut own = BTreeMap::<FunctionId, u128>::new();
-        for (stack, tally) in usage.code.iter().flat_map(|code| &code.samples) {
-            if let Some(frame) = stack.and_then(|stack| tables.frames_of(stack).next()) {
-                *own.entry(frame.function).or_default() += tally.time_ns;
-            }
-        }
-        own.into_iter().for_each(|(function, time)| *above.entry(function).or_default() += weight * time as f64);
-    }
-    let (function, time) = above.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
-    (time >= excess_ns / 4.0).then_some(function)
-}
-
 pub(super) fn load_imbalance(evidence: &Evidence) -> Finding {
     let processes = evidence.trace.processes().iter().zip(&evidence.totals.processes).zip(0..);
     let is_on_slow_host = |position| evidence.slow_hosts.processes.binary_search(&position).is_ok();
@@ -61,7 +44,8 @@ pub(super) fn load_imbalance(evidence: &Evidence) -> Finding {
     let heavy: RankList = work.iter().filter(|rank| rank.1 >= (most + usual) / 2.0).map(|rank| rank.0).collect();
     let asleep =
         |process: &crate::Process| evidence.diagnosis.threads[process.rows.start as usize].time[Use::Asleep].0 as f64;
-    let ranks = || evidence.trace.processes().iter();
+    let ranks =
+        || evidence.trace.processes().iter().filter(|it| evidence.diagnosis.threads[it.rows.start as usize].counts);
     let more_asleep = ranks().filter(|process| heavy.contains(process.rank)).map(asleep).fold(0.0, f64::max)
         - mean(ranks().map(asleep));
     // Where calls are excluded, the waits that are left may be beside the point.
@@ -71,7 +55,7 @@ pub(super) fn load_imbalance(evidence: &Evidence) -> Finding {
         most: time(most),
         mean: time(usual),
         region: blamed_region(evidence, &heavy),
-        function: sampled_function(evidence, &heavy, most - usual),
+        function: SampledRanks::new(evidence.trace, evidence.totals).most_uneven(&heavy, most - usual),
         others_wait_in: evidence.waiting_place(WaitKind::is_mpi).map(|(call, _)| call).filter(|_| are_waits_seen),
         hosts: evidence.slow_hosts.verdict,
     };
@@ -93,7 +77,7 @@ pub(super) fn serialisation(evidence: &Evidence) -> Finding {
 pub(super) fn late_partner(evidence: &Evidence, wait: WaitKind) -> Option<Finding> {
     let caused =
         |process| evidence.totals.tally.caused_by((process, Some(wait))).map_or(0, |caused| caused.one_way) as f64;
-    let late = evidence.leading_ranks((0..evidence.ranks() as u32).map(caused));
+    let late = evidence.leading_ranks((0..evidence.totals.usage.len() as u32).map(caused));
     let waiting_ns = evidence.diagnosis.waits.of(wait) as f64 / evidence.ranks() as f64;
     let (call, _) = evidence.waiting_place(|kind| kind == wait)?;
     let details = match wait {

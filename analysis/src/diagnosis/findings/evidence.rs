@@ -8,7 +8,6 @@ use super::finding::{Details, Finding};
 use crate::catalog::{Process, Region, RowId};
 use crate::diagnosis::account::Use;
 use crate::diagnosis::collective_errors::CollectiveErrors;
-use crate::diagnosis::efficiency::mean;
 use crate::diagnosis::slow_hosts::SlowHosts;
 use crate::diagnosis::tally::{Example, Place};
 use crate::diagnosis::totals::Totals;
@@ -40,7 +39,7 @@ pub(super) fn time(nanoseconds: f64) -> Nanos {
 
 impl Evidence<'_> {
     pub(super) fn ranks(&self) -> u64 {
-        self.totals.usage.len().max(1) as u64
+        self.diagnosis.ranks.max(1).into()
     }
 
     /// The time of a process's threads in `uses`.
@@ -62,15 +61,16 @@ impl Evidence<'_> {
     }
 
     pub(super) fn mean_over_ranks(&self, of: impl Fn(&crate::diagnosis::reader::Usage) -> f64) -> f64 {
-        mean(self.totals.usage.iter().map(of))
+        self.totals.usage.iter().map(of).sum::<f64>() / self.ranks() as f64
     }
 
-    /// The MPI call that took longest by itself, among the functions that are `wanted`.
+    /// The call that took longest by itself, among the functions that are `wanted`.
     pub(super) fn costliest_call(&self, is_wanted: impl Fn(&Region) -> bool) -> Option<(Place, Calls)> {
         let mut places = BTreeMap::<Place, Calls>::new();
-        let all = self.totals.usage.iter().flat_map(|usage| &usage.mpi_calls);
+        let all = self.totals.usage.iter().flat_map(|usage| &usage.calls);
         for call in all.filter(|call| is_wanted(self.trace.tables().region(call.region))) {
-            let calls = places.entry(Place { region: call.region, site: call.site }).or_default();
+            let site = call.site.map(|site| self.trace.tables().site(site).without_path);
+            let calls = places.entry(Place { region: call.region, site }).or_default();
             calls.count = calls.count.saturating_add(call.calls);
             calls.bytes += u128::from(call.bytes);
             calls.own_ns += u128::from(call.time.0);

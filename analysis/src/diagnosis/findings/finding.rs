@@ -1,9 +1,10 @@
 //! A finding, and the figures that support each kind. `report/` puts them into words.
 
-use rankline_trace_format::{CollectiveOp, CommId, Nanos, Rank, RankList, RegionId, TimeRange};
+use rankline_trace_format::{CollectiveOp, CommId, FileId, Nanos, Rank, RankList, RegionId, TimeRange};
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::{FunctionId, Tables};
+use crate::catalog::Tables;
+use crate::diagnosis::sampled::UnevenFunction;
 use crate::diagnosis::slow_hosts::{HostVerdict, SlowerCores};
 use crate::diagnosis::tally::Place;
 use crate::diagnosis::waits::WaitKind;
@@ -66,8 +67,12 @@ pub enum Details {
     },
     SlowIo {
         call: Option<Place>,
+        /// The one that takes most of the time, if one does.
+        file: Option<FileId>,
         bytes_per_second: u128,
-        has_small_accesses: bool,
+        habit: Option<FileHabit>,
+        /// One rank does it for all.
+        is_alone: bool,
     },
     GpuWaiting {
         call: RegionId,
@@ -101,7 +106,7 @@ pub enum Details {
     OpenMpSerial {
         serial_ns: f64,
         /// Where only some ranks are at fault, the sampled function that they run more than the others.
-        function: Option<FunctionId>,
+        function: Option<UnevenFunction>,
     },
     /// With the construct that is most to blame, and how often a thread comes to it.
     OpenMpOverhead {
@@ -132,7 +137,7 @@ pub enum Details {
         /// Where the heavy ranks cause the most waiting, unless that is outside every region.
         region: Option<RegionId>,
         /// Where they have the most samples above the others.
-        function: Option<FunctionId>,
+        function: Option<UnevenFunction>,
         others_wait_in: Option<Place>,
         hosts: Option<HostVerdict>,
     },
@@ -185,6 +190,12 @@ pub enum Awaited {
     Agreement,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FileHabit {
+    SmallAccesses,
+    ManyOpens(u64),
+}
+
 /// What the time in a call goes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Bottleneck {
@@ -218,12 +229,13 @@ impl Details {
             | Self::LateReceiver { call, .. }
             | Self::NoProgress { call }
             | Self::LateSender { call, .. } => vec![call],
+            Self::SlowIo { file: Some(file), .. } if file.0 as usize >= tables.files.len() => return false,
             Self::SlowIo { call, .. } => Vec::from_iter(call),
             Self::Serialisation { call } => Vec::from_iter(call.map(|(call, _)| call)),
             Self::OpenMpOverhead { region, .. } => Vec::from_iter(region.map(anywhere)),
             Self::LoadImbalance { function: Some(function), .. }
             | Self::OpenMpSerial { function: Some(function), .. }
-                if function.0 as usize >= tables.functions.len() =>
+                if function.spot.site.0 as usize >= tables.sites.len() =>
             {
                 return false;
             }

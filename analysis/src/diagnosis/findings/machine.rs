@@ -1,8 +1,8 @@
-//! Time lost to the cores, the hosts, the file system, devices and the tracer.
+//! Time lost to the cores, the hosts, devices and the tracer.
 
 use std::ops::RangeInclusive;
 
-use rankline_trace_format::{RankList, RegionId, Role};
+use rankline_trace_format::{RankList, RegionId};
 
 use super::evidence::time;
 use super::{Details, Evidence, Finding};
@@ -66,20 +66,6 @@ pub(super) fn slow_host(evidence: &Evidence) -> Finding {
         ranks,
         range,
     )
-}
-
-pub(super) fn slow_io(evidence: &Evidence) -> Finding {
-    const SMALL_ACCESS_BYTES: u64 = 256 << 10;
-    let io = evidence.diagnosis.io;
-    let (accesses, bytes) = (io.read.count + io.written.count, io.read.bytes.saturating_add(io.written.bytes));
-    let longest =
-        evidence.trace.processes().iter().map(|process| evidence.time_in(process, &[Use::Io])).fold(1.0, f64::max);
-    let details = Details::SlowIo {
-        call: evidence.costliest_call(|region| region.role == Role::FileIo).map(|(call, _)| call),
-        bytes_per_second: (bytes as f64 / longest * 1e9) as u128,
-        has_small_accesses: bytes.checked_div(accesses).is_some_and(|size| size < SMALL_ACCESS_BYTES),
-    };
-    evidence.finding_about(details, &[Use::Io])
 }
 
 pub(super) fn gpu_waiting(evidence: &Evidence) -> Option<Finding> {

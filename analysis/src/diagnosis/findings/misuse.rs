@@ -66,10 +66,7 @@ fn unmatched(evidence: &Evidence) -> Result<Option<Finding>> {
     let may_be_legal = |end: &UnmatchedEnd| {
         let receiver = trace.catalog().position_of(end.peer);
         receiver.is_some_and(|receiver| totals.unseen_receivers.binary_search(&(receiver as u32)).is_ok())
-            || totals.usage[trace.row(end.row).process as usize]
-                .mpi_calls
-                .iter()
-                .any(|call| Some(call.region) == cancel)
+            || totals.usage[trace.row(end.row).process as usize].calls.iter().any(|call| Some(call.region) == cancel)
     };
     query::unmatched(trace, &trace.rows_of(None), TimeRange::ALL, |end| {
         if end.is_send && !may_be_legal(&end) {

@@ -5,6 +5,7 @@ mod costs;
 mod deadlock;
 mod evidence;
 mod failure;
+mod files;
 mod finding;
 mod machine;
 mod messages;
@@ -27,7 +28,7 @@ fn explain(evidence: &Evidence, change: Change) -> Result<Option<Finding>> {
     Ok(match change {
         Change::NoStalls | Change::FreeEvents => Some(machine::tracer_overhead(evidence)),
         Change::OwnCores => machine::oversubscription(evidence),
-        Change::FreeIo => Some(machine::slow_io(evidence)),
+        Change::FreeIo => Some(files::slow_io(evidence)),
         Change::FreeDevices => machine::gpu_waiting(evidence),
         Change::UsualHosts => Some(machine::slow_host(evidence)),
         Change::FreePolls => messages::polling(evidence),

@@ -2,10 +2,10 @@
 
 use rankline_trace_format::{Nanos, Paradigm, RegionId, Role};
 
-use super::balance::sampled_function;
 use super::{Details, Evidence, Finding};
 use crate::diagnosis::account::Use;
 use crate::diagnosis::experiments::SMALLEST_SHARE;
+use crate::diagnosis::sampled::SampledRanks;
 use crate::diagnosis::waits::WaitKind;
 use crate::error::Result;
 use crate::progress::Progress;
@@ -17,7 +17,9 @@ pub(super) fn serial(evidence: &Evidence) -> Finding {
     let mut finding = evidence.finding_about(Details::OpenMpSerial { serial_ns, function: None }, &[Use::OpenMpIdle]);
     if serial().any(|serial| serial >= SMALLEST_SHARE * evidence.diagnosis.recorded.0 as f64) {
         let ranks = evidence.leading_ranks(serial());
-        let function = sampled_function(evidence, &ranks, serial_ns).filter(|_| ranks.len() < evidence.ranks());
+        let function = SampledRanks::new(evidence.trace, evidence.totals)
+            .most_uneven(&ranks, serial_ns)
+            .filter(|_| ranks.len() < evidence.ranks());
         finding = evidence.finding(Details::OpenMpSerial { serial_ns, function }, ranks, finding.range);
     }
     Finding { range: evidence.range_of_longest(|call| call.kind.is_none()), ..finding }

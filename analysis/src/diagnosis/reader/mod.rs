@@ -1,28 +1,35 @@
 //! Reads one process's events into timelines, and adds up what it used.
 
+mod files;
 mod mpi;
 mod off_cpu;
 mod one_sided;
+mod phases;
 mod row;
 mod teams;
 mod threads;
 mod usage;
 
 use std::cell::RefCell;
+use std::sync::Mutex;
 
-use rankline_trace_format::{Event, Nanos, RegionId, SiteId, ThreadKind, TimeRange, property_names};
+use rankline_trace_format::{Event, FileId, Nanos, Paradigm, RegionId, SiteId, ThreadKind, TimeRange, property_names};
 use rustc_hash::FxHashMap;
 
 use self::one_sided::Epochs;
+use self::phases::Phases;
 use self::row::{Open, RowState};
 use self::teams::Teams;
+pub use self::usage::payload;
 pub(super) use self::usage::{CallUsage, SMALL_MESSAGE_BYTES, Usage};
 use super::account::Use;
 use super::code_usage::{CodeUsage, Situation};
 use super::graph::ProcessGraph;
 use super::partners::Partners;
-use super::timeline::{RegionTimes, Timeline};
-use crate::catalog::{Catalog, Process, RowId, TimeClass, classify};
+use super::run_sums::{self, RunSums};
+use super::selection::Selection;
+use super::timeline::{RegionTimes, Sample, Timeline};
+use crate::catalog::{Catalog, Process, RowId, TimeClass, classify, states};
 use crate::events::{RowCursor, Step};
 use crate::matching::{Observer, PostContext};
 
@@ -34,12 +41,24 @@ pub(super) struct Context<'a> {
     finalize: Option<RegionId>,
     /// Waiting in a team then looks like computing.
     lacks_openmp_waits: bool,
+    selection: &'a Selection,
+    /// By region.
+    may_be_phase: Vec<bool>,
+    first_files: Vec<FileId>,
+    sums: Mutex<RunSums>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(catalog: &'a Catalog, window: TimeRange) -> Self {
+    pub fn new(catalog: &'a Catalog, window: TimeRange, selection: &'a Selection) -> Self {
         let tables = &catalog.tables;
+        let is_own = |(region, id): (&crate::Region, u32)| {
+            matches!(region.paradigm, Paradigm::User | Paradigm::Compiler) && id > states::UNDEFINED.0
+        };
         Self {
+            selection,
+            may_be_phase: tables.regions.iter().zip(0..).map(is_own).collect(),
+            first_files: run_sums::first_ids(&tables.files),
+            sums: Mutex::default(),
             catalog,
             classes: classify(tables),
             window,
@@ -47,13 +66,18 @@ impl<'a> Context<'a> {
             lacks_openmp_waits: tables.properties.contains_key(property_names::EXCLUDED_OPENMP_WAITS),
         }
     }
+
+    /// Of the processes that have been read.
+    pub fn take_sums(&self) -> RunSums {
+        self.sums.lock().map(|mut sums| std::mem::take(&mut *sums)).unwrap_or_default()
+    }
 }
 
 /// Buffers that all processes read on a core share.
 struct Scratch {
     times: RegionTimes,
     regions: usize,
-    mpi_calls: FxHashMap<(RegionId, Option<SiteId>), CallUsage>,
+    calls: FxHashMap<(RegionId, Option<SiteId>), CallUsage>,
 }
 
 thread_local! {
@@ -80,7 +104,7 @@ impl<'a> ProcessReader<'a> {
         let regions = context.classes.len();
         let spare = SPARE.take().filter(|spare| spare.regions == regions);
         let scratch = spare.unwrap_or_else(|| {
-            Box::new(Scratch { times: RegionTimes::new(regions), regions, mpi_calls: FxHashMap::default() })
+            Box::new(Scratch { times: RegionTimes::new(regions), regions, calls: FxHashMap::default() })
         });
         let first_row = RowId(process.rows.start);
         let mut reading = Reading {
@@ -93,6 +117,9 @@ impl<'a> ProcessReader<'a> {
             read: ProcessRead { timelines: Vec::with_capacity(process.rows.len()), ..ProcessRead::default() },
             teams: Teams::default(),
             epochs: Epochs::default(),
+            phases: Phases::default(),
+            sums: RunSums::default(),
+            is_rank_selected: context.selection.has_rank(process.rank),
             main_gaps: Vec::new(),
             device_calls: Vec::new(),
             device_ends: Vec::new(),
@@ -130,9 +157,13 @@ impl Observer for ProcessReader<'_> {
     fn finish(&mut self) {
         let Some(mut reading) = self.reading.take() else { return };
         reading.resolve_threads();
-        let Reading { mut scratch, read, .. } = *reading;
+        reading.finish_phases();
+        let Reading { mut scratch, read, context, sums, is_rank_selected, .. } = *reading;
+        if is_rank_selected && let Ok(mut of_all) = context.sums.lock() {
+            of_all.add(sums);
+        }
         self.read = read;
-        self.read.usage.mpi_calls = scratch.mpi_calls.drain().map(|(_, usage)| usage).collect();
+        self.read.usage.calls = scratch.calls.drain().map(|(_, usage)| usage).collect();
         SPARE.set(Some(scratch));
     }
 }
@@ -147,6 +178,9 @@ struct Reading<'a> {
     read: ProcessRead,
     teams: Teams,
     epochs: Epochs,
+    phases: Phases,
+    sums: RunSums,
+    is_rank_selected: bool,
     /// When the first row was paused or lost. An idle worker does not notice that.
     main_gaps: Vec<TimeRange>,
     /// The calls that wait for a device, and when its pieces of work ended.
@@ -169,6 +203,9 @@ impl Reading<'_> {
     #[inline(always)]
     fn take(&mut self, step: &Step, cursor: &RowCursor) {
         let now = self.clamp(step.time);
+        if self.phases.next_edge().is_some_and(|edge| edge <= now) {
+            self.pass_edges(now);
+        }
         if now != self.row.now {
             self.spend(now);
         }
@@ -193,7 +230,7 @@ impl Reading<'_> {
         if state != self.row.state {
             self.change_state(state);
         }
-        if self.row.is_inside {
+        if self.row.is_counted() {
             self.read.usage.events += 1;
             self.row.events += u64::from(self.row.open == Open::Nothing && self.row.state_use == Use::Computing);
         }
@@ -204,14 +241,18 @@ impl Reading<'_> {
         if self.row.open != Open::Nothing {
             self.close_thread_call(false);
         }
-        match self.class(region) {
-            TimeClass::Mpi => self.enter_mpi(region, site, time, cursor),
-            class => {
-                self.row.break_polls();
-                if class != TimeClass::Useful {
-                    self.enter_runtime(class, region, site, cursor);
-                }
-            }
+        let class = self.class(region);
+        if class == TimeClass::Useful || Some(region) == self.context.selection.phase {
+            self.enter_phase(region, cursor.stack().len());
+        }
+        if class == TimeClass::Mpi {
+            return self.enter_mpi(region, site, time, cursor);
+        }
+        self.row.break_polls();
+        match class {
+            TimeClass::Useful => {}
+            TimeClass::Io => self.enter_file_call(region, site, cursor.stack().len()),
+            _ => self.enter_runtime(class, region, site, cursor),
         }
     }
 
@@ -224,7 +265,9 @@ impl Reading<'_> {
             if self.row.open != Open::Nothing {
                 self.close_thread_call(true);
             }
+            self.leave_file_call(cursor.stack().len());
         }
+        self.leave_phases(cursor.stack().len());
         if self.teams.is_in_team() || self.row.kind != ThreadKind::Application {
             self.return_from(region, cursor);
         }
@@ -233,13 +276,17 @@ impl Reading<'_> {
     #[inline(never)]
     fn take_other(&mut self, step: &Step, cursor: &RowCursor) {
         match step.event {
-            Event::Sample { .. } | Event::CounterValue { .. } if self.row.is_inside => {
+            Event::Sample { .. } | Event::Blocked { .. } | Event::CounterValue { .. } if self.row.is_counted() => {
                 let RowState { row, now, state, state_since, open, state_use, .. } = self.row;
                 let is_computing = open == Open::Nothing && matches!(state_use, Use::Computing | Use::Io);
                 let useful = self.row.off_cpu.working;
                 let situation = Situation { row, time: now, state, state_since, is_computing, useful };
                 CodeUsage::take(&mut self.read.usage.code, &self.context.catalog.tables, step.event, situation);
+                if let (Event::Sample { stack, nanos }, true) = (step.event, is_computing) {
+                    self.row.timeline.samples.push(Sample { time: now, stack, nanos });
+                }
             }
+            Event::IoBegin { .. } | Event::IoEnd { .. } => self.take_file_operation(step),
             Event::Elapsed { span, asleep, no_core, excluded } => {
                 let reading = off_cpu::Elapsed { span, asleep, no_core, excluded };
                 self.row.take_elapsed(reading, step.time, self.window);
@@ -257,6 +304,7 @@ impl Reading<'_> {
     fn begin_row(&mut self, row: RowId) {
         self.row = RowState::new(row, self.context.catalog.rows[row.index()].kind, self.window);
         self.epochs = Epochs::default();
+        self.update_selection();
         match self.row.kind {
             ThreadKind::OpenMpWorker => self.open(Open::Idle, crate::states::APPLICATION, None, 0),
             ThreadKind::Application if row != self.first_row => {
@@ -267,13 +315,16 @@ impl Reading<'_> {
     }
 
     fn finish_row(&mut self) {
+        self.pass_edges(self.window.end);
         self.spend(self.window.end);
+        self.leave_file_call(0);
         self.change_state(None);
         self.row.break_polls();
         if self.row.open != Open::Nothing {
             self.dissolve(if self.row.open == Open::Idle { Use::OpenMpIdle } else { Use::Absent });
         }
         self.push_point();
+        self.finish_phases_of_row();
         self.scratch.times.drain().for_each(drop);
         self.teams.finish_row();
         let mut timeline = std::mem::take(&mut self.row.timeline);

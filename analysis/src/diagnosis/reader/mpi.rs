@@ -1,6 +1,6 @@
 //! Reads MPI calls. Those that complete something can wait, and so can a run of polls that ends in success.
 
-use rankline_trace_format::{CommId, Event, GroupId, IoOp, Nanos, RegionId, Role, SiteId, TimeRange};
+use rankline_trace_format::{CommId, Event, GroupId, Nanos, RegionId, Role, SiteId, TimeRange};
 
 use super::Reading;
 use super::one_sided::Synchronisation;
@@ -137,6 +137,7 @@ impl Reading<'_> {
         }
         row.interruptions.no_core += row.spent.of(&[Use::NoCore, Use::NoCoreWorking]);
         row.interruptions.tracer += row.spent[Use::Tracer];
+        row.useful = row.useful - row.spent.useful();
         (row.opened, row.spent, row.inside) = (polls.began, polls.spent_before, polls.inside_before);
         row.polls = None;
         self.scratch.times.drain().for_each(drop);
@@ -150,10 +151,12 @@ impl Reading<'_> {
         let moment = self.row.moment();
         let mut number = None;
         if now > opened || self.window.contains(step.time) && call.entered >= self.window.start {
-            let usage = self.usage_of(region, site);
-            usage.calls = usage.calls.saturating_add(1);
-            usage.bytes = usage.bytes.saturating_add(call.bytes);
-            usage.time += now - opened;
+            if self.row.is_selected {
+                let usage = self.usage_of(region, site);
+                usage.calls = usage.calls.saturating_add(1);
+                usage.bytes = usage.bytes.saturating_add(call.bytes);
+                usage.time += now - opened;
+            }
             number = self.end_mpi_call(step.inferred, is_finalize);
         } else {
             self.row.break_polls();
@@ -195,23 +198,24 @@ impl Reading<'_> {
     }
 
     #[inline(always)]
-    fn usage_of(&mut self, region: RegionId, site: Option<SiteId>) -> &mut CallUsage {
-        self.scratch.mpi_calls.entry((region, site)).or_insert(CallUsage { region, site, ..CallUsage::default() })
+    pub(super) fn usage_of(&mut self, region: RegionId, site: Option<SiteId>) -> &mut CallUsage {
+        self.scratch.calls.entry((region, site)).or_insert(CallUsage { region, site, ..CallUsage::default() })
     }
 
     #[inline(always)]
     pub(super) fn take_operation(&mut self, event: &Event) {
-        let (is_inside, usage, messages) = (self.row.is_inside, &mut self.read.usage, &mut self.row.messages);
+        let (is_counted, usage, messages) = (self.row.is_counted(), &mut self.read.usage, &mut self.row.messages);
         let (mut completes, mut moved, mut message) = (false, 0, None);
         match *event {
-            Event::Send { bytes, request, .. } => {
+            Event::Send { comm, bytes, request, .. } => {
                 (completes, moved, message) = (request.is_none(), bytes, Some(bytes));
                 messages.has_sent = true;
                 if request.is_some() {
                     let earlier = if messages.open_sends == 0 { 0 } else { messages.largest_open_send };
                     (messages.open_sends, messages.largest_open_send) = (messages.open_sends + 1, earlier.max(bytes));
                 }
-                if is_inside {
+                if is_counted {
+                    self.sums.communicators.entry(comm).or_default().sent.add(bytes);
                     usage.sent.add(bytes);
                     usage.small_sends += u64::from(bytes <= SMALL_MESSAGE_BYTES);
                 }
@@ -234,8 +238,13 @@ impl Reading<'_> {
                 (completes, message) = (true, (messages.open_sends > 0).then_some(messages.largest_open_send));
                 messages.open_sends = messages.open_sends.saturating_sub(1);
             }
-            Event::CollectiveEnd { op, comm, sent, received, payload: stated, .. } => {
+            Event::CollectiveEnd { op, comm, sent, received, payload: stated, request, .. } => {
                 (completes, moved) = (true, stated.unwrap_or_else(|| payload(op, sent, received, self.size_of(comm))));
+                if is_counted {
+                    let is_timed = request.is_none() && self.row.open == Open::Mpi;
+                    let time = if is_timed { self.row.now - self.row.opened } else { Nanos(0) };
+                    self.sums.communicators.entry(comm).or_default().add_collective(moved, time);
+                }
             }
             Event::Sources { comm, group } => self.note_sources(comm, group),
             Event::RmaTransfer { sent, received, .. } => moved = sent.saturating_add(received),
@@ -245,11 +254,8 @@ impl Reading<'_> {
                 self.row.mpi.synchronisation = Some(synchronisation);
             }
             Event::IoBegin { collective, .. } => completes = collective,
-            Event::IoEnd { op: op @ (IoOp::Read | IoOp::Write), bytes, .. } if is_inside => {
-                moved = bytes;
-                if op == IoOp::Read { usage.read.add(bytes) } else { usage.written.add(bytes) }
-            }
-            Event::UnrecordedCalls { region, calls, .. } if is_inside && self.class(region) == TimeClass::Mpi => {
+            Event::IoEnd { bytes, .. } => moved = bytes,
+            Event::UnrecordedCalls { region, calls, .. } if is_counted && self.class(region) == TimeClass::Mpi => {
                 let site = self.row.open_site.filter(|_| self.row.open == Open::Mpi && self.row.open_region == region);
                 let usage = self.usage_of(region, site);
                 usage.calls = usage.calls.saturating_add(calls);
@@ -260,7 +266,7 @@ impl Reading<'_> {
         let call = &mut self.row.mpi;
         call.completes |= completes;
         call.largest = call.largest.max(message);
-        call.bytes = call.bytes.saturating_add(if is_inside { moved } else { 0 });
+        call.bytes = call.bytes.saturating_add(if is_counted { moved } else { 0 });
     }
 
     fn size_of(&self, comm: CommId) -> u32 {

@@ -30,10 +30,12 @@ struct Debts {
 pub(super) struct OffCpu {
     /// The row's time so far in its own code.
     pub working: Nanos,
+    /// The part of it in file calls.
+    pub in_files: Nanos,
     /// The last edge of a region, not held to the window.
     last_edge: Nanos,
-    /// The last two times at which the tracer is likely to have taken a reading, each with `working` then.
-    readings: [(Nanos, Nanos); 2],
+    /// The last two times at which the tracer is likely to have taken a reading, each with those two then.
+    readings: [(Nanos, Nanos, Nanos); 2],
     debts: Debts,
     /// The share of all time without a core, where the trace has only a total.
     even_share: f64,
@@ -43,8 +45,9 @@ impl OffCpu {
     pub fn new(start: Nanos) -> Self {
         Self {
             working: Nanos(0),
+            in_files: Nanos(0),
             last_edge: Nanos(0),
-            readings: [(start, Nanos(0)); 2],
+            readings: [(start, Nanos(0), Nanos(0)); 2],
             debts: Debts::default(),
             even_share: 0.0,
         }
@@ -58,7 +61,7 @@ impl OffCpu {
     pub fn note_edge(&mut self, time: Nanos, now: Nanos) {
         self.last_edge = time;
         if now - self.readings[1].0 >= READING_INTERVAL {
-            self.readings = [self.readings[1], (now, self.working)];
+            self.readings = [self.readings[1], (now, self.working, self.in_files)];
         }
     }
 }
@@ -80,13 +83,15 @@ impl RowState {
 
         let start = span.start.max(window.start);
         let [older, newer] = off_cpu.readings;
-        let (since, working_then) =
+        let (since, working_then, in_files_then) =
             if older.0.0.abs_diff(start.0) < newer.0.0.abs_diff(start.0) { older } else { newer };
         let (covered, working) = (self.now - since, off_cpu.working - working_then - excluded);
+        let computing = working - (off_cpu.in_files - in_files_then);
         let debts = &mut off_cpu.debts;
         debts.excluded += excluded;
-        // Sleeping is what a thread does while it waits in a runtime, so only the rest is sure to be the program's.
-        debts.asleep += (asleep - (covered - working)).min(working);
+        // Sleeping is what a thread does while it waits in a runtime or for a file, so only the rest is sure to be the
+        // program's.
+        debts.asleep += (asleep - (covered - computing)).min(computing);
         if holder == last && excluded.0 == 0 {
             let in_last = no_core.min(last.intersection(window).duration());
             let is_working = self.open == Open::Nothing && matches!(self.state_use, Use::Computing | Use::Io);
@@ -97,7 +102,7 @@ impl RowState {
         debts.no_core_working += while_working;
         debts.no_core += (no_core - while_working).min(covered - working - excluded);
         off_cpu.last_edge = time;
-        off_cpu.readings = [newer, (self.now, off_cpu.working)];
+        off_cpu.readings = [newer, (self.now, off_cpu.working, off_cpu.in_files)];
         self.pay_debts();
     }
 

@@ -6,6 +6,7 @@ use rankline_trace_format::{Nanos, RegionId, SiteId, ThreadKind, TimeRange};
 use rustc_hash::FxBuildHasher;
 
 use super::Reading;
+use super::files::FileCalls;
 use super::mpi::{Messages, MpiCall, PollRun};
 use super::off_cpu::OffCpu;
 use crate::catalog::{RowId, TimeClass, states};
@@ -45,6 +46,10 @@ pub(super) struct RowState {
     /// The time of the last event, held to the window, and whether it lay there anyway.
     pub now: Nanos,
     pub is_inside: bool,
+    /// See [`crate::Selection`].
+    pub is_selected: bool,
+    /// Its useful time so far.
+    pub useful: Nanos,
     pub state: Option<RegionId>,
     pub state_since: Nanos,
     pub state_use: Use,
@@ -70,6 +75,7 @@ pub(super) struct RowState {
 
     pub mpi: MpiCall,
     pub messages: Messages,
+    pub files: FileCalls,
     pub polls: Option<Box<PollRun>>,
     pub off_cpu: OffCpu,
     /// Between a fork and the start of its team, or the team's end and the join.
@@ -84,6 +90,8 @@ impl RowState {
             timeline: Timeline::default(),
             now: window.start,
             is_inside: false,
+            is_selected: true,
+            useful: Nanos(0),
             state: None,
             state_since: window.start,
             state_use: Use::Absent,
@@ -102,10 +110,17 @@ impl RowState {
             interruptions: Interruptions::default(),
             mpi: MpiCall::default(),
             messages: Messages::default(),
+            files: FileCalls::default(),
             polls: None,
             off_cpu: OffCpu::new(window.start),
             is_in_runtime: false,
         }
+    }
+
+    /// Whether what happens now is part of the sums.
+    #[inline(always)]
+    pub fn is_counted(&self) -> bool {
+        self.is_inside && self.is_selected
     }
 
     /// Now, or the start of what is open.
@@ -138,7 +153,9 @@ impl Reading<'_> {
             (Open::Nothing, used) => {
                 row.add(used, elapsed);
                 if let Use::Computing | Use::Io = used {
+                    row.useful += elapsed;
                     row.off_cpu.working += elapsed;
+                    row.off_cpu.in_files.0 += if used == Use::Io { elapsed.0 } else { 0 };
                     row.timeline.last_useful = until;
                     row.timeline.in_regions.0 += if row.state == Some(states::APPLICATION) { 0 } else { elapsed.0 };
                 }
@@ -154,8 +171,8 @@ impl Reading<'_> {
 
     #[inline(always)]
     pub(super) fn change_state(&mut self, state: Option<RegionId>) {
-        if self.row.state_use == Use::Unrecorded && self.row.row == self.first_row {
-            self.main_gaps.push(TimeRange::new(self.row.state_since, self.row.now));
+        if self.row.state_use == Use::Unrecorded {
+            self.end_unrecorded_state();
         }
         if self.row.open == Open::Unborn && state.is_some() {
             self.close_thread_call(false);
@@ -164,10 +181,22 @@ impl Reading<'_> {
         self.update_use();
     }
 
+    #[inline(never)]
+    fn end_unrecorded_state(&mut self) {
+        let RowState { row, state, state_since, now, is_selected, .. } = self.row;
+        if is_selected || state.is_some_and(states::is_gap) {
+            self.main_gaps.extend((row == self.first_row).then_some(TimeRange::new(state_since, now)));
+            if state_since < now {
+                self.phases.note_gap();
+            }
+        }
+    }
+
     #[inline(always)]
     pub(super) fn update_use(&mut self) {
         let (is_in_team, is_host) = (self.teams.is_in_team(), self.row.kind != ThreadKind::Accelerator);
         self.row.state_use = match self.row.state.map(|state| self.class(state)) {
+            _ if !self.row.is_selected => Use::Unrecorded,
             _ if self.row.is_in_runtime => Use::OpenMp,
             None if !is_in_team && self.row.kind == ThreadKind::OpenMpWorker => Use::OpenMpIdle,
             None if !is_in_team || self.row.kind != ThreadKind::OpenMpWorker => Use::Absent,
@@ -202,6 +231,9 @@ impl Reading<'_> {
         let row = &mut self.row;
         let interruptions = std::mem::take(&mut row.interruptions).in_tail(length, length);
         row.add(used, length - interruptions.total());
+        if used == Use::Io {
+            row.useful += length - interruptions.tracer - interruptions.unrecorded;
+        }
         if interruptions != Interruptions::default() {
             row.add(if used == Use::Io { Use::NoCoreWorking } else { Use::NoCore }, interruptions.no_core);
             row.add(Use::Tracer, interruptions.tracer);
@@ -242,12 +274,14 @@ impl Reading<'_> {
         row.settle_debts();
         let (entered, length) = (row.opened, row.now - row.opened);
         let is_mpi = std::mem::replace(&mut row.open, Open::Nothing) == Open::Mpi;
-        let place = (row.open_region, row.open_site);
+        let site = row.open_site.map(|site| self.context.catalog.tables.site(site).without_path);
+        let place = (row.open_region, site);
         let step = Step {
             before: std::mem::take(&mut row.spent),
             events: std::mem::take(&mut row.events),
             team: self.teams.size(),
-            site: row.open_site,
+            site,
+            is_left_out: !row.is_selected,
             place: FxBuildHasher.hash_one((std::mem::replace(&mut row.last_place, place), place, row.open_parent))
                 as u16,
             is_mpi,

@@ -106,7 +106,7 @@ impl Reading<'_> {
                     self.push_point();
                 }
                 self.teams.fork(self.context.catalog.rows[row.index()].thread, step.time, self.row.moment());
-                self.read.usage.forks += u64::from(self.row.is_inside);
+                self.read.usage.forks += u64::from(self.row.is_counted());
                 self.row.is_in_runtime = true;
             }
             Event::TeamBegin { master, level, size, .. } => {

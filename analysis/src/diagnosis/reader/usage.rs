@@ -4,11 +4,11 @@ use rankline_trace_format::{CollectiveOp, Nanos, RegionId, SiteId};
 use serde::{Deserialize, Serialize};
 
 use crate::diagnosis::code_usage::CodeUsage;
-use crate::diagnosis::values::Transfers;
+use crate::diagnosis::run_sums::Transfers;
 
 pub const SMALL_MESSAGE_BYTES: u64 = 1024;
 
-/// One rank's calls to an MPI function from one place.
+/// One rank's calls to an MPI or file function along one path.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct CallUsage {
     pub region: RegionId,
@@ -20,11 +20,9 @@ pub struct CallUsage {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Usage {
-    pub mpi_calls: Box<[CallUsage]>,
+    pub calls: Box<[CallUsage]>,
     pub sent: Transfers,
     pub small_sends: u64,
-    pub read: Transfers,
-    pub written: Transfers,
     /// The teams that it forked.
     pub forks: u64,
     pub events: u64,
@@ -32,7 +30,7 @@ pub struct Usage {
 }
 
 /// What the caller of a collective among `members` handed over, from Score-P's counts of what it moved.
-pub(super) fn payload(op: CollectiveOp, sent: u64, received: u64, members: u32) -> u64 {
+pub fn payload(op: CollectiveOp, sent: u64, received: u64, members: u32) -> u64 {
     use CollectiveOp::*;
     let (members, both) = (u64::from(members.max(1)), sent.saturating_add(received));
     match op {

@@ -72,6 +72,8 @@ struct Runner<'a> {
     call: u32,
     is_done: bool,
     is_exchange: bool,
+    /// No change drops the dependencies of such a call.
+    is_left_out: bool,
     /// When the call is entered, and when its dependencies so far are met.
     entered: u64,
     ready: u64,
@@ -161,6 +163,7 @@ impl<'a> Engine<'a> {
                 call: 0,
                 is_done: false,
                 is_exchange: false,
+                is_left_out: false,
                 entered: 0,
                 ready: 0,
                 service: 0,
@@ -205,6 +208,7 @@ impl<'a> Engine<'a> {
         runner.entered = start + lengths.outside + lengths.inside - after_end;
         (runner.ready, runner.service, runner.is_exchange) = (runner.entered, lengths.service, step.is_exchange);
         (runner.team_work, runner.ends_team_work) = (runner.team_work + lengths.work, step.team == 1);
+        runner.is_left_out = step.is_left_out;
         runner.ends_interval = step.is_mpi || is_last;
         runner.interval.length += lengths.work + runner.pace.kept(Use::OpenMpWaiting, step.before[Use::OpenMpWaiting]);
         runner.interval.place = step.place;
@@ -270,13 +274,14 @@ impl<'a> Engine<'a> {
     /// Meets one dependency of a runner's call; false if it has to wait. With `force`, it goes by what is known.
     #[inline]
     fn meet(&mut self, number: u32, dependency: Dependency, force: bool) -> bool {
-        let Runner { process, is_exchange, ready, .. } = self.runners[number as usize];
+        let Runner { process, is_exchange, is_left_out, ready, .. } = self.runners[number as usize];
+        let changes = if is_left_out { Changes::default() } else { self.changes };
         let ready = match dependency {
             Dependency::Arrive { at, moment } => {
                 self.arrive(number, at, moment);
                 ready
             }
-            Dependency::After { reason, .. } if self.changes.drops(reason, is_exchange) => ready,
+            Dependency::After { reason, .. } if changes.drops(reason, is_exchange) => ready,
             Dependency::After { row, moment, reason } => {
                 let track = &mut self.tracks[row.index()];
                 match track.stretches.get(moment.calls as usize) {
@@ -289,7 +294,7 @@ impl<'a> Engine<'a> {
                     Some(stretch) => ready.max(stretch.time_of(moment)),
                 }
             }
-            Dependency::Gathered { at: Gathering::Collective(_) } if self.changes.has(Change::NoTurns) => ready,
+            Dependency::Gathered { at: Gathering::Collective(_) } if changes.has(Change::NoTurns) => ready,
             Dependency::Gathered { at: Gathering::Collective(instance) } => {
                 if !force && !self.is_complete(instance) {
                     self.in_collective.entry(instance).or_default().push(number);
@@ -399,10 +404,11 @@ impl<'a> Engine<'a> {
                 break;
             }
         }
-        let duration = workers.all_gather(self.ends.iter().copied().max())?.into_iter().flatten().max().unwrap_or(0);
+        let ends = self.ends.iter().zip(&self.replayer.graph.processes).filter(|(_, process)| process.is_selected);
+        let duration = workers.all_gather(ends.map(|(&end, _)| end).max())?.into_iter().flatten().max().unwrap_or(0);
         // A process that ends early waits for the others.
         for (intervals, end) in self.intervals.iter_mut().zip(self.ends) {
-            intervals.last_mut().into_iter().for_each(|last| last.wait += duration - end);
+            intervals.last_mut().into_iter().for_each(|last| last.wait += duration.saturating_sub(end));
         }
         Ok(Outcome { duration: Nanos(duration), intervals: self.intervals })
     }

@@ -83,7 +83,7 @@ fn describe(region: &Region) -> (u8, u8, &str) {
     let is_transfer = ["read", "write"].iter().any(|verb| name.contains(verb));
     let role = match (region.paradigm, region.role) {
         (Paradigm::Mpi, Role::Poll) if name.ends_with("probe") => role::POINT2POINT,
-        (Paradigm::Mpi, Role::FileIo) if !is_transfer => role::FILE_IO_METADATA,
+        (Paradigm::Mpi | Paradigm::Io, Role::FileIo) if !is_transfer => role::FILE_IO_METADATA,
         (Paradigm::Tracer, _) => role::ARTIFICIAL,
         (_, role) => ROLES.theirs(role).unwrap_or(role::FUNCTION),
     };

@@ -34,7 +34,8 @@ impl Region {
         };
         let file = if matches!(file, "MPI" | "OMP" | "PTHREAD") { "" } else { file }.into();
         let line = if line == u32::MAX { 0 } else { line };
-        let definition = RegionDefinition { id, name: name.into(), paradigm, role, file, line, site: None };
+        let definition =
+            RegionDefinition { id, name: name.into(), paradigm, role, file, line, site: None, function: String::new() };
         Self { definition, call, send_mode }
     }
 

@@ -1,17 +1,14 @@
 //! MPI-IO. A file handle is a pointer in every ABI.
 
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
-
 use rankline_mpi_abi::Handle;
-use rankline_trace_format::{CommId, FileDefinition, FileId, IoOp};
+use rankline_trace_format::{CommId, FileId, IoOp};
 
 use super::call::Call;
 use super::handler::{Form, Handler};
 use super::parameters::Parameter;
 use super::requests::{Operation, Request};
 use super::tables;
-use crate::core::definitions;
+use crate::adapters::io;
 
 pub struct OpenFile {
     id: FileId,
@@ -29,13 +26,11 @@ impl Handler for Open {
     type State = FileId;
 
     fn before(&self, call: &mut Call) -> FileId {
-        static NEXT: AtomicU32 = AtomicU32::new(0);
-        let id = FileId(NEXT.fetch_add(1, Relaxed));
         let comm = tables::get()
             .communicators
             .get(call.mpi, call.handle(Parameter::Comm))
             .map_or(CommId::SELF, |communicator| communicator.id);
-        definitions::define(FileDefinition { id, path: call.arguments.text(Parameter::Name), comm });
+        let id = io::of_mpi(&call.arguments.text(Parameter::Name), comm);
         file_operation(IoOp::Open, id).begin(call, None);
         id
     }

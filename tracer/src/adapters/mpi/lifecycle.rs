@@ -1,5 +1,8 @@
 //! The calls that start and end MPI, and `MPI_Pcontrol`.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use rankline_setup::progress::Progress;
 use rankline_trace_format::{EndingKind, PropertyDefinition, Rank, RankDefinition};
 
@@ -13,6 +16,13 @@ use crate::core::origin::ORIGIN;
 use crate::core::recording::Pause;
 use crate::core::{definitions, flush, journal, messages, recording, warnings};
 
+static IS_STARTING_OR_ENDING: AtomicBool = AtomicBool::new(false);
+
+#[inline(always)]
+pub fn is_starting_or_ending() -> bool {
+    IS_STARTING_OR_ENDING.load(Relaxed)
+}
+
 pub enum Initialise {
     World,
     Session,
@@ -22,12 +32,14 @@ impl Handler for Initialise {
     type State = ();
 
     fn before(&self, _: &mut Call) {
+        IS_STARTING_OR_ENDING.store(true, Relaxed);
         messages::tell_writer(Message::InitialisingMpi);
         flush::wake_writer();
         warnings::report(Progress::StartingMpi, b"");
     }
 
     fn after(&self, call: &mut Call, (): ()) {
+        IS_STARTING_OR_ENDING.store(false, Relaxed);
         let world = match self {
             _ if !call.succeeded() => return,
             Self::World => World::Communicator,
@@ -67,6 +79,7 @@ impl Handler for Finalise {
     type State = ();
 
     fn before(&self, call: &mut Call) {
+        IS_STARTING_OR_ENDING.store(true, Relaxed);
         if matches!(self, Self::World) && call.is_recorded {
             messages::tell_writer(Message::MpiEnded(call.entered));
         }
@@ -75,6 +88,10 @@ impl Handler for Finalise {
             (Self::World, World::Communicator) => false,
             _ => true,
         });
+    }
+
+    fn after(&self, _: &mut Call, (): ()) {
+        IS_STARTING_OR_ENDING.store(false, Relaxed);
     }
 
     /// Once one rank is out, a launcher may kill the others at any moment.

@@ -28,6 +28,7 @@ mod wrapper;
 use rankline_mpi_abi::Handle;
 use rankline_trace_format::RegionId;
 
+pub use self::lifecycle::is_starting_or_ending;
 pub use self::providers::intercept;
 
 #[derive(Default)]
@@ -36,9 +37,22 @@ pub struct ThreadState {
     call_stack: usize,
     /// That call's region, if its `Enter` has been recorded.
     entered_region: Option<RegionId>,
+    is_file_call: bool,
     has_called: bool,
     /// The requests that a wait or test was given, as the library resets those that complete.
     handles: Vec<Handle>,
     /// Stands in for `MPI_STATUS_IGNORE`.
     statuses: Vec<u64>,
+}
+
+impl ThreadState {
+    #[inline(always)]
+    pub fn is_in_call(&self) -> bool {
+        self.call_stack != 0
+    }
+
+    /// For a thread that is in a call.
+    pub fn is_in_file_call(&self) -> bool {
+        self.is_file_call && self.entered_region.is_some()
+    }
 }

@@ -122,7 +122,7 @@ impl Operation {
             }
             (&Self::Io { op, file, bytes, .. }, _) => {
                 let bytes = if bytes > 0 && call.succeeded() { status(call).bytes.min(bytes) } else { 0 };
-                call.record(Event::IoEnd { op, file, bytes, request });
+                call.record(Event::IoEnd { op, file, bytes, request, offset: None, folded: 0 });
             }
             (Self::Send { .. } | Self::Transfer { .. }, Some(request)) => {
                 call.record(Event::RequestComplete { request })

@@ -99,6 +99,7 @@ fn record<H: Handler, const IS_FOLLOWED: bool>(
             return None;
         }
         thread.mpi.call_stack = values.stack_address();
+        thread.mpi.is_file_call = function.role == Role::FileIo;
         if !IS_FOLLOWED {
             providers::FURTHER_LIBRARY.give();
         }

@@ -87,9 +87,11 @@ const OLD: Parallel = Parallel { returns_at_once: true, ..PLAIN };
 extern "C-unwind" fn parallel(call: Arguments, binding: &'static Binding<Parallel, Runtime>) -> Outcome {
     let runtime = binding.library;
     let threads = if call.int(2) > 0 { call.int(2) as u32 } else { (runtime.default_team_size)() };
-    let Some(fork) = thread::with(|thread| thread.fork(threads, clock::now())) else {
-        return binding.pass_on();
-    };
+    let fork = thread::with(|thread| {
+        thread.note_fork_site(call.frame());
+        thread.fork(threads, clock::now())
+    });
+    let Some(fork) = fork else { return binding.pass_on() };
     let Parallel { work, has_reductions, returns_at_once } = *binding.details;
     // SAFETY: the first argument is the outlined body.
     let body = unsafe { std::mem::transmute::<usize, Body>(call.word(0)) };

@@ -15,7 +15,7 @@ mod tools;
 use std::ops::Range;
 use std::sync::{LazyLock, Mutex};
 
-use rankline_trace_format::{Event, LockId, Paradigm, Role, TaskId, Ticks};
+use rankline_trace_format::{Event, LockId, Paradigm, Role, SiteId, TaskId, Ticks};
 use rustc_hash::FxHashMap;
 
 use self::runtime::Runtime;
@@ -25,13 +25,16 @@ use super::thread::Thread;
 use crate::binding::Definer;
 use crate::core::definitions::Region;
 use crate::core::recent::Recent;
-use crate::core::{clock, lock, sites};
+use crate::core::{clock, lock, recording, sites};
 
 pub fn intercept(definer: &mut Definer) {
     tools::intercept(definer);
     if runtime::has_ompt(definer.symbols) {
+        recording::note_openmp_runtime();
+        definer.intercept(&(), ompt::FORKS);
         definer.intercept(&(), locks::LOCKS.iter().chain(doacross::DEPENDENCES));
     } else if let Some(runtime) = Runtime::of(definer.symbols) {
+        recording::note_openmp_runtime();
         runtime::note_runtime_at(runtime.thread_number as usize);
         let tables = [gomp::REGIONS, gomp::REGION_ENDS, gomp::STEPS, gomp_tasks::TASKS];
         definer.intercept(&*Box::leak(Box::new(runtime)), tables.into_iter().flatten());
@@ -49,6 +52,8 @@ pub struct ThreadState {
     constructs: FxHashMap<(Construct, usize), Region>,
     /// When the last team that it was master of ended.
     last_team_end: Ticks,
+    /// Where the program is forking a team.
+    fork_site: Option<SiteId>,
     tasks_created: u64,
     /// The tasks that it has begun and not ended.
     tasks: Vec<TaskId>,

@@ -8,6 +8,7 @@ use rankline_trace_format::{Event, LockId, RegionId, Role, TaskId, ThreadId};
 use super::team::Team;
 use super::{Construct, runtime};
 use crate::adapters::thread;
+use crate::binding::{Arguments, Binding, Interception, Outcome};
 use crate::core::definitions::Region;
 use crate::core::frames::Opener;
 use crate::core::{clock, recording};
@@ -251,3 +252,12 @@ extern "C" fn task_schedule(prior: Data, status: c_int, next: Data) {
         }
     });
 }
+
+/// OMPT tells a tool one return address, so the call path is taken as the program calls the runtime.
+extern "C-unwind" fn note_fork(call: Arguments, binding: &'static Binding) -> Outcome {
+    thread::with_existing(|thread| thread.note_fork_site(call.frame()));
+    binding.pass_on()
+}
+
+pub static FORKS: &[Interception] =
+    &[Interception::new(c"__kmpc_fork_call", note_fork), Interception::new(c"GOMP_parallel", note_fork)];

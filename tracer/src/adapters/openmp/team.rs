@@ -6,15 +6,14 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use rankline_trace_format::{Event, Role, ThreadId, Ticks};
+use rankline_trace_format::{Event, Role, Ticks};
 
 use super::Construct;
 use super::gomp::LaunchCell;
-use crate::adapters::sampling;
 use crate::adapters::thread::Thread;
+use crate::core::lasting;
+use crate::core::paths::CallFrame;
 use crate::core::shared::{SharedTeam, instruction};
-use crate::core::{lasting, recording, start_up};
-use crate::writer;
 
 /// One master's team at one level, used again for each region.
 pub struct Team {
@@ -59,30 +58,21 @@ impl Thread {
     }
 
     #[inline]
+    pub(super) fn note_fork_site(&mut self, call: CallFrame) {
+        self.openmp.fork_site = if self.recorder.is_recording() { self.recorder.sites.of_call(call) } else { None };
+    }
+
+    #[inline]
     pub(super) fn fork(&mut self, threads: u32, tick: Ticks) -> Fork {
         let is_recorded = self.recorder.is_recording();
         if is_recorded {
-            if self.recorder.producer.position() == 0 {
-                self.record_serial_start(tick);
+            // The serial code before the first team counts against efficiency too.
+            if !self.has_events() {
+                self.record_program_start(tick, |_, _| {});
             }
             self.recorder.record(tick, Event::Fork { threads });
         }
         Fork { team: self.own_team(), is_recorded }
-    }
-
-    /// A trace begins with its first event, and the serial code before the first team counts against efficiency too.
-    #[cold]
-    fn record_serial_start(&mut self, tick: Ticks) {
-        // Sampling may have put something there, and a pause must stay out.
-        if self.recorder.id == ThreadId::MAIN
-            && !sampling::is_wanted_from_load()
-            && recording::last_pause_or_resumption().0 == 0
-        {
-            let start = start_up::program_start();
-            writer::first_reading().inspect(|&event| self.recorder.record(start.tick.min(tick), event));
-            self.recorder.elapsed.begin_earlier(start);
-            self.recorder.record_elapsed(tick);
-        }
     }
 
     #[inline]
@@ -104,7 +94,7 @@ impl Thread {
             is_waiting: false,
             outer_tasks,
         });
-        self.recorder.enter_construct(region, Role::Parallel, None, tick);
+        self.recorder.enter_construct(region, Role::Parallel, self.openmp.fork_site.take(), tick);
     }
 
     /// Tasks may still run inside this barrier.
@@ -126,7 +116,7 @@ impl Thread {
         }
     }
 
-    pub(super) fn is_in_closing_barrier(&self) -> bool {
+    pub fn is_in_closing_barrier(&self) -> bool {
         self.openmp.memberships.last().is_some_and(|membership| membership.is_waiting)
     }
 

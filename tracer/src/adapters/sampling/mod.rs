@@ -2,35 +2,35 @@
 //! the timer's signal handler. The handler takes no lock and allocates nothing.
 #![allow(unsafe_code)]
 
+mod blocking;
 mod masks;
 mod threads;
-mod unwind;
 
 use std::cell::UnsafeCell;
 use std::ffi::{c_int, c_void};
 use std::io;
 use std::mem::zeroed;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use memmap2::MmapMut;
 use rankline_trace_format::{SamplingClock, SamplingDefinition};
 
+pub use self::blocking::time_blocking;
 pub use self::threads::{is_wanted_from_load, other_threads};
 use crate::binding::Definer;
 use crate::core::notices::SingleNotice;
 use crate::core::origin::ORIGIN;
 use crate::core::ring::Gauge;
 use crate::core::sample_queue::{Sample, SampleQueue};
-use crate::core::{clock, definitions, flush, images, recording, signal_masks, system};
+use crate::core::spare_stack::SpareStack;
+use crate::core::unwind::{self, End, Start, Walker};
+use crate::core::{clock, current, definitions, flush, images, python, recording, signal_masks, system};
 
 /// Ignored by default, so a stray one ends nothing; and unlike `SIGPROF` no other profiler wants it.
 pub const SIGNAL: c_int = libc::SIGURG;
 /// In the top byte of the value that our timers send, which is otherwise the address of a [`Sampler`].
 const MARK: usize = 0xa5 << 56;
-const UNWINDING_STACK_BYTES: usize = 256 << 10;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
 
@@ -38,6 +38,9 @@ pub fn intercept(definer: &mut Definer) {
     if ORIGIN.settings.sample_period.is_some() {
         masks::intercept(definer);
         definer.intercept_c_library(threads::INTERCEPTED);
+        if definer.is_c_library() {
+            definer.intercept(&(), blocking::INTERCEPTED);
+        }
     }
 }
 
@@ -59,6 +62,7 @@ pub struct Sampler {
     period_ns: u64,
     /// Only the thread that is served touches it: in the handler, or while the timer does not run.
     state: UnsafeCell<State>,
+    stack: UnsafeCell<SpareStack>,
 }
 
 // SAFETY: see `state`.
@@ -70,9 +74,8 @@ struct State {
     accounted_ns: i64,
     /// What the last thread used after its last sample. The next inherits it, or brief threads would never be seen.
     leftover_ns: u64,
-    walker: unwind::Walker,
-    /// The program's signal stack may be too small to unwind on.
-    stack: MmapMut,
+    walker: Walker,
+    merger: python::Merger,
 }
 
 /// The kernel's number for a thread's CPU clock, which `pthread_getcpuclockid` only gives for a `pthread_t`.
@@ -88,13 +91,14 @@ impl Sampler {
     /// None unless the process samples.
     pub fn new(events: Gauge) -> io::Result<Option<&'static Self>> {
         let Some(period) = ORIGIN.settings.sample_period else { return Ok(None) };
-        let stack = MmapMut::map_anon(UNWINDING_STACK_BYTES)?;
-        let state = State { timer: None, accounted_ns: 0, leftover_ns: 0, walker: Default::default(), stack }.into();
+        let (walker, merger) = Default::default();
+        let state = State { timer: None, accounted_ns: 0, leftover_ns: 0, walker, merger }.into();
         Ok(Some(Box::leak(Box::new(Self {
             queue: SampleQueue::new(),
             events,
             period_ns: period.as_nanos() as u64,
             state,
+            stack: SpareStack::new()?.into(),
         }))))
     }
 
@@ -164,7 +168,7 @@ impl Sampler {
         state.accounted_ns += nanos as i64;
         if nanos > 0 && recording::is_on() {
             let sample = Sample { tick: clock::now(), position: self.events.published(), nanos };
-            if self.queue.push(sample, state.walker.walk(context)) {
+            if self.queue.push(sample, state.frames(context)) {
                 flush::wake_writer();
             }
         }
@@ -172,6 +176,23 @@ impl Sampler {
 }
 
 impl State {
+    /// Innermost first. The time in the tracer and in the kernel's library goes to their caller.
+    fn frames(&mut self, context: &libc::ucontext_t) -> &[u64] {
+        let end = self.walker.walk(&Start::interrupted(context), usize::MAX, unwind::MOST_FRAMES);
+        if end == End::UnknownCode {
+            images::ask_for_search();
+        }
+        let all = &self.walker.frames;
+        // What the tracer calls is the tracer too, unless that is the program's own call.
+        let own = all.iter().position(|frame| frame.image.is_tracer()).filter(|_| current::is_inside_tracer());
+        let frames =
+            self.merger.merge(&all[own.unwrap_or(0)..], |frame| !frame.image.has_no_file() && !frame.image.is_tracer());
+        if end != End::Outermost || frames.is_empty() {
+            frames.push(images::frame::UNKNOWN);
+        }
+        frames
+    }
+
     fn unaccounted_ns(&self) -> u64 {
         (clock::nanos(libc::CLOCK_THREAD_CPUTIME_ID) as i64 - self.accounted_ns).max(0) as u64
     }
@@ -182,30 +203,16 @@ impl State {
 /// # Safety
 /// The arguments must be those of a handler that runs with all signals blocked.
 pub unsafe fn on_signal(info: *mut libc::siginfo_t, context: *mut c_void) -> bool {
-    extern "C" fn take(sampler: &Sampler, context: &libc::ucontext_t) {
-        // SAFETY: the timer signals the thread that is served, and nothing interrupts the handler.
-        let _ = catch_unwind(AssertUnwindSafe(|| sampler.take(unsafe { &mut *sampler.state.get() }, context)));
-    }
-    // SAFETY: a timer's signal has a value, and a marked value is a sampler. Its stack is free, as `take` does not nest.
+    // SAFETY: a timer's signal has a value, and a marked value is a sampler. The timer signals the thread that is
+    // served, and nothing interrupts the handler.
     unsafe {
         let value = if (*info).si_code == libc::SI_TIMER { (*info).si_value().sival_ptr as usize } else { 0 };
         if value >> 56 != MARK >> 56 {
             return false;
         }
         let sampler = &*((value ^ MARK) as *const Sampler);
-        let top = (*sampler.state.get()).stack.as_mut_ptr_range().end;
-        system::keeping_errno(|| {
-            #[cfg(target_arch = "x86_64")]
-            std::arch::asm!(
-                "mov r12, rsp", "mov rsp, {top}", "call {take}", "mov rsp, r12",
-                top = in(reg) top, take = sym take, in("rdi") sampler, in("rsi") context, out("r12") _, clobber_abi("C"),
-            );
-            #[cfg(target_arch = "aarch64")]
-            std::arch::asm!(
-                "mov x20, sp", "mov sp, {top}", "bl {take}", "mov sp, x20",
-                top = in(reg) top, take = sym take, in("x0") sampler, in("x1") context, out("x20") _, clobber_abi("C"),
-            );
-        });
+        let (state, context) = (&mut *sampler.state.get(), &*context.cast());
+        system::keeping_errno(|| (*sampler.stack.get()).run(|| sampler.take(state, context)));
     }
     true
 }

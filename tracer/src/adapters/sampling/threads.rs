@@ -6,8 +6,8 @@ use rankline_loader::{Symbols, first_object};
 
 use crate::adapters::thread;
 use crate::binding::{Arguments, Binding, Interception, Outcome};
+use crate::core::modules::Module;
 use crate::core::origin::ORIGIN;
-use crate::core::sites::Module;
 use crate::core::{current, recording, system};
 
 /// Their workers get their rows, and their timers, as they join a team.

@@ -97,7 +97,16 @@ pub fn adopt(newcomer: Newcomer) -> Option<*mut Thread> {
         unsafe { libc::pthread_setspecific(*EXIT_KEY, thread.cast()) };
         Some(thread)
     };
-    system::keeping_errno(|| system::uncancelled(|| start_up::as_overhead(|| catch_unwind(adopt).ok().flatten())))
+    let adopt_with_past = || {
+        let thread = start_up::as_overhead(adopt)?;
+        // SAFETY: nothing else has it yet.
+        let own = unsafe { &mut *thread };
+        if own.recorder.id == ThreadId::MAIN {
+            own.record_early_file_calls();
+        }
+        Some(thread)
+    };
+    system::keeping_errno(|| system::uncancelled(|| catch_unwind(adopt_with_past).ok().flatten()))
 }
 
 fn row_for(thread_id: pid_t, newcomer: Newcomer) -> Option<&'static mut Thread> {
@@ -155,7 +164,7 @@ extern "C" fn vacate(thread: *mut c_void) {
         thread.sampler.inspect(|sampler| unsafe { sampler.stop() });
         thread.recorder.end_polls();
         thread.leave_finished_team(clock::now());
-        if thread.recorder.producer.position() > 0 {
+        if thread.has_events() {
             thread.recorder.record_elapsed(clock::now());
         }
         thread.recorder.leave_frames_above(0, clock::now());

@@ -7,15 +7,16 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::compiler_fence;
 
-use rankline_trace_format::ThreadKind;
+use rankline_trace_format::{ThreadId, ThreadKind, Ticks};
 
 pub use self::adoption::{adopt_bystander, on_first_event, sample_from_afar};
-use super::sampling::Sampler;
+use super::sampling::{self, Sampler};
 use super::{mpi, openmp, regions, unloading};
 use crate::core::current::BUSY;
 use crate::core::recorder::Recorder;
 use crate::core::signal_stack::SignalStack;
-use crate::core::{current, recording};
+use crate::core::{current, recording, start_up};
+use crate::writer;
 
 pub struct Thread {
     pub recorder: Recorder,
@@ -32,6 +33,30 @@ pub struct Thread {
 
 // SAFETY: its pointers are renewed when another thread takes it over, or lead to what lives for ever.
 unsafe impl Send for Thread {}
+
+impl Thread {
+    #[inline(always)]
+    pub fn has_events(&self) -> bool {
+        self.recorder.producer.position() > 0
+    }
+
+    /// Makes the main thread's row begin with the program, and not with its first event at `tick`. `meanwhile` is told
+    /// when that was, and records what happened since.
+    #[cold]
+    pub fn record_program_start(&mut self, tick: Ticks, meanwhile: impl FnOnce(&mut Recorder, Ticks)) {
+        // Sampling may have put something there, and a pause must stay out.
+        if self.recorder.id == ThreadId::MAIN
+            && !sampling::is_wanted_from_load()
+            && recording::last_pause_or_resumption().0 == 0
+        {
+            let start = start_up::program_start();
+            writer::first_reading().inspect(|&event| self.recorder.record_in_retrospect(start.tick.min(tick), event));
+            meanwhile(&mut self.recorder, start.tick);
+            self.recorder.elapsed.begin_earlier(start);
+            self.recorder.record_elapsed(tick);
+        }
+    }
+}
 
 /// Runs `work` on this thread's state, unless the recording is over or the thread is inside the tracer already, as in
 /// a signal handler. It keeps `errno`, and a panic only ends the recording.

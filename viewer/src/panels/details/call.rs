@@ -2,12 +2,14 @@
 
 use egui::Ui;
 use rankline_analysis::format::CommId;
-use rankline_analysis::{Call, CollectivePart, Nanos, base_name, states};
+use rankline_analysis::{Call, CollectivePart, FileAccess, Nanos, RankList, base_name, states};
 use rankline_picture::words;
 
 use super::writer::{Link, Writer};
 use crate::panels::facts::fact;
 use crate::selection::{Cause, Explanation, MOST_MESSAGES, Pick, Selection, Then};
+
+const MOST_CALLERS: usize = 6;
 
 impl Writer<'_> {
     pub fn call(&mut self, ui: &mut Ui, call: Call) {
@@ -46,14 +48,18 @@ impl Writer<'_> {
         let link = || Link::Pick(Pick::At { row: wait.cause, time, depth: None }, Then::ShowSource);
         self.link(ui, "Waits", text, link());
         let Some(doing) = doing else { return fact(ui, "Which was", "Idle") };
-        let (name, share) =
-            (self.document.region_name(doing.state), doing.time.0 as f64 / wait.range.duration().0.max(1) as f64);
+        let name = self.document.region_name(doing.state);
+        let share_of = |time: Nanos| time.0 as f64 / wait.range.duration().0.max(1) as f64;
         let activity = match self.document.palette.look(doing.state).group.is_work() {
             _ if doing.state == states::APPLICATION => "computing".into(),
             true => format!("computing in {name}"),
             false => format!("in {name}"),
         };
-        self.link(ui, "Which was", format!("{activity} for {:.0}% of that", share * 100.0), link());
+        let idle =
+            (doing.idle > doing.time).then(|| format!("idle for {:.0}% of that, and ", 100.0 * share_of(doing.idle)));
+        let of_that = if idle.is_some() { "" } else { " of that" };
+        let text = format!("{}{activity} for {:.0}%{of_that}", idle.unwrap_or_default(), 100.0 * share_of(doing.time));
+        self.link(ui, "Which was", text, link());
         if let Some(sampled) = sampled {
             self.sampled(ui, sampled, 2);
         }
@@ -77,6 +83,13 @@ impl Writer<'_> {
             );
         }
         self.site(ui, "Call site", selection.site);
+        let callers = selection.site.into_iter().flat_map(|site| trace.tables().path_of(site)).skip(1);
+        for (position, caller) in callers.take(MOST_CALLERS).enumerate() {
+            self.site(ui, if position == 0 { "Called from" } else { "" }, Some(caller));
+        }
+        if let Some(access) = selection.access {
+            self.access(ui, access);
+        }
         if let Some((comm, parts)) = &selection.collective {
             self.collective(ui, call, *comm, parts);
         }
@@ -103,6 +116,17 @@ impl Writer<'_> {
         }
     }
 
+    fn access(&mut self, ui: &mut Ui, FileAccess { file, bytes, offset, calls }: FileAccess) {
+        fact(ui, "File", words::one_line(&self.document.trace.tables().files[file.0 as usize].0));
+        if bytes > 0 {
+            let from = offset.map(|offset| format!(" at offset {offset}"));
+            fact(ui, "Moved", format!("{}{}", words::bytes(bytes), from.unwrap_or_default()));
+        }
+        if calls > 1 {
+            fact(ui, "Stands for", format!("{}, end to end", words::counted(calls, "brief call")));
+        }
+    }
+
     fn collective(&mut self, ui: &mut Ui, call: Call, comm: CommId, parts: &[CollectivePart]) {
         let trace = &self.document.trace;
         let name = trace.tables().communicator_name(comm);
@@ -113,6 +137,13 @@ impl Writer<'_> {
             "Collective",
             if parts.len() < size { format!("{name}, {ranks} of {size} seen") } else { format!("{name}, {ranks}") },
         );
+        if let Some(communicator) = trace.tables().communicators.get(&comm).filter(|_| call.unfinished) {
+            let seen: RankList = parts.iter().map(|part| trace.row(part.row).rank).collect();
+            let absent: RankList = communicator.members.iter().filter(|&rank| !seen.contains(rank)).collect();
+            if !absent.is_empty() {
+                fact(ui, "Not seen in it", absent.describe());
+            }
+        }
         let Some((first, last)) = parts.first().zip(parts.last()) else { return };
         if let Some(root) = parts.iter().find_map(|part| part.root) {
             fact(ui, "Root", format!("Rank {root}"));

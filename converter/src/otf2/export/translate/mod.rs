@@ -135,6 +135,9 @@ impl<'a> Translator<'a> {
     #[inline(always)]
     pub fn take(&mut self, step: &Step) {
         let &Step { time, ref event, inferred } = step;
+        if !matches!(event, Event::IoEnd { .. } | Event::UnrecordedCalls { .. }) {
+            self.write_begun_io();
+        }
         if self.collective_begun.is_some() && (!matches!(event, Event::CollectiveEnd { .. }) || !self.held.is_empty()) {
             if matches!(event, Event::Sample { .. } | Event::CounterValue { .. }) {
                 return self.held.push(*step);
@@ -225,7 +228,10 @@ impl<'a> Translator<'a> {
             }
             Event::RmaSync { op, window, target, group } => self.synchronise(op, window, target, group),
             Event::IoBegin { op, file, bytes, collective, .. } => self.begin_io(op, file, bytes, collective, number),
-            Event::IoEnd { op, file, bytes, request } => self.end_io(op, file, bytes, request),
+            Event::IoEnd { op, file, bytes, request, offset, .. } => {
+                offset.into_iter().for_each(|offset| self.seek(file, bytes, offset));
+                self.end_io(op, file, bytes, request);
+            }
             _ if self.process_threads.is_master_only => {}
             _ => self.take_threading(event),
         }

@@ -38,14 +38,14 @@ impl Translator<'_> {
     fn open_or_close(&mut self, op: IoOp, handle: u32) -> Result<(), Unresolved> {
         let file = self.file(handle)?;
         self.emit(Event::IoBegin { op, file, bytes: 0, collective: false, request: None });
-        self.emit(Event::IoEnd { op, file, bytes: 0, request: None });
+        self.emit(Event::IoEnd { op, file, bytes: 0, request: None, offset: None, folded: 0 });
         Ok(())
     }
 
     fn end_io(&mut self, handle: u32, matching: u64, bytes: u64) -> Result<(), Unresolved> {
         let (file, key) = (self.file(handle)?, Key::Io { handle, matching });
         let (op, request) = self.io_in_flight.remove(&key).unwrap_or((IoOp::Other, Some(key.lasting_id())));
-        self.emit(Event::IoEnd { op, file, bytes: known_size(bytes), request });
+        self.emit(Event::IoEnd { op, file, bytes: known_size(bytes), request, offset: None, folded: 0 });
         Ok(())
     }
 }
