@@ -16,7 +16,7 @@ while [ -e "$name.rankline" ]; do name+=-again; done
 
 # The other nodes may not have this PATH.
 rankline=$(command -v rankline || echo rankline)
-mpiexec -n "$(wc -l < "$PBS_NODEFILE")" "$rankline" record -o "$name.rankline" -- "${program[@]}"
+mpiexec -n "$(wc -l < "$PBS_NODEFILE")" "$rankline" record --sample -o "$name.rankline" -- "${program[@]}"
 status=$?
 
 # These also run when the program has failed. The job's status stays the program's.

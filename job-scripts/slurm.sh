@@ -10,7 +10,7 @@ name=run-${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRA
 # A job that is requeued keeps its id.
 while [ -e "$name.rankline" ]; do name+=-again; done
 
-srun rankline record -o "$name.rankline" -- "${program[@]}"
+srun rankline record --sample -o "$name.rankline" -- "${program[@]}"
 status=$?
 
 # These also run when the program has failed. The job's status stays the program's.

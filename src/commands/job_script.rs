@@ -40,7 +40,10 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
 
 /// An export would hold only the last seconds.
 fn always_on(script: &str) -> String {
-    let script =
-        script.replacen(" record -o ", " record --summary -o ", 1).replacen("These also run", "This also runs", 1);
+    let script = script.replacen(" record --sample ", " record --summary --sample ", 1).replacen(
+        "These also run",
+        "This also runs",
+        1,
+    );
     script.split_inclusive('\n').filter(|line| !line.starts_with("rankline convert")).collect()
 }

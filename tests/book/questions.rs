@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 const TOTALS: &str = r#"
 import json, pandas
-def value(query): return duckdb.sql(query).fetchone()[0]
+def value(query): return duckdb.sql(query).fetchall()[0][0]
 for table in "calls sites messages collectives transfers io samples counters steps waits".split():
     text, typed = pandas.read_csv(f"text/{table}.csv"), duckdb.sql(f"from 'tables/{table}.parquet'").df()
     assert list(text) == list(typed) and len(text) == len(typed), table
@@ -34,7 +34,10 @@ fn the_five_questions_get_answers_that_agree_with_the_report() {
     assert_eq!(blocks.len(), 6);
     let printed = scratch.command(&python).args(["-c", &(blocks.concat() + TOTALS)]).succeed().stdout;
     assert!(!printed.contains("Empty DataFrame"), "{printed}");
-    assert!(["Verlet::run", "PairLJCut::compute", "log.lammps"].iter().all(|name| printed.contains(name)), "{printed}");
+    assert!(
+        ["Run::command", "PairLJCut::compute", "log.lammps"].iter().all(|name| printed.contains(name)),
+        "{printed}"
+    );
 
     let report = scratch.json("report", "run");
     let named = |list: &str, key: &str, name: &str| {

@@ -35,7 +35,11 @@ fn calls_through_one_wrapper_have_their_own_paths() {
         ];
         assert_eq!(paths_of_allreduce(&report), expected.map(|(path, calls)| (path.to_owned(), calls)));
         assert_eq!(entry(&report["call_sites"], "name", "MPI_Allreduce")["calls"], 244);
-        assert_eq!(entry(&report["regions"], "name", "!$omp parallel @wrappers.c:33")["function"], "threads");
+        let line = if optimisation == "-O0" { 33 } else { 32 };
+        assert_eq!(
+            entry(&report["regions"], "name", &format!("!$omp parallel @wrappers.c:{line}"))["function"],
+            "threads"
+        );
         assert_eq!(
             entry(&report["communicators"], "name", "rows")["collectives"],
             json!({"count": 244, "bytes": 1952})
@@ -47,12 +51,17 @@ fn calls_through_one_wrapper_have_their_own_paths() {
     }
 }
 
+/// On a busy machine, more may be due to time without a core, which has no function.
+fn most_blamed_function(report: &Value) -> &Value {
+    report["blame"].as_array().unwrap().iter().find(|cause| !cause["function"].is_null()).unwrap()
+}
+
 #[test]
 fn blame_the_critical_path_findings_and_comparisons_name_the_function() {
     require!("mpicc.openmpi");
     let scratch = Scratch::default();
     let report = report_on(&scratch, "uneven.c", &["-O2", "-lm"], SAMPLED, &["10", "0.08"]);
-    assert_eq!(columns(&report["blame"], "rank function line")[0], json!([1, "pair_forces", 24]));
+    assert_eq!(columns(&json!([most_blamed_function(&report)]), "rank function line"), json!([[1, "pair_forces", 24]]));
     assert_eq!(columns(&report["critical_functions"], "function line")[0], json!(["pair_forces", 24]));
     let message = entry(&report["findings"], "kind", "load_imbalance")["message"].as_str().unwrap();
     assert_says(message, "mostly in pair_forces. By its samples, pair_forces takes ");
@@ -90,6 +99,6 @@ fn stripped_code_is_split_into_its_functions() {
         format!("uneven+0x{}", address.trim_start_matches('0'))
     };
     let report = scratch.json("report", TRACE);
-    assert_eq!(report["blame"][0]["function"], name_of("pair_forces"));
+    assert_eq!(most_blamed_function(&report)["function"], name_of("pair_forces"));
     assert!(entry(&report["hot_functions"], "function", &name_of("neighbours"))["samples"].as_u64().unwrap() > 10);
 }

@@ -69,9 +69,12 @@ fn a_chosen_phase_has_its_own_account_waits_and_findings() {
     assert_eq!(time, json!([[1000 * MS, 600 * MS, 0]]));
     assert_eq!(columns(&skew["mpi_calls"], "calls time_ns"), json!([[20, 600 * MS]]));
     assert_eq!(columns(&skew["blame"], "rank region time_ns"), json!([[0, "skew", 600 * MS]]));
-    let findings = |report: &Value| columns(&report["findings"], "kind ranks cost_ns");
-    assert_eq!(findings(&skew), json!([["load_imbalance", [0], 300 * MS]]));
-    assert_eq!(findings(&report(&scratch, &["--phase", "loose"])), json!([["load_imbalance", [1], 100 * MS]]));
+    // A replay shares out work in single precision.
+    let micros = |finding: &Value| (finding["cost_ns"].as_f64().unwrap() / 1e3).round() as u64;
+    let brief = |finding: &Value| json!([finding["kind"], finding["ranks"], micros(finding)]);
+    let findings = |report: &Value| Value::from_iter(report["findings"].as_array().unwrap().iter().map(brief));
+    assert_eq!(findings(&skew), json!([["load_imbalance", [0], 300_000]]));
+    assert_eq!(findings(&report(&scratch, &["--phase", "loose"])), json!([["load_imbalance", [1], 100_000]]));
     assert_eq!(findings(&report(&scratch, &["--phase", "even"])), json!([]));
     assert_says(&scratch.rankline(["report", TRACE, "--phase", "odd"]).outcome().stderr, "has no call of `odd`");
 }
@@ -145,4 +148,25 @@ fn steps_are_found_among_bursts_rare_calls_and_set_up() {
     let slow = with(&|step| vec![(if step == 37 { 2000 } else { 10 }, "MPI_Barrier")]);
     assert_eq!(columns(&slow["slowest"], "step reason"), json!([[37, "Rank 0 spends 1.990 s more computing"]]));
     assert_eq!(steps_of((0..30).map(|call| (1 << (call % 11), "MPI_Barrier"))), json!(null));
+}
+
+#[test]
+fn uneven_waits_hide_no_step_and_a_rank_that_only_waits_has_the_same_steps() {
+    let count = |work: u64, waits: &dyn Fn(u64, u64) -> u64| {
+        let scratch = Scratch::default();
+        let (mut process, mut now) = (Process::new(&scratch, TRACE, 0, 1), 0);
+        for step in 1..=100 {
+            now += work;
+            let rare = (step % 20 == 0).then_some("MPI_Reduce");
+            for (name, call) in ["MPI_Recv", "MPI_Send", "MPI_Recv", "MPI_Send"].into_iter().chain(rare).zip(0..) {
+                process.enter(now + 100, name);
+                now += 200 + waits(step, call);
+                process.leave(now, name);
+            }
+        }
+        process.exit();
+        report(&scratch, &[])["steps"]["count"].take()
+    };
+    assert_eq!(count(0, &|_, call| if call == 0 { 10 * MS } else { 0 }), 100);
+    assert_eq!(count(MS, &|step, call| if (step * step + call) % 13 == 0 { 30 * MS } else { 0 }), 100);
 }

@@ -55,10 +55,14 @@ fn pandas_reads_the_tables_as_they_are() {
     assert_eq!(
         calls[2],
         json!({"rank": 0, "thread": 0, "name": awkward, "paradigm": "user", "depth": 0, "start_ns": 0, "end_ns": 100,
-               "duration_ns": 100, "exclusive_ns": 80, "complete": true})
+               "duration_ns": 100, "exclusive_ns": 80, "complete": true, "calls": 1, "function": null, "file": null,
+               "line": null, "site": null})
     );
     assert_eq!(calls[3]["name"], "'=1+1");
-    assert_eq!(tables["calls"]["not_integers"], json!(["name", "paradigm", "complete"]));
+    assert_eq!(
+        tables["calls"]["not_integers"],
+        json!(["name", "paradigm", "complete", "function", "file", "line", "site"])
+    );
     assert_eq!(
         tables["messages"]["lines"],
         json!([{"sender": 0, "sender_thread": 0, "receiver": 1, "receiver_thread": 0, "communicator": "MPI_COMM_WORLD",

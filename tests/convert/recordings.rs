@@ -55,7 +55,8 @@ fn a_hybrid_program_exports_each_family_of_records() {
     for mpi in Mpi::installed() {
         let scratch = Scratch::default();
         let program = compile_hybrid(mpi, &scratch);
-        mpi.record(&scratch, 2, "run.rankline").arg(&program).succeed();
+        // Each library makes its own file calls for MPI-IO.
+        mpi.record(&scratch, 2, "run.rankline").env("RANKLINE_NO_IO", "1").arg(&program).succeed();
         let printed = exported(&scratch);
         let from_first = [(0, 1, 1, 4), (0, 1, 2, 8), (0, 1, 2, 8), (0, 1, 3, 12)];
         assert_eq!((&printed.sends()[..4], printed.sends()), (&from_first[..], printed.receives()));

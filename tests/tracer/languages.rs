@@ -42,10 +42,13 @@ fn site_lines(scratch: &Scratch) -> Vec<String> {
     let mut command = scratch.command("addr2line");
     command.args(["--basenames", "-e", "program"]);
     // Each definition is written twice.
-    for definition in definitions.collect::<HashSet<_>>() {
+    let definitions: HashSet<_> = definitions.collect();
+    let caller = |definition: &Definition| if let Definition::Site(site) = definition { site.caller } else { None };
+    let callers: HashSet<_> = definitions.iter().filter_map(caller).collect();
+    for definition in definitions {
         match definition {
             Definition::Module(module) => assert!(module.path.ends_with("/program") && module.build_id.len() == 40),
-            Definition::Site(site) => _ = command.arg(format!("{:x}", site.address)),
+            Definition::Site(site) if !callers.contains(&site.id) => _ = command.arg(format!("{:x}", site.address)),
             _ => {}
         }
     }

@@ -10,7 +10,7 @@ use crate::tools::*;
 /// A line for each call of `rank`, in the notation of `script.h`.
 pub fn call_lines(events: &[Value], rank: u32) -> Vec<String> {
     let mut lines = Vec::<String>::new();
-    for event in events.iter().filter(|event| event["rank"] == rank) {
+    for event in without_file_calls(events).filter(|event| event["rank"] == rank) {
         match event["event"].as_str().unwrap() {
             "enter" => lines.push(text(&event["region"])),
             "leave" | "unrecorded_calls" => {}

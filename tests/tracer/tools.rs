@@ -144,13 +144,34 @@ pub fn brief(event: &Value) -> String {
         name @ ("enter" | "leave" | "nesting_repaired") => (name, &["region"]),
         name => (name, &[]),
     };
-    let fields: Vec<_> = keys.iter().map(|key| text(&event[key])).collect();
+    let shown = |key: &&str| match text(&event[key]) {
+        path if *key == "file" => path.rsplit('/').next().unwrap().to_owned(),
+        other => other,
+    };
+    let fields: Vec<_> = keys.iter().map(shown).collect();
     if fields.is_empty() { name.into() } else { format!("{name}({})", fields.join(",")) }
 }
 
-/// All events of a small trace on one line.
+/// Leaves out the calls of the C library, which `tests/code/files.rs` is about.
+pub fn without_file_calls(events: &[Value]) -> impl Iterator<Item = &Value> {
+    const FUNCTIONS: &str = "read write pread pwrite readv writev preadv pwritev aio_read aio_write open fopen close \
+        fclose fsync ftruncate stat access unlink";
+    let mut inside = std::collections::BTreeSet::new();
+    events.iter().filter(move |event| {
+        let (row, region) = ((text(&event["rank"]), text(&event["thread"])), event["region"].as_str().unwrap_or(""));
+        let is_file_call = FUNCTIONS.split(' ').any(|name| region.split(" (").next() == Some(name));
+        match event["event"].as_str().unwrap() {
+            "enter" if is_file_call => _ = inside.insert(row),
+            "leave" if is_file_call => _ = inside.remove(&row),
+            _ => return !inside.contains(&row),
+        }
+        false
+    })
+}
+
+/// The events of a small trace on one line.
 pub fn story(scratch: &Scratch) -> String {
-    scratch.dump(TRACE).iter().map(brief).collect::<Vec<_>>().join(" ")
+    without_file_calls(&scratch.dump(TRACE)).map(brief).collect::<Vec<_>>().join(" ")
 }
 
 /// Asserts that every request is started once and ended once before its id comes again.

@@ -17,6 +17,8 @@ mod render;
 mod sampled;
 #[cfg(feature = "window")]
 mod samples;
+#[cfg(feature = "window")]
+mod steps;
 #[path = "../convert/synthetic.rs"]
 #[allow(dead_code)]
 mod synthetic;

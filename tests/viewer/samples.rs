@@ -99,3 +99,14 @@ fn a_trace_without_samples_says_how_to_get_them() {
     user.choose("Charts", "Source lines");
     user.expect(&["rankline record --sample", "No source line is known"]);
 }
+
+#[test]
+fn the_search_finds_a_sampled_function() {
+    let scratch = Scratch::default();
+    let mut user = user(&scratch);
+    user.press(Key::Slash);
+    user.write("light");
+    user.expect(&["~light"]);
+    user.press(Key::Enter);
+    user.expect(&["light  solver.c:12"]);
+}

@@ -74,7 +74,8 @@ fn every_arrow_joins_two_rows_that_exchanged_a_message_then_and_only_their_rows_
             let lane_at = |y: f32| scene.rows.band_at(y).map(|band| band.lanes.start);
             let picture = draw(&scene);
 
-            // An end that the edge of the picture has cut off says nothing; one without a row stays in the other's.
+            // An end that the edge of the picture has cut off says nothing; one without a row stays in the other's, at
+            // the other's time.
             for arrow in &picture.arrows {
                 let is_at = |[x, y]: [f32; 2], time: u64, own: u32, other: u32| {
                     !(0.0..600.0).contains(&x)
@@ -86,7 +87,9 @@ fn every_arrow_joins_two_rows_that_exchanged_a_message_then_and_only_their_rows_
                             })
                 };
                 let is_real = |&(from, to, sent): &(u32, u32, u64)| {
-                    is_at(arrow.from, sent, from, to) && is_at(arrow.to, sent + 510, to, from)
+                    let start = if lane_of(from).is_some() { sent } else { sent + 510 };
+                    let end = if lane_of(to).is_some() { sent + 510 } else { sent };
+                    is_at(arrow.from, start, from, to) && is_at(arrow.to, end, to, from)
                 };
                 assert!(messages.iter().any(is_real), "{arrow:?}");
                 arrows_seen += 1;

@@ -16,7 +16,7 @@ use crate::layout::plots::{Bar, Unit, bars, heat_map};
 use crate::layout::section::Section;
 use crate::wording::warnings;
 
-const PAGE: Lengths = Lengths { regions: 25, others: 12, fuller: "--json" };
+const PAGE: Lengths = Lengths { regions: 25, others: 12, least_parts: u128::MAX, fuller: "--json" };
 const FINDINGS_AT_TOP: usize = 2;
 const MOST_BARS: usize = 256;
 const MATRIX_SIDE: u32 = 64;

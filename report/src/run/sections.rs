@@ -17,11 +17,21 @@ use crate::wording::{FindingText, code, nothing_found, wait_label};
 pub(super) struct Lengths {
     pub regions: usize,
     pub others: usize,
+    /// Calls with less than one part in this many of the first one's time are left out, from the third on.
+    pub least_parts: u128,
     /// The options that show more.
     pub fuller: &'static str,
 }
 
-const SCREEN: Lengths = Lengths { regions: 8, others: 4, fuller: "--json and --html" };
+const SCREEN: Lengths = Lengths { regions: 7, others: 4, least_parts: 100, fuller: "--json and --html" };
+
+impl Lengths {
+    /// How many of `times` are shown. The most comes first.
+    fn calls_among(self, times: impl Iterator<Item = u128>) -> usize {
+        let times: Vec<_> = times.take(self.others).collect();
+        times.iter().filter(|&&time| time >= times[0] / self.least_parts).count().max(2)
+    }
+}
 
 impl Report<'_> {
     pub fn lines(&self) -> Result<Vec<String>> {
@@ -124,7 +134,8 @@ impl Report<'_> {
                 format!("rank {}", call.most.1),
             ]
         };
-        let calls = self.diagnosis.mpi_calls.iter().take(lengths.others).map(row);
+        let calls = self.diagnosis.mpi_calls.iter();
+        let calls = calls.clone().take(lengths.calls_among(calls.map(|call| call.time_ns))).map(row);
         Section::new("Top MPI calls (least, mean and most on one rank)")
             .table(["<Call", "Calls", "Bytes", "Time", "Least", "Mean", "Most", "<"], calls)
     }
@@ -175,7 +186,8 @@ impl Report<'_> {
         }
         let mut by_line = Vec::from_iter(by_line);
         by_line.sort_by_key(|(_, (_, time))| std::cmp::Reverse(*time));
-        let rows = by_line.into_iter().take(lengths.others).map(|((place, _), (calls, time))| {
+        let shown = lengths.calls_among(by_line.iter().map(|(_, (_, time))| *time));
+        let rows = by_line.into_iter().take(shown).map(|((place, _), (calls, time))| {
             place.into_iter().chain([Count(calls).to_string(), TotalTime(time).to_string()]).collect()
         });
         Section::new("Call sites").table(["<Call", "<From", "<At", "Calls", "Time"], rows)

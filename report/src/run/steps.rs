@@ -55,7 +55,7 @@ impl Report<'_> {
             .text([format!("{count} of usually {usual}, found from {mark}. One with no call is part of the next.")])
             .table(
                 ["Slow step", "At", "Takes", "<Against a usual step"],
-                self.diagnosis.detailed().slow_steps.iter().take(lengths.others - 1).map(row),
+                self.diagnosis.detailed().slow_steps.iter().take(lengths.others / 2).map(row),
             )
     }
 }

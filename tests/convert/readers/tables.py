@@ -10,7 +10,7 @@ tables = {}
 for path in Path(sys.argv[1]).glob("*.csv"):
     table = pandas.read_csv(path)
     tables[path.stem] = {
-        "lines": table.to_dict("records"),
+        "lines": json.loads(table.to_json(orient="records")),
         "not_integers": [column for column in table if table[column].dtype != "int64"],
     }
 print(json.dumps(tables))

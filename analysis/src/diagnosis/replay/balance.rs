@@ -52,10 +52,11 @@ fn burden(intervals: &[Interval], calls: usize, amount: f64, placement: Placemen
     } else {
         0
     };
+    let first_long = intervals.iter().position(|interval| interval.length >= long).unwrap_or(intervals.len());
     let (mut added, mut waited) = (vec![0.0; calls], 0);
     for (position, interval) in intervals.iter().enumerate().rev() {
         waited += interval.wait;
-        if interval.length >= long || position == 0 {
+        if interval.length >= long || position < first_long {
             added[interval.call as usize] = (std::mem::take(&mut waited) as f64 * share) as f32;
         }
     }

@@ -37,8 +37,16 @@ pub(super) struct Tree {
 pub(super) struct Call {
     pub leaf: NodeId,
     pub range: TimeRange,
-    /// Its entry on a clock that stands still in file calls, as a checkpoint may take longer than many steps.
-    pub beat: Nanos,
+    pub beat: Beat,
+}
+
+/// A call's entry on two clocks.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Beat {
+    /// It stands still in file calls, as a checkpoint may take longer than many steps.
+    pub wall: Nanos,
+    /// It stands still in MPI too, where a busy machine or a slow partner makes the waits uneven.
+    pub work: Nanos,
 }
 
 impl Tree {
@@ -95,9 +103,11 @@ impl Tree {
         {
             regions.push((self.child(regions[regions.len() - 1].0, Branch::Region(open.region)), depth));
         }
-        let (mut open, mut in_files, mut steps) = (None::<(Option<NodeId>, Nanos, Role, usize)>, Nanos(0), 0u16);
+        let mut open = None::<(Option<NodeId>, Nanos, Role, usize)>;
+        let (mut in_files, mut in_calls, mut steps) = (Nanos(0), Nanos(0), 0u16);
         while let Some(step) = cursor.step() {
             let ((within, own_depth), depth) = (regions[regions.len() - 1], cursor.stack().len());
+            let stood_still = (in_files, in_calls);
             let (leaf, entered) = match (step.event, open) {
                 (Event::Enter { region, .. }, None) if is_own(region) && regions.len() <= DEEPEST_REGION => {
                     let node = self.child(within, Branch::Region(region));
@@ -118,6 +128,7 @@ impl Tree {
                 (Event::Leave { .. }, Some((leaf, entered, role, own_depth))) if depth < own_depth => {
                     open = None;
                     in_files += if role == Role::FileIo { step.time - entered } else { Nanos(0) };
+                    in_calls += step.time - entered;
                     (leaf, entered)
                 }
                 (Event::Leave { region }, None) if depth < own_depth => {
@@ -126,8 +137,8 @@ impl Tree {
                 }
                 _ => continue,
             };
-            let call =
-                leaf.map(|leaf| Call { leaf, range: TimeRange::new(entered, step.time), beat: entered - in_files });
+            let beat = Beat { wall: entered - stood_still.0, work: entered - stood_still.1 };
+            let call = leaf.map(|leaf| Call { leaf, range: TimeRange::new(entered, step.time), beat });
             if call.is_some_and(|call| !take(self, call)) {
                 break;
             }

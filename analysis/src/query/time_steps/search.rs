@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 
 use rankline_trace_format::Nanos;
 
-use super::calls::{Branch, Call, NodeId, ROOT, Tree};
+use super::calls::{Beat, Branch, Call, NodeId, ROOT, Tree};
 
 const FEWEST_STEPS: usize = 4;
 /// The loop takes at least one part in this many of the time.
 const LEAST_PARTS: u64 = 10;
+/// And of that, for the time outside calls to say anything.
+const LEAST_PARTS_OF_WORK: u64 = 20;
 /// Of the calls that one line makes in a step, as for each neighbour.
 const MOST_CALLS_IN_A_ROW: usize = 27;
 
@@ -34,8 +36,8 @@ pub(super) struct Loop {
 
 #[derive(Default)]
 struct Child {
-    runs: Vec<Nanos>,
-    calls: Vec<Nanos>,
+    runs: Vec<Beat>,
+    calls: Vec<Beat>,
     leaf: NodeId,
     has_several_leaves: bool,
     time: u64,
@@ -48,8 +50,8 @@ pub(super) fn starts_run(tree: &Tree, child: NodeId, last: Option<NodeId>, call:
 }
 
 /// A burst of calls has many short intervals and one long. A few long ones are slow steps.
-fn is_regular(times: impl Iterator<Item = Nanos> + Clone, least_time: u64) -> bool {
-    let mut intervals: Vec<u64> = times.clone().zip(times.skip(1)).map(|(one, next)| (next - one).0).collect();
+fn is_regular(times: &[Nanos], stride: usize, least_time: u64) -> bool {
+    let mut intervals: Vec<u64> = times.windows(stride + 1).step_by(stride).map(|it| (it[stride] - it[0]).0).collect();
     if intervals.len() + 1 < FEWEST_STEPS {
         return false;
     }
@@ -57,22 +59,43 @@ fn is_regular(times: impl Iterator<Item = Nanos> + Clone, least_time: u64) -> bo
     let (count, quartile) = (intervals.len(), intervals[intervals.len() / 4]);
     let usual = &intervals[..count - count.div_ceil(50)];
     let sum: u64 = usual.iter().sum();
-    sum >= least_time && u128::from(quartile) * usual.len() as u128 * 3 >= u128::from(sum)
+    sum >= least_time.max(1) && u128::from(quartile) * usual.len() as u128 * 3 >= u128::from(sum)
+}
+
+/// Whether nearly all groups of `stride` calls spend half of their time in one pause, at the same place. Sums of many
+/// uneven intervals look regular too, but lack this.
+fn comes_in_bursts(times: &[Nanos], stride: usize) -> bool {
+    let (groups, mut pauses_at) = (times.windows(stride + 1).step_by(stride), vec![0; stride]);
+    for group in groups.clone() {
+        let is_pause = |&call: &usize| 2 * (group[call + 1] - group[call]).0 >= (group[stride] - group[0]).0;
+        (0..stride).find(is_pause).into_iter().for_each(|call| pauses_at[call] += 1);
+    }
+    pauses_at.iter().any(|&pauses| 8 * pauses >= 7 * groups.len())
+}
+
+/// Whether every `stride` of these are a step.
+fn is_steady(beats: &[Beat], stride: usize, least_time: u64) -> bool {
+    let (wall, work): (Vec<_>, Vec<_>) = beats.iter().map(|beat| (beat.wall, beat.work)).unzip();
+    let holds = |times, stride, least_time| is_regular(times, stride, least_time) && comes_in_bursts(times, stride);
+    // The waits of a rank that computes nothing are all that there is to go by.
+    let waits_tell_otherwise = || (2..=MOST_CALLS_IN_A_ROW).any(|more| holds(&wall, more * stride, least_time));
+    holds(&wall, stride, least_time)
+        || holds(&work, stride, least_time / LEAST_PARTS_OF_WORK) && !waits_tell_otherwise()
 }
 
 pub(super) fn main_loop(tree: &Tree, calls: &[Call]) -> Option<Loop> {
-    let least_time = ((calls.last()?.beat - calls[0].beat).0 / LEAST_PARTS).max(1);
+    let least_time = ((calls.last()?.beat.wall - calls[0].beat.wall).0 / LEAST_PARTS).max(1);
     let mut pending = vec![ROOT];
     while let Some(node) = pending.pop() {
         let children = children(tree, node, calls);
         let visits = |(&anchor, child): (&NodeId, &Child)| {
-            let is_even = |&stride: &usize| is_regular(child.calls.iter().copied().step_by(stride), least_time);
+            let is_even = |&stride: &usize| is_steady(&child.calls, stride, least_time);
             let in_a_row = child.calls.len().div_ceil(child.runs.len()).min(MOST_CALLS_IN_A_ROW);
             // Calls that are in a row because no other comes between are steps of their own.
             let stride = (1..=in_a_row).filter(|_| !child.has_several_leaves).find(is_even);
             let (visit, turns) = match stride.filter(|&stride| child.calls.len() / stride >= 2 * child.runs.len()) {
                 Some(stride) => (Visit::Calls(stride), child.calls.len() / stride),
-                None => is_regular(child.runs.iter().copied(), least_time).then_some((Visit::Run, child.runs.len()))?,
+                None => is_steady(&child.runs, 1, least_time).then_some((Visit::Run, child.runs.len()))?,
             };
             Some(Loop { node, anchor, visit, turns })
         };
@@ -98,9 +121,9 @@ fn children(tree: &Tree, node: NodeId, calls: &[Call]) -> BTreeMap<NodeId, Child
             child.runs.extend(starts_run(tree, number, last.0, call).then_some(call.beat));
             child.calls.push(call.beat);
             child.has_several_leaves |= child.leaf != call.leaf;
-            child.time += if last.0 == Some(number) { (call.beat - last.1).0 } else { 0 };
+            child.time += if last.0 == Some(number) { (call.beat.wall - last.1).0 } else { 0 };
         }
-        last = (number, call.beat);
+        last = (number, call.beat.wall);
     }
     children
 }

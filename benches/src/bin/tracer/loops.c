@@ -4,6 +4,10 @@
 #ifdef MPI_CALLS
 #include <mpi.h>
 #endif
+#ifdef FILE_CALLS
+#include <fcntl.h>
+#include <unistd.h>
+#endif
 #ifdef REGIONS
 #include <rankline.h>
 #endif
@@ -19,8 +23,14 @@ int main(int count, char **arguments) {
     MPI_Request requests[2];
     MPI_Init(NULL, NULL);
 #endif
+#ifdef FILE_CALLS
+    int file = open("out/data", O_CREAT | O_RDWR, 0600);
+#endif
     for (long i = 0; i < repeats; i++) {
-#if defined MPI_CALLS
+#if defined FILE_CALLS
+        sink = pwrite(file, &out, sizeof out, 0);
+        sink = pread(file, &in, sizeof in, 0);
+#elif defined MPI_CALLS
         MPI_Irecv(&in, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD, requests);
         MPI_Isend(&out, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD, requests + 1);
         MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);

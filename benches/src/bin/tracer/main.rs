@@ -2,7 +2,7 @@
 //!
 //! Times are the CPU time of the whole process tree, so that writer threads and recorder processes count. The variants
 //! take turns and each counts with its best round, as other load only ever adds time.
-//! Name parts to run only those: mpi regions openmp memory lammps summary
+//! Name parts to run only those: mpi files regions openmp memory lammps summary
 
 mod summary;
 mod turns;
@@ -113,6 +113,18 @@ impl Bench {
         Ok(())
     }
 
+    fn files(&self) -> Result<()> {
+        self.run("mpicc.mpich -O2 -DMPI_CALLS -DFILE_CALLS loops.c -o files")?;
+        let lines = ["./files", &format!("{RECORD} ./files")].map(|line| format!("mpirun.mpich -n 1 {line}"));
+        let [untraced, ours] =
+            self.nanos_per_repeat(lines.each_ref().map(String::as_str), 1_000_000)?.map(|nanos| nanos / 2.0);
+        println!(
+            "added per file call: {:.0} ns (must: 100), to the {untraced:.0} ns that it takes untraced",
+            ours - untraced
+        );
+        Ok(())
+    }
+
     fn regions(&self) -> Result<()> {
         self.run("cc -O2 loops.c -o plain")?;
         self.run("cc -O2 -finstrument-functions loops.c -o functions")?;
@@ -202,8 +214,9 @@ fn compare(work: &str, ours: f64, peer: &str, theirs: f64, must: f64) {
 
 fn main() -> Result<()> {
     type Part = fn(&Bench) -> Result<()>;
-    let parts: [(&str, Part); 6] = [
+    let parts: [(&str, Part); 7] = [
         ("mpi", Bench::mpi),
+        ("files", Bench::files),
         ("regions", Bench::regions),
         ("openmp", Bench::openmp),
         ("memory", Bench::memory),

@@ -14,7 +14,9 @@ const SYSTEM_FOLDERS: [&str; 13] =
 /// How the folders begin that hold Python's packages, and the files of MPI's launchers.
 const SOFTWARE_FOLDERS: [&str; 8] =
     ["site-packages", "dist-packages", "python3.", "__pycache__", "ompi.", "prte.", "pmix.", "spmix_appdir"];
-const SOFTWARE_EXTENSIONS: [&str; 3] = ["py", "pyc", "so"];
+const SOFTWARE_EXTENSIONS: [&str; 4] = ["py", "pyc", "_pth", "so"];
+/// Python looks for these as it starts, in every folder above itself.
+const PYTHONS_LANDMARKS: [&str; 3] = ["pyvenv.cfg", "pybuilddir.txt", "Setup.local"];
 const MOST_FILES: usize = 4096;
 const OTHER_FILES: &str = "(other files)";
 
@@ -96,7 +98,10 @@ fn is_of_interest(path: &Path) -> bool {
         let is_scratch = path.starts_with("/var/tmp") || path.iter().take(3).any(|name| name == "scratch");
         SYSTEM_FOLDERS.contains(&top) && !is_scratch || top.starts_with("memfd:")
     };
+    let is_landmark =
+        |name: &str| PYTHONS_LANDMARKS.contains(&name) || name.starts_with("python3") && name.ends_with(".zip");
     path.is_absolute()
+        && !path.file_name().and_then(|name| name.to_str()).is_some_and(is_landmark)
         && (below_own.is_some() || !is_system())
         && !names.any(|name| SOFTWARE_FOLDERS.iter().any(|start| name.starts_with(start)))
         && !path.extension().is_some_and(|extension| SOFTWARE_EXTENSIONS.iter().any(|known| extension == *known))

@@ -1,5 +1,6 @@
 //! Notes where a thread sleeps or waits. No sample falls there, and a timer that gave one would cut the call short.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use rankline_trace_format::{Event, ThreadId};
@@ -11,9 +12,9 @@ use crate::core::clock;
 /// A call that returns sooner has hardly left its core.
 const SHORTEST: Duration = Duration::from_micros(200);
 
-/// Helper threads and idle workers wait all their lives.
+/// Helper threads and idle workers wait all their lives, and so does a shell.
 fn is_at_work(thread: &mut Thread) -> bool {
-    (thread.recorder.id == ThreadId::MAIN || thread.has_events())
+    (thread.recorder.id == ThreadId::MAIN && super::HAS_SAMPLES.load(Relaxed) || thread.has_events())
         && !thread.mpi.is_in_call()
         && !thread.is_in_closing_barrier()
         && thread.recorder.is_recording()
@@ -24,12 +25,12 @@ pub fn time_blocking(call: Arguments, definition: usize) -> Outcome {
     if super::is_on() { timed(call, definition) } else { Outcome::passing_on_to(definition) }
 }
 
-#[inline(never)]
-fn timed(call: Arguments, definition: usize) -> Outcome {
-    let Some(Some(began)) = thread::with_existing(|thread| is_at_work(thread).then(clock::monotonic)) else {
-        return Outcome::passing_on_to(definition);
-    };
-    let result = call.call(definition);
+/// When the call begins, if this thread's are recorded.
+fn begin() -> Option<Duration> {
+    thread::with_existing(|thread| is_at_work(thread).then(clock::monotonic))?
+}
+
+fn end(call: Arguments, began: Duration) {
     thread::with_existing(|thread| {
         let (tick, taken) = (clock::now(), clock::monotonic() - began);
         if taken >= SHORTEST && is_at_work(thread) {
@@ -37,7 +38,22 @@ fn timed(call: Arguments, definition: usize) -> Outcome {
             thread.recorder.record(tick, Event::Blocked { site, nanos: taken.as_nanos() as u64 });
         }
     });
+}
+
+#[inline(never)]
+fn timed(call: Arguments, definition: usize) -> Outcome {
+    let Some(began) = begin() else { return Outcome::passing_on_to(definition) };
+    let result = call.call(definition);
+    end(call, began);
     Outcome::returning(result)
+}
+
+/// For a handler that has work to do after the call.
+pub fn call_timed(call: Arguments, definition: usize) -> usize {
+    let began = begin();
+    let result = call.call(definition);
+    began.into_iter().for_each(|began| end(call, began));
+    result
 }
 
 extern "C-unwind" fn block(call: Arguments, binding: &'static Binding) -> Outcome {

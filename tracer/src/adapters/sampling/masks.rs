@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 
 use libc::{SIG_BLOCK, SIG_UNBLOCK, sigaddset, sigdelset, sigismember, sigset_t};
 
-use super::{SIGNAL, is_on};
+use super::{SIGNAL, blocking, is_on};
 use crate::binding::{Arguments, Binding, Definer, Interception, Outcome};
 use crate::core::signal_masks::change_mask;
 
@@ -77,7 +77,7 @@ extern "C-unwind" fn sleep(call: Arguments, binding: &'static Binding) -> Outcom
         return binding.pass_on();
     }
     let was_blocked = change(SIG_BLOCK);
-    let result = call.call(binding.definition);
+    let result = blocking::call_timed(call, binding.definition);
     if !was_blocked {
         unblock();
     }

@@ -11,8 +11,6 @@ use super::lines;
 use crate::core::memory::Memory;
 
 const LOOP: &std::ffi::CStr = c"_PyEval_EvalFrameDefault";
-/// Builds without the GIL, and those that trace references, lay their objects out otherwise.
-const SIGNS_OF_OTHER_LAYOUTS: [&std::ffi::CStr; 2] = [c"_Py_DecRefShared", c"_Py_ForgetReference"];
 const MOST_FRAMES: usize = 256;
 const LONGEST_LINE_TABLE: usize = 1 << 20;
 
@@ -57,7 +55,9 @@ impl Interpreter {
             None if symbols.defines(c"Py_NewRef") => 10,
             None => symbols.defines(c"PyFrame_GetBack").then_some(9)?,
         };
-        let layout = layout::of(minor).filter(|_| !SIGNS_OF_OTHER_LAYOUTS.iter().any(|name| symbols.defines(name)))?;
+        // Builds without the GIL lay their objects out otherwise, and before 3.13 so do those that trace references.
+        let is_special = symbols.defines(c"_Py_DecRefShared") || minor < 13 && symbols.defines(c"_Py_ForgetReference");
+        let layout = layout::of(minor).filter(|_| !is_special)?;
         let thread_state = symbols.address_of(c"PyGILState_GetThisThreadState")?;
         let is_finalizing = symbols.address_of(c"Py_IsFinalizing").or(symbols.address_of(c"_Py_IsFinalizing"))?;
         Some(Self {
