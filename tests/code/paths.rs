@@ -35,7 +35,7 @@ fn calls_through_one_wrapper_have_their_own_paths() {
         ];
         assert_eq!(paths_of_allreduce(&report), expected.map(|(path, calls)| (path.to_owned(), calls)));
         assert_eq!(entry(&report["call_sites"], "name", "MPI_Allreduce")["calls"], 244);
-        let line = if optimisation == "-O0" { 33 } else { 32 };
+        let line = if optimisation == "-O0" { 32 } else { 33 };
         assert_eq!(
             entry(&report["regions"], "name", &format!("!$omp parallel @wrappers.c:{line}"))["function"],
             "threads"

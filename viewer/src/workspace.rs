@@ -183,9 +183,12 @@ impl Workspace {
     pub fn refresh(&mut self, context: &Context, program: Option<&Path>) {
         let Overlays { waits, critical_path, .. } = self.settings.overlays;
         let is_drawn_with_waits = waits || critical_path || self.colour_by == ColourBy::Waiting;
+        // Going to a step aligns all runs at it.
+        let has_steps = self.documents.iter().any(|document| !document.steps().is_empty());
         for (position, document) in self.documents.iter_mut().enumerate() {
             // The first picture comes first.
-            let is_due = document.pane.picture().is_some() && (position == self.active || is_drawn_with_waits);
+            let is_wanted = position == self.active || is_drawn_with_waits || has_steps;
+            let is_due = document.pane.picture().is_some() && is_wanted;
             if is_due && document.diagnoser.state == State::Unasked {
                 document.diagnoser.start();
             }

@@ -1,6 +1,7 @@
 //! One thread's side of its row in the trace: it puts events into the ring.
 
 use std::sync::LazyLock;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use rankline_trace_format::{Event, Paradigm, RegionId, Role, ThreadId, Ticks};
@@ -62,6 +63,20 @@ impl Recorder {
         self.elapsed.begin_thread();
         self.elapsed.share(&self.shared.last_reading);
         self.readings_due = Ticks(0);
+    }
+
+    /// For what says nothing of whether the process is worth a trace.
+    #[inline(always)]
+    pub fn incidentally(&mut self, record: impl FnOnce(&mut Self)) {
+        let words = &self.shared.incidental_words;
+        let has_nothing_else = words.load(Relaxed) == self.producer.position();
+        if has_nothing_else {
+            words.store(u64::MAX, Relaxed);
+        }
+        record(self);
+        if has_nothing_else {
+            words.store(self.producer.position(), Relaxed);
+        }
     }
 
     /// Whether the stream's last word was that it records.

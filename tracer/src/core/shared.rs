@@ -49,6 +49,8 @@ pub struct Shared {
     /// The kernel's number for the thread that has the row, or 0.
     pub thread_id: AtomicI32,
     pub last_reading: LastReading,
+    /// So many of the ring's first words are file calls and sleeps, which even a shell makes.
+    pub incidental_words: AtomicU64,
 }
 
 /// The kernel's totals when the thread last asked for them. See [`super::elapsed`].

@@ -47,7 +47,7 @@ const FIRST_FLUSH_INTERVAL: Duration = Duration::from_millis(50);
 /// Not the default, which is all of `ulimit -s` and would count against the program's `ulimit -v`.
 const STACK_BYTES: usize = 256 << 10;
 
-/// A process with no event and less sampled time is a wrapper such as `env` or `time`, and leaves no file.
+/// A process with only incidental events and less sampled time is a wrapper such as `sh` or `time`, and leaves no file.
 const LEAST_SAMPLED_TIME: Duration = Duration::from_millis(50);
 
 /// Lets the keeper go, however the writer stops.
@@ -270,7 +270,7 @@ impl Writer {
         ORIGIN.settings.sample_period.is_none()
             || self.identity.is_starting_mpi
             || words >= WORDS_PER_TURN / 2
-            || is_due && (words > 0 || sampled >= LEAST_SAMPLED_TIME)
+            || is_due && (self.rows.iter().any(Row::has_more_than_incidental) || sampled >= LEAST_SAMPLED_TIME)
     }
 
     fn read_messages(&mut self) {

@@ -152,6 +152,10 @@ impl Row {
         self.consumer.published()
     }
 
+    pub fn has_more_than_incidental(&self) -> bool {
+        self.published() > self.stream.shared.incidental_words.load(Relaxed)
+    }
+
     pub fn sampled_ns(&self) -> u64 {
         self.sampled_ns
     }

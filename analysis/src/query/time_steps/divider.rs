@@ -45,7 +45,8 @@ pub(super) struct Divider {
     firsts: Vec<(usize, Nanos)>,
     /// The step that is under way, and whether it has had its anchor.
     current: Option<(TimeRange, bool)>,
-    anchor_calls: usize,
+    /// Its calls or runs so far.
+    anchor_counts: usize,
     last_child: Option<NodeId>,
     last_end: Nanos,
 }
@@ -55,7 +56,17 @@ impl Divider {
         let towards: Vec<_> = (0..tree.len() as NodeId).map(|leaf| tree.child_towards(found.node, leaf)).collect();
         let parts = parts(found, calls.iter().filter_map(|call| towards[call.leaf as usize]).collect());
         let (steps, firsts) = Default::default();
-        Self { found, parts, towards, steps, firsts, current: None, anchor_calls: 0, last_child: None, last_end: start }
+        Self {
+            found,
+            parts,
+            towards,
+            steps,
+            firsts,
+            current: None,
+            anchor_counts: 0,
+            last_child: None,
+            last_end: start,
+        }
     }
 
     pub fn take(&mut self, tree: &Tree, call: Call) {
@@ -63,11 +74,11 @@ impl Divider {
             .extend((self.towards.len()..tree.len()).map(|leaf| tree.child_towards(self.found.node, leaf as NodeId)));
         let child = self.towards[call.leaf as usize];
         let is_anchor = child == Some(self.found.anchor);
-        let goes_on = is_anchor
-            && match self.found.visit {
-                Visit::Run => !starts_run(tree, self.found.anchor, self.last_child, &call),
-                Visit::Calls(stride) => !self.anchor_calls.is_multiple_of(stride),
-            };
+        let (counts, stride) = match self.found.visit {
+            Visit::Runs(stride) => (is_anchor && starts_run(tree, self.found.anchor, self.last_child, &call), stride),
+            Visit::Calls(stride) => (is_anchor, stride),
+        };
+        let goes_on = is_anchor && !counts || !self.anchor_counts.is_multiple_of(stride);
         // A child that is not known may come before the loop or after it, so it lengthens no last step.
         match child.map(|child| self.parts.get(&child)) {
             None => self.end_step(),
@@ -87,7 +98,7 @@ impl Divider {
                 (range.end, *has_anchor) = (call.range.end, *has_anchor || is_anchor);
             }),
         }
-        self.anchor_calls += usize::from(is_anchor);
+        self.anchor_counts += usize::from(counts);
         (self.last_child, self.last_end) = (child, call.range.end);
     }
 

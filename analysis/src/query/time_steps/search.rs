@@ -18,8 +18,8 @@ const MOST_CALLS_IN_A_ROW: usize = 27;
 /// What counts as a visit of a child.
 #[derive(Clone, Copy)]
 pub(super) enum Visit {
-    /// All its calls up to the next that is not its own, or to the next entry of its region.
-    Run,
+    /// This many runs. A run is all its calls up to the next that is not its own, or to the next entry of its region.
+    Runs(usize),
     /// This many calls of its only leaf.
     Calls(usize),
 }
@@ -35,9 +35,26 @@ pub(super) struct Loop {
 }
 
 #[derive(Default)]
+struct Beats {
+    wall: Vec<Nanos>,
+    work: Vec<Nanos>,
+}
+
+impl Beats {
+    fn push(&mut self, beat: Beat) {
+        self.wall.push(beat.wall);
+        self.work.push(beat.work);
+    }
+
+    fn len(&self) -> usize {
+        self.wall.len()
+    }
+}
+
+#[derive(Default)]
 struct Child {
-    runs: Vec<Beat>,
-    calls: Vec<Beat>,
+    runs: Beats,
+    calls: Beats,
     leaf: NodeId,
     has_several_leaves: bool,
     time: u64,
@@ -74,13 +91,11 @@ fn comes_in_bursts(times: &[Nanos], stride: usize) -> bool {
 }
 
 /// Whether every `stride` of these are a step.
-fn is_steady(beats: &[Beat], stride: usize, least_time: u64) -> bool {
-    let (wall, work): (Vec<_>, Vec<_>) = beats.iter().map(|beat| (beat.wall, beat.work)).unzip();
+fn is_steady(Beats { wall, work }: &Beats, stride: usize, least_time: u64) -> bool {
     let holds = |times, stride, least_time| is_regular(times, stride, least_time) && comes_in_bursts(times, stride);
     // The waits of a rank that computes nothing are all that there is to go by.
-    let waits_tell_otherwise = || (2..=MOST_CALLS_IN_A_ROW).any(|more| holds(&wall, more * stride, least_time));
-    holds(&wall, stride, least_time)
-        || holds(&work, stride, least_time / LEAST_PARTS_OF_WORK) && !waits_tell_otherwise()
+    let waits_tell_otherwise = || (2..=MOST_CALLS_IN_A_ROW).any(|more| holds(wall, more * stride, least_time));
+    holds(wall, stride, least_time) || holds(work, stride, least_time / LEAST_PARTS_OF_WORK) && !waits_tell_otherwise()
 }
 
 pub(super) fn main_loop(tree: &Tree, calls: &[Call]) -> Option<Loop> {
@@ -95,7 +110,11 @@ pub(super) fn main_loop(tree: &Tree, calls: &[Call]) -> Option<Loop> {
             let stride = (1..=in_a_row).filter(|_| !child.has_several_leaves).find(is_even);
             let (visit, turns) = match stride.filter(|&stride| child.calls.len() / stride >= 2 * child.runs.len()) {
                 Some(stride) => (Visit::Calls(stride), child.calls.len() / stride),
-                None => is_steady(&child.runs, 1, least_time).then_some((Visit::Run, child.runs.len()))?,
+                None => {
+                    let stride =
+                        (1..=MOST_CALLS_IN_A_ROW).find(|&stride| is_steady(&child.runs, stride, least_time))?;
+                    (Visit::Runs(stride), child.runs.len() / stride)
+                }
             };
             Some(Loop { node, anchor, visit, turns })
         };
@@ -118,7 +137,9 @@ fn children(tree: &Tree, node: NodeId, calls: &[Call]) -> BTreeMap<NodeId, Child
         let number = towards[call.leaf as usize];
         if let Some(number) = number {
             let child = children.entry(number).or_insert_with(|| Child { leaf: call.leaf, ..Child::default() });
-            child.runs.extend(starts_run(tree, number, last.0, call).then_some(call.beat));
+            if starts_run(tree, number, last.0, call) {
+                child.runs.push(call.beat);
+            }
             child.calls.push(call.beat);
             child.has_several_leaves |= child.leaf != call.leaf;
             child.time += if last.0 == Some(number) { (call.beat.wall - last.1).0 } else { 0 };

@@ -107,7 +107,7 @@ impl Begun {
             stack: call.stack_address(),
         });
         let words = [word(self.function), self.file.0.into(), self.asked, site];
-        recorder.instruct_at_edge(entered, instruction::BEGIN_FILE_CALL, words, true);
+        recorder.incidentally(|it| it.instruct_at_edge(entered, instruction::BEGIN_FILE_CALL, words, true));
         true
     }
 
@@ -133,7 +133,7 @@ impl Begun {
             }
             recorder.frames.pop();
             let words = [word(function), file.0.into(), bytes, offset.map_or(0, |offset| offset.wrapping_add(1))];
-            recorder.instruct_at_edge(left, instruction::END_FILE_CALL, words, false);
+            recorder.incidentally(|it| it.instruct_at_edge(left, instruction::END_FILE_CALL, words, false));
         });
     }
 }

@@ -1,6 +1,5 @@
 //! Notes where a thread sleeps or waits. No sample falls there, and a timer that gave one would cut the call short.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use rankline_trace_format::{Event, ThreadId};
@@ -12,9 +11,9 @@ use crate::core::clock;
 /// A call that returns sooner has hardly left its core.
 const SHORTEST: Duration = Duration::from_micros(200);
 
-/// Helper threads and idle workers wait all their lives, and so does a shell.
+/// Helper threads and idle workers wait all their lives.
 fn is_at_work(thread: &mut Thread) -> bool {
-    (thread.recorder.id == ThreadId::MAIN && super::HAS_SAMPLES.load(Relaxed) || thread.has_events())
+    (thread.recorder.id == ThreadId::MAIN || thread.has_events())
         && !thread.mpi.is_in_call()
         && !thread.is_in_closing_barrier()
         && thread.recorder.is_recording()
@@ -35,7 +34,8 @@ fn end(call: Arguments, began: Duration) {
         let (tick, taken) = (clock::now(), clock::monotonic() - began);
         if taken >= SHORTEST && is_at_work(thread) {
             let site = thread.recorder.sites.of_call(call.frame());
-            thread.recorder.record(tick, Event::Blocked { site, nanos: taken.as_nanos() as u64 });
+            let event = Event::Blocked { site, nanos: taken.as_nanos() as u64 };
+            thread.recorder.incidentally(|recorder| recorder.record(tick, event));
         }
     });
 }

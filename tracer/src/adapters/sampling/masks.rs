@@ -17,12 +17,18 @@ use crate::core::signal_masks::change_mask;
 /// The first with `POSIX_CPU_TIMERS_TASK_WORK` on both x86-64 and AArch64.
 const FIRST_GENTLE_KERNEL: [u32; 2] = [5, 16];
 
+static HAS_ROUGH_KERNEL: LazyLock<bool> = LazyLock::new(|| kernel_version() < FIRST_GENTLE_KERNEL);
+
 pub fn intercept(definer: &mut Definer) {
-    static HAS_ROUGH_KERNEL: LazyLock<bool> = LazyLock::new(|| kernel_version() < FIRST_GENTLE_KERNEL);
     definer.intercept_c_library(MASKS);
     if *HAS_ROUGH_KERNEL {
         definer.intercept_c_library(SLEEPS);
     }
+}
+
+/// Whether this sleep has its handler here. A function can have only one.
+pub fn covers(name: &CStr) -> bool {
+    *HAS_ROUGH_KERNEL && SLEEPS.iter().any(|call| call.name == name)
 }
 
 fn kernel_version() -> [u32; 2] {

@@ -33,14 +33,12 @@ pub const SIGNAL: c_int = libc::SIGURG;
 const MARK: usize = 0xa5 << 56;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
-static HAS_SAMPLES: AtomicBool = AtomicBool::new(false);
 
 pub fn intercept(definer: &mut Definer) {
     if ORIGIN.settings.sample_period.is_some() {
         if definer.is_c_library() {
-            definer.intercept(&(), blocking::INTERCEPTED);
+            definer.intercept(&(), blocking::INTERCEPTED.iter().filter(|call| !masks::covers(call.name)));
         }
-        // Where these have the same names, they take the place of those above.
         masks::intercept(definer);
         definer.intercept_c_library(threads::INTERCEPTED);
     }
@@ -169,7 +167,6 @@ impl Sampler {
         let nanos = state.unaccounted_ns() / self.period_ns * self.period_ns;
         state.accounted_ns += nanos as i64;
         if nanos > 0 && recording::is_on() {
-            HAS_SAMPLES.store(true, Relaxed);
             let sample = Sample { tick: clock::now(), position: self.events.published(), nanos };
             if self.queue.push(sample, state.frames(context)) {
                 flush::wake_writer();
