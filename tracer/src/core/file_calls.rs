@@ -66,7 +66,7 @@ impl<F: Copy + PartialEq> Burst<F> {
     }
 
     /// Says whether there was room for the call in a burst of `longest` ticks. An empty one always has.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, call: Visit<F>, longest: u64) -> bool {
         if self.0.first().is_some_and(|first| call.entered.0 + call.ticks > first.entered.0 + longest) {
             return false;

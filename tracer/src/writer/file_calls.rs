@@ -6,6 +6,7 @@ use rankline_trace_format::{FileId, IoOp, RegionId, SiteId, StreamEncoder, Ticks
 
 use crate::core::clock;
 use crate::core::file_calls::{Burst, Kind, Visit};
+use crate::core::shared::instruction;
 
 /// No call moves by more than this on the timeline.
 const LONGEST_BURST: Duration = Duration::from_millis(1);
@@ -24,6 +25,12 @@ fn visit(tick: Ticks, function: u64, file: u64) -> Visit<RegionId> {
     Visit { kind, entered: tick, ticks: 0, asked: 0, moved: 0, offset: None, folded: 0 }
 }
 
+fn begun(tick: Ticks, [function, file, asked, site]: [u64; 4]) -> Visit<RegionId> {
+    let mut call = Visit { asked, ..visit(tick, function, file) };
+    call.kind.site = site.checked_sub(1).map(|site| SiteId(site as u32));
+    call
+}
+
 impl FileCalls {
     pub fn new() -> Self {
         Self { burst: Burst::new(), begun: None }
@@ -34,13 +41,11 @@ impl FileCalls {
         self.begun.is_some() || !self.burst.is_empty()
     }
 
-    pub fn begin(&mut self, encoder: &mut StreamEncoder, tick: Ticks, [function, file, asked, site]: [u64; 4]) {
+    pub fn begin(&mut self, encoder: &mut StreamEncoder, tick: Ticks, words: [u64; 4]) {
         if self.begun.is_some() {
             self.release(encoder);
         }
-        let mut call = Visit { asked, ..visit(tick, function, file) };
-        call.kind.site = site.checked_sub(1).map(|site| SiteId(site as u32));
-        self.begun = Some(call);
+        self.begun = Some(begun(tick, words));
     }
 
     pub fn end(&mut self, encoder: &mut StreamEncoder, tick: Ticks, [function, file, moved, offset]: [u64; 4]) {
@@ -59,6 +64,29 @@ impl FileCalls {
                 self.release(encoder);
             }
         }
+    }
+
+    /// Takes the whole calls at the front of a ring's `entries` that fit into the burst, and returns their words.
+    #[inline(never)]
+    pub fn fold(&mut self, entries: &[u64]) -> usize {
+        const WORDS: usize = 12;
+        let [brief, longest] = [LONGEST_BRIEF_CALL, LONGEST_BURST].map(clock::ticks_in);
+        let folds = |&&[entered, begin, function, file, asked, site, left, end, _, _, moved, offset]: &&[u64;
+                           WORDS]| {
+            let ticks = left.saturating_sub(entered);
+            let call = Visit {
+                moved,
+                offset: offset.checked_sub(1),
+                ticks,
+                ..begun(Ticks(entered), [function, file, asked, site])
+            };
+            self.begun.is_none()
+                && (begin >> instruction::SHIFT, end >> instruction::SHIFT)
+                    == (instruction::BEGIN_FILE_CALL, instruction::END_FILE_CALL)
+                && ticks <= brief
+                && self.burst.add(call, longest)
+        };
+        WORDS * entries.as_chunks().0.iter().take_while(folds).count()
     }
 
     /// Encodes all that is held, as something else is to follow.

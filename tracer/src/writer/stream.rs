@@ -63,8 +63,12 @@ impl Stream {
     /// Takes one entry or more from the front of `entries`, and returns how many words that was.
     #[inline(always)]
     pub fn encode(&mut self, entries: &[u64]) -> usize {
-        if self.file_calls.is_holding() && self.take_file_call(entries) {
-            return 1 + first_entry(entries).1.len();
+        if self.file_calls.is_holding() {
+            match self.file_calls.fold(entries) {
+                0 if self.take_file_call(entries) => return 1 + first_entry(entries).1.len(),
+                0 => {}
+                folded => return folded,
+            }
         }
         if self.single_steps == 0 {
             let taken = self.encoder.push_loop(entries);

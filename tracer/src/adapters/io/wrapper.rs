@@ -78,7 +78,11 @@ impl Begun {
         if recording::has_started() {
             // The threads that MPI starts for itself read its settings.
             let is_mpis = mpi::is_starting_or_ending() && thread::with_existing(|it| it.has_events()) != Some(true);
-            (!is_mpis && thread::with(|thread| begun.enter(thread, call))?).then_some(begun)
+            let mut is_recorded = false;
+            if !is_mpis {
+                thread::with(|thread| is_recorded = begun.enter(thread, call));
+            }
+            is_recorded.then_some(begun)
         } else {
             begun.early = Some(aside(early::begin)?);
             Some(begun)
@@ -124,16 +128,19 @@ impl Begun {
             });
             return;
         }
-        thread::with(|thread| {
-            let (recorder, Moved { bytes, offset }) = (&mut thread.recorder, moved());
-            let is_own = |frame: &Frame| frame.opener == Opener::FileCall(function.op, file);
-            let Some(position) = recorder.frames.iter().rposition(is_own) else { return };
-            if position + 1 < recorder.frames.len() {
-                recorder.leave_frames_above(position + 1, left);
-            }
-            recorder.frames.pop();
-            let words = [word(function), file.0.into(), bytes, offset.map_or(0, |offset| offset.wrapping_add(1))];
-            recorder.incidentally(|it| it.instruct_at_edge(left, instruction::END_FILE_CALL, words, false));
-        });
+        thread::with(
+            #[inline(always)]
+            |thread| {
+                let (recorder, Moved { bytes, offset }) = (&mut thread.recorder, moved());
+                let is_own = |frame: &Frame| frame.opener == Opener::FileCall(function.op, file);
+                let Some(position) = recorder.frames.iter().rposition(is_own) else { return };
+                if position + 1 < recorder.frames.len() {
+                    recorder.leave_frames_above(position + 1, left);
+                }
+                recorder.frames.pop();
+                let words = [word(function), file.0.into(), bytes, offset.map_or(0, |offset| offset.wrapping_add(1))];
+                recorder.incidentally(|it| it.instruct_at_edge(left, instruction::END_FILE_CALL, words, false));
+            },
+        );
     }
 }
