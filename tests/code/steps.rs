@@ -2,9 +2,10 @@
 
 use std::fs;
 
-use rankline_test_support::{Mpi, Run, Scratch, require};
+use rankline_test_support::{Mpi, Run, Scratch, project_path, require};
+use serde_json::json;
 
-use crate::{TRACE, assert_says, entry};
+use crate::{TRACE, assert_says, entry, report_on};
 
 #[test]
 fn lammps_has_the_steps_of_its_input_and_a_slab_names_its_pair_force() {
@@ -49,4 +50,18 @@ fn gromacs_has_the_steps_that_its_log_counts() {
     assert_says(&fs::read_to_string(scratch.path("md.log")).unwrap(), "Statistics over 301 steps");
     let steps = &scratch.json("report", TRACE)["steps"];
     assert_eq!(steps["count"], 301, "{steps:#}");
+}
+
+#[test]
+fn a_copy_of_a_call_marks_steps_too_with_lines_and_without() {
+    require!("mpicc.openmpi");
+    for flags in [["-O0", "-g"], ["-O0", "-s"]] {
+        assert_eq!(report_on(&Scratch::default(), "copied.c", &flags, &[], &[])["steps"]["count"], 40, "{flags:?}");
+    }
+}
+
+#[test]
+fn a_rank_that_runs_ahead_makes_no_step_slow() {
+    let steps = &Scratch::default().json("report", project_path("sample-traces/halo.rankline"))["steps"];
+    assert_eq!((&steps["count"], &steps["slowest"]), (&json!(24), &json!([])));
 }

@@ -63,7 +63,6 @@ use rankline_trace_format::{Nanos, TimeRange, property_names};
 use self::measurements::Measurements;
 use crate::error::Result;
 use crate::progress::Progress;
-use crate::query;
 use crate::trace::Trace;
 
 /// The `measurements` are of the part of `window` that has events.
@@ -75,9 +74,9 @@ pub(crate) fn conclude(
     progress: &Progress,
 ) -> Result<Diagnosis> {
     let mut of_events = from_events(trace, selection, measurements)?;
-    if let Some(row) = trace.rows_of(selection.ranks.as_ref()).iter().next().filter(|_| selection.phase.is_none()) {
-        of_events.steps = query::time_steps(trace, row, of_events.window, progress)?;
-        of_events.slow_steps = slow_steps::find(trace, of_events.steps.as_ref(), &of_events.critical_path, row)?;
+    if selection.phase.is_none() {
+        of_events.steps = slow_steps::time_steps(trace, selection, &of_events, progress)?;
+        of_events.slow_steps = slow_steps::find(trace, of_events.steps.as_ref(), &of_events.critical_path)?;
     }
     // Totals do not say what happened within a region.
     if of_events.window == window || selection.phase.is_some() {

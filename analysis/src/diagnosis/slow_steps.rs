@@ -7,7 +7,8 @@ use rankline_trace_format::{Nanos, RegionId, TimeRange};
 use serde::{Deserialize, Serialize};
 
 use super::sampled;
-use super::values::Stretch;
+use super::selection::Selection;
+use super::values::{Diagnosis, Stretch};
 use crate::catalog::{RowId, Spot, states};
 use crate::error::Result;
 use crate::progress::Progress;
@@ -36,13 +37,28 @@ pub struct Difference {
     pub spot: Option<Spot>,
 }
 
-/// `path` is the critical path, and `first` the row that the steps were found on.
-pub(super) fn find(trace: &Trace, steps: Option<&TimeSteps>, path: &[Stretch], first: RowId) -> Result<Vec<SlowStep>> {
+/// Those of the rank that sets the pace, or else of the first. A rank that runs ahead has long and short steps that say
+/// nothing of the work in them.
+pub(super) fn time_steps(
+    trace: &Trace,
+    selection: &Selection,
+    diagnosis: &Diagnosis,
+    progress: &Progress,
+) -> Result<Option<TimeSteps>> {
+    let pacing = most_critical(&diagnosis.critical_path, diagnosis.window).map(|row| trace.process_of(row));
+    let pacing = pacing.filter(|process| selection.has_rank(process.rank)).map(|process| RowId(process.rows.start));
+    let first = trace.rows_of(selection.ranks.as_ref()).iter().next().filter(|&row| Some(row) != pacing);
+    let found = |row| query::time_steps(trace, row, diagnosis.window, progress).transpose();
+    pacing.into_iter().chain(first).find_map(found).transpose()
+}
+
+/// `path` is the critical path.
+pub(super) fn find(trace: &Trace, steps: Option<&TimeSteps>, path: &[Stretch]) -> Result<Vec<SlowStep>> {
     let Some(steps) = steps else { return Ok(Vec::new()) };
     let is_slow =
         |(_, range): &&(u64, TimeRange)| range.duration().0 as f64 > SLOW_FACTOR * steps.usual.duration().0 as f64;
     let explain = |&(number, range): &(u64, TimeRange)| {
-        let row = most_critical(path, range).unwrap_or(first);
+        let row = most_critical(path, range).unwrap_or(steps.row);
         Ok(SlowStep { number, range, difference: difference(trace, row, range, steps.usual)? })
     };
     steps.longest.iter().filter(is_slow).take(MOST_STEPS).map(explain).collect()

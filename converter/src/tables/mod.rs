@@ -8,7 +8,7 @@ mod value;
 
 use std::path::Path;
 
-use rankline_analysis::{Nanos, RowId, Tables, TimeRange, Wait, pipeline, query};
+use rankline_analysis::{RowId, Tables, TimeRange, Wait, pipeline, query};
 use rankline_trace_format::{CommId, SiteId};
 use rustc_hash::FxHashMap;
 
@@ -88,9 +88,10 @@ fn judged(excerpt: &Excerpt) -> TimeRange {
 
 /// They keep the numbers that the report gives them.
 fn add_steps(excerpt: &Excerpt, table: &mut Table) -> Result<()> {
-    let (trace, window) = (excerpt.trace, excerpt.trace.default_window());
-    let window = TimeRange::new(window.start.max(trace.events_from().unwrap_or(Nanos(0))), window.end);
-    let steps = query::all_time_steps(trace, RowId(0), window, excerpt.progress)?.into_iter().zip(1u64..);
+    let diagnosis = pipeline::diagnose(excerpt.trace, None, excerpt.progress)?;
+    let (found, window) = (&diagnosis.detailed().steps, diagnosis.detailed().window);
+    let Some(found) = found else { return Ok(()) };
+    let steps = query::all_time_steps(excerpt.trace, found.row, window, excerpt.progress)?.into_iter().zip(1u64..);
     for (range, number) in steps.filter(|(range, _)| range.overlaps(excerpt.range)) {
         add!(table; number, range.start, range.end, range.duration());
     }

@@ -23,7 +23,7 @@ use super::style;
 use super::workspace::Workspace;
 
 const OVERVIEW_HEIGHT: f32 = 26.0;
-const RULER_HEIGHT: f32 = 32.0;
+const RULER_HEIGHT: f32 = 37.0;
 const TITLE_HEIGHT: f32 = 24.0;
 const FOOT_HEIGHT: f32 = 38.0;
 const SCROLL_BAR_WIDTH: f32 = 12.0;

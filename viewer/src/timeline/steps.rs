@@ -9,7 +9,9 @@ use super::gestures::Track;
 use crate::style;
 use crate::workspace::Workspace;
 
-const HEIGHT: f32 = 10.0;
+const HEIGHT: f32 = 12.0;
+/// Sets the band off from the overview above it.
+const GAP: f32 = 3.0;
 const FONT_SIZE: f32 = 9.0;
 /// Where steps are narrower than this, only the slow ones are marked.
 const NARROWEST: f32 = 3.0;
@@ -18,7 +20,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, track: Track) {
     let (document, theme) = (workspace.document(), style::theme_of(ui));
     let (steps, view) = (document.steps(), document.to_own(track.axis.range));
     let Some(diagnosis) = document.diagnoser.answer().filter(|_| !steps.is_empty()) else { return };
-    let band = Rect::from_x_y_ranges(track.rect.x_range(), track.rect.top()..=track.rect.top() + HEIGHT);
+    let band = Rect::from_x_y_ranges(track.rect.x_range(), track.rect.top() + GAP..=track.rect.top() + GAP + HEIGHT);
     let area = |number: usize| {
         let step = document.to_shared(steps[number]);
         Rect::from_x_y_ranges(

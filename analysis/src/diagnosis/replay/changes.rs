@@ -108,8 +108,9 @@ impl Change {
     }
 }
 
-/// Of the events after which a thread computes, so many go with a call or a team.
+/// Of the events after which a thread computes, so many go with a call, and with a team.
 const EVENTS_AROUND_A_CALL: u64 = 2;
+const EVENTS_AROUND_A_TEAM: u64 = 5;
 
 /// How the changes bear on the steps of one row.
 #[derive(Clone, Copy)]
@@ -156,7 +157,8 @@ impl Pace {
             matches!(call.service, SmallMessages | Polls | OpenMp) && self.kept(call.service, Nanos(1)) == 0;
         let events = match self.changes.has(Change::FreeEvents) {
             true => step.events,
-            false => step.events.min(if is_call_gone { EVENTS_AROUND_A_CALL } else { 0 }),
+            false if !is_call_gone => 0,
+            false => step.events.min(if call.service == OpenMp { EVENTS_AROUND_A_TEAM } else { EVENTS_AROUND_A_CALL }),
         };
         let own = (step.before[Computing].0 as f64 - events as f64 * self.event_cost_ns).max(0.0)
             + step.before[Asleep].0 as f64;

@@ -30,6 +30,8 @@ pub(super) struct Tree {
     nodes: Vec<(NodeId, Branch)>,
     numbers: FxHashMap<(NodeId, Branch), NodeId>,
     calls: FxHashMap<(NodeId, RegionId, Option<SiteId>), NodeId>,
+    /// A compiler may copy a call. The first site of each line stands for all.
+    sites_by_lines: FxHashMap<Vec<(String, u32)>, SiteId>,
 }
 
 /// A call, or the edge of a region.
@@ -80,7 +82,12 @@ impl Tree {
         if let Some(&leaf) = self.calls.get(&(within, region, site)) {
             return leaf;
         }
-        let path: Vec<SiteId> = site.into_iter().flat_map(|site| tables.path_of(site)).collect();
+        let mut first_of_line = |site| {
+            let lines = tables.site(site).locations.iter().map(|it| (it.line > 0).then(|| (it.file.clone(), it.line)));
+            lines.collect::<Option<_>>().map_or(site, |lines| *self.sites_by_lines.entry(lines).or_insert(site))
+        };
+        let path: Vec<SiteId> =
+            site.into_iter().flat_map(|site| tables.path_of(site)).map(&mut first_of_line).collect();
         let branches = path.into_iter().rev().map(Branch::Site).chain([Branch::Call(region)]);
         let leaf = branches.fold(within, |node, branch| self.child(node, branch));
         *self.calls.entry((within, region, site)).or_insert(leaf)

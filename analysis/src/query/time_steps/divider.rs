@@ -15,7 +15,7 @@ enum Part {
 }
 
 /// `order` has the child of each call.
-fn parts(Loop { anchor, turns, .. }: Loop, mut order: Vec<NodeId>) -> FxHashMap<NodeId, Part> {
+fn parts(&Loop { anchor, turns, .. }: &Loop, mut order: Vec<NodeId>) -> FxHashMap<NodeId, Part> {
     order.dedup();
     let mut visits = FxHashMap::<NodeId, usize>::default();
     order.iter().for_each(|&child| *visits.entry(child).or_default() += 1);
@@ -53,8 +53,8 @@ pub(super) struct Divider {
 
 impl Divider {
     pub fn new(tree: &Tree, found: Loop, calls: &[Call], start: Nanos) -> Self {
-        let towards: Vec<_> = (0..tree.len() as NodeId).map(|leaf| tree.child_towards(found.node, leaf)).collect();
-        let parts = parts(found, calls.iter().filter_map(|call| towards[call.leaf as usize]).collect());
+        let towards: Vec<_> = (0..tree.len() as NodeId).map(|leaf| found.holder.child_towards(tree, leaf)).collect();
+        let parts = parts(&found, calls.iter().filter_map(|call| towards[call.leaf as usize]).collect());
         let (steps, firsts) = Default::default();
         Self {
             found,
@@ -71,7 +71,7 @@ impl Divider {
 
     pub fn take(&mut self, tree: &Tree, call: Call) {
         self.towards
-            .extend((self.towards.len()..tree.len()).map(|leaf| tree.child_towards(self.found.node, leaf as NodeId)));
+            .extend((self.towards.len()..tree.len()).map(|leaf| self.found.holder.child_towards(tree, leaf as NodeId)));
         let child = self.towards[call.leaf as usize];
         let is_anchor = child == Some(self.found.anchor);
         let (counts, stride) = match self.found.visit {

@@ -24,6 +24,7 @@ const LONGEST_KEPT: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TimeSteps {
+    pub row: RowId,
     pub count: u64,
     /// In order. A run with very many has only its first here.
     pub ranges: Vec<TimeRange>,
@@ -45,7 +46,7 @@ pub fn time_steps(trace: &Trace, row: RowId, range: TimeRange, progress: &Progre
     let (count, usual) = (ranges.len() as u64, ranges[by_length[ranges.len() / 2]]);
     ranges.truncate(MOST_STEPS_KEPT);
     ranges.shrink_to_fit();
-    Ok(Some(TimeSteps { count, ranges, usual, longest, site, region }))
+    Ok(Some(TimeSteps { row, count, ranges, usual, longest, site, region }))
 }
 
 /// All the steps of [`time_steps`].
@@ -62,7 +63,7 @@ fn find(trace: &Trace, row: RowId, range: TimeRange, progress: &Progress) -> Res
         calls.len() < MOST_CALLS_SEARCHED
     })?;
     let Some(found) = main_loop(&tree, &calls) else { return Ok(None) };
-    let mut divider = Divider::new(&tree, found, &calls, range.start);
+    let mut divider = Divider::new(&tree, found.clone(), &calls, range.start);
     if calls.len() < MOST_CALLS_SEARCHED {
         calls.iter().for_each(|&call| divider.take(&tree, call));
     } else {

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rankline_trace_format::Nanos;
+use rustc_hash::FxHashMap;
 
 use super::calls::{Beat, Branch, Call, NodeId, ROOT, Tree};
 
@@ -24,10 +25,25 @@ pub(super) enum Visit {
     Calls(usize),
 }
 
-/// The node that holds the loop, and the child that is visited once in each turn.
-#[derive(Clone, Copy)]
+/// A node that may hold the loop.
+#[derive(Clone)]
+pub(super) struct Holder {
+    node: NodeId,
+    /// For a child that only takes another's place now and then, that other.
+    stand_ins: BTreeMap<NodeId, NodeId>,
+}
+
+impl Holder {
+    /// The child that `leaf` counts for.
+    pub fn child_towards(&self, tree: &Tree, leaf: NodeId) -> Option<NodeId> {
+        tree.child_towards(self.node, leaf).map(|child| *self.stand_ins.get(&child).unwrap_or(&child))
+    }
+}
+
+/// Its `anchor` is the child that is visited once in each turn.
+#[derive(Clone)]
 pub(super) struct Loop {
-    pub node: NodeId,
+    pub holder: Holder,
     pub anchor: NodeId,
     pub visit: Visit,
     /// Among the calls that were searched.
@@ -102,7 +118,12 @@ pub(super) fn main_loop(tree: &Tree, calls: &[Call]) -> Option<Loop> {
     let least_time = ((calls.last()?.beat.wall - calls[0].beat.wall).0 / LEAST_PARTS).max(1);
     let mut pending = vec![ROOT];
     while let Some(node) = pending.pop() {
-        let children = children(tree, node, calls);
+        let mut holder = Holder { node, stand_ins: BTreeMap::new() };
+        let mut children = children_of(tree, &holder, calls);
+        holder.stand_ins = stand_ins(tree, &children);
+        if !holder.stand_ins.is_empty() {
+            children = children_of(tree, &holder, calls);
+        }
         let visits = |(&anchor, child): (&NodeId, &Child)| {
             let is_even = |&stride: &usize| is_steady(&child.calls, stride, least_time);
             let in_a_row = child.calls.len().div_ceil(child.runs.len()).min(MOST_CALLS_IN_A_ROW);
@@ -116,7 +137,7 @@ pub(super) fn main_loop(tree: &Tree, calls: &[Call]) -> Option<Loop> {
                     (Visit::Runs(stride), child.runs.len() / stride)
                 }
             };
-            Some(Loop { node, anchor, visit, turns })
+            Some(Loop { holder: holder.clone(), anchor, visit, turns })
         };
         // What comes less often, such as output, does not happen in every step.
         if let Some(found) = children.iter().filter_map(visits).max_by_key(|found| (found.turns, Reverse(found.anchor)))
@@ -130,18 +151,49 @@ pub(super) fn main_loop(tree: &Tree, calls: &[Call]) -> Option<Loop> {
     None
 }
 
-fn children(tree: &Tree, node: NodeId, calls: &[Call]) -> BTreeMap<NodeId, Child> {
-    let towards: Vec<_> = (0..tree.len() as NodeId).map(|leaf| tree.child_towards(node, leaf)).collect();
+/// Without lines, a copy that the compiler has made of a call is known by its times: it comes where the usual one is missing.
+fn stand_ins(tree: &Tree, children: &BTreeMap<NodeId, Child>) -> BTreeMap<NodeId, NodeId> {
+    let mut by_call = FxHashMap::<Branch, Vec<(NodeId, &[Nanos])>>::default();
+    for (&number, child) in children {
+        let visits = if child.has_several_leaves { &child.runs } else { &child.calls };
+        by_call.entry(tree.branch(child.leaf)).or_default().push((number, &visits.wall));
+    }
+    let mut found = BTreeMap::new();
+    for alike in by_call.values().filter(|alike| alike.len() > 1) {
+        let &(usual, times) = alike.iter().max_by_key(|(_, times)| times.len()).unwrap_or(&alike[0]);
+        let mut intervals: Vec<u64> = times.windows(2).map(|pair| (pair[1] - pair[0]).0).collect();
+        intervals.sort_unstable();
+        let Some(&step) = intervals.get(intervals.len() / 4).filter(|_| times.len() >= FEWEST_STEPS) else { continue };
+        let fills_a_gap = |&&time: &&Nanos| {
+            let next = times.partition_point(|&other| other < time);
+            let around = &times[next.saturating_sub(1)..times.len().min(next + 1)];
+            around.iter().all(|other| (step / 3 * 2..=step / 2 * 3).contains(&other.0.abs_diff(time.0)))
+        };
+        let stands_in = |&&(_, own): &&(NodeId, &[Nanos])| {
+            (2..times.len() * 2 / 3).contains(&own.len()) && 2 * own.iter().filter(fills_a_gap).count() > own.len()
+        };
+        found.extend(alike.iter().filter(stands_in).map(|&(number, _)| (number, usual)));
+    }
+    found
+}
+
+fn children_of(tree: &Tree, holder: &Holder, calls: &[Call]) -> BTreeMap<NodeId, Child> {
+    let leaves = 0..tree.len() as NodeId;
+    let towards: Vec<_> = leaves.clone().map(|leaf| holder.child_towards(tree, leaf)).collect();
+    let is_own: Vec<_> = leaves.map(|leaf| tree.child_towards(holder.node, leaf) == towards[leaf as usize]).collect();
     let (mut children, mut last) = (BTreeMap::<NodeId, Child>::new(), (None, Nanos(0)));
     for call in calls {
         let number = towards[call.leaf as usize];
         if let Some(number) = number {
-            let child = children.entry(number).or_insert_with(|| Child { leaf: call.leaf, ..Child::default() });
+            let child = children.entry(number).or_default();
             if starts_run(tree, number, last.0, call) {
                 child.runs.push(call.beat);
             }
             child.calls.push(call.beat);
-            child.has_several_leaves |= child.leaf != call.leaf;
+            if is_own[call.leaf as usize] {
+                child.leaf = if child.leaf == ROOT { call.leaf } else { child.leaf };
+                child.has_several_leaves |= child.leaf != call.leaf;
+            }
             child.time += if last.0 == Some(number) { (call.beat.wall - last.1).0 } else { 0 };
         }
         last = (number, call.beat.wall);

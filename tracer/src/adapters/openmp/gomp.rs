@@ -88,8 +88,10 @@ extern "C-unwind" fn parallel(call: Arguments, binding: &'static Binding<Paralle
     let runtime = binding.library;
     let threads = if call.int(2) > 0 { call.int(2) as u32 } else { (runtime.default_team_size)() };
     let fork = thread::with(|thread| {
+        // The tracer's work is part of what the team costs, and not of the computation before it.
+        let tick = clock::now();
         thread.note_fork_site(call.frame());
-        thread.fork(threads, clock::now())
+        thread.fork(threads, tick)
     });
     let Some(fork) = fork else { return binding.pass_on() };
     let Parallel { work, has_reductions, returns_at_once } = *binding.details;
