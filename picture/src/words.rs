@@ -102,6 +102,10 @@ pub fn one_line(name: &str) -> String {
 
 /// A C++ function by its class and name alone.
 pub fn short_function(name: &str) -> String {
+    // Python has names such as `solve.<locals>.<listcomp>`.
+    if name.contains(".<") {
+        return one_line(&name.replace(".<locals>", ""));
+    }
     let name = name.replace("(anonymous namespace)::", "");
     let (mut bare, mut depth) = (String::new(), 0u32);
     for letter in name.chars() {
@@ -177,6 +181,7 @@ mod tests {
             ("operator new(unsigned long)", "operator new"),
             ("(unnamed code in libm.so.6)", "(unnamed code in libm.so.6)"),
             ("solver::meet", "solver::meet"),
+            ("heavy.<locals>.<listcomp>", "heavy.<listcomp>"),
         ] {
             assert_eq!(short_function(name), short);
         }

@@ -152,6 +152,58 @@ fn a_checkpoint_that_blocks_is_slow_io_in_its_function_and_not_computing() {
 }
 
 #[test]
+fn small_accesses_that_take_no_time_get_no_blame() {
+    require!("mpicc.openmpi");
+    let report = report_on(&Scratch::default(), "file_habits.c", &["-O2"], &[], &["mixed"]);
+    let finding = entry(&report["findings"], "kind", "slow_io");
+    assert_says(finding["message"].as_str().unwrap(), "The few large ones take most of the time.");
+    assert_says(finding["advice"].as_str().unwrap(), "Write less or less often");
+}
+
+#[test]
+fn samples_in_file_calls_are_no_hot_spots() {
+    require!("mpicc.openmpi");
+    let report = report_on(&Scratch::default(), "file_habits.c", &["-O2"], &[("RANKLINE_SAMPLE", "1")], &["small"]);
+    let functions = report["hot_functions"].as_array().unwrap();
+    assert!(
+        !functions.iter().any(|function| function["function"].as_str().unwrap().contains("write")),
+        "{functions:#?}"
+    );
+    assert!(report["sampling"]["left_out"].as_u64().unwrap() > 10, "{:#}", report["sampling"]);
+}
+
+#[test]
+fn a_program_that_lives_in_a_library_has_its_own_function_named() {
+    let melt = "/usr/share/lammps/examples/melt/in.melt";
+    require!("lmp", melt, "mpirun.openmpi");
+    let scratch = Scratch::default();
+    scratch.command("mkfifo").arg("slow").succeed();
+    let mut reader = scratch.command("sh").args(["-c", "exec < slow; sleep 2; cat > /dev/null"]).spawn().unwrap();
+    fs::write(scratch.path("input"), format!("include {melt}\nwrite_restart slow\n")).unwrap();
+    Mpi::OpenMpi.record(&scratch, 2, TRACE).args(["lmp", "-in", "input"]).succeed();
+    reader.wait().unwrap();
+    let report = scratch.json("report", TRACE);
+    assert_says(
+        entry(&report["findings"], "kind", "slow_io")["message"].as_str().unwrap(),
+        "called from WriteRestart::",
+    );
+}
+
+#[test]
+fn results_count_whatever_their_names() {
+    require!("/usr/bin/python3");
+    let scratch = Scratch::default();
+    let names = ["dist-packages/x", "ompi.n2/result", "ompi.out", "out.so", "params.py"];
+    ["ompi.n2", "dist-packages"].into_iter().for_each(|folder| fs::create_dir(scratch.path(folder)).unwrap());
+    let script =
+        format!("import rankline\nrankline.marker('go')\nfor name in {names:?}: open(name, 'w').write('four')");
+    let mut record = scratch.rankline(["record", "-o", TRACE, "/usr/bin/python3", "-B", "-c", &script]);
+    record.env("PYTHONPATH", project_path("tracer/regions")).succeed();
+    let written = reported_bytes(&scratch.json("report", TRACE), scratch.path("").to_str().unwrap());
+    assert_eq!(Vec::from_iter(written.keys()), names);
+}
+
+#[test]
 fn opening_again_and_again_is_told_from_writing() {
     require!("mpicc.openmpi");
     let report = report_on(&Scratch::default(), "file_habits.c", &["-O2"], &[], &["opens"]);

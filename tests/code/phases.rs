@@ -80,6 +80,24 @@ fn a_chosen_phase_has_its_own_account_waits_and_findings() {
 }
 
 #[test]
+fn ranks_that_take_turns_within_a_phase_get_its_finding() {
+    let scratch = Scratch::default();
+    for rank in 0..2 {
+        let mut process = Process::new(&scratch, TRACE, rank, 2);
+        for (step, start) in (0..10).map(|step| (step, u64::from(step) * 100 * MS)) {
+            allreduce(process.enter(start, "even").leave(start + 40 * MS, "even"), start + 40 * MS, start + 40 * MS);
+            let work = if step % 2 == rank { 60 } else { 20 };
+            allreduce(process.enter(start + 40 * MS, "turns"), start + (40 + work) * MS, start + 100 * MS);
+            process.leave(start + 100 * MS, "turns");
+        }
+        process.exit();
+    }
+    let findings = &report(&scratch, &["--phase", "turns"])["findings"];
+    assert_eq!(columns(findings, "kind"), json!([["serialisation"]]));
+    assert!(findings[0]["cost_ns"].as_u64().unwrap().abs_diff(200 * MS) < 1000, "{findings:#}");
+}
+
+#[test]
 fn chosen_ranks_are_judged_alone_and_the_others_still_get_the_blame() {
     let scratch = Scratch::default();
     record(&scratch);

@@ -65,3 +65,16 @@ fn a_rank_that_runs_ahead_makes_no_step_slow() {
     let steps = &Scratch::default().json("report", project_path("sample-traces/halo.rankline"))["steps"];
     assert_eq!((&steps["count"], &steps["slowest"]), (&json!(24), &json!([])));
 }
+
+#[test]
+fn reading_the_input_of_lammps_is_not_taken_for_its_loop() {
+    let examples = "/usr/share/lammps/examples";
+    require!("lmp", examples, "mpirun.openmpi");
+    for (name, count) in [("micelle", 2000), ("dreiding", 100)] {
+        let scratch = Scratch::default();
+        scratch.command("cp").args(["-rL", &format!("{examples}/{name}/."), "."]).succeed();
+        Mpi::OpenMpi.record(&scratch, 2, TRACE).args(["lmp", "-in", &format!("in.{name}")]).succeed();
+        let steps = &scratch.json("report", TRACE)["steps"];
+        assert_eq!(steps["count"], count, "{steps:#}");
+    }
+}

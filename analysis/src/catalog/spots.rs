@@ -56,10 +56,15 @@ impl Tables {
         self.site(spot.site).line(spot.inlining as usize)
     }
 
-    /// Where the user's own code is on the way to a call: in a script, or else in code with lines, or in the program.
+    /// Where the user's own code is on the way to a call: in a script, or else in code with lines, or in the program. A
+    /// program that has only its `main` on the path lives in the library that this calls.
     pub fn own_spot(&self, site: SiteId) -> Spot {
         let spots = || self.spots_on_path(site);
-        let is_program = |spot: &Spot| !base_name(&self.site(spot.site).module).contains(".so");
+        let module = |spot: &Spot| &self.site(spot.site).module;
+        let below_main = spots().collect::<Vec<_>>().into_iter().rev().nth(1);
+        let is_program = |spot: &Spot| {
+            !base_name(module(spot)).contains(".so") || below_main.is_some_and(|below| module(&below) == module(spot))
+        };
         (self.in_script(spots()).or_else(|| spots().find(|&spot| self.line_at(spot).is_some())))
             .or_else(|| spots().find(is_program))
             .unwrap_or(Spot { site, inlining: self.site(site).location().depth })

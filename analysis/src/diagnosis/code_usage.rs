@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rankline_trace_format::{CounterId, Event, Nanos, RegionId, SiteId, StackId, counter_names};
+use rankline_trace_format::{CounterId, Event, Nanos, RegionId, Role, SiteId, StackId, counter_names};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -72,14 +72,20 @@ impl CodeUsage {
         }
     }
 
+    /// The samples, each with its stack if it was taken while computing. Time in file calls is measured.
+    pub fn hot_stacks(&self, tables: &Tables) -> impl Iterator<Item = (Option<StackId>, Tally)> {
+        let is_hot = |&(region, _): &(RegionId, StackId)| tables.region(region).role != Role::FileIo;
+        self.samples.iter().map(move |(key, &tally)| (key.filter(is_hot).map(|(_, stack)| stack), tally))
+    }
+
     /// Of all processes, in order.
-    pub fn total<'a>(processes: impl Iterator<Item = Option<&'a Self>>) -> (SampleProfile, CounterTotals) {
+    pub fn total<'a>(
+        tables: &Tables,
+        processes: impl Iterator<Item = Option<&'a Self>>,
+    ) -> (SampleProfile, CounterTotals) {
         let (mut samples, mut counters) = (BTreeMap::<_, Tally>::new(), CounterTotals::default());
         for (usage, position) in processes.zip(0..).filter_map(|(usage, position)| Some((usage?, position))) {
-            usage
-                .samples
-                .iter()
-                .for_each(|(&key, &tally)| *samples.entry(key.map(|(_, stack)| stack)).or_default() += tally);
+            usage.hot_stacks(tables).for_each(|(stack, tally)| *samples.entry(stack).or_default() += tally);
             for (&(region, counter), &gain) in &usage.gains {
                 counters.regions.entry(region).or_default().entry(counter).or_default().add(gain);
             }

@@ -49,13 +49,27 @@ pub(super) struct Experiments {
 }
 
 impl Experiments {
-    /// Ranks that do not wait in a phase would run ahead into the next, and what that saves is not the phase's.
-    pub fn limit_reordering(&mut self, most: Nanos) {
+    /// Ranks that do not wait in a phase would run ahead into the next, and what that saves is not the phase's. It
+    /// can save what the other changes leave of the phase's `loss`.
+    pub fn limit_reordering(&mut self, loss: Nanos) {
+        let others = self.savings.iter().filter(|saving| !saving.change.reorders());
+        let most = others.fold(loss, |left, saving| left - saving.in_turn);
         for Saving { in_turn, alone, last, .. } in self.savings.iter_mut().filter(|saving| saving.change.reorders()) {
             [Some(in_turn), alone.as_mut(), last.as_mut()]
                 .into_iter()
                 .flatten()
                 .for_each(|time| *time = most.min(*time));
+        }
+    }
+
+    /// Ranks that take turns in a phase would only wait at the next call outside it. What helps is to even each visit,
+    /// and that saves the `excess` of each one's slowest rank, as far as no other change has.
+    pub fn even_each_visit(&mut self, excess: Nanos) {
+        let others = self.savings.iter().filter(|saving| saving.change != Change::NoTurns);
+        let left = others.fold(excess, |left, saving| left - saving.in_turn);
+        for saving in self.savings.iter_mut().filter(|saving| saving.change == Change::NoTurns && saving.in_turn < left)
+        {
+            (saving.in_turn, saving.alone) = (left, None);
         }
     }
 }

@@ -136,7 +136,9 @@ fn from_events(
         if let Some(Phase { time, factors: Some(factors), .. }) =
             totals.sums.phases.get(&phase).map(|sum| sum.judge(phase))
         {
-            experiments.limit_reordering(Nanos((time.0 as f64 * (1.0 - factors.communication)) as u64));
+            let part = |share: f64| Nanos((time.0 as f64 * share) as u64);
+            experiments.limit_reordering(part(1.0 - factors.parallel));
+            experiments.even_each_visit(part(factors.communication - factors.parallel));
         }
     }
     let mut diagnosis = Diagnosis::gather(trace, &mut totals, efficiency);

@@ -24,6 +24,8 @@ impl Transfers {
     }
 }
 
+pub(super) const LARGE_ACCESS_BYTES: u64 = 256 << 10;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileUse {
     pub read: Transfers,
@@ -33,6 +35,8 @@ pub struct FileUse {
     pub time_ns: u128,
     /// The part of it in opening, closing and the other calls that move no data.
     pub metadata_ns: u128,
+    /// The part of it in reads and writes of [`LARGE_ACCESS_BYTES`] or more. A summary's totals do not tell.
+    pub large_ns: u128,
     /// How many ranks have used it.
     pub ranks: u32,
 }
@@ -45,6 +49,7 @@ impl FileUse {
             opens: self.opens.saturating_add(other.opens),
             time_ns: self.time_ns + other.time_ns,
             metadata_ns: self.metadata_ns + other.metadata_ns,
+            large_ns: self.large_ns + other.large_ns,
             ranks: self.ranks + other.ranks,
         };
     }

@@ -132,8 +132,8 @@ impl<'a> SampledRanks<'a> {
     pub fn spreads(&self) -> Vec<(FunctionId, OverRanks)> {
         let own_times = |code: Option<&CodeUsage>| {
             let mut own = BTreeMap::<FunctionId, u128>::new();
-            for (key, tally) in code.iter().flat_map(|code| &code.samples) {
-                if let Some(frame) = key.and_then(|(_, stack)| self.tables.frames_of(stack).next()) {
+            for (stack, tally) in code.iter().flat_map(|code| code.hot_stacks(self.tables)) {
+                if let Some(frame) = stack.and_then(|stack| self.tables.frames_of(stack).next()) {
                     *own.entry(frame.function).or_default() += tally.time_ns;
                 }
             }

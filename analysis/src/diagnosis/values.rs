@@ -159,7 +159,8 @@ impl Diagnosis {
         };
         diagnosis.add_waits(tally);
         diagnosis.add_mpi_calls(trace, usage);
-        (diagnosis.samples, diagnosis.counters) = CodeUsage::total(usage.iter().map(|usage| usage.code.as_deref()));
+        (diagnosis.samples, diagnosis.counters) =
+            CodeUsage::total(trace.tables(), usage.iter().map(|usage| usage.code.as_deref()));
         diagnosis
     }
 

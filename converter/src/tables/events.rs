@@ -111,7 +111,7 @@ impl EventTables {
             }
             Event::Recording { on } => *off_since = (!on).then_some(time),
             Event::UnrecordedCalls { region, calls, reason } => {
-                let is_folded = reason == Omission::Folded;
+                let is_folded = matches!(reason, Omission::Folded | Omission::Polls);
                 let count =
                     stack.last_mut().filter(|open| is_folded && open.region == region).map(|open| &mut open.calls);
                 let count = count.unwrap_or(&mut self.counted);

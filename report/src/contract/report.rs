@@ -309,7 +309,7 @@ pub struct HotFunction {
 pub struct Sampling {
     pub period_ns: u64,
     pub samples: u64,
-    /// Those that fell in MPI or in waiting.
+    /// Those that fell in MPI, in file calls or in waiting.
     pub left_out: u64,
 }
 

@@ -95,7 +95,7 @@ impl Report<'_> {
             )
             .table(["<Line", "Itself", "Time", "<In"], lines.into_iter())
             .text([format!(
-                "From {}, one each {period}; {} more fell in MPI or in waiting.{}",
+                "From {}, one each {period}; {} more fell in MPI, file calls or waiting.{}",
                 counted(samples.total.samples, "sample"),
                 Count(samples.left_out.samples),
                 if lacks_lines { " The hottest code has no lines: build it with -g." } else { "" }

@@ -154,6 +154,7 @@ impl Context<'_> {
                             counted(opens, "time")
                         ),
                         FileHabit::SmallAccesses => " The accesses are small.".into(),
+                        FileHabit::FewLargeAccesses => " The few large ones take most of the time.".into(),
                     }),
                     file.map(|file| format!(" The file that takes longest is {}.", tables.files[file.0 as usize].0)),
                 ];

@@ -1,4 +1,4 @@
-/* Even steps, and one of three ways of losing time to files. */
+/* Even steps, and one of four ways of losing time to files. */
 #include <fcntl.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -31,6 +31,8 @@ int main(int count, char** arguments) {
         if (!strcmp(arguments[1], "alone") && rank == 0 && step % 4 == 3) checkpoint();
         if (!strcmp(arguments[1], "small")) log_each_value(file);
         if (!strcmp(arguments[1], "opens")) look_again();
+        if (!strcmp(arguments[1], "mixed") && step % 6 == 5) checkpoint();
+        for (int value = 0; !strcmp(arguments[1], "mixed") && value < 50; value++) (void)!write(file, data, 8);
         MPI_Barrier(MPI_COMM_WORLD);
     }
     MPI_Finalize();

@@ -153,7 +153,11 @@ impl Cache {
     }
 
     #[cold]
-    fn learn(&mut self, call: CallFrame, mut key: usize) -> Option<SiteId> {
+    fn learn(&mut self, call: CallFrame, key: usize) -> Option<SiteId> {
+        with_signals_blocked(|| self.unwind_and_keep(call, key))
+    }
+
+    fn unwind_and_keep(&mut self, call: CallFrame, mut key: usize) -> Option<SiteId> {
         if self.slots.len() + self.paths.len() > MOST_SLOTS || self.scripted.len() > MOST_SCRIPTED {
             self.forget();
             key = call.key();
@@ -163,7 +167,7 @@ impl Cache {
         }
         let Unwinding { stack, tools } = &mut **self.unwinding.as_mut()?;
         let (mut slots, mut path) = (Vec::new(), Path::default());
-        with_signals_blocked(|| stack.run(|| path = tools.get_or_insert_default().trace(call, &mut slots)));
+        stack.run(|| path = tools.get_or_insert_default().trace(call, &mut slots));
         if path.is_scripted {
             self.scripted.insert(script_key(key), path.site);
         }

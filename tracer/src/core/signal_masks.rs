@@ -3,6 +3,8 @@
 
 use std::ffi::c_int;
 use std::mem::zeroed;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use libc::{
     EFBIG, EPIPE, SIG_SETMASK, SIGPIPE, SIGXFSZ, SYS_rt_sigprocmask, sigaddset, sigfillset, sigset_t, sigtimedwait,
@@ -29,8 +31,18 @@ pub fn all_signals() -> sigset_t {
 }
 
 pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
+    /// One thread that is in here. Learning a call path allocates often, and is spared two system calls each time.
+    static INSIDE: AtomicUsize = AtomicUsize::new(0);
+    let thread = super::system::this_thread();
+    if INSIDE.load(Relaxed) == thread {
+        return work();
+    }
     let before = change_mask(SIG_SETMASK, &all_signals());
+    let is_noted = INSIDE.compare_exchange(0, thread, Relaxed, Relaxed).is_ok();
     let result = work();
+    if is_noted {
+        INSIDE.store(0, Relaxed);
+    }
     change_mask(SIG_SETMASK, &before);
     result
 }

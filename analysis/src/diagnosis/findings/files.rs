@@ -4,10 +4,9 @@ use rankline_trace_format::Role;
 
 use super::{Details, Evidence, FileHabit, Finding};
 use crate::diagnosis::account::Use;
-use crate::diagnosis::run_sums::FileUse;
+use crate::diagnosis::run_sums::{FileUse, LARGE_ACCESS_BYTES};
 use crate::diagnosis::tally::Place;
 
-const SMALL_ACCESS_BYTES: u64 = 256 << 10;
 /// Fewer are no habit, however long they take.
 const FEWEST_OPENS: u64 = 20;
 
@@ -21,10 +20,9 @@ pub(super) fn slow_io(evidence: &Evidence) -> Finding {
     let is_alone = evidence.ranks() > 1 && longest >= 0.9 * times().sum::<f64>();
     let habit = match () {
         _ if all.opens >= FEWEST_OPENS && 2 * all.metadata_ns > all.time_ns => Some(FileHabit::ManyOpens(all.opens)),
-        _ if bytes.checked_div(accesses).is_some_and(|size| size < SMALL_ACCESS_BYTES) => {
-            Some(FileHabit::SmallAccesses)
-        }
-        _ => None,
+        _ if bytes.checked_div(accesses).is_none_or(|size| size >= LARGE_ACCESS_BYTES) => None,
+        _ if 2 * all.large_ns > all.time_ns => Some(FileHabit::FewLargeAccesses),
+        _ => Some(FileHabit::SmallAccesses),
     };
     // The path leads from a library's call to the program's own code.
     let with_path = |call: Place| {

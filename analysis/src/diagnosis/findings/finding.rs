@@ -193,6 +193,8 @@ pub enum Awaited {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FileHabit {
     SmallAccesses,
+    /// Most are small, and the others take most of the time.
+    FewLargeAccesses,
     ManyOpens(u64),
 }
 

@@ -6,7 +6,7 @@ use rankline_trace_format::{RankList, RegionId};
 
 use super::evidence::time;
 use super::{Details, Evidence, Finding};
-use crate::catalog::{Process, TimeClass, classify};
+use crate::catalog::{Process, RowId, TimeClass, classify};
 use crate::diagnosis::account::Use;
 use crate::diagnosis::efficiency::mean;
 
@@ -35,7 +35,13 @@ impl Crowd {
             trace.processes().iter().filter(|process| process.host == one.host && overlaps(cores_of(process)));
         let unrecorded = processes.clone().map(|process| u64::from(process.unrecorded_threads)).sum();
         let rows = processes.flat_map(|process| process.row_ids());
-        let threads = rows.filter(|row| evidence.diagnosis.threads[row.index()].counts).count() as u64 + unrecorded;
+        // A thread that is hardly ever awake takes no core from another.
+        let competes = |row: &RowId| {
+            let account = evidence.diagnosis.account_of(row.0..row.0 + 1);
+            let awake = account.total() - account.of(&[Use::Absent, Use::Asleep]);
+            evidence.diagnosis.threads[row.index()].counts && 10 * awake >= evidence.diagnosis.recorded.0.into()
+        };
+        let threads = rows.filter(competes).count() as u64 + unrecorded;
         Self { threads, unrecorded, cores }
     }
 }

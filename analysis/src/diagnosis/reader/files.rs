@@ -6,7 +6,7 @@ use super::Reading;
 use super::row::Open;
 use super::usage::CallUsage;
 use crate::catalog::TimeClass;
-use crate::diagnosis::run_sums::{FileUse, Transfers};
+use crate::diagnosis::run_sums::{FileUse, LARGE_ACCESS_BYTES, Transfers};
 use crate::events::Step;
 
 #[derive(Default)]
@@ -25,6 +25,7 @@ fn file_use(op: IoOp, calls: u64, bytes: u64, time: Nanos) -> FileUse {
         opens: if op == IoOp::Open { calls } else { 0 },
         time_ns: time.0.into(),
         metadata_ns: if matches!(op, IoOp::Read | IoOp::Write | IoOp::Flush) { 0 } else { time.0.into() },
+        large_ns: if bytes / calls.max(1) >= LARGE_ACCESS_BYTES { time.0.into() } else { 0 },
         ranks: 0,
     }
 }

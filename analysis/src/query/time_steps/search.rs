@@ -9,6 +9,8 @@ use rustc_hash::FxHashMap;
 use super::calls::{Beat, Branch, Call, NodeId, ROOT, Tree};
 
 const FEWEST_STEPS: usize = 4;
+/// Fewer may look regular by chance, as a few lines of input do.
+const MANY_STEPS: usize = 20;
 /// The loop takes at least one part in this many of the time.
 const LEAST_PARTS: u64 = 10;
 /// And of that, for the time outside calls to say anything.
@@ -54,10 +56,13 @@ pub(super) struct Loop {
 struct Beats {
     wall: Vec<Nanos>,
     work: Vec<Nanos>,
+    /// How many calls came before, which no timing disturbs.
+    calls: Vec<Nanos>,
 }
 
 impl Beats {
-    fn push(&mut self, beat: Beat) {
+    fn push(&mut self, beat: Beat, position: u64) {
+        self.calls.push(Nanos(position));
         self.wall.push(beat.wall);
         self.work.push(beat.work);
     }
@@ -82,17 +87,24 @@ pub(super) fn starts_run(tree: &Tree, child: NodeId, last: Option<NodeId>, call:
         || matches!((tree.branch(child), tree.branch(call.leaf)), (Branch::Region(own), Branch::Entry(entered)) if own == entered)
 }
 
-/// A burst of calls has many short intervals and one long. A few long ones are slow steps.
-fn is_regular(times: &[Nanos], stride: usize, least_time: u64) -> bool {
+/// The shortest first.
+fn intervals(times: &[Nanos], stride: usize) -> Vec<u64> {
     let mut intervals: Vec<u64> = times.windows(stride + 1).step_by(stride).map(|it| (it[stride] - it[0]).0).collect();
-    if intervals.len() + 1 < FEWEST_STEPS {
-        return false;
-    }
     intervals.sort_unstable();
-    let (count, quartile) = (intervals.len(), intervals[intervals.len() / 4]);
-    let usual = &intervals[..count - count.div_ceil(50)];
-    let sum: u64 = usual.iter().sum();
-    sum >= least_time.max(1) && u128::from(quartile) * usual.len() as u128 * 3 >= u128::from(sum)
+    intervals
+}
+
+/// A burst of calls has many short intervals and one long.
+fn are_alike(intervals: &[u64]) -> bool {
+    let sum: u64 = intervals.iter().sum();
+    u128::from(intervals[intervals.len() / 4]) * intervals.len() as u128 * 3 >= u128::from(sum)
+}
+
+/// A few long intervals are slow steps.
+fn is_regular(times: &[Nanos], stride: usize, least_time: u64) -> bool {
+    let intervals = intervals(times, stride);
+    let usual = &intervals[..intervals.len() - intervals.len().div_ceil(50)];
+    intervals.len() + 1 >= FEWEST_STEPS && usual.iter().sum::<u64>() >= least_time.max(1) && are_alike(usual)
 }
 
 /// Whether nearly all groups of `stride` calls spend half of their time in one pause, at the same place. Sums of many
@@ -107,11 +119,19 @@ fn comes_in_bursts(times: &[Nanos], stride: usize) -> bool {
 }
 
 /// Whether every `stride` of these are a step.
-fn is_steady(Beats { wall, work }: &Beats, stride: usize, least_time: u64) -> bool {
+fn is_steady(Beats { wall, work, calls }: &Beats, stride: usize, least_time: u64) -> bool {
     let holds = |times, stride, least_time| is_regular(times, stride, least_time) && comes_in_bursts(times, stride);
+    if wall.len() < MANY_STEPS * stride {
+        return holds(wall, stride, least_time) && are_alike(&intervals(calls, stride));
+    }
+    let takes_its_time = || {
+        let intervals = intervals(wall, stride);
+        intervals[intervals.len() / 2].saturating_mul(3 * intervals.len() as u64) >= least_time
+    };
     // The waits of a rank that computes nothing are all that there is to go by.
     let waits_tell_otherwise = || (2..=MOST_CALLS_IN_A_ROW).any(|more| holds(wall, more * stride, least_time));
-    holds(wall, stride, least_time) || holds(work, stride, least_time / LEAST_PARTS_OF_WORK) && !waits_tell_otherwise()
+    holds(wall, stride, least_time)
+        || holds(work, stride, least_time / LEAST_PARTS_OF_WORK) && takes_its_time() && !waits_tell_otherwise()
 }
 
 pub(super) fn main_loop(tree: &Tree, calls: &[Call]) -> Option<Loop> {
@@ -140,8 +160,7 @@ pub(super) fn main_loop(tree: &Tree, calls: &[Call]) -> Option<Loop> {
             Some(Loop { holder: holder.clone(), anchor, visit, turns })
         };
         // What comes less often, such as output, does not happen in every step.
-        if let Some(found) = children.iter().filter_map(visits).max_by_key(|found| (found.turns, Reverse(found.anchor)))
-        {
+        if let Some(found) = children.iter().filter_map(visits).min_by_key(|found| Reverse(found.turns)) {
             return Some(found);
         }
         let mut deeper: Vec<_> = children.iter().filter(|(_, child)| child.time >= least_time).collect();
@@ -161,8 +180,7 @@ fn stand_ins(tree: &Tree, children: &BTreeMap<NodeId, Child>) -> BTreeMap<NodeId
     let mut found = BTreeMap::new();
     for alike in by_call.values().filter(|alike| alike.len() > 1) {
         let &(usual, times) = alike.iter().max_by_key(|(_, times)| times.len()).unwrap_or(&alike[0]);
-        let mut intervals: Vec<u64> = times.windows(2).map(|pair| (pair[1] - pair[0]).0).collect();
-        intervals.sort_unstable();
+        let intervals = intervals(times, 1);
         let Some(&step) = intervals.get(intervals.len() / 4).filter(|_| times.len() >= FEWEST_STEPS) else { continue };
         let fills_a_gap = |&&time: &&Nanos| {
             let next = times.partition_point(|&other| other < time);
@@ -182,14 +200,14 @@ fn children_of(tree: &Tree, holder: &Holder, calls: &[Call]) -> BTreeMap<NodeId,
     let towards: Vec<_> = leaves.clone().map(|leaf| holder.child_towards(tree, leaf)).collect();
     let is_own: Vec<_> = leaves.map(|leaf| tree.child_towards(holder.node, leaf) == towards[leaf as usize]).collect();
     let (mut children, mut last) = (BTreeMap::<NodeId, Child>::new(), (None, Nanos(0)));
-    for call in calls {
+    for (call, position) in calls.iter().zip(0..) {
         let number = towards[call.leaf as usize];
         if let Some(number) = number {
             let child = children.entry(number).or_default();
             if starts_run(tree, number, last.0, call) {
-                child.runs.push(call.beat);
+                child.runs.push(call.beat, position);
             }
-            child.calls.push(call.beat);
+            child.calls.push(call.beat, position);
             if is_own[call.leaf as usize] {
                 child.leaf = if child.leaf == ROOT { call.leaf } else { child.leaf };
                 child.has_several_leaves |= child.leaf != call.leaf;

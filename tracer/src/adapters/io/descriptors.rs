@@ -63,7 +63,7 @@ impl Descriptor {
 
     #[cold]
     pub fn look_up(self) -> Option<FileId> {
-        let file = files::at(&are_ours().then(|| self.path())??);
+        let file = files::at(&are_ours().then(|| self.path())??, false);
         self.set(file, None);
         file
     }

@@ -11,9 +11,10 @@ use crate::core::{definitions, lock};
 
 const SYSTEM_FOLDERS: [&str; 13] =
     ["proc", "sys", "dev", "run", "etc", "boot", "bin", "sbin", "lib", "lib64", "usr", "opt", "var"];
-/// How the folders begin that hold Python's packages, and the files of MPI's launchers.
-const SOFTWARE_FOLDERS: [&str; 8] =
-    ["site-packages", "dist-packages", "python3.", "__pycache__", "ompi.", "prte.", "pmix.", "spmix_appdir"];
+/// How the folders begin that hold Python's packages.
+const SOFTWARE_FOLDERS: [&str; 3] = ["site-packages", "dist-packages", "python3."];
+/// How those of MPI's launchers begin. They end with the number of a user or a process.
+const LAUNCHER_FOLDERS: [&str; 5] = ["ompi.", "prte.", "prterun.", "pmix.", "spmix_appdir"];
 const SOFTWARE_EXTENSIONS: [&str; 4] = ["py", "pyc", "_pth", "so"];
 /// Python looks for these as it starts, in every folder above itself.
 const PYTHONS_LANDMARKS: [&str; 3] = ["pyvenv.cfg", "pybuilddir.txt", "Setup.local"];
@@ -64,8 +65,8 @@ pub fn named(name: &str) -> FileId {
 }
 
 /// `path` is absolute. `None` for a file that is left out.
-pub fn at(path: &Path) -> Option<FileId> {
-    is_of_interest(path).then(|| named(&path.to_string_lossy()))
+pub fn at(path: &Path, is_written: bool) -> Option<FileId> {
+    is_of_interest(path, is_written).then(|| named(&path.to_string_lossy()))
 }
 
 /// For `MPI_File_open`, whose name may begin with the kind of the file system.
@@ -89,10 +90,15 @@ pub fn absolute(path: &Path, folder: impl FnOnce() -> Option<PathBuf>) -> Option
     Some(whole)
 }
 
-fn is_of_interest(path: &Path) -> bool {
+fn is_launchers(folder: &str) -> bool {
+    let ends_with_number = folder.rsplit(['.', '_']).next().is_some_and(|last| last.parse::<u64>().is_ok());
+    ends_with_number && LAUNCHER_FOLDERS.iter().any(|start| folder.starts_with(start))
+}
+
+fn is_of_interest(path: &Path, is_written: bool) -> bool {
     let own_folder = ORIGIN.folder.as_deref().filter(|folder| folder.components().count() > 2);
     let below_own = own_folder.and_then(|folder| path.strip_prefix(folder).ok());
-    let mut names = below_own.unwrap_or(path).iter().filter_map(|name| name.to_str());
+    let names = || below_own.unwrap_or(path).iter().filter_map(|name| name.to_str());
     let is_system = || {
         let top = path.iter().nth(1).and_then(|name| name.to_str()).unwrap_or_default();
         let is_scratch = path.starts_with("/var/tmp") || path.iter().take(3).any(|name| name == "scratch");
@@ -100,9 +106,14 @@ fn is_of_interest(path: &Path) -> bool {
     };
     let is_landmark =
         |name: &str| PYTHONS_LANDMARKS.contains(&name) || name.starts_with("python3") && name.ends_with(".zip");
+    let is_software = || {
+        names().next_back().is_some_and(is_landmark)
+            || names().any(|name| SOFTWARE_FOLDERS.iter().any(|start| name.starts_with(start)))
+            || path.extension().is_some_and(|extension| SOFTWARE_EXTENSIONS.iter().any(|known| extension == *known))
+    };
     path.is_absolute()
-        && !path.file_name().and_then(|name| name.to_str()).is_some_and(is_landmark)
         && (below_own.is_some() || !is_system())
-        && !names.any(|name| SOFTWARE_FOLDERS.iter().any(|start| name.starts_with(start)))
-        && !path.extension().is_some_and(|extension| SOFTWARE_EXTENSIONS.iter().any(|known| extension == *known))
+        && !names().rev().skip(1).any(is_launchers)
+        && !names().any(|name| name == "__pycache__")
+        && (is_written || !is_software())
 }

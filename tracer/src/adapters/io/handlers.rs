@@ -12,6 +12,7 @@ use super::wrapper::{Begun, Function, Moved, aside, is_watching};
 use crate::adapters::sampling;
 use crate::binding::{Arguments, Binding, Outcome};
 use crate::core::memory::{self, Memory, Probed};
+use crate::core::signal_masks::with_signals_blocked;
 use crate::core::system::keeping_errno;
 
 /// Of `_fileno` among the `int`s of glibc's `FILE`, which is part of its ABI.
@@ -151,9 +152,15 @@ impl Name {
     }
 }
 
+/// It allocates often, and each time would block signals anew.
+fn naming<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
+    aside(|| with_signals_blocked(work))
+}
+
 pub extern "C-unwind" fn on_name(call: Arguments, binding: &'static Binding<(&Function, Name)>) -> Outcome {
     let &(function, name) = binding.details;
-    let file = (is_watching() && descriptors::are_ours()).then(|| aside(|| files::at(&name.path(call)?))).flatten();
+    let file =
+        (is_watching() && descriptors::are_ours()).then(|| naming(|| files::at(&name.path(call)?, false))).flatten();
     without_bytes(call, binding.definition, function, file)
 }
 
@@ -175,10 +182,15 @@ pub extern "C-unwind" fn open(call: Arguments, binding: &'static Binding<(&Funct
         reopened.inspect(|descriptor| descriptor.forget());
         return binding.pass_on();
     }
-    let file = aside(|| match opening {
+    let is_written = match opening {
+        Opening::Flags => call.int(name.0 + 1) & libc::O_ACCMODE != libc::O_RDONLY,
+        Opening::Create => true,
+        _ => call.element::<u8>(1, 0) != b'r',
+    };
+    let file = naming(|| match opening {
         Opening::Command => Some(Some(files::named(&format!("| {}", call.text(0))))),
         // `/dev/stdout` may be a file, so it is looked up later.
-        _ => name.path(call).filter(|path| !path.starts_with("/dev")).map(|path| files::at(&path)),
+        _ => name.path(call).filter(|path| !path.starts_with("/dev")).map(|path| files::at(&path, is_written)),
     });
     let begun = file.flatten().and_then(|file| Begun::new(call, function, file, 0));
     let result = call.call(binding.definition);
