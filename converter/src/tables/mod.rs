@@ -91,8 +91,11 @@ fn add_steps(excerpt: &Excerpt, table: &mut Table) -> Result<()> {
     let diagnosis = pipeline::diagnose(excerpt.trace, None, excerpt.progress)?;
     let (found, window) = (&diagnosis.detailed().steps, diagnosis.detailed().window);
     let Some(found) = found else { return Ok(()) };
-    let steps = query::all_time_steps(excerpt.trace, found.row, window, excerpt.progress)?.into_iter().zip(1u64..);
-    for (range, number) in steps.filter(|(range, _)| range.overlaps(excerpt.range)) {
+    let steps = match found.ranges.len() as u64 == found.count {
+        true => found.ranges.clone(),
+        false => query::all_time_steps(excerpt.trace, found.row, window, excerpt.progress)?,
+    };
+    for (range, number) in steps.into_iter().zip(1u64..).filter(|(range, _)| range.overlaps(excerpt.range)) {
         add!(table; number, range.start, range.end, range.duration());
     }
     Ok(())

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use rankline_analysis::format::RegionId;
 use rankline_analysis::units::{Bytes, Count, TotalTime, counted};
 use rankline_analysis::{Details, RankList, Result, WaitKind, query};
-use rankline_picture::words::short_function;
 
 use super::Report;
 use crate::layout::percent;
@@ -89,25 +88,23 @@ impl Report<'_> {
             .text(ranks.into_iter().chain(phase).chain(summary))
     }
 
-    fn region_and_function(&self, region: RegionId) -> String {
-        match &*short_function(&self.trace.tables().region(region).function) {
-            "" => self.region_name(region).into(),
-            function => format!("{} in {function}", self.region_name(region)),
-        }
-    }
-
     /// With the function, if samples name one.
     pub(super) fn culprit(&self, cause: &rankline_analysis::Cause) -> String {
-        cause
-            .spot
-            .map_or(self.region_and_function(cause.region), |spot| code::function_and_line(self.trace.tables(), spot))
+        cause.spot.map_or(code::region_and_function(self.trace.tables(), cause.region), |spot| {
+            code::function_and_line(self.trace.tables(), spot)
+        })
     }
 
     pub(super) fn regions(&self, lengths: Lengths) -> Section {
         let row = |totals: &rankline_analysis::RegionTotals| {
             let [inclusive, exclusive] =
                 [totals.inclusive_ns, totals.exclusive_ns].map(|time| TotalTime(time).to_string());
-            vec![self.region_and_function(totals.region), Count(totals.calls).to_string(), inclusive, exclusive]
+            vec![
+                code::region_and_function(self.trace.tables(), totals.region),
+                Count(totals.calls).to_string(),
+                inclusive,
+                exclusive,
+            ]
         };
         let shown = if self.regions.len() > lengths.regions {
             format!("; {} of {}", lengths.regions, self.regions.len())

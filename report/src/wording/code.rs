@@ -1,6 +1,6 @@
 //! Places in a program's code.
 
-use rankline_analysis::format::SiteId;
+use rankline_analysis::format::{RegionId, SiteId};
 use rankline_analysis::{OverRanks, Spot, Tables, base_name};
 use rankline_picture::words::short_function;
 
@@ -19,6 +19,15 @@ pub fn function(tables: &Tables, spot: Spot) -> String {
 pub fn function_and_line(tables: &Tables, spot: Spot) -> String {
     let at = line(tables, spot).map(|line| format!(" at {line}"));
     format!("{}{}", function(tables, spot), at.unwrap_or_default())
+}
+
+/// A region's name, and for an OpenMP construct the function that holds it.
+pub fn region_and_function(tables: &Tables, region: RegionId) -> String {
+    let region = tables.region(region);
+    match &*short_function(&region.function) {
+        "" => region.name.clone(),
+        function => format!("{} in {function}", region.name),
+    }
 }
 
 /// Outermost first.

@@ -9,8 +9,6 @@ use rankline_analysis::{
     Nanos, Place, RankList, SlowerCores, Spot, Trace, WaitKind, states,
 };
 
-use rankline_picture::words::short_function;
-
 use super::advice::advice;
 use super::code;
 use super::warnings::{describe_mpi_error, describe_pending};
@@ -222,14 +220,14 @@ impl Context<'_> {
                 region.map_or(String::new(), |region| {
                     format!(
                         " A thread comes to {} {}, once every {interval}.",
-                        self.construct(region),
+                        code::region_and_function(tables, region),
                         counted(visits_per_thread, "time")
                     )
                 })
             ),
             Details::OpenMpBarrier { region } => format!(
                 "waiting for the slowest thread of a team costs {share_lost} of the run, most of it in {}.",
-                self.construct(region)
+                code::region_and_function(tables, region)
             ),
             Details::LockContention { call, kind } => format!(
                 "{} costs {share_lost} of the run, most of it in {}.",
@@ -371,12 +369,6 @@ impl Context<'_> {
     /// A part of the recorded time, such as `35%`.
     fn share(&self, time_ns: f64) -> String {
         format!("{:.0}%", 100.0 * time_ns / (self.diagnosis.recorded.0 as f64).max(1.0))
-    }
-
-    /// An OpenMP construct with the function that holds it.
-    fn construct(&self, region: RegionId) -> String {
-        let function = short_function(&self.trace.tables().region(region).function);
-        format!("{}{}{function}", self.region_name(region), if function.is_empty() { "" } else { " in " })
     }
 
     fn region_name(&self, region: RegionId) -> &str {

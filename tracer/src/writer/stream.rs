@@ -92,9 +92,8 @@ impl Stream {
     #[inline(never)]
     fn take_file_call(&mut self, entries: &[u64]) -> bool {
         let (tick, record) = first_entry(entries);
-        match (record[0] >> instruction::SHIFT, record[1..].try_into()) {
-            (instruction::BEGIN_FILE_CALL, Ok(words)) => self.file_calls.begin(&mut self.encoder, tick, words),
-            (instruction::END_FILE_CALL, Ok(words)) => self.file_calls.end(&mut self.encoder, tick, words),
+        match record[0] >> instruction::SHIFT {
+            kind @ (instruction::BEGIN_FILE_CALL | instruction::END_FILE_CALL) => self.carry_out(tick, kind, record),
             _ => {
                 self.release_file_calls();
                 return false;
