@@ -188,3 +188,10 @@ fn uneven_waits_hide_no_step_and_a_rank_that_only_waits_has_the_same_steps() {
     assert_eq!(count(0, &|_, call| if call == 0 { 10 * MS } else { 0 }), 100);
     assert_eq!(count(MS, &|step, call| if (step * step + call) % 13 == 0 { 30 * MS } else { 0 }), 100);
 }
+
+#[test]
+fn very_many_calls_in_setting_up_are_not_taken_for_the_steps() {
+    let set_up = std::iter::repeat_n((0, "MPI_Bcast"), 510_000);
+    let steps = steps_of(set_up.chain(std::iter::repeat_n((10, "MPI_Barrier"), 100)));
+    assert_eq!((&steps["count"], &steps["marked_by"]), (&json!(100), &json!("the visits of MPI_Barrier")));
+}

@@ -102,7 +102,9 @@ impl Tree {
         progress: &Progress,
         mut take: impl FnMut(&Self, Call) -> bool,
     ) -> Result<()> {
-        let (tables, mut cursor) = (trace.tables(), trace.events(row, range)?);
+        // The window holds its end too, where the last call may return.
+        let (tables, mut cursor) =
+            (trace.tables(), trace.events(row, TimeRange::new(range.start, range.end + Nanos(1)))?);
         let is_own = |region| matches!(tables.region(region).paradigm, Paradigm::User | Paradigm::Compiler);
         // Each with the depth of the stack inside it.
         let mut regions = vec![(ROOT, 0)];

@@ -6,18 +6,18 @@ mod search;
 
 use std::cmp::Reverse;
 
-use rankline_trace_format::{RegionId, SiteId, TimeRange};
+use rankline_trace_format::{Nanos, RegionId, SiteId, TimeRange};
 use serde::{Deserialize, Serialize};
 
-use self::calls::{Branch, Tree};
+use self::calls::{Branch, Call, Tree};
 use self::divider::Divider;
-use self::search::main_loop;
+use self::search::{LEAST_PARTS, main_loop};
 use crate::catalog::RowId;
 use crate::error::Result;
 use crate::progress::Progress;
 use crate::trace::Trace;
 
-/// The loop is looked for among the first calls.
+/// The loop is looked for among so many calls at a time.
 const MOST_CALLS_SEARCHED: usize = 500_000;
 const MOST_STEPS_KEPT: usize = 200_000;
 const LONGEST_KEPT: usize = 10;
@@ -56,15 +56,38 @@ pub fn all_time_steps(trace: &Trace, row: RowId, range: TimeRange, progress: &Pr
 
 type Found = (Vec<TimeRange>, Option<SiteId>, RegionId);
 
+/// A program may make very many calls as it sets up. So the search moves on until its loop has a fair part of the run.
 fn find(trace: &Trace, row: RowId, range: TimeRange, progress: &Progress) -> Result<Option<Found>> {
-    let (mut tree, mut calls) = (Tree::default(), Vec::new());
-    tree.read(trace, (row, range), progress, |_, call| {
-        calls.push(call);
-        calls.len() < MOST_CALLS_SEARCHED
-    })?;
-    let Some(found) = main_loop(&tree, &calls) else { return Ok(None) };
-    let mut divider = Divider::new(&tree, found.clone(), &calls, range.start);
-    if calls.len() < MOST_CALLS_SEARCHED {
+    let (least_time, mut from) = (Nanos((range.duration().0 / LEAST_PARTS).max(1)), range.start);
+    while from < range.end {
+        let (mut tree, mut calls) = (Tree::default(), Vec::new());
+        tree.read(trace, (row, TimeRange::new(from, range.end)), progress, |_, call| {
+            calls.push(call);
+            calls.len() < MOST_CALLS_SEARCHED
+        })?;
+        let are_all = from == range.start && calls.len() < MOST_CALLS_SEARCHED;
+        let found = divide(trace, (row, range), (tree, &calls), are_all, progress)?;
+        let is_main = |(steps, ..): &Found| steps.iter().map(|step| step.duration().0).sum::<u64>() >= least_time.0;
+        if are_all || found.as_ref().is_some_and(is_main) {
+            return Ok(found);
+        }
+        let Some(last) = calls.get(MOST_CALLS_SEARCHED - 1) else { break };
+        from = last.range.end.max(from + least_time);
+    }
+    Ok(None)
+}
+
+/// The steps in `range` of the loop that `calls` show. They are read again unless they `are_all` of the range's.
+fn divide(
+    trace: &Trace,
+    (row, range): (RowId, TimeRange),
+    (mut tree, calls): (Tree, &[Call]),
+    are_all: bool,
+    progress: &Progress,
+) -> Result<Option<Found>> {
+    let Some(found) = main_loop(&tree, calls) else { return Ok(None) };
+    let mut divider = Divider::new(&tree, found.clone(), calls, range.start);
+    if are_all {
         calls.iter().for_each(|&call| divider.take(&tree, call));
     } else {
         tree.read(trace, (row, range), progress, |tree, call| {

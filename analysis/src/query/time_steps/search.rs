@@ -12,7 +12,7 @@ const FEWEST_STEPS: usize = 4;
 /// Fewer may look regular by chance, as a few lines of input do.
 const MANY_STEPS: usize = 20;
 /// The loop takes at least one part in this many of the time.
-const LEAST_PARTS: u64 = 10;
+pub(super) const LEAST_PARTS: u64 = 10;
 /// And of that, for the time outside calls to say anything.
 const LEAST_PARTS_OF_WORK: u64 = 20;
 /// Of the calls that one line makes in a step, as for each neighbour.
