@@ -18,8 +18,8 @@ mod trace;
 mod workers;
 
 pub use catalog::{
-    Communicator, Counter, Frame, Function, FunctionId, Losses, Process, Region, RegionSet, Row, RowId, RowSet, Site,
-    Spot, Tables, base_name, states,
+    Communicator, Counter, Device, DeviceStream, Frame, Function, FunctionId, Losses, Process, Region, RegionSet, Row,
+    RowId, RowSet, Site, Spot, Tables, base_name, states,
 };
 pub use diagnosis::*;
 pub use error::{Error, Result};
@@ -29,9 +29,9 @@ pub use matching::{CollectiveCounts, Message, MessageCounts, Operation, Pending,
 pub use progress::{Cancelled, Progress};
 pub use query::{
     ArrowLimits, Arrows, Bins, Bucket, Call, CallNode, CallSite, CollectivePart, CoreWork, CounterBin, CounterSeries,
-    CounterTotals, Direction, Effort, FileAccess, FunctionTally, Gain, Histogram, Info, Interval, LineTally, MainState,
-    Marker, Matrix, MatrixCell, MessageFilter, Partner, PathTally, Peak, RegionTotals, SampleProfile, SampledSpan,
-    Search, Shares, Stack, Tally, TimeSteps, Traffic,
+    CounterTotals, DeviceLinks, Direction, Effort, FileAccess, FunctionTally, Gain, Histogram, Info, Interval,
+    LineTally, MainState, Marker, Matrix, MatrixCell, MessageFilter, Partner, PathTally, Peak, RegionTotals,
+    SampleProfile, SampledSpan, Search, Shares, Stack, Tally, TimeSteps, Traffic,
 };
 pub use rankline_trace_format::{self as format, Nanos, RankList, TimeRange, units};
 pub use store::{BUILD_ID, cache_folder, drafts};

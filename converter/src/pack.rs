@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
-use rankline_analysis::{Nanos, Process, Progress, Step, Tables, Trace, query};
+use rankline_analysis::{Device, DeviceStream, Nanos, Process, Progress, Step, Tables, Trace, query};
 use rankline_trace_format::*;
 
 use crate::NANOS_PER_SECOND;
@@ -102,6 +102,7 @@ impl<W: Write> Rewriter<'_, W> {
             Event::CounterValue { counter, .. } => _ = used.counters.insert(*counter),
             Event::IoBegin { file, .. } | Event::IoEnd { file, .. } => _ = used.files.insert(*file),
             Event::RmaSync { group, .. } => used.groups.extend(*group),
+            Event::Launched { ago, .. } if time.0 < self.excerpt.range.start.0.saturating_add(*ago) => return,
             Event::Recording { on: false } => self.is_lost |= inferred,
             _ => {}
         }
@@ -123,6 +124,10 @@ impl<W: Write> Rewriter<'_, W> {
         writer.define(RankDefinition { rank: process.rank, world_size: trace.world_size(), provisional: false })?;
         for row in process.row_ids().map(|row| trace.row(row)) {
             writer.define(ThreadDefinition { id: row.thread, kind: row.kind, name: row.name() })?;
+            if let Some(&DeviceStream { device, ordinal, number }) = row.stream.as_deref() {
+                let Device { id: device_id, model, .. } = tables.devices[device as usize].clone();
+                writer.define(StreamDefinition { thread: row.thread, number, device: ordinal, device_id, model })?;
+            }
         }
         own_properties(trace, process, writer.events_written()).try_for_each(|property| writer.define(property))?;
         self.used.definitions(trace).try_for_each(|definition| writer.define(definition))?;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use rankline_analysis::format::RegionId;
+use rankline_analysis::Region;
+use rankline_analysis::format::{CopyDirection, RegionId, Role};
 pub use rankline_analysis::units::counted;
 use rankline_analysis::units::{Bytes, Count, TotalTime};
 use rankline_analysis::{Frame, FunctionId, Nanos, RowId, RowSet, Tables, Trace, base_name};
@@ -124,11 +125,47 @@ pub fn short_function(name: &str) -> String {
     one_line(if bare[start..].is_empty() { &name } else { &bare[start..] })
 }
 
+/// Such as `8 MiB from host to device`.
+pub fn copy(direction: CopyDirection, size: u64) -> String {
+    let way = match direction {
+        CopyDirection::Unknown | CopyDirection::Fill => "",
+        CopyDirection::HostToDevice => " from host to device",
+        CopyDirection::DeviceToHost => " from device to host",
+        CopyDirection::WithinDevice => " within the device",
+        CopyDirection::BetweenDevices => " between devices",
+        CopyDirection::HostToHost => " within the host",
+    };
+    format!("{}{way}", bytes(size))
+}
+
+/// A kernel's long name loses what it has in common with its neighbours: its namespaces, its type and its parameters.
+pub fn region_name(region: &Region) -> String {
+    const LONGEST_KEPT: usize = 60;
+    if region.role != Role::Kernel || region.name.len() <= LONGEST_KEPT {
+        return one_line(&region.name);
+    }
+    let name = region.name.trim_start_matches("void ").replace("(anonymous namespace)::", "");
+    let (mut short, mut depth) = (String::new(), 0u32);
+    for letter in name.chars() {
+        match letter {
+            '(' if depth == 0 => break,
+            '<' => depth += 1,
+            '>' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        short.push(letter);
+        if let Some(scope) = short.strip_suffix("::").filter(|scope| scope.ends_with(char::is_alphanumeric)) {
+            short.truncate(scope.trim_end_matches(|letter: char| letter.is_alphanumeric() || letter == '_').len());
+        }
+    }
+    one_line(if short.is_empty() { &name } else { &short })
+}
+
 /// The name of a region, or of a sampled function as [`crate::palette::Palette::state_of`] numbers it.
 pub fn state_name(tables: &Tables, state: RegionId) -> String {
     match state.0.checked_sub(tables.regions.len() as u32) {
         Some(function) => format!("~{}", short_function(&tables.function(FunctionId(function)).name)),
-        None => one_line(&tables.region(state).name),
+        None => region_name(tables.region(state)),
     }
 }
 

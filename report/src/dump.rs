@@ -121,6 +121,9 @@ fn with_names(event: format::Event, tables: &Tables) -> Option<Event<'_>> {
             Event::IoEnd { op: op.label(), file: path(file), bytes, offset, request: id(request) }
         }
         Stored::Blocked { site, nanos } => Event::Blocked { site: site.map(|site| tables.site(site).place()), nanos },
+        Stored::Launched { thread, ago } => Event::Launched { by_thread: thread.0, ago_ns: ago },
+        Stored::Copied { direction, bytes } => Event::Copied { direction: direction.label(), bytes },
+        Stored::Awaited { stream, ago } => Event::Awaited { stream, ago_ns: ago },
         _ => return None,
     })
 }

@@ -36,6 +36,9 @@ pub struct Arguments {
     /// Sample each time that a thread has used this much processor time; implies --sample [default: 5ms]
     #[arg(long, value_name = "TIME", env = settings::SAMPLE_PERIOD, value_parser = checked(settings::SAMPLE_PERIOD, parse_period))]
     sample_period: Option<String>,
+    /// Record CUDA's kernels, copies, launches and synchronisation too; needs the CUPTI of CUDA 11.8 to 13
+    #[arg(long, env = settings::GPU, value_parser = switch(settings::GPU))]
+    gpu: bool,
     /// Read these counters at the edges of every region: cycles,instructions,PAPI_L3_TCM,page-faults
     #[arg(long, value_name = "LIST", env = settings::COUNTERS, value_parser = checked(settings::COUNTERS, counters::parse_list))]
     counters: Vec<String>,
@@ -119,6 +122,7 @@ impl Arguments {
             (settings::PAUSED, switch(self.paused)),
             (settings::NO_THROTTLE, switch(self.no_throttle)),
             (settings::NO_IO, switch(self.no_io)),
+            (settings::GPU, switch(self.gpu)),
         ];
         values.into_iter().filter_map(|(name, value)| Some((name, value.filter(|value| !value.is_empty())?.into())))
     }

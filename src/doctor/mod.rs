@@ -1,6 +1,7 @@
 //! The checks of `rankline doctor`.
 #![allow(unsafe_code)]
 
+pub mod gpu;
 pub mod host;
 mod libraries;
 pub mod program;

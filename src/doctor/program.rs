@@ -7,7 +7,7 @@ use rankline_mpi_abi::Library;
 
 use super::Answer::{Maybe, No, Unused, Yes};
 use super::libraries::{Object, mpi, openmp};
-use super::{Lines, load, python};
+use super::{Lines, gpu, load, python};
 use crate::record::programs;
 
 pub fn examine(path: &Path) -> Lines {
@@ -15,7 +15,7 @@ pub fn examine(path: &Path) -> Lines {
     let Some(program) = Object::read(path) else {
         if let Some(interpreter) = python::interpreter_of(path) {
             let line = ("Program", Yes(format!("{name}, run by {}", interpreter.display())));
-            return std::iter::once(line).chain(python::examine(&interpreter)).collect();
+            return std::iter::once(line).chain(examine_python(&interpreter)).collect();
         }
         let text = format!("{name} is a script or cannot be read; ask about the program that it starts");
         return std::iter::once(("Program", Maybe(text))).chain(examine_default_libraries()).collect();
@@ -46,7 +46,7 @@ pub fn examine(path: &Path) -> Lines {
     // A program that embeds Python is judged like any other.
     let is_python = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python"));
     if is_python && (program.defines("Py_BytesMain") || defining("Py_BytesMain").is_some()) {
-        return std::iter::once(("Program", Yes(name.to_string()))).chain(python::examine(path)).collect();
+        return std::iter::once(("Program", Yes(name.to_string()))).chain(examine_python(path)).collect();
     }
     let not_linked = |what: &str| match program.is_stripped {
         true => Maybe(format!("not among its libraries; {what} that is linked in statically is not traced")),
@@ -74,7 +74,21 @@ pub fn examine(path: &Path) -> Lines {
         false => No("call sites will have no line; build with -g, which does not slow the program".into()),
     };
     let program = Yes(name.to_string());
-    vec![("Program", program), ("MPI", mpi), ("OpenMP", openmp), ("Functions", functions), ("Source", source)]
+    let gpu = gpu::examine(libraries.iter().map(|library| &*library.path).find(|path| gpu::is_runtime(path)));
+    vec![
+        ("Program", program),
+        ("MPI", mpi),
+        ("OpenMP", openmp),
+        ("GPU", gpu),
+        ("Functions", functions),
+        ("Source", source),
+    ]
+}
+
+fn examine_python(interpreter: &Path) -> impl Iterator<Item = (&'static str, super::Answer)> {
+    python::examine(interpreter)
+        .into_iter()
+        .chain([("GPU", gpu::examine(gpu::runtime_of_python(interpreter).as_deref()))])
 }
 
 /// For when there is no program to look at.
@@ -96,5 +110,6 @@ pub fn examine_default_libraries() -> Lines {
         true => Maybe("the loader finds no runtime by itself; name your program".into()),
         false => Yes(format!("runtimes of {}", found.join(", "))),
     };
-    [("MPI", mpi), ("OpenMP", openmp)].into_iter().chain(of_python).collect()
+    let gpu = gpu::examine(python::active_interpreter().and_then(|python| gpu::runtime_of_python(&python)).as_deref());
+    [("MPI", mpi), ("OpenMP", openmp), ("GPU", gpu)].into_iter().chain(of_python).collect()
 }

@@ -245,6 +245,18 @@ definitions! {
         period_ns: u64,
         clock: SamplingClock,
     }
+    /// What a row of the kind [`ThreadKind::Accelerator`] shows. A stream whose kernels overlap has several.
+    19 => Stream(StreamDefinition) {
+        thread: ThreadId,
+        /// Absent for a row that several streams share.
+        number: Option<u64>,
+        /// As the process counts its devices.
+        device: u32,
+        /// Processes of one host that give the same text here share the device. Empty when unknown.
+        device_id: String,
+        /// Empty when unknown.
+        model: String,
+    }
 }
 
 #[cfg(test)]

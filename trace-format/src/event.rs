@@ -134,6 +134,12 @@ events! {
     32 => Sources { comm: CommId, group: GroupId }
     /// For the last `nanos`, a thread that is sampled was in a call that sleeps, or waits for something other than a file.
     33 => Blocked { site: Option<SiteId>, nanos: u64 }
+    /// Follows the `Enter` of a kernel or copy on a stream: `thread` began the call that queued it `ago` ticks earlier.
+    34 => Launched { thread: ThreadId, ago: u64 }
+    /// Follows the `Enter` of a copy.
+    35 => Copied { direction: CopyDirection, bytes: u64 }
+    /// Comes before the `Leave` of a call that waited for one stream only, and for what it had been given `ago` ticks earlier.
+    36 => Awaited { stream: u64, ago: u64 }
 }
 
 /// A region that has been entered and not left.
@@ -185,6 +191,9 @@ impl Event {
                 | Self::Elapsed { .. }
                 | Self::Sources { .. }
                 | Self::Blocked { .. }
+                | Self::Launched { .. }
+                | Self::Copied { .. }
+                | Self::Awaited { .. }
                 | Self::Unknown
         )
     }

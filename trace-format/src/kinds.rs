@@ -98,6 +98,27 @@ open_enums! {
         Lock = 24 "lock",
         /// No code of the program.
         Artificial = 25 "artificial",
+        /// Code that runs on a device.
+        Kernel = 26 "kernel",
+        /// Moves data to, from or within a device, or fills its memory.
+        Copy = 27 "copy",
+        /// A call of the host that queues work for a device.
+        Launch = 28 "launch",
+        /// A call of the host that returns once a device has done its work.
+        DeviceWait = 29 "device_wait",
+        /// A construct in which the host hands work to a device and waits for it, such as OpenMP's `target`.
+        Offload = 30 "offload",
+    }
+
+    CopyDirection {
+        Unknown = 0 "unknown",
+        HostToDevice = 1 "host_to_device",
+        DeviceToHost = 2 "device_to_host",
+        WithinDevice = 3 "within_device",
+        BetweenDevices = 4 "between_devices",
+        HostToHost = 5 "host_to_host",
+        /// Sets the memory to one value.
+        Fill = 6 "fill",
     }
 
     ThreadKind {
@@ -111,6 +132,8 @@ open_enums! {
         Metric = 3 "metric",
         /// Known from its samples alone, as a library's helper thread is. It computes no more than they say.
         Sampled = 4 "sampled",
+        /// Holds ranges that belong to no thread, as they need not nest and may end on another one.
+        Ranges = 5 "ranges",
     }
 
     SendMode {

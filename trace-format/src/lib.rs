@@ -6,6 +6,7 @@
 pub mod counter_names;
 mod decode;
 mod definition;
+mod devices;
 mod event;
 mod header;
 mod ids;
@@ -25,6 +26,7 @@ mod write;
 
 pub use decode::{ChunkDecoder, EventCursor, Undecodable, decode_definitions, split_definitions};
 pub use definition::*;
+pub use devices::is_device_call;
 pub use event::{Channel, ChannelKind, Event, MAX_RECORD_WORDS, OpenRegion, Record, record_len};
 pub use header::{ChunkHeader, ChunkKind, ClockSample, FORMAT_VERSION, copy_to_run, process_of_chunk};
 pub use ids::*;

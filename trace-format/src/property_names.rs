@@ -14,11 +14,15 @@ pub const CORE_WAIT_NS: &str = "core_wait_ns";
 pub const MPI_ERROR: &str = "mpi_error";
 /// How many threads that made no recorded call, such as those of a BLAS, kept a core busy.
 pub const UNRECORDED_THREADS: &str = "unrecorded_threads";
+/// A device's records arrive late. This is `yes` while some may be on their way, and `no` once all have been written.
+pub const DEVICE_RECORDS_PENDING: &str = "device_records_pending";
 /// Those that each process has for itself.
-pub const PER_PROCESS: [&str; 7] =
-    [UNRECORDED_THREADS, CORES, NODE, EVENT_COST_PS, WRITER_CPU_NS, CORE_WAIT_NS, MPI_ERROR];
+pub const PER_PROCESS: [&str; 8] =
+    [DEVICE_RECORDS_PENDING, UNRECORDED_THREADS, CORES, NODE, EVENT_COST_PS, WRITER_CPU_NS, CORE_WAIT_NS, MPI_ERROR];
 
 /// Present when the program made an MPI call that `--exclude` left out.
 pub const EXCLUDED_MPI_CALLS: &str = "excluded_mpi_calls";
 /// The same for an OpenMP construct in which threads wait.
 pub const EXCLUDED_OPENMP_WAITS: &str = "excluded_openmp_waits";
+/// Present when records of a device's work were dropped, at times that are not known.
+pub const DROPPED_DEVICE_RECORDS: &str = "dropped_device_records";

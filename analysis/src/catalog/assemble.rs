@@ -6,6 +6,7 @@ use rankline_trace_format::{Nanos, *};
 use rustc_hash::FxHashMap;
 
 use super::clock::ClockEvidence;
+use super::devices::DeviceList;
 use super::node_names::NodeNames;
 use super::roster::roster;
 use super::sites::SiteResolver;
@@ -38,6 +39,7 @@ pub(super) fn assemble(survey: Survey, files: &TraceFiles) -> (Catalog, Vec<Tabl
 
     let mut tables = assembler.tables.finish();
     tables.hosts = assembler.hosts.into_values();
+    tables.devices = assembler.devices.devices;
     tables.bindings = assembler.bindings.into_values();
     tables.commands = assembler.commands.into_values();
     tables.communicators = of_run(roster.run, survey.communicators);
@@ -76,6 +78,7 @@ struct Assembler {
     /// Processes with the same shared definitions have the same maps.
     id_map_numbers: FxHashMap<Vec<ListId>, u32>,
     hosts: Interner<String>,
+    devices: DeviceList,
     bindings: Interner<String>,
     commands: Interner<Vec<String>>,
     clock_numbers: Interner<(String, u64)>,
@@ -97,6 +100,7 @@ impl Assembler {
             id_maps: Vec::new(),
             id_map_numbers: FxHashMap::default(),
             hosts: Interner::default(),
+            devices: DeviceList::default(),
             commands: Interner::default(),
             clock_numbers: Interner::default(),
             clocks: Vec::new(),
@@ -141,6 +145,18 @@ impl Assembler {
         let threads: FxHashMap<ThreadId, &ThreadDefinition> = (seen.definitions.iter().flat_map(|batch| &batch.own))
             .filter_map(|found| if let Definition::Thread(thread) = found { Some((thread.id, thread)) } else { None })
             .collect();
+        let device_streams: FxHashMap<ThreadId, &StreamDefinition> = (seen.own_definitions())
+            .filter_map(
+                |found| if let Definition::Stream(stream) = found { Some((stream.thread, stream)) } else { None },
+            )
+            .collect();
+        // All of its devices are known for as long as the stream that was heard from last.
+        let cut_short = (streams.iter().filter(|stream| device_streams.contains_key(&stream.thread)))
+            .max_by_key(|stream| stream.last_tick)
+            .filter(|_| seen.property(property_names::DEVICE_RECORDS_PENDING) == Some("yes"))
+            .map(|stream| stream.thread);
+        let (position, host) =
+            (self.processes.len() as u32, self.hosts.number(node.unwrap_or_else(|| identity.host.clone())));
         for stream in streams {
             let damage_follows = seen.last_damage > stream.last_place;
             // An ending that promises more than was seen does not say which thread lacks it; the damage may.
@@ -149,14 +165,18 @@ impl Assembler {
                 None => damage_follows,
             };
             let definition = threads.get(&stream.thread);
+            let (kind, name) = definition.map(|thread| (thread.kind, thread.name.as_str())).unwrap_or_default();
+            let on_device = (kind == ThreadKind::Accelerator)
+                .then(|| self.devices.add(position, host, name, device_streams.get(&stream.thread).copied()).into());
             self.rows.push(Row {
                 rank,
-                process: self.processes.len() as u32,
+                process: position,
                 thread: stream.thread,
-                kind: definition.map(|thread| thread.kind).unwrap_or_default(),
+                kind,
                 events: stream.events,
-                given_name: definition.map(|thread| thread.name.clone()).unwrap_or_default(),
-                tail_lost: stream.ends_damaged || tail_unaccounted,
+                stream: on_device,
+                given_name: name.into(),
+                tail_lost: stream.ends_damaged || tail_unaccounted || cut_short == Some(stream.thread),
                 summarised: stream.summarised.clone(),
             });
             self.table_locations.push(stream.table);
@@ -177,7 +197,7 @@ impl Assembler {
         let number = |name| seen.property(name).and_then(|value| value.parse::<u64>().ok());
         let process = Process {
             rank,
-            host: self.hosts.number(node.unwrap_or_else(|| identity.host.clone())),
+            host,
             pid: identity.pid,
             binding: self.bindings.number(seen.property(property_names::CORES).unwrap_or_default().into()),
             core_wait: number(property_names::CORE_WAIT_NS).map(Nanos),

@@ -5,6 +5,7 @@ mod build;
 mod chunk_table;
 pub(crate) mod clock;
 mod debug_info;
+mod devices;
 mod frames;
 mod id_map;
 mod node_names;
@@ -24,6 +25,7 @@ use std::ops::Range;
 pub(crate) use build::build_catalog;
 pub(crate) use chunk_table::{ChunkRef, ChunkTable};
 pub(crate) use clock::Clock;
+pub use devices::{Device, DeviceStream};
 pub use frames::{Frame, Function, FunctionId};
 pub(crate) use id_map::IdMaps;
 pub(crate) use partition::Partition;
@@ -56,6 +58,8 @@ pub struct Row {
     pub thread: ThreadId,
     pub kind: ThreadKind,
     pub events: u64,
+    /// Present exactly for the kind [`ThreadKind::Accelerator`].
+    pub stream: Option<Box<DeviceStream>>,
     pub(crate) given_name: String,
     /// Chunks after the last sound one are, or may be, lost.
     pub(crate) tail_lost: bool,
@@ -98,7 +102,13 @@ impl Row {
             ThreadKind::Application if self.thread == ThreadId::MAIN => "Master thread".into(),
             ThreadKind::Application | ThreadKind::Sampled => format!("Thread {}", self.thread),
             ThreadKind::OpenMpWorker => format!("OMP thread {}", self.thread),
-            ThreadKind::Accelerator => format!("GPU stream {}", self.thread),
+            ThreadKind::Accelerator => {
+                match self.stream.as_deref().map(|stream| (stream.ordinal, stream.number)).unwrap_or_default() {
+                    (device, Some(number)) => format!("GPU {device} stream {number}"),
+                    (device, None) => format!("GPU {device}"),
+                }
+            }
+            ThreadKind::Ranges => "Ranges".into(),
             ThreadKind::Metric => format!("Metrics {}", self.thread),
         }
     }
@@ -134,7 +144,7 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn row_ids(&self) -> impl Iterator<Item = RowId> + use<> {
+    pub fn row_ids(&self) -> impl Iterator<Item = RowId> + Clone + use<> {
         self.rows.clone().map(RowId)
     }
 
@@ -225,6 +235,15 @@ impl Catalog {
         };
         self.processes.iter().all(process_holds)
             && self.rows.iter().all(|row| within(row.process, self.processes.len()))
+            && self
+                .rows
+                .iter()
+                .flat_map(|row| &row.stream)
+                .all(|stream| within(stream.device, self.tables.devices.len()))
+            && self.tables.devices.iter().all(|device| {
+                within(device.host, self.tables.hosts.len())
+                    && device.processes.iter().all(|&process| within(process, self.processes.len()))
+            })
             && self.tables.is_consistent()
             && self.id_maps.iter().all(|maps| maps.is_consistent(&self.tables))
     }

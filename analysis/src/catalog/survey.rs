@@ -180,10 +180,11 @@ impl Survey {
     }
 
     fn add_definitions(&mut self, owner: usize, sequence: u32, chunk: &[u8]) -> Result<(), Undecodable> {
-        const DECODED_FOR_EACH: [u64; 8] = [
+        const DECODED_FOR_EACH: [u64; 9] = [
             ProcessDefinition::KIND,
             RankDefinition::KIND,
             ThreadDefinition::KIND,
+            StreamDefinition::KIND,
             NoticeDefinition::KIND,
             EndingDefinition::KIND,
             PropertyDefinition::KIND,

@@ -7,6 +7,8 @@ use rankline_trace_format::{Nanos, *};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::debug_info::readable;
+use super::devices::Device;
 use super::frames::{Frame, FrameBuilder, Function};
 use super::id_map::{IdMap, IdMaps};
 use super::sites::{Site, SiteResolver};
@@ -50,6 +52,12 @@ pub struct Region {
     pub line: u32,
     /// The one that holds an OpenMP construct; empty when unknown.
     pub function: String,
+}
+
+impl Region {
+    pub fn is_device_work(&self) -> bool {
+        matches!(self.role, Role::Kernel | Role::Copy)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -110,6 +118,7 @@ pub struct Tables {
     pub communicators: BTreeMap<CommId, Communicator>,
     pub windows: BTreeMap<WindowId, WindowDefinition>,
     pub hosts: Vec<String>,
+    pub devices: Vec<Device>,
     pub commands: Vec<Vec<String>>,
     /// The cores that processes may run on, as in `0-3,8`; empty when unknown.
     pub bindings: Vec<String>,
@@ -232,6 +241,11 @@ impl TableBuilder {
             match definition.clone() {
                 Definition::Region(RegionDefinition { id, name, paradigm, role, file, line, site, function }) => {
                     let mut region = Region { name, paradigm, role, file, line, function };
+                    match (paradigm, role) {
+                        (Paradigm::Accelerator, Role::Kernel) => region.name = readable(&region.name),
+                        (Paradigm::Accelerator, Role::Function) => region.role = Role::of_device_call(&region.name),
+                        _ => {}
+                    }
                     if let Some(site) = site.and_then(|site| sites.get(site.0)) {
                         self.sites.site(site).describe(&mut region);
                     }

@@ -1,6 +1,6 @@
 //! What the time in each region counts as.
 
-use rankline_trace_format::{Paradigm, RegionId, Role};
+use rankline_trace_format::{Paradigm, RegionId, Role, is_device_call};
 
 use super::{RegionSet, Tables, states};
 
@@ -17,6 +17,10 @@ pub(crate) enum TimeClass {
     TaskCreation,
     /// A call of the host that returns once a device has done its work.
     DeviceWait,
+    /// Any other call of a device's driver or runtime.
+    DeviceCall,
+    Offload,
+    Copy,
     Tracer,
     Unknown,
 }
@@ -24,18 +28,6 @@ pub(crate) enum TimeClass {
 impl TimeClass {
     pub fn is_computing(self) -> bool {
         matches!(self, Self::Useful | Self::Io)
-    }
-}
-
-impl crate::Region {
-    /// By the names of CUDA, HIP, OpenCL and OpenACC. A kernel's name is the program's own, and has none of the prefixes.
-    pub fn waits_for_device(&self) -> bool {
-        let name = self.name.as_str();
-        let is_cuda_or_hip = ["cu", "hip"].iter().any(|prefix| name.starts_with(prefix));
-        let is_blocking_copy = name.contains("Memcpy") && !name.contains("Async");
-        self.paradigm == Paradigm::Accelerator
-            && (is_cuda_or_hip && (name.contains("Synchronize") || is_blocking_copy)
-                || ["clFinish", "clWaitForEvents", "acc_wait", "acc_wait_all"].contains(&name))
     }
 }
 
@@ -50,7 +42,10 @@ pub(crate) fn classify(tables: &Tables) -> Vec<TimeClass> {
         (Paradigm::OpenMp, Role::Ordered) => TimeClass::Ordered,
         (Paradigm::OpenMp | Paradigm::Pthread, Role::TaskWait) => TimeClass::TaskWait,
         (Paradigm::OpenMp, Role::TaskCreate) => TimeClass::TaskCreation,
-        _ if region.waits_for_device() => TimeClass::DeviceWait,
+        (Paradigm::Accelerator, Role::DeviceWait) => TimeClass::DeviceWait,
+        (Paradigm::Accelerator, Role::Offload) => TimeClass::Offload,
+        (Paradigm::Accelerator, Role::Copy) => TimeClass::Copy,
+        (Paradigm::Accelerator, role) if role != Role::Kernel && is_device_call(&region.name) => TimeClass::DeviceCall,
         _ => TimeClass::Useful,
     };
     tables.regions.iter().zip(0..).map(class).collect()

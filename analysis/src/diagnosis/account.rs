@@ -25,6 +25,8 @@ pub enum Use {
     OpenMpWaiting,
     OpenMpIdle,
     Device,
+    /// Copying to or from a device: on its stream, or in a call of the host that does it meanwhile.
+    Copies,
     /// Stalled by the tracer.
     Tracer,
     /// In MPI, where the trace lacks the call or its partner and so cannot tell waiting from the rest.
@@ -36,7 +38,7 @@ pub enum Use {
 }
 
 impl Use {
-    pub const ALL: [Self; 17] = {
+    pub const ALL: [Self; 18] = {
         use Use::*;
         [
             Computing,
@@ -52,6 +54,7 @@ impl Use {
             OpenMpWaiting,
             OpenMpIdle,
             Device,
+            Copies,
             Tracer,
             Undecided,
             Unrecorded,
@@ -82,7 +85,7 @@ impl Use {
             Self::OpenMpIdle => Class::OpenMpIdle,
             Self::OpenMpWaiting => Class::OpenMpWaiting,
             Self::OpenMp => Class::OpenMpOverhead,
-            Self::Device => Class::GpuWaiting,
+            Self::Device | Self::Copies => Class::GpuWaiting,
             Self::Tracer => Class::Tracer,
             Self::Undecided | Self::Unrecorded | Self::Absent => Class::Unknown,
         }

@@ -54,7 +54,8 @@ pub(super) struct Question {
     apart: TimeRange,
     released: Nanos,
     meeting: Meeting,
-    is_lock: bool,
+    /// Only what the late row did during the wait counts.
+    is_momentary: bool,
 }
 
 /// What the late row did from `since` until it was ready.
@@ -88,10 +89,10 @@ impl Question {
     pub fn new(graph: &Graph, waiter: RowId, call: u32) -> Self {
         let (earlier, wait) = (&graph.timeline(waiter).calls[..call as usize], graph.call(waiter, call));
         let &Call { entered, released, cause: late, meeting, kind, .. } = wait;
-        // What the holder of a lock did before it was asked for is beside the point.
-        let is_lock = kind.is_some_and(WaitKind::is_for_lock);
-        let met = if is_lock { entered } else { last_met(earlier, late, meeting, graph.window).min(entered) };
-        Self { waiter, call, late, apart: TimeRange::new(met, entered), released, meeting, is_lock }
+        // What a device or the holder of a lock did before it was asked for is beside the point.
+        let is_momentary = kind.is_some_and(|kind| kind.is_for_lock() || kind == WaitKind::Device);
+        let met = if is_momentary { entered } else { last_met(earlier, late, meeting, graph.window).min(entered) };
+        Self { waiter, call, late, apart: TimeRange::new(met, entered), released, meeting, is_momentary }
     }
 
     /// Run by the worker that has the late row.
@@ -100,7 +101,7 @@ impl Question {
         // Ranks mostly run the same code.
         let ended = &late.calls[..late.ended_by(self.released, self.call as usize)];
         let since = last_met(ended, self.waiter, self.meeting, graph.window).max(self.apart.start).min(self.apart.end);
-        let first = if self.is_lock { late.ended_by(since, ended.len()) } else { first_after(ended, since) };
+        let first = if self.is_momentary { late.ended_by(since, ended.len()) } else { first_after(ended, since) };
         let until_ready = TimeRange::new(since, self.released);
         late.add_work(graph.window, first, until_ready, 1, times);
         answer.work.clear();

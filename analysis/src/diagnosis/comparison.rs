@@ -96,7 +96,13 @@ impl RunProfile {
         let from_events = |time: f64| (diagnosis.of_events.is_none() && shortfall.is_none()).then_some(time);
         let overhead = Overhead {
             communication: from_events((in_mpi - management).max(0.0)),
-            synchronisation: from_events(sum(&[Use::MpiWaiting, Use::OpenMpWaiting, Use::Device, Use::NoCore])),
+            synchronisation: from_events(sum(&[
+                Use::MpiWaiting,
+                Use::OpenMpWaiting,
+                Use::Device,
+                Use::Copies,
+                Use::NoCore,
+            ])),
             control_of_parallelism: from_events(sum(&[Use::OpenMp, Use::Tracer]) + management.min(in_mpi)),
             lost_parallelism: Some(sum(&[Use::OpenMpIdle, Use::Absent])).filter(|_| shortfall.is_none()),
             extra_computation: None,

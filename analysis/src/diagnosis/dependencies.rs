@@ -21,10 +21,12 @@ pub(super) enum Reason {
     Lock,
     /// The thread has nothing of its own to do until then, as a worker before a fork.
     Start,
+    /// A stream needs its work to be launched, or the host or another stream needs that work done.
+    Device,
 }
 
-const REASONS: [Reason; 6] =
-    [Reason::Sender, Reason::Receiver, Reason::Progress, Reason::Partner, Reason::Lock, Reason::Start];
+const REASONS: [Reason; 7] =
+    [Reason::Sender, Reason::Receiver, Reason::Progress, Reason::Partner, Reason::Lock, Reason::Start, Reason::Device];
 
 /// Where several rows meet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,10 +52,10 @@ pub(super) enum Dependency {
 pub(super) type OfCall = (u32, Dependency);
 
 // The kinds that follow those of the reasons.
-const ARRIVE_AT_COLLECTIVE: u64 = 6;
-const ARRIVE_AT_BARRIER: u64 = 7;
-const GATHERED_AT_COLLECTIVE: u64 = 8;
-const GATHERED_AT_BARRIER: u64 = 9;
+const ARRIVE_AT_COLLECTIVE: u64 = 7;
+const ARRIVE_AT_BARRIER: u64 = 8;
+const GATHERED_AT_COLLECTIVE: u64 = 9;
+const GATHERED_AT_BARRIER: u64 = 10;
 const KIND_BITS: u32 = 4;
 
 /// The last values read or written.

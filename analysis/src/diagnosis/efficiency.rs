@@ -39,6 +39,8 @@ pub enum Doubt {
     Summarised,
     /// The ranks' visits of the chosen phase do not pair up, or are not recorded whole.
     UnevenVisits,
+    /// For the factors of devices alone.
+    DeviceRecordsDropped,
 }
 
 /// A factor is `None` for a paradigm that the run does not use, or for the `doubt`.
@@ -59,7 +61,7 @@ pub struct Efficiency {
 }
 
 /// Where there is nothing to divide, nothing was lost.
-fn quotient(part: f64, whole: f64) -> f64 {
+pub(super) fn quotient(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { part / whole } else { 1.0 }
 }
 

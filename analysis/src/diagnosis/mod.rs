@@ -12,6 +12,7 @@ mod collective_instances;
 mod comparison;
 mod critical_path;
 mod dependencies;
+mod devices;
 mod efficiency;
 mod experiments;
 mod findings;
@@ -41,6 +42,7 @@ pub use account::{Account, Class, ThreadTime, Use};
 pub use comparison::{
     ComparedRun, Comparison, ComputationFactors, Overhead, RegionChange, RunProfile, Scaling, Shortfall, Spread,
 };
+pub use devices::{CopyUse, DeviceFactors, DeviceLoad, Devices, HostActivity};
 pub use efficiency::{Doubt, Efficiency, Factors};
 pub use findings::{
     ACCEPTABLE_EFFICIENCY, Awaited, BlockedCall, Bottleneck, CollectiveCall, Details, FileHabit, Finding,
@@ -142,6 +144,10 @@ fn from_events(
         }
     }
     let mut diagnosis = Diagnosis::gather(trace, &mut totals, efficiency);
+    // A device works on while its host goes from phase to phase.
+    if selection.phase.is_none() {
+        diagnosis.devices = Devices::new(trace.tables(), &totals.sums.devices, efficiency.doubt);
+    }
     // A phase's useful time would have the calls that are excluded.
     if efficiency.overall.is_none() || trace.tables().properties.contains_key(property_names::EXCLUDED_MPI_CALLS) {
         diagnosis.phases.iter_mut().for_each(|phase| phase.factors = None);

@@ -6,6 +6,7 @@ use std::collections::btree_map::Entry;
 use rankline_trace_format::{CommId, FileId, Nanos, RegionId};
 use serde::{Deserialize, Serialize};
 
+use super::devices::DeviceSums;
 use super::phases::PhaseSum;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,6 +85,7 @@ pub(super) struct RunSums {
     pub files: BTreeMap<FileId, FileUses>,
     pub communicators: BTreeMap<CommId, CommunicatorUse>,
     pub phases: BTreeMap<RegionId, PhaseSum>,
+    pub devices: DeviceSums,
 }
 
 impl RunSums {
@@ -105,6 +107,7 @@ impl RunSums {
             (own.sent, own.collectives) = (own.sent.plus(more.sent), own.collectives.plus(more.collectives));
             own.collectives_ns += more.collectives_ns;
         }
+        self.devices.add(other.devices);
         other.phases.into_iter().for_each(|(region, sum)| self.add_phase(region, sum));
     }
 }

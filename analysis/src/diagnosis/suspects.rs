@@ -3,6 +3,7 @@
 use rankline_trace_format::{Nanos, Role};
 
 use super::account::{ThreadTime, Use};
+use super::efficiency::mean;
 use super::experiments::SMALLEST_SHARE;
 use super::replay::{Change, Changes, Plan};
 use super::slow_hosts::SlowHosts;
@@ -74,7 +75,14 @@ pub(super) fn plan(catalog: &Catalog, totals: &Totals, slow_hosts: &SlowHosts) -
     } else {
         Nanos(0)
     };
+    let devices = totals.sums.devices.loads();
+    let (usual_load, top_load) = (
+        mean(devices.iter().map(|load| load.kernel_share())),
+        devices.iter().map(|load| load.kernel_share()).fold(0.0, f64::max),
+    );
     let bound = |change: Change| match change {
+        FreeDevices if !catalog.tables.devices.is_empty() => Nanos(0),
+        EvenDevices => Nanos(((top_load - usual_load) * totals.recorded().0 as f64) as u64),
         OwnCores => no_core,
         FreePolls | FreeSmallMessages if !habits.has(change) => Nanos(0),
         FreeEvents => Nanos(for_events.clone().max().unwrap_or(0)) + for_writer.min(no_core),
@@ -95,9 +103,11 @@ pub(super) fn plan(catalog: &Catalog, totals: &Totals, slow_hosts: &SlowHosts) -
         FreeSmallMessages,
         FreeTransfer,
         FreeOpenMp,
+        FreeCopies,
         FreeDevices,
         FreeEvents,
         UsualHosts,
+        EvenDevices,
         NoLocks,
         EvenTeams,
         EvenRanks,
@@ -114,6 +124,9 @@ pub(super) fn plan(catalog: &Catalog, totals: &Totals, slow_hosts: &SlowHosts) -
         Plan {
             tried,
             slow_processes: slow_hosts.processes.clone(),
+            even_paces: (devices.iter().filter(|load| load.kernels.0 > 0))
+                .map(|load| (load.device, usual_load / load.kernel_share()))
+                .collect(),
             is_crowded: (no_core - for_writer).0 as f64 >= SMALLEST_SHARE * known.0 as f64,
             usual_pace: slow_hosts.usual_ns / slow_hosts.slow_ns.max(1.0),
         },

@@ -72,7 +72,7 @@ pub(super) struct Tally {
     pub has_more: bool,
     /// Sorted.
     pub caused: Vec<(Culprit, Caused)>,
-    /// For each region, the time of all threads that count, with their waits.
+    /// For each region, the time of all threads that count, with their waits, or of all streams.
     pub region_times: Vec<u128>,
     /// The steps that the critical path touches.
     pub on_path: ThreadTime,
@@ -139,7 +139,9 @@ impl Sums {
             tally.by_process.last_mut().into_iter().for_each(|waits| waits.add_time(kind, time));
         }
         timeline.add_work(graph.window, 0, graph.window, 1, &mut self.times);
-        for (region, time) in self.times.drain().filter(|_| counts) {
+        for (region, time) in
+            self.times.drain().filter(|&(region, _)| counts || catalog.tables.region(region).is_device_work())
+        {
             tally.region_times[region.0 as usize] += time.max(0) as u128;
         }
     }

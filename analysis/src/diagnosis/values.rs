@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::account::{Account, Use};
 use super::blame::Blame;
 use super::code_usage::CodeUsage;
+use super::devices::Devices;
 use super::efficiency::Efficiency;
 use super::findings::Finding;
 use super::phases::{Phase, main_phases};
@@ -21,7 +22,7 @@ use super::tally::Tally;
 use super::thread_times::Thread;
 use super::totals::Totals;
 use super::waits::{WaitKind, Waits};
-use crate::catalog::{FunctionId, RowId, Spot};
+use crate::catalog::{FunctionId, RowId, Spot, Tables};
 use crate::query::{CallSite, TimeSteps};
 use crate::trace::Trace;
 
@@ -66,7 +67,7 @@ pub struct Wait {
 pub struct CriticalRegion {
     pub region: RegionId,
     pub on_path: Nanos,
-    /// That, less the region's mean time over all threads; never below zero.
+    /// That, less the region's mean time over all threads, or devices; never below zero.
     pub imbalance: Nanos,
 }
 
@@ -110,6 +111,7 @@ pub struct Diagnosis {
     pub phases: Vec<Phase>,
     pub blocked: Vec<(SiteId, crate::Tally)>,
     pub io: Io,
+    pub devices: Devices,
     pub files: Vec<(FileId, FileUses)>,
     pub communicators: Vec<(CommId, CommunicatorUse)>,
     pub steps: Option<TimeSteps>,
@@ -124,7 +126,7 @@ pub struct Diagnosis {
     /// Worst first.
     pub findings: Vec<Finding>,
     /// Where the window reaches into a summary's totals, the diagnosis of its part that has events. Only that one has
-    /// waits, a critical path, causes, phases, steps, communicators and counters, and its findings are among the above.
+    /// waits, a critical path, causes, phases, steps, devices, communicators and counters, and its findings are among the above.
     pub of_events: Option<Box<Self>>,
 }
 
@@ -144,7 +146,7 @@ impl Diagnosis {
             recorded,
             ranks,
             efficiency,
-            critical_regions: critical_regions(threads, tally, &path.regions),
+            critical_regions: critical_regions(trace.tables(), threads, tally, &path.regions),
             critical_functions: sampled::ranked(trace.tables(), tally.samples_on_path.iter().copied()),
             threads: std::mem::take(threads),
             critical_path: std::mem::take(&mut path.stretches),
@@ -248,6 +250,7 @@ impl Diagnosis {
             .chain(self.critical_regions.iter().map(|entry| entry.region))
             .chain(self.causes.iter().map(|entry| entry.region))
             .chain(self.mpi_calls.iter().map(|entry| entry.region))
+            .chain(self.devices.copies.iter().map(|entry| entry.0))
             .chain(self.phases.iter().map(|entry| entry.region))
             .chain(self.slow_steps.iter().filter_map(|step| Some(step.difference?.region)))
             .chain(self.steps.iter().map(|steps| steps.region))
@@ -264,6 +267,7 @@ impl Diagnosis {
         let mut rows = waiting.chain(slow).chain(self.critical_path.iter().map(|stretch| stretch.row));
         self.samples.stacks.iter().all(|(stack, _)| (stack.0 as usize) < tables.frames.len())
             && self.findings.iter().all(|finding| finding.details.is_consistent(tables))
+            && self.devices.loads.iter().all(|load| (load.device as usize) < tables.devices.len())
             && self.counters.is_consistent(tables)
             && self.of_events.as_ref().is_none_or(|part| part.is_consistent(trace) && part.has_all_rows(trace))
             && regions.all(|region| (region.0 as usize) < tables.regions.len())
@@ -273,12 +277,18 @@ impl Diagnosis {
     }
 }
 
-fn critical_regions(threads: &[Thread], tally: &Tally, parts: &[(RegionId, Nanos)]) -> Vec<CriticalRegion> {
+fn critical_regions(
+    tables: &Tables,
+    threads: &[Thread],
+    tally: &Tally,
+    parts: &[(RegionId, Nanos)],
+) -> Vec<CriticalRegion> {
     let mut on_path: BTreeMap<RegionId, Nanos> = BTreeMap::new();
     parts.iter().for_each(|&(region, time)| *on_path.entry(region).or_default() += time);
     let counted = threads.iter().filter(|thread| thread.counts).count().max(1);
     let region = |(region, on_path): (RegionId, Nanos)| {
-        let mean = tally.region_times[region.0 as usize] as f64 / counted as f64;
+        let sharers = if tables.region(region).is_device_work() { tables.devices.len().max(1) } else { counted };
+        let mean = tally.region_times[region.0 as usize] as f64 / sharers as f64;
         CriticalRegion { region, on_path, imbalance: on_path - Nanos(mean.round() as u64) }
     };
     let mut regions: Vec<_> = on_path.into_iter().map(region).collect();

@@ -33,13 +33,14 @@ fn is_independent_io(region: &Region) -> bool {
 
 fn uses(trace: &Trace) -> Vec<Use> {
     let of = |(class, region): (TimeClass, &Region)| match class {
-        TimeClass::Useful => Use::Computing,
+        TimeClass::Useful | TimeClass::DeviceCall => Use::Computing,
         TimeClass::Io => Use::Io,
         TimeClass::Mpi if is_independent_io(region) => Use::Io,
         TimeClass::Mpi => Use::Undecided,
         TimeClass::Barrier | TimeClass::TaskWait | TimeClass::Lock | TimeClass::Ordered => Use::OpenMpWaiting,
         TimeClass::TaskCreation => Use::OpenMp,
-        TimeClass::DeviceWait => Use::Device,
+        TimeClass::DeviceWait | TimeClass::Offload => Use::Device,
+        TimeClass::Copy => Use::Copies,
         TimeClass::Tracer => Use::Tracer,
         TimeClass::Unknown => Use::Unrecorded,
     };
@@ -206,7 +207,8 @@ impl Reader<'_> {
 
     fn add_usage(&self, row: RowId, sums: &Sums, read: &mut Read, calls: &mut Vec<CallUsage>) {
         let (usage, row) = (&mut read.usage, self.trace.row(row));
-        let is_computing = |state: &RegionId| matches!(self.uses[state.0 as usize], Use::Computing);
+        let is_computing =
+            |state: &RegionId| row.kind != ThreadKind::Ranges && self.uses[state.0 as usize] == Use::Computing;
         for (&subject, sum) in sums {
             let transfers = Transfers { count: sum.count, bytes: sum.amount };
             match subject {

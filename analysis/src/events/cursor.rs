@@ -10,7 +10,7 @@ use crate::catalog::{Catalog, ChunkRef, Clock, IdMaps, Process, Row, RowId, stat
 use crate::error::{Error, Result};
 use crate::store::Shards;
 
-/// One event of a row. Its ids are those of [`crate::Tables`].
+/// One event of a row. Its ids are those of [`crate::Tables`], and its ticks have become nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Step {
     pub time: Nanos,
@@ -232,7 +232,7 @@ impl<'a> RowCursor<'a> {
                 return self.inferred_step();
             }
             let mut position = self.position;
-            let Some((tick, &event)) = self.decoder.next(&mut position) else {
+            let Some((tick, &(mut event))) = self.decoder.next(&mut position) else {
                 if self.advance_chunk() {
                     continue;
                 }
@@ -254,6 +254,9 @@ impl<'a> RowCursor<'a> {
                 Event::Leave { region } if self.stack.last().is_none_or(|call| call.region != region) => continue,
                 Event::Leave { .. } => self.last_left = self.stack.pop(),
                 Event::Recording { on } => self.paused = !on,
+                Event::Launched { ref mut ago, .. } | Event::Awaited { ref mut ago, .. } => {
+                    *ago = self.nanos_ago(tick, *ago)
+                }
                 _ => {}
             }
             return Some(Step { time, event, inferred: false });
@@ -281,6 +284,11 @@ impl<'a> RowCursor<'a> {
             }
         };
         Some(Step { time: self.now, event, inferred: true })
+    }
+
+    #[inline(never)]
+    fn nanos_ago(&self, tick: Ticks, ticks: u64) -> u64 {
+        (self.now - self.time_of(Ticks(tick.0.saturating_sub(ticks)))).0
     }
 
     fn time_of(&self, tick: Ticks) -> Nanos {

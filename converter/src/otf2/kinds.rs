@@ -62,6 +62,11 @@ pub(super) const ROLES: Table<Role> = Table(&[
     (Role::TaskWait, role::TASK_WAIT),
     (Role::Function, role::WRAPPER),
     (Role::Lock, role::WRAPPER),
+    (Role::Launch, role::WRAPPER),
+    (Role::DeviceWait, role::WRAPPER),
+    (Role::Offload, role::WRAPPER),
+    (Role::Kernel, role::KERNEL),
+    (Role::Copy, role::DATA_TRANSFER),
     (Role::Artificial, role::ARTIFICIAL),
 ]);
 

@@ -1,5 +1,7 @@
-//! Perfetto's protobuf trace: a process per rank, a track per row and counter, a slice per call, a flow per message.
+//! Perfetto's protobuf trace: a process per rank, a track per row and counter, a slice per call, a flow per message
+//! and launch.
 
+mod launches;
 mod row;
 mod wire;
 
@@ -8,9 +10,10 @@ use std::io::Write;
 use std::path::Path;
 
 use rankline_analysis::{Nanos, RowId};
-use rankline_trace_format::Event;
+use rankline_trace_format::{Event, Paradigm};
 use rustc_hash::FxHashMap;
 
+use self::launches::LaunchFlows;
 use self::row::RowWriter;
 use self::wire::*;
 use crate::error::{Error, Result};
@@ -40,7 +43,8 @@ impl Ids {
 
 /// Writes the file `path`, and says what was left out. `shown` names it in errors.
 pub(crate) fn write(excerpt: &Excerpt, path: &Path, shown: &Path) -> Result<Vec<String>> {
-    let mut flows = flows_by_row(excerpt)?;
+    let mut flow_ids = Ids(0);
+    let mut flows = flows_by_row(excerpt, &mut flow_ids)?;
     let mut file = File::create_new(path).map_err(Error::writing(shown))?;
     let (mut packets, mut tracks, mut threads) = (Fields::default(), Ids(0), Ids(0));
     let mut counted = 0u64;
@@ -54,6 +58,7 @@ pub(crate) fn write(excerpt: &Excerpt, path: &Path, shown: &Path) -> Result<Vec<
                 about.number(process::PID, pid).text(process::NAME, &name).text(process::LABELS, host)
             })
         });
+        let mut launches = LaunchFlows::of(excerpt, process, &mut flow_ids)?;
         for row in process.row_ids() {
             let (row_track, tid, name) = (tracks.next(), threads.next(), excerpt.trace.row(row).name());
             describe_track(&mut packets, row_track, |track| {
@@ -69,6 +74,11 @@ pub(crate) fn write(excerpt: &Excerpt, path: &Path, shown: &Path) -> Result<Vec<
                     counted = counted.saturating_add(calls);
                 }
                 writer.take(*step);
+                if let Event::Enter { region, .. } = step.event
+                    && excerpt.trace.tables().region(region).paradigm == Paradigm::Accelerator
+                {
+                    writer.add_launches(launches.take(excerpt.trace.row(row).thread, step.time));
+                }
                 if writer.packets.0.len() >= WRITE_BYTES {
                     if written.is_ok() {
                         written = file.write_all(&writer.packets.0);
@@ -91,8 +101,8 @@ fn describe_track(packets: &mut Fields, uuid: u64, fill: impl FnOnce(&mut Fields
 }
 
 /// Each row's ends, sorted.
-fn flows_by_row(excerpt: &Excerpt) -> Result<FxHashMap<RowId, Vec<FlowEnd>>> {
-    let (mut flows, mut ids) = (FxHashMap::<RowId, Vec<FlowEnd>>::default(), Ids(0));
+fn flows_by_row(excerpt: &Excerpt, ids: &mut Ids) -> Result<FxHashMap<RowId, Vec<FlowEnd>>> {
+    let mut flows = FxHashMap::<RowId, Vec<FlowEnd>>::default();
     excerpt.for_each_message(|message| {
         let (id, tag) = (ids.next(), message.tag);
         let (sender, receiver) = (excerpt.rank_of(message.sender).0, excerpt.rank_of(message.receiver).0);

@@ -31,6 +31,8 @@ pub(super) struct RowWriter<'a> {
     /// A slice's beginning waits for the sends that follow it.
     beginning: Option<(Nanos, RegionId)>,
     sends: Vec<Transfer>,
+    launches: Vec<u64>,
+    copied_bytes: Option<u64>,
     /// Each open region, with what it has received.
     stack: Vec<(RegionId, Vec<Transfer>)>,
 }
@@ -62,6 +64,8 @@ impl<'a> RowWriter<'a> {
             counter_tracks,
             beginning,
             sends,
+            launches: Vec::new(),
+            copied_bytes: None,
             stack,
         }
     }
@@ -80,6 +84,7 @@ impl<'a> RowWriter<'a> {
             }
             Event::Send { peer, tag, bytes, .. } => self.transfer(time, true, peer, tag, bytes),
             Event::Receive { peer, tag, bytes, .. } => self.transfer(time, false, peer, tag, bytes),
+            Event::Copied { bytes, .. } => self.copied_bytes = Some(bytes),
             Event::Marker { text } => self.instant(time, &self.tables.texts[text.0 as usize], &[]),
             Event::Recording { on } => {
                 self.instant(time, if on { "Recording resumes" } else { "Recording stops" }, &[])
@@ -87,6 +92,11 @@ impl<'a> RowWriter<'a> {
             Event::CounterValue { counter, bits } => self.counter(time, counter, bits),
             _ => {}
         }
+    }
+
+    /// For the slice that has just begun.
+    pub fn add_launches(&mut self, flows: Vec<u64>) {
+        self.launches = flows;
     }
 
     pub fn finish(mut self) {
@@ -118,7 +128,11 @@ impl<'a> RowWriter<'a> {
             }
         }
         let mut sends = std::mem::take(&mut self.sends);
+        let (launches, copied_bytes) = (std::mem::take(&mut self.launches), self.copied_bytes.take());
+        let flows = if self.tables.region(region).is_device_work() { event::TERMINATING_FLOWS } else { event::FLOWS };
         self.event(time, self.track, event_type::SLICE_BEGIN, |event| {
+            launches.into_iter().for_each(|flow| _ = event.fixed(flows, flow));
+            copied_bytes.into_iter().for_each(|bytes| annotate(event, "bytes", bytes));
             add_transfers(event.number(event::NAME_ID, name_id).number(event::CATEGORY_IDS, category_id), &sends)
         });
         sends.clear();
@@ -164,6 +178,10 @@ impl<'a> RowWriter<'a> {
     }
 }
 
+fn annotate(event: &mut Fields, name: &str, value: u64) {
+    event.message(event::ANNOTATIONS, |about| about.text(annotation::NAME, name).number(annotation::UINT_VALUE, value));
+}
+
 /// Adds the flows, and what was moved. Peer and tag are given only where there is one of each.
 fn add_transfers<'a>(event: &'a mut Fields, transfers: &[Transfer]) -> &'a mut Fields {
     let Some(first) = transfers.first() else { return event };
@@ -177,15 +195,10 @@ fn add_transfers<'a>(event: &'a mut Fields, transfers: &[Transfer]) -> &'a mut F
     } else {
         ["from_rank", "receive_tag", "bytes_received"]
     };
-    let mut annotate = |name, value| {
-        event.message(event::ANNOTATIONS, |about| {
-            about.text(annotation::NAME, name).number(annotation::UINT_VALUE, value)
-        });
-    };
-    annotate(bytes, transfers.iter().map(|transfer| transfer.bytes).fold(0, u64::saturating_add));
+    annotate(event, bytes, transfers.iter().map(|transfer| transfer.bytes).fold(0, u64::saturating_add));
     if transfers.len() == 1 {
-        annotate(peer, first.peer.0.into());
-        annotate(tag, first.tag.into());
+        annotate(event, peer, first.peer.0.into());
+        annotate(event, tag, first.tag.into());
     }
     event
 }

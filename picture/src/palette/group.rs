@@ -1,6 +1,6 @@
 //! The kinds of region that share a range of colours.
 
-use rankline_analysis::format::{Paradigm, RegionId, Role};
+use rankline_analysis::format::{Paradigm, RegionId, Role, is_device_call};
 use rankline_analysis::{Region, states};
 
 use crate::colour::Rgb;
@@ -16,7 +16,10 @@ pub enum Group {
     Io,
     Synchronisation,
     OpenMp,
-    Accelerator,
+    /// These three are the calls that drive a device, its copies and its kernels.
+    Launch,
+    Copy,
+    Kernel,
     Computation,
     /// Computation that samples give a function's name to.
     Sampled,
@@ -36,9 +39,11 @@ impl Group {
             (Paradigm::Mpi, _) => Self::MpiOther,
             (Paradigm::OpenMp, Barrier | ImplicitBarrier | Critical | Lock | TaskWait | Ordered | Atomic)
             | (Paradigm::Pthread, _) => Self::Synchronisation,
-            _ if region.waits_for_device() => Self::Synchronisation,
+            (Paradigm::Accelerator, DeviceWait | Poll | Offload) => Self::Synchronisation,
             (Paradigm::OpenMp, _) => Self::OpenMp,
-            (Paradigm::Accelerator, _) => Self::Accelerator,
+            (Paradigm::Accelerator, Role::Copy) => Self::Copy,
+            (Paradigm::Accelerator, role) if role != Role::Kernel && is_device_call(&region.name) => Self::Launch,
+            (Paradigm::Accelerator, _) => Self::Kernel,
             _ => Self::Computation,
         }
     }
@@ -53,7 +58,9 @@ impl Group {
             Self::Io => "File I/O",
             Self::Synchronisation => "Synchronisation",
             Self::OpenMp => "OpenMP",
-            Self::Accelerator => "Accelerator",
+            Self::Launch => "GPU launch and set-up",
+            Self::Copy => "GPU copy",
+            Self::Kernel => "GPU kernel",
             Self::Computation => "Computation",
             Self::Sampled => "Sampled function",
             Self::Unrecorded => "Not recorded",
@@ -71,7 +78,9 @@ impl Group {
             Self::Io => &[0x6b3fa0, 0x7a4bb0, 0x5c348c],
             Self::Synchronisation => &[0xf3cd49, 0xf7db70, 0xeec233],
             Self::OpenMp => &[0x35b4c2, 0x55c8d2, 0x22a0b2, 0x74d8e0, 0x2fbcd0],
-            Self::Accelerator => &[0x2748b0, 0x3558c8, 0x1d3a94, 0x4668d8],
+            Self::Launch => &[0x1f7a6e, 0x2a8f80, 0x176459],
+            Self::Copy => &[0xc78fe0, 0xdcaaf0, 0xb678d4, 0xe6bff2],
+            Self::Kernel => &[0x2748b0, 0x3558c8, 0x1d3a94, 0x4668d8],
             Self::Computation => &[
                 0xa9c8e6, 0x5b9bd5, 0x7fb2e5, 0x3f83c4, 0x6cc0e5, 0x8d9fe0, 0x4aa3cf, 0x93d0e8, 0x6f8fd0, 0x3573a8,
                 0xaab6ec, 0x5aaef0,
@@ -85,7 +94,7 @@ impl Group {
     }
 
     pub fn is_work(self) -> bool {
-        matches!(self, Self::Computation | Self::Sampled | Self::OpenMp | Self::Accelerator)
+        matches!(self, Self::Computation | Self::Sampled | Self::OpenMp | Self::Kernel)
     }
 
     /// Whether its calls may hold a wait for another rank or thread, or for a device.
@@ -100,8 +109,8 @@ impl Group {
     pub(super) fn shade_for(self, name: &str) -> Rgb {
         // The calls that most often lie side by side must not come out alike by chance.
         const COMMON: [&[&str]; 3] = [
-            &["MPI_Send", "MPI_Allreduce", "MPI_Wait", "MPI_Init"],
-            &["MPI_Isend", "MPI_Barrier", "MPI_Waitall", "MPI_Finalize"],
+            &["MPI_Send", "MPI_Allreduce", "MPI_Wait", "MPI_Init", "Copy to host"],
+            &["MPI_Isend", "MPI_Barrier", "MPI_Waitall", "MPI_Finalize", "Copy to device"],
             &["MPI_Recv", "MPI_Bcast", "MPI_Test"],
         ];
         let common = COMMON.iter().position(|names| names.contains(&name)).or((name == "MPI_Irecv").then_some(3));

@@ -167,7 +167,7 @@ mod tests {
             let moved = groups[..2].iter().flat_map(|&group| shades::candidates(group)).copied();
             Vec::from_iter(usual.chain(moved))
         };
-        let work = colours(&[Computation, Sampled, OpenMp, Accelerator]);
+        let work = colours(&[Computation, Sampled, OpenMp, Kernel]);
         let waiting = colours(&[Synchronisation, MpiCollective, MpiWait, MpiPointToPoint, MpiOther]);
         let waiting = Vec::from_iter(waiting.into_iter().map(|colour| (colour, ColourBlind::of(colour))));
         for (work, one) in work.into_iter().map(|colour| (colour, ColourBlind::of(colour))) {
@@ -178,18 +178,24 @@ mod tests {
     }
 
     #[test]
-    fn a_wait_for_a_device_has_no_colour_of_work() {
-        let group = |name: &str| {
-            let (paradigm, role) = (Paradigm::Accelerator, Role::Function);
-            Group::of(
-                RegionId(9),
-                &Region { name: name.into(), paradigm, role, file: "".into(), line: 0, function: String::new() },
-            )
-        };
-        assert_eq!(
-            ["cudaDeviceSynchronize", "stencil_kernel"].map(group),
-            [Group::Synchronisation, Group::Accelerator]
-        );
+    fn kernels_copies_launches_and_waits_look_different() {
+        let regions = [
+            ("cuLaunchKernel", Role::Launch),
+            ("cudaMemcpy", Role::DeviceWait),
+            ("cuFFT", Role::Kernel),
+            ("Copy", Role::Copy),
+        ];
+        let groups = regions.map(|(name, role)| {
+            let (paradigm, (file, line, function)) = (Paradigm::Accelerator, Default::default());
+            Group::of(RegionId(9), &Region { name: name.into(), paradigm, role, file, line, function })
+        });
+        assert_eq!(groups, [Group::Launch, Group::Synchronisation, Group::Kernel, Group::Copy]);
+        let seen = |group: Group| group.shades().iter().map(|&shade| ColourBlind::of(Rgb::hex(shade)));
+        for (position, &group) in groups.iter().enumerate() {
+            for other in groups[..position].iter().flat_map(|&other| seen(other)) {
+                assert!(seen(group).all(|own| own.distance(&other) > 45.0), "{group:?}");
+            }
+        }
     }
 
     #[test]

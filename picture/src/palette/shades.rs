@@ -55,7 +55,7 @@ fn unlike(mut colours: Vec<Rgb>, groups: &[Group], others: &[Rgb]) -> Vec<Rgb> {
 /// The colours that a function of `group` may be given.
 pub(super) fn candidates(group: Group) -> &'static [Rgb] {
     use Group::*;
-    const WORKING: &[Group] = &[Computation, Sampled, OpenMp, Accelerator];
+    const WORKING: &[Group] = &[Computation, Sampled, OpenMp, Kernel];
     const WAITING: &[Group] = &[MpiCollective, MpiWait, MpiPointToPoint, MpiOther, Synchronisation];
     static WORK: LazyLock<Vec<Rgb>> = LazyLock::new(|| unlike(family(205.0..=285.0, 0.38..=0.88, 0.08), WAITING, &[]));
     static MPI: LazyLock<Vec<Rgb>> = LazyLock::new(|| unlike(family(10.0..=60.0, 0.3..=0.87, 0.08), WORKING, &WORK));
@@ -63,8 +63,8 @@ pub(super) fn candidates(group: Group) -> &'static [Rgb] {
         LazyLock::new(|| unlike(family(66.0..=112.0, 0.4..=0.98, 0.07), WORKING, &WORK));
     static IO: LazyLock<Vec<Rgb>> = LazyLock::new(|| family(298.0..=335.0, 0.3..=0.86, 0.08));
     match group {
-        Tracer | Unrecorded => &[],
-        Io => &IO,
+        Tracer | Unrecorded | Launch => &[],
+        Io | Copy => &IO,
         Synchronisation => &SYNCHRONISATION,
         _ if group.is_work() => &WORK,
         _ => &MPI,

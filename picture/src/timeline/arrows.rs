@@ -1,6 +1,6 @@
 //! Messages as arrows: one each while the states stay visible under them, and otherwise marks along each row.
 
-use rankline_analysis::{ArrowLimits, Arrows, Effort, Message, Progress, Result, RowId, RowSet, Trace, query};
+use rankline_analysis::{ArrowLimits, Arrows, Effort, Message, Nanos, Progress, Result, RowId, RowSet, Trace, query};
 
 use super::{Picture, Scene, traffic};
 use crate::canvas::{Canvas, Pen, Point};
@@ -66,10 +66,15 @@ impl Scene {
 
     /// The ends of a message's arrow, cut off a little outside the picture.
     pub fn arrow_ends(&self, message: &Message) -> Option<[Point; 2]> {
+        self.ends_between([message.sender, message.receiver], [message.sent, message.received])
+    }
+
+    /// The same for any arrow from one row to another.
+    pub fn ends_between(&self, rows: [RowId; 2], times: [Nanos; 2]) -> Option<[Point; 2]> {
         const MARGIN: f64 = 12.0;
-        let stub = |height: f64| STUB.min(height / 2.0) * if message.receiver > message.sender { 1.0 } else { -1.0 };
-        let [sent, received] = [message.sent, message.received].map(|time| self.axis.exact_x(time));
-        let (xs, ys) = match [message.sender, message.receiver].map(|row| self.middle_of(row)) {
+        let stub = |height: f64| STUB.min(height / 2.0) * if rows[1] > rows[0] { 1.0 } else { -1.0 };
+        let [sent, received] = times.map(|time| self.axis.exact_x(time));
+        let (xs, ys) = match rows.map(|row| self.middle_of(row)) {
             [Some((from, _)), Some((to, _))] => ([sent, received], [from, to]),
             [Some((from, height)), None] => ([sent; 2], [from, from + stub(height)]),
             [None, Some((to, height))] => ([received; 2], [to - stub(height), to]),

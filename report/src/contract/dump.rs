@@ -158,4 +158,18 @@ pub enum Event<'a> {
         site: Option<String>,
         nanos: u64,
     },
+    /// The kernel or copy that has just begun was queued by this thread, in the call that it entered `ago_ns` earlier.
+    Launched {
+        by_thread: u32,
+        ago_ns: u64,
+    },
+    Copied {
+        direction: &'a str,
+        bytes: u64,
+    },
+    /// The call that is about to end waited for this stream only, and for what that had been given `ago_ns` earlier.
+    Awaited {
+        stream: u64,
+        ago_ns: u64,
+    },
 }

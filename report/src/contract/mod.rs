@@ -3,6 +3,7 @@
 //! Times are in nanoseconds. The comments on the types and fields become the descriptions in the schemas.
 
 pub mod compare;
+pub mod devices;
 pub mod dump;
 pub mod info;
 pub mod report;

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Number;
 
+use super::devices::Gpu;
 use super::{amount, sum};
 
 /// Why a run was slow. The manual's page on the report defines each figure.
@@ -13,7 +14,7 @@ use super::{amount, sum};
 pub struct Report {
     pub window: Window,
     /// Null unless the window reaches into a summary's totals. All waits, the critical path, blame, phases, steps,
-    /// communicators, counters and resources then cover this part alone.
+    /// devices, communicators, counters and resources then cover this part alone.
     pub events: Option<EventsPart>,
     /// The worst first.
     pub findings: Vec<Finding>,
@@ -32,6 +33,8 @@ pub struct Report {
     pub phases: Vec<Phase>,
     /// Null where no calls repeat regularly.
     pub steps: Option<Steps>,
+    /// Null for a run with no streams and no copies.
+    pub gpu: Option<Gpu>,
     pub hot_spots: Vec<HotSpot>,
     pub hot_functions: Vec<HotFunction>,
     /// Where a run that was sampled slept, or waited for something other than a file.

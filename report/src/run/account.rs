@@ -25,7 +25,7 @@ fn series(class: Class) -> Series<'static> {
         Class::MpiOther => Group::MpiPointToPoint.colour(),
         Class::OpenMpWaiting => Group::Synchronisation.colour(),
         Class::OpenMpOverhead => Group::OpenMp.colour(),
-        Class::GpuWaiting => Group::Accelerator.colour(),
+        Class::GpuWaiting => Rgb::hex(0xb8860b),
         Class::Tracer => Group::Tracer.colour(),
         Class::Unknown => Group::Unrecorded.colour(),
         // The timeline has no colour for these.
@@ -162,7 +162,7 @@ impl Report<'_> {
         let critical =
             diagnosis.critical_regions.iter().take(3).filter(|_| self.trace.rows().len() > 1).map(|critical| {
                 let share = critical.on_path.0 as f64 / diagnosis.window.duration().0.max(1) as f64;
-                format!("{} {}", self.region_name(critical.region), percent(share))
+                format!("{} {}", code::brief_region(self.trace.tables(), critical.region), percent(share))
             });
         let functions =
             diagnosis.critical_functions.iter().take(3).filter(|_| self.trace.rows().len() > 1).map(|&(spot, time)| {

@@ -100,6 +100,7 @@ impl Report<'_> {
             communicators: self.communicators_json(),
             phases: self.phases_json(),
             steps: self.steps_json(),
+            gpu: self.devices_json(),
             blocked: self.blocked_json(),
             files: self.files_json(),
             critical_functions: critical_functions.collect(),

@@ -4,6 +4,7 @@ mod account;
 mod call_paths;
 mod communicators;
 mod counters;
+mod devices;
 mod files;
 mod hot_spots;
 mod json;

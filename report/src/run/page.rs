@@ -34,6 +34,8 @@ impl Report<'_> {
             (columns(&[self.efficiency().render(), self.time_as_bar()]))
             (self.timeline(progress)?)
             (self.further_findings(PAGE))
+            (columns(&[self.devices(), self.copies(PAGE)].map(|section| self.covering(section).render())))
+            (self.kernels(PAGE))
             (self.stops(PAGE)?)
             @if let Some(part) = &of_events { (columns(&[part.efficiency(), part.time()].map(|section| self.covering(section).render()))) }
             (columns(&[self.balance(), self.regions(PAGE).render()]))

@@ -42,7 +42,8 @@ impl Report<'_> {
         let [steps, phases] = [self.steps(SCREEN), self.phases(SCREEN)].map(|section| self.covering(section));
         let [tree, communicators, files] =
             [self.call_tree(SCREEN), self.covering(self.communicators(SCREEN)), self.files(SCREEN)];
-        let overview = [run, efficiency, time, last, steps, phases];
+        let [devices, copies] = [self.devices(), self.copies(SCREEN)].map(|section| self.covering(section));
+        let overview = [run, efficiency, devices, time, last, steps, phases, self.kernels(SCREEN), copies];
         let details =
             [hot_spots, self.blocked(SCREEN), regions, mpi_calls, call_sites, tree, communicators, files, counters];
         Ok(lines(&Vec::from_iter(overview.into_iter().chain(details).chain([stops, findings]))))
@@ -51,10 +52,12 @@ impl Report<'_> {
     pub(super) fn run(&self) -> Section {
         let (info, window) = (query::info(self.trace), self.diagnosis.window);
         let command = self.trace.tables().commands.first().filter(|command| !command.is_empty());
+        let streams = self.trace.rows().iter().filter(|row| row.stream.is_some()).count() as u64;
         let size = format!(
-            "{}, {} on {}; {} and {}{}.",
+            "{}, {}{} on {}; {} and {}{}.",
             counted(info.ranks.into(), "rank"),
-            counted(info.threads.into(), "thread"),
+            counted(u64::from(info.threads) - streams, "thread"),
+            if streams > 0 { format!(", {}", counted(streams, "GPU stream")) } else { String::new() },
             counted(info.hosts.into(), "host"),
             info.duration,
             counted(info.events.saturating_add(info.summarised_events), "event"),
@@ -90,9 +93,10 @@ impl Report<'_> {
 
     /// With the function, if samples name one.
     pub(super) fn culprit(&self, cause: &rankline_analysis::Cause) -> String {
-        cause.spot.map_or(code::region_and_function(self.trace.tables(), cause.region), |spot| {
-            code::function_and_line(self.trace.tables(), spot)
-        })
+        let tables = self.trace.tables();
+        let name =
+            if tables.region(cause.region).is_device_work() { code::brief_region } else { code::region_and_function };
+        cause.spot.map_or(name(tables, cause.region), |spot| code::function_and_line(self.trace.tables(), spot))
     }
 
     pub(super) fn regions(&self, lengths: Lengths) -> Section {
@@ -106,8 +110,10 @@ impl Report<'_> {
                 exclusive,
             ]
         };
-        let shown = if self.regions.len() > lengths.regions {
-            format!("; {} of {}", lengths.regions, self.regions.len())
+        // Kernels have a table of their own.
+        let regions = Vec::from_iter(self.regions.iter().filter(|totals| !self.is_kernel(totals.region)));
+        let shown = if regions.len() > lengths.regions {
+            format!("; {} of {}", lengths.regions, regions.len())
         } else {
             String::new()
         };
@@ -115,7 +121,7 @@ impl Report<'_> {
             "Regions (summed over threads{}{shown})",
             if self.is_chosen { "" } else { ", whole trace" }
         ))
-        .table(["<Region", "Calls", "Inclusive", "Exclusive"], self.regions.iter().take(lengths.regions).map(row))
+        .table(["<Region", "Calls", "Inclusive", "Exclusive"], regions.into_iter().take(lengths.regions).map(row))
     }
 
     pub(super) fn mpi_calls(&self, lengths: Lengths) -> Section {
@@ -161,7 +167,11 @@ impl Report<'_> {
 
     pub(super) fn critical_path(&self, lengths: Lengths) -> Section {
         let row = |critical: &rankline_analysis::CriticalRegion| {
-            vec![self.region_name(critical.region).into(), critical.on_path.to_string(), critical.imbalance.to_string()]
+            vec![
+                code::region_and_function(self.trace.tables(), critical.region),
+                critical.on_path.to_string(),
+                critical.imbalance.to_string(),
+            ]
         };
         let rows = self.diagnosis.critical_regions.iter().take(lengths.others).map(row);
         let functions = (self.diagnosis.critical_functions.iter().take(lengths.others))

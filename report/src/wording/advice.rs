@@ -1,13 +1,15 @@
 //! What to try about each finding. It goes by the calls that the program makes, so as not to advise what it does already.
 
 use rankline_analysis::format::{Paradigm, Role};
-use rankline_analysis::{Bottleneck, Details, FileHabit, Finding, Manner, Nanos, Place, Tables, WaitKind};
+use rankline_analysis::{Bottleneck, Details, Diagnosis, FileHabit, Finding, Manner, Nanos, Place, Tables, WaitKind};
+
+use super::devices;
 
 const LONGEST_LATENCY: Nanos = Nanos(2_000_000);
 const SIGSEGV: u32 = 11;
 const SIGBUS: u32 = 7;
 
-pub fn advice(tables: &Tables, finding: &Finding) -> String {
+pub fn advice(tables: &Tables, diagnosis: &Diagnosis, finding: &Finding) -> String {
     let role = |call: Place| tables.region(call.region).role;
     let completes_requests = |call: Place| matches!(role(call), Role::Wait | Role::Poll);
     let advice = match finding.details {
@@ -75,8 +77,13 @@ pub fn advice(tables: &Tables, finding: &Finding) -> String {
         }
         Details::GpuWaiting { .. } => {
             "If the device does the real work this is as it should be, and its kernels are what to tune. Otherwise give the \
-             host work while the device runs, and synchronise less often."
+             host work while the device runs, and synchronise less often. For CUDA, record with --gpu to see which."
         }
+        Details::GpuIdle => devices::idle_advice(&diagnosis.devices),
+        Details::GpuImbalance => {
+            "Give each device the same amount of work, and check that no two ranks use one device while another is free."
+        }
+        Details::GpuCopies => devices::copies_advice(&diagnosis.devices),
         Details::Polling { .. } => {
             "Poll less often. Where there is nothing else to do, block in MPI_Wait or MPI_Probe."
         }

@@ -1,8 +1,8 @@
 //! Places in a program's code.
 
-use rankline_analysis::format::{RegionId, SiteId};
+use rankline_analysis::format::{RegionId, Role, SiteId};
 use rankline_analysis::{OverRanks, Spot, Tables, base_name};
-use rankline_picture::words::short_function;
+use rankline_picture::words::{self, short_function};
 
 use crate::contract::report::Code;
 
@@ -25,9 +25,16 @@ pub fn function_and_line(tables: &Tables, spot: Spot) -> String {
 pub fn region_and_function(tables: &Tables, region: RegionId) -> String {
     let region = tables.region(region);
     match &*short_function(&region.function) {
+        "" if region.role == Role::Kernel => words::region_name(region),
         "" => region.name.clone(),
         function => format!("{} in {function}", region.name),
     }
+}
+
+/// For a sentence, which a kernel's templates would fill.
+pub fn brief_region(tables: &Tables, region: RegionId) -> String {
+    let region = tables.region(region);
+    if region.role == Role::Kernel { short_function(&region.name) } else { region.name.clone() }
 }
 
 /// Outermost first.

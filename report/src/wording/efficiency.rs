@@ -1,6 +1,6 @@
 //! The names of the factors, and why some are not given.
 
-use rankline_analysis::{ACCEPTABLE_EFFICIENCY, Diagnosis, Doubt, Efficiency, Factors};
+use rankline_analysis::{ACCEPTABLE_EFFICIENCY, DeviceFactors, Devices, Diagnosis, Doubt, Efficiency, Factors};
 
 use crate::layout::percent;
 use crate::layout::section::Cell;
@@ -23,6 +23,19 @@ pub fn factors(efficiency: &Efficiency) -> [[Option<f64>; 5]; 3] {
     };
     let of_mpi = [efficiency.serialisation, efficiency.transfer];
     [tree(efficiency.overall, [None; 2]), tree(efficiency.mpi, of_mpi), tree(efficiency.openmp, [None; 2])]
+}
+
+/// Indented, and empty where they are not known.
+pub fn device_factors(devices: &Devices) -> Vec<(&'static str, f64)> {
+    let tree = |DeviceFactors { parallel, load_balance, copies, orchestration }| {
+        [
+            ("GPU efficiency", parallel),
+            ("  Load balance", load_balance),
+            ("  Copies", copies),
+            ("  Orchestration", orchestration),
+        ]
+    };
+    devices.factors.into_iter().flat_map(tree).collect()
 }
 
 pub fn factor_cell(factor: Option<f64>) -> Cell {
@@ -48,6 +61,7 @@ pub fn describe_doubt(doubt: Doubt) -> String {
              recorded for all of a visit."
                 .into()
         }
+        Doubt::DeviceRecordsDropped => "No factors: records of the devices' work were dropped, so they would seem idle.".into(),
         Doubt::Summarised => {
             "No serialisation or transfer factor: a summary's totals cannot tell waiting from transfer.".into()
         }
@@ -61,6 +75,12 @@ pub fn describe_doubt(doubt: Doubt) -> String {
 
 /// No finding is not the same as a good run.
 pub fn nothing_found(diagnosis: &Diagnosis) -> String {
+    if let Some(factors) = diagnosis.detailed().devices.factors.filter(|it| it.parallel >= ACCEPTABLE_EFFICIENCY) {
+        return format!(
+            "None: the devices run kernels for {} of the time, so those are what to tune.",
+            percent(factors.parallel)
+        );
+    }
     match diagnosis.efficiency {
         Efficiency { overall: Some(_), .. } if diagnosis.of_events.is_some() => {
             "None: the work is even, and no single cause costs a tenth of the time that has events.".into()
@@ -74,10 +94,14 @@ pub fn nothing_found(diagnosis: &Diagnosis) -> String {
             "None in what was recorded. To see why ranks wait, record their partners too.".into()
         }
         Efficiency { doubt: Some(_), .. } => "None in what was recorded.".into(),
-        Efficiency { overall: Some(Factors { parallel, .. }), .. } if parallel < ACCEPTABLE_EFFICIENCY => format!(
-            "None: the {} that were recorded are too short, as no change would save 5 ms. Record a longer run.",
-            diagnosis.recorded
-        ),
+        Efficiency { overall: Some(Factors { parallel, .. }), .. }
+            if parallel < ACCEPTABLE_EFFICIENCY && diagnosis.devices == Devices::default() =>
+        {
+            format!(
+                "None: the {} that were recorded are too short, as no change would save 5 ms. Record a longer run.",
+                diagnosis.recorded
+            )
+        }
         _ => "None: no single cause costs both a tenth of the run and 5 ms.".into(),
     }
 }

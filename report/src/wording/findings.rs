@@ -10,8 +10,8 @@ use rankline_analysis::{
 };
 
 use super::advice::advice;
-use super::code;
 use super::warnings::{describe_mpi_error, describe_pending};
+use super::{code, devices};
 
 const MOST_HOSTS_NAMED: usize = 8;
 
@@ -33,7 +33,11 @@ impl FindingText {
         if finding.is_hidden {
             message += " Fixing it pays only once other causes are fixed too.";
         }
-        Self { kind: kind(&finding.details), message: capitalised(&message), advice: advice(trace.tables(), finding) }
+        Self {
+            kind: kind(&finding.details),
+            message: capitalised(&message),
+            advice: advice(trace.tables(), diagnosis.basis(finding), finding),
+        }
     }
 }
 
@@ -46,6 +50,9 @@ fn kind(details: &Details) -> &'static str {
         Details::Oversubscription { .. } => "oversubscription",
         Details::SlowIo { .. } => "slow_io",
         Details::GpuWaiting { .. } => "gpu_waiting",
+        Details::GpuIdle => "gpu_idle",
+        Details::GpuImbalance => "gpu_imbalance",
+        Details::GpuCopies => "gpu_copies",
         Details::Transfer { .. } => "transfer",
         Details::OpenMpOverhead { .. } => "openmp_overhead",
         Details::Polling { .. } => "polling",
@@ -166,6 +173,9 @@ impl Context<'_> {
                     self.region_name(call)
                 )
             }
+            Details::GpuIdle => devices::idle(&self.diagnosis.devices),
+            Details::GpuImbalance => devices::imbalance(&self.diagnosis.devices, ranks),
+            Details::GpuCopies => devices::copies(tables, &self.diagnosis.devices, &share_lost),
             Details::Polling { call, calls_per_rank } => format!(
                 "{} in {}: on average a rank makes {} such calls. Beyond the waiting for messages, they take {share_lost} of the run.",
                 ranks_doing(ranks, "poll"),

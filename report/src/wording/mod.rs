@@ -2,12 +2,13 @@
 
 mod advice;
 pub mod code;
+pub mod devices;
 mod efficiency;
 mod findings;
 mod warnings;
 
 pub(crate) use efficiency::{FACTORS, factor_cell, factors};
-pub use efficiency::{describe_doubt, nothing_found};
+pub use efficiency::{describe_doubt, device_factors, nothing_found};
 pub use findings::FindingText;
 use rankline_analysis::{Class, WaitKind};
 pub use warnings::{describe_pending, describe_stop, lack_of_events, warnings};

@@ -38,6 +38,13 @@ impl LoadedObject<'_> {
         })
     }
 
+    /// The segments that are never written, which hold its string constants.
+    pub fn constants(&self) -> impl Iterator<Item = &[u8]> {
+        let segments = self.segments_of(PT_LOAD).filter(|(_, flags)| flags & (PF_R | PF_W) == PF_R);
+        // SAFETY: they are mapped for reading while the object is loaded.
+        segments.map(|(range, _)| unsafe { std::slice::from_raw_parts(range.start as *const u8, range.len()) })
+    }
+
     pub fn is_code_at(&self, address: usize) -> bool {
         self.segments_of(PT_LOAD).any(|(range, flags)| flags & PF_X != 0 && range.contains(&address))
     }

@@ -2,6 +2,7 @@
 //! plain `LD_PRELOAD` can do the same. This crate is internal to Rankline.
 
 pub mod counters;
+pub mod cupti;
 pub mod folder;
 mod launcher;
 pub mod progress;

@@ -1,5 +1,4 @@
 //! Wakes the writer and waits for it. Everything here may be called from a signal handler.
-#![allow(unsafe_code)]
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
@@ -7,7 +6,8 @@ use std::time::Duration;
 
 use rankline_trace_format::EndingKind;
 
-use super::{clock, recording, system};
+use super::futex::{sleep_while, wake_all};
+use super::{clock, late_records, recording, system};
 
 static DOORBELL: AtomicU32 = AtomicU32::new(0);
 static HAS_WORKED: AtomicU32 = AtomicU32::new(0);
@@ -23,19 +23,6 @@ pub const INTERVAL: Duration = Duration::from_millis(800);
 /// A stuck file system must not keep a job from ending, and launchers follow a signal with SIGKILL.
 const SIGNAL_PATIENCE: Duration = Duration::from_secs(5);
 pub const PATIENCE: Duration = Duration::from_secs(120);
-
-fn sleep_while(word: &AtomicU32, value: u32, limit: Duration) {
-    let limit = libc::timespec { tv_sec: limit.as_secs() as _, tv_nsec: limit.subsec_nanos().into() };
-    // SAFETY: both pointers outlive the call.
-    unsafe {
-        libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG, value, &limit)
-    };
-}
-
-fn wake_all(word: &AtomicU32) {
-    // SAFETY: the pointer outlives the call.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, i32::MAX) };
-}
 
 pub fn wake_writer() {
     DOORBELL.fetch_add(1, SeqCst);
@@ -87,6 +74,7 @@ fn request(kind: EndingKind, code: u32, is_last: bool) {
         return;
     }
     system::keeping_errno(|| {
+        late_records::collect(is_last, kind == EndingKind::Exited);
         let is_from_main_thread = system::thread_id() as u32 == std::process::id();
         let ending =
             u64::from(is_last) << 63 | u64::from(is_from_main_thread) << 62 | (kind as u64) << 32 | u64::from(code);

@@ -22,6 +22,7 @@ pub enum Opener {
     OwnCode(u32),
     OpenMp(Role),
     FileCall(IoOp, FileId),
+    DeviceCall,
 }
 
 impl Recorder {

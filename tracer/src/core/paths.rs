@@ -12,8 +12,8 @@ use super::spare_stack::SpareStack;
 use super::unwind::{End, NativeFrame, Start, Walker};
 use super::{images, python, sites, system};
 
-/// Libraries that stand between a program and a call: MPI's bindings, the runtimes of languages, and OpenMP's.
-const GO_BETWEENS: [&str; 26] = [
+/// Libraries that stand between a program and a call: MPI's bindings, the runtimes of languages, OpenMP's and CUDA's.
+const GO_BETWEENS: [&str; 29] = [
     "libmpi_mpifh",
     "libmpi_usempi",
     "libmpi_cxx",
@@ -40,6 +40,9 @@ const GO_BETWEENS: [&str; 26] = [
     "libomp",
     "libiomp",
     "libnvomp",
+    "libcuda.so",
+    "libcudart",
+    "libcupti",
 ];
 const MOST_FRAMES: usize = 64;
 /// Bounds a thread's memory to about 2 MiB. What it forgets, it learns again.

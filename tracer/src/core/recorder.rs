@@ -1,16 +1,18 @@
 //! One thread's side of its row in the trace: it puts events into the ring.
 
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use rankline_trace_format::{Event, Paradigm, RegionId, Role, ThreadId, Ticks};
+use rankline_trace_format::{Event, Paradigm, RegionId, Role, ThreadId, ThreadKind, Ticks};
 
 use super::frames::Frame;
+use super::messages::{Message, NewRow, tell_writer};
 use super::ring::Producer;
 use super::ring_memory::CAPACITY;
-use super::shared::{Shared, instruction};
-use super::{clock, counters, definitions, elapsed, flush, notices, paths, polls, recording, system};
+use super::shared::{RowMemory, Shared, instruction};
+use super::{clock, counters, definitions, elapsed, flush, lasting, notices, paths, polls, recording, system};
 
 /// The writer is woken each time this much has been recorded, so it has three quarters of the ring to catch up in.
 const WORDS_PER_WAKE: u64 = CAPACITY as u64 / 4;
@@ -55,6 +57,19 @@ impl Recorder {
             polls: Default::default(),
             sites: Default::default(),
         }
+    }
+
+    /// A new row that belongs to no thread. It takes no readings, and does not show its stalls.
+    #[allow(unsafe_code)]
+    pub fn of_own_row(kind: ThreadKind) -> std::io::Result<Self> {
+        /// Above the number of any thread.
+        static NEXT: AtomicU32 = AtomicU32::new(100_000);
+        let (id, memory) = (ThreadId(NEXT.fetch_add(1, Relaxed)), lasting::allocate::<RowMemory>()?);
+        (memory.id, memory.kind) = (id, kind);
+        // SAFETY: the memory is new.
+        let (producer, consumer) = unsafe { memory.ring() };
+        tell_writer(Message::Thread(NewRow { id, kind, consumer, shared: &memory.shared, samples: None }));
+        Ok(Self { is_recording: false, ..Self::new(id, producer, &memory.shared) })
     }
 
     /// Called on the thread that takes the row over.

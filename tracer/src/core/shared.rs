@@ -15,8 +15,9 @@ use super::lasting::{Kind, Piece};
 use super::ring::{self, Apart, Consumer, Producer, Ring};
 use super::ring_memory::Words;
 
-/// The number of MPI functions that poll.
-pub const POLL_FUNCTIONS: usize = 12;
+/// The functions that poll have numbers, MPI's first and then CUDA's.
+pub const MPI_POLL_FUNCTIONS: usize = 12;
+pub const POLL_FUNCTIONS: usize = MPI_POLL_FUNCTIONS + 4;
 
 /// All of a row that the keeper needs.
 pub struct RowMemory {

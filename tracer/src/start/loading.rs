@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rankline_setup::progress::Progress;
 
 use super::c_library;
-use crate::adapters::{io, mpi, openmp, regions, sampling, thread, unloading};
+use crate::adapters::{gpu, io, mpi, openmp, regions, sampling, thread, tool_requests, unloading};
 use crate::binding::{self, Adapter, Arguments, Binding, Definer, Failure, Interception, Outcome, sanitizer};
 use crate::core::origin::ORIGIN;
 use crate::core::system::{self, keeping_errno};
@@ -24,6 +24,8 @@ static ADAPTERS: &[Adapter] = &[
     regions::intercept,
     sampling::intercept,
     io::intercept,
+    gpu::intercept,
+    tool_requests::intercept,
     |definer| python::find_in(definer.object, definer.symbols),
 ];
 
@@ -105,6 +107,7 @@ extern "C-unwind" fn find_symbol(call: Arguments, binding: &'static Binding) -> 
         libc::RTLD_DEFAULT => {}
         libc::RTLD_NEXT if openmp::is_asking_for_tool(call.c_str(1)) => return Outcome::returning(openmp::tool_entry()),
         libc::RTLD_NEXT => {}
+        _ if let Some(entry) = tool_requests::entry(call.word(0), call.c_str(1)) => return Outcome::returning(entry),
         // A library that was linked without start-up code has not announced itself.
         _ => bind_new_objects(),
     }

@@ -1,5 +1,4 @@
 //! The one thread that touches the file system. It empties the rings, encodes and appends.
-#![allow(unsafe_code)]
 
 mod file_calls;
 mod identity;
@@ -17,7 +16,6 @@ mod stream;
 mod summary;
 mod usage;
 
-use std::ffi::c_void;
 use std::io;
 use std::time::Duration;
 
@@ -39,13 +37,10 @@ use crate::core::images::Search;
 use crate::core::messages::Message;
 use crate::core::origin::ORIGIN;
 use crate::core::recording::Pause;
-use crate::core::{allocator, clock, current, lasting, notices, recording, signal_masks, warnings};
+use crate::core::{allocator, clock, lasting, notices, own_threads, recording, warnings};
 
 /// The interval doubles from here, so that a rank whose host is lost early leaves something too.
 const FIRST_FLUSH_INTERVAL: Duration = Duration::from_millis(50);
-
-/// Not the default, which is all of `ulimit -s` and would count against the program's `ulimit -v`.
-const STACK_BYTES: usize = 256 << 10;
 
 /// A process with only incidental events and less sampled time is a wrapper such as `sh` or `time`, and leaves no file.
 const LEAST_SAMPLED_TIME: Duration = Duration::from_millis(50);
@@ -101,34 +96,12 @@ impl Writer {
         writer
     }
 
-    /// Not `std::thread`, whose start-up waits for the loader's lock: the first event may come from a library's
-    /// constructor.
     pub fn spawn(self) -> io::Result<()> {
-        extern "C" fn start(writer: *mut c_void) -> *mut c_void {
-            // SAFETY: the box that was leaked below. A thread may name itself.
-            let writer = unsafe {
-                libc::pthread_setname_np(libc::pthread_self(), c"rankline".as_ptr());
-                Box::from_raw(writer.cast::<Writer>())
-            };
+        own_threads::spawn(c"rankline", own_threads::SMALL_STACK_BYTES, || {
             allocator::note_writer();
-            let _ = current::unrecorded(|| std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| writer.run())));
+            let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.run()));
             allocator::forget_writer();
             flush::mark_writer_gone();
-            std::ptr::null_mut()
-        }
-        let (writer, mut thread) = (Box::into_raw(Box::new(self)), 0);
-        // The C library takes every object's thread-local variables out of the stack.
-        let stack_bytes = STACK_BYTES + rankline_loader::thread_local_bytes();
-        // The program's signals must go to the program's threads.
-        // SAFETY: `start` takes the pointer as the type that it has, and the attributes are initialised.
-        signal_masks::with_signals_blocked(|| unsafe {
-            let mut attributes = std::mem::zeroed();
-            libc::pthread_attr_init(&mut attributes);
-            libc::pthread_attr_setdetachstate(&mut attributes, libc::PTHREAD_CREATE_DETACHED);
-            libc::pthread_attr_setstacksize(&mut attributes, stack_bytes);
-            let code = libc::pthread_create(&mut thread, &attributes, start, writer.cast());
-            libc::pthread_attr_destroy(&mut attributes);
-            if code == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(code)) }
         })
     }
 

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use egui::{Label, RichText, ScrollArea, Sense, Ui, vec2};
 use rankline_analysis::{
-    ACCEPTABLE_EFFICIENCY, Details, Diagnosis, Efficiency, Finding, Nanos, TimeRange, Trace, Wait, WaitKind, pipeline,
+    ACCEPTABLE_EFFICIENCY, Details, Devices, Diagnosis, Efficiency, Finding, Nanos, TimeRange, Trace, Wait, WaitKind,
+    pipeline,
 };
 use rankline_picture::charts::table::{Cell, Table};
 use rankline_picture::palette::Group;
 use rankline_picture::shared::Shared;
 use rankline_picture::words;
-use rankline_report::{FindingText, describe_doubt, nothing_found};
+use rankline_report::{FindingText, describe_doubt, device_factors, nothing_found};
 
 use super::parts::{answer_of, header};
 use crate::diagnoser::State;
@@ -24,7 +25,7 @@ use crate::workspace::Workspace;
 pub struct Findings {
     /// A wait for each finding of a diagnosis.
     examples: Option<(Shared<Diagnosis>, Vec<Option<Wait>>)>,
-    of_marked_range: Job<(Shared<Trace>, TimeRange), Efficiency>,
+    of_marked_range: Job<(Shared<Trace>, TimeRange), (Efficiency, Devices)>,
 }
 
 /// Those that the trace can give.
@@ -83,7 +84,7 @@ impl Findings {
 
     fn efficiency(&mut self, ui: &mut Ui, workspace: &Workspace, diagnosis: &Diagnosis) {
         let (trace, theme) = (&workspace.document().trace, style::theme_of(ui));
-        let efficiency = match workspace.view.marked.map(|marked| workspace.document().to_own(marked)) {
+        let (efficiency, devices) = match workspace.view.marked.map(|marked| workspace.document().to_own(marked)) {
             None => {
                 let is_whole = diagnosis.window.duration() == trace.duration();
                 let judged = match trace.failure() {
@@ -92,20 +93,22 @@ impl Findings {
                     None => "Without MPI's start and end",
                 };
                 ui.label(RichText::new(format!("{judged}. Drag on the ruler for a part.")).small().weak());
-                &diagnosis.efficiency
+                (&diagnosis.efficiency, &diagnosis.detailed().devices)
             }
             Some(range) => {
                 ui.weak(format!("The marked {}", words::duration(range.duration().0)));
                 self.of_marked_range.ask(ui, Pace::Chart, (trace.clone(), range), |(trace, range), worker| {
-                    Ok(pipeline::diagnose(trace, Some(*range), &worker.progress)?.efficiency)
+                    let diagnosis = pipeline::diagnose(trace, Some(*range), &worker.progress)?;
+                    Ok((diagnosis.efficiency, diagnosis.devices))
                 });
-                let Some(efficiency) = answer_of(ui, &self.of_marked_range, |(asked, _)| asked == trace) else {
+                let Some((efficiency, devices)) = answer_of(ui, &self.of_marked_range, |(asked, _)| asked == trace)
+                else {
                     return;
                 };
-                efficiency
+                (efficiency, devices)
             }
         };
-        for (name, value) in factors(efficiency) {
+        for (name, value) in factors(efficiency).into_iter().chain(device_factors(devices)) {
             let (row, response) = ui.allocate_exact_size(vec2(ui.available_width(), 15.0), Sense::hover());
             let (painter, text) = (ui.painter(), words::percent(value));
             style::name(&response, &format!("{}: {text}", name.trim()));

@@ -1,6 +1,6 @@
 //! Looks up what lies under the pointer.
 
-use rankline_analysis::format::{RegionId, SiteId};
+use rankline_analysis::format::{CopyDirection, RegionId, Role, SiteId};
 use rankline_analysis::{
     Bins, Call, Effort, MessageFilter, Nanos, Partner, Result, RowSet, SampledSpan, TimeRange, Trace, query,
 };
@@ -29,6 +29,7 @@ pub struct Answer {
     /// The state at the pointer, with its call and that call's caller, when one row is meant.
     pub state: Option<(RegionId, Option<Call>, Option<Call>)>,
     pub site: Option<SiteId>,
+    pub copied: Option<(CopyDirection, u64)>,
     pub sample: Option<SampledSpan>,
     /// Largest first.
     pub shares: Vec<(RegionId, f32)>,
@@ -55,6 +56,8 @@ pub fn look_up(
         let call = stack.calls.pop().filter(|call| Some(call.region) == stack.state);
         answer.state = stack.state.map(|region| (region, call, call.and(stack.calls.pop())));
         answer.site = call.map(|call| query::site_of(trace, &call)).transpose()?.flatten();
+        let copy = call.filter(|call| trace.tables().region(call.region).role == Role::Copy);
+        answer.copied = copy.map(|call| query::copied(trace, &call)).transpose()?.flatten();
         if let Some((_, distinct)) = sampled.filter(|_| depth.is_none()) {
             answer.sample = sample_at(trace, row, time, distinct, &worker.progress)?;
         }

@@ -31,7 +31,11 @@ pub(super) fn find(question: &Question, worker: &Worker<Option<Selection>>) -> R
             if trace.tables().region(call.region).role == Role::FileIo {
                 selection.access = query::file_access(trace, &call)?;
             }
-            if trace.tables().region(call.region).paradigm == Paradigm::Mpi {
+            if trace.tables().region(call.region).paradigm == Paradigm::Accelerator {
+                selection.device = query::device_links(trace, &call, progress)?;
+                let site = |call: Option<Call>| call.map_or(Ok(None), |call| query::site_of(trace, &call));
+                selection.device_sites = [site(selection.device.launch)?, site(selection.device.waiter)?];
+            } else if trace.tables().region(call.region).paradigm == Paradigm::Mpi {
                 worker.draft(Some(selection.clone()));
                 add_partners(&mut selection, question, call, progress)?;
             } else {

@@ -2,8 +2,8 @@
 
 use rankline_analysis::format::{CommId, Paradigm, RegionId, SiteId};
 use rankline_analysis::{
-    Call, CollectivePart, FileAccess, FunctionId, Interval, Message, Nanos, Pending, RegionSet, RowId, RowSet,
-    SampledSpan, Tables, TimeRange, Trace, UnmatchedEnd,
+    Call, CollectivePart, DeviceLinks, FileAccess, FunctionId, Interval, Message, Nanos, Pending, RegionSet, RowId,
+    RowSet, SampledSpan, Tables, TimeRange, Trace, UnmatchedEnd,
 };
 use rankline_picture::filter::Filter;
 use rankline_picture::shared::Shared;
@@ -78,6 +78,9 @@ pub struct Selection {
     /// Where a call was made.
     pub site: Option<SiteId>,
     pub access: Option<FileAccess>,
+    pub device: DeviceLinks,
+    /// Where the launch and the waiter among those were made.
+    pub device_sites: [Option<SiteId>; 2],
     /// Where the calls before and after an interval were made.
     pub sites_around: [Option<SiteId>; 2],
     /// The sample that speaks for the moment that was picked.
@@ -99,6 +102,8 @@ impl Selection {
             related,
             site: None,
             access: None,
+            device: DeviceLinks::default(),
+            device_sites: [None; 2],
             sites_around: [None; 2],
             sample: None,
             sampled: None,
@@ -134,6 +139,11 @@ impl Selection {
         let hottest = self.sampled.as_ref().and_then(|sampled| tables.line_of(sampled.hottest_line.as_ref()?));
         let is_own = region.paradigm == Paradigm::OpenMp || matches!(self.subject, Subject::Call(_));
         let [before, after] = self.sites_around.map(called);
-        hottest.or(called(self.site)).or(defined.filter(|_| is_own)).or(after).or(before).or(defined)
+        hottest
+            .or(called(self.site.or(self.device_sites[0])))
+            .or(defined.filter(|_| is_own))
+            .or(after)
+            .or(before)
+            .or(defined)
     }
 }

@@ -1,7 +1,7 @@
 //! The selection and its partners, drawn over the picture.
 
 use egui::{Painter, Pos2, Rect, Shape, Stroke, StrokeKind};
-use rankline_analysis::{Call, Interval, Message, Nanos, RowId};
+use rankline_analysis::{Call, DeviceLinks, Interval, Message, Nanos, RowId};
 use rankline_picture::canvas::Point;
 use rankline_picture::rows::LaneKind;
 use rankline_picture::timeline::{Scene, head_of};
@@ -34,7 +34,10 @@ pub fn draw(painter: &Painter, track: Track, scene: &Scene, document: &Document)
         }
     }
     match &selection.subject {
-        Subject::Call(call) => highlighter.call(call, 2.0),
+        Subject::Call(call) => {
+            highlighter.call(call, 2.0);
+            highlighter.device_links(call, &selection.device);
+        }
         Subject::Message(message) => {
             selection.related.iter().for_each(|call| highlighter.call(call, 1.0));
             return draw_arrows(painter, track, scene, &[*message]);
@@ -80,8 +83,24 @@ impl Highlighter<'_> {
         }
     }
 
+    fn device_links(&self, call: &Call, links: &DeviceLinks) {
+        let launches =
+            links.launch.iter().map(|launch| (launch, call)).chain(links.launched.iter().map(|work| (call, work)));
+        for (launch, work) in launches {
+            self.line(self.scene.ends_between([launch.row, work.row], [launch.entered, work.entered]));
+        }
+        if let Some(waiter) = links.waiter {
+            self.line(self.scene.ends_between([call.row, waiter.row], [call.left, waiter.left]));
+        }
+        links.launch.iter().chain(&links.waiter).chain(&links.launched).for_each(|other| self.call(other, 1.0));
+    }
+
     fn arrow(&self, message: &Message) -> Option<[Point; 2]> {
-        let [from, to] = self.scene.arrow_ends(message)?;
+        self.line(self.scene.arrow_ends(message))
+    }
+
+    fn line(&self, ends: Option<[Point; 2]>) -> Option<[Point; 2]> {
+        let [from, to] = ends?;
         let (theme, place) = (self.scene.palette.theme, |point: [f32; 2]| self.track.rect.min + point.into());
         let casing = Stroke::new(4.5, theme.background());
         self.painter.line_segment([from, to].map(place), casing);

@@ -138,6 +138,9 @@ fn describe_state(ui: &mut Ui, document: &Document, scene: &Scene, question: &Qu
             let (length, from) = (words::duration((call.left - call.entered).0), scene.axis.describe(call.entered));
             ui.label(format!("{length} from {from}{}", if call.unfinished { ", and never returned" } else { "" }));
         }
+        if let Some((direction, bytes)) = answer.copied {
+            ui.label(words::copy(direction, bytes));
+        }
         let waiting = call.filter(|_| document.palette.look(region).group.can_wait());
         if let Some(wait) = waiting.and_then(|call| wait_in(document.diagnoser.answer()?, &call)) {
             ui.label(format!("Waits {}", document.describe_wait(&wait)));

@@ -61,11 +61,19 @@ fn share_joint_savings(named: &mut [(Change, Nanos, bool)], savings: &[Saving], 
     }
 }
 
+fn floor(evidence: &Evidence) -> Nanos {
+    let is_imported = evidence.trace.catalog().clocks.iter().any(|clock| clock.is_imported());
+    if is_imported { Nanos(1) } else { SMALLEST_RECORDED_COST }
+}
+
+/// The least that a cause must cost to be named by itself.
+pub(super) fn threshold(evidence: &Evidence) -> Nanos {
+    floor(evidence).max(Nanos((SMALLEST_SHARE * evidence.diagnosis.recorded.0 as f64) as u64))
+}
+
 /// Each with its cost, and whether that shows only once other causes are gone.
 pub(super) fn worth_naming(evidence: &Evidence, savings: &[Saving]) -> Vec<(Change, Nanos, bool)> {
-    let is_imported = evidence.trace.catalog().clocks.iter().any(|clock| clock.is_imported());
-    let floor = if is_imported { Nanos(1) } else { SMALLEST_RECORDED_COST };
-    let threshold = floor.max(Nanos((SMALLEST_SHARE * evidence.diagnosis.recorded.0 as f64) as u64));
+    let (floor, threshold) = (floor(evidence), threshold(evidence));
     let (real, savings) = (savings.first().map_or(Nanos(0), |first| first.before), with_tracer_as_one(savings));
     let follows =
         |is_it: &dyn Fn(Change) -> bool| savings.iter().any(|other| is_it(other.change) && other.matters_in_turn());
@@ -89,7 +97,8 @@ pub(super) fn worth_naming(evidence: &Evidence, savings: &[Saving]) -> Vec<(Chan
         named.extend((excess >= threshold).then_some((Change::EvenRanks, excess, false)));
     }
     let is_poor = evidence.diagnosis.efficiency.overall.is_some_and(|factors| factors.parallel < ACCEPTABLE_EFFICIENCY);
-    if !named.is_empty() || !is_poor {
+    // Threads that wait while their devices work are as they should be.
+    if !named.is_empty() || !is_poor || !evidence.trace.tables().devices.is_empty() {
         return named;
     }
     // Several smaller causes add up, unless more lies where no replay can look.

@@ -74,9 +74,14 @@ pub enum Details {
         /// One rank does it for all.
         is_alone: bool,
     },
+    /// For a trace without streams.
     GpuWaiting {
         call: RegionId,
     },
+    /// The figures of these three are in [`crate::Diagnosis::devices`].
+    GpuIdle,
+    GpuImbalance,
+    GpuCopies,
     Polling {
         call: Place,
         calls_per_rank: u64,
@@ -245,6 +250,9 @@ impl Details {
                 region.map(anywhere).into_iter().chain(others_wait_in).collect()
             }
             Self::SlowHost { .. }
+            | Self::GpuIdle
+            | Self::GpuImbalance
+            | Self::GpuCopies
             | Self::Oversubscription { .. }
             | Self::TracerOverhead { .. }
             | Self::OpenMpSerial { .. }

@@ -1,12 +1,12 @@
-//! Time lost to the cores, the hosts, devices and the tracer.
+//! Time lost to the cores, the hosts and the tracer.
 
 use std::ops::RangeInclusive;
 
-use rankline_trace_format::{RankList, RegionId};
+use rankline_trace_format::RankList;
 
 use super::evidence::time;
 use super::{Details, Evidence, Finding};
-use crate::catalog::{Process, RowId, TimeClass, classify};
+use crate::catalog::{Process, RowId};
 use crate::diagnosis::account::Use;
 use crate::diagnosis::efficiency::mean;
 
@@ -72,13 +72,6 @@ pub(super) fn slow_host(evidence: &Evidence) -> Finding {
         ranks,
         range,
     )
-}
-
-pub(super) fn gpu_waiting(evidence: &Evidence) -> Option<Finding> {
-    let regions = classify(evidence.trace.tables()).into_iter().zip(&evidence.totals.tally.region_times).zip(0..);
-    let (_, call) =
-        regions.filter(|&((class, _), _)| class == TimeClass::DeviceWait).max_by_key(|&((_, time), _)| time)?;
-    Some(evidence.finding_about(Details::GpuWaiting { call: RegionId(call) }, &[Use::Device]))
 }
 
 pub(super) fn tracer_overhead(evidence: &Evidence) -> Finding {

@@ -3,6 +3,7 @@
 mod balance;
 mod costs;
 mod deadlock;
+mod devices;
 mod evidence;
 mod failure;
 mod files;
@@ -29,7 +30,9 @@ fn explain(evidence: &Evidence, change: Change) -> Result<Option<Finding>> {
         Change::NoStalls | Change::FreeEvents => Some(machine::tracer_overhead(evidence)),
         Change::OwnCores => machine::oversubscription(evidence),
         Change::FreeIo => Some(files::slow_io(evidence)),
-        Change::FreeDevices => machine::gpu_waiting(evidence),
+        Change::FreeDevices => devices::waiting(evidence),
+        Change::FreeCopies => devices::copies(evidence),
+        Change::EvenDevices => devices::imbalance(evidence),
         Change::UsualHosts => Some(machine::slow_host(evidence)),
         Change::FreePolls => messages::polling(evidence),
         Change::FreeSmallMessages => messages::small_messages(evidence),
@@ -53,6 +56,7 @@ pub(super) fn causes(evidence: &Evidence, savings: &[Saving]) -> Result<Vec<Find
     for (change, cost, is_hidden) in costs::worth_naming(evidence, savings) {
         findings.extend(explain(evidence, change)?.map(|finding| Finding { cost, is_hidden, ..finding }));
     }
+    findings.extend(devices::idle(evidence, &findings));
     // Stable, so that at equal cost a cause stays before its symptom.
     findings.sort_by_key(|finding| Reverse(finding.cost));
     Ok(findings)

@@ -1,5 +1,6 @@
 //! Reads one process's events into timelines, and adds up what it used.
 
+mod devices;
 mod files;
 mod mpi;
 mod off_cpu;
@@ -24,6 +25,7 @@ pub use self::usage::payload;
 pub(super) use self::usage::{CallUsage, SMALL_MESSAGE_BYTES, Usage};
 use super::account::Use;
 use super::code_usage::{CodeUsage, Situation};
+use super::devices::DeviceLog;
 use super::graph::ProcessGraph;
 use super::partners::Partners;
 use super::run_sums::{self, RunSums};
@@ -121,8 +123,8 @@ impl<'a> ProcessReader<'a> {
             sums: RunSums::default(),
             is_rank_selected: context.selection.has_rank(process.rank),
             main_gaps: Vec::new(),
-            device_calls: Vec::new(),
-            device_ends: Vec::new(),
+            has_streams: process.row_ids().any(|row| context.catalog.rows[row.index()].stream.is_some()),
+            devices: DeviceLog::default(),
             row: RowState::new(first_row, ThreadKind::Application, context.window),
         };
         reading.begin_row(first_row);
@@ -157,6 +159,7 @@ impl Observer for ProcessReader<'_> {
     fn finish(&mut self) {
         let Some(mut reading) = self.reading.take() else { return };
         reading.resolve_threads();
+        reading.resolve_devices();
         reading.finish_phases();
         let Reading { mut scratch, read, context, sums, is_rank_selected, .. } = *reading;
         if is_rank_selected && let Ok(mut of_all) = context.sums.lock() {
@@ -183,9 +186,8 @@ struct Reading<'a> {
     is_rank_selected: bool,
     /// When the first row was paused or lost. An idle worker does not notice that.
     main_gaps: Vec<TimeRange>,
-    /// The calls that wait for a device, and when its pieces of work ended.
-    device_calls: Vec<(RowId, usize)>,
-    device_ends: Vec<Nanos>,
+    has_streams: bool,
+    devices: DeviceLog,
     row: RowState,
 }
 
@@ -202,6 +204,9 @@ impl Reading<'_> {
 
     #[inline(always)]
     fn take(&mut self, step: &Step, cursor: &RowCursor) {
+        if self.row.kind == ThreadKind::Accelerator {
+            return self.take_on_stream(step, cursor);
+        }
         let now = self.clamp(step.time);
         if self.phases.next_edge().is_some_and(|edge| edge <= now) {
             self.pass_edges(now);
@@ -250,7 +255,7 @@ impl Reading<'_> {
         }
         self.row.break_polls();
         match class {
-            TimeClass::Useful => {}
+            TimeClass::Useful | TimeClass::Offload | TimeClass::Copy => {}
             TimeClass::Io => self.enter_file_call(region, site, cursor.stack().len()),
             _ => self.enter_runtime(class, region, site, cursor),
         }
@@ -266,6 +271,9 @@ impl Reading<'_> {
                 self.close_thread_call(true);
             }
             self.leave_file_call(cursor.stack().len());
+            if self.class(region) == TimeClass::Copy {
+                self.leave_copy(step, cursor);
+            }
         }
         self.leave_phases(cursor.stack().len());
         if self.teams.is_in_team() || self.row.kind != ThreadKind::Application {
@@ -290,7 +298,9 @@ impl Reading<'_> {
             Event::Elapsed { span, asleep, no_core, excluded } => {
                 let reading = off_cpu::Elapsed { span, asleep, no_core, excluded };
                 self.row.take_elapsed(reading, step.time, self.window);
+                self.note_sleep(Nanos(asleep));
             }
+            Event::Awaited { .. } | Event::Copied { .. } => self.take_device_event(step, cursor),
             Event::Fork { .. }
             | Event::Join {}
             | Event::TeamBegin { .. }
@@ -304,6 +314,7 @@ impl Reading<'_> {
     fn begin_row(&mut self, row: RowId) {
         self.row = RowState::new(row, self.context.catalog.rows[row.index()].kind, self.window);
         self.epochs = Epochs::default();
+        self.devices.begin_row();
         self.update_selection();
         match self.row.kind {
             ThreadKind::OpenMpWorker => self.open(Open::Idle, crate::states::APPLICATION, None, 0),

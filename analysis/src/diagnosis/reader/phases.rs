@@ -64,7 +64,10 @@ impl Phases {
 impl Reading<'_> {
     pub(super) fn enter_phase(&mut self, region: RegionId, depth: usize) {
         let (open, is_chosen) = (&self.phases.open, Some(region) == self.context.selection.phase);
-        let is_candidate = self.context.may_be_phase[region.0 as usize] && self.row.is_selected && open.len() < DEEPEST;
+        let is_candidate = self.context.may_be_phase[region.0 as usize]
+            && self.row.is_selected
+            && open.len() < DEEPEST
+            && self.row.kind != ThreadKind::Ranges;
         if (is_chosen || is_candidate) && !open.iter().any(|visit| visit.region == region) {
             let is_shared = self.row.row == self.first_row && !self.teams.is_in_team();
             let (entered, useful_before) = (self.row.now, self.row.useful);

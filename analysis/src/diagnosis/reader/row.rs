@@ -179,6 +179,9 @@ impl Reading<'_> {
         }
         (self.row.state, self.row.state_since, self.row.is_in_runtime) = (state, self.row.now, false);
         self.update_use();
+        if self.has_streams {
+            self.note_activity();
+        }
     }
 
     #[inline(never)]
@@ -194,7 +197,7 @@ impl Reading<'_> {
 
     #[inline(always)]
     pub(super) fn update_use(&mut self) {
-        let (is_in_team, is_host) = (self.teams.is_in_team(), self.row.kind != ThreadKind::Accelerator);
+        let is_in_team = self.teams.is_in_team();
         self.row.state_use = match self.row.state.map(|state| self.class(state)) {
             _ if !self.row.is_selected => Use::Unrecorded,
             _ if self.row.is_in_runtime => Use::OpenMp,
@@ -206,8 +209,9 @@ impl Reading<'_> {
             Some(TimeClass::Mpi) => Use::Mpi,
             Some(TimeClass::Barrier | TimeClass::TaskWait) => Use::OpenMpWaiting,
             Some(TimeClass::Lock | TimeClass::Ordered | TimeClass::TaskCreation) => Use::OpenMp,
-            Some(TimeClass::DeviceWait) if is_host => Use::Device,
-            Some(TimeClass::DeviceWait) => Use::Computing,
+            Some(TimeClass::DeviceWait | TimeClass::Offload) => Use::Device,
+            Some(TimeClass::DeviceCall) => Use::Computing,
+            Some(TimeClass::Copy) => Use::Copies,
             Some(TimeClass::Tracer) => Use::Tracer,
             Some(TimeClass::Unknown) => Use::Unrecorded,
         };

@@ -1,4 +1,4 @@
-//! Reads what threads wait for within a process: teams, barriers, locks and devices.
+//! Reads what threads wait for within a process: teams, barriers and locks.
 
 use rankline_trace_format::{Event, LockId, RegionId, Role, SiteId, ThreadKind};
 
@@ -30,7 +30,7 @@ impl Reading<'_> {
             }
             TimeClass::Lock => Open::Lock,
             TimeClass::Ordered => Open::Ordered,
-            TimeClass::DeviceWait if self.row.kind != ThreadKind::Accelerator => Open::Device,
+            TimeClass::DeviceWait | TimeClass::DeviceCall => Open::Device,
             _ => return,
         };
         self.open(open, region, site, cursor.stack().len());
@@ -54,10 +54,7 @@ impl Reading<'_> {
                 let call = self.push_call(Use::OpenMp);
                 self.teams.note_lock_call(TURN, WaitKind::Ordered, row, call);
             }
-            Open::Device if self.is_open_in_window() => {
-                let call = self.push_call(Use::Device);
-                self.device_calls.push((row, call));
-            }
+            Open::Device if self.is_open_in_window() => self.close_device_call(),
             Open::Unborn if self.row.opened < self.row.now => _ = self.push_call(Use::Absent),
             Open::Idle => self.dissolve(Use::OpenMpIdle),
             _ => self.dissolve(Use::OpenMp),
@@ -78,7 +75,6 @@ impl Reading<'_> {
                 self.teams.resume_barrier(self.row.now, self.row.moment());
                 self.open(Open::Barrier, top, None, cursor.stack().len());
             }
-            _ if self.row.kind == ThreadKind::Accelerator && self.row.is_inside => self.device_ends.push(self.row.now),
             _ => self.idle_if_due(cursor),
         }
     }
@@ -145,14 +141,6 @@ impl Reading<'_> {
         let (first_row, timelines, graph) = (self.first_row, &mut self.read.timelines[..], &mut self.read.graph);
         let mut dependencies = Vec::new();
         graph.barriers = std::mem::take(&mut self.teams).resolve(first_row, timelines, &mut dependencies);
-
-        self.device_ends.sort_unstable();
-        for &(row, call) in &self.device_calls {
-            let call = &mut timelines[row.index() - first_row.index()].calls[call];
-            if let Some(&end) = self.device_ends[..self.device_ends.partition_point(|&end| end <= call.left)].last() {
-                call.wait_for(row, end, Some(WaitKind::Device));
-            }
-        }
 
         // A thread starts once the first has come far enough to create it.
         for position in 1..timelines.len() {

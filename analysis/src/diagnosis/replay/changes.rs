@@ -21,10 +21,14 @@ pub enum Change {
     /// Those two as well, unless they are tried on their own.
     FreeTransfer,
     FreeOpenMp,
+    FreeCopies,
+    /// For a trace that has the waits for its devices, and not their work.
     FreeDevices,
     /// The tracer's events cost nothing, to record or to write.
     FreeEvents,
     UsualHosts,
+    /// All devices run kernels for the same time in all.
+    EvenDevices,
     NoLocks,
     /// Between two barriers, all members of a team work for the same time.
     EvenTeams,
@@ -70,7 +74,7 @@ impl Changes {
     pub(super) fn drops(self, reason: Reason, is_exchange: bool) -> bool {
         use Change::*;
         match reason {
-            Reason::Start => false,
+            Reason::Start | Reason::Device => false,
             Reason::Lock => self.has(NoLocks),
             _ if self.has(NoTurns) => true,
             Reason::Sender => self.has(EarlySends) && !is_exchange,
@@ -100,6 +104,7 @@ impl Change {
                 others.flat_map(|other| other.removes(tried)).chain([Use::Mpi]).collect()
             }
             Self::FreeOpenMp => vec![Use::OpenMp],
+            Self::FreeCopies => vec![Use::Copies],
             Self::FreeDevices => vec![Use::Device],
             Self::EvenTeams => vec![Use::OpenMpWaiting],
             Self::IdealNetwork => [&Use::IN_MPI[..], &[Use::Tracer, Use::NoCore]].concat(),
@@ -188,6 +193,7 @@ impl Pace {
                 OpenMpWaiting,
                 OpenMpIdle,
                 Device,
+                Copies,
                 Tracer,
                 Undecided,
             ]),

@@ -5,6 +5,8 @@ mod changes;
 mod disturbances;
 mod engine;
 
+use std::collections::BTreeMap;
+
 use rankline_trace_format::{Nanos, ThreadKind};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -37,6 +39,8 @@ pub(super) struct Plan {
     /// The processes on slow hosts, sorted, and what their work would take on the usual host against what it took.
     pub slow_processes: Vec<u32>,
     pub usual_pace: f64,
+    /// For each device, what its kernels would take against what they took, were all devices equally busy.
+    pub even_paces: BTreeMap<u32, f64>,
     /// Some thread was without a core for a good part of its time.
     pub is_crowded: bool,
 }
@@ -107,6 +111,8 @@ impl<'a> Replayer<'a> {
             _ if changes.has_fewer_calls() => graph.own_events,
             _ => 1.0,
         };
+        let stream = self.catalog.rows[row.index()].stream.as_ref().filter(|_| changes.has(Change::EvenDevices));
+        let even_pace = stream.and_then(|stream| self.plan.even_paces.get(&stream.device)).copied();
         Pace {
             changes,
             removed,
@@ -116,7 +122,7 @@ impl<'a> Replayer<'a> {
                 1.0
             },
             event_cost_ns: process.event_cost_ps.unwrap_or(0) as f64 / 1e3,
-            work: if is_slow { self.plan.usual_pace } else { 1.0 },
+            work: even_pace.unwrap_or(if is_slow { self.plan.usual_pace } else { 1.0 }),
             threads: if is_in_team && changes.has(Change::AllThreads) { graph.team_size } else { 1 },
         }
     }

@@ -125,7 +125,8 @@ impl Tree {
                 }
                 (Event::Enter { region, site }, None) => {
                     let crate::Region { paradigm, role, .. } = *tables.region(region);
-                    let is_call = paradigm == Paradigm::Mpi && role != Role::Poll || role == Role::Parallel;
+                    let is_call = paradigm == Paradigm::Mpi && role != Role::Poll
+                        || matches!(role, Role::Parallel | Role::Launch | Role::DeviceWait | Role::Offload);
                     let leaf = is_call.then(|| self.call(tables, within, region, site));
                     // A program may have its main loop inside one parallel region.
                     if role != Role::Parallel {

@@ -1,10 +1,10 @@
 //! Writes the global definitions, each before its first use and with ids that ascend from 0.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use otf2_sys::constants::*;
 use otf2_sys::{Definition, DefinitionWriter, Error};
-use rankline_analysis::query;
+use rankline_analysis::{DeviceStream, query};
 use rankline_trace_format::{CommId, Paradigm, ThreadKind};
 use rustc_hash::FxHashMap;
 
@@ -91,7 +91,52 @@ impl Output<'_> {
         if has_constructs || has_teams(numbers) {
             self.paradigm(paradigm::OPENMP, "OpenMP", paradigm_class::THREAD_FORK_JOIN, &["Thread team ${id}"])?;
         }
+        if self.streams().next().is_some() {
+            let (paradigm, name) = self.device_paradigm();
+            self.paradigm(paradigm, name, paradigm_class::ACCELERATOR, &[])?;
+        }
         Ok(())
+    }
+
+    fn streams(&self) -> impl Iterator<Item = (Location, DeviceStream)> + use<'_> {
+        let stream =
+            |(location, _): &(Location, Written)| Some((*location, **self.export.row(location.row?).stream.as_ref()?));
+        self.locations.iter().filter_map(stream)
+    }
+
+    fn device_paradigm(&self) -> (u8, &'static str) {
+        let mut files = self.export.tables.regions.iter().map(|region| region.file.as_str());
+        let found = files.find_map(|file| match file {
+            "HIP" => Some((paradigm::HIP, "HIP")),
+            "OPENCL" | "OpenCL" => Some((paradigm::OPENCL, "OpenCL")),
+            _ => None,
+        });
+        found.unwrap_or((paradigm::CUDA, "CUDA"))
+    }
+
+    /// A node for each device, and a location group for each rank that uses it. Gives those groups by rank and device.
+    fn devices(&mut self, nodes: &[u32]) -> Result<BTreeMap<(u32, u32), u32>, Error> {
+        let (first_node, (_, api)) = (nodes.iter().max().map_or(0, |last| last + 1), self.device_paradigm());
+        let (mut devices, mut groups) = (Numbering::default(), BTreeMap::new());
+        for (Location { group: rank, .. }, DeviceStream { device, ordinal, .. }) in Vec::from_iter(self.streams()) {
+            let (known, id) = (devices.values.len(), (nodes.len() + groups.len()) as u32);
+            let node = first_node + devices.number(device);
+            if devices.values.len() > known {
+                self.node(
+                    node,
+                    &ordinal.to_string(),
+                    &format!("{api} Device"),
+                    nodes[rank as usize],
+                    domain::ACCELERATOR_DEVICE,
+                )?;
+            }
+            if *groups.entry((rank, device)).or_insert(id) == id {
+                let (name, group_type) =
+                    (self.text(&format!("{api} Context {ordinal}")), location_group_type::ACCELERATOR);
+                self.define(Definition::LocationGroup { id, name, group_type, node, creator: rank })?;
+            }
+        }
+        Ok(groups)
     }
 
     fn paradigm(&mut self, paradigm: u8, name: &str, class: u8, templates: &[&str]) -> Result<(), Error> {
@@ -121,21 +166,29 @@ impl Output<'_> {
             export.roster.ranks.iter().map(|&(_, process)| hosts.number(host_of(process)) + 1).collect();
         (1..).zip(hosts.values).try_for_each(|(id, host)| self.node(id, host, "node", 0, domain::SHARED_MEMORY))?;
         let uses_mpi = export.uses_mpi();
-        for ((id, (rank, _)), node) in (0..).zip(&export.roster.ranks).zip(nodes) {
+        for ((id, (rank, _)), &node) in (0..).zip(&export.roster.ranks).zip(&nodes) {
             let name = self.text(&if uses_mpi { format!("MPI Rank {rank}") } else { "Process".into() });
             let group_type = location_group_type::PROCESS;
             self.define(Definition::LocationGroup { id, name, group_type, node, creator: UNDEFINED })?;
         }
+        let contexts = self.devices(&nodes)?;
         for (location, written) in self.locations {
             let row = location.row.map(|row| export.row(row));
-            let name = self.text(&row.map_or("Master thread".into(), |row| row.name()));
+            let (mut name, stream) =
+                (row.map_or("Master thread".into(), |row| row.name()), row.and_then(|row| row.stream.as_deref()));
+            if let Some(DeviceStream { ordinal, number: Some(number), .. }) =
+                stream.filter(|_| name.starts_with("GPU "))
+            {
+                name = format!("CUDA[{ordinal}:{number}]");
+            }
+            let name = self.text(&name);
             let (id, location_type) = (location.id(), self.type_of(location));
             self.define(Definition::Location {
                 id,
                 name,
                 location_type,
                 events: written.events,
-                group: location.group,
+                group: stream.map_or(location.group, |stream| contexts[&(location.group, stream.device)]),
             })?;
         }
         Ok(())
@@ -243,8 +296,21 @@ impl Output<'_> {
         let threads: Vec<u64> =
             threads.filter(|location| self.type_of(location) != location_type::METRIC).map(Location::id).collect();
         let positions: FxHashMap<u64, u64> = threads.iter().copied().zip(0..).collect();
+        // By rank, each master before its streams.
+        let with_streams: BTreeSet<(u32, u32)> =
+            self.streams().flat_map(|(it, _)| [(it.group, 0), (it.group, it.thread)]).collect();
+        let (with_streams, (api, _)) = (Vec::from_iter(with_streams), self.device_paradigm());
         for (id, group) in (0..).zip(&numbers.groups.values) {
             match group {
+                Group::AllWithStreams => {
+                    let members = Vec::from_iter(with_streams.iter().map(|&(rank, thread)| location_id(rank, thread)));
+                    self.group(id, group_type::COMM_LOCATIONS, api, &members)?;
+                }
+                &Group::WithStreams(rank) => {
+                    let [start, end] =
+                        [rank, rank + 1].map(|rank| with_streams.partition_point(|member| member.0 < rank) as u64);
+                    self.group(id, group_type::COMM_GROUP, api, &Vec::from_iter(start..end))?;
+                }
                 Group::AllMasters => self.group(id, group_type::COMM_LOCATIONS, paradigm::MPI, &masters)?,
                 Group::AllThreads => self.group(id, group_type::COMM_LOCATIONS, paradigm::OPENMP, &threads)?,
                 Group::OwnRank => self.group(id, group_type::COMM_SELF, paradigm::MPI, &[])?,
@@ -278,6 +344,7 @@ impl Output<'_> {
                     let (name, common) = (self.text(name_of(own)), parent.unwrap_or(UNDEFINED));
                     Definition::InterComm { id, name, group_a, group_b, common, flags: 0 }
                 }
+                Comm::Copies { group } => Definition::Comm { id, name: 0, group, parent: UNDEFINED, flags: 0 },
                 Comm::Team { group, parent } => {
                     Definition::Comm { id, name: 0, group, parent: parent.unwrap_or(UNDEFINED), flags: 0 }
                 }
@@ -285,6 +352,9 @@ impl Output<'_> {
             self.define(definition)?;
         }
         (0..).zip(&numbers.windows.values).try_for_each(|(id, &(window, comm))| {
+            if let Comm::Copies { .. } = numbers.comms.values[comm as usize] {
+                return self.define(Definition::RmaWin { id, name: 0, comm, flags: 0 });
+            }
             let name = self.text(tables.windows.get(&window).map_or("", |window| &window.name));
             self.define(Definition::RmaWin { id, name, comm, flags: rma_window_flag::CREATE_DESTROY_EVENTS })
         })

@@ -133,7 +133,9 @@ impl<'a> Export<'a> {
         let is_master = |&row: &RowId| self.excerpt.is_master(row);
         let mut rows: Vec<RowId> = process.into_iter().flat_map(Process::row_ids).collect();
         if self.is_for_scalasca {
-            let is_cpu = |row: &RowId| !matches!(self.row(*row).kind, ThreadKind::Accelerator | ThreadKind::Metric);
+            let is_cpu = |row: &RowId| {
+                !matches!(self.row(*row).kind, ThreadKind::Accelerator | ThreadKind::Metric | ThreadKind::Ranges)
+            };
             rows.retain(|row| is_cpu(row) && (is_master(row) || self.row(*row).kind == ThreadKind::OpenMpWorker));
         }
         let mut survey = if rows.len() > 1 { Survey::new(pairing, &self.regions, &rows)? } else { Survey::default() };

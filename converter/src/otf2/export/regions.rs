@@ -5,11 +5,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use otf2_sys::constants::{paradigm, role};
 use rankline_analysis::{Region, Tables, states};
-use rankline_trace_format::{Paradigm, RegionId, Role};
+use rankline_trace_format::{CopyDirection, Paradigm, RegionId, Role, is_device_call};
 
 use crate::otf2::kinds::{PARADIGMS, ROLES};
 
 const FIRST_RECORDED: u32 = states::UNDEFINED.0 + 1;
+/// The copies of which both ends are known.
+const TRANSFERS: [CopyDirection; 3] =
+    [CopyDirection::HostToDevice, CopyDirection::DeviceToHost, CopyDirection::WithinDevice];
 
 /// The regions whose events are written in a way of their own.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,6 +20,8 @@ pub(super) enum Call {
     MatchedProbe,
     MatchedReceive,
     StartMatchedReceive,
+    /// On a stream it is a one-sided transfer.
+    Copy,
     Other,
 }
 
@@ -36,6 +41,9 @@ impl<'a> Regions<'a> {
             "MPI_Mprobe" | "MPI_Improbe" => Call::MatchedProbe,
             "MPI_Mrecv" => Call::MatchedReceive,
             "MPI_Imrecv" => Call::StartMatchedReceive,
+            name if region.role == Role::Copy && TRANSFERS.iter().any(|direction| direction.region_name() == name) => {
+                Call::Copy
+            }
             _ => Call::Other,
         };
         Self {
@@ -84,6 +92,7 @@ fn describe(region: &Region) -> (u8, u8, &str) {
     let role = match (region.paradigm, region.role) {
         (Paradigm::Mpi, Role::Poll) if name.ends_with("probe") => role::POINT2POINT,
         (Paradigm::Mpi | Paradigm::Io, Role::FileIo) if !is_transfer => role::FILE_IO_METADATA,
+        (Paradigm::Accelerator, Role::Function | Role::Poll) if is_device_call(name) => role::WRAPPER,
         (Paradigm::Tracer, _) => role::ARTIFICIAL,
         (_, role) => ROLES.theirs(role).unwrap_or(role::FUNCTION),
     };
@@ -91,10 +100,14 @@ fn describe(region: &Region) -> (u8, u8, &str) {
         Paradigm::Mpi => "MPI",
         Paradigm::OpenMp if name.starts_with("omp_") => "OMP",
         Paradigm::Pthread => "PTHREAD",
+        Paradigm::Accelerator if file.is_empty() && region.role == Role::Kernel => "CUDA_KERNEL",
+        Paradigm::Accelerator if file.is_empty() && name.starts_with("cuda") => "CUDART",
+        Paradigm::Accelerator if file.is_empty() && name.starts_with("cu") => "CUDRV",
         _ => file,
     };
     // Score-P gives an accelerator's regions the name of their paradigm as their file.
     let paradigm = match (region.paradigm, file) {
+        (Paradigm::Accelerator, _) if name.starts_with("!$omp") => paradigm::OPENMP_TARGET,
         (Paradigm::Accelerator, "HIP") => paradigm::HIP,
         (Paradigm::Accelerator, "OPENCL" | "OpenCL") => paradigm::OPENCL,
         (paradigm, _) => PARADIGMS.theirs(paradigm).unwrap_or(paradigm::UNKNOWN),

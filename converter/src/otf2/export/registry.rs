@@ -41,6 +41,9 @@ pub(super) enum Group {
     OwnRank,
     /// A rank's number, and the numbers of some of its threads.
     Threads(u32, Vec<u32>),
+    /// The list that the members of the next are positions in, and a rank's master with its streams.
+    AllWithStreams,
+    WithStreams(u32),
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -48,6 +51,7 @@ pub(super) enum Comm {
     Mpi { id: CommId, group: u32, parent: Option<u32> },
     Inter { id: CommId, groups: [u32; 2], parent: Option<u32> },
     Team { group: u32, parent: Option<u32> },
+    Copies { group: u32 },
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -98,7 +102,11 @@ pub(super) struct Numbers {
 impl Numbers {
     /// Numbers a group, after its paradigm's list of locations.
     fn group(&mut self, group: Group) -> u32 {
-        self.groups.number(if matches!(group, Group::Threads(..)) { Group::AllThreads } else { Group::AllMasters });
+        self.groups.number(match group {
+            Group::Threads(..) => Group::AllThreads,
+            Group::WithStreams(_) => Group::AllWithStreams,
+            _ => Group::AllMasters,
+        });
         self.groups.number(group)
     }
 }
@@ -184,6 +192,14 @@ impl<'a> Registry<'a> {
     pub fn window(&self, id: WindowId) -> (u32, Arc<Addresses>) {
         let comm = self.communicator(self.tables.windows.get(&id).map_or(CommId::WORLD, |window| window.comm));
         (self.lock().windows.number((id, comm.number)), comm)
+    }
+
+    /// That of the copies between a rank and its devices.
+    pub fn copy_window(&self, rank: u32) -> u32 {
+        let mut numbers = self.lock();
+        let group = numbers.group(Group::WithStreams(rank));
+        let comm = numbers.comms.number(Comm::Copies { group });
+        numbers.windows.number((WindowId::default(), comm))
     }
 
     pub fn team(&self, group: u32, threads: Vec<u32>, parent: Option<u32>) -> u32 {

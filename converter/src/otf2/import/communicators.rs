@@ -13,11 +13,24 @@ pub(super) struct Communicator {
     pub is_mpi: bool,
     /// Events hold world ranks already.
     has_global_ranks: bool,
+    /// Empty for MPI.
+    members: Vec<Option<Member>>,
+}
+
+/// What a copy names as its other end.
+#[derive(Clone, Copy)]
+pub(super) enum Member {
+    Location(u64),
+    LocationGroup(u64),
 }
 
 impl Communicator {
     pub fn id(&self) -> CommId {
         self.definition.id
+    }
+
+    pub fn member(&self, number: u32) -> Option<Member> {
+        *self.members.get(number as usize)?
     }
 
     /// Whether `own` is in the second group of an inter-communicator.
@@ -82,7 +95,7 @@ impl Communicators {
                     members: groups.ranks(group),
                     remote_members: remote.map(|remote| groups.ranks(remote)).unwrap_or_default(),
                 };
-                all.add_communicator(id, definition, group);
+                all.add_communicator(id, definition, group, groups.members(group));
             }
         }
         all.identify_world(layout.processes.len() as u32);
@@ -92,7 +105,13 @@ impl Communicators {
         all
     }
 
-    fn add_communicator(&mut self, id: u32, mut definition: CommunicatorDefinition, group: &Group) {
+    fn add_communicator(
+        &mut self,
+        id: u32,
+        mut definition: CommunicatorDefinition,
+        group: &Group,
+        members: Vec<Option<Member>>,
+    ) {
         definition.size = definition.members.len() + definition.remote_members.len();
         let first = definition.members.get(0);
         // A GPU copy names a stream and its host thread.
@@ -104,7 +123,10 @@ impl Communicators {
             definition.name = format!("communicator {id}");
         }
         let has_global_ranks = group.paradigm == paradigm::MPI && group.flags & group_flag::GLOBAL_MEMBERS != 0;
-        self.by_id.insert(id, Communicator { definition, is_mpi: group.paradigm == paradigm::MPI, has_global_ranks });
+        self.by_id.insert(
+            id,
+            Communicator { definition, is_mpi: group.paradigm == paradigm::MPI, has_global_ranks, members },
+        );
     }
 
     /// The world is the one so named, or else the first that has every rank, no name and no parent.
@@ -196,6 +218,14 @@ impl<'a> Groups<'a> {
         let entry =
             move |&member: &u64| if is_indirect { list?.members.get(member as usize).copied() } else { Some(member) };
         (group.members.iter().map(entry), list.is_some_and(|list| list.group_type == group_type::COMM_LOCATION_GROUPS))
+    }
+
+    fn members(&self, group: &'a Group) -> Vec<Option<Member>> {
+        if group.paradigm == paradigm::MPI {
+            return Vec::new();
+        }
+        let (entries, are_groups) = self.entries(group);
+        entries.map(|entry| entry.map(if are_groups { Member::LocationGroup } else { Member::Location })).collect()
     }
 
     fn locations(&self, group: &'a Group) -> impl Iterator<Item = Option<&'a Location>> + use<'a> {

@@ -18,7 +18,9 @@ pub(super) struct Location {
     pub thread: ThreadId,
     /// The definitions say that it has no events.
     pub declared_empty: bool,
-    group: u32,
+    pub group: u32,
+    /// For a stream, the node of the system tree that is its device, where there is one.
+    pub device_node: Option<u32>,
 }
 
 #[derive(Default)]
@@ -50,7 +52,16 @@ impl Layout {
                         _ => ThreadKind::Application,
                     };
                     let (rank, thread) = Default::default();
-                    locations.push(Location { id, name, kind, rank, thread, declared_empty: events == 0, group });
+                    locations.push(Location {
+                        id,
+                        name,
+                        kind,
+                        rank,
+                        thread,
+                        declared_empty: events == 0,
+                        group,
+                        device_node: None,
+                    });
                     locations.len() - 1
                 });
             }
@@ -68,6 +79,11 @@ impl Layout {
         self.positions.get(&id).copied()
     }
 
+    /// By thread.
+    pub fn of_rank(&self, rank: Rank) -> impl Iterator<Item = (usize, &Location)> + Clone {
+        self.processes[rank.0 as usize].locations.iter().map(|&position| (position, &self.locations[position]))
+    }
+
     pub fn cpu_threads(&self, rank: Rank) -> u32 {
         self.processes[rank.0 as usize].locations.partition_point(|&position| is_cpu(self.locations[position].kind))
             as u32
@@ -81,6 +97,10 @@ impl Layout {
     /// join the process that made them, or one on their host.
     fn assign(&mut self, definitions: &Definitions) {
         let tree = SystemTree::new(definitions);
+        for location in &mut self.locations {
+            location.device_node =
+                tree.groups.get(&location.group).map(|&(node, _)| node).filter(|node| tree.devices.contains(node));
+        }
         let mut placed = vec![false; self.locations.len()];
         if let Some(world) = directory(definitions, paradigm::MPI) {
             for &member in &world.members {
@@ -164,6 +184,7 @@ struct SystemTree<'a> {
     /// Each node's name and parent.
     nodes: FxHashMap<u32, (&'a str, u32)>,
     hosts: FxHashSet<u32>,
+    devices: FxHashSet<u32>,
     /// Each location group's node and creator.
     groups: FxHashMap<u32, (u32, u32)>,
 }
@@ -179,6 +200,9 @@ impl<'a> SystemTree<'a> {
                 }
                 Definition::SystemTreeNodeDomain { node, domain: domain::SHARED_MEMORY } => {
                     tree.hosts.insert(node);
+                }
+                Definition::SystemTreeNodeDomain { node, domain: domain::ACCELERATOR_DEVICE } => {
+                    tree.devices.insert(node);
                 }
                 Definition::LocationGroup { id, node, creator, .. } => drop(tree.groups.insert(id, (node, creator))),
                 _ => {}

@@ -79,6 +79,33 @@ struct Sink<'a, 'b, 'c> {
     events_reported: u64,
 }
 
+/// Gives `sink` the events that the location's `file` holds.
+pub(super) fn read_events(
+    source: &ArchiveInput,
+    location: &Location,
+    file: &EventFile,
+    sink: &mut impl EventSink,
+) -> Result<(), FileFault> {
+    if file.events > 0 {
+        let mut reader = Reader::open(source.library, &source.anchor).map_err(|_| FileFault::Missing)?;
+        let definitions = source.archive.definitions_of(location.id);
+        let has_definitions = match len(&definitions) {
+            None | Some(0) => !source.needs_local_definitions,
+            Some(bytes) => {
+                otf2_sys::is_finished(&definitions, source.chunk_bytes.definitions).unwrap_or(false)
+                    && reader.read_local_definitions(location.id, bytes).is_ok()
+            }
+        };
+        if !has_definitions {
+            return Err(FileFault::NoLocalDefinitions);
+        }
+        if reader.read_events(location.id, file.events, sink).ok() != Some(file.events) {
+            return Err(FileFault::Damaged);
+        }
+    }
+    if file.is_finished { Ok(()) } else { Err(FileFault::CutShort) }
+}
+
 impl Sink<'_, '_, '_> {
     fn read(
         &mut self,
@@ -90,25 +117,8 @@ impl Sink<'_, '_, '_> {
         let Some(file) = file else {
             return if location.declared_empty && event_bytes == 0 { Ok(()) } else { Err(FileFault::Missing) };
         };
-        if file.events > 0 {
-            let mut reader = Reader::open(source.library, &source.anchor).map_err(|_| FileFault::Missing)?;
-            let definitions = source.archive.definitions_of(location.id);
-            let has_definitions = match len(&definitions) {
-                None | Some(0) => !source.needs_local_definitions,
-                Some(bytes) => {
-                    otf2_sys::is_finished(&definitions, source.chunk_bytes.definitions).unwrap_or(false)
-                        && reader.read_local_definitions(location.id, bytes).is_ok()
-                }
-            };
-            if !has_definitions {
-                return Err(FileFault::NoLocalDefinitions);
-            }
-            self.bytes_per_event = event_bytes as f64 / file.events as f64;
-            if reader.read_events(location.id, file.events, self).ok() != Some(file.events) {
-                return Err(FileFault::Damaged);
-            }
-        }
-        if file.is_finished { Ok(()) } else { Err(FileFault::CutShort) }
+        self.bytes_per_event = event_bytes as f64 / file.events.max(1) as f64;
+        read_events(source, location, &file, self)
     }
 
     #[inline(never)]

@@ -6,6 +6,7 @@ mod communicators;
 mod definitions;
 mod encoder;
 mod faults;
+mod launches;
 mod layout;
 mod location;
 mod lookahead;
@@ -30,6 +31,7 @@ use self::clock::Clock;
 use self::communicators::{Communicator, Communicators};
 use self::definitions::Definitions;
 use self::faults::{Faults, FileFault};
+use self::launches::Launches;
 use self::layout::Layout;
 use self::metrics::Metrics;
 use self::parts::Parts;
@@ -62,6 +64,7 @@ struct ArchiveInput<'a> {
     regions: Regions,
     metrics: Metrics,
     files: FxHashMap<u32, FileDefinition>,
+    launches: Launches,
     marker_texts: Vec<String>,
     /// By position of the location, latest first.
     markers: FxHashMap<usize, Vec<(Ticks, TextId)>>,
@@ -71,7 +74,8 @@ pub(super) fn run(archive: &Otf2Archive, folder: &Path, shown: &Path, progress: 
     let library = Library::get()?;
     let (_links, anchor) = archive.link_in(folder).map_err(Error::writing(shown))?;
     let (mut faults, mut notices) = (Faults::default(), Vec::new());
-    let source = ArchiveInput::read(archive, library, anchor, &mut faults, &mut notices)?;
+    let mut source = ArchiveInput::read(archive, library, anchor, &mut faults, &mut notices)?;
+    source.launches = launches::find(&source, progress);
     let (locations, parts) = (&source.layout.locations, Parts::new(folder));
 
     progress.begin("Importing OTF2", source.event_bytes);
@@ -154,6 +158,7 @@ impl<'a> ArchiveInput<'a> {
             regions: Regions::new(&definitions, creator.starts_with(CREATOR)),
             metrics: Metrics::new(&definitions),
             files: files(&definitions, &communicators),
+            launches: Launches::default(),
             marker_texts: Vec::new(),
             markers: FxHashMap::default(),
             creator,

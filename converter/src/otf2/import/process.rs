@@ -34,8 +34,20 @@ pub(super) fn describe(
     for (&position, summary) in process.locations.iter().zip(&threads) {
         writer.define(thread_definition(source, position, &summary.used))?;
     }
+    let streams = || source.layout.of_rank(rank).filter(|(_, location)| location.kind == ThreadKind::Accelerator);
+    let groups: BTreeSet<u32> = streams().map(|(_, location)| location.group).collect();
+    for (_, location) in streams() {
+        let device_id = location.device_node.map(|node| format!("node {node}")).unwrap_or_default();
+        let device = groups.range(..location.group).count() as u32;
+        writer.define(StreamDefinition { thread: location.thread, device, device_id, ..Default::default() })?;
+    }
+    let on_streams = union(&Vec::from_iter(streams().map(|(position, _)| &summaries[position])), |used| &used.regions);
     for region in union(&threads, |used| &used.regions) {
-        writer.define(source.regions.list[region.0 as usize].definition.clone())?;
+        let mut definition = source.regions.definition(region).clone();
+        if on_streams.contains(&region) && !matches!(definition.role, Role::Copy | Role::Artificial) {
+            (definition.paradigm, definition.role) = (Paradigm::Accelerator, Role::Kernel);
+        }
+        writer.define(definition)?;
     }
     for counter in union(&threads, |used| &used.counters) {
         writer.define(source.metrics.definition(counter))?;

@@ -2,7 +2,9 @@
 //! them loosely, so the name counts as well.
 
 use otf2_sys::Definition;
-use rankline_trace_format::{CollectiveOp, Paradigm, RegionDefinition, RegionId, RmaSyncOp, Role, SendMode};
+use rankline_trace_format::{
+    CollectiveOp, CopyDirection, Paradigm, RegionDefinition, RegionId, RmaSyncOp, Role, SendMode,
+};
 use rustc_hash::FxHashMap;
 
 use super::definitions::Definitions;
@@ -72,6 +74,8 @@ pub(super) struct Regions {
     /// By id in the archive: most are small, and are found by position.
     small_ids: Vec<RegionId>,
     large_ids: FxHashMap<u32, RegionId>,
+    /// Where those begin that stand for the transfers of streams.
+    first_copy: u32,
     /// The region of each calling context, by its id in the archive.
     contexts: FxHashMap<u32, u32>,
 }
@@ -80,8 +84,13 @@ impl Regions {
     pub fn new(definitions: &Definitions, is_our_archive: bool) -> Self {
         let undefined = Region::new(UNDEFINED, "(undefined region)", Paradigm::User, Role::Artificial, "", 0);
         let small_ids = vec![UNDEFINED; definitions.records.len()];
-        let mut all =
-            Self { list: vec![undefined], small_ids, large_ids: FxHashMap::default(), contexts: FxHashMap::default() };
+        let mut all = Self {
+            list: vec![undefined],
+            small_ids,
+            large_ids: FxHashMap::default(),
+            first_copy: 0,
+            contexts: FxHashMap::default(),
+        };
         let mut by_name = FxHashMap::default();
         for record in &definitions.records {
             match *record {
@@ -102,7 +111,26 @@ impl Regions {
                 _ => {}
             }
         }
+        all.first_copy = all.list.len() as u32;
+        for direction in CopyDirection::ALL {
+            all.add(Region::new(
+                all.copy(direction),
+                direction.region_name(),
+                Paradigm::Accelerator,
+                Role::Copy,
+                "",
+                0,
+            ));
+        }
         all
+    }
+
+    pub fn copy(&self, direction: CopyDirection) -> RegionId {
+        RegionId(self.first_copy + direction as u32)
+    }
+
+    pub fn definition(&self, id: RegionId) -> &RegionDefinition {
+        &self.list[id.0 as usize].definition
     }
 
     /// Of two definitions with one name, the one that says more holds.
@@ -179,6 +207,11 @@ fn classify(name: &str, paradigm: Paradigm, role: Role) -> (Paradigm, Role) {
         {
             (Paradigm::OpenMp, if role == Role::Function { openmp_role(name) } else { role })
         }
+        Paradigm::Accelerator if !matches!(role, Role::Kernel | Role::Artificial) => match Role::of_device_call(name) {
+            Role::Function if role == Role::Copy => (paradigm, role),
+            of_call => (paradigm, of_call),
+        },
+        Paradigm::Accelerator => (paradigm, role),
         _ if is_plain && name.starts_with("pthread_") => (Paradigm::Pthread, role),
         _ if is_plain && role == Role::FileIo => (Paradigm::Io, role),
         // The roles of waiting belong to MPI and OpenMP, whose analyses would count these regions.

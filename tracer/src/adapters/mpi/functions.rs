@@ -147,7 +147,7 @@ functions! {
     Wait ["Waitall"] (Count, Request, Status) => Complete = Complete::wait(Which::All);
     Wait ["Waitsome"] (Count, Request, OutCount, Index, Status) => Complete = Complete::wait(Which::Some);
 
-    // Each poll has a number below `POLL_FUNCTIONS`.
+    // Each poll has a number below `MPI_POLL_FUNCTIONS`.
     Poll ["Test"] (Request, Flag, Status) => Complete = Complete::test(Which::One, 0);
     Poll ["Testany"] (Count, Request, Index, Flag, Status) => Complete = Complete::test(Which::Any, 1);
     Poll ["Testall"] (Count, Request, Flag, Status) => Complete = Complete::test(Which::All, 2);

@@ -8,6 +8,7 @@ mod gomp_tasks;
 mod locks;
 mod ompt;
 mod runtime;
+mod target;
 mod task_depth;
 mod team;
 mod tools;
@@ -26,6 +27,10 @@ use crate::binding::Definer;
 use crate::core::definitions::Region;
 use crate::core::recent::Recent;
 use crate::core::{clock, lock, recording, sites};
+
+/// The ends of a construct, as OMPT numbers them. Any other number stands for both.
+const BEGIN: i32 = 1;
+const END: i32 = 2;
 
 pub fn intercept(definer: &mut Definer) {
     tools::intercept(definer);
@@ -84,6 +89,12 @@ enum Construct {
     Taskloop,
     Taskwait,
     Taskgroup,
+    Target,
+    TargetEnterData,
+    TargetExitData,
+    TargetUpdate,
+    CopyToDevice,
+    CopyFromDevice,
 }
 
 impl Construct {
@@ -108,6 +119,12 @@ impl Construct {
             Self::Taskloop => "!$omp taskloop",
             Self::Taskwait => "!$omp taskwait",
             Self::Taskgroup => "!$omp taskgroup",
+            Self::Target => "!$omp target",
+            Self::TargetEnterData => "!$omp target enter data",
+            Self::TargetExitData => "!$omp target exit data",
+            Self::TargetUpdate => "!$omp target update",
+            Self::CopyToDevice => "!$omp copy to device",
+            Self::CopyFromDevice => "!$omp copy to host",
         }
     }
 
@@ -127,15 +144,17 @@ impl Construct {
             Self::CreateTask => Role::TaskCreate,
             Self::Task => Role::Task,
             Self::Taskloop | Self::Taskwait | Self::Taskgroup => Role::TaskWait,
+            Self::Target | Self::TargetEnterData | Self::TargetExitData | Self::TargetUpdate => Role::Offload,
+            Self::CopyToDevice | Self::CopyFromDevice => Role::Copy,
         }
     }
 
     #[cold]
     fn define(self, address: usize) -> Region {
         let site = sites::site_at(address);
-        *lock(&REGIONS)
-            .entry((self, address))
-            .or_insert_with(|| Region::new(self.name(), Paradigm::OpenMp, self.role(), site))
+        let paradigm =
+            if matches!(self.role(), Role::Offload | Role::Copy) { Paradigm::Accelerator } else { Paradigm::OpenMp };
+        *lock(&REGIONS).entry((self, address)).or_insert_with(|| Region::new(self.name(), paradigm, self.role(), site))
     }
 }
 

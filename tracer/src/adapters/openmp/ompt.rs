@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rankline_trace_format::{Event, LockId, RegionId, Role, TaskId, ThreadId};
 
 use super::team::Team;
-use super::{Construct, runtime};
+use super::{BEGIN, Construct, END, runtime, target};
 use crate::adapters::thread;
 use crate::binding::{Arguments, Binding, Interception, Outcome};
 use crate::core::definitions::Region;
@@ -16,8 +16,6 @@ use crate::core::{clock, recording};
 /// `ompt_data_t`: a word of the tool's for each parallel region and task.
 type Data<'a> = Option<&'a std::cell::Cell<u64>>;
 
-const BEGIN: c_int = 1;
-const END: c_int = 2;
 const TASK_IMPLICIT: c_int = 2;
 const TASK_EXPLICIT: c_int = 4;
 const PARALLEL_LEAGUE: c_int = 0x4000_0000;
@@ -56,6 +54,8 @@ extern "C" fn initialize(look_up: extern "C" fn(*const c_char) -> usize, _device
         (23, sync_region as _),
         (26, mutex_acquire as _),
         (27, mutex_acquired as _),
+        (33, target::construct as _),
+        (34, target::data_operation as _),
     ];
     callbacks.into_iter().for_each(|(event, callback)| _ = set_callback(event, callback));
     1

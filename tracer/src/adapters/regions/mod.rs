@@ -197,7 +197,35 @@ impl ThreadState {
     }
 }
 
+/// A named region, by its place in one thread's table.
+#[derive(Clone, Copy)]
+pub struct Named(u32);
+
 impl Thread {
+    #[inline]
+    pub fn named(&mut self, name: &[u8]) -> Named {
+        Named(self.regions.named(limited(name, MAX_NAME_LEN)))
+    }
+
+    pub fn region_of(&self, Named(index): Named) -> Region {
+        self.regions.known[index as usize].region
+    }
+
+    pub fn enter_named(&mut self, Named(index): Named) {
+        self.enter_own(index, 0);
+    }
+
+    pub fn leave_named(&mut self, named: Named) {
+        let region = self.region_of(named);
+        self.leave_own(|known| known.region == region, |_| named.0);
+    }
+
+    pub fn mark(&mut self, text: &[u8]) {
+        if self.recorder.is_recording() {
+            self.recorder.record(clock::now(), Event::Marker { text: text_id(limited(text, MAX_MARKER_LEN)) });
+        }
+    }
+
     #[inline(always)]
     fn enter_own(&mut self, index: u32, stack: usize) {
         let is_recording = self.recorder.is_recording();
@@ -333,7 +361,12 @@ fn text_id(text: &[u8]) -> TextId {
 #[inline(always)]
 unsafe fn bytes<'a>(text: *const u8, len: usize, limit: usize) -> &'a [u8] {
     // SAFETY: the caller's promise.
-    if text.is_null() || len == 0 { b"(unnamed)" } else { unsafe { std::slice::from_raw_parts(text, len.min(limit)) } }
+    limited(if text.is_null() { b"" } else { unsafe { std::slice::from_raw_parts(text, len.min(limit)) } }, limit)
+}
+
+#[inline(always)]
+fn limited(text: &[u8], limit: usize) -> &[u8] {
+    if text.is_empty() { b"(unnamed)" } else { &text[..text.len().min(limit)] }
 }
 
 #[unsafe(no_mangle)]
@@ -357,11 +390,7 @@ unsafe extern "C" fn rankline_v1_end(name: *const u8, len: usize) {
 unsafe extern "C" fn rankline_v1_marker(text: *const u8, len: usize) {
     // SAFETY: the bindings pass a string and its length.
     let text = unsafe { bytes(text, len, MAX_MARKER_LEN) };
-    thread::with(|thread| {
-        if thread.recorder.is_recording() {
-            thread.recorder.record(clock::now(), Event::Marker { text: text_id(text) });
-        }
-    });
+    thread::with(|thread| thread.mark(text));
 }
 
 #[unsafe(no_mangle)]

@@ -147,6 +147,8 @@ fn reused_or_new(thread_id: pid_t, newcomer: Newcomer) -> io::Result<&'static mu
         signal_stack: SignalStack::new()?,
         sampler,
         regions: Default::default(),
+        annotations: Default::default(),
+        gpu: Default::default(),
         mpi: Default::default(),
         openmp: Default::default(),
     }));
@@ -172,7 +174,7 @@ extern "C" fn vacate(thread: *mut c_void) {
         thread.recorder.shared.thread_id.store(0, Relaxed);
         thread.signal_stack.uninstall();
         thread.openmp.forget_teams();
-        thread.mpi = Default::default();
+        (thread.mpi, thread.annotations, thread.gpu) = Default::default();
         thread.recorder.id != ThreadId::MAIN
     });
     current::cell().set(BUSY);

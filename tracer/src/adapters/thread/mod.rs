@@ -11,7 +11,7 @@ use rankline_trace_format::{ThreadId, ThreadKind, Ticks};
 
 pub use self::adoption::{adopt_bystander, on_first_event, sample_from_afar};
 use super::sampling::{self, Sampler};
-use super::{mpi, openmp, regions, unloading};
+use super::{annotations, gpu, mpi, openmp, regions, unloading};
 use crate::core::current::BUSY;
 use crate::core::recorder::Recorder;
 use crate::core::signal_stack::SignalStack;
@@ -27,6 +27,8 @@ pub struct Thread {
     signal_stack: SignalStack,
     sampler: Option<&'static Sampler>,
     pub regions: regions::ThreadState,
+    pub annotations: annotations::ThreadState,
+    pub gpu: gpu::ThreadState,
     pub mpi: mpi::ThreadState,
     pub openmp: openmp::ThreadState,
 }
@@ -38,6 +40,13 @@ impl Thread {
     #[inline(always)]
     pub fn has_events(&self) -> bool {
         self.recorder.producer.position() > 0
+    }
+
+    /// For a thread that has put something on a row that is not its own, so that it has a row too.
+    pub fn show_sign_of_life(&mut self, tick: Ticks) {
+        if !self.has_events() && self.recorder.is_recording() {
+            self.record_program_start(tick, |_, _| {});
+        }
     }
 
     /// Makes the main thread's row begin with the program, and not with its first event at `tick`. `meanwhile` is told

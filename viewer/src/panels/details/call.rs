@@ -31,7 +31,9 @@ impl Writer<'_> {
         }
         match explanation {
             Some(Ok(Explanation::Waited(cause))) => self.cause(ui, cause),
-            Some(Ok(Explanation::NoWait)) => fact(ui, "Waits", "For no other rank or thread that the trace shows"),
+            Some(Ok(Explanation::NoWait)) => {
+                fact(ui, "Waits", "For no other rank, thread or device that the trace shows")
+            }
             Some(Ok(Explanation::Unknown)) => {}
             Some(Err(failure)) => fact(ui, "Waits", failure),
             None => fact(ui, "Waits", "Finding out for whom…"),
@@ -52,6 +54,7 @@ impl Writer<'_> {
         let share_of = |time: Nanos| time.0 as f64 / wait.range.duration().0.max(1) as f64;
         let activity = match self.document.palette.look(doing.state).group.is_work() {
             _ if doing.state == states::APPLICATION => "computing".into(),
+            true if self.document.trace.row(wait.cause).stream.is_some() => format!("running {name}"),
             true => format!("computing in {name}"),
             false => format!("in {name}"),
         };

@@ -1,6 +1,7 @@
 //! The details of the selection, with links to its partners.
 
 mod call;
+mod device;
 mod message;
 mod work;
 mod writer;
@@ -8,6 +9,7 @@ mod writer;
 use egui::Ui;
 use rankline_analysis::Call;
 use rankline_picture::charts::differences::letter;
+use rankline_picture::palette::Group;
 use rankline_picture::words;
 
 use self::writer::{Link, Writer};
@@ -30,7 +32,10 @@ pub fn details(ui: &mut Ui, workspace: &mut Workspace) {
     match selection.subject {
         Subject::Call(call) => {
             writer.call(ui, call);
-            if document.palette.look(call.region).group.can_wait() {
+            writer.device(ui, call, selection);
+            // A launch waits where the queue is full, or the memory of its copy is not pinned.
+            let group = document.palette.look(call.region).group;
+            if group.can_wait() || group == Group::Launch {
                 let explanation = explainer.explain(ui, &document.trace, document.diagnoser.answer(), call);
                 writer.wait(ui, explanation, selection);
             }

@@ -1,6 +1,7 @@
 //! Writes one row's events as OTF2 records, in the order that Score-P gives them.
 
 mod contexts;
+mod copies;
 mod counters;
 mod io;
 mod mpi;
@@ -72,6 +73,7 @@ pub(super) struct Translator<'a> {
     matched_receives: VecDeque<u64>,
     communicators: FxHashMap<CommId, Arc<Addresses>>,
     contexts: contexts::State,
+    copies: copies::State,
     counters: counters::State,
     io: io::State,
     one_sided: one_sided::State,
@@ -108,6 +110,7 @@ impl<'a> Translator<'a> {
             matched_receives: Default::default(),
             communicators: FxHashMap::default(),
             contexts: Default::default(),
+            copies: Default::default(),
             counters: Default::default(),
             io: Default::default(),
             one_sided: Default::default(),
@@ -169,6 +172,8 @@ impl<'a> Translator<'a> {
                 if self.shows(region) {
                     self.region_records += 1;
                     self.write_leave(region);
+                } else {
+                    self.end_copy();
                 }
             }
             _ => self.take_operation(event),
@@ -192,7 +197,8 @@ impl<'a> Translator<'a> {
 
     #[inline(always)]
     fn shows(&self, region: RegionId) -> bool {
-        !self.process_threads.is_master_only || self.export.tables.region(region).paradigm != Paradigm::OpenMp
+        (!self.process_threads.is_master_only || self.export.tables.region(region).paradigm != Paradigm::OpenMp)
+            && (self.row.stream.is_none() || self.export.regions.call(region) != Call::Copy)
     }
 
     #[inline(never)]
@@ -225,6 +231,9 @@ impl<'a> Translator<'a> {
             Event::Sample { stack, .. } if self.export.has_samples => self.write_sample(stack),
             Event::RmaTransfer { op, window, target, sent, received, .. } => {
                 self.transfer(op, window, target, [sent, received], number);
+            }
+            Event::Copied { direction, bytes } if self.row.stream.is_some() && self.call() == Call::Copy => {
+                self.begin_copy(direction, bytes)
             }
             Event::RmaSync { op, window, target, group } => self.synchronise(op, window, target, group),
             Event::IoBegin { op, file, bytes, collective, .. } => self.begin_io(op, file, bytes, collective, number),

@@ -2,6 +2,7 @@
 
 mod io;
 mod one_sided;
+mod streams;
 mod threads;
 
 use otf2_sys::Event as Record;
@@ -50,6 +51,7 @@ struct Probed {
 pub(super) struct Translator<'a> {
     source: &'a ArchiveInput<'a>,
     location: &'a Location,
+    position: usize,
     pub lookahead: Lookahead,
     now: Ticks,
     /// The location's first tick, and the one before `now`. Each is 0 until there is one.
@@ -64,6 +66,8 @@ pub(super) struct Translator<'a> {
     communicators: FxHashMap<u32, (&'a Communicator, bool)>,
     probed: FxHashMap<Key, Probed>,
     io_in_flight: FxHashMap<Key, (IoOp, Option<RequestId>)>,
+    /// The one that a stream has begun.
+    copy: Option<RegionId>,
     has_forked: bool,
     collectives_unended: u64,
     collective_requests_unended: u64,
@@ -78,6 +82,8 @@ impl<'a> Translator<'a> {
         Self {
             source,
             location,
+            position,
+            copy: None,
             lookahead: Lookahead::new(location.thread, threads),
             now: Ticks(0),
             first: Ticks(0),
@@ -108,7 +114,8 @@ impl<'a> Translator<'a> {
         if tick > self.now {
             self.before = std::mem::replace(&mut self.now, tick);
         }
-        if self.translate(record).is_err() {
+        let is_taken = self.location.kind == ThreadKind::Accelerator && self.translate_on_stream(record);
+        if !is_taken && self.translate(record).is_err() {
             *self.faults.unresolved.entry(record.label()).or_default() += 1;
         }
     }

@@ -1,4 +1,4 @@
-//! One-sided communication, which is also how GPU copies are recorded.
+//! One-sided communication.
 
 use otf2_sys::Event as Record;
 use otf2_sys::constants::{UNDEFINED, collective, lock_type};

@@ -1,0 +1,30 @@
+//! Where NVIDIA's tracing library is looked for. `doctor` looks where the tracer will.
+
+use std::path::{Path, PathBuf};
+
+use crate::variable;
+
+/// The CUDA driver loads the tool that this names.
+pub const INJECTION: &str = "CUDA_INJECTION64_PATH";
+/// The releases whose records the tracer knows, newest first, each with its major version.
+pub const LIBRARIES: [(&str, u32); 3] = [("libcupti.so.13", 13), ("libcupti.so.12", 12), ("libcupti.so.11.8", 11)];
+pub const REMEDY: &str =
+    "load the CUDA module that the program was built with, or add CUPTI's folder to LD_LIBRARY_PATH";
+
+/// From the folder of `libcudart`: in conda and the wheels of CUDA 13, in older wheels, and in both layouts of a toolkit.
+const BESIDE_RUNTIME: [&str; 4] = [".", "../../cuda_cupti/lib", "../extras/CUPTI/lib64", "../../../extras/CUPTI/lib64"];
+const IN_TOOLKIT: [&str; 3] = ["extras/CUPTI/lib64", "lib64", "lib"];
+
+/// What to try, best first. `runtime` is the program's `libcudart`. A bare name is for the loader to find.
+pub fn candidates(runtime: Option<&Path>) -> Vec<PathBuf> {
+    let in_folders = |root: PathBuf, folders: &[&str]| -> Vec<PathBuf> {
+        let files = folders.iter().flat_map(|folder| LIBRARIES.map(|(name, _)| root.join(folder).join(name)));
+        files.filter(|file| file.exists()).collect()
+    };
+    let beside =
+        runtime.and_then(Path::parent).into_iter().flat_map(|folder| in_folders(folder.into(), &BESIDE_RUNTIME));
+    let toolkits =
+        ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"].into_iter().filter_map(variable).chain(["/usr/local/cuda".into()]);
+    let in_toolkits = toolkits.flat_map(|toolkit| in_folders(toolkit.into(), &IN_TOOLKIT));
+    beside.chain(LIBRARIES.map(|(name, _)| name.into())).chain(in_toolkits).collect()
+}
