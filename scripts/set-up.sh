@@ -55,10 +55,38 @@ install_python() {
     cp "$1" "$2/requirements.txt"
 }
 
+# install_cuda RELEASE WHEEL...: the releases have files of the same names, so each gets a folder.
+install_cuda() {
+    local folder=target/cuda/$1
+    shift
+    [ "$(cat "$folder/wheels" 2> /dev/null)" != "$*" ] || return 0
+    rm -rf "$folder"
+    target/venv/bin/pip install --quiet --disable-pip-version-check --no-deps --target "$folder" "$@" &&
+        echo "$*" > "$folder/wheels" || echo "Could not install these wheels: $*" >&2
+}
+
+# LLVM 19's OpenMP runtime has OMPT for offloading. Debian cannot install it beside the default one.
+unpack_openmp() {
+    [ ! -d target/openmp-19/usr ] || return 0
+    mkdir -p target/openmp-19
+    (cd target/openmp-19 && apt-get download -qq libomp-19-dev libomp5-19 && for deb in *.deb; do dpkg -x "$deb" .; done) ||
+        echo "Could not unpack Debian's libomp-19-dev and libomp5-19" >&2
+}
+
+install_for_tests() {
+    install_python scripts/requirements.txt target/venv
+    # A later CUPTI than 13.0 does nothing without a driver.
+    install_cuda 13 nvidia-cuda-cupti==13.0.85 nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85 \
+        nvidia-cuda-{nvcc,crt}==13.0.88 nvidia-nvvm==13.0.88 nvidia-nvtx==13.0.85
+    install_cuda 12 nvidia-cuda-{cupti,runtime}-cu12==12.9.79 nvidia-cuda-nvcc-cu12==12.9.86
+    install_cuda 11 nvidia-cuda-cupti-cu11==11.8.87 nvidia-cuda-{runtime,nvcc}-cu11==11.8.89
+    unpack_openmp
+}
+
 install_packages
 install_rust
 case $purpose in
-test) install_python scripts/requirements.txt target/venv ;;
+test) install_for_tests ;;
 dist) install_python packaging/requirements.txt target/release-venv ;;
 # Unoptimised, it builds in a fraction of the time and is still quick on this book.
 book) has mdbook || cargo install --quiet --locked --debug --root target/tools mdbook@0.5.4 --no-default-features --features search ;;

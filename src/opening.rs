@@ -24,15 +24,19 @@ impl OpenArguments {
 }
 
 pub fn open(path: &Path, options: OpenOptions) -> anyhow::Result<Trace> {
-    let trace = terminal::with_progress(|progress| {
-        anyhow::Ok(pipeline::open(&otf2_input::resolve(path, progress)?, options, progress)?)
-    })?;
-    warn_of(&trace, path);
-    Ok(trace)
+    open_quietly(path, options).inspect(|trace| warn_of(trace, path))
+}
+
+pub fn open_quietly(path: &Path, options: OpenOptions) -> anyhow::Result<Trace> {
+    terminal::with_progress(|progress| Ok(pipeline::open(&otf2_input::resolve(path, progress)?, options, progress)?))
 }
 
 pub fn warn_of(trace: &Trace, path: &Path) {
-    for warning in rankline_report::warnings(trace) {
+    warn_of_some(trace, path, |_| true);
+}
+
+pub fn warn_of_some(trace: &Trace, path: &Path, is_wanted: impl Fn(&String) -> bool) {
+    for warning in rankline_report::warnings(trace).into_iter().filter(is_wanted) {
         terminal::warn(format_args!("{}: {warning}", path.display()));
     }
     if trace.index_place().path.is_none() {

@@ -109,6 +109,7 @@ pub fn lines(trace: &Trace, path: &Path) -> Result<Vec<(String, String)>> {
         (losses.damaged_chunks > 0).then(|| counted(losses.damaged_chunks, "damaged chunk")),
         (losses.damaged_file_count > 0).then(|| counted(losses.damaged_file_count, "damaged file")),
         (losses.lost_events > 0).then(|| format!("at least {} lost", counted(losses.lost_events, "event"))),
+        info.lacks_device_work.then(|| "records of GPU work dropped".into()),
     ];
     let shortfalls: Vec<String> = shortfalls.into_iter().flatten().collect();
     line("Complete", if info.complete { "yes".into() } else { format!("no: {}", shortfalls.join("; ")) });

@@ -36,7 +36,7 @@ pub struct Arguments {
     /// Sample each time that a thread has used this much processor time; implies --sample [default: 5ms]
     #[arg(long, value_name = "TIME", env = settings::SAMPLE_PERIOD, value_parser = checked(settings::SAMPLE_PERIOD, parse_period))]
     sample_period: Option<String>,
-    /// Record CUDA's kernels, copies, launches and synchronisation too; needs the CUPTI of CUDA 11.8 to 13
+    /// Record CUDA's kernels, copies, launches and synchronisation too; needs the CUPTI of CUDA 11.8 to 13. It has been tested on a stand-in, and has not met a real GPU
     #[arg(long, env = settings::GPU, value_parser = switch(settings::GPU))]
     gpu: bool,
     /// Read these counters at the edges of every region: cycles,instructions,PAPI_L3_TCM,page-faults
@@ -170,7 +170,8 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<ExitCode> {
         Err(error) => return unstartable(error),
     };
     let traces = folder::recorded_by(&output, record_id);
-    summary::summarise(&traces);
+    let mut silence = silence;
+    summary::summarise(&traces, silence.as_mut().and_then(Silence::printed_notice).as_deref());
     if let Some(silence) = silence.filter(|_| traces.is_empty()) {
         silence.explain(None);
     }

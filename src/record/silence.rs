@@ -45,13 +45,23 @@ impl Silence {
         self.listener.as_ref().map(|listener| listener.address.as_str())
     }
 
-    /// Whether a process has recorded, or has told the user why not.
-    fn is_broken(&mut self) -> bool {
+    fn listen(&mut self) {
         for news in self.listener.iter().flat_map(Listener::news) {
             // The last of each kind is the nearest to the program.
             self.news.retain(|(progress, _)| *progress != news.0);
             self.news.push(news);
         }
+    }
+
+    /// The notice that the tracer has printed itself.
+    pub fn printed_notice(&mut self) -> Option<String> {
+        self.listen();
+        self.news.iter().find(|(progress, _)| *progress == Progress::Warned).map(|(_, text)| text.clone())
+    }
+
+    /// Whether a process has recorded, or has told the user why not.
+    fn is_broken(&mut self) -> bool {
+        self.listen();
         self.news.iter().any(|(progress, _)| matches!(progress, Progress::Recording | Progress::Explained))
     }
 

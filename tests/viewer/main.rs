@@ -7,6 +7,8 @@ mod charts;
 #[cfg(feature = "window")]
 mod comparing;
 #[cfg(feature = "window")]
+mod devices;
+#[cfg(feature = "window")]
 mod finish;
 #[cfg(feature = "window")]
 mod measures;

@@ -4,6 +4,7 @@ mod assemble;
 mod build;
 mod chunk_table;
 pub(crate) mod clock;
+mod cuda_glue;
 mod debug_info;
 mod devices;
 mod frames;

@@ -10,6 +10,7 @@ use rankline_trace_format::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::cuda_glue::Glue;
 use super::debug_info::{self, DebugInfo, readable};
 use super::tables::Region;
 use crate::store::write_whole;
@@ -24,6 +25,8 @@ pub struct Site {
     pub caller: Option<SiteId>,
     /// The site of the same instruction that has no caller.
     pub without_path: SiteId,
+    /// How many of the locations are what a compiler has put between a line and its call of CUDA. One is left.
+    glue: u32,
 }
 
 pub fn base_name(path: &str) -> &str {
@@ -56,7 +59,8 @@ fn knowledge(locations: &[LocationDefinition]) -> u8 {
 impl Site {
     /// Where a call made here is found in the program's own source.
     pub fn location(&self) -> &LocationDefinition {
-        self.locations.iter().find(|location| is_own(location)).unwrap_or(&self.locations[0])
+        let locations = self.locations.get(self.glue as usize..).unwrap_or_default();
+        locations.iter().find(|location| is_own(location)).unwrap_or(&self.locations[0])
     }
 
     /// Whether it is a line of Python.
@@ -115,13 +119,18 @@ impl Site {
 
 /// The chunks that say what `sites` stand for.
 pub(crate) fn names_chunk(run: RunId, sites: &[Site]) -> Vec<u8> {
-    chunks_of(run, sites.iter().filter(|site| site.caller.is_none()).map(|site| &site.locations))
+    // The calls that show the glue for what it is are not kept.
+    let without_glue = |site: &Site| -> Vec<LocationDefinition> {
+        let own = site.locations.iter().skip(site.glue as usize).zip(0..);
+        own.map(|(location, depth)| LocationDefinition { depth, ..location.clone() }).collect()
+    };
+    chunks_of(run, sites.iter().filter(|site| site.caller.is_none()).map(without_glue))
 }
 
-fn chunks_of<'a>(run: RunId, addresses: impl Iterator<Item = &'a Vec<LocationDefinition>>) -> Vec<u8> {
+fn chunks_of(run: RunId, addresses: impl Iterator<Item = Vec<LocationDefinition>>) -> Vec<u8> {
     let mut writer = ShardWriter::new(Vec::new(), run, ProcessId::NONE);
     let mut named = addresses.filter(|locations| knowledge(locations) > 0).flatten();
-    let written = named.try_for_each(|location| writer.define(location.clone()));
+    let written = named.try_for_each(|location| writer.define(location));
     // Memory does not fail to be written, and a name of 64 MiB is not worth keeping.
     written.and_then(|()| writer.write_definitions()).map(|()| writer.into_output()).unwrap_or_default()
 }
@@ -227,7 +236,7 @@ impl SiteResolver {
                 kept.clone()
             };
             let without_path = SiteId(self.sites.len() as u32);
-            self.sites.push(Site { module: definition.path.clone(), locations, caller: None, without_path });
+            self.sites.push(Site { module: definition.path.clone(), locations, caller: None, without_path, glue: 0 });
             without_path.0
         })
     }
@@ -238,6 +247,21 @@ impl SiteResolver {
             self.sites.push(Site { caller: Some(SiteId(caller)), ..self.sites[site as usize].clone() });
             self.sites.len() as u32 - 1
         })
+    }
+
+    /// The first site on the path from `number` that is not CUDA's glue throughout.
+    pub fn past_glue(&mut self, number: u32) -> u32 {
+        let (mut glue, mut next) = (Glue::default(), Some(SiteId(number)));
+        while let Some(SiteId(current)) = next {
+            let Site { locations, caller, without_path, .. } = &self.sites[current as usize];
+            if let Some(own) = locations.iter().position(|location| !glue.includes(location)) {
+                let alone = without_path.0 as usize;
+                self.sites[alone].glue = self.sites[alone].glue.max(own as u32);
+                return current;
+            }
+            next = *caller;
+        }
+        number
     }
 
     pub fn site(&self, number: u32) -> &Site {
@@ -253,9 +277,12 @@ impl SiteResolver {
     }
 
     /// Keeps new names in the trace's folder, if that can be written.
-    pub fn finish(self) -> Vec<Site> {
+    pub fn finish(mut self) -> Vec<Site> {
+        for number in 0..self.sites.len() {
+            self.sites[number].glue = self.sites[self.sites[number].without_path.0 as usize].glue;
+        }
         if let Some(path) = self.names_path.filter(|_| self.has_news) {
-            let _ = write_whole(&path, true, |file| file.write_all(&chunks_of(RunId(0), self.kept.values())));
+            let _ = write_whole(&path, true, |file| file.write_all(&chunks_of(RunId(0), self.kept.into_values())));
         }
         self.sites
     }

@@ -184,7 +184,8 @@ impl<T: Hash + Eq> Interner<T> {
 /// Merges the definitions that each process numbers for itself.
 pub(super) struct TableBuilder {
     regions: Vec<Region>,
-    region_numbers: FxHashMap<String, u32>,
+    /// By name, and whether it is a kernel.
+    region_numbers: FxHashMap<(String, bool), u32>,
     texts: Interner<String>,
     counters: Interner<Counter>,
     files: Interner<(String, CommId)>,
@@ -208,7 +209,7 @@ impl TableBuilder {
         Self {
             regions: states::NAMES.map(state).into(),
             // An exported trace may come back with its undefined region.
-            region_numbers: [(states::NAMES[4].into(), states::UNDEFINED.0)].into_iter().collect(),
+            region_numbers: [((states::NAMES[4].into(), false), states::UNDEFINED.0)].into_iter().collect(),
             texts: Interner::default(),
             counters: Interner::default(),
             files: Interner::default(),
@@ -277,18 +278,24 @@ impl TableBuilder {
             let number = caller.map_or((alone, 1), |&(caller, len)| (self.sites.called_from(alone, caller), len + 1));
             numbers.insert(site.id, number);
         }
-        IdMap::new(numbers.into_iter().map(|(id, (number, _))| (id.0, number)).collect())
+        IdMap::new(numbers.into_iter().map(|(id, (number, _))| (id.0, self.sites.past_glue(number))).collect())
     }
 
     fn region_number(&mut self, region: Region) -> u32 {
-        *self.region_numbers.entry(region.name.clone()).or_insert_with(|| {
+        *self.region_numbers.entry((region.name.clone(), region.role == Role::Kernel)).or_insert_with(|| {
             self.regions.push(region);
             self.regions.len() as u32 - 1
         })
     }
 
     /// The tables that this builder fills; the others are left empty.
-    pub fn finish(self) -> Tables {
+    pub fn finish(mut self) -> Tables {
+        // A range or a function of the host is often called like the kernel that it launches.
+        for (name, _) in self.region_numbers.keys().filter(|(_, is_kernel)| *is_kernel) {
+            if let Some(&namesake) = self.region_numbers.get(&(name.clone(), false)) {
+                self.regions[namesake as usize].name += " (host)";
+            }
+        }
         let (frames, functions) = self.frames.finish();
         Tables {
             regions: self.regions,

@@ -1,6 +1,6 @@
 //! The facts of a trace as a whole, and where its unfinished threads stopped.
 
-use rankline_trace_format::{Nanos, RankList, Role};
+use rankline_trace_format::{Nanos, RankList, Role, property_names};
 
 use crate::catalog::Losses;
 use crate::error::Result;
@@ -20,6 +20,7 @@ pub struct Info {
     /// No rank is missing, cut short or damaged, and no event is lost.
     pub complete: bool,
     pub losses: Losses,
+    pub lacks_device_work: bool,
     /// Ranks that were not recorded to their end.
     pub cut_short: RankList,
     pub clocks: u32,
@@ -39,6 +40,7 @@ pub fn info(trace: &Trace) -> Info {
     let cut_short: RankList =
         trace.processes().iter().filter(|process| !process.finished()).map(|process| process.rank).collect();
     let is_damaged = losses.damaged_chunks > 0 || losses.lost_events > 0 || losses.damaged_file_count > 0;
+    let lacks_device_work = catalog.tables.properties.contains_key(property_names::DROPPED_DEVICE_RECORDS);
     Info {
         ranks: catalog.processes.len() as u32,
         threads: catalog.rows.len() as u32,
@@ -50,7 +52,8 @@ pub fn info(trace: &Trace) -> Info {
             .filter_map(|row| Some(row.summarised.as_ref()?.events))
             .fold(0, u64::saturating_add),
         duration: alignment.duration,
-        complete: losses.missing_ranks.is_empty() && cut_short.is_empty() && !is_damaged,
+        complete: losses.missing_ranks.is_empty() && cut_short.is_empty() && !is_damaged && !lacks_device_work,
+        lacks_device_work,
         losses: losses.clone(),
         cut_short,
         clocks: catalog.clocks.len() as u32,

@@ -27,7 +27,7 @@ const REGIONS: &[(&str, Paradigm, Role)] = &[
     ("file", Paradigm::Mpi, Role::FileIo),
     ("sink", Paradigm::OpenMp, Role::Ordered),
     ("cudaDeviceSynchronize", Paradigm::Accelerator, Role::Function),
-    ("kernel", Paradigm::Accelerator, Role::Function),
+    ("kernel", Paradigm::Accelerator, Role::Kernel),
     ("stall", Paradigm::Tracer, Role::Artificial),
 ];
 pub const WORLD: CommId = CommId::WORLD;

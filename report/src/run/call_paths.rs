@@ -89,7 +89,7 @@ impl Report<'_> {
         root.lines(0, times.get(LINES * lengths.others).map_or(0, |first_left_out| first_left_out.0 + 1), &mut lines);
         let row =
             |(name, calls, time)| vec![name, Count(calls).to_string(), TotalTime(time).to_string(), self.share(time)];
-        Section::new("Call tree (time in MPI and file calls, summed over threads)")
+        Section::new("Call tree (time in recorded calls, summed over threads)")
             .table(["<Function", "Calls", "Time", "Share"], lines.into_iter().map(row))
     }
 }

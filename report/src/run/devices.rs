@@ -16,13 +16,9 @@ impl Report<'_> {
         &self.diagnosis.detailed().devices
     }
 
-    pub(super) fn is_kernel(&self, region: RegionId) -> bool {
-        self.trace.tables().region(region).role == Role::Kernel
-    }
-
     /// The most time first.
     fn kernel_totals(&self) -> Vec<&RegionTotals> {
-        self.regions.iter().filter(|totals| self.is_kernel(totals.region)).collect()
+        self.regions.iter().filter(|totals| self.trace.tables().region(totals.region).role == Role::Kernel).collect()
     }
 
     pub(super) fn devices_json(&self) -> Option<contract::Gpu> {
@@ -85,6 +81,11 @@ impl Report<'_> {
         Section::new(format!("GPU efficiency ({count}{})", model.map(|model| format!(", {model}")).unwrap_or_default()))
             .graded_table(["<", ""], rows)
             .text(devices.doubt.map(describe_doubt))
+            .text(
+                devices
+                    .factors
+                    .map(|_| "Judge by these: the threads' factors count waiting for a busy device as lost.".into()),
+            )
             .text(
                 idle_causes(devices)
                     .filter(|_| is_ever_idle)

@@ -110,8 +110,10 @@ impl Report<'_> {
                 exclusive,
             ]
         };
-        // Kernels have a table of their own.
-        let regions = Vec::from_iter(self.regions.iter().filter(|totals| !self.is_kernel(totals.region)));
+        // Kernels and copies have tables of their own.
+        let regions = Vec::from_iter(
+            self.regions.iter().filter(|totals| !self.trace.tables().region(totals.region).is_device_work()),
+        );
         let shown = if regions.len() > lengths.regions {
             format!("; {} of {}", lengths.regions, regions.len())
         } else {

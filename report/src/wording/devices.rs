@@ -70,7 +70,7 @@ pub(super) fn idle_advice(devices: &Devices) -> &'static str {
     match devices.idle.first().map_or(HostActivity::Computing, |&(activity, _)| activity) {
         HostActivity::Waiting => "Give all devices their work before waiting for any of them.",
         _ if is_idle_mostly_at_ends(devices) => {
-            "Most of it is start-up and ending, which a longer run makes up for. Judge the main loop with --from and --to."
+            "Most of it is start-up and ending, which a longer run makes up for. Judge the main loop with --start and --end."
         }
         HostActivity::Computing => {
             "Move that work to the device, or launch the next kernels before it, so that the two overlap."
@@ -94,13 +94,15 @@ pub(super) fn idle_advice(devices: &Devices) -> &'static str {
     }
 }
 
-pub(super) fn imbalance(devices: &Devices, heavy: &RankList) -> String {
+pub(super) fn imbalance(tables: &Tables, devices: &Devices, heavy: &RankList) -> String {
+    let is_one_rank = tables.devices.windows(2).all(|pair| pair[0].processes == pair[1].processes);
     let times = || devices.loads.iter().map(|load| u128::from(load.kernels.0));
     let [most, least] = [times().max(), times().min()].map(|time| TotalTime(time.unwrap_or(0)));
     let mean = TotalTime(times().sum::<u128>() / devices.loads.len().max(1) as u128);
+    let owners = (!is_one_rank).then(|| format!(" The busy ones belong to {}.", heavy.describe()));
     format!(
-        "the busiest device runs kernels for {most}, the mean one for {mean} and the idlest for {least}. The busy ones belong to {}.",
-        heavy.describe()
+        "the busiest device runs kernels for {most}, the mean one for {mean} and the idlest for {least}.{}",
+        owners.unwrap_or_default()
     )
 }
 

@@ -174,7 +174,7 @@ impl Context<'_> {
                 )
             }
             Details::GpuIdle => devices::idle(&self.diagnosis.devices),
-            Details::GpuImbalance => devices::imbalance(&self.diagnosis.devices, ranks),
+            Details::GpuImbalance => devices::imbalance(tables, &self.diagnosis.devices, ranks),
             Details::GpuCopies => devices::copies(tables, &self.diagnosis.devices, &share_lost),
             Details::Polling { call, calls_per_rank } => format!(
                 "{} in {}: on average a rank makes {} such calls. Beyond the waiting for messages, they take {share_lost} of the run.",

@@ -1,4 +1,4 @@
-// Writes down what CUPTI tells a tool, for stand_in.c to replay. Name it in CUDA_INJECTION64_PATH, and a file in CAPTURE.
+// Writes down what CUPTI tells a tool on a real device. Name it in CUDA_INJECTION64_PATH, and a file in CAPTURE.
 //
 //   call TIME THREAD DOMAIN ID IS_EXIT CORRELATION CONTEXT RESULT ARGUMENT ARGUMENT STREAM NAME
 //   request TIME BUFFER

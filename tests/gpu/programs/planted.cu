@@ -1,9 +1,14 @@
-// Loops with one known cause of lost time each. Usage: planted CAUSE STEPS [mended]. It prints the seconds that the loop took.
+// Loops with one known cause of lost time each. Usage: planted CAUSE STEPS. It prints the seconds that the loop took.
 #include <chrono>
 #include <cuda_runtime.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string>
+#include <unistd.h>
+#ifdef WITH_MPI
+#include <mpi.h>
+#endif
 
 using Clock = std::chrono::steady_clock;
 
@@ -18,27 +23,44 @@ static void compute(long microseconds) {
     for (auto end = Clock::now() + std::chrono::microseconds(microseconds); Clock::now() < end;) {}
 }
 
+static void work_and_wait(long microseconds) {
+    work<<<1, 32>>>(microseconds);
+    cudaDeviceSynchronize();
+}
+
 int main(int count, char **words) {
     const std::string cause = words[1];
-    const bool is_mended = count > 3;
     const size_t BYTES = 32 << 20;
     char *device, *host = (char *)calloc(1, BYTES);
+    int rank = 0, file = cause == "io" ? open("output", O_CREAT | O_WRONLY, 0600) : -1;
     cudaMalloc(&device, BYTES);
-    work<<<1, 32>>>(1);
-    cudaDeviceSynchronize();
+    work_and_wait(1);
+#ifdef WITH_MPI
+    MPI_Init(&count, &words);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+#endif
     auto start = Clock::now();
     for (int step = 0, steps = atoi(words[2]); step < steps; step++) {
         if (cause == "queued") work<<<1, 32>>>(100);
-        if (cause == "synchronised") work<<<1, 32>>>(90), cudaDeviceSynchronize();
-        if (cause == "tiny") work<<<1, 32>>>(0);
-        if (cause == "computing") work<<<1, 32>>>(1000), cudaDeviceSynchronize(), compute(is_mended ? 0 : 3000);
-        if (cause == "polling") for (work<<<1, 32>>>(1000); cudaStreamQuery(0) == cudaErrorNotReady;) {}
+        if (cause == "synchronised") work_and_wait(90);
+        if (cause == "tiny") work_and_wait(0);
+        if (cause == "computing") work_and_wait(1000), compute(3000);
+        if (cause == "asleep") work_and_wait(5000), usleep(20000);
+        if (cause == "io") work_and_wait(1000), (void)!pwrite(file, host, BYTES, 0);
+        if (cause == "polling") for (work<<<1, 32>>>(5000); cudaStreamQuery(0) == cudaErrorNotReady;) {}
         if (cause == "copies") {
-            if (!is_mended) cudaMemcpy(device, host, BYTES, cudaMemcpyHostToDevice);
+            cudaMemcpy(device, host, BYTES, cudaMemcpyHostToDevice);
             work<<<1, 32>>>(2000);
-            if (!is_mended) cudaMemcpy(host, device, BYTES, cudaMemcpyDeviceToHost);
+            cudaMemcpy(host, device, BYTES, cudaMemcpyDeviceToHost);
         }
+#ifdef WITH_MPI
+        if (cause == "mpi") work_and_wait(1000), MPI_Allreduce(MPI_IN_PLACE, host, BYTES / 8, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+        if (cause == "uneven") work_and_wait(rank == 1 ? 30000 : 10000), MPI_Barrier(MPI_COMM_WORLD);
+#endif
     }
     if (cudaDeviceSynchronize() != cudaSuccess) return 1;
-    printf("%.6f\n", std::chrono::duration<double>(Clock::now() - start).count());
+    if (rank == 0) printf("%.6f\n", std::chrono::duration<double>(Clock::now() - start).count());
+#ifdef WITH_MPI
+    MPI_Finalize();
+#endif
 }

@@ -29,9 +29,11 @@ pub enum Progress {
     StartingMpi,
     /// Its C library is too old for the tracer, with both versions.
     OldGlibc,
+    /// It has printed this warning, which the trace holds too.
+    Warned,
 }
 
-const KINDS: [Progress; 7] = [
+const KINDS: [Progress; 8] = [
     Progress::Recording,
     Progress::Explained,
     Progress::PreloadDropped,
@@ -39,6 +41,7 @@ const KINDS: [Progress; 7] = [
     Progress::StandIns,
     Progress::StartingMpi,
     Progress::OldGlibc,
+    Progress::Warned,
 ];
 
 /// Every user of a host can list the name. Only the run knows the secret.

@@ -26,14 +26,21 @@ pub struct Region {
 impl Region {
     /// An excluded region has a number but no definition.
     pub fn new(name: &str, paradigm: Paradigm, role: Role, site: Option<SiteId>) -> Self {
-        let settings = &ORIGIN.settings;
-        let is_own_code = matches!(paradigm, Paradigm::User | Paradigm::Compiler);
+        Self::defined_as(name, RegionDefinition { name: name.into(), paradigm, role, site, ..Default::default() })
+    }
+
+    /// `name` is what the patterns are held against.
+    pub fn defined_as(name: &str, definition: RegionDefinition) -> Self {
+        let (settings, id) = (&ORIGIN.settings, next_id());
+        let is_own_code = matches!(definition.paradigm, Paradigm::User | Paradigm::Compiler);
         let is_excluded = settings.exclude.as_ref().is_some_and(|patterns| patterns.matches(name))
             || is_own_code && settings.include.as_ref().is_some_and(|patterns| !patterns.matches(name));
         if is_excluded {
-            note_exclusion(paradigm, role);
+            note_exclusion(definition.paradigm, definition.role);
+        } else {
+            define(RegionDefinition { id, ..definition });
         }
-        Self { id: if is_excluded { next_id() } else { new_region(name, paradigm, role, site) }, is_excluded }
+        Self { id, is_excluded }
     }
 }
 

@@ -27,6 +27,15 @@ pub fn warn_for_all_ranks(message: impl Display) {
     }
 }
 
+/// The same for a notice, which `record` then need not repeat.
+pub fn warn_of_notice(text: &str) {
+    if is_first_recorded_rank() {
+        warn(text);
+        report(Progress::Warned, text.as_bytes());
+    }
+    report(Progress::Explained, b"");
+}
+
 /// For what one host may find and another not, such as a folder that is not mounted.
 pub fn warn_for_this_host(message: impl Display) {
     if is_first_recorded_rank() || LAUNCHER.as_ref().is_some_and(|launcher| launcher.is_first_on_host) {

@@ -9,6 +9,8 @@ use crate::catalog::RowId;
 
 /// What a thread computes in so short a gap is the cost of getting to its next launch.
 const SHORT_GAP: Nanos = Nanos(50_000);
+/// A launch that takes longer is loading its kernel, or starting the device.
+const SLOW_LAUNCH: Nanos = Nanos(1_000_000);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum HostActivity {
@@ -106,7 +108,9 @@ impl Host<'_> {
     fn explain_gap(&self, gap: TimeRange, next: Option<&Work>) -> Idle {
         let mut idle = Idle { longest: gap, ..Idle::default() };
         let (launcher, launched) = next.and_then(|next| next.launch).unwrap_or((self.first_row, gap.end));
-        let before = TimeRange::new(gap.start, launched.clamp(gap.start, gap.end));
+        let launched = launched.clamp(gap.start, gap.end);
+        let is_held_up = gap.end - launched > SLOW_LAUNCH && !self.is_shared;
+        let before = TimeRange::new(gap.start, if is_held_up { gap.end } else { launched });
         let queued = gap.end - before.end;
         let is_copy = next.is_some_and(|next| next.is_copy);
         idle.by_activity[if is_copy { HostActivity::Copying } else { HostActivity::Launching } as usize] =
@@ -122,6 +126,7 @@ impl Host<'_> {
                     HostActivity::Launching
                 }
                 HostActivity::Waiting if !self.has_more_devices || time < SHORT_GAP => HostActivity::Launching,
+                HostActivity::Launching if time > SLOW_LAUNCH => HostActivity::SettingUp,
                 other => other,
             };
             idle.by_activity[activity as usize] += time.0;

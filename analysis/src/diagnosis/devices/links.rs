@@ -213,7 +213,8 @@ impl Linker<'_> {
             Some(own) if left - work(own).range.end < SLOWEST_RETURN || blocking_copy.is_some() => Some(own),
             // A stream that had nothing left lets its caller go at once.
             own if host_call.awaited.is_some() && left - entered < SLOWEST_RETURN => own,
-            _ if service == Use::Device || blocking_copy.is_some() => last(CLOCK_SLACK),
+            _ if region.role == Role::DeviceWait || blocking_copy.is_some() => last(CLOCK_SLACK),
+            _ if region.role == Role::Poll && service == Use::Device => last(CLOCK_SLACK),
             // Freeing memory waits for the device.
             _ if region.name.contains("Free") && !region.name.contains("Async") => last(Nanos(0)),
             _ if region.role == Role::Launch && left - entered > LATENCY && is_queue_full() => last(Nanos(0)),

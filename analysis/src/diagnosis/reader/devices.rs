@@ -10,7 +10,7 @@ use crate::diagnosis::account::Use;
 use crate::diagnosis::devices::{HostActivity, HostCall, Work};
 use crate::events::{RowCursor, Step};
 
-/// A launch that takes longer is held up by the device, and no work of the host's.
+/// A launch, a poll or a release of memory that takes longer is held up by the device or its driver.
 const LONGEST_LAUNCH: Nanos = Nanos(50_000);
 
 impl Reading<'_> {
@@ -80,23 +80,20 @@ impl Reading<'_> {
 
     pub(super) fn close_device_call(&mut self) {
         let (region, site, length) = (self.row.open_region, self.row.open_site, self.row.now - self.row.opened);
-        let role = self.context.catalog.tables.region(region).role;
+        let crate::Region { role, name, .. } = self.context.catalog.tables.region(region);
         if self.row.is_selected {
             let usage =
                 self.scratch.calls.entry((region, site)).or_insert(CallUsage { region, site, ..CallUsage::default() });
             (usage.calls, usage.time) = (usage.calls + 1, usage.time + length);
         }
-        self.row.useful += match role {
-            Role::DeviceWait => Nanos(0),
-            Role::Launch | Role::Poll => length.min(LONGEST_LAUNCH),
-            _ => length,
-        };
+        let may_wait = matches!(role, Role::Launch | Role::Poll) || name.contains("Free");
+        let waits = *role == Role::DeviceWait || may_wait && length > LONGEST_LAUNCH;
+        self.row.useful += if waits { Nanos(0) } else { length };
         let (row, moment, awaited) = (self.row.row, self.row.moment(), self.devices.awaited.take());
-        let service = match role {
+        let service = match waits {
             _ if !self.row.is_selected => Use::Unrecorded,
-            Role::DeviceWait => Use::Device,
-            Role::Poll if length > LONGEST_LAUNCH => Use::Device,
-            _ => Use::Computing,
+            true => Use::Device,
+            false => Use::Computing,
         };
         let number = self.push_call(service) as u32;
         self.devices.calls.extend(self.has_streams.then_some(HostCall { row, number, moment, awaited }));

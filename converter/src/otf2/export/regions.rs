@@ -93,6 +93,8 @@ fn describe(region: &Region) -> (u8, u8, &str) {
         (Paradigm::Mpi, Role::Poll) if name.ends_with("probe") => role::POINT2POINT,
         (Paradigm::Mpi | Paradigm::Io, Role::FileIo) if !is_transfer => role::FILE_IO_METADATA,
         (Paradigm::Accelerator, Role::Function | Role::Poll) if is_device_call(name) => role::WRAPPER,
+        // OTF2 has had a role for kernels only since 3.1.
+        (_, Role::Kernel) => role::FUNCTION,
         (Paradigm::Tracer, _) => role::ARTIFICIAL,
         (_, role) => ROLES.theirs(role).unwrap_or(role::FUNCTION),
     };

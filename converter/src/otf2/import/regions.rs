@@ -3,7 +3,7 @@
 
 use otf2_sys::Definition;
 use rankline_trace_format::{
-    CollectiveOp, CopyDirection, Paradigm, RegionDefinition, RegionId, RmaSyncOp, Role, SendMode,
+    CollectiveOp, CopyDirection, Paradigm, RegionDefinition, RegionId, RmaSyncOp, Role, SendMode, is_device_call,
 };
 use rustc_hash::FxHashMap;
 
@@ -102,7 +102,9 @@ impl Regions {
                         Paradigm::Tracer if !is_our_archive && !name.to_lowercase().contains("flush") => Paradigm::User,
                         paradigm => paradigm,
                     };
-                    let own = *by_name.entry(name).or_insert(RegionId(all.list.len() as u32));
+                    // The function that launches a kernel has the kernel's name.
+                    let is_kernel = paradigm == Paradigm::Accelerator && !is_device_call(name);
+                    let own = *by_name.entry((name, is_kernel)).or_insert(RegionId(all.list.len() as u32));
                     let role = ROLES.ours(role).unwrap_or_default();
                     all.add(Region::new(own, name, paradigm, role, definitions.text(file), first_line));
                     *all.small_ids.get_mut(id as usize).unwrap_or_else(|| all.large_ids.entry(id).or_default()) = own;

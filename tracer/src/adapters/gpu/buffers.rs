@@ -9,8 +9,11 @@ use super::cupti::{Cupti, SUCCESS};
 use super::records::{self, Record, Task};
 use crate::core::{clock, current, definitions, lock, recording, system};
 
-/// About 300 kernels. A buffer comes back only when all its work is done, so a larger one loses more in a crash.
-const BUFFER_BYTES: usize = 64 << 10;
+/// From about 18 kernels to 300. A buffer comes back only when all its work is done, which on a busy device means when it
+/// is full. So the size follows the rate, and a killed job loses little.
+const LEAST_BYTES: usize = 4 << 10;
+const MOST_BYTES: usize = 64 << 10;
+const FILLING_NS: u64 = 100_000_000;
 /// A compiler that makes kernels at run time may never stop naming new ones.
 const MOST_NAME_BYTES: usize = 32 << 20;
 
@@ -42,6 +45,8 @@ struct State {
     /// Each with the time at which it was lent.
     lent: Vec<(Vec<u64>, u64)>,
     spare: Vec<Vec<u64>>,
+    /// The size of the last that was lent, and when that was.
+    last: (usize, u64),
     arrivals: Arrivals,
     regions: FxHashMap<Box<[u8]>, RegionId>,
     name_bytes: usize,
@@ -57,10 +62,12 @@ fn with_state<T>(work: impl FnOnce(&mut State) -> T) -> Option<T> {
 
 pub extern "C" fn lend(buffer: &mut *mut u64, size: &mut usize, most_records: &mut usize) {
     let lent = with_state(|state| {
-        let mut words = state.spare.pop().unwrap_or_else(|| vec![0; BUFFER_BYTES / 8]);
-        let address = words.as_mut_ptr();
-        state.lent.push((words, clock::nanos(libc::CLOCK_MONOTONIC)));
-        (address, BUFFER_BYTES)
+        let mut words = state.spare.pop().unwrap_or_else(|| vec![0; MOST_BYTES / 8]);
+        let (address, now, (bytes, then)) = (words.as_mut_ptr(), clock::nanos(libc::CLOCK_MONOTONIC), state.last);
+        let bytes = if now - then < FILLING_NS { bytes * 2 } else { bytes / 2 }.clamp(LEAST_BYTES, MOST_BYTES);
+        state.lent.push((words, now));
+        state.last = (bytes, now);
+        (address, bytes)
     });
     ((*buffer, *size), *most_records) = (lent.unwrap_or((std::ptr::null_mut(), 0)), 0);
 }

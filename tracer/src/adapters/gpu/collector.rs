@@ -99,7 +99,8 @@ fn stop(cupti: &Cupti, subscriber: Subscriber) {
 }
 
 fn run(cupti: &Cupti, subscriber: Subscriber, times: TimeMap, mut rounds: Collector) {
-    let mut sorter = Sorter { times, held: Vec::new(), streams: Streams::default(), dropped: 0, reported: 0 };
+    let mut sorter =
+        Sorter { times, held: Vec::new(), streams: Streams::default(), dropped: 0, has_stated_dropped: false };
     loop {
         let round = rounds.next_round(INTERVAL);
         let mut dropped = 0;
@@ -121,8 +122,7 @@ struct Sorter {
     held: Vec<(Work, Option<Launch>)>,
     streams: Streams,
     dropped: u64,
-    /// The count in the last notice.
-    reported: u64,
+    has_stated_dropped: bool,
 }
 
 impl Sorter {
@@ -137,9 +137,7 @@ impl Sorter {
         } else {
             arrivals.complete_until_ns.max(now().saturating_sub(LONGEST_HOLD_NS))
         });
-        if self.dropped > 0 && self.reported == 0 || may_end {
-            self.report_dropped();
-        }
+        self.state_dropped();
     }
 
     /// What has no times now was still in a queue.
@@ -147,19 +145,22 @@ impl Sorter {
         let arrivals = buffers::take_arrivals();
         self.hold(arrivals.work);
         self.release(u64::MAX);
-        self.report_dropped();
+        self.state_dropped();
+        if self.dropped > 0 {
+            notices::notice(format!(
+                "{} records of GPU work were dropped, so streams lack kernels or copies",
+                self.dropped
+            ));
+        }
         if arrivals.untimed == 0 && !ENDS_EARLY.load(SeqCst) {
             state(property_names::DEVICE_RECORDS_PENDING, "no");
         }
     }
 
-    fn report_dropped(&mut self) {
-        if std::mem::replace(&mut self.reported, self.dropped) < self.dropped {
+    /// At once, in case the process is killed.
+    fn state_dropped(&mut self) {
+        if self.dropped > 0 && !std::mem::replace(&mut self.has_stated_dropped, true) {
             state(property_names::DROPPED_DEVICE_RECORDS, "yes");
-            notices::notice(format!(
-                "records of GPU work were dropped ({} so far), so streams lack kernels or copies",
-                self.dropped
-            ));
         }
     }
 

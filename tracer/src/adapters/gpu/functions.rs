@@ -57,9 +57,9 @@ pub struct Function {
 }
 
 impl Function {
-    /// `symbol` is like `cudaMemcpyAsync_ptsz_v7000`.
+    /// `symbol` is like `cudaMemcpyAsync_ptsz_v7000`. From CUDA 13 on, `<<<>>>` calls `__cudaLaunchKernel_v13000`.
     fn named(symbol: &str) -> Option<Self> {
-        let name = symbol.split('_').next()?;
+        let name = symbol.trim_start_matches('_').split('_').next()?;
         let (role, has) = (Role::of_device_call(name), |part| name.contains(part));
         let arguments = match () {
             _ if has("StreamSynchronize") || has("StreamQuery") => Arguments::AwaitedStream,

@@ -18,8 +18,6 @@ use std::sync::Once;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
-use rankline_setup::progress::Progress;
-
 pub use self::calls::ThreadState;
 use super::thread;
 use crate::binding::{Arguments, Binding, Definer, Interception, Outcome};
@@ -53,8 +51,7 @@ pub fn explain_absence(cause: impl Display) {
 fn explain(text: impl Display) {
     static HAS_EXPLAINED: AtomicBool = AtomicBool::new(false);
     if !HAS_EXPLAINED.swap(true, SeqCst) {
-        warnings::warn_for_all_ranks(&text);
-        warnings::report(Progress::Explained, b"");
+        warnings::warn_of_notice(&text.to_string());
         notices::notice(text.to_string());
     }
 }

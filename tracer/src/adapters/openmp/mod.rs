@@ -34,6 +34,7 @@ const END: i32 = 2;
 
 pub fn intercept(definer: &mut Definer) {
     tools::intercept(definer);
+    definer.intercept(&(), target::INTERCEPTED);
     if runtime::has_ompt(definer.symbols) {
         recording::note_openmp_runtime();
         definer.intercept(&(), ompt::FORKS);

@@ -1,0 +1,73 @@
+//! Score-P's archives of CUDA and HIP runs, held against what the reference reader prints.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use rankline_test_support::{Scratch, project_path, require};
+use serde_json::{Value, json};
+
+use crate::printed::Printed;
+use crate::{assert_near, assert_says, by_name, finding_kinds, list};
+
+fn anchor(name: &str) -> PathBuf {
+    project_path("../shared/otf2-archives").join(name).join("traces.otf2")
+}
+
+#[test]
+fn kernels_and_copies_are_those_of_the_archive() {
+    require!("otf2-print", anchor("casita-cuda-simple"));
+    for name in ["casita-cuda-simple", "casita-jacobi-cuda", "fastotf2-mi300"] {
+        let scratch = Scratch::default();
+        let (printed, gpu) =
+            (Printed::read(&scratch, anchor(name)), scratch.json("report", anchor(name))["gpu"].take());
+        let tick_ns = 1e9 / printed.definitions[0].number("Ticks per Seconds") as f64;
+        let streams = printed.defined("LOCATION").filter(|it| it.field("Type") == "ACCELERATOR_STREAM");
+        let (mut kernels, mut bytes, mut entered) = (BTreeMap::<&str, (u64, f64)>::new(), [0, 0], 0);
+        for event in streams.flat_map(|stream| printed.on(stream.id)) {
+            match event.kind.as_str() {
+                "ENTER" => entered = event.time,
+                "LEAVE" if event.field("Region").contains("kernel") => {
+                    let (calls, time) = kernels.entry(event.field("Region")).or_default();
+                    (*calls, *time) = (*calls + 1, *time + (event.time - entered) as f64 * tick_ns);
+                }
+                kind @ ("RMA_GET" | "RMA_PUT") => bytes[usize::from(kind == "RMA_PUT")] += event.number("Bytes"),
+                _ => {}
+            }
+        }
+        let mut kernels = Vec::from_iter(kernels.into_values());
+        kernels.sort_by(|a, b| b.1.total_cmp(&a.1));
+        assert_eq!((list(&gpu["kernels"]).len(), kernels.len()), (2, 2), "{name}");
+        for (kernel, &(calls, time)) in list(&gpu["kernels"]).iter().zip(&kernels) {
+            assert!(kernel["calls"] == calls && kernel["name"].as_str().unwrap().contains("_kernel(float"), "{kernel}");
+            assert_near(&kernel["time_ns"], time, calls as f64);
+        }
+        let copied = by_name(&gpu["transfers"], "bytes");
+        assert_eq!(["Copy to device", "Copy to host"].map(|name| copied.get(name).copied().unwrap_or(0)), bytes);
+        let [parallel, balance, copies, orchestration] =
+            ["parallel", "load_balance", "copies", "orchestration"].map(|key| gpu[key].as_f64().unwrap());
+        assert_near(&json!(balance * copies * orchestration), parallel, 1e-9);
+        let mean_kernels = kernels.iter().map(|(_, time)| time).sum::<f64>() / 2.0;
+        assert_near(&gpu["parallel"], mean_kernels / gpu["devices"][0]["recorded_ns"].as_f64().unwrap(), 1e-4);
+    }
+}
+
+#[test]
+fn each_archive_tells_its_story() {
+    require!(anchor("casita-cuda-simple"));
+    let report = |name| Scratch::default().json("report", anchor(name));
+    let first_message = |report: &Value| report["findings"][0]["message"].as_str().unwrap().to_owned();
+
+    let short = report("casita-cuda-simple");
+    assert_eq!(finding_kinds(&short), ["gpu_idle", "openmp_serial", "gpu_copies"]);
+    assert_says(&first_message(&short), "before a device's first work");
+
+    assert_says(&first_message(&report("casita-jacobi-cuda")), "idle for 99% of the run. Meanwhile the host is in MPI");
+
+    // One thread gives a long kernel to one device and waits, and only then a short one to the other.
+    let in_turn = report("fastotf2-mi300");
+    assert_eq!(finding_kinds(&in_turn), ["gpu_idle", "gpu_imbalance"]);
+    assert_says(&first_message(&in_turn), "waiting for another device");
+    assert_near(&in_turn["gpu"]["load_balance"], (4.735 + 1.628) / 2.0 / 4.735, 0.001);
+    let heavy = "heavy_kernel(float*, float const*)";
+    assert_eq!([&in_turn["critical_path"][0]["name"], &in_turn["blame"][0]["region"]], [heavy; 2]);
+}
