@@ -3,7 +3,7 @@ export PATH := $(PATH):$(HOME)/.cargo/bin:$(CURDIR)/target/tools/bin
 PYTHON_FILES = $(shell git ls-files '*.py')
 BENCHMARKS ?= $(basename $(notdir $(wildcard benches/src/bin/*)))
 
-.PHONY: demo test lint book test-mpis bench dist test-dist test-install check-aarch64
+.PHONY: demo test lint book test-mpis test-gpu bench dist test-dist test-install check-aarch64
 
 # Builds Rankline, records a small program and shows its timeline.
 demo:
@@ -35,6 +35,11 @@ book:
 test-mpis:
 	scripts/set-up.sh test
 	tests/tracer/other-mpis.sh
+
+# --gpu on a real device.
+test-gpu:
+	cargo build --locked --release
+	python3 tests/gpu/on_device.py target/release/rankline target/on-device
 
 # All benchmarks, or some: make bench BENCHMARKS=index
 bench:

@@ -141,10 +141,11 @@ pub fn copy(direction: CopyDirection, size: u64) -> String {
 /// A kernel's long name loses what it has in common with its neighbours: its namespaces, its type and its parameters.
 pub fn region_name(region: &Region) -> String {
     const LONGEST_KEPT: usize = 60;
-    if region.role != Role::Kernel || region.name.len() <= LONGEST_KEPT {
-        return one_line(&region.name);
+    let name = if region.role == Role::Kernel { region.name.trim_start_matches("void ") } else { &region.name };
+    if region.role != Role::Kernel || name.len() <= LONGEST_KEPT {
+        return one_line(name);
     }
-    let name = region.name.trim_start_matches("void ").replace("(anonymous namespace)::", "");
+    let name = name.replace("(anonymous namespace)::", "");
     let (mut short, mut depth) = (String::new(), 0u32);
     for letter in name.chars() {
         match letter {

@@ -31,7 +31,11 @@ impl Foreign {
     }
 
     pub fn region(&mut self, id: u32, name: &str) -> &mut Self {
-        let (name, role, paradigm, none) = (self.text(name), role::FUNCTION, paradigm::USER, UNDEFINED);
+        self.region_of(id, name, role::FUNCTION, paradigm::USER)
+    }
+
+    pub fn region_of(&mut self, id: u32, name: &str, role: u8, paradigm: u8) -> &mut Self {
+        let (name, none) = (self.text(name), UNDEFINED);
         self.define(Definition::Region {
             id,
             name,

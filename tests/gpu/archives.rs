@@ -1,11 +1,13 @@
-//! Score-P's archives of CUDA and HIP runs, held against what the reference reader prints.
+//! Score-P's archives of CUDA and HIP runs, held against what the reference reader prints, and one like rocprofv3's.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use otf2_sys::constants::{location_type, paradigm, role};
 use rankline_test_support::{Scratch, project_path, require};
 use serde_json::{Value, json};
 
+use crate::foreign::{Foreign, enter, leave};
 use crate::printed::Printed;
 use crate::{assert_near, assert_says, by_name, finding_kinds, list};
 
@@ -70,4 +72,31 @@ fn each_archive_tells_its_story() {
     assert_near(&in_turn["gpu"]["load_balance"], (4.735 + 1.628) / 2.0 / 4.735, 0.001);
     let heavy = "heavy_kernel(float*, float const*)";
     assert_eq!([&in_turn["critical_path"][0]["name"], &in_turn["blame"][0]["region"]], [heavy; 2]);
+}
+
+/// It has a group for each processor, the CPU too. A copy lies in that of its destination, as does an allocation.
+#[test]
+fn the_cpu_is_no_device_in_an_archive_with_the_habits_of_rocprofv3() {
+    require!("otf2-print");
+    for (devices, busy_ns) in [(1, 70_000), (2, 60_000)] {
+        let (scratch, mut archive) = (Scratch::default(), Foreign::default());
+        let regions = [
+            ("hipLaunchKernel", role::FUNCTION),
+            ("hipMemcpy", role::FUNCTION),
+            ("stencil(float*)", role::FUNCTION),
+            ("MEMORY_COPY_DEVICE_TO_HOST", role::DATA_TRANSFER),
+            ("MEMORY_ALLOCATION_ALLOCATE", role::ALLOCATE),
+        ];
+        (0..).zip(regions).for_each(|(id, (name, role))| _ = archive.region_of(id, name, role, paradigm::HIP));
+        let (visit, stream) =
+            (|region, from, to| vec![enter(from, region), leave(to, region)], location_type::ACCELERATOR_STREAM);
+        archive.clock(1_000_000, 0).thread(0, 0, [visit(0, 0, 10), visit(1, 10, 100)].concat());
+        archive.location(1, 7, stream, visit(3, 85, 95)).location(2, 7, stream, visit(4, 2, 8));
+        (0..devices).for_each(|device| _ = archive.location(3 + device, 8 + device as u32, stream, visit(2, 20, 80)));
+        let gpu = scratch.json("report", archive.write(&scratch))["gpu"].take();
+        assert_eq!(by_name(&gpu["kernels"], "calls"), [("stencil(float*)", devices)].into());
+        assert_eq!([&gpu["load_balance"], &gpu["parallel"]], [1.0, 0.6]);
+        assert_eq!([&gpu["devices"][0]["busy_ns"], &gpu["transfers"][0]["time_ns"]], [busy_ns, 10_000]);
+        assert!(gpu["transfers"][0]["bytes"].is_null());
+    }
 }

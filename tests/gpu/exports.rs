@@ -54,7 +54,7 @@ fn perfetto_has_a_flow_from_each_launch_to_its_work() {
     ];
     assert_eq!(flows, expected.into());
     let fill = list(&read["slices"]).iter().find(|slice| slice[1] == "Fill device memory").unwrap();
-    assert_eq!([&fill[0], &fill[5]], [&json!("Rank 0/GPU 0 stream 7"), &json!({ "bytes": 2 << 20 })]);
+    assert_eq!([&fill[0], &fill[5]], [&json!("Rank 0/GPU 0:7"), &json!({ "bytes": 2 << 20 })]);
 }
 
 #[test]

@@ -4,6 +4,9 @@ mod annotations;
 mod archives;
 mod exports;
 mod findings;
+#[path = "../convert/foreign.rs"]
+#[allow(dead_code)]
+mod foreign;
 #[path = "../convert/printed.rs"]
 #[allow(dead_code)]
 mod printed;

@@ -105,7 +105,7 @@ impl Row {
             ThreadKind::OpenMpWorker => format!("OMP thread {}", self.thread),
             ThreadKind::Accelerator => {
                 match self.stream.as_deref().map(|stream| (stream.ordinal, stream.number)).unwrap_or_default() {
-                    (device, Some(number)) => format!("GPU {device} stream {number}"),
+                    (device, Some(number)) => format!("GPU {device}:{number}"),
                     (device, None) => format!("GPU {device}"),
                 }
             }

@@ -7,6 +7,7 @@ use rankline_trace_format::*;
 use rustc_hash::FxHashSet;
 
 use super::ArchiveInput;
+use super::layout::Location;
 use super::location::Summary;
 use super::translate::Used;
 use crate::NANOS_PER_SECOND;
@@ -31,15 +32,23 @@ pub(super) fn describe(
         command: program.map(|used| used.command.clone()).unwrap_or_default(),
     })?;
     writer.define(RankDefinition { rank, world_size: source.layout.processes.len() as u32, provisional: false })?;
-    for (&position, summary) in process.locations.iter().zip(&threads) {
-        writer.define(thread_definition(source, position, &summary.used))?;
-    }
     let streams = || source.layout.of_rank(rank).filter(|(_, location)| location.kind == ThreadKind::Accelerator);
-    let groups: BTreeSet<u32> = streams().map(|(_, location)| location.group).collect();
-    for (_, location) in streams() {
-        let device_id = location.device_node.map(|node| format!("node {node}")).unwrap_or_default();
-        let device = groups.range(..location.group).count() as u32;
-        writer.define(StreamDefinition { thread: location.thread, device, device_id, ..Default::default() })?;
+    let devices = device_groups(source, streams(), summaries);
+    for (position, location) in source.layout.of_rank(rank) {
+        let mut thread = thread_definition(source, position, &summaries[position].used);
+        if thread.kind == ThreadKind::Accelerator {
+            match devices.binary_search(&location.group).ok().or((devices.len() <= 1).then_some(0)) {
+                Some(device) => writer.define(StreamDefinition {
+                    thread: thread.id,
+                    device: device as u32,
+                    device_id: location.device_node.map(|node| format!("node {node}")).unwrap_or_default(),
+                    ..Default::default()
+                })?,
+                // Nothing tells which device these copies have kept busy.
+                None => thread.kind = ThreadKind::Ranges,
+            }
+        }
+        writer.define(thread)?;
     }
     let on_streams = union(&Vec::from_iter(streams().map(|(position, _)| &summaries[position])), |used| &used.regions);
     for region in union(&threads, |used| &used.regions) {
@@ -76,6 +85,19 @@ pub(super) fn describe(
     })?;
     writer.write_heartbeat()?;
     Ok(writer.into_output())
+}
+
+/// The sorted location groups that stand for devices. rocprofv3 puts a copy to the host into a group for the CPU.
+fn device_groups<'a>(
+    source: &ArchiveInput,
+    streams: impl Iterator<Item = (usize, &'a Location)>,
+    summaries: &[Summary],
+) -> Vec<u32> {
+    let is_kernel = |&region| !matches!(source.regions.definition(region).role, Role::Copy | Role::Artificial);
+    let of_devices = streams.filter(|&(position, location)| {
+        location.device_node.is_some() || summaries[position].used.regions.iter().any(is_kernel)
+    });
+    Vec::from_iter(BTreeSet::from_iter(of_devices.map(|(_, location)| location.group)))
 }
 
 fn union<T: Ord + Copy>(threads: &[&Summary], of: impl Fn(&Used) -> &FxHashSet<T>) -> BTreeSet<T> {

@@ -2,6 +2,7 @@
 //! them loosely, so the name counts as well.
 
 use otf2_sys::Definition;
+use otf2_sys::constants::role;
 use rankline_trace_format::{
     CollectiveOp, CopyDirection, Paradigm, RegionDefinition, RegionId, RmaSyncOp, Role, SendMode, is_device_call,
 };
@@ -105,7 +106,11 @@ impl Regions {
                     // The function that launches a kernel has the kernel's name.
                     let is_kernel = paradigm == Paradigm::Accelerator && !is_device_call(name);
                     let own = *by_name.entry((name, is_kernel)).or_insert(RegionId(all.list.len() as u32));
-                    let role = ROLES.ours(role).unwrap_or_default();
+                    let role = match role {
+                        // rocprofv3 puts allocations on streams.
+                        role::ALLOCATE if is_kernel => Role::Artificial,
+                        _ => ROLES.ours(role).unwrap_or_default(),
+                    };
                     all.add(Region::new(own, name, paradigm, role, definitions.text(file), first_line));
                     *all.small_ids.get_mut(id as usize).unwrap_or_else(|| all.large_ids.entry(id).or_default()) = own;
                 }
