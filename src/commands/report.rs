@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use rankline_analysis::format::RegionId;
-use rankline_analysis::{Selection, TimeRange, Trace, query};
+use rankline_analysis::{RowSet, Selection, TimeRange, Trace, query};
 use rankline_report::Report;
 
 use crate::arguments::{RankArguments, TimeArguments};
@@ -36,7 +36,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let trace = arguments.open.open(&arguments.trace)?;
     let (window, name) = (window(&arguments, &trace)?, arguments.trace.display().to_string());
     arguments.ranks.rows(&trace)?;
-    let phase = arguments.phase.as_ref().map(|name| Ok::<_, anyhow::Error>(visited(&arguments, &trace, name)?.0));
+    let phase = arguments.phase.as_ref().map(|name| phase(&arguments, &trace, name));
     let selection = Selection { ranks: arguments.ranks.ranks.clone(), phase: phase.transpose()? };
     let report = with_progress(|progress| Report::new(&trace, name, window, &selection, progress))?;
     arguments.output.write(|| report.lines(), || report.json(), || with_progress(|progress| report.html(progress)))
@@ -66,6 +66,18 @@ fn window(arguments: &Arguments, trace: &Trace) -> anyhow::Result<Option<TimeRan
         visited.end
     );
     Ok(Some(visited.intersection(range)))
+}
+
+fn phase(arguments: &Arguments, trace: &Trace, name: &str) -> anyhow::Result<RegionId> {
+    let (region, _) = visited(arguments, trace, name)?;
+    let threads = (0..).zip(trace.rows()).filter(|(_, row)| row.is_on_a_core());
+    let threads = RowSet::from_ranges(threads.map(|(row, _)| row..row + 1));
+    let totals = with_progress(|progress| query::profile(trace, &threads, TimeRange::ALL, progress))?;
+    ensure!(
+        totals.iter().any(|totals| totals.region == region),
+        "`{name}` runs on no thread, so it is no phase; --region chooses the time that it takes"
+    );
+    Ok(region)
 }
 
 /// The region, and the time from its first entry to its last exit.

@@ -18,6 +18,16 @@ fn driver_version() -> Option<u32> {
     }
 }
 
+/// The driver says so as it starts.
+fn lacks_device() -> bool {
+    const NO_DEVICE: i32 = 100;
+    // SAFETY: as above.
+    unsafe {
+        let Ok(driver) = Library::new("libcuda.so.1").map(std::mem::ManuallyDrop::new) else { return false };
+        driver.get::<extern "C" fn(u32) -> i32>(b"cuInit\0").is_ok_and(|start| start(0) == NO_DEVICE)
+    }
+}
+
 /// With its major version.
 fn loadable(path: PathBuf) -> Option<(PathBuf, u32)> {
     let (_, major) = LIBRARIES.into_iter().find(|(name, _)| path.ends_with(name))?;
@@ -25,14 +35,17 @@ fn loadable(path: PathBuf) -> Option<(PathBuf, u32)> {
 }
 
 /// `runtime` is the `libcudart` that the program has, if that is known.
-pub fn examine(runtime: Option<&Path>) -> Answer {
+pub fn examine(python: Option<&Path>, runtime: Option<&Path>) -> Answer {
     if let Some(tool) = std::env::var_os(INJECTION).filter(|tool| !tool.is_empty()) {
         return No(format!("{INJECTION} names another tool, {}; unset it to record with --gpu", tool.display()));
     }
     let driver = driver_version();
-    let mut found = candidates(runtime).into_iter().filter_map(loadable).peekable();
+    let mut found = candidates(python, runtime).into_iter().filter_map(loadable).peekable();
     let first = found.peek().cloned();
     match (found.find(|&(_, major)| driver.is_none_or(|driver| major <= driver)), first, driver) {
+        (Some((path, _)), _, Some(_)) if lacks_device() => {
+            Maybe(format!("--gpu would use {}, but the driver finds no device here", path.display()))
+        }
         (Some((path, _)), _, Some(driver)) => {
             Yes(format!("--gpu uses {} with the driver of CUDA {driver}", path.display()))
         }
@@ -47,14 +60,6 @@ pub fn examine(runtime: Option<&Path>) -> Answer {
         }
         (None, None, _) => No(format!("--gpu finds no CUPTI of CUDA 11.8 to 13; {REMEDY}")),
     }
-}
-
-/// The runtime among the wheels of a Python environment, which brings its own CUPTI.
-pub fn runtime_of_python(interpreter: &Path) -> Option<PathBuf> {
-    let entries = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let packages = entries(interpreter.parent()?.parent()?.join("lib"))
-        .flat_map(|python| entries(python.join("site-packages/nvidia")));
-    packages.flat_map(|package| entries(package.join("lib"))).find(|path| is_runtime(path))
 }
 
 pub fn is_runtime(library: &Path) -> bool {

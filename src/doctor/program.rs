@@ -74,7 +74,7 @@ pub fn examine(path: &Path) -> Lines {
         false => No("call sites will have no line; build with -g, which does not slow the program".into()),
     };
     let program = Yes(name.to_string());
-    let gpu = gpu::examine(libraries.iter().map(|library| &*library.path).find(|path| gpu::is_runtime(path)));
+    let gpu = gpu::examine(None, libraries.iter().map(|library| &*library.path).find(|path| gpu::is_runtime(path)));
     vec![
         ("Program", program),
         ("MPI", mpi),
@@ -86,9 +86,7 @@ pub fn examine(path: &Path) -> Lines {
 }
 
 fn examine_python(interpreter: &Path) -> impl Iterator<Item = (&'static str, super::Answer)> {
-    python::examine(interpreter)
-        .into_iter()
-        .chain([("GPU", gpu::examine(gpu::runtime_of_python(interpreter).as_deref()))])
+    python::examine(interpreter).into_iter().chain([("GPU", gpu::examine(Some(interpreter), None))])
 }
 
 /// For when there is no program to look at.
@@ -110,6 +108,6 @@ pub fn examine_default_libraries() -> Lines {
         true => Maybe("the loader finds no runtime by itself; name your program".into()),
         false => Yes(format!("runtimes of {}", found.join(", "))),
     };
-    let gpu = gpu::examine(python::active_interpreter().and_then(|python| gpu::runtime_of_python(&python)).as_deref());
+    let gpu = gpu::examine(python::active_interpreter().as_deref(), None);
     [("MPI", mpi), ("OpenMP", openmp), ("GPU", gpu)].into_iter().chain(of_python).collect()
 }

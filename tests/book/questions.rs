@@ -8,10 +8,12 @@ use serde_json::{Value, json};
 const TOTALS: &str = r#"
 import json, pandas
 def value(query): return duckdb.sql(query).fetchall()[0][0]
-for table in "calls sites messages collectives transfers io samples counters steps waits".split():
+for table in "calls sites messages collectives transfers copies io samples counters steps waits".split():
     text, typed = pandas.read_csv(f"text/{table}.csv"), duckdb.sql(f"from 'tables/{table}.parquet'").df()
     assert list(text) == list(typed) and len(text) == len(typed), table
     assert all(text[name].sum() == typed[name].sum() for name in text if name.endswith("_ns")), table
+# On a busy machine the five longest are all from the start-up.
+ask("select distinct path from 'tables/calls.parquet' join 'tables/sites.parquet' using (site) where name = 'MPI_Allreduce'")
 print(json.dumps({
     "steps": value("select count(*) from 'tables/steps.parquet'"),
     "late_sender": value("select sum(duration_ns) from 'tables/waits.parquet' where kind = 'late_sender'"),
@@ -35,7 +37,9 @@ fn the_five_questions_get_answers_that_agree_with_the_report() {
     let printed = scratch.command(&python).args(["-c", &(blocks.concat() + TOTALS)]).succeed().stdout;
     assert!(!printed.contains("Empty DataFrame"), "{printed}");
     assert!(
-        ["Run::command", "PairLJCut::compute", "log.lammps"].iter().all(|name| printed.contains(name)),
+        ["Input::execute_command", "Run::command", "PairLJCut::compute", "log.lammps"]
+            .iter()
+            .all(|name| printed.contains(name)),
         "{printed}"
     );
 

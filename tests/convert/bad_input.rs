@@ -217,7 +217,7 @@ fn nothing_is_replaced_without_force_and_then_only_an_earlier_output() {
     assert_says(&refusal(&scratch, "absent", "new --to csv"), "absent does not exist");
     fs::create_dir(scratch.path("empty")).unwrap();
     convert(&scratch, "run.rankline", "empty --to csv");
-    let tables = "calls collectives counters io messages samples sites steps transfers waits".split(' ');
+    let tables = "calls collectives copies counters io messages samples sites steps transfers waits".split(' ');
     assert_eq!(names_in(&scratch.path("empty")), Vec::from_iter(tables.map(|table| format!("{table}.csv"))));
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use rankline_test_support::{Scratch, require};
+use rankline_test_support::{Run, Scratch, require};
 
 use crate::printed::Printed;
 use crate::*;
@@ -24,13 +24,27 @@ fn records<'a>(printed: &'a Printed, kinds: &[&str], fields: &[&str]) -> Records
         (location.id, (creators.get(&group).copied().unwrap_or(group), location.field("Name")))
     };
     let names: BTreeMap<_, _> = printed.defined("LOCATION").map(name).collect();
+    let streams = printed.defined("LOCATION").filter(|location| location.field("Type") == "ACCELERATOR_STREAM");
+    let (streams, mut kernels) = (Vec::from_iter(streams.map(|stream| stream.id)), BTreeMap::new());
     let mut records = Records::new();
     for event in printed.events.iter().filter(|event| kinds.contains(&event.kind.as_str())) {
         let nanos = u128::from(event.time - origin) * 1_000_000_000 / rate;
-        let values: Vec<_> = fields.iter().map(|field| event.field(field)).collect();
+        let is_on_stream = streams.contains(&event.id);
+        let mut value = |field| match event.field(field) {
+            name if is_on_stream && name.starts_with("_Z") => {
+                kernels.entry(name).or_insert_with(|| demangled(name)).clone()
+            }
+            other => other.to_owned(),
+        };
+        let values: Vec<_> = fields.iter().map(|field| value(field)).collect();
         records.entry(names[&event.id]).or_default().push((nanos as u64, format!("{} {values:?}", event.kind)));
     }
     records
+}
+
+/// Kernels are exported under such names.
+fn demangled(name: &str) -> String {
+    Scratch::default().command("c++filt").arg(name).succeed().stdout.trim_end().into()
 }
 
 #[track_caller]

@@ -1,6 +1,6 @@
 //! NVTX, Kokkos and OpenMP's offloading, which need no option and no device.
 
-use rankline_test_support::{Run, Scratch, project_path, require};
+use rankline_test_support::{Run, Scratch, is_available, project_path, require};
 use serde_json::Value;
 
 use crate::stand_in::toolkit;
@@ -78,24 +78,42 @@ fn kokkos_gives_its_names_without_fencing_and_keeps_a_tool_of_the_users() {
     assert_eq!(["all steps", "step", "fill", "add up"].map(|name| calls[name]), [1, 3, 3, 3]);
     assert_eq!(markers(&scratch), ["converged"]);
 
-    for command in
-        [["env", "KOKKOS_PROFILE_LIBRARY=./tool.so", "./app"], ["env", "./app", "--kokkos-tools-library=./tool.so"]]
-    {
+    for command in [
+        ["env", "KOKKOS_PROFILE_LIBRARY=./tool.so", "./app"],
+        ["env", "OWN_CALLBACK=1", "./app"],
+        ["env", "./app", "--kokkos-tools-library=./tool.so"],
+    ] {
         let traced = scratch.rankline(["record", "--"]).args(command).succeed().stdout;
         assert_eq!(traced, scratch.command("env").args(command).succeed().stdout);
-        // A tool that does not ask otherwise shows that fences are counted.
-        assert!(traced.contains("the other tool") && !traced.ends_with(" 0\n"), "{traced}");
+        assert!(traced.contains("the other tool"), "{traced}");
+        // A library that does not ask otherwise shows that fences are counted.
+        assert_eq!(traced.ends_with(" 0\n"), command[1] == "OWN_CALLBACK=1", "{traced}");
     }
+}
+
+/// With what the program prints.
+fn record_offloading(name: &str) -> Option<(Scratch, String)> {
+    let runtime = project_path("target/openmp-19/usr/lib/llvm-19/lib");
+    (is_available("clang-19") && is_available(&runtime)).then_some(())?;
+    let (folder, target) = (runtime.to_str()?, format!("-fopenmp-targets={}-pc-linux-gnu", std::env::consts::ARCH));
+    let scratch = build("clang-19", name, &["-fopenmp", &target, "-L", folder, &format!("-Wl,-rpath,{folder}")]);
+    let printed = record(&scratch, &["env", "OMP_TARGET_OFFLOAD=mandatory", "./app"]);
+    Some((scratch, printed))
+}
+
+#[test]
+fn the_runtimes_helpers_for_nowait_are_no_idle_workers() {
+    let Some((scratch, _)) = record_offloading("nowait.c") else { return };
+    let report = scratch.json("report", TRACE);
+    assert_eq!(by_name(&report["regions"], "calls")[&*format!("!$omp target @{}", place_of("nowait.c", "nowait"))], 6);
+    assert_eq!(report["time"]["openmp_idle_ns"], 0);
+    assert!(report["efficiency"]["parallel"].as_f64() > Some(0.8), "{:#}", report["time"]);
 }
 
 #[test]
 fn target_constructs_have_their_lines_and_their_transfers() {
-    let runtime = project_path("target/openmp-19/usr/lib/llvm-19/lib");
-    require!("clang-19", &runtime);
-    let (folder, target) =
-        (runtime.to_str().unwrap(), format!("-fopenmp-targets={}-pc-linux-gnu", std::env::consts::ARCH));
-    let scratch = build("clang-19", "offload.c", &["-fopenmp", &target, "-L", folder, &format!("-Wl,-rpath,{folder}")]);
-    assert_eq!(record(&scratch, &["env", "OMP_TARGET_OFFLOAD=mandatory", "./app"]), "393213\n");
+    let Some((scratch, printed)) = record_offloading("offload.c") else { return };
+    assert_eq!(printed, "393213\n");
     let report = scratch.json("report", TRACE);
     let calls = by_name(&report["regions"], "calls");
     let at = |construct, text| format!("!$omp {construct} @{}", place_of("offload.c", text));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use otf2_sys::constants::{location_type, paradigm, role};
-use rankline_test_support::{Scratch, project_path, require};
+use rankline_test_support::{Run, Scratch, project_path, require};
 use serde_json::{Value, json};
 
 use crate::foreign::{Foreign, enter, leave};
@@ -99,4 +99,24 @@ fn the_cpu_is_no_device_in_an_archive_with_the_habits_of_rocprofv3() {
         assert_eq!([&gpu["devices"][0]["busy_ns"], &gpu["transfers"][0]["time_ns"]], [busy_ns, 10_000]);
         assert!(gpu["transfers"][0]["bytes"].is_null());
     }
+}
+
+#[test]
+fn a_rank_a_phase_and_a_comparison_say_what_they_can_of_devices() {
+    let (scratch, archive) = (Scratch::default(), anchor("casita-cuda-simple"));
+    require!(&archive);
+    let report = |options: [&str; 2]| {
+        let mut command = scratch.rankline(["report"]);
+        command.arg(&archive).args(options);
+        command
+    };
+    let one = report(["--ranks", "1"]).arg("--json").succeed().json();
+    assert_eq!([&one["time"]["unknown_ns"], &one["gpu"]["devices"][0]["ranks"]], [&json!(0), &json!([1])]);
+    assert_near(&one["gpu"]["parallel"], (9.170 + 4.915) / 632.6, 1e-4);
+    assert_says(&report(["--phase", "jacobi"]).succeed().stdout, "The devices are not judged");
+    assert_says(&report(["--phase", "Copy to host"]).fail(), "runs on no thread");
+
+    let mut compare = scratch.rankline(["compare"]);
+    compare.args([archive, anchor("casita-jacobi-cuda")]);
+    assert_says(&compare.succeed().stdout, "GPU efficiency 2.2% 0.8%");
 }

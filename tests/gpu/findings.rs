@@ -78,6 +78,13 @@ fn copies_that_no_kernel_overlaps_cost_their_time() {
 }
 
 #[test]
+fn a_copy_that_a_kernel_hides_is_not_blamed() {
+    let Some(report) = report_on("hidden 100") else { return };
+    assert_eq!(finding_kinds(&report), ["gpu_copies"]);
+    assert_says(report["findings"][0]["message"].as_str().unwrap(), "The costliest is \"Copy to host\"");
+}
+
+#[test]
 fn a_rank_that_waits_for_another_blames_the_kernel_of_that_rank() {
     let Some(report) = report_on_ranks("$OMPI_COMM_WORLD_RANK", "uneven 30") else { return };
     assert_eq!(finding_kinds(&report), ["gpu_imbalance"]);

@@ -148,7 +148,7 @@ fn a_summary_has_the_totals_of_all_kernels() {
 }
 
 #[test]
-fn only_what_is_launched_during_a_recording_is_in_it() {
+fn only_what_runs_during_a_recording_is_in_it() {
     let Some(mut cuda) = Cuda::new() else { return };
     let program = cuda.program("planted", &[]);
     let mut command = cuda.record("13");
@@ -158,4 +158,40 @@ fn only_what_is_launched_during_a_recording_is_in_it() {
     assert!((50..=110).contains(&launches["cudaLaunchKernel"]), "{launches:?}");
     assert_near(&kernels["calls"], launches["cudaLaunchKernel"] as f64, 1.0);
     assert_near(&report["gpu"]["parallel"], 0.25, 0.04);
+}
+
+#[test]
+fn work_that_was_queued_before_the_recording_keeps_its_device_busy() {
+    let Some(mut cuda) = Cuda::new() else { return };
+    let program = cuda.program("planted", &[]);
+    cuda.record("13").args(["--delay", "600ms", "--duration", "600ms"]).arg(program).args(["batches", "4"]).succeed();
+    let report = cuda.scratch.json("report", TRACE);
+    assert_near(&report["gpu"]["parallel"], 1.0, 0.02);
+    assert_near(&report["time"]["computing_ns"], 0.0, 20e6);
+}
+
+#[test]
+fn a_copy_that_an_edge_cuts_counts_with_its_part_of_the_time_and_the_bytes() {
+    let Some(mut cuda) = Cuda::new() else { return };
+    let program = cuda.program("planted", &[]);
+    cuda.record("13").arg(program).args(["copies", "1"]).succeed();
+    let events = cuda.scratch.dump(TRACE);
+    let start = |name: &str| events.iter().find(|event| event["region"] == name).unwrap()["time_ns"].as_u64().unwrap();
+    let [from, to] = ["Copy to device", "Copy to host"].map(|name| format!("{}ns", start(name) + 1_000_000));
+    let cut = ["--start", &from, "--end", &to];
+    for format in ["rankline", "otf2", "csv"] {
+        cuda.scratch.rankline(["convert", TRACE, format, "--to", format]).args(cut).succeed();
+    }
+    let windowed = cuda.scratch.rankline(["report", TRACE, "--json"]).args(cut).succeed().json();
+    for report in [windowed, cuda.scratch.json("report", "rankline"), cuda.scratch.json("report", "otf2")] {
+        for (key, first, second) in [("calls", 1.0, 1.0), ("time_ns", 2.356e6, 1e6), ("bytes", 23.56e6, 10e6)] {
+            let copies = by_name(&report["gpu"]["transfers"], key);
+            assert_near(&json!(copies["Copy to device"]), first, first / 500.0);
+            assert_near(&json!(copies["Copy to host"]), second, second / 500.0);
+        }
+    }
+    let table = std::fs::read_to_string(cuda.scratch.path("csv/copies.csv")).unwrap();
+    let lines: Vec<Vec<_>> = table.lines().map(|line| line.split(',').collect()).collect();
+    assert_eq!(Vec::from_iter(lines.iter().map(|line| line[3])), ["direction", "host_to_device", "device_to_host"]);
+    assert_near(&json!(lines[2][4].parse::<u64>().unwrap()), 10e6, 2e4);
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rankline_test_support::{Outcome, Run};
+use rankline_test_support::{Outcome, Run, require};
 
 use crate::stand_in::{Cuda, RELEASES, real_cupti};
 use crate::{TRACE, assert_near, assert_says, by_name, finding_kinds, source, warnings};
@@ -44,6 +44,7 @@ fn a_real_cupti_that_does_not_fit_the_driver_is_named() {
         assert_warns_once(&outcome, &format!("libcupti.so.{release} does not fit the driver"));
     }
     let newest = real_cupti("13").1;
+    assert_says(&doctor(&mut cuda, &newest, &[("STAND_IN_DEVICE", "-1")]), "the driver finds no device");
     assert_says(&doctor(&mut cuda, &newest, &[]), "libcupti.so.13 with the driver of CUDA 13");
     assert_says(&doctor(&mut cuda, &newest, &[("STAND_IN_DRIVER", "12080")]), "is for CUDA 13, and the driver for 12");
 }
@@ -70,24 +71,59 @@ fn a_profiler_of_the_programs_own_works_as_it_does_untraced() {
         assert_warns_once(&outcome, "another tool in the program uses CUPTI");
         if when == "after" {
             let gpu = &cuda.scratch.json("report", TRACE)["gpu"];
-            assert_eq!(by_name(&gpu["kernels"], "calls"), [("work(long)", 5)].into());
+            assert_eq!(by_name(&gpu["kernels"], "calls"), [("work(long)", 4)].into());
+            let events = cuda.scratch.dump(TRACE);
+            let waits = events.iter().filter(|event| event["region"] == "cudaDeviceSynchronize");
+            assert_eq!(Vec::from_iter(waits.map(|event| &event["event"])), ["enter", "leave", "enter", "leave"]);
         }
     }
 }
 
 #[test]
-fn dropped_records_are_counted_and_leave_no_factor() {
+fn records_that_are_dropped_or_have_impossible_times_are_counted_and_leave_no_factor() {
+    for fault in ["drop", "times"] {
+        let Some(mut cuda) = Cuda::new() else { return };
+        let program = cuda.program("planted", &[]);
+        // With the kernel that warms up, they are 4,000.
+        let arguments = ["queued", "3999"];
+        cuda.record("13").env("STAND_IN_FAULT", fault).arg(program).args(arguments).succeed();
+        let info = cuda.scratch.rankline(["info", TRACE]).succeed();
+        assert_warns_once(&info, "1000 records of GPU work were dropped");
+        assert_says(&info.stdout, "Complete no: records of GPU work dropped");
+        let report = cuda.scratch.json("report", TRACE);
+        assert_eq!(report["gpu"]["kernels"][0]["calls"], 3000);
+        assert!(report["gpu"]["parallel"].is_null(), "{:#}", report["gpu"]);
+        assert_says(report["gpu"]["reason"].as_str().unwrap(), "dropped");
+        assert_eq!(finding_kinds(&report), [""; 0]);
+    }
+}
+
+#[test]
+fn a_cupti_that_gives_up_or_stays_silent_is_named_and_no_device_seems_idle() {
+    for (fault, expected) in [("fatal", "from here on: CUPTI has failed"), ("silent", "CUPTI has told of none")] {
+        let Some(mut cuda) = Cuda::new() else { return };
+        let program = cuda.program("planted", &[]);
+        let outcome = cuda.record("13").env("STAND_IN_FAULT", fault).arg(program).args(["queued", "10000"]).succeed();
+        assert_warns_once(&outcome, expected);
+        let report = cuda.scratch.json("report", TRACE);
+        assert!(!finding_kinds(&report).contains(&"gpu_idle"), "{:#}", report["findings"]);
+        assert_eq!(report["gpu"].is_null(), fault == "silent");
+    }
+}
+
+#[test]
+fn python_gets_the_cupti_of_its_wheels() {
+    require!("/usr/bin/python3");
     let Some(mut cuda) = Cuda::new() else { return };
-    let program = cuda.program("planted", &[]);
-    cuda.record("13").env("STAND_IN_DROP", "4").arg(program).args(["queued", "3999"]).succeed();
-    let info = cuda.scratch.rankline(["info", TRACE]).succeed();
-    assert_warns_once(&info, "1000 records of GPU work were dropped");
-    assert_says(&info.stdout, "Complete no: records of GPU work dropped");
-    let report = cuda.scratch.json("report", TRACE);
-    assert_eq!(report["gpu"]["kernels"][0]["calls"], 3000);
-    assert!(report["gpu"]["parallel"].is_null(), "{:#}", report["gpu"]);
-    assert_says(report["gpu"]["reason"].as_str().unwrap(), "dropped");
-    assert_eq!(finding_kinds(&report), [""; 0]);
+    cuda.scratch.command("/usr/bin/python3").args(["-m", "venv", "--without-pip", "env"]).succeed();
+    let version = std::fs::read_dir(cuda.scratch.path("env/lib")).unwrap().next().unwrap().unwrap().path();
+    let wheel = version.join("site-packages/nvidia/cuda_cupti/lib");
+    std::fs::create_dir_all(&wheel).unwrap();
+    std::fs::copy(cuda.cupti("12"), wheel.join("libcupti.so.12")).unwrap();
+    let script =
+        "import ctypes; ctypes.CDLL('libcuda.so.1').cudaDeviceSynchronize(); print(open('/proc/self/maps').read())";
+    let maps = cuda.record("13").args(["env/bin/python", "-c", script]).succeed().stdout;
+    assert!(maps.contains(wheel.to_str().unwrap()) && !maps.contains("libcupti.so.13"), "{maps}");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use rankline_trace_format::{Nanos, property_names};
 
 use crate::catalog::{Process, states};
 use crate::clocks::median;
-use crate::diagnosis::{Diagnosis, Efficiency, Use};
+use crate::diagnosis::{DeviceFactors, Diagnosis, Efficiency, Use};
 use crate::error::Result;
 use crate::progress::Progress;
 use crate::query;
@@ -49,6 +49,7 @@ pub struct RunProfile {
     /// The length of its window.
     pub time: Nanos,
     pub efficiency: Efficiency,
+    pub devices: Option<DeviceFactors>,
     pub shortfall: Option<Shortfall>,
     /// While computing.
     pub cores: CoreWork,
@@ -128,6 +129,7 @@ impl RunProfile {
             threads,
             time,
             efficiency,
+            devices: diagnosis.detailed().devices.factors.filter(|_| shortfall.is_none()),
             shortfall,
             cores,
             useful,

@@ -39,8 +39,9 @@ pub enum Doubt {
     Summarised,
     /// The ranks' visits of the chosen phase do not pair up, or are not recorded whole.
     UnevenVisits,
-    /// For the factors of devices alone.
+    /// These two are for the factors of devices alone.
     DeviceRecordsDropped,
+    DevicesHaveNoPhases,
 }
 
 /// A factor is `None` for a paradigm that the run does not use, or for the `doubt`.

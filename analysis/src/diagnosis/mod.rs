@@ -147,6 +147,8 @@ fn from_events(
     // A device works on while its host goes from phase to phase.
     if selection.phase.is_none() {
         diagnosis.devices = Devices::new(trace.tables(), &totals.sums.devices, efficiency.doubt);
+    } else if !trace.tables().devices.is_empty() {
+        diagnosis.devices.doubt = Some(Doubt::DevicesHaveNoPhases);
     }
     // A phase's useful time would have the calls that are excluded.
     if efficiency.overall.is_none() || trace.tables().properties.contains_key(property_names::EXCLUDED_MPI_CALLS) {

@@ -129,7 +129,9 @@ fn of_process(
 ) -> ProcessTime {
     let sums: Vec<Sums> = timelines.iter().map(sum_up).collect();
     let kinds = || catalog.rows[process.rows.start as usize..process.rows.end as usize].iter().map(|row| row.kind);
-    let is_selected = selection.is_whole() || sums.iter().any(|sums| sums.time[Use::Unrecorded] < sums.time.total());
+    let is_seen =
+        |(sums, kind): (&Sums, _)| kind != ThreadKind::Accelerator && sums.time[Use::Unrecorded] < sums.time.total();
+    let is_selected = selection.is_whole() || selection.has_rank(process.rank) && sums.iter().zip(kinds()).any(is_seen);
     for (position, kind) in kinds().enumerate() {
         let timeline = &mut timelines[position];
         threads[position] = judge(kind, position == 0, sums[position].time, timeline.in_regions);

@@ -43,6 +43,12 @@ pub fn copied(trace: &Trace, call: &Call) -> Result<Option<(CopyDirection, u64)>
     })
 }
 
+/// Those that a copy moves in `range`, at an even rate.
+pub fn bytes_within(bytes: u64, copy: TimeRange, range: TimeRange) -> u64 {
+    let part = u128::from(bytes) * u128::from(copy.intersection(range).duration().0);
+    part.checked_div(copy.duration().0.into()).map_or(bytes, |part| part as u64)
+}
+
 pub fn device_links(trace: &Trace, call: &Call, progress: &Progress) -> Result<DeviceLinks> {
     let mut links = DeviceLinks { copied: copied(trace, call)?, ..DeviceLinks::default() };
     if trace.row(call.row).stream.is_some() {

@@ -11,7 +11,7 @@ use rankline_analysis::{
     Message, MessageFilter, Nanos, Process, Progress, RankList, RowId, RowSet, Step, TimeRange, Trace, UnmatchedEnd,
     query, states,
 };
-use rankline_trace_format::{Event, Rank, ThreadId};
+use rankline_trace_format::{Event, Rank, Role, ThreadId};
 
 pub(crate) use self::pairing::{Pairing, Strictness};
 use crate::error::Result;
@@ -26,6 +26,7 @@ pub struct Excerpt<'a> {
     row_set: RowSet,
     /// `None` when no rank is left out.
     ranks: Option<RankList>,
+    has_copies: bool,
     pub(crate) progress: &'a Progress,
 }
 
@@ -36,7 +37,8 @@ impl<'a> Excerpt<'a> {
         let row_set = trace.rows_of(ranks.as_ref());
         let processes =
             trace.processes().iter().filter(|process| row_set.contains(RowId(process.rows.start))).collect();
-        Self { trace, range, processes, row_set, ranks, progress }
+        let has_copies = trace.tables().regions.iter().any(|region| region.role == Role::Copy);
+        Self { trace, range, processes, row_set, ranks, has_copies, progress }
     }
 
     pub(crate) fn is_cut(&self) -> bool {
@@ -87,8 +89,16 @@ impl<'a> Excerpt<'a> {
         let entries = cursor.stack().iter().map(|call| Event::Enter { region: call.region, site: None });
         let is_off = cursor.state().is_some_and(states::is_gap);
         visit_edge(range.start, entries.chain(is_off.then_some(Event::Recording { on: false })), &mut visit);
+        let [first_copy, last_copy] = [range.start, range.end].map(|edge| self.copy_across(row, range, edge));
+        let last_copy = last_copy?;
+        visit_edge(range.start, first_copy?.map(|(_, part)| part).into_iter(), &mut visit);
         let mut steps = 0;
-        for step in &mut cursor {
+        for mut step in &mut cursor {
+            if let (Event::Copied { .. }, Some((entered, part))) = (&step.event, last_copy)
+                && entered == step.time
+            {
+                step.event = part;
+            }
             visit(&step);
             steps += 1;
             if steps == STEPS_PER_REPORT {
@@ -99,6 +109,20 @@ impl<'a> Excerpt<'a> {
         visit_edge(range.end.min(self.trace.duration()), exits, &mut visit);
         cursor.finish()?;
         Ok(self.progress.advance(steps)?)
+    }
+
+    /// When the copy began that an edge of `range` cuts, and what it moves inside.
+    fn copy_across(&self, row: RowId, range: TimeRange, edge: Nanos) -> Result<Option<(Nanos, Event)>> {
+        if edge.0 == 0 || edge >= self.trace.duration() || !self.has_copies {
+            return Ok(None);
+        }
+        let Some(call) = query::stack_at(self.trace, row, edge)?.calls.pop().filter(|call| call.entered < edge) else {
+            return Ok(None);
+        };
+        Ok(query::copied(self.trace, &call)?.map(|(direction, bytes)| {
+            let bytes = query::bytes_within(bytes, TimeRange::new(call.entered, call.left), range);
+            (call.entered, Event::Copied { direction, bytes })
+        }))
     }
 
     /// Visits the messages that lie wholly inside.

@@ -3,7 +3,7 @@
 use std::io;
 
 use rankline_analysis::{Nanos, RowId, Step, Tables};
-use rankline_trace_format::{Event, FileId, Omission, Paradigm, RegionId, RequestId, SiteId};
+use rankline_trace_format::{CopyDirection, Event, FileId, Omission, Paradigm, RegionId, RequestId, Role, SiteId};
 use rustc_hash::FxHashMap;
 
 use super::schemas::{self, Schema};
@@ -33,6 +33,7 @@ struct Open {
     in_children: Nanos,
     is_inferred: bool,
     calls: u64,
+    copied: Option<(CopyDirection, u64)>,
 }
 
 #[derive(Default)]
@@ -49,6 +50,7 @@ pub(super) struct EventTables {
     calls: Table,
     collectives: Table,
     transfers: Table,
+    copies: Table,
     io: Table,
     samples: Table,
     counters: Table,
@@ -62,6 +64,7 @@ impl EventTables {
             calls: create(schemas::CALLS)?,
             collectives: create(schemas::COLLECTIVES)?,
             transfers: create(schemas::TRANSFERS)?,
+            copies: create(schemas::COPIES)?,
             io: create(schemas::IO)?,
             samples: create(schemas::SAMPLES)?,
             counters: create(schemas::COUNTERS)?,
@@ -70,13 +73,13 @@ impl EventTables {
     }
 
     pub fn check(&mut self) -> io::Result<()> {
-        let Self { calls, collectives, transfers, io, samples, counters, .. } = self;
-        [calls, collectives, transfers, io, samples, counters].into_iter().try_for_each(Table::check)
+        let Self { calls, collectives, transfers, copies, io, samples, counters, .. } = self;
+        [calls, collectives, transfers, copies, io, samples, counters].into_iter().try_for_each(Table::check)
     }
 
     pub fn finish(self) -> io::Result<()> {
-        let Self { calls, collectives, transfers, io, samples, counters, .. } = self;
-        [calls, collectives, transfers, io, samples, counters].into_iter().try_for_each(Table::finish)
+        let Self { calls, collectives, transfers, copies, io, samples, counters, .. } = self;
+        [calls, collectives, transfers, copies, io, samples, counters].into_iter().try_for_each(Table::finish)
     }
 
     pub fn add_row(&mut self, excerpt: &Excerpt, row: RowId) -> Result<()> {
@@ -96,7 +99,15 @@ impl EventTables {
         *off_since = off_since.map(|_| time);
         match event {
             Event::Enter { region, site } => {
-                stack.push(Open { region, site, start: time, in_children: Nanos(0), is_inferred: inferred, calls: 1 });
+                stack.push(Open {
+                    region,
+                    site,
+                    start: time,
+                    in_children: Nanos(0),
+                    is_inferred: inferred,
+                    calls: 1,
+                    copied: None,
+                });
             }
             Event::Leave { region } => {
                 let Some(call) = stack.pop() else { return };
@@ -108,6 +119,14 @@ impl EventTables {
                 add!(self.calls; rank, thread, &*region.name, region.paradigm.label(), stack.len() as u64, call.start, time,
                     duration, duration - call.in_children, !(call.is_inferred || inferred), call.calls, function, file,
                     line, call.site.map(|site| site.0));
+                if region.role == Role::Copy {
+                    let (direction, bytes) = call.copied.unzip();
+                    add!(self.copies; rank, thread, &*region.name, direction.map(CopyDirection::label), bytes, call.start,
+                        time, duration);
+                }
+            }
+            Event::Copied { direction, bytes } => {
+                stack.last_mut().into_iter().for_each(|call| call.copied = Some((direction, bytes)));
             }
             Event::Recording { on } => *off_since = (!on).then_some(time),
             Event::UnrecordedCalls { region, calls, reason } => {

@@ -38,6 +38,10 @@ schemas! {
         rank: Integer, thread: Integer, operation: Text, target: Integer, window: Text, sent_bytes: Integer,
         received_bytes: Integer, time_ns: Integer, site: Integer
     }
+    COPIES "copies" {
+        rank: Integer, thread: Integer, name: Text, direction: Text, bytes: Integer, start_ns: Integer, end_ns: Integer,
+        duration_ns: Integer
+    }
     IO "io" {
         rank: Integer, thread: Integer, name: Text, operation: Text, path: Text, offset: Integer, bytes: Integer,
         calls: Integer, start_ns: Integer, end_ns: Integer, duration_ns: Integer, within_mpi: Boolean, site: Integer

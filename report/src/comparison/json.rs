@@ -54,6 +54,7 @@ fn run(compared: &ComparedRun) -> contract::Run {
         computation: run.cores.into(),
         global_efficiency: compared.global_efficiency,
         efficiency: efficiency_json(&run.efficiency),
+        gpu_efficiency: run.devices.map(|factors| factors.parallel),
         overhead: contract::Overhead {
             communication_ns: overhead.communication.and_then(whole),
             synchronisation_ns: overhead.synchronisation.and_then(whole),

@@ -14,7 +14,7 @@ use crate::layout::html::{columns, page, titled};
 use crate::layout::percent;
 use crate::layout::plots::{Bar, Series, Unit, bars};
 use crate::layout::section::{Cell, Section, lines};
-use crate::wording::{FACTORS, describe_doubt, factor_cell, factors};
+use crate::wording::{DEVICE_FACTORS, FACTORS, describe_doubt, device_factors, factor_cell, factors};
 
 const OVERHEADS: [&str; 5] = ["Communication", "Synchronisation", "Control", "Lost parallelism", "Extra computation"];
 
@@ -80,6 +80,9 @@ fn tree(comparison: &Comparison) -> Section {
         add(format!("    Instruction {word}"), &|compared| compared.computation_factors.instructions);
         add(format!("    IPC {word}"), &|compared| compared.computation_factors.ipc);
         add(format!("    Frequency {word}"), &|compared| compared.computation_factors.frequency);
+    }
+    for (level, label) in DEVICE_FACTORS.into_iter().enumerate() {
+        add(label.into(), &|compared| Some(device_factors(compared.run.devices).get(level)?.1));
     }
     rows.retain(|(_, values)| values.iter().any(Option::is_some));
     let graded = rows

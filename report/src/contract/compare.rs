@@ -41,6 +41,8 @@ pub struct Run {
     pub computation: Computation,
     pub global_efficiency: Option<f64>,
     pub efficiency: Efficiency,
+    /// The devices' parallel efficiency; null without streams.
+    pub gpu_efficiency: Option<f64>,
     pub overhead: Overhead,
 }
 

@@ -73,11 +73,12 @@ impl Report<'_> {
             (all().filter(|device| device.processes.len() > 1).flat_map(|device| &device.processes))
                 .map(|&process| self.trace.processes()[process as usize].rank)
                 .collect();
-        let rows = device_factors(devices)
+        let rows = device_factors(devices.factors)
             .into_iter()
             .map(|(label, value)| vec![Cell::from(label.to_owned()), factor_cell(Some(value))]);
         let is_ever_idle = devices.factors.is_some_and(|factors| factors.orchestration < 0.99);
-        let count = counted(devices.loads.len() as u64, "device");
+        let count =
+            counted(if devices.loads.is_empty() { tables.devices.len() } else { devices.loads.len() } as u64, "device");
         Section::new(format!("GPU efficiency ({count}{})", model.map(|model| format!(", {model}")).unwrap_or_default()))
             .graded_table(["<", ""], rows)
             .text(devices.doubt.map(describe_doubt))

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rankline_analysis::format::RegionId;
+use rankline_analysis::format::ThreadKind;
 use rankline_analysis::units::{Bytes, Count, TotalTime, counted};
 use rankline_analysis::{Details, RankList, Result, WaitKind, query};
 
@@ -53,10 +54,11 @@ impl Report<'_> {
         let (info, window) = (query::info(self.trace), self.diagnosis.window);
         let command = self.trace.tables().commands.first().filter(|command| !command.is_empty());
         let streams = self.trace.rows().iter().filter(|row| row.stream.is_some()).count() as u64;
+        let threads = self.trace.rows().iter().filter(|row| row.is_on_a_core() || row.kind == ThreadKind::Sampled);
         let size = format!(
             "{}, {}{} on {}; {} and {}{}.",
             counted(info.ranks.into(), "rank"),
-            counted(u64::from(info.threads) - streams, "thread"),
+            counted(threads.count() as u64, "thread"),
             if streams > 0 { format!(", {}", counted(streams, "GPU stream")) } else { String::new() },
             counted(info.hosts.into(), "host"),
             info.duration,

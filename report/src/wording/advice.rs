@@ -83,7 +83,7 @@ pub fn advice(tables: &Tables, diagnosis: &Diagnosis, finding: &Finding) -> Stri
         Details::GpuImbalance => {
             "Give each device the same amount of work, and check that no two ranks use one device while another is free."
         }
-        Details::GpuCopies => devices::copies_advice(&diagnosis.devices),
+        Details::GpuCopies => devices::copies_advice(tables, &diagnosis.devices),
         Details::Polling { .. } => {
             "Poll less often. Where there is nothing else to do, block in MPI_Wait or MPI_Probe."
         }

@@ -1,5 +1,6 @@
 //! The findings about devices: their evidence, and what to try.
 
+use rankline_analysis::format::CopyDirection;
 use rankline_analysis::units::{Bytes, TotalTime, counted};
 use rankline_analysis::{Devices, HostActivity, RankList, Tables};
 
@@ -25,7 +26,8 @@ fn idle_ns(devices: &Devices) -> u128 {
 }
 
 fn is_idle_mostly_at_ends(devices: &Devices) -> bool {
-    2 * devices.idle_at_ends_ns > idle_ns(devices)
+    let is_used_in_turn = matches!(devices.idle.first(), Some((HostActivity::Waiting, _)));
+    2 * devices.idle_at_ends_ns > idle_ns(devices) && !is_used_in_turn
 }
 
 /// Such as `computing 71%, in MPI 25%`.
@@ -107,27 +109,26 @@ pub(super) fn imbalance(tables: &Tables, devices: &Devices, heavy: &RankList) ->
 }
 
 pub(super) fn copies(tables: &Tables, devices: &Devices, share_lost: &str) -> String {
-    let worst = devices.copies.first().map(|&(region, usage)| {
+    let worst = devices.copies.get(devices.costliest_copy).map(|&(region, usage)| {
         let size = usage.bytes.map(|bytes| format!(" of {} on average", Bytes(bytes / u128::from(usage.count))));
         let (name, count) = (&tables.region(region).name, counted(usage.count, "transfer"));
         format!(" The costliest is \"{name}\": {count}{}, in {}.", size.unwrap_or_default(), TotalTime(usage.time_ns))
     });
-    format!(
-        "copies to and from devices that no kernel overlaps take {share_lost} of the run.{}",
-        worst.unwrap_or_default()
-    )
+    format!("copies that no kernel overlaps take {share_lost} of the run.{}", worst.unwrap_or_default())
 }
 
-pub(super) fn copies_advice(devices: &Devices) -> &'static str {
-    let is_small = |usage: &rankline_analysis::CopyUse| {
-        usage.bytes.is_some_and(|bytes| bytes < SMALL_COPY_BYTES * u128::from(usage.count))
-    };
-    match devices.copies.first() {
-        Some((_, usage)) if is_small(usage) => {
-            "Keep the data on the device, or gather the small copies into few large ones."
-        }
-        _ => {
-            "Keep the data on the device between kernels. Copy what is left from pinned memory, on another stream than the kernels."
-        }
+pub(super) fn copies_advice(tables: &Tables, devices: &Devices) -> &'static str {
+    let Some(&(region, usage)) = devices.copies.get(devices.costliest_copy) else { return "" };
+    let is = |direction: CopyDirection| tables.region(region).name == direction.region_name();
+    if is(CopyDirection::Fill) {
+        "Clear only the memory that needs it, or let the kernel that writes it do that."
+    } else if is(CopyDirection::WithinDevice) {
+        "Swap pointers in place of copying, or let the kernel write where the data is needed."
+    } else if usage.bytes.is_some_and(|bytes| bytes < SMALL_COPY_BYTES * u128::from(usage.count)) {
+        "Keep the data on the device, or gather the small copies into few large ones."
+    } else if is(CopyDirection::BetweenDevices) {
+        "Enable peer access, and copy on another stream than the kernels."
+    } else {
+        "Keep the data on the device between kernels. Copy what is left from pinned memory, on another stream than the kernels."
     }
 }

@@ -26,16 +26,11 @@ pub fn factors(efficiency: &Efficiency) -> [[Option<f64>; 5]; 3] {
 }
 
 /// Indented, and empty where they are not known.
-pub fn device_factors(devices: &Devices) -> Vec<(&'static str, f64)> {
-    let tree = |DeviceFactors { parallel, load_balance, copies, orchestration }| {
-        [
-            ("GPU efficiency", parallel),
-            ("  Load balance", load_balance),
-            ("  Copies", copies),
-            ("  Orchestration", orchestration),
-        ]
-    };
-    devices.factors.into_iter().flat_map(tree).collect()
+pub const DEVICE_FACTORS: [&str; 4] = ["GPU efficiency", "  Load balance", "  Copies", "  Orchestration"];
+
+pub fn device_factors(factors: Option<DeviceFactors>) -> Vec<(&'static str, f64)> {
+    let values = factors.into_iter().flat_map(|it| [it.parallel, it.load_balance, it.copies, it.orchestration]);
+    DEVICE_FACTORS.into_iter().zip(values).collect()
 }
 
 pub fn factor_cell(factor: Option<f64>) -> Cell {
@@ -62,6 +57,9 @@ pub fn describe_doubt(doubt: Doubt) -> String {
                 .into()
         }
         Doubt::DeviceRecordsDropped => "No factors: records of the devices' work were dropped, so they would seem idle.".into(),
+        Doubt::DevicesHaveNoPhases => {
+            "No factors: a device works on while its host goes from phase to phase. Choose a time with --region.".into()
+        }
         Doubt::Summarised => {
             "No serialisation or transfer factor: a summary's totals cannot tell waiting from transfer.".into()
         }
@@ -82,6 +80,7 @@ pub fn nothing_found(diagnosis: &Diagnosis) -> String {
         );
     }
     match diagnosis.efficiency {
+        _ if diagnosis.detailed().devices.doubt.is_some() => "None for the threads. The devices are not judged.".into(),
         Efficiency { overall: Some(_), .. } if diagnosis.of_events.is_some() => {
             "None: the work is even, and no single cause costs a tenth of the time that has events.".into()
         }

@@ -7,8 +7,8 @@ mod efficiency;
 mod findings;
 mod warnings;
 
+pub use efficiency::{DEVICE_FACTORS, describe_doubt, device_factors, nothing_found};
 pub(crate) use efficiency::{FACTORS, factor_cell, factors};
-pub use efficiency::{describe_doubt, device_factors, nothing_found};
 pub use findings::FindingText;
 use rankline_analysis::{Class, WaitKind};
 pub use warnings::{describe_pending, describe_stop, lack_of_events, warnings};

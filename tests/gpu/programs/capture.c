@@ -18,7 +18,7 @@ static FILE *out;
 
 static uint64_t now(void) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(CLOCK_REALTIME, &time);
     return time.tv_sec * 1000000000ul + time.tv_nsec;
 }
 
@@ -73,7 +73,6 @@ int InitializeInjection(void) {
     CHECK(cuptiSubscribe(&subscriber, called, NULL));
     CHECK(cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API));
     CHECK(cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API));
-    CHECK(cuptiActivityRegisterTimestampCallback(now));
     CHECK(cuptiActivityRegisterCallbacks(requested, completed));
     CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
     for (int kind = 0; kind < 4; kind++) CHECK(cuptiActivityEnable(kinds[kind]));

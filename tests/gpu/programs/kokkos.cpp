@@ -15,6 +15,8 @@ struct Counter : Kokkos::Impl::ExecSpaceInitializerBase {
 static int registered = Kokkos::Impl::initialize_space_factory<Counter>("counter");
 
 int main(int count, char **words) {
+    if (getenv("OWN_CALLBACK"))
+        Kokkos::Tools::Experimental::set_begin_parallel_for_callback([](const char *, uint32_t, uint64_t *) { puts("the other tool"); });
     Kokkos::ScopeGuard guard(count, words);
     Kokkos::View<double *> values("values", 1000);
     Kokkos::Profiling::ProfilingSection section("all steps");

@@ -34,6 +34,8 @@ int main(int count, char **words) {
     char *device, *host = (char *)calloc(1, BYTES);
     int rank = 0, file = cause == "io" ? open("output", O_CREAT | O_WRONLY, 0600) : -1;
     cudaMalloc(&device, BYTES);
+    cudaStream_t streams[2];
+    for (cudaStream_t &stream : streams) cudaStreamCreate(&stream);
     work_and_wait(1);
 #ifdef WITH_MPI
     MPI_Init(&count, &words);
@@ -47,6 +49,15 @@ int main(int count, char **words) {
         if (cause == "computing") work_and_wait(1000), compute(3000);
         if (cause == "asleep") work_and_wait(5000), usleep(20000);
         if (cause == "io") work_and_wait(1000), (void)!pwrite(file, host, BYTES, 0);
+        if (cause == "batches") {
+            for (int launch = 0; launch < 49; launch++) work<<<1, 32>>>(10000);
+            work_and_wait(10000);
+        }
+        if (cause == "hidden") {
+            cudaMemcpyAsync(device, host, BYTES, cudaMemcpyHostToDevice, streams[0]);
+            work<<<1, 32, 0, streams[1]>>>(3500);
+            cudaMemcpy(host, device, BYTES / 2, cudaMemcpyDeviceToHost);
+        }
         if (cause == "polling") for (work<<<1, 32>>>(5000); cudaStreamQuery(0) == cudaErrorNotReady;) {}
         if (cause == "copies") {
             cudaMemcpy(device, host, BYTES, cudaMemcpyHostToDevice);

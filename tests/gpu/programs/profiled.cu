@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <thread>
 #include <time.h>
+#include <unistd.h>
 
 __global__ void work(long) {}
 
@@ -25,11 +27,19 @@ static void launch(int count) {
 
 int main(int, char **words) {
     CUpti_SubscriberHandle subscriber;
-    if (!strcmp(words[1], "after")) launch(5);
+    // Another thread is waiting for the last of the five.
+    std::thread waiter;
+    if (!strcmp(words[1], "after")) {
+        launch(4);
+        work<<<1, 32>>>(200000);
+        waiter = std::thread(cudaDeviceSynchronize);
+        usleep(100000);
+    }
     subscribed = cuptiSubscribe(&subscriber, [](void *, CUpti_CallbackDomain, CUpti_CallbackId, const void *) {}, NULL);
     cuptiActivityRegisterCallbacks(requested, completed);
     cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
     launch(10);
     cuptiActivityFlushAll(0);
+    if (waiter.joinable()) waiter.join();
     printf("%d %d %d\n", subscribed, records, on_wall_clock);
 }

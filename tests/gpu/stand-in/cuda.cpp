@@ -2,7 +2,7 @@
 // first argument says, and copies move 10 GB a second. It loads a tool as the driver does.
 //
 // STAND_IN_LOG names a file that gets a line for each piece of work: nanoseconds, stream, bytes and name.
-// STAND_IN_DEVICE tells the devices of several processes apart. STAND_IN_DRIVER is the driver's version, such as 12080.
+// STAND_IN_DEVICE tells the devices of several processes apart, and -1 is none. STAND_IN_DRIVER is the driver's version, such as 12080.
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -106,6 +106,7 @@ Stream *stream_of(void *handle) { return handle ? (Stream *)handle : &streams[0]
 
 extern "C" {
 int cuDriverGetVersion(int *version) { return *version = setting("STAND_IN_DRIVER", 13000), 0; }
+int cuInit(unsigned) { return setting("STAND_IN_DEVICE", 0) < 0 ? cudaErrorNoDevice : 0; }
 int cuDeviceGetName(char *name, int size, int) { return snprintf(name, size, "Stand-in"), 0; }
 int cuDeviceGetUuid_v2(char *uuid, int) { return memset(uuid, 1 + setting("STAND_IN_DEVICE", 0), 16), 0; }
 

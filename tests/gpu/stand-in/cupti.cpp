@@ -1,7 +1,8 @@
 // Stands in for the part of CUPTI that needs a device. Its records and its callbacks' data are the structures of the real
 // headers, and the real library, REAL_CUPTI, steps through the buffers and names the calls.
 //
-// Each stream fills buffers of its own, and the newest come back first. STAND_IN_DROP=N drops every Nth record.
+// Each stream fills buffers of its own, and the newest come back first. STAND_IN_FAULT plays what the real one is known
+// to do: `drop` every fourth record, give it wrong `times`, stay `silent`, or give up at the 3,000th with a `fatal` error.
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -44,11 +45,20 @@ CUpti_CallbackFunc subscriber;
 // By domain and by the name without its version.
 std::map<std::pair<int, std::string>, std::pair<CUpti_CallbackId, const char *>> enabled_calls;
 std::set<CUpti_ActivityKind> enabled_kinds;
-CUpti_TimestampCallbackFunc tools_clock;
 CUpti_BuffersCallbackRequestFunc request;
 CUpti_BuffersCallbackCompleteFunc complete;
 std::list<Buffer> buffers;
 size_t made, dropped;
+
+uint64_t wall_clock() {
+    timespec time;
+    clock_gettime(CLOCK_REALTIME, &time);
+    return time.tv_sec * 1000000000ul + time.tv_nsec;
+}
+
+const uint64_t shift = wall_clock() - monotonic();
+
+bool has_fault(const char *name) { return getenv("STAND_IN_FAULT") && !strcmp(getenv("STAND_IN_FAULT"), name); }
 
 CUpti_ActivityKind kind_of(Task task) {
     return task == Task::kernel ? CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL
@@ -77,7 +87,15 @@ void take_call(const Call &call) {
 void take_work(const Work &work) {
     std::lock_guard lock(guard);
     if (!enabled_kinds.count(kind_of(work.task))) return;
-    if (getenv("STAND_IN_DROP") && ++made % atoi(getenv("STAND_IN_DROP")) == 0) return (void)dropped++;
+    if (has_fault("silent")) return;
+    if (++made % 4 == 0 && has_fault("drop")) return (void)dropped++;
+#if CUDA_VERSION >= 12000
+    if (made == 3000 && has_fault("fatal")) {
+        CUpti_StateData data{};
+        subscriber(nullptr, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
+        return enabled_kinds.clear();
+    }
+#endif
     for (Buffer &buffer : buffers)
         if (buffer.work[0].stream == work.stream && (buffer.work.size() + 1) * sizeof(KernelRecord) <= buffer.size) return buffer.work.push_back(work);
     Buffer buffer{nullptr, 0, {work}};
@@ -90,14 +108,14 @@ void take_work(const Work &work) {
 template <typename Record> Record &append(uint8_t *&next, const Work &work) {
     Record &record = *(Record *)memset(next, 0xa5, sizeof(Record));
     next += sizeof(Record);
-    timespec wall;
-    clock_gettime(CLOCK_REALTIME, &wall);
-    uint64_t now = monotonic(), theirs = tools_clock ? tools_clock() : wall.tv_sec * 1000000000ul + wall.tv_nsec;
-    // A tool that asks for the monotonic clock gets exact times.
-    uint64_t shift = theirs - now < 1000000000 ? 0 : theirs - now;
+    uint64_t now = monotonic();
     record.kind = kind_of(work.task);
     record.start = work.end <= now ? work.start + shift : 0;
     record.end = work.end <= now ? work.end + shift : 0;
+    static int appended;
+    appended++;
+    if (has_fault("times") && appended % 8 == 0) record.start += 100000000000000, record.end += 100000000000000;
+    if (has_fault("times") && appended % 8 == 4) record.end = record.start - 1000;
     record.deviceId = work.device, record.streamId = work.stream, record.correlationId = work.correlation;
     return record;
 }
@@ -133,6 +151,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
 
 CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
     const char *symbol;
+    if (domain != CUPTI_CB_DOMAIN_RUNTIME_API && domain != CUPTI_CB_DOMAIN_DRIVER_API) return CUPTI_SUCCESS;
     cuptiGetCallbackName(domain, id, &symbol);
     std::string name = symbol;
     enabled_calls[{domain, domain == CUPTI_CB_DOMAIN_RUNTIME_API ? name.substr(0, name.rfind("_v")) : name}] = {id, symbol};
@@ -140,7 +159,7 @@ CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_Callback
 }
 
 CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, uint8_t, uint32_t *id) { return *id = stream_of(stream)->number, CUPTI_SUCCESS; }
-CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) { return tools_clock = clock, CUPTI_SUCCESS; }
+CUptiResult cuptiGetTimestamp(uint64_t *time) { return *time = monotonic() + shift, CUPTI_SUCCESS; }
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requested, CUpti_BuffersCallbackCompleteFunc completed) {
     request = requested, complete = completed, on_work = take_work;

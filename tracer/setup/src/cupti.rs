@@ -15,8 +15,17 @@ pub const REMEDY: &str =
 const BESIDE_RUNTIME: [&str; 4] = [".", "../../cuda_cupti/lib", "../extras/CUPTI/lib64", "../../../extras/CUPTI/lib64"];
 const IN_TOOLKIT: [&str; 3] = ["extras/CUPTI/lib64", "lib64", "lib"];
 
+/// The folders of NVIDIA's wheels in the environment of an interpreter or a script.
+fn wheels_of(python: &Path) -> Vec<PathBuf> {
+    let entries = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let versions = python.ancestors().nth(2).into_iter().flat_map(|root| entries(root.join("lib")));
+    versions.flat_map(|version| entries(version.join("site-packages/nvidia"))).collect()
+}
+
 /// What to try, best first. `runtime` is the program's `libcudart`. A bare name is for the loader to find.
-pub fn candidates(runtime: Option<&Path>) -> Vec<PathBuf> {
+///
+/// Python's wheels come first: PyTorch would be given an older CUPTI that is loaded already, and fail to start.
+pub fn candidates(python: Option<&Path>, runtime: Option<&Path>) -> Vec<PathBuf> {
     let in_folders = |root: PathBuf, folders: &[&str]| -> Vec<PathBuf> {
         let files = folders.iter().flat_map(|folder| LIBRARIES.map(|(name, _)| root.join(folder).join(name)));
         files.filter(|file| file.exists()).collect()
@@ -26,5 +35,6 @@ pub fn candidates(runtime: Option<&Path>) -> Vec<PathBuf> {
     let toolkits =
         ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"].into_iter().filter_map(variable).chain(["/usr/local/cuda".into()]);
     let in_toolkits = toolkits.flat_map(|toolkit| in_folders(toolkit.into(), &IN_TOOLKIT));
-    beside.chain(LIBRARIES.map(|(name, _)| name.into())).chain(in_toolkits).collect()
+    let in_wheels = python.into_iter().flat_map(wheels_of).flat_map(|wheel| in_folders(wheel, &["lib"]));
+    in_wheels.chain(beside).chain(LIBRARIES.map(|(name, _)| name.into())).chain(in_toolkits).collect()
 }

@@ -54,7 +54,11 @@ fn note_exclusion(paradigm: Paradigm, role: Role) {
         }
         _ => return,
     };
-    define(PropertyDefinition { name: name.into(), value: "yes".into() });
+    state(name, "yes");
+}
+
+pub fn state(property: &str, value: &str) {
+    define(PropertyDefinition { name: property.into(), value: value.into() });
 }
 
 fn next_id() -> RegionId {

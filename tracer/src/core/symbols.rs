@@ -93,3 +93,15 @@ fn demangle(symbol: &str) -> String {
         None => symbol.into(),
     }
 }
+
+/// The address of a function in a file that the process runs from, before the loader's bias.
+pub fn address_in(path: &Path, function: &str) -> Option<usize> {
+    // SAFETY: as in `Symbols::read`.
+    let file = unsafe { Mmap::map(&File::open(path).ok()?) }.ok()?;
+    let (symbols, names) = Symbols::table(&file)?;
+    let mut defined = symbols.iter().filter(|symbol| symbol.st_symtype() == elf::abi::STT_FUNC && symbol.st_value != 0);
+    Some(
+        defined.find(|symbol| names.get_raw(symbol.st_name as usize).ok() == Some(function.as_bytes()))?.st_value
+            as usize,
+    )
+}

@@ -108,7 +108,7 @@ impl Findings {
                 (efficiency, devices)
             }
         };
-        for (name, value) in factors(efficiency).into_iter().chain(device_factors(devices)) {
+        for (name, value) in factors(efficiency).into_iter().chain(device_factors(devices.factors)) {
             let (row, response) = ui.allocate_exact_size(vec2(ui.available_width(), 15.0), Sense::hover());
             let (painter, text) = (ui.painter(), words::percent(value));
             style::name(&response, &format!("{}: {text}", name.trim()));

@@ -68,14 +68,22 @@ pub(super) struct Idle {
     pub by_activity: [u64; HostActivity::ALL.len()],
     /// The part of it before the first work and after the last.
     pub at_ends: Nanos,
-    pub longest: TimeRange,
+    /// The longest gap at those ends, and between them.
+    longest: [TimeRange; 2],
 }
 
 impl Idle {
     pub fn add(&mut self, other: Self) {
         self.by_activity.iter_mut().zip(other.by_activity).for_each(|(time, more)| *time += more);
         self.at_ends += other.at_ends;
-        self.longest = std::cmp::max_by_key(self.longest, other.longest, |range| (range.duration(), range.start));
+        for (own, other) in self.longest.iter_mut().zip(other.longest) {
+            *own = std::cmp::max_by_key(*own, other, |range| (range.duration(), range.start));
+        }
+    }
+
+    /// The longest gap of the kind that takes most time.
+    pub fn example(&self) -> TimeRange {
+        self.longest[usize::from(self.at_ends.0 <= self.by_activity.iter().sum::<u64>() / 2)]
     }
 }
 
@@ -95,7 +103,9 @@ impl Host<'_> {
             let until = next.map_or(window.end, |next| next.range.start);
             for gap in unknown.outside(TimeRange::new(since, until.max(since))) {
                 let mut own = self.explain_gap(gap, next);
-                if position == 0 || next.is_none() {
+                let is_at_end = position == 0 || next.is_none();
+                own.longest[usize::from(!is_at_end)] = gap;
+                if is_at_end {
                     own.at_ends = Nanos(own.by_activity.iter().sum());
                 }
                 idle.add(own);
@@ -106,7 +116,7 @@ impl Host<'_> {
     }
 
     fn explain_gap(&self, gap: TimeRange, next: Option<&Work>) -> Idle {
-        let mut idle = Idle { longest: gap, ..Idle::default() };
+        let mut idle = Idle::default();
         let (launcher, launched) = next.and_then(|next| next.launch).unwrap_or((self.first_row, gap.end));
         let launched = launched.clamp(gap.start, gap.end);
         let is_held_up = gap.end - launched > SLOW_LAUNCH && !self.is_shared;

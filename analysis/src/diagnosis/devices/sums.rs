@@ -80,6 +80,8 @@ pub(in crate::diagnosis) struct DeviceSums {
     kernels: u64,
     kernels_ns: u128,
     copies: BTreeMap<RegionId, CopyUse>,
+    /// The time of those on streams that no kernel overlaps.
+    exposed_ns: BTreeMap<RegionId, u128>,
 }
 
 impl DeviceSums {
@@ -103,8 +105,13 @@ impl DeviceSums {
         let kernels: Vec<TimeRange> = work.iter().filter(|work| !work.is_copy).map(|work| work.range).collect();
         self.kernels += kernels.len() as u64;
         self.kernels_ns += kernels.iter().map(|range| u128::from(range.duration().0)).sum::<u128>();
+        let kernels = Spans::new(kernels);
+        for copy in work.iter().filter(|work| work.is_copy) {
+            *self.exposed_ns.entry(copy.region).or_default() +=
+                kernels.outside(copy.range).map(|part| u128::from(part.duration().0)).sum::<u128>();
+        }
         let busy = Spans::new(work.iter().map(|work| work.range).collect());
-        let occupancy = Occupancy { window: window.duration(), spans: [Spans::new(kernels), busy, unknown.clone()] };
+        let occupancy = Occupancy { window: window.duration(), spans: [kernels, busy, unknown.clone()] };
         let measure = if is_shared { Measure::Shared(occupancy) } else { Measure::Final(occupancy.load()) };
         self.each.insert(device, (measure, idle));
     }
@@ -121,6 +128,7 @@ impl DeviceSums {
         }
         (self.kernels, self.kernels_ns) = (self.kernels + other.kernels, self.kernels_ns + other.kernels_ns);
         other.copies.into_iter().for_each(|(region, more)| self.add_copies(region, more));
+        other.exposed_ns.into_iter().for_each(|(region, more)| *self.exposed_ns.entry(region).or_default() += more);
     }
 
     /// Of the devices of which anything is known.
@@ -130,7 +138,7 @@ impl DeviceSums {
                 Measure::Final(load) => *load,
                 Measure::Shared(occupancy) => occupancy.load(),
             };
-            DeviceLoad { device, longest_idle: idle.longest, ..load }
+            DeviceLoad { device, longest_idle: idle.example(), ..load }
         };
         self.each.iter().map(load).filter(|load| load.known.0 > 0).collect()
     }
@@ -160,6 +168,8 @@ pub struct Devices {
     pub idle_at_ends_ns: u128,
     /// The most time first.
     pub copies: Vec<(RegionId, CopyUse)>,
+    /// The position among those of the one with the most time that no kernel overlaps.
+    pub costliest_copy: usize,
 }
 
 impl Devices {
@@ -194,7 +204,10 @@ impl Devices {
         idle.sort_by_key(|&(_, time)| Reverse(time));
         let mut copies = Vec::from_iter(sums.copies.clone());
         copies.sort_by_key(|(_, usage)| Reverse(usage.time_ns));
+        let exposed =
+            |(region, usage): &(RegionId, CopyUse)| sums.exposed_ns.get(region).copied().unwrap_or(usage.time_ns);
         Self {
+            costliest_copy: (0..copies.len()).max_by_key(|&position| exposed(&copies[position])).unwrap_or(0),
             factors: (doubt.is_none() && !loads.is_empty()).then_some(factors),
             doubt,
             loads,

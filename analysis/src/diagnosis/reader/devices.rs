@@ -9,6 +9,7 @@ use crate::catalog::{RowId, TimeClass, states};
 use crate::diagnosis::account::Use;
 use crate::diagnosis::devices::{HostActivity, HostCall, Work};
 use crate::events::{RowCursor, Step};
+use crate::query::bytes_within;
 
 /// A launch, a poll or a release of memory that takes longer is held up by the device or its driver.
 const LONGEST_LAUNCH: Nanos = Nanos(50_000);
@@ -69,12 +70,14 @@ impl Reading<'_> {
         }
     }
 
-    /// A copy counts where it ends, with its time in the window.
+    /// A copy counts with its part in the window.
     #[inline(never)]
     pub(super) fn leave_copy(&mut self, step: &Step, cursor: &RowCursor) {
-        let bytes = std::mem::take(&mut self.devices.bytes);
-        if let Some(call) = cursor.last_left().filter(|_| self.clamp(step.time) == step.time && self.row.is_selected) {
-            self.sums.devices.add_copy(call.region, bytes, step.time - self.clamp(call.entered));
+        let (bytes, Some(call)) = (self.devices.bytes.take(), cursor.last_left()) else { return };
+        let whole = TimeRange::new(call.entered, step.time);
+        if self.row.is_selected && (whole.overlaps(self.window) || self.window.contains(whole.start)) {
+            let bytes = bytes.map(|bytes| bytes_within(bytes, whole, self.window));
+            self.sums.devices.add_copy(call.region, bytes, self.clamp(whole.end) - self.clamp(whole.start));
         }
     }
 

@@ -8,8 +8,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 #endif
-#ifdef REGIONS
+#if defined REGIONS || defined MARKERS
 #include <rankline.h>
+#include <stdio.h>
 #endif
 
 static volatile long sink;
@@ -38,6 +39,10 @@ int main(int count, char **arguments) {
         rankline_begin("region");
         function();
         rankline_end("region");
+#elif defined MARKERS
+        char text[32];
+        snprintf(text, sizeof text, "step %ld", i);
+        rankline_marker(text);
 #elif defined _OPENMP
 #pragma omp parallel num_threads(2)
         __asm__ volatile("");

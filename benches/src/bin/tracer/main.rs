@@ -2,8 +2,9 @@
 //!
 //! Times are the CPU time of the whole process tree, so that writer threads and recorder processes count. The variants
 //! take turns and each counts with its best round, as other load only ever adds time.
-//! Name parts to run only those: mpi files regions openmp memory lammps summary
+//! Name parts to run only those: mpi novelties reading files regions openmp memory lammps summary
 
+mod calls;
 mod summary;
 mod turns;
 
@@ -44,6 +45,8 @@ impl Bench {
         let search_path = std::env::join_paths([built].into_iter().chain(std::env::split_paths(&inherited)))?;
         let bench = Self { folder: tempfile::tempdir()?, search_path };
         fs::write(bench.path("loops.c"), include_str!("loops.c"))?;
+        fs::write(bench.path("calls.c"), include_str!("calls.c"))?;
+        fs::write(bench.path("calls.f90"), include_str!("calls.f90"))?;
         fs::write(bench.path("rankline.h"), include_str!("../../../../tracer/regions/rankline.h"))?;
         Ok(bench)
     }
@@ -95,22 +98,6 @@ impl Bench {
             }
         }
         Ok(least.map(|[idle, busy]| (busy - idle) * 1e9 / repeats as f64))
-    }
-
-    fn mpi(&self) -> Result<()> {
-        self.run("cc -O2 -DCLOCK loops.c -o clock")?;
-        let [clock] = self.nanos_per_repeat(["./clock"], 10_000_000)?;
-        println!("two bare clock reads: {clock:.0} ns");
-        for library in ["openmpi", "mpich"] {
-            self.run(&format!("mpicc.{library} -O2 -DMPI_CALLS loops.c -o mpi"))?;
-            let lines = ["", RECORD, &format!("eztrace -t {library}")]
-                .map(|tool| format!("mpirun.{library} -n 1 {tool} ./mpi"));
-            let [untraced, ours, peer] =
-                self.nanos_per_repeat(lines.each_ref().map(String::as_str), 1_000_000)?.map(|nanos| nanos / 3.0);
-            compare(&format!("MPI call ({library})"), ours - untraced, "EZTrace", peer - untraced, 4.0);
-            println!("  that is {:.1} times two clock reads (aim: 2)", (ours - untraced) / clock);
-        }
-        Ok(())
     }
 
     fn files(&self) -> Result<()> {
@@ -214,8 +201,10 @@ fn compare(work: &str, ours: f64, peer: &str, theirs: f64, must: f64) {
 
 fn main() -> Result<()> {
     type Part = fn(&Bench) -> Result<()>;
-    let parts: [(&str, Part); 7] = [
+    let parts: [(&str, Part); 9] = [
         ("mpi", Bench::mpi),
+        ("novelties", Bench::novelties),
+        ("reading", Bench::reading),
         ("files", Bench::files),
         ("regions", Bench::regions),
         ("openmp", Bench::openmp),

@@ -1,13 +1,14 @@
 //! Kokkos's named kernels, regions and sections. It loads a tool by its path, and looks up the `kokkosp_` functions.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
 use std::sync::Mutex;
 
 use rankline_loader::LoadedObject;
 
 use super::{Stack, bytes, free_ranges};
 use crate::adapters::thread;
-use crate::core::lock;
+use crate::core::{lock, symbols};
 
 /// From Kokkos 3.7 on, and before. A newer one warns of the older name, and aborts if the two differ.
 pub const TOOLS: &CStr = c"KOKKOS_TOOLS_LIBS";
@@ -24,6 +25,16 @@ pub fn takes_tool(object: &LoadedObject, variable: &CStr) -> bool {
     has(b"Unable to load KokkosP library")
         && (variable == TOOLS || !has(TOOLS.to_bytes()) && has(b"tool_settings"))
         && !has_own_options()
+        && has_callbacks(object) == Some(false)
+}
+
+/// Loading a tool would wipe out the callbacks that the program has set itself. `None` where Kokkos cannot be asked.
+fn has_callbacks(object: &LoadedObject) -> Option<bool> {
+    let path = if object.path.is_empty() { c"/proc/self/exe" } else { object.path };
+    let address =
+        symbols::address_in(OsStr::from_bytes(path.to_bytes()).as_ref(), "_ZN6Kokkos5Tools20profileLibraryLoadedEv")?;
+    // SAFETY: it takes nothing, and only compares two tables.
+    Some(unsafe { std::mem::transmute::<usize, extern "C" fn() -> bool>(object.bias + address) }())
 }
 
 pub fn entry(name: &[u8]) -> Option<*const ()> {

@@ -17,7 +17,7 @@ const FILLING_NS: u64 = 100_000_000;
 /// A compiler that makes kernels at run time may never stop naming new ones.
 const MOST_NAME_BYTES: usize = 32 << 20;
 
-/// A kernel or a copy. Its times are on the monotonic clock.
+/// A kernel or a copy. Its times are on CUPTI's clock, and then on the monotonic one.
 #[derive(Clone, Copy)]
 pub struct Work {
     pub region: RegionId,
@@ -104,7 +104,7 @@ impl State {
                 (self.region(direction.region_name().as_bytes(), Role::Copy), Some((direction, bytes)))
             }
         };
-        let end_ns = (end_ns != 0).then_some(end_ns.max(start_ns));
+        let end_ns = (end_ns != 0).then_some(end_ns);
         self.arrivals.work.push(Work { region, copied, device, stream, correlation, start_ns, end_ns });
     }
 

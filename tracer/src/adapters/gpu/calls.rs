@@ -1,7 +1,10 @@
 //! The host's calls of CUDA, as CUPTI reports their entry and their exit.
 
 use std::arch::naked_asm;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
 
 use rankline_trace_format::{Event, Ticks};
 use rustc_hash::FxHashMap;
@@ -12,14 +15,14 @@ use super::launches::{self, Launch};
 use crate::adapters::thread::{self, Thread};
 use crate::core::frames::{Frame, Opener};
 use crate::core::paths::CallFrame;
-use crate::core::{clock, lock};
+use crate::core::{clock, lock, recording};
 
 /// The result of a poll, in the driver and in the runtime.
 const NOT_READY: i32 = 600;
 /// Nothing tells when an event is destroyed.
 const MOST_EVENTS: usize = 1 << 16;
 
-/// `CUpti_CallbackData`. `tests/gpu/layout.rs` holds it against the headers.
+/// `CUpti_CallbackData`.
 #[repr(C)]
 struct CallbackData {
     is_exit: u32,
@@ -41,6 +44,29 @@ pub struct ThreadState {
 
 /// For each event, its stream and when it was put there.
 static EVENTS: LazyLock<Mutex<FxHashMap<usize, (u32, Ticks)>>> = LazyLock::new(Mutex::default);
+
+static HAS_FAILED: AtomicBool = AtomicBool::new(false);
+static HAS_LAUNCHED: AtomicBool = AtomicBool::new(false);
+static IS_CLOSING: AtomicBool = AtomicBool::new(false);
+static OPEN_CALLS: AtomicU32 = AtomicU32::new(0);
+
+pub fn has_cupti_failed() -> bool {
+    HAS_FAILED.load(SeqCst)
+}
+
+/// Whether a launch has succeeded, so that there must be a record.
+pub fn has_launched() -> bool {
+    HAS_LAUNCHED.load(Relaxed)
+}
+
+/// Follows no further call, and waits a while for those of other threads, whose end would otherwise not be told.
+pub fn await_open_calls() {
+    IS_CLOSING.store(true, SeqCst);
+    let deadline = clock::monotonic() + Duration::from_secs(5);
+    while OPEN_CALLS.load(SeqCst) > 0 && clock::monotonic() < deadline {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
 
 /// Passes on where its frame pointer and return address lie, in place of the tool's own word.
 #[unsafe(naked)]
@@ -77,8 +103,17 @@ pub extern "C" fn callback() {
     );
 }
 
-extern "C" fn on_call(saved: *const usize, domain: u32, id: u32, data: &CallbackData) {
+extern "C" fn on_call(saved: *const usize, domain: u32, id: u32, data: *const CallbackData) {
+    if (domain, id) == functions::FATAL_ERROR {
+        return HAS_FAILED.store(true, SeqCst);
+    }
     let Some((cupti, function)) = functions::find(domain, id) else { return };
+    // SAFETY: that is what a call's callback gets.
+    let data = unsafe { &*data };
+    if function.resets && data.is_exit == 0 {
+        // SAFETY: NVIDIA's own sample flushes here.
+        unsafe { (cupti.flush)(0) };
+    }
     // SAFETY: `callback` keeps the two words right below its caller's frame.
     let frame = unsafe { CallFrame::new(saved, saved.addr() + 2 * size_of::<usize>()) };
     let call = Call { cupti, function, data, frame };
@@ -94,6 +129,9 @@ struct Call<'a> {
 
 impl Call<'_> {
     fn enter(&self, thread: &mut Thread) {
+        if IS_CLOSING.load(SeqCst) {
+            return;
+        }
         let (function, recorder) = (self.function, &mut thread.recorder);
         let is_recording = recorder.is_recording();
         // What MPI does with a device is part of its call.
@@ -115,6 +153,7 @@ impl Call<'_> {
         }
         if is_outermost {
             thread.gpu.open = Some((function, now));
+            OPEN_CALLS.fetch_add(1, SeqCst);
         }
         if function.may_launch {
             let entered = thread.gpu.open.map_or(now, |(_, entered)| entered);
@@ -128,6 +167,10 @@ impl Call<'_> {
         let (function, recorder) = (self.function, &mut thread.recorder);
         let Some((_, entered)) = thread.gpu.open.take_if(|(open, _)| std::ptr::eq(*open, function)) else { return };
         let left = clock::now();
+        OPEN_CALLS.fetch_sub(1, SeqCst);
+        if !function.launches_many && recorder.is_stream_on() && !has_launched() && self.result() == 0 {
+            HAS_LAUNCHED.store(true, Relaxed);
+        }
         if let Some(number) = function.poll {
             if self.result() == NOT_READY && recorder.is_recording() {
                 recorder.poll_failed(number, function.region(), self.frame, entered, left);
@@ -136,6 +179,15 @@ impl Call<'_> {
         }
         let awaited = self.follow_arguments(entered);
         let Some(position) = recorder.frames.iter().rposition(|frame| frame.opener == Opener::DeviceCall) else {
+            // The recording has begun during the call.
+            if function.arguments != Arguments::RecordedEvent && recorder.is_recording() {
+                let (region, site) = (function.region(), recorder.sites.of_call(self.frame));
+                recorder.record_in_retrospect(
+                    recording::last_pause_or_resumption().max(entered),
+                    Event::Enter { region, site },
+                );
+                recorder.record(left, Event::Leave { region });
+            }
             return;
         };
         if position + 1 < recorder.frames.len() {
@@ -165,19 +217,21 @@ impl Call<'_> {
             let argument = |position| self.data.arguments.add(position).read();
             (argument, move |position| {
                 let (is_per_thread, mut id) = (self.function.is_per_thread.into(), 0);
-                ((self.cupti.stream_id)(self.data.context, argument(position), is_per_thread, &mut id) == SUCCESS)
-                    .then_some(id)
+                // Only the handles of the default streams need a context, and another stream may not be this one's.
+                let context = if argument(position) <= 2 { self.data.context } else { 0 };
+                ((self.cupti.stream_id)(context, argument(position), is_per_thread, &mut id) == SUCCESS).then_some(id)
             })
         };
         match self.function.arguments {
             Arguments::AwaitedStream => Some((stream_at(0)?, entered)),
             Arguments::AwaitedEvent => lock(&EVENTS).get(&argument(0)).copied(),
             _ => {
-                let (stream, mut events) = (stream_at(1)?, lock(&EVENTS));
+                let (stream, mut events) = (stream_at(1), lock(&EVENTS));
+                events.remove(&argument(0));
                 if events.len() == MOST_EVENTS {
                     events.clear();
                 }
-                events.insert(argument(0), (stream, entered));
+                events.insert(argument(0), (stream?, entered));
                 None
             }
         }

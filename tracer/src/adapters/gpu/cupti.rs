@@ -4,8 +4,10 @@ use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rankline_loader::{Symbols, first_object};
+use rankline_loader::{LoadedObject, Symbols, first_object, object_at};
 use rankline_setup::cupti::{LIBRARIES, REMEDY, candidates};
+
+use crate::core::python;
 
 pub type Status = c_int;
 pub const SUCCESS: Status = 0;
@@ -39,7 +41,7 @@ functions! {
     enable_callback c"cuptiEnableCallback" (u32, Subscriber, u32, u32);
     callback_name c"cuptiGetCallbackName" (u32, u32, &mut *const c_char);
     stream_id c"cuptiGetStreamIdEx" (usize, usize, u8, &mut u32);
-    register_clock c"cuptiActivityRegisterTimestampCallback" (extern "C" fn() -> u64);
+    timestamp c"cuptiGetTimestamp" (&mut u64);
     register_buffers c"cuptiActivityRegisterCallbacks" (*const (), *const ());
     enable c"cuptiActivityEnable" (u32);
     disable c"cuptiActivityDisable" (u32);
@@ -48,32 +50,42 @@ functions! {
     dropped_records c"cuptiActivityGetNumDroppedRecords" (usize, u32, &mut usize);
 }
 
-/// The path and the symbols of the first loaded library whose name begins so.
+fn path_and_symbols(object: &LoadedObject) -> Option<(PathBuf, Symbols)> {
+    Some((OsStr::from_bytes(object.path.to_bytes()).into(), Symbols::of(object)?))
+}
+
+/// The first loaded library whose name begins so.
 fn loaded(prefix: &str) -> Option<(PathBuf, Symbols)> {
-    first_object(|object| {
-        let symbols = Symbols::of(object)?;
-        let is_it = symbols.soname()?.to_bytes().starts_with(prefix.as_bytes());
-        is_it.then(|| (OsStr::from_bytes(object.path.to_bytes()).into(), symbols))
-    })
+    let is_it = |symbols: &Symbols| symbols.soname().is_some_and(|name| name.to_bytes().starts_with(prefix.as_bytes()));
+    first_object(|object| path_and_symbols(object).filter(|(_, symbols)| is_it(symbols)))
 }
 
 /// For good, as CUPTI does not survive being unloaded.
 fn load(path: &Path) -> Option<(PathBuf, Symbols)> {
     let name = CString::new(path.as_os_str().as_bytes()).ok()?;
-    // SAFETY: the name is a C string, and the library is NVIDIA's.
-    if unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL) }.is_null() {
-        // SAFETY: it has no arguments. The program must not find our error.
-        unsafe { libc::dlerror() };
-        return None;
-    }
-    loaded(path.file_name()?.to_str()?)
+    // SAFETY: the names are C strings, and the library is NVIDIA's. The program must not find our error.
+    let inside = unsafe {
+        let library = libc::dlopen(name.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
+        let inside = if library.is_null() { library } else { libc::dlsym(library, c"cuptiGetTimestamp".as_ptr()) };
+        libc::dlerror();
+        inside
+    };
+    object_at(inside as usize, path_and_symbols)?
+}
+
+/// As it was started, which in a virtual environment is not the file that runs.
+fn python_interpreter() -> Option<&'static Path> {
+    python::is_loaded().then_some(())?;
+    // SAFETY: the kernel gives every process this C string.
+    let name = unsafe { CStr::from_ptr(libc::getauxval(libc::AT_EXECFN) as _) };
+    Some(OsStr::from_bytes(name.to_bytes()).as_ref())
 }
 
 /// Subscribes `callback` to the first CUPTI that takes it. One that the program has loaded is the only one tried.
 pub fn subscribe(callback: *const ()) -> Result<(Cupti, Subscriber), String> {
     let own = loaded("libcupti");
     let runtime = loaded("libcudart").map(|(path, _)| path);
-    let others = if own.is_some() { Vec::new() } else { candidates(runtime.as_deref()) };
+    let others = if own.is_some() { Vec::new() } else { candidates(python_interpreter(), runtime.as_deref()) };
     let mut failure = None;
     for (path, symbols) in own.into_iter().chain(others.iter().filter_map(|path| load(path))) {
         let is_known = LIBRARIES.iter().any(|(name, _)| symbols.soname().map(CStr::to_bytes) == Some(name.as_bytes()));
@@ -85,10 +97,12 @@ pub fn subscribe(callback: *const ()) -> Result<(Cupti, Subscriber), String> {
         // SAFETY: the callback has the type that CUPTI expects.
         match unsafe { (cupti.subscribe)(&mut subscriber, callback, 0) } {
             SUCCESS => return Ok((cupti, subscriber)),
-            HAS_SUBSCRIBER => return Err(super::RIVAL.into()),
+            HAS_SUBSCRIBER => return Err(super::warning::RIVAL.into()),
             status => {
-                _ = failure
-                    .get_or_insert(format!("{} does not fit the driver (error {status}); {REMEDY}", path.display()))
+                _ = failure.get_or_insert(format!(
+                    "{} does not fit the driver, or that has no device (error {status}); {REMEDY}",
+                    path.display()
+                ))
             }
         }
     }

@@ -12,6 +12,8 @@ use crate::core::shared::MPI_POLL_FUNCTIONS;
 /// CUPTI's domains of callbacks.
 const DRIVER: u32 = 1;
 const RUNTIME: u32 = 2;
+/// The domain and the id by which CUPTI, from 12 on, tells that it has given up.
+pub const FATAL_ERROR: (u32, u32) = (6, 1);
 /// Neither has half as many calls.
 const MOST_IDS: u32 = 2048;
 
@@ -52,6 +54,8 @@ pub struct Function {
     pub poll: Option<usize>,
     pub may_launch: bool,
     pub launches_many: bool,
+    /// It destroys what CUPTI needs to finish its records.
+    pub resets: bool,
     /// A null stream is the calling thread's own.
     pub is_per_thread: bool,
 }
@@ -76,6 +80,7 @@ impl Function {
             poll: POLLS.iter().position(|&poll| poll == name).map(|position| MPI_POLL_FUNCTIONS + position),
             may_launch: role == Role::Launch || has("Memcpy"),
             launches_many: !has("LaunchKernel"),
+            resets: name == "cudaDeviceReset",
             is_per_thread: symbol.contains("_ptsz"),
         })
     }
@@ -107,6 +112,8 @@ pub fn enable(cupti: &'static Cupti, subscriber: Subscriber) {
             ((cupti.enable_callback)(1, subscriber, domain, id) == SUCCESS).then(|| Box::new(function))
         }
     };
+    // SAFETY: the subscription is ours.
+    unsafe { (cupti.enable_callback)(1, subscriber, FATAL_ERROR.0, FATAL_ERROR.1) };
     FOLLOWED
         .get_or_init(|| (cupti, [DRIVER, RUNTIME].map(|domain| (0..MOST_IDS).map(|id| follow(domain, id)).collect())));
 }

@@ -6,27 +6,30 @@ mod buffers;
 mod calls;
 mod collector;
 mod cupti;
+mod device_clock;
 mod functions;
 mod launches;
 mod records;
+mod sorter;
 mod streams;
 mod time_map;
+mod warning;
 
 use std::ffi::c_int;
-use std::fmt::Display;
 use std::sync::Once;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
 pub use self::calls::ThreadState;
+pub use self::warning::explain_absence;
+use self::warning::{RIVAL, explain_early_end};
 use super::thread;
 use crate::binding::{Arguments, Binding, Definer, Interception, Outcome};
 use crate::core::origin::ORIGIN;
-use crate::core::{clock, current, late_records, notices, recording, system, warnings};
+use crate::core::{clock, current, late_records, recording, system};
 
 /// CUPTI serves one tool at a time.
 static HAS_RIVAL: AtomicBool = AtomicBool::new(false);
-const RIVAL: &str = "another tool in the program uses CUPTI, which serves only one; turn that profiler off";
 
 /// The entry point that the driver calls as it starts.
 pub extern "C" fn initialize() -> c_int {
@@ -42,18 +45,6 @@ pub extern "C" fn initialize() -> c_int {
         });
     });
     1
-}
-
-pub fn explain_absence(cause: impl Display) {
-    explain(format_args!("GPU work is not recorded: {cause}"));
-}
-
-fn explain(text: impl Display) {
-    static HAS_EXPLAINED: AtomicBool = AtomicBool::new(false);
-    if !HAS_EXPLAINED.swap(true, SeqCst) {
-        warnings::warn_of_notice(&text.to_string());
-        notices::notice(text.to_string());
-    }
 }
 
 pub fn intercept(definer: &mut Definer) {
@@ -79,7 +70,7 @@ extern "C-unwind" fn give_way(_: Arguments, binding: &'static Binding) -> Outcom
     {
         system::keeping_errno(|| {
             current::unrecorded(|| {
-                explain(format_args!("GPU work is not recorded from here on: {RIVAL}"));
+                explain_early_end(RIVAL);
                 collector::note_early_end();
                 late_records::collect(true, true);
             })

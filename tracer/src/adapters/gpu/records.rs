@@ -11,7 +11,7 @@ const CONCURRENT_KERNEL: u32 = 10;
 const PEER_COPY: u32 = 22;
 pub const KINDS: [u32; 4] = [CONCURRENT_KERNEL, COPY, FILL, PEER_COPY];
 
-/// Offsets in bytes. `tests/gpu/layout.rs` holds them against the headers.
+/// Offsets in bytes. The tests' stand-in fills the real headers' structures.
 mod offset {
     pub const START: usize = 16;
     pub const END: usize = 24;

@@ -1,4 +1,4 @@
-//! Turns the monotonic nanoseconds that CUPTI is given into ticks. A time daemon changes their rate as it goes.
+//! Turns monotonic nanoseconds into ticks. A time daemon changes their rate as it goes.
 
 use rankline_trace_format::{ClockSample, Ticks};
 

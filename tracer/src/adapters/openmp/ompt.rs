@@ -1,13 +1,14 @@
 //! The OpenMP tools interface, as LLVM's and Intel's runtimes have it. The numbers are those of `omp-tools.h`.
 
 use std::ffi::{c_char, c_int};
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rankline_trace_format::{Event, LockId, RegionId, Role, TaskId, ThreadId};
 
 use super::team::Team;
 use super::{BEGIN, Construct, END, runtime, target};
-use crate::adapters::thread;
+use crate::adapters::thread::{self, Thread};
 use crate::binding::{Arguments, Binding, Interception, Outcome};
 use crate::core::definitions::Region;
 use crate::core::frames::Opener;
@@ -66,9 +67,27 @@ fn team_of(parallel: Data) -> Option<&'static Team> {
     unsafe { (parallel?.get() as *const Team).as_ref() }
 }
 
+static OPEN_LEAGUES: AtomicU32 = AtomicU32::new(0);
+
+/// LLVM's runtime forks a team of its own for `target nowait`, which idles for the rest of the run. Only in a league does
+/// it fork one for the program.
+fn is_hidden_helper(thread: &Thread, code: usize) -> bool {
+    thread.recorder.id != ThreadId::MAIN
+        && thread.openmp.memberships.is_empty()
+        && runtime::is_a_runtime(code)
+        && OPEN_LEAGUES.load(Relaxed) == 0
+}
+
 extern "C" fn parallel_begin(_task: Data, _frame: usize, parallel: Data, requested: u32, flags: c_int, code: usize) {
-    let Some(parallel) = parallel.filter(|_| flags & PARALLEL_LEAGUE == 0) else { return };
+    if flags & PARALLEL_LEAGUE != 0 {
+        OPEN_LEAGUES.fetch_add(1, Relaxed);
+        return;
+    }
+    let Some(parallel) = parallel else { return };
     thread::with(|thread| {
+        if is_hidden_helper(thread, code) {
+            return parallel.set(0);
+        }
         let (code, fork) = (thread.caller(code) as u64, thread.fork(requested, clock::now()));
         // Only a change makes the workers fetch the line again.
         if (fork.team.code.load(Relaxed), fork.team.is_fork_recorded.load(Relaxed)) != (code, fork.is_recorded) {
@@ -80,7 +99,9 @@ extern "C" fn parallel_begin(_task: Data, _frame: usize, parallel: Data, request
 }
 
 extern "C" fn parallel_end(parallel: Data, _task: Data, flags: c_int, _code: usize) {
-    if team_of(parallel).is_some() && flags & PARALLEL_LEAGUE == 0 {
+    if flags & PARALLEL_LEAGUE != 0 {
+        OPEN_LEAGUES.fetch_sub(1, Relaxed);
+    } else if team_of(parallel).is_some() {
         thread::with(|thread| {
             let is_recorded = thread.own_team().is_fork_recorded.load(Relaxed);
             thread.join(is_recorded);
@@ -175,7 +196,9 @@ extern "C" fn work(kind: c_int, endpoint: c_int, _parallel: Data, _task: Data, _
 }
 
 extern "C" fn masked(endpoint: c_int, _parallel: Data, _task: Data, code: usize) {
-    enter_or_leave(Construct::Master, endpoint, code);
+    if thread::with(|thread| is_hidden_helper(thread, code)) == Some(false) {
+        enter_or_leave(Construct::Master, endpoint, code);
+    }
 }
 
 /// The construct, its block and its lock.

@@ -75,7 +75,10 @@ pub fn forget_runtime(code: &Range<usize>) {
     known_code().filter(|[start, _]| start.load(Relaxed) == code.start).for_each(|[_, end]| end.store(0, Relaxed));
 }
 
+pub fn is_a_runtime(address: usize) -> bool {
+    known_code().any(|[start, end]| (start.load(Relaxed)..end.load(Relaxed)).contains(&address))
+}
+
 pub fn is_ours_or_a_runtime(address: usize) -> bool {
-    OURS.contains(&address)
-        || known_code().any(|[start, end]| (start.load(Relaxed)..end.load(Relaxed)).contains(&address))
+    OURS.contains(&address) || is_a_runtime(address)
 }
