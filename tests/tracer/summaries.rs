@@ -171,9 +171,9 @@ fn a_trace_gives_way_to_a_job_that_fills_the_disk_itself() {
     }
     let scratch = Scratch::default();
     compile(&scratch, "gcc", "killed.c", &["-fopenmp", "-w"]);
-    // The trace takes about 5 MB at once and then next to nothing, and the job's output leaves it 2 MB.
-    let script = "mkdir disk && mount -t tmpfs -o size=24m none disk
-        PMIX_RANK=0 $0 record -o disk/t.rankline --no-throttle ./program until-done 2500000 &
+    // The trace takes 5 to 14 MB at once, by the processor's clock, and then next to nothing, and the job's output leaves it 2 MB.
+    let script = "mkdir disk && mount -t tmpfs -o size=48m none disk
+        PMIX_RANK=0 $0 record -o disk/t.rankline --no-throttle ./program until-done 7000000 &
         until [ -e slow ]; do sleep 0.1; done
         free() { df --output=avail -B1 disk | tail -1; }
         head -c $(($(free) - 2000000)) /dev/zero > disk/first
@@ -184,7 +184,7 @@ fn a_trace_gives_way_to_a_job_that_fills_the_disk_itself() {
     let outcome = command.args(["--mount", "bash", "-c", script]).arg(rankline_test_support::rankline_path()).succeed();
     assert!(matches!(warnings(&outcome.stderr)[..], [line] if line.contains("goes on as a summary")), "{outcome:?}");
     assert!(assert_whole(&scratch, TRACE, 1)["summary"].is_object());
-    assert_eq!(calls(&scratch)["step"], 2_500_000);
+    assert_eq!(calls(&scratch)["step"], 7_000_000);
 }
 
 #[test]
