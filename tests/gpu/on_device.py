@@ -77,7 +77,9 @@ def compare_with_pytorch():
 
 
 def capture():
-    run("nvcc", "-shared", "-Xcompiler", "-fPIC", PROGRAMS / "capture.c", "-lcupti", "-o", "capture.so")
+    cupti = Path(shutil.which("nvcc")).resolve().parents[1] / "extras/CUPTI"
+    flags = [f"-I{cupti}/include", f"-L{cupti}/lib64", "-Xlinker", f"-rpath={cupti}/lib64", "-lcupti"]
+    run("nvcc", "-shared", "-Xcompiler", "-fPIC", PROGRAMS / "capture.c", *flags, "-o", "capture.so")
     run("./streams", CUDA_INJECTION64_PATH="./capture.so", CAPTURE="capture.txt")
     check("buffers were captured", "\nbuffer " in Path("capture.txt").read_text())
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use rankline_trace_format::{Nanos, *};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::extract::{Detail, DoubtWindow, PostContext, ProcessLogs};
 use super::implied::{self, ImpliedCollective};
@@ -21,6 +21,8 @@ const STEPS_BETWEEN_CHECKPOINTS: u64 = 8192;
 const MOST_PENDING_NAMED: usize = 32;
 /// Beyond this many probes whose message has not been received, the oldest are forgotten.
 const MOST_PROBES: usize = 256;
+/// Beyond this many channels, those that nothing depends on are forgotten, as a program may use each tag once.
+const MANY_CHANNELS: usize = 1 << 14;
 
 /// An operation that has been posted and has not completed.
 #[derive(Clone, Copy)]
@@ -80,6 +82,8 @@ struct ChannelState {
     last_logged: PostOrder,
     /// The count of uses is unknown.
     is_uncertain: bool,
+    /// The trace may say how often it was used, which it does for a thread's first channels.
+    is_counted: bool,
     next_checkpoint: u64,
 }
 
@@ -88,6 +92,8 @@ struct ChannelState {
 pub(super) struct Buffers {
     channel_numbers: FxHashMap<Channel, u32>,
     channels: Vec<ChannelState>,
+    /// The places in `channels` of those that have been forgotten.
+    vacant: Vec<u32>,
     requests: FxHashMap<RequestId, Post>,
     blocking: Vec<(usize, Post)>,
     /// The collective that the call in progress implies, and that call's depth.
@@ -102,6 +108,8 @@ pub(super) struct ThreadReader<'a> {
     logs: &'a mut ProcessLogs,
     open: &'a mut Buffers,
     steps: u64,
+    /// How many channels it takes to forget some.
+    channel_limit: usize,
     context: PostContext,
     preceded: Option<Option<u64>>,
     last_post: PostOrder,
@@ -122,6 +130,7 @@ impl<'a> ThreadReader<'a> {
     ) -> Self {
         open.channel_numbers.clear();
         open.channels.clear();
+        open.vacant.clear();
         open.probes.clear();
         open.implied = None;
         Self {
@@ -131,6 +140,7 @@ impl<'a> ThreadReader<'a> {
             logs,
             open,
             steps: 0,
+            channel_limit: MANY_CHANNELS,
             context: PostContext::default(),
             preceded: None,
             last_post: (Nanos(u64::MAX), 0),
@@ -335,24 +345,54 @@ impl<'a> ThreadReader<'a> {
         }
     }
 
+    #[inline(never)]
+    fn add_channel(&mut self, channel: Channel, post: &Post) -> u32 {
+        if self.open.channel_numbers.len() >= self.channel_limit {
+            self.forget_channels(post);
+        }
+        let (last_used, last_logged) = Default::default();
+        let state = ChannelState {
+            log: self.logs.log_of(channel, self.row),
+            uses: 0,
+            last_used,
+            last_logged,
+            is_uncertain: false,
+            is_counted: self.preceded != Some(None) || channel.kind == ChannelKind::Collective,
+            next_checkpoint: 0,
+        };
+        let Buffers { channel_numbers, channels, vacant, .. } = &mut *self.open;
+        let number = vacant.pop().unwrap_or(channels.len() as u32);
+        match channels.get_mut(number as usize) {
+            Some(place) => *place = state,
+            None => channels.push(state),
+        }
+        channel_numbers.insert(channel, number);
+        number
+    }
+
+    /// A channel matters while it has a count or a doubt, an open operation, or an end that one might come before.
+    #[cold]
+    fn forget_channels(&mut self, current: &Post) {
+        let Buffers { channel_numbers, channels, vacant, requests, blocking, .. } = &mut *self.open;
+        let open = || requests.values().chain(blocking.iter().map(|(_, post)| post));
+        let in_use: FxHashSet<u32> = open().map(|post| post.channel).collect();
+        let earliest = open().filter(|post| post.is_receive()).map(|post| post.order).fold(current.order, Ord::min);
+        channel_numbers.retain(|channel, &mut number| {
+            let ChannelState { is_counted, is_uncertain, last_logged, .. } = channels[number as usize];
+            let may_be_overtaken = channel.kind == ChannelKind::Receive && last_logged >= earliest;
+            let matters = is_counted || is_uncertain || may_be_overtaken || in_use.contains(&number);
+            vacant.extend((!matters).then_some(number));
+            matters
+        });
+        self.channel_limit = MANY_CHANNELS.max(2 * channel_numbers.len());
+    }
+
     /// Counts a use of `channel`, and logs the uses before it that the trace lacks.
     #[inline]
     fn use_channel(&mut self, channel: Channel, time: Nanos, post: &mut Post) {
-        let Buffers { channel_numbers, channels, .. } = &mut *self.open;
-        post.channel = *channel_numbers.entry(channel).or_insert_with(|| {
-            let log = self.logs.log_of(channel, self.row);
-            let (last_used, last_logged) = Default::default();
-            channels.push(ChannelState {
-                log,
-                uses: 0,
-                last_used,
-                last_logged,
-                is_uncertain: false,
-                next_checkpoint: 0,
-            });
-            channels.len() as u32 - 1
-        });
-        let state = &mut channels[post.channel as usize];
+        post.channel =
+            self.open.channel_numbers.get(&channel).copied().unwrap_or_else(|| self.add_channel(channel, post));
+        let state = &mut self.open.channels[post.channel as usize];
         let gap_end = self.last_gap_end.filter(|&end| end >= state.last_used);
         let skipped = match self.preceded.take() {
             Some(Some(count)) => count.saturating_sub(state.uses),

@@ -193,3 +193,30 @@ fn a_collective_finds_its_parts_after_gaps_too() {
         );
     }
 }
+
+#[test]
+fn a_receive_keeps_its_turn_while_tens_of_thousands_of_tags_are_used_once() {
+    use crate::paper::{Run, WORLD};
+    const TAGS: u32 = 40_000;
+    const TWICE: u32 = 5000;
+    let (mut run, comm) = (Run::new(2, 1), WORLD);
+    let send = |tag, bytes| Event::Send { comm, peer: Rank(1), tag, bytes, request: None, mode: SendMode::Standard };
+    let post = |tag, id| Event::ReceivePost { comm, peer: Some(Rank(0)), tag: Some(tag), request: Some(RequestId(id)) };
+    let arrival = |tag, bytes, id| Event::Receive { comm, peer: Rank(0), tag, bytes, request: Some(RequestId(id)) };
+    for tag in 0..TAGS {
+        let time = 4 * u64::from(tag);
+        if tag == TWICE {
+            run.call(0, "MPI_Send", [time, time], &[send(tag, 1)], &[]);
+            run.call(1, "MPI_Recv", [time, time], &[post(tag, 1)], &[]);
+        }
+        run.call(0, "MPI_Send", [time + 1, time + 1], &[send(tag, 8)], &[]);
+        run.call(1, "MPI_Recv", [time + 2, time + 3], &[post(tag, 0)], &[arrival(tag, 8, 0)]);
+    }
+    let end = 4 * u64::from(TAGS);
+    run.call(1, "MPI_Recv", [end, end + 1], &[], &[arrival(TWICE, 1, 1)]);
+    let (trace, ..) = &run.diagnose(end + 2, None);
+    let all = all_messages(trace);
+    assert_eq!(query::info(trace).messages, MessageCounts { matched: u64::from(TAGS) + 1, ..Default::default() });
+    let slow = all.iter().filter(|message| message.received - message.sent > Nanos(2_000_000));
+    assert_eq!(Vec::from_iter(slow.map(|message| (message.tag, message.bytes))), [(TWICE, 1)]);
+}

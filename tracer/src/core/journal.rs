@@ -32,7 +32,7 @@ unsafe impl Piece for Journal {
 
 pub fn keep(definition: &Definition) {
     static JOURNAL: LazyLock<Option<Mutex<&Journal>>> = LazyLock::new(|| Some(Mutex::new(lasting::allocate().ok()?)));
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(256);
     definition.encode(&mut bytes);
     with_signals_blocked(|| JOURNAL.iter().for_each(|journal| lock(journal).append(&bytes)));
 }

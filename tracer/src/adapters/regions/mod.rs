@@ -26,6 +26,7 @@ use crate::core::notices::SingleNotice;
 use crate::core::origin::ORIGIN;
 use crate::core::recent::Recent;
 use crate::core::shared::Tally;
+use crate::core::signal_masks::with_signals_blocked;
 use crate::core::{clock, definitions, lock, messages, symbols};
 
 /// A region is throttled once this many calls in a row have had a mean below [`TINY`].
@@ -345,15 +346,18 @@ fn text_id(text: &[u8]) -> TextId {
     if let Some(&id) = recent.get(text) {
         return id;
     }
-    if *bytes > REMEMBERED_MARKER_BYTES {
-        recent.clear();
-        *bytes = 0;
-    }
-    let id = TextId(NEXT.fetch_add(1, Relaxed));
-    definitions::define(TextDefinition { id, text: String::from_utf8_lossy(text).into() });
-    recent.insert(text.into(), id);
-    *bytes += text.len() + size_of::<(Box<[u8]>, TextId)>();
-    id
+    // Once, and not for each allocation.
+    with_signals_blocked(|| {
+        if *bytes > REMEMBERED_MARKER_BYTES {
+            recent.clear();
+            *bytes = 0;
+        }
+        let id = TextId(NEXT.fetch_add(1, Relaxed));
+        definitions::define(TextDefinition { id, text: String::from_utf8_lossy(text).into() });
+        recent.insert(text.into(), id);
+        *bytes += text.len() + size_of::<(Box<[u8]>, TextId)>();
+        id
+    })
 }
 
 /// # Safety

@@ -1,6 +1,6 @@
 //! One-sided communication. The trace says only that a call synchronised; OTF2 names each transfer that it completed.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use otf2_sys::Event as Record;
@@ -18,12 +18,17 @@ struct Window {
     /// The groups of the last `MPI_Win_post` and `MPI_Win_start`.
     exposed_to: Option<GroupId>,
     accessing: Option<GroupId>,
-    /// Transfers that have not reached their target: the target and the matching id.
-    in_flight: BTreeSet<(u32, u64)>,
-    /// Transfers whose buffer is still in use.
-    unfinished: BTreeSet<(u32, u64)>,
-    /// The targets of those, by matching id.
-    targets: FxHashMap<u64, u32>,
+    /// Transfers that have not reached their target, by target. An epoch may have millions.
+    in_flight: BTreeMap<u32, InFlight>,
+    /// The matching ids of those with a request, each with whether that has completed.
+    requested: FxHashMap<u64, bool>,
+}
+
+#[derive(Default)]
+struct InFlight {
+    matching_ids: Vec<u64>,
+    /// How many of those a flush has given their buffer back.
+    flushed: usize,
 }
 
 #[derive(Default)]
@@ -42,17 +47,8 @@ impl Translator<'_> {
     fn window(&mut self, id: WindowId) -> &mut Window {
         self.one_sided.0.entry(id).or_insert_with(|| {
             let (number, comm) = self.export.registry.window(id);
-            let (in_flight, unfinished, targets) = Default::default();
-            Window {
-                number,
-                comm,
-                is_allocated: false,
-                exposed_to: None,
-                accessing: None,
-                in_flight,
-                unfinished,
-                targets,
-            }
+            let (is_allocated, exposed_to, accessing, in_flight, requested) = Default::default();
+            Window { number, comm, is_allocated, exposed_to, accessing, in_flight, requested }
         })
     }
 
@@ -68,10 +64,9 @@ impl Translator<'_> {
         let is_copy = self.row.kind == ThreadKind::Accelerator;
         let state = self.window(id);
         let (window, Some(target)) = (state.number, state.comm.rank_of(target)) else { return };
-        state.unfinished.insert((target, matching));
-        state.targets.insert(matching, target);
+        state.requested.extend(number.map(|number| (number, false)));
         if !is_copy {
-            state.in_flight.insert((target, matching));
+            state.in_flight.entry(target).or_default().matching_ids.push(matching);
         }
         self.write(match op {
             RmaTransferOp::Put => Record::RmaPut { window, target, bytes: sent, matching },
@@ -87,7 +82,7 @@ impl Translator<'_> {
         let state = self.window(id);
         let window = state.number;
         let was_unfinished =
-            state.targets.remove(&matching).is_some_and(|target| state.unfinished.remove(&(target, matching)));
+            state.requested.get_mut(&matching).is_some_and(|is_done| !std::mem::replace(is_done, true));
         match (was_unfinished, self.row.kind) {
             (false, _) => {}
             (true, ThreadKind::Accelerator) => self.write(Record::RmaOpCompleteBlocking { window, matching }),
@@ -98,17 +93,26 @@ impl Translator<'_> {
     fn complete_transfers(&mut self, id: WindowId, target: u32, completion: Completion) {
         let state = self.window(id);
         let window = state.number;
-        let chosen = (if target == UNDEFINED { 0 } else { target }, 0)..=(target, u64::MAX);
-        let transfers: Vec<_> = match completion {
-            Completion::Local => state.unfinished.range(chosen).copied().collect(),
-            _ => state.in_flight.extract_if(chosen, |_| true).collect(),
-        };
-        for (_, matching) in transfers {
-            self.complete_transfer(id, matching);
-            if completion == Completion::Remote {
-                self.write(Record::RmaOpCompleteRemote { window, matching });
+        let (mut in_flight, mut requested) =
+            (std::mem::take(&mut state.in_flight), std::mem::take(&mut state.requested));
+        let chosen = if target == UNDEFINED { 0 } else { target }..=target;
+        for InFlight { matching_ids, flushed } in in_flight.range_mut(chosen.clone()).map(|(_, transfers)| transfers) {
+            let flushed = std::mem::replace(flushed, matching_ids.len());
+            let first = if completion == Completion::Remote { 0 } else { flushed };
+            for (position, &matching) in matching_ids.iter().enumerate().skip(first) {
+                if position >= flushed && requested.remove(&matching) != Some(true) {
+                    self.write(Record::RmaOpCompleteNonBlocking { window, matching });
+                }
+                if completion == Completion::Remote {
+                    self.write(Record::RmaOpCompleteRemote { window, matching });
+                }
             }
         }
+        if completion != Completion::Local {
+            in_flight.extract_if(chosen, |_, _| true).for_each(drop);
+        }
+        let state = self.window(id);
+        (state.in_flight, state.requested) = (in_flight, requested);
     }
 
     pub(super) fn synchronise(&mut self, op: RmaSyncOp, id: WindowId, target: Option<Rank>, group: Option<GroupId>) {
