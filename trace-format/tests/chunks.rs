@@ -154,9 +154,9 @@ fn a_newer_version_is_told_from_damage() {
 }
 
 #[test]
-fn a_loop_encodes_as_its_events_would_one_by_one() {
+fn a_loop_or_a_run_encodes_as_its_events_would_one_by_one() {
     let mut random = fastrand::Rng::with_seed(9);
-    let mut in_loops = 0;
+    let mut in_bulk = [0; 3];
     for _ in 0..40 {
         let (mut entries, mut tick) = (Vec::new(), 100u64);
         for _ in 0..6 {
@@ -175,12 +175,14 @@ fn a_loop_encodes_as_its_events_would_one_by_one() {
                 entries.extend(event.record().words());
             }
         }
-        let [looped, plain] = [true, false].map(|finds_loops| {
+        let [looped, run, plain] = [0, 1, 2].map(|way| {
             shard(|writer, stream| {
                 let mut rest = &entries[..];
                 while let [tick, head, ..] = *rest {
-                    let mut taken = if finds_loops { stream.push_loop(rest) } else { 0 };
-                    in_loops += taken;
+                    let mut taken = [StreamEncoder::push_loop, StreamEncoder::push_run]
+                        .get(way)
+                        .map_or(0, |push| push(stream, rest));
+                    in_bulk[way] += taken;
                     if taken == 0 {
                         taken = 1 + record_len(head);
                         stream.push_words(Ticks(tick), &rest[1..taken]);
@@ -192,7 +194,7 @@ fn a_loop_encodes_as_its_events_would_one_by_one() {
                 }
             })
         });
-        assert!(looped == plain);
+        assert!(looped == plain && run == plain);
     }
-    assert!(in_loops > 1_000_000, "{in_loops}");
+    assert!(in_bulk[0].min(in_bulk[1]) > 1_000_000, "{in_bulk:?}");
 }

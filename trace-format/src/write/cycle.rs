@@ -4,7 +4,7 @@
 use crate::event::record_len;
 
 /// The bits of a head that are the format's. Others mark an entry that is not for the encoder.
-const PLAIN_HEAD: u64 = 0xffff;
+pub(super) const PLAIN_HEAD: u64 = 0xffff;
 
 /// One round of a loop, in a buffer of entries that are each a tick and a record.
 pub(super) struct Cycle {

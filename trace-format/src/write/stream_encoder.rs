@@ -8,9 +8,9 @@
 //! ```
 
 use super::channel_counts::{Announcement, ChannelCounts};
-use super::cycle::Cycle;
-use super::dictionary::Dictionary;
-use crate::event::{Event, OpenRegion};
+use super::cycle::{Cycle, PLAIN_HEAD};
+use super::dictionary::{Dictionary, Padded};
+use crate::event::{Event, MAX_RECORD_WORDS, OpenRegion, record_len};
 use crate::header::HEADER_LEN;
 use crate::ids::{RegionId, ThreadId, Ticks};
 use crate::kinds::Omission;
@@ -168,8 +168,8 @@ impl StreamEncoder {
     }
 
     #[inline(always)]
-    fn intern(&mut self, record: &[u64]) -> (usize, Effect) {
-        self.dictionary.intern(record, || {
+    fn intern(&mut self, record: &Padded) -> (usize, Effect) {
+        self.dictionary.intern(record, |record| {
             let event = Event::from_words(record[0] as u8, &record[1..]);
             match (event, event.channel()) {
                 (_, Some(channel)) => Effect::UseChannel(self.channels.slot(channel)),
@@ -185,6 +185,37 @@ impl StreamEncoder {
     /// [`Self::push`] for the words of a [`crate::Record`].
     #[inline(always)]
     pub fn push_words(&mut self, tick: Ticks, record: &[u64]) {
+        self.push_padded(tick, &std::array::from_fn(|place| record.get(place).copied().unwrap_or(0)));
+    }
+
+    /// Encodes the entries that `entries` start with, each a tick and a record, and returns how many words it took. It
+    /// stops at one that is not for the encoder, when the chunk is full, and a little before the end.
+    #[inline(never)]
+    pub fn push_run(&mut self, entries: &[u64]) -> usize {
+        // From the right place on, it has ones for a record's words.
+        const MASKS: [u64; 2 * MAX_RECORD_WORDS] = {
+            let mut masks = [0; 2 * MAX_RECORD_WORDS];
+            let mut place = 0;
+            while place < MAX_RECORD_WORDS {
+                (masks[place], place) = (u64::MAX, place + 1);
+            }
+            masks
+        };
+        let mut rest = entries;
+        while let Some([tick, words @ ..]) = rest.first_chunk::<{ 1 + MAX_RECORD_WORDS }>()
+            && words[0] <= PLAIN_HEAD
+            && !self.is_full()
+        {
+            let len = record_len(words[0]).min(MAX_RECORD_WORDS);
+            let mask = &MASKS[MAX_RECORD_WORDS - len..];
+            self.push_padded(Ticks(*tick), &std::array::from_fn(|place| words[place] & mask[place]));
+            rest = &rest[1 + len..];
+        }
+        entries.len() - rest.len()
+    }
+
+    #[inline(always)]
+    fn push_padded(&mut self, tick: Ticks, record: &Padded) {
         let tick = tick.max(self.chunk.last_tick);
         let (number, effect) = self.intern(record);
         match effect {

@@ -9,13 +9,13 @@ use crate::core::ring::first_entry;
 use crate::core::shared::{POLL_FUNCTIONS, Shared, SharedTeam, instruction};
 
 const WORDS_THAT_REPAY_A_SEARCH: usize = 512;
-const MOST_STEPS_BETWEEN_SEARCHES: u32 = 8192;
+const MOST_WORDS_BETWEEN_SEARCHES: usize = 1 << 16;
 
 pub struct Stream {
     pub encoder: StreamEncoder,
-    /// How many entries are encoded one by one before the next search for a loop, and before the last.
-    single_steps: u32,
-    patience: u32,
+    /// How many words are encoded entry by entry before the next search for a loop, and before the last.
+    words_until_search: usize,
+    patience: usize,
     pub shared: &'static Shared,
     pub pending: Pending,
     place_in_team_ends: usize,
@@ -53,7 +53,7 @@ impl Stream {
             encoder,
             shared,
             pending,
-            single_steps: 0,
+            words_until_search: 0,
             patience: 1,
             place_in_team_ends: 0,
             file_calls: FileCalls::new(),
@@ -70,16 +70,25 @@ impl Stream {
                 folded => return folded,
             }
         }
-        if self.single_steps == 0 {
+        if self.words_until_search == 0 {
             let taken = self.encoder.push_loop(entries);
             let is_repaid = taken >= WORDS_THAT_REPAY_A_SEARCH;
-            self.patience = if is_repaid { 1 } else { (self.patience * 2).min(MOST_STEPS_BETWEEN_SEARCHES) };
-            self.single_steps = self.patience;
+            self.patience = if is_repaid { 1 } else { (self.patience * 2).min(MOST_WORDS_BETWEEN_SEARCHES) };
+            self.words_until_search = self.patience;
             if taken > 0 {
                 return taken;
             }
         }
-        self.single_steps -= 1;
+        let taken = match self.encoder.push_run(&entries[..entries.len().min(self.words_until_search)]) {
+            0 => self.encode_first(entries),
+            taken => taken,
+        };
+        self.words_until_search = self.words_until_search.saturating_sub(taken);
+        taken
+    }
+
+    #[inline(always)]
+    fn encode_first(&mut self, entries: &[u64]) -> usize {
         let (tick, record) = first_entry(entries);
         match record[0] >> instruction::SHIFT {
             0 => self.encoder.push_words(tick, record),
