@@ -151,7 +151,7 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<ExitCode> {
         variables.extend(library::variables(tracer));
         launchers::keep_preloaded(&mut arguments.command, tracer);
     }
-    let silence = speaks.then(|| warn_of_obstacles(&arguments, tracer)).flatten();
+    let mut silence = speaks.then(|| warn_of_obstacles(&arguments, tracer)).flatten();
 
     let mut command = launchers::forwarding(&arguments.command, &variables);
     restore_signal_actions(command.envs(variables));
@@ -170,7 +170,6 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<ExitCode> {
         Err(error) => return unstartable(error),
     };
     let traces = folder::recorded_by(&output, record_id);
-    let mut silence = silence;
     summary::summarise(&traces, silence.as_mut().and_then(Silence::printed_notice).as_deref());
     if let Some(silence) = silence.filter(|_| traces.is_empty()) {
         silence.explain(None);

@@ -70,6 +70,9 @@ fn window(arguments: &Arguments, trace: &Trace) -> anyhow::Result<Option<TimeRan
 
 fn phase(arguments: &Arguments, trace: &Trace, name: &str) -> anyhow::Result<RegionId> {
     let (region, _) = visited(arguments, trace, name)?;
+    if trace.rows().iter().all(|row| row.is_on_a_core()) {
+        return Ok(region);
+    }
     let threads = (0..).zip(trace.rows()).filter(|(_, row)| row.is_on_a_core());
     let threads = RowSet::from_ranges(threads.map(|(row, _)| row..row + 1));
     let totals = with_progress(|progress| query::profile(trace, &threads, TimeRange::ALL, progress))?;

@@ -28,6 +28,7 @@ mod sampled;
 mod selection;
 mod slow_hosts;
 mod slow_steps;
+mod spans;
 mod steps;
 mod suspects;
 mod tally;

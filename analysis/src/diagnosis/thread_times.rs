@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::account::{ThreadTime, Use};
 use super::graph::{Graph, ProcessGraph};
 use super::selection::Selection;
+use super::spans::Spans;
 use super::steps::Step;
 use super::timeline::{Call, Timeline};
 use crate::catalog::{Catalog, Process, RowId};
@@ -98,12 +99,7 @@ fn sum_up(timeline: &Timeline) -> Sums {
 /// The time in which any of the threads is in an MPI call that can wait.
 fn union_of_calls<'a>(timelines: impl Iterator<Item = &'a Timeline>) -> Nanos {
     let calls = timelines.flat_map(Timeline::calls_and_steps).filter(|(_, step)| step.is_mpi && !step.is_left_out);
-    let mut ranges: Vec<TimeRange> = calls.map(|(call, _)| in_mpi(call)).collect();
-    ranges.sort_by_key(|range| range.start);
-    let add = |(total, end): (Nanos, Nanos), range: TimeRange| {
-        (total + (range.end - range.start.max(end)), end.max(range.end))
-    };
-    ranges.into_iter().fold(Default::default(), add).0
+    Spans::new(calls.map(|(call, _)| in_mpi(call)).collect()).length()
 }
 
 /// Decides whether a thread counts. It has worked `in_regions` of the program's own.

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rankline_analysis::format::RegionId;
-use rankline_analysis::format::ThreadKind;
+use rankline_analysis::format::{RegionId, ThreadKind};
 use rankline_analysis::units::{Bytes, Count, TotalTime, counted};
 use rankline_analysis::{Details, RankList, Result, WaitKind, query};
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rankline_trace_format::EndingKind;
 
-use super::futex::{sleep_while, wake_all};
+use super::futex::{sleep_until_served, sleep_while, wake_all};
 use super::{clock, late_records, recording, system};
 
 static DOORBELL: AtomicU32 = AtomicU32::new(0);
@@ -82,11 +82,7 @@ fn request(kind: EndingKind, code: u32, is_last: bool) {
         let deadline = deadline(if kind == EndingKind::Signalled { SIGNAL_PATIENCE } else { PATIENCE });
         let ticket = REQUESTED.fetch_add(1, SeqCst) + 1;
         wake_writer();
-        while let (served, Some(left)) = (SERVED.load(SeqCst), deadline.checked_sub(clock::monotonic()))
-            && served < ticket
-        {
-            sleep_while(&SERVED, served, left);
-        }
+        sleep_until_served(&SERVED, ticket, deadline);
     });
 }
 

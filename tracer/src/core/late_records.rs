@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
 use super::clock;
-use super::futex::{sleep_while, wake_all};
+use super::futex::{sleep_until_served, sleep_while, wake_all};
 
 /// The thread that waits may hold a lock of the driver's, above all where a signal has interrupted it.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -26,11 +26,7 @@ pub fn collect(is_last: bool, is_orderly: bool) {
     let ticket = REQUESTED.fetch_add(1, SeqCst) + 1;
     wake_all(&REQUESTED);
     let deadline = clock::monotonic() + if is_orderly { PATIENCE_AT_EXIT } else { PATIENCE };
-    while let (served, Some(left)) = (SERVED.load(SeqCst), deadline.checked_sub(clock::monotonic()))
-        && served < ticket
-    {
-        sleep_while(&SERVED, served, left);
-    }
+    sleep_until_served(&SERVED, ticket, deadline);
 }
 
 /// The collecting thread's side. Dropping it lets go of all who wait.

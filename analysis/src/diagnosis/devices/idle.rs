@@ -3,9 +3,9 @@
 use rankline_trace_format::{Nanos, TimeRange};
 use serde::{Deserialize, Serialize};
 
-use super::spans::Spans;
 use super::{LATENCY, Work};
 use crate::catalog::RowId;
+use crate::diagnosis::spans::Spans;
 
 /// What a thread computes in so short a gap is the cost of getting to its next launch.
 const SHORT_GAP: Nanos = Nanos(50_000);

@@ -2,7 +2,6 @@
 
 mod idle;
 mod links;
-mod spans;
 mod sums;
 
 use rankline_trace_format::{Nanos, RegionId, TimeRange};
@@ -11,6 +10,7 @@ use self::idle::Activities;
 pub use self::idle::HostActivity;
 pub(super) use self::sums::DeviceSums;
 pub use self::sums::{CopyUse, DeviceFactors, DeviceLoad, Devices};
+use super::spans::Spans;
 use super::timeline::Timeline;
 use crate::catalog::{Catalog, RowId};
 use crate::matching::Moment;
@@ -94,7 +94,7 @@ impl DeviceLog {
         links::link(catalog, window, first_row, &self.calls, &self.work, timelines);
         let last_end = self.work.iter().map(|work| work.range.end).max().unwrap_or_default();
         let tail = self.broken_off.max(self.gap_since).map(|since| TimeRange::new(since.max(last_end), window.end));
-        let unknown = spans::Spans::new(main_gaps.iter().copied().chain(self.gaps).chain(tail).collect());
+        let unknown = Spans::new(main_gaps.iter().copied().chain(self.gaps).chain(tail).collect());
 
         let device_of = |row: RowId| catalog.rows[row.index()].stream.as_ref().map(|stream| stream.device);
         let mut devices: Vec<u32> = catalog.process_of(first_row).row_ids().filter_map(device_of).collect();

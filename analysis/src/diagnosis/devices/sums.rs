@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Work;
 use super::idle::{HostActivity, Idle};
-use super::spans::Spans;
 use crate::catalog::Tables;
 use crate::diagnosis::efficiency::{Doubt, mean, quotient};
+use crate::diagnosis::spans::Spans;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CopyUse {
