@@ -49,6 +49,19 @@ fn nvtx_ranges_keep_their_times_however_they_cross() {
 }
 
 #[test]
+fn a_thousand_open_ranges_are_all_counted_and_more_give_a_warning() {
+    require!("gcc", toolkit());
+    let build = || build("gcc", "in_flight.c", &["-I", toolkit().join("include").to_str().unwrap()]);
+    let scratch = build();
+    record(&scratch, &["./app", "1024"]);
+    assert_eq!(by_name(&scratch.json("report", TRACE)["regions"], "calls")["request"], 3 * 1024);
+
+    let scratch = build();
+    scratch.rankline(["record", "-o", TRACE, "--", "./app", "1025"]).succeed();
+    crate::assert_says(&scratch.rankline(["report", TRACE]).succeed().stderr, "more than 1,024 start-and-end ranges");
+}
+
+#[test]
 fn pythons_nvtx_gives_regions_and_markers() {
     let python = project_path("target/venv/bin/python");
     require!(&python);

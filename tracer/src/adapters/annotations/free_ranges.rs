@@ -9,7 +9,8 @@ use crate::core::notices::SingleNotice;
 use crate::core::recorder::Recorder;
 use crate::core::{clock, lock, recording};
 
-const MOST_ROWS: usize = 64;
+/// A row may come to cost as much memory as a thread's, and a program may start ranges that it never ends.
+const MOST_ROWS: usize = 1024;
 
 struct Row {
     recorder: Recorder,
@@ -26,7 +27,7 @@ static ROWS: Mutex<(Vec<Row>, u64)> = Mutex::new((Vec::new(), 0));
 /// Gives the range's number, or 0 for one that is not recorded.
 pub fn start(name: &[u8]) -> u64 {
     static TOO_MANY: SingleNotice =
-        SingleNotice::new("more than 64 start-and-end ranges were open at once, and the rest were not recorded");
+        SingleNotice::new("more than 1,024 start-and-end ranges were open at once, and the rest were not recorded");
     let started = thread::with(|thread| {
         let named = thread.named(name);
         let region = Some(thread.region_of(named)).filter(|region| !region.is_excluded && recording::is_on())?.id;
@@ -53,6 +54,7 @@ pub fn end(number: u64) {
         for row in &mut lock(&ROWS).0 {
             if let Some((_, region)) = row.open.take_if(|(open, _)| *open == number) {
                 row.recorder.record(clock::now(), Event::Leave { region });
+                break;
             }
         }
     });
