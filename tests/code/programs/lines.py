@@ -6,10 +6,13 @@ import time
 
 
 class Grid:
+    # Summing these allocates nothing. Allocating spends time in the loader, which is a hot spot of its own.
+    cells = (1,) * 100000
+
     def glätten(self, seconds):
         end = time.thread_time() + seconds
         while time.thread_time() < end:
-            sum(range(100000))  # hot
+            sum(self.cells)  # hot
 
 
 def values():
