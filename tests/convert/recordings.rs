@@ -155,3 +155,21 @@ fn scalasca_is_not_asked_to_replay_what_it_would_fail_or_hang_on() {
     };
     assert!(switches("OFF") > 0 && switches("OFF") == switches("ON"), "{events}");
 }
+
+#[test]
+fn collectives_in_place_keep_their_bytes_through_otf2() {
+    require!("otf2-print", python());
+    for mpi in Mpi::installed() {
+        let scratch = Scratch::default();
+        let program = mpi.compile(&scratch, &project_path("tests/convert/programs/in_place.c"), &[]);
+        mpi.record(&scratch, 3, "run.rankline").arg(&program).succeed();
+        exported(&scratch);
+        for trace in ["run.rankline", "out"] {
+            let report = scratch.json("report", trace);
+            for name in ["MPI_Allreduce", "MPI_Allgather", "MPI_Alltoall", "MPI_Scan", "MPI_Reduce", "MPI_Wait"] {
+                let call = report["mpi_calls"].as_array().unwrap().iter().find(|call| call["name"] == name);
+                assert_eq!(call.unwrap()["bytes"], 3 * 6000, "{name} in {trace}");
+            }
+        }
+    }
+}

@@ -2,13 +2,29 @@
 
 use std::ffi::c_int;
 
-use crate::error::Status;
+use crate::error::{SUCCESS, Status};
 use crate::ffi::{Handle, RecordFunctions, array, write_record};
+use crate::library::Library;
+
+/// The attributes of the event that a sink is being given.
+pub struct Attributes(Handle);
+
+impl Attributes {
+    pub fn number(&self, library: &Library, attribute: u32) -> Option<u64> {
+        let (functions, mut number) = (&library.functions, 0);
+        // SAFETY: the list lives during the callback, which only lends it.
+        let is_there = unsafe {
+            (functions.AttributeList_TestAttributeByID)(self.0, attribute)
+                && (functions.AttributeList_GetUint64)(self.0, attribute, &mut number) == SUCCESS
+        };
+        is_there.then_some(number)
+    }
+}
 
 /// Takes the events of one location.
 pub trait EventSink {
     /// Each kind has a callback of its own, so when this is inlined a `match` on the event folds away.
-    fn take(&mut self, time: u64, event: Event<'_>);
+    fn take(&mut self, time: u64, event: Event<'_>, attributes: &Attributes);
 
     /// Told now and then how many events have been read so far. False stops the reading.
     fn go_on(&mut self, _events_read: u64) -> bool {
@@ -20,11 +36,11 @@ pub trait EventSink {
 macro_rules! callback {
     (($($parameter:ident: $type:ty),*) => $event:expr) => {{
         unsafe extern "C" fn callback<S: EventSink>(
-            _location: u64, time: u64, _position: u64, sink: Handle, _attributes: Handle, $($parameter: $type),*
+            _location: u64, time: u64, _position: u64, sink: Handle, attributes: Handle, $($parameter: $type),*
         ) -> c_int {
             // SAFETY: the reader registers these callbacks with an exclusive pointer to an `S`, and the library's
             // arrays have the lengths that it passes.
-            unsafe { (*sink.cast::<S>()).take(time, $event) };
+            unsafe { (*sink.cast::<S>()).take(time, $event, &Attributes(attributes)) };
             0
         }
         callback::<S> as *const ()

@@ -18,7 +18,7 @@ mod writer;
 
 pub use definition::Definition;
 pub use error::{Error, LoadError};
-pub use event::{Event, EventSink};
+pub use event::{Attributes, Event, EventSink};
 pub use framing::{EventFile, check_anchor, is_anchor, is_finished};
 pub use library::Library;
 pub use reader::{ChunkBytes, Marker, Reader};

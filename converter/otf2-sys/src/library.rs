@@ -102,6 +102,9 @@ functions! {
     AttributeList_New() -> Handle;
     AttributeList_Delete(Handle) -> Status;
     AttributeList_AddSourceCodeLocationRef(Handle, u32, u32) -> Status;
+    AttributeList_AddUint64(Handle, u32, u64) -> Status;
+    AttributeList_TestAttributeByID(Handle, u32) -> bool;
+    AttributeList_GetUint64(Handle, u32, *mut u64) -> Status;
     EvtWriter_GetNumberOfEvents(Handle, *mut u64) -> Status;
     MarkerWriter_WriteDefMarker(Handle, u32, *const c_char, *const c_char, u8) -> Status;
     MarkerWriter_WriteMarker(Handle, u64, u64, u32, u8, u64, *const c_char) -> Status;

@@ -132,14 +132,22 @@ pub struct EventWriter<'a> {
 impl EventWriter<'_> {
     /// Gives the next event an attribute whose value is a source code location.
     pub fn attach_source_location(&mut self, attribute: u32, location: u32) {
-        let (library, functions) = (self.archive.library, &self.archive.library.functions);
+        self.attach(self.archive.library.functions.AttributeList_AddSourceCodeLocationRef, attribute, location);
+    }
+
+    pub fn attach_number(&mut self, attribute: u32, number: u64) {
+        self.attach(self.archive.library.functions.AttributeList_AddUint64, attribute, number);
+    }
+
+    fn attach<T>(&mut self, add: unsafe extern "C" fn(Handle, u32, T) -> Status, attribute: u32, value: T) {
+        let library = self.archive.library;
         if self.failure.is_none() {
             // SAFETY: the list is this writer's own, and the library refuses a null one.
             let status = unsafe {
                 if self.attributes.is_null() {
-                    self.attributes = (functions.AttributeList_New)();
+                    self.attributes = (library.functions.AttributeList_New)();
                 }
-                (functions.AttributeList_AddSourceCodeLocationRef)(self.attributes, attribute, location)
+                add(self.attributes, attribute, value)
             };
             self.failure = library.check(status).err();
         }

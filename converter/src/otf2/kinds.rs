@@ -113,3 +113,6 @@ pub(super) const COUNTER_TYPES: Table<CounterType> = Table(&[
     (CounterType::Signed, value_type::INT64),
     (CounterType::Unsigned, value_type::UINT64),
 ]);
+
+/// States what the caller of a collective handed over, where Score-P's two counts do not show it, as with `MPI_IN_PLACE`.
+pub(super) const PAYLOAD_ATTRIBUTE: &str = "RANKLINE:PAYLOAD_BYTES";

@@ -36,6 +36,10 @@ pub fn payload(op: CollectiveOp, sent: u64, received: u64, members: u32) -> u64 
     match op {
         Bcast => received,
         Scatter | Scatterv => sent.max(received),
+        // `MPI_IN_PLACE` saves the copy to oneself.
+        Allreduce | Allgather | Allgatherv if !sent.is_multiple_of(members) && sent.is_multiple_of(members - 1) => {
+            sent / (members - 1)
+        }
         Allreduce | Allgather | Allgatherv => sent / members,
         Scan => both / (members + 1),
         Exscan => both / (members - 1).max(1),

@@ -5,8 +5,9 @@ use rankline_trace_format::SiteId;
 
 use super::registry::Numbering;
 
-/// The archive's one attribute, and its one interrupt generator.
+/// The archive's two attributes, and its one interrupt generator.
 pub(super) const CALL_SITE_ATTRIBUTE: u32 = 0;
+pub(super) const PAYLOAD_ATTRIBUTE: u32 = 1;
 pub(super) const SAMPLING_CLOCK: u32 = 0;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

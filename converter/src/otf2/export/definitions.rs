@@ -8,7 +8,7 @@ use rankline_analysis::{DeviceStream, query};
 use rankline_trace_format::{CommId, Paradigm, ThreadKind};
 use rustc_hash::FxHashMap;
 
-use super::code::{CALL_SITE_ATTRIBUTE, Code, Context, SAMPLING_CLOCK};
+use super::code::{CALL_SITE_ATTRIBUTE, Code, Context, PAYLOAD_ATTRIBUTE, SAMPLING_CLOCK};
 use super::registry::{Comm, Group, Metric, Numbering, Numbers};
 use super::roster::{Location, location_id};
 use super::translate::Written;
@@ -58,6 +58,7 @@ pub(super) fn write(
     let mut output = Output { export, locations, strings, writer };
     output.paradigms(&numbers)?;
     output.system()?;
+    output.attributes()?;
     output.source_lines()?;
     let first_function = output.regions()?;
     output.contexts(&numbers, first_function)?;
@@ -243,14 +244,24 @@ impl Output<'_> {
         Ok(id)
     }
 
-    /// The attribute has Score-P's name.
-    fn source_lines(&mut self) -> Result<(), Error> {
-        let lines = &self.export.lines.all;
-        if !lines.is_empty() {
+    /// The first has Score-P's name. Their numbers may have no gap.
+    fn attributes(&mut self) -> Result<(), Error> {
+        let states_payloads = self.locations.iter().any(|(_, written)| written.states_payloads);
+        if states_payloads || !self.export.lines.all.is_empty() {
             let (name, description) = (self.text("SOURCE_CODE_LOCATION"), self.text("Where the call was made"));
             let value_type = value_type::SOURCE_CODE_LOCATION;
             self.define(Definition::Attribute { id: CALL_SITE_ATTRIBUTE, name, description, value_type })?;
         }
+        if states_payloads {
+            let name = self.text(crate::otf2::kinds::PAYLOAD_ATTRIBUTE);
+            let (description, value_type) = (self.text("The bytes that the caller handed over"), value_type::UINT64);
+            self.define(Definition::Attribute { id: PAYLOAD_ATTRIBUTE, name, description, value_type })?;
+        }
+        Ok(())
+    }
+
+    fn source_lines(&mut self) -> Result<(), Error> {
+        let lines = &self.export.lines.all;
         (0..).zip(lines).try_for_each(|(id, &(file, line))| {
             let file = self.text(file);
             self.define(Definition::SourceCodeLocation { id, file, line })

@@ -76,6 +76,10 @@ pub(super) struct Addresses {
 }
 
 impl Addresses {
+    pub fn size(&self) -> u32 {
+        self.ranks.len().max(1) as u32
+    }
+
     #[inline]
     pub fn rank_of(&self, rank: Rank) -> Option<u32> {
         match self.ranks.get(rank.0 as usize) {

@@ -1,6 +1,7 @@
 //! An archive's global definitions, as written. Ids may be sparse, repeated or used before they are defined, so
 //! nothing is resolved until all have been read.
 
+use otf2_sys::constants::value_type;
 use otf2_sys::{Definition, Reader};
 use rustc_hash::FxHashMap;
 
@@ -36,6 +37,13 @@ impl Definitions {
             other => all.records.extend(other.without_borrows()),
         })?;
         Ok(all)
+    }
+
+    pub fn number_attribute(&self, wanted: &str) -> Option<u32> {
+        self.records.iter().find_map(|record| match *record {
+            Definition::Attribute { id, name, value_type: value_type::UINT64, .. } if self.text(name) == wanted => Some(id),
+            _ => None,
+        })
     }
 
     /// Empty for an undefined string.

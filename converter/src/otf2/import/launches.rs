@@ -37,7 +37,7 @@ struct Scan<'a> {
 }
 
 impl EventSink for Scan<'_> {
-    fn take(&mut self, time: u64, record: Record<'_>) {
+    fn take(&mut self, time: u64, record: Record<'_>, _: &otf2_sys::Attributes) {
         let (location, entered) = (&self.source.layout.locations[self.position], self.source.clock.tick(time));
         let is_stream = location.kind == ThreadKind::Accelerator;
         let (position, thread) = (self.position, location.thread);

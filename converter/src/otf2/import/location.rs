@@ -129,7 +129,8 @@ impl Sink<'_, '_, '_> {
 
 impl EventSink for Sink<'_, '_, '_> {
     #[inline(always)]
-    fn take(&mut self, time: u64, event: otf2_sys::Event<'_>) {
+    fn take(&mut self, time: u64, event: otf2_sys::Event<'_>, attributes: &otf2_sys::Attributes) {
+        self.translator.read_payload(&event, attributes);
         self.translator.take(time, &event);
         if self.translator.lookahead.is_due() {
             self.write(false);

@@ -58,6 +58,8 @@ struct ArchiveInput<'a> {
     /// has lost them.
     needs_local_definitions: bool,
     definitions: Definitions,
+    /// See [`super::kinds::PAYLOAD_ATTRIBUTE`].
+    payload_attribute: Option<u32>,
     clock: Clock,
     layout: Layout,
     communicators: Communicators,
@@ -147,6 +149,7 @@ impl<'a> ArchiveInput<'a> {
         };
         notices.extend(admitted_losses(&reader));
         let mut source = Self {
+            payload_attribute: definitions.number_attribute(super::kinds::PAYLOAD_ATTRIBUTE),
             archive,
             library,
             anchor,

@@ -33,6 +33,7 @@ pub(super) struct Written {
     pub metric_classes: Vec<(u32, bool)>,
     pub unrecorded_calls: u64,
     pub has_gaps: bool,
+    pub states_payloads: bool,
 }
 
 /// What the threads of one process share.
@@ -212,8 +213,8 @@ impl<'a> Translator<'a> {
             Event::RequestComplete { request } => self.end_request(request, false),
             Event::RequestCancelled { request } => self.end_request(request, true),
             Event::CollectiveBegin { op, .. } => self.begin_collective(op, number),
-            Event::CollectiveEnd { op, comm, root, sent, received, request, .. } => {
-                self.end_collective(op, comm, root, [sent, received], request);
+            Event::CollectiveEnd { op, comm, root, sent, received, request, payload } => {
+                self.end_collective(op, comm, root, [sent, received], payload, request);
             }
             Event::Recording { on } if self.export.is_for_scalasca => {
                 self.written.has_gaps = true;

@@ -5,6 +5,7 @@ use otf2_sys::constants::{collective, root};
 use rankline_trace_format::{CollectiveOp, CommId, Event, Rank, RequestId};
 
 use super::{Addresses, Call, Started, Translator};
+use crate::otf2::export::code::PAYLOAD_ATTRIBUTE;
 use crate::otf2::export::requests::Kind;
 use crate::otf2::kinds::COLLECTIVES;
 
@@ -108,10 +109,11 @@ impl Translator<'_> {
         comm: CommId,
         root: Option<Rank>,
         [sent, received]: [u64; 2],
+        payload: Option<u64>,
         request: Option<RequestId>,
     ) {
         let started = request.map(|request| self.finish_request(request));
-        let Some(op) = COLLECTIVES.theirs(op) else { return };
+        let (ours, Some(op)) = (op, COLLECTIVES.theirs(op)) else { return };
         let has_root = (collective::BCAST..=collective::SCATTERV).contains(&op) || op == collective::REDUCE;
         let own = self.row.rank;
         let addresses = self.addresses(comm);
@@ -120,19 +122,35 @@ impl Translator<'_> {
             None if addresses.joins_two_groups && has_root => root::THIS_GROUP,
             root => root.and_then(|root| addresses.rank_of(root)).unwrap_or(root::NONE),
         };
-        let comm = addresses.number;
+        // A reader takes a neighbourhood collective for the one whose code it borrows.
+        let is_implied = |&payload: &u64| {
+            !addresses.joins_two_groups
+                && [ours, COLLECTIVES.ours(op).unwrap_or(ours)]
+                    .iter()
+                    .all(|&op| payload == rankline_analysis::payload(op, sent, received, addresses.size()))
+        };
+        let (comm, payload) = (addresses.number, payload.filter(|payload| !is_implied(payload)));
         match started {
             None => {
                 let begun = self.collective_begun.take();
                 if !std::mem::take(&mut self.collective_is_open) || begun.is_some() {
                     self.write_at(begun.unwrap_or(self.last), Record::MpiCollectiveBegin {});
                 }
+                self.state_payload(payload);
                 self.write(Record::MpiCollectiveEnd { op, comm, root, sent, received });
             }
             Some(Some(Started { number: request, kind: Kind::Collective, .. })) => {
+                self.state_payload(payload);
                 self.write(Record::NonBlockingCollectiveComplete { op, comm, root, sent, received, request });
             }
             Some(_) => {}
+        }
+    }
+
+    fn state_payload(&mut self, payload: Option<u64>) {
+        if let Some(bytes) = payload {
+            self.writer.attach_number(PAYLOAD_ATTRIBUTE, bytes);
+            self.written.states_payloads = true;
         }
     }
 }

@@ -69,6 +69,8 @@ pub(super) struct Translator<'a> {
     /// The one that a stream has begun.
     copy: Option<RegionId>,
     has_forked: bool,
+    /// What the end of a collective that is being read states.
+    payload: Option<u64>,
     collectives_unended: u64,
     collective_requests_unended: u64,
     used: Used,
@@ -95,6 +97,7 @@ impl<'a> Translator<'a> {
             probed: FxHashMap::default(),
             io_in_flight: FxHashMap::default(),
             has_forked: false,
+            payload: None,
             collectives_unended: 0,
             collective_requests_unended: 0,
             used: Used::default(),
@@ -145,6 +148,13 @@ impl<'a> Translator<'a> {
     fn set_time_aside(&mut self, instead: Ticks) {
         self.lookahead.retime(std::mem::replace(&mut self.now, instead), instead);
         self.faults.absurd_times += 1;
+    }
+
+    #[inline(always)]
+    pub fn read_payload(&mut self, record: &Record<'_>, attributes: &otf2_sys::Attributes) {
+        if matches!(record, Record::MpiCollectiveEnd { .. } | Record::NonBlockingCollectiveComplete { .. }) {
+            self.payload = self.source.payload_attribute.and_then(|id| attributes.number(self.source.library, id));
+        }
     }
 
     /// After the last record.
@@ -360,7 +370,7 @@ impl<'a> Translator<'a> {
             }
         }
         let [sent, received] = bytes.map(known_size);
-        self.emit(Event::CollectiveEnd { op, comm, root, sent, received, request, payload: None });
+        self.emit(Event::CollectiveEnd { op, comm, root, sent, received, request, payload: self.payload });
         Ok(())
     }
 
