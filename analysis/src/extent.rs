@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalog::{Partition, Process, RowId, Tables};
 use crate::error::Result;
-use crate::events::{EventStore, RowCursor, Step};
+use crate::events::{EventStore, LentStep, RowCursor};
 use crate::matching::Observer;
 use crate::workers::Workers;
 
@@ -68,7 +68,8 @@ pub(crate) struct MpiSpan {
     finalize: Option<RegionId>,
     initialised: Option<Nanos>,
     finalising: Option<Nanos>,
-    is_paused: bool,
+    /// `None` if the recording was never switched.
+    is_paused: Option<bool>,
 }
 
 impl MpiSpan {
@@ -79,22 +80,34 @@ impl MpiSpan {
             finalize: tables.region_named("MPI_Finalize"),
             initialised: None,
             finalising: None,
-            is_paused: false,
+            is_paused: None,
         }
     }
 }
 
 impl Observer for MpiSpan {
+    const NEEDS_FIRST_ROW: bool = false;
+
+    fn for_row(&self, _: RowId) -> Self {
+        Self { initialised: None, finalising: None, is_paused: None, ..*self }
+    }
+
+    fn absorb(&mut self, next: Self) {
+        self.initialised = next.initialised.or(self.initialised);
+        self.finalising = next.finalising.or(self.finalising);
+        self.is_paused = next.is_paused.or(self.is_paused);
+    }
+
     #[inline(always)]
-    fn observe(&mut self, _: RowId, step: &Step, _: &RowCursor) {
-        match step.event {
-            Event::Leave { region } if self.init.contains(&Some(region)) && !step.inferred => {
+    fn observe(&mut self, step: LentStep, cursor: &RowCursor) {
+        match *step.event {
+            Event::Leave { region } if self.init.contains(&Some(region)) && !cursor.is_inferred() => {
                 self.initialised = Some(step.time)
             }
             Event::Enter { region, .. } if self.finalize == Some(region) => self.finalising = Some(step.time),
             // MPI may end unseen from here on.
-            Event::Recording { on: false } if !step.inferred => self.is_paused = true,
-            Event::Recording { on: true } => self.is_paused = false,
+            Event::Recording { on: false } if !cursor.is_inferred() => self.is_paused = Some(true),
+            Event::Recording { on: true } => self.is_paused = Some(false),
             _ => {}
         }
     }
@@ -134,7 +147,7 @@ impl Extent {
             own.end = own.end.max(Some(finalising.unwrap_or(duration)));
             if let Some((EndingKind::Exited, _)) = process.ending {
                 own.has_ended_well |= finalising.is_some();
-                let has_deserted = initialised.is_some() && finalising.is_none() && !span.is_paused;
+                let has_deserted = initialised.is_some() && finalising.is_none() && span.is_paused != Some(true);
                 own.deserters.extend(has_deserted.then_some(position as u32));
             }
         }

@@ -1,7 +1,8 @@
-//! Writes a [`Shape`] as the tracer would: through its chunk writer, one shard a rank, flushed each second.
+//! Writes a [`Shape`] as the tracer would: through its chunk writer, with the ranks of a host
+//! taking turns in one file, and flushed each second.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use rankline_trace_format::*;
@@ -46,13 +47,59 @@ pub fn generate(path: &Path, shape: &Shape) -> io::Result<Generated> {
         late_sender_ns: one.late_sender_ns + other.late_sender_ns,
         all_to_all_ns: one.all_to_all_ns + other.all_to_all_ns,
     };
-    let write = |rank| RankWriter::new(path, shape, rank)?.write(&schedule);
-    (0..shape.ranks).into_par_iter().map(write).try_reduce(Generated::default, |one, other| Ok(sum(one, other)))
+    let write_host = |host: u32| {
+        let ranks = host * shape.ranks_per_host..shape.ranks.min((host + 1) * shape.ranks_per_host);
+        let record = |rank| RankWriter::new(shape, rank)?.write(&schedule);
+        let (truths, outputs): (Vec<_>, Vec<_>) =
+            ranks.clone().into_par_iter().map(record).collect::<io::Result<_>>()?;
+        if shape.has_own_files {
+            ranks
+                .zip(outputs)
+                .try_for_each(|(rank, writes)| write_own_file(&path.join(rank_shard_path(Rank(rank))), writes))?;
+        } else {
+            write_in_turns(&path.join(host_shard_path(&host_name(host), 0)), &outputs)?;
+        }
+        Ok(truths.into_iter().fold(Generated::default(), sum))
+    };
+    let hosts = (0..shape.ranks.div_ceil(shape.ranks_per_host)).into_par_iter();
+    hosts.map(write_host).try_reduce(Generated::default, |one, other| Ok(sum(one, other)))
+}
+
+fn host_name(host: u32) -> String {
+    format!("node{host:04}")
+}
+
+/// What a rank has written, write by write.
+#[derive(Default)]
+struct Writes(Vec<Vec<u8>>);
+
+impl Write for Writes {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.push(bytes.into());
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn write_own_file(path: &Path, writes: Writes) -> io::Result<()> {
+    path.parent().filter(|folder| !folder.exists()).map_or(Ok(()), fs::create_dir_all)?;
+    File::create_new(path)?.write_all(&writes.0.concat())
+}
+
+fn write_in_turns(path: &Path, ranks: &[Writes]) -> io::Result<()> {
+    let mut file = BufWriter::with_capacity(1 << 18, File::create_new(path)?);
+    for turn in 0..ranks.iter().map(|writes| writes.0.len()).max().unwrap_or(0) {
+        ranks.iter().filter_map(|writes| writes.0.get(turn)).try_for_each(|bytes| file.write_all(bytes))?;
+    }
+    file.flush()
 }
 
 struct RankWriter {
     rank: u32,
-    shard: ShardWriter<BufWriter<File>>,
+    shard: ShardWriter<Writes>,
     stream: StreamEncoder,
     clock_rate: f64,
     wall_at_start: u64,
@@ -62,18 +109,12 @@ struct RankWriter {
 }
 
 impl RankWriter {
-    fn new(path: &Path, shape: &Shape, rank: u32) -> io::Result<Self> {
-        let file = path.join(rank_shard_path(Rank(rank)));
-        file.parent().filter(|folder| !folder.exists()).map_or(Ok(()), fs::create_dir_all)?;
+    fn new(shape: &Shape, rank: u32) -> io::Result<Self> {
         let host = rank / shape.ranks_per_host;
         let error = |purpose| if host == 0 { 0.0 } else { 2.0 * noise(host, 0, purpose) - 1.0 };
         let mut writer = Self {
             rank,
-            shard: ShardWriter::new(
-                BufWriter::with_capacity(1 << 16, File::create_new(file)?),
-                RunId(1),
-                ProcessId(u64::from(rank) + 1),
-            ),
+            shard: ShardWriter::new(Writes::default(), RunId(1), ProcessId(u64::from(rank) + 1)),
             stream: StreamEncoder::new(ThreadId::MAIN),
             clock_rate: 1.0 + shape.clock_drift * error(4),
             wall_at_start: START_WALL_NS.saturating_add_signed((shape.clock_offset_ns as f64 * error(5)) as i64),
@@ -81,7 +122,7 @@ impl RankWriter {
             random: fastrand::Rng::with_seed(rank.into()),
             truth: Generated::default(),
         };
-        let host = format!("node{host:04}");
+        let host = host_name(host);
         writer.shard.set_clock(writer.sample(0));
         let command = vec!["./stencil".into()];
         writer.shard.define(ProcessDefinition {
@@ -128,7 +169,7 @@ impl RankWriter {
         events.iter().try_for_each(|event| self.shard.record(&mut self.stream, tick, event))
     }
 
-    fn write(mut self, schedule: &Schedule) -> io::Result<Generated> {
+    fn write(mut self, schedule: &Schedule) -> io::Result<(Generated, Writes)> {
         let enters: [Event; REGIONS.len()] =
             std::array::from_fn(|id| Event::Enter { region: RegionId(id as u32), site: None });
         let leaves: [Event; REGIONS.len()] = std::array::from_fn(|id| Event::Leave { region: RegionId(id as u32) });
@@ -206,6 +247,6 @@ impl RankWriter {
         self.shard.set_clock(last);
         self.shard.write_events(&mut self.stream)?;
         self.shard.write_ending(EndingKind::Exited, 0, last.ticks)?;
-        Ok(self.truth)
+        Ok((self.truth, self.shard.into_output()))
     }
 }

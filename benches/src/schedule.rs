@@ -20,6 +20,8 @@ pub struct Shape {
     /// By what fraction that varies.
     pub jitter: f64,
     pub ranks_per_host: u32,
+    /// Each rank has a file, as in a summary, and not each host.
+    pub has_own_files: bool,
     /// Ranks that compute `slowdown` times as long.
     pub slow_ranks: Vec<std::ops::Range<u32>>,
     pub slowdown: f64,
@@ -41,6 +43,7 @@ impl Shape {
             },
             jitter: 0.05,
             ranks_per_host: 48,
+            has_own_files: false,
             slow_ranks: Vec::new(),
             slowdown: 3.0,
             clock_offset_ns: 2_000_000,

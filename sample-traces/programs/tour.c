@@ -40,6 +40,14 @@ int main(int argc, char **argv) {
         rankline_marker("in a task");
     }
     rankline_counter("sum", sum);
+
+    /* A trickle: the same few calls between any two flushes. */
+    for (double start = MPI_Wtime(), step = 1; step <= 4; step++) {
+        for (int tag = 0; tag < 8; tag++)
+            MPI_Sendrecv_replace(&value, 1, MPI_INT, 1 - rank, 1000 * tag, 1 - rank, 1000 * tag, MPI_COMM_WORLD,
+                                 MPI_STATUS_IGNORE);
+        while (MPI_Wtime() < start + step) continue;
+    }
     MPI_Finalize();
     return 0;
 }

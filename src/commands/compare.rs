@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use rankline_analysis::{Comparison, RunProfile, Scaling, pipeline};
+use rankline_analysis::{Comparison, OpenOptions, RunProfile, Scaling, pipeline};
 use rankline_report::{comparison_html, comparison_json, comparison_lines};
 
-use crate::opening::OpenArguments;
+use crate::opening;
 use crate::report_output::OutputArguments;
 use crate::terminal::{note, with_progress};
 
@@ -41,7 +41,7 @@ fn parse_percent(text: &str) -> Result<f64, &'static str> {
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     arguments.output.check(&arguments.traces)?;
     let profile = |path: &PathBuf| {
-        let trace = OpenArguments::default().open(path)?;
+        let trace = opening::open(path, OpenOptions { diagnoses: true, ..OpenOptions::default() })?;
         anyhow::Ok(with_progress(|progress| {
             RunProfile::new(path.display().to_string(), &trace, &pipeline::diagnose(&trace, None, progress)?, progress)
         })?)

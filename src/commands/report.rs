@@ -2,11 +2,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use rankline_analysis::format::RegionId;
-use rankline_analysis::{RowSet, Selection, TimeRange, Trace, query};
+use rankline_analysis::{OpenOptions, RowSet, Selection, TimeRange, Trace, query};
 use rankline_report::Report;
 
 use crate::arguments::{RankArguments, TimeArguments};
-use crate::opening::OpenArguments;
+use crate::opening::{self, OpenArguments};
 use crate::report_output::OutputArguments;
 use crate::terminal::with_progress;
 
@@ -33,7 +33,9 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     arguments.output.check(std::slice::from_ref(&arguments.trace))?;
-    let trace = arguments.open.open(&arguments.trace)?;
+    let Arguments { time, region, phase: of_phase, ranks, .. } = &arguments;
+    let is_whole = time.start.or(time.end).is_none() && region.is_none() && of_phase.is_none() && ranks.ranks.is_none();
+    let trace = opening::open(&arguments.trace, OpenOptions { diagnoses: is_whole, ..arguments.open.options() })?;
     let (window, name) = (window(&arguments, &trace)?, arguments.trace.display().to_string());
     arguments.ranks.rows(&trace)?;
     let phase = arguments.phase.as_ref().map(|name| phase(&arguments, &trace, name));

@@ -6,12 +6,21 @@ use rankline_test_support::{Run, Scratch, project_path, rankline_path, require};
 
 const METADATA_CALLS: &str = "trace=%file,%stat,%fstat,%statfs,getdents64,fsync,fdatasync,ftruncate,flock,fchmod";
 
+const STEP: [(&str, &str); 3] = [("SLURM_JOB_ID", "5"), ("SLURM_STEP_ID", "0"), ("SLURM_STEP_NUM_TASKS", "300000")];
+
+fn compiled() -> Scratch {
+    let scratch = Scratch::default();
+    let mut compile = scratch.command("cc");
+    compile.arg("-I").arg(project_path("tracer/regions")).arg(project_path("tests/tracer/programs/regions.c"));
+    compile.args(["-o", "app", "-pthread"]).succeed();
+    scratch
+}
+
 /// Records one rank of a very large step. Returns its calls on the trace, and those on the cache.
 fn calls_of(scratch: &Scratch, rank: u32, behaviour: &str) -> (Vec<String>, Vec<String>) {
-    let step = [("SLURM_JOB_ID", "5"), ("SLURM_STEP_ID", "0"), ("SLURM_STEP_NUM_TASKS", "300000")];
     let mut strace = scratch.command("strace");
     strace.args(["-f", "--seccomp-bpf", "-y", "-o", "calls", "-e", METADATA_CALLS]).arg(rankline_path());
-    strace.args(["record", "./app", behaviour]).envs(step).env("SLURM_PROCID", rank.to_string()).succeed();
+    strace.args(["record", "./app", behaviour]).envs(STEP).env("SLURM_PROCID", rank.to_string()).succeed();
     let calls = fs::read_to_string(scratch.path("calls")).unwrap();
     // The keeper lists its own descriptors, which the kernel has at hand.
     assert!(calls.lines().all(|call| !call.contains("getdents64(") || call.contains("</proc/")), "{calls}");
@@ -25,10 +34,7 @@ fn calls_of(scratch: &Scratch, rank: u32, behaviour: &str) -> (Vec<String>, Vec<
 #[test]
 fn a_process_makes_a_few_metadata_calls_whatever_it_records_and_lists_no_folder() {
     require!("strace");
-    let scratch = Scratch::default();
-    let mut compile = scratch.command("cc");
-    compile.arg("-I").arg(project_path("tracer/regions")).arg(project_path("tests/tracer/programs/regions.c"));
-    compile.args(["-o", "app", "-pthread"]).succeed();
+    let scratch = compiled();
 
     let (trace, cache) = calls_of(&scratch, 0, "crossed");
     assert!(trace.len() <= 9 && cache.len() <= 20, "{trace:#?} {cache:#?}");
@@ -41,11 +47,21 @@ fn a_process_makes_a_few_metadata_calls_whatever_it_records_and_lists_no_folder(
             trace.len() - looks_at_space
         },
     );
-    assert_eq!(counts, [7, 7, 7, 8, 8]);
+    assert_eq!(counts, [8; 5]);
 
-    let entries = |folder: &str| fs::read_dir(scratch.path("run-5.rankline").join(folder)).unwrap().count();
-    // Ranks from 1,024 on go into folders of 1,024.
-    assert_eq!([entries("."), entries("ranks-1024"), entries("ranks-299008")], [1 + 4 + 2, 1, 1]);
+    // The claim, and the host's file and list of seats.
+    assert_eq!(fs::read_dir(scratch.path("run-5.rankline")).unwrap().count(), 3);
     let missing = &scratch.json("info", "run-5.rankline")["missing_ranks"];
     assert_eq!(missing, "3-1022,1025-299998");
+}
+
+#[test]
+fn files_of_their_own_go_into_folders_from_rank_1024_on() {
+    let scratch = compiled();
+    for rank in ["1023", "1024", "299999"] {
+        scratch.rankline(["record", "--summary", "./app", "crossed"]).envs(STEP).env("SLURM_PROCID", rank).succeed();
+    }
+    for shard in ["task-1023", "ranks-1024/task-1024", "ranks-299008/task-299999"] {
+        assert!(scratch.path(format!("run-5.rankline/{shard}.shard")).exists(), "{shard}");
+    }
 }

@@ -12,7 +12,7 @@ fn what_is_no_trace_is_refused_with_the_reason() {
     fs::create_dir(scratch.path("empty")).unwrap();
     fs::write(scratch.path("notes.txt"), "not a trace\n").unwrap();
     // The first twelve bytes of a header mean the same in every version.
-    let mut newer = b"\x89RLN\x02\x01\x01\x0c".to_vec();
+    let mut newer = b"\x89RLN\x03\x01\x01\x0c".to_vec();
     newer.extend(crc32fast::hash(&newer).to_le_bytes());
     fs::write(scratch.path("newer.rankline"), newer).unwrap();
     for (path, reason) in [
@@ -20,7 +20,7 @@ fn what_is_no_trace_is_refused_with_the_reason() {
         ("empty", "is not a Rankline trace"),
         ("notes.txt", "is not a Rankline trace"),
         ("/dev/null", "is not a Rankline trace"),
-        ("newer.rankline", "has trace format 2, which is newer"),
+        ("newer.rankline", "has trace format 3, which is newer"),
     ] {
         for command in READERS {
             let message = scratch.rankline([command, path]).fail();
@@ -49,7 +49,7 @@ fn ranges_ranks_and_regions_that_the_trace_lacks_are_refused() {
 #[test]
 fn damage_gives_a_warning_and_status_zero() {
     let scratch = Scratch::default();
-    generate(&scratch.path("run.rankline"), &Shape::new(4, 200_000)).unwrap();
+    generate(&scratch.path("run.rankline"), &Shape { has_own_files: true, ..Shape::new(4, 200_000) }).unwrap();
     let shard = scratch.path("run.rankline/rank-1.shard");
     let mut bytes = fs::read(&shard).unwrap();
     let middle = bytes.len() / 2;
@@ -74,7 +74,7 @@ fn damage_gives_a_warning_and_status_zero() {
 fn a_read_only_trace_is_indexed_in_the_cache() {
     let scratch = Scratch::default();
     let trace = scratch.path("run.rankline");
-    generate(&trace, &Shape::new(2, 1000)).unwrap();
+    generate(&trace, &Shape { has_own_files: true, ..Shape::new(2, 1000) }).unwrap();
     fs::set_permissions(&trace, fs::Permissions::from_mode(0o555)).unwrap();
     assert!(scratch.rankline(["index", "run.rankline"]).succeed().stdout.contains("/cache/indexes/"));
     assert!(scratch.rankline(["index", "run.rankline"]).succeed().stdout.starts_with("Already indexed"));
@@ -107,7 +107,7 @@ fn no_result_replaces_the_trace_that_it_is_made_from() {
 #[test]
 fn a_shard_that_is_emptied_after_indexing_is_noticed_among_many() {
     let scratch = Scratch::default();
-    generate(&scratch.path("run.rankline"), &Shape::new(17_500, 17_500 * 20)).unwrap();
+    generate(&scratch.path("run.rankline"), &Shape { has_own_files: true, ..Shape::new(17_500, 17_500 * 20) }).unwrap();
     assert_eq!(scratch.json("info", "run.rankline")["complete"], true);
     let shard = rankline_trace_format::rank_shard_path(rankline_trace_format::Rank(17_000));
     fs::write(scratch.path("run.rankline").join(shard), "").unwrap();
@@ -119,7 +119,7 @@ fn a_shard_that_shrinks_under_a_reader_gives_a_message() {
     use std::io::Read;
     use std::process::Stdio;
     let scratch = Scratch::default();
-    generate(&scratch.path("run.rankline"), &Shape::new(1, 3_000_000)).unwrap();
+    generate(&scratch.path("run.rankline"), &Shape { has_own_files: true, ..Shape::new(1, 3_000_000) }).unwrap();
     let mut dump =
         scratch.rankline(["dump", "run.rankline"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     // The full pipe holds the reader up near the start.

@@ -72,7 +72,7 @@ fn slow_hosts_are_told_from_uneven_work() {
 #[test]
 fn a_finished_trace_of_many_folders_is_indexed_anew_when_a_shard_goes() {
     let scratch = Scratch::default();
-    generate(&scratch.path("run.rankline"), &Shape::new(18_000, 1)).unwrap();
+    generate(&scratch.path("run.rankline"), &Shape { has_own_files: true, ..Shape::new(18_000, 1) }).unwrap();
     let index = || scratch.rankline(["index", "run.rankline"]).succeed().stdout;
     assert!(index().starts_with("Indexed") && index().starts_with("Already indexed"));
     let last = scratch.rankline(["dump", "run.rankline", "--ranks", "17999"]).succeed().stdout;
@@ -88,4 +88,23 @@ fn one_collective_and_few_messages_align_many_hosts() {
     generate(&scratch.path("run.rankline"), &shape).unwrap();
     let info = scratch.json("info", "run.rankline");
     assert!(info["messages"]["backward"] == 0 && info["clock_error_ns"].is_u64(), "{info:#}");
+}
+
+#[test]
+fn a_report_is_the_same_from_a_fresh_trace_as_from_its_index_and_in_any_files() {
+    let (scratch, shape) = (Scratch::default(), Shape::new(200, 400_000).with_slow_hosts(&[2]));
+    let report = |name: &str, has_own_files: bool, is_indexed: bool| {
+        std::fs::create_dir(scratch.path(name)).unwrap();
+        let trace = format!("{name}/run.rankline");
+        generate(&scratch.path(&trace), &Shape { has_own_files, ..shape.clone() }).unwrap();
+        if is_indexed {
+            scratch.rankline(["index", &trace]).succeed();
+        }
+        let mut report = scratch.json("report", &trace);
+        report["trace"].take();
+        report
+    };
+    let fresh = report("fresh", false, false);
+    assert_eq!(fresh["findings"][0]["hosts"], json!(["node0002"]));
+    assert!(fresh == report("indexed", false, true) && fresh == report("apart", true, false));
 }

@@ -4,11 +4,16 @@ use rankline_test_support::{Mpi, Run, Scratch, project_path, rankline_path, requ
 use serde_json::json;
 
 #[test]
-fn the_trace_of_format_1_reads_as_it_did_when_it_was_frozen() {
+fn the_trace_of_each_format_reads_as_it_did_when_it_was_frozen() {
+    (1..=rankline_trace_format::FORMAT_VERSION).for_each(assert_reads_as_frozen);
+}
+
+fn assert_reads_as_frozen(version: u8) {
     let scratch = Scratch::default();
-    let frozen = std::fs::read_to_string(project_path("sample-traces/format-1.jsonl")).unwrap();
-    let trace = project_path("sample-traces/format-1.rankline");
-    let events = scratch.dump(&trace);
+    let frozen = std::fs::read_to_string(project_path(&format!("sample-traces/format-{version}.jsonl"))).unwrap();
+    let trace = project_path(&format!("sample-traces/format-{version}.rankline"));
+    let dump = scratch.rankline(["dump", "--json"]).arg(&trace).succeed().stdout;
+    let events: Vec<serde_json::Value> = dump.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!(events.len(), frozen.lines().count());
     for (event, line) in events.iter().zip(frozen.lines()) {
         // Keys may be added.

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rankline_test_support::{Run, Scratch, rankline_path, require};
+use rankline_test_support::{Run, Scratch, rankline_path, require, shard_paths};
 
 use crate::tools::*;
 
@@ -24,7 +24,7 @@ fn around_a_launcher_only_the_ranks_appear_and_a_summary_follows() {
 fn a_taken_name_is_left_alone_and_the_job_says_where_it_went() {
     on_each_library("steps.c", |library, scratch, program| {
         assert_eq!(library.record(scratch, 2, &[]).arg(program).succeed().stderr.matches("rankline").count(), 0);
-        let first = || fs::read(scratch.path(TRACE).join("rank-1.shard")).unwrap();
+        let first = || Vec::from_iter(shard_paths(&scratch.path(TRACE)).iter().map(|path| fs::read(path).unwrap()));
         let before = first();
         let inner = library.record(scratch, 2, &[]).arg(program).succeed();
         let twice = format!("{0} -n 2 ./program; {0} -n 2 ./program", library.launcher);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use rankline_test_support::{Mpi, Run, Scratch, require};
+use rankline_test_support::{Mpi, Run, Scratch, processes, require};
 use rankline_trace_format::{ChunkKind, Definition, Piece, decode_definitions, scan};
 
 use crate::mpi_calls::call_lines;
@@ -32,7 +32,7 @@ pub fn assert_ring_as(scratch: &Scratch, stdout: &str, extra_calls: &[&str], pla
 
 /// The source lines of rank 0's call sites, as binutils reads them.
 fn site_lines(scratch: &Scratch) -> Vec<String> {
-    let shard = std::fs::read(scratch.path(TRACE).join("rank-0.shard")).unwrap();
+    let shard = processes(&scratch.path(TRACE)).swap_remove(0).bytes;
     let definitions = scan(&shard).flat_map(|piece| match piece {
         Piece::Chunk { bytes, header } if header.kind == ChunkKind::Definitions => {
             decode_definitions(&shard[bytes]).unwrap()

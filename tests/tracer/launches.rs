@@ -2,15 +2,13 @@
 
 use std::path::Path;
 
-use rankline_test_support::{Mpi, Run, Scratch, may_act_as_root, rankline_path, require};
+use rankline_test_support::{Mpi, Run, Scratch, may_act_as_root, processes, rankline_path, require};
 
 use crate::tools::*;
 
-fn shards(trace: &Path) -> Vec<String> {
-    let names = std::fs::read_dir(trace).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    let mut shards: Vec<_> = names.filter(|name| name.ends_with(".shard")).collect();
-    shards.sort();
-    shards
+/// The rank of each process that has written to the trace.
+fn ranks(trace: &Path) -> Vec<u32> {
+    processes(trace).iter().map(|process| process.rank.unwrap()).collect()
 }
 
 /// Four ranks of MPICH, each under a shell that runs `script` with `rankline record OPTIONS` as `"$@"`.
@@ -24,7 +22,6 @@ fn under_shell(script: &str, options: &[&str]) -> Scratch {
     scratch
 }
 
-const RANK_SHARDS: [&str; 4] = ["rank-0.shard", "rank-1.shard", "rank-2.shard", "rank-3.shard"];
 /// Cray's launcher and MPI number the processes differently under `MPICH_RANK_REORDER_METHOD`.
 const REORDERED: &str = r#"PALS_APID=78 PALS_RANKID=$((3 - PMI_RANK)) "$@"; true"#;
 
@@ -33,7 +30,7 @@ fn ranks_are_what_mpi_says_when_the_launcher_has_them_alike_or_in_another_order(
     require!("mpicc.mpich");
     for script in [REORDERED, r#"PALS_APID=77 PALS_RANKID=0 "$@"; true"#] {
         let scratch = under_shell(script, &[]);
-        assert_eq!(traces(&scratch).iter().map(|trace| shards(trace)).collect::<Vec<_>>(), [RANK_SHARDS], "{script}");
+        assert_eq!(traces(&scratch).iter().map(|trace| ranks(trace)).collect::<Vec<_>>(), [[0, 1, 2, 3]], "{script}");
         assert_whole(&scratch, TRACE, 4);
         assert_eq!(["early", "MPI_Init"].map(|name| calls(&scratch)[name]), [4, 4]);
     }
@@ -43,7 +40,7 @@ fn ranks_are_what_mpi_says_when_the_launcher_has_them_alike_or_in_another_order(
 fn the_chosen_ranks_are_mpis() {
     require!("mpicc.mpich");
     let scratch = under_shell(REORDERED, &["--ranks", "0-1"]);
-    assert_eq!(traces(&scratch).iter().map(|trace| shards(trace)).collect::<Vec<_>>(), [&RANK_SHARDS[..2]]);
+    assert_eq!(traces(&scratch).iter().map(|trace| ranks(trace)).collect::<Vec<_>>(), [[0, 1]]);
     assert_eq!(["early", "MPI_Init", "MPI_Barrier"].map(|name| calls(&scratch)[name]), [2, 2, 2]);
     let commands = scratch.json("info", TRACE);
     assert_eq!((&commands["ranks"], &commands["messages"]["backward"]), (&2.into(), &0.into()));
@@ -56,7 +53,7 @@ fn without_mpi_the_chosen_ranks_are_the_launchers() {
     compile(&scratch, "cc", "regions.c", &[]);
     let mut command = Mpi::Mpich.launch(&scratch, 3);
     let outcome = command.arg(rankline_path()).args(["record", "-o", TRACE, "--ranks=1", "./program"]).succeed();
-    assert_eq!((shards(&scratch.path(TRACE)).len(), outcome.stderr.as_str()), (1, ""));
+    assert_eq!((ranks(&scratch.path(TRACE)).len(), outcome.stderr.as_str()), (1, ""));
     assert!(scratch.dump(TRACE).iter().all(|event| event["rank"] == 1));
 }
 
@@ -80,7 +77,7 @@ fn each_record_of_a_script_inside_one_launch_has_its_own_trace() {
     let script =
         format!("export IS_LATE=$PMI_RANK; for it in serial program serial; do $0 record -o {TRACE} ./$it; done");
     Mpi::Mpich.launch(&scratch, 2).args(["sh", "-c", &script]).arg(rankline_path()).succeed();
-    let command = |trace| (text(&assert_whole(&scratch, trace, 2)["command"][0]), shards(trace).len());
+    let command = |trace| (text(&assert_whole(&scratch, trace, 2)["command"][0]), ranks(trace).len());
     let found: Vec<_> = traces(&scratch).iter().map(|trace: &std::path::PathBuf| command(trace.as_path())).collect();
     assert_eq!(found, ["./serial", "./program", "./serial"].map(|name| (name.to_owned(), 2)));
 }
@@ -98,7 +95,7 @@ fn launches_are_told_apart_from_inside_a_pid_namespace() {
         command.args(["unshare", "--pid", "--fork", "--mount-proc"]).arg(rankline_path());
         command.args(["record", "-o", TRACE, "./program"]).succeed();
     }
-    assert_eq!(traces(&scratch).iter().map(|trace| shards(trace).len()).collect::<Vec<_>>(), [2, 4, 4]);
+    assert_eq!(traces(&scratch).iter().map(|trace| ranks(trace).len()).collect::<Vec<_>>(), [2, 4, 4]);
 }
 
 /// Debian's MPICH cannot spawn.
@@ -112,7 +109,7 @@ fn spawned_ranks_have_a_trace_of_their_own_in_either_form() {
         let mut command = bash(&scratch, &format!("{prepare}; {form} ./program | sort"));
         let outcome = command.env("OMPI_MCA_btl", "self,tcp").env("OMPI_MCA_btl_tcp_if_include", "lo").succeed();
         assert_eq!(outcome.stdout, "1 below\n1 below\n2 one\n3 words\n");
-        assert_eq!(traces(&scratch).iter().map(|trace| shards(trace)).collect::<Vec<_>>(), [&RANK_SHARDS[..2]; 3]);
+        assert_eq!(traces(&scratch).iter().map(|trace| ranks(trace)).collect::<Vec<_>>(), [[0, 1]; 3]);
     }
 }
 

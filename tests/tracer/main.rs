@@ -6,6 +6,7 @@ mod binding;
 mod command;
 mod counters;
 mod endings;
+mod host_file;
 mod keeper;
 mod languages;
 mod launches;

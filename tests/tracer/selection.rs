@@ -28,7 +28,10 @@ fn only_the_chosen_ranks_write() {
         assert_eq!(library.record(scratch, 2, &["--ranks=1"]).arg(program).succeed().stdout, "100 steps\n");
         assert!(scratch.dump(TRACE).iter().all(|event| event["rank"] == 1));
         assert_eq!(calls(scratch)["MPI_Sendrecv_replace"], 100);
-        assert!(!scratch.path(TRACE).join("rank-0.shard").exists());
+        assert_eq!(
+            rankline_test_support::shard_paths(&scratch.path(TRACE)),
+            [scratch.path(TRACE).join("rank-1.shard")]
+        );
     });
 }
 

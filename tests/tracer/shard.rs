@@ -1,8 +1,8 @@
 //! A shard as it was written, with addresses named by binutils and not by Rankline.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use rankline_test_support::{Run, Scratch};
+use rankline_test_support::{Run, Scratch, processes};
 use rankline_trace_format::*;
 
 use crate::tools::TRACE;
@@ -50,21 +50,16 @@ pub(crate) use defined;
 impl Shard {
     /// Rank 0's, or the only one.
     pub fn read(scratch: &Scratch) -> Self {
-        let mut paths = vec![scratch.path(TRACE)];
-        while let Some(folder) = paths.pop_if(|path| path.is_dir()) {
-            paths.extend(folder.read_dir().unwrap().map(|entry| entry.unwrap().path()));
-            paths.sort_by_key(|path| path.is_dir());
-        }
-        paths.retain(|path| path.extension().is_some_and(|extension| extension == "shard"));
-        paths.sort();
-        assert!(paths.len() == 1 || paths[0].ends_with("rank-0.shard"), "{paths:?}");
+        let mut processes = processes(&scratch.path(TRACE));
+        assert!(processes.len() == 1 || processes[0].rank == Some(0));
         let (bytes, mut shard, mut decoder) =
-            (std::fs::read(&paths[0]).unwrap(), Self::default(), ChunkDecoder::default());
+            (processes.swap_remove(0).bytes, Self::default(), ChunkDecoder::default());
+        let mut seen = HashSet::new();
         for piece in scan(&bytes) {
             let Piece::Chunk { bytes: range, header } = piece else { panic!("a damaged shard") };
             if header.kind == ChunkKind::Definitions {
                 shard.definitions.extend(decode_definitions(&bytes[range]).unwrap());
-            } else if header.kind == ChunkKind::Events {
+            } else if header.kind == ChunkKind::Events && seen.insert((header.thread, header.sequence)) {
                 decoder.decode(&bytes[range]).unwrap();
                 shard.streams.entry(header.thread).or_default().extend(decoder.events().map(|(tick, &it)| (tick, it)));
             }

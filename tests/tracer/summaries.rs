@@ -5,7 +5,7 @@ use std::fs;
 use std::process::Stdio;
 
 use rankline_analysis::{MessageFilter, OpenOptions, Progress, RowId, TimeRange, Trace, pipeline, query};
-use rankline_test_support::{Mpi, Run, Scratch, condensed, may_act_as_root, require};
+use rankline_test_support::{Mpi, Run, Scratch, condensed, may_act_as_root, processes, require};
 use serde_json::{Value, json};
 
 use crate::tools::*;
@@ -47,9 +47,9 @@ fn counts(scratch: &Scratch, name: &str) -> impl PartialEq + std::fmt::Debug + u
 /// Makes a summary from the full trace, so that the times can be compared too.
 pub fn assert_same_totals_as_its_summary(scratch: &Scratch) {
     fs::create_dir(scratch.path(SUMMARY)).unwrap();
-    for (shard, share) in [("rank-0.shard", 0.8), ("rank-1.shard", 0.99)] {
-        let full = fs::read(scratch.path(TRACE).join(shard)).unwrap();
-        fs::write(scratch.path(SUMMARY).join(shard), condensed(&full, &[0.5, share])).unwrap();
+    for (rank, (full, share)) in processes(&scratch.path(TRACE)).iter().zip([0.8, 0.99]).enumerate() {
+        let path = scratch.path(SUMMARY).join(format!("rank-{rank}.shard"));
+        fs::write(path, condensed(&full.bytes, &[0.5, share])).unwrap();
     }
     assert!(assert_whole(scratch, SUMMARY, 2)["summary"]["summarised_events"].as_u64() > Some(100));
     assert_eq!(counts(scratch, TRACE), counts(scratch, SUMMARY));

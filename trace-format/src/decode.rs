@@ -1,11 +1,12 @@
 //! Decodes one chunk's payload; `write/stream_encoder.rs` shows the layout.
 
+use rustc_hash::FxHashMap;
+
 use crate::definition::Definition;
-use crate::event::{Event, MAX_RECORD_WORDS, OpenRegion};
-use crate::header::{CODEC_LZ4, ChunkHeader, ChunkKind, Frame, MAX_RAW_LEN};
-use crate::ids::{RegionId, Ticks};
+use crate::event::{Event, MAX_DEPTH, MAX_RECORD_WORDS, OpenRegion};
+use crate::header::{CODEC_LZ4, ChunkHeader, ChunkKind, Frame, MAX_RAW_LEN, Packing};
+use crate::ids::{ProcessId, RegionId, RunId, ThreadId, Ticks};
 use crate::varint;
-use crate::write::MAX_DEPTH;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Undecodable {
@@ -13,24 +14,38 @@ pub enum Undecodable {
     Unsound,
     /// The checksums hold, yet the payload makes no sense as the kind asked for.
     Malformed,
+    /// The chunk that its header refers to has to be decoded first.
+    LacksReference,
 }
 
 /// LZ4 cannot expand a byte to more than this many.
 const MAX_EXPANSION: usize = 255;
+/// No writer comes near it.
+const MOST_RECORDS: usize = 1 << 16;
 
 /// Checks the chunk that `bytes` start with, and decompresses its payload into `raw`.
-pub(crate) fn unpack(bytes: &[u8], kind: ChunkKind, raw: &mut Vec<u8>) -> Result<ChunkHeader, Undecodable> {
-    let frame = Frame::parse(bytes).map_err(|_| Undecodable::Unsound)?;
+pub(crate) fn unpack(bytes: &[u8], kind: ChunkKind, raw: &mut Vec<u8>) -> Result<(), Undecodable> {
+    unpack_against(&Frame::parse(bytes).map_err(|_| Undecodable::Unsound)?, bytes, kind, &[], raw)
+}
+
+fn unpack_against(
+    frame: &Frame,
+    bytes: &[u8],
+    kind: ChunkKind,
+    reference: &[u8],
+    raw: &mut Vec<u8>,
+) -> Result<(), Undecodable> {
     let stored = frame.verified_payload(bytes).ok_or(Undecodable::Unsound)?;
     let is_plausible = frame.raw_len <= MAX_RAW_LEN.min(stored.len() * MAX_EXPANSION);
     if !is_plausible || frame.header.kind != kind || frame.codec != CODEC_LZ4 {
         return Err(Undecodable::Malformed);
     }
     raw.resize(frame.raw_len, 0);
-    match lz4_flex::block::decompress_into(stored, raw) {
-        Ok(len) if len == frame.raw_len => Ok(frame.header),
-        _ => Err(Undecodable::Malformed),
-    }
+    let len = match reference {
+        [] => lz4_flex::block::decompress_into(stored, raw),
+        _ => lz4_flex::block::decompress_into_with_dict(stored, raw, reference),
+    };
+    if len.ok() == Some(frame.raw_len) { Ok(()) } else { Err(Undecodable::Malformed) }
 }
 
 /// The definitions in the chunk that `bytes` start with.
@@ -52,38 +67,80 @@ pub fn split_definitions<'a>(bytes: &[u8], raw: &'a mut Vec<u8>) -> Result<Vec<(
     Ok(records)
 }
 
-/// Holds one decoded event chunk. Keep it for the next chunk: its buffers are reused.
+/// Holds one event chunk, decoded into columns. Keep it for the next chunk: its buffers are reused, and it remembers
+/// each thread's reference for as long as the chunks are of one process.
 #[derive(Default)]
 pub struct ChunkDecoder {
     raw: Vec<u8>,
     stack: Vec<OpenRegion>,
     paused: bool,
     dictionary: Vec<Event>,
-    start: EventCursor,
+    ticks: Vec<Ticks>,
+    numbers: Vec<u32>,
+    /// For each record of the stored dictionary that has a size, the place of its latest form.
+    latest: Vec<u32>,
+    /// With their sequence numbers.
+    references: FxHashMap<ThreadId, (u32, Vec<u8>)>,
+    owner: (RunId, ProcessId),
 }
 
-/// A position in a [`ChunkDecoder`]'s events.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct EventCursor {
-    record: usize,
-    records_end: usize,
-    time: usize,
-    tick: u64,
-    last_tick: u64,
-}
+const NO_SIZE: u32 = u32::MAX;
 
 impl ChunkDecoder {
     /// Decodes the event chunk that `bytes` start with. After an error the decoder holds no events.
     pub fn decode(&mut self, bytes: &[u8]) -> Result<ChunkHeader, Undecodable> {
-        self.start = EventCursor::default();
-        self.stack.clear();
-        self.dictionary.clear();
-        let header = unpack(bytes, ChunkKind::Events, &mut self.raw)?;
-        self.parse(&header).ok_or(Undecodable::Malformed)?;
-        Ok(header)
+        self.clear();
+        let frame = self.unpack(bytes, false)?;
+        if self.parse(&frame).is_none() {
+            self.clear();
+            return Err(Undecodable::Malformed);
+        }
+        Ok(frame.header)
     }
 
-    fn parse(&mut self, header: &ChunkHeader) -> Option<()> {
+    /// Takes note of a chunk that another refers to, without decoding its events.
+    pub fn learn_reference(&mut self, bytes: &[u8]) -> Result<(), Undecodable> {
+        self.unpack(bytes, true).map(drop)
+    }
+
+    /// Forgets the events, and keeps the references.
+    pub fn clear(&mut self) {
+        self.stack.clear();
+        self.dictionary.clear();
+        self.ticks.clear();
+        self.numbers.clear();
+        self.latest.clear();
+    }
+
+    fn unpack(&mut self, bytes: &[u8], is_wanted: bool) -> Result<Frame, Undecodable> {
+        let frame = Frame::parse(bytes).map_err(|_| Undecodable::Unsound)?;
+        let ChunkHeader { run, process, thread, sequence, packing, .. } = frame.header;
+        if std::mem::replace(&mut self.owner, (run, process)) != (run, process) {
+            self.references.clear();
+        }
+        let known = self.references.get(&thread);
+        let reference = match (packing, known) {
+            (Packing::Alone | Packing::Reference, _) => &[][..],
+            (Packing::Against(back), Some((number, reference))) if *number == sequence.wrapping_sub(back) => reference,
+            _ => return Err(Undecodable::LacksReference),
+        };
+        unpack_against(&frame, bytes, ChunkKind::Events, reference, &mut self.raw)?;
+        // The copy of a reference may follow the next one.
+        let is_late_copy = !is_wanted && known.is_some_and(|(number, _)| *number > sequence);
+        if packing == Packing::Reference && !is_late_copy {
+            let (number, reference) = self.references.entry(thread).or_default();
+            *number = sequence;
+            reference.clone_from(&self.raw);
+        }
+        Ok(frame)
+    }
+
+    /// What was last decompressed.
+    pub(crate) fn payload(&self) -> &[u8] {
+        &self.raw
+    }
+
+    fn parse(&mut self, &Frame { header, version, .. }: &Frame) -> Option<()> {
         let input = &mut self.raw.as_slice();
         self.paused = varint::take(input)? & 1 != 0;
         for _ in 0..varint::take_count(input).filter(|&depth| depth <= MAX_DEPTH)? {
@@ -91,7 +148,7 @@ impl ChunkDecoder {
             let entered = Ticks(header.first_tick.0.checked_sub(varint::take(input)?)?);
             self.stack.push(OpenRegion { region, entered });
         }
-        for _ in 0..varint::take_count(input).filter(|&records| records <= u16::MAX.into())? {
+        for number in 0..varint::take_count(input).filter(|&records| records <= u16::MAX.into())? {
             let &[kind, count] = input.split_off(..2)? else { return None };
             let mut arguments = [0; MAX_RECORD_WORDS];
             for position in 0..usize::from(count) {
@@ -101,11 +158,37 @@ impl ChunkDecoder {
                 }
             }
             self.dictionary.push(Event::from_words(kind, &arguments));
+            // Version 1 has the sizes in the records.
+            let has_size = version > 1 && self.dictionary[number].size_mut().is_some();
+            self.latest.push(if has_size { number as u32 } else { NO_SIZE });
         }
-        let records_len = varint::take_bytes(input)?.len();
-        let time = self.raw.len() - input.len();
-        let (tick, last_tick) = (header.first_tick.0, header.last_tick.0);
-        self.start = EventCursor { record: time - records_len, records_end: time, time, tick, last_tick };
+        let mut records = varint::take_bytes(input)?;
+        let mut sizes = if version > 1 { varint::take_bytes(input)? } else { &[] };
+        let (mut times, mut tick, most) = (*input, header.first_tick, records.len().min(MOST_RECORDS));
+        self.ticks.resize(most, Ticks(0));
+        self.numbers.resize(most, 0);
+        let mut len = 0;
+        // Where a column makes no sense, the events end.
+        for (own_tick, own_number) in self.ticks.iter_mut().zip(&mut self.numbers) {
+            let Some(code) = varint::take(&mut records) else { break };
+            let Some(latest) = self.latest.get_mut((code >> 1) as usize) else { break };
+            if code & 1 == 0 {
+                let Some(elapsed) = varint::take_unpredictable(&mut times) else { break };
+                tick = Ticks(tick.0.saturating_add(elapsed).min(header.last_tick.0));
+            }
+            *own_number = (code >> 1) as u32;
+            if *latest != NO_SIZE {
+                match varint::take(&mut sizes) {
+                    None => break,
+                    Some(0) => {}
+                    Some(change) => *latest = resized(&mut self.dictionary, *latest, varint::unzigzag(change)),
+                }
+                *own_number = *latest;
+            }
+            (*own_tick, len) = (tick, len + 1);
+        }
+        self.ticks.truncate(len);
+        self.numbers.truncate(len);
         Some(())
     }
 
@@ -119,50 +202,39 @@ impl ChunkDecoder {
         self.paused
     }
 
-    /// The chunk's distinct events. Rewriting an id here rewrites it in every event that [`Self::next`] gives.
+    /// The chunk's distinct events. Rewriting an id here rewrites it wherever the event occurs.
     pub fn distinct_events_mut(&mut self) -> &mut [Event] {
         &mut self.dictionary
     }
 
-    pub(crate) fn distinct_events(&self) -> &[Event] {
+    /// It may hold some that do not occur.
+    #[inline(always)]
+    pub fn distinct_events(&self) -> &[Event] {
         &self.dictionary
     }
 
-    /// The position of the first event.
-    pub fn start(&self) -> EventCursor {
-        self.start
+    /// For each event. They never decrease, and stay within the header's range.
+    #[inline(always)]
+    pub fn ticks(&self) -> &[Ticks] {
+        &self.ticks
     }
 
-    /// The event at `cursor`, which moves on. Ticks never decrease, and stay within the header's range.
+    /// For each event, its place among the distinct ones.
     #[inline(always)]
-    pub fn next(&self, cursor: &mut EventCursor) -> Option<(Ticks, &Event)> {
-        let records = &mut self.raw.get(cursor.record..cursor.records_end)?;
-        let code = varint::take(records)?;
-        cursor.record = cursor.records_end - records.len();
-        if code & 1 == 0 {
-            let times = &mut self.raw.get(cursor.time..)?;
-            cursor.tick = cursor.tick.saturating_add(varint::take(times)?).min(cursor.last_tick);
-            cursor.time = self.raw.len() - times.len();
-        }
-        Some((Ticks(cursor.tick), self.dictionary.get((code >> 1) as usize)?))
-    }
-
-    /// Each event as its tick and its place among the distinct events. With no cursor to keep, it is the quickest way.
-    #[inline(always)]
-    pub(crate) fn numbers(&self) -> impl Iterator<Item = (Ticks, usize)> {
-        let EventCursor { record, records_end, time, mut tick, last_tick } = self.start;
-        let (mut records, mut times) = (&self.raw[record..records_end], &self.raw[time..]);
-        std::iter::from_fn(move || {
-            let code = varint::take(&mut records)?;
-            if code & 1 == 0 {
-                tick = tick.saturating_add(varint::take(&mut times)?).min(last_tick);
-            }
-            Some((Ticks(tick), (code >> 1) as usize))
-        })
+    pub fn numbers(&self) -> &[u32] {
+        &self.numbers
     }
 
     pub fn events(&self) -> impl Iterator<Item = (Ticks, &Event)> {
-        let mut cursor = self.start;
-        std::iter::from_fn(move || self.next(&mut cursor))
+        self.ticks.iter().zip(&self.numbers).map(|(&tick, &number)| (tick, &self.dictionary[number as usize]))
     }
+}
+
+/// Adds an event like that at `place`, but for its size, and returns where.
+#[inline(never)]
+fn resized(dictionary: &mut Vec<Event>, place: u32, change: i64) -> u32 {
+    dictionary.extend_from_within(place as usize..=place as usize);
+    let size = dictionary.last_mut().and_then(Event::size_mut);
+    size.into_iter().for_each(|size| *size = size.wrapping_add_signed(change));
+    dictionary.len() as u32 - 1
 }

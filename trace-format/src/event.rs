@@ -7,6 +7,8 @@ use crate::word::Word;
 
 /// The longest record, its head included.
 pub const MAX_RECORD_WORDS: usize = 8;
+/// Every chunk repeats the open regions, so their number has a limit. Deeper calls are counted, not recorded.
+pub const MAX_DEPTH: usize = 1024;
 
 /// An event as words: a head holding the kind (bits 0-7) and the length in words (bits 8-15), then the arguments.
 /// The rest of the head is the caller's to use.
@@ -38,10 +40,18 @@ impl Record {
 macro_rules! events {
     ($($(#[$doc:meta])* $kind:literal => $name:ident { $($field:ident: $type:ty),* })*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        // Otherwise the kind hides in a field's spare values, and each `match` has to work it out.
+        #[repr(u8)]
         pub enum Event {
             $($(#[$doc])* $name { $($field: $type),* },)*
             /// A kind from a later release.
             Unknown,
+        }
+
+        /// The head of each kind's records.
+        #[allow(non_upper_case_globals, dead_code)]
+        pub(crate) mod heads {
+            $(pub const $name: u64 = $kind | (1 + <[&str]>::len(&[$(stringify!($field)),*]) as u64) << 8;)*
         }
 
         impl Event {
@@ -166,6 +176,17 @@ pub struct Channel {
 }
 
 impl Event {
+    /// The number that a chunk keeps apart from its record, as it varies where all else repeats.
+    #[inline]
+    pub(crate) fn size_mut(&mut self) -> Option<&mut u64> {
+        match self {
+            Self::Send { bytes, .. } | Self::Receive { bytes, .. } | Self::Preceded { count: Some(bytes) } => {
+                Some(bytes)
+            }
+            _ => None,
+        }
+    }
+
     #[inline]
     pub fn channel(&self) -> Option<Channel> {
         match *self {

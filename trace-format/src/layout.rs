@@ -22,6 +22,17 @@ fn folder_of(rank: Rank) -> PathBuf {
     }
 }
 
+/// The shard that the processes of one host share, relative to the trace folder. `mount` tells hosts of one name apart.
+pub fn host_shard_path(host: &str, mount: u32) -> PathBuf {
+    let name = host.chars().map(|it| if it.is_ascii_alphanumeric() || "._-".contains(it) { it } else { '_' });
+    format!("host-{}-{mount:08x}.{SHARD_EXTENSION}", name.collect::<String>()).into()
+}
+
+/// The hidden file in which the processes of a host say who they are.
+pub fn seats_path(host_shard: &Path) -> PathBuf {
+    host_shard.with_file_name(format!(".{}.seats", host_shard.file_stem().unwrap_or_default().display()))
+}
+
 /// The shard of a process that knows its rank, relative to the trace folder.
 pub fn rank_shard_path(rank: Rank) -> PathBuf {
     folder_of(rank).join(format!("rank-{rank}.{SHARD_EXTENSION}"))

@@ -17,6 +17,7 @@ pub mod property_names;
 mod rank_list;
 #[cfg(feature = "read")]
 mod read;
+mod retraction;
 pub mod summary;
 mod time;
 pub mod units;
@@ -24,20 +25,21 @@ pub mod varint;
 mod word;
 mod write;
 
-pub use decode::{ChunkDecoder, EventCursor, Undecodable, decode_definitions, split_definitions};
+pub use decode::{ChunkDecoder, Undecodable, decode_definitions, split_definitions};
 pub use definition::*;
 pub use devices::is_device_call;
-pub use event::{Channel, ChannelKind, Event, MAX_RECORD_WORDS, OpenRegion, Record, record_len};
-pub use header::{ChunkHeader, ChunkKind, ClockSample, FORMAT_VERSION, copy_to_run, process_of_chunk};
+pub use event::{Channel, ChannelKind, Event, MAX_DEPTH, MAX_RECORD_WORDS, OpenRegion, Record, record_len};
+pub use header::{ChunkHeader, ChunkKind, ClockSample, FORMAT_VERSION, Packing, process_of_chunk};
 pub use ids::*;
 pub use kinds::*;
 pub use layout::{
-    INDEX_ENTRY, NAMES_ENTRY, SHARD_EXTENSION, SUMMARY_MARK, draft_path, process_shard_path, rank_of_shard,
-    rank_shard_path, task_shard_path,
+    INDEX_ENTRY, NAMES_ENTRY, SHARD_EXTENSION, SUMMARY_MARK, draft_path, host_shard_path, process_shard_path,
+    rank_of_shard, rank_shard_path, seats_path, task_shard_path,
 };
 pub use members::Members;
 pub use rank_list::{BadRankList, RankList};
 #[cfg(feature = "read")]
 pub use read::{Piece, ReadError, ShardBytes, ShardFile, TraceFiles, scan};
+pub use retraction::Retraction;
 pub use time::{BadTime, Nanos, TimeRange};
-pub use write::{MAX_DEPTH, ShardWriter, StreamEncoder, StreamPosition};
+pub use write::{ShardWriter, StreamEncoder, StreamPosition, copy_as, note_chunk};

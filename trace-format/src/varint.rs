@@ -1,5 +1,8 @@
 //! LEB128 integers: the one number encoding inside chunks, and inside the index.
 
+/// In bytes.
+pub const LONGEST: usize = 10;
+
 /// Appends `value`, seven bits a byte, lowest bits first.
 #[inline]
 pub fn put(out: &mut Vec<u8>, mut value: u64) {
@@ -10,10 +13,31 @@ pub fn put(out: &mut Vec<u8>, mut value: u64) {
     out.push(value as u8);
 }
 
+/// Stores `value` at the start of `room`, and returns how many bytes that took.
+#[inline(always)]
+pub fn write(room: &mut [u8], mut value: u64) -> usize {
+    let mut len = 0;
+    while value >= 0x80 {
+        (room[len], value, len) = (value as u8 | 0x80, value >> 7, len + 1);
+    }
+    room[len] = value as u8;
+    len + 1
+}
+
 /// Appends a signed `value`, so that small magnitudes of either sign stay short.
 #[inline]
 pub fn put_signed(out: &mut Vec<u8>, value: i64) {
-    put(out, ((value << 1) ^ (value >> 63)) as u64);
+    put(out, zigzag(value));
+}
+
+#[inline(always)]
+pub fn zigzag(value: i64) -> u64 {
+    ((value << 1) ^ (value >> 63)) as u64
+}
+
+#[inline(always)]
+pub fn unzigzag(value: u64) -> i64 {
+    (value >> 1) as i64 ^ -((value & 1) as i64)
 }
 
 /// Appends `bytes` behind their length.
@@ -23,7 +47,7 @@ pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
 }
 
 /// Takes one integer off the front of `input`; `None` if it ends early or runs past ten bytes.
-#[inline]
+#[inline(always)]
 pub fn take(input: &mut &[u8]) -> Option<u64> {
     let (&first, mut rest) = input.split_first()?;
     let mut value = u64::from(first & 0x7f);
@@ -40,10 +64,24 @@ pub fn take(input: &mut &[u8]) -> Option<u64> {
     Some(value)
 }
 
+/// [`take`] for numbers such as times, whose length changes at random. It takes no branch on that below 2^28.
+#[inline(always)]
+pub fn take_unpredictable(input: &mut &[u8]) -> Option<u64> {
+    let word = input.first_chunk().map_or(u32::MAX, |&bytes| u32::from_le_bytes(bytes));
+    let stops = !word & 0x8080_8080;
+    if stops == 0 {
+        return take(input);
+    }
+    let own = word & (stops ^ (stops - 1));
+    let pairs = own & 0x007f_007f | (own & 0x7f00_7f00) >> 1;
+    *input = input.get(stops.trailing_zeros() as usize / 8 + 1..)?;
+    Some((pairs & 0x3fff | (pairs >> 2) & 0x0fff_c000).into())
+}
+
 /// The inverse of [`put_signed`].
-#[inline]
+#[inline(always)]
 pub fn take_signed(input: &mut &[u8]) -> Option<i64> {
-    take(input).map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
+    take(input).map(unzigzag)
 }
 
 /// Takes a count of items that each need at least a byte, so that it is safe to allocate for.
@@ -73,6 +111,20 @@ mod tests {
         assert_eq!(unsigned.map(|_| take(input).unwrap()), unsigned);
         assert_eq!(signed.map(|_| take_signed(input).unwrap()), signed);
         assert_eq!(take(input), None);
+    }
+
+    #[test]
+    fn every_length_is_written_and_taken_alike_in_each_way() {
+        for value in (0..64).flat_map(|bits| [(1 << bits) - 1, 1 << bits, 0x5a5a_5a5a_5a5a_5a5a >> bits]) {
+            let (mut bytes, mut room) = (Vec::new(), [0xff; 2 * LONGEST]);
+            put(&mut bytes, value);
+            let len = write(&mut room, value);
+            assert_eq!(room[..len], bytes);
+            for mut input in [&bytes[..], &room] {
+                let rest = input.len() - len;
+                assert_eq!((take_unpredictable(&mut input), input.len()), (Some(value), rest));
+            }
+        }
     }
 
     #[test]

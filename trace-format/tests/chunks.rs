@@ -38,10 +38,13 @@ fn chunks(file: &[u8], kind: ChunkKind) -> Vec<&[u8]> {
 
 fn events_of(file: &[u8]) -> Vec<(u64, Event)> {
     let mut decoder = ChunkDecoder::default();
-    let mut events = Vec::new();
+    let (mut events, mut next) = (Vec::new(), 0);
     for chunk in chunks(file, ChunkKind::Events) {
-        decoder.decode(chunk).unwrap();
-        events.extend(decoder.events().map(|(tick, event)| (tick.0, *event)));
+        // A copy repeats its number.
+        if decoder.decode(chunk).unwrap().sequence == next {
+            events.extend(decoder.events().map(|(tick, event)| (tick.0, *event)));
+            next += 1;
+        }
     }
     events
 }
@@ -148,15 +151,15 @@ fn a_newer_version_is_told_from_damage() {
     let mut file = shard_of(&[]);
     file[4] = FORMAT_VERSION + 1;
     assert!(matches!(scan(&file).next(), Some(Piece::Damaged { header: None, .. })));
-    let checksum = crc32fast::hash(&[&file[..8], &file[12..104]].concat());
+    let checksum = crc32fast::hash(&[&file[..8], &file[12..file[7].into()]].concat());
     file[8..12].copy_from_slice(&checksum.to_le_bytes());
     assert_eq!(scan(&file).next(), Some(Piece::Newer { version: FORMAT_VERSION + 1 }));
 }
 
 #[test]
-fn a_loop_or_a_run_encodes_as_its_events_would_one_by_one() {
+fn a_run_encodes_as_its_events_would_one_by_one() {
     let mut random = fastrand::Rng::with_seed(9);
-    let mut in_bulk = [0; 3];
+    let mut in_bulk = 0;
     for _ in 0..40 {
         let (mut entries, mut tick) = (Vec::new(), 100u64);
         for _ in 0..6 {
@@ -175,14 +178,12 @@ fn a_loop_or_a_run_encodes_as_its_events_would_one_by_one() {
                 entries.extend(event.record().words());
             }
         }
-        let [looped, run, plain] = [0, 1, 2].map(|way| {
+        let [run, plain] = [true, false].map(|is_run| {
             shard(|writer, stream| {
                 let mut rest = &entries[..];
                 while let [tick, head, ..] = *rest {
-                    let mut taken = [StreamEncoder::push_loop, StreamEncoder::push_run]
-                        .get(way)
-                        .map_or(0, |push| push(stream, rest));
-                    in_bulk[way] += taken;
+                    let mut taken = if is_run { stream.push_run(rest) } else { 0 };
+                    in_bulk += taken;
                     if taken == 0 {
                         taken = 1 + record_len(head);
                         stream.push_words(Ticks(tick), &rest[1..taken]);
@@ -194,7 +195,7 @@ fn a_loop_or_a_run_encodes_as_its_events_would_one_by_one() {
                 }
             })
         });
-        assert!(looped == plain && run == plain);
+        assert!(run == plain);
     }
-    assert!(in_bulk[0].min(in_bulk[1]) > 1_000_000, "{in_bulk:?}");
+    assert!(in_bulk > 1_000_000, "{in_bulk}");
 }

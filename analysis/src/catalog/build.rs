@@ -28,6 +28,7 @@ pub(crate) fn build_catalog(
     if workers.size > 1 {
         reunite(&mut found, workers)?;
     }
+    found.processes.retain(|process| !process.has_moved);
     let mut own_tables = shelve(&mut found, workers);
     let whole = workers.gather(found)?.map(|parts| parts.into_iter().reduce(Survey::append).unwrap_or_default());
     if whole.as_ref().is_some_and(|whole| whole.processes.is_empty()) {

@@ -12,6 +12,8 @@ pub(crate) struct ChunkRef {
     pub events: u32,
     /// Events between the previous chunk and this one are lost.
     pub after_gap: bool,
+    /// Later chunks may be compressed against it.
+    pub is_reference: bool,
 }
 
 /// Chunks in order of time, each as its differences from the one before.
@@ -28,7 +30,10 @@ impl ChunkTable {
             varint::put_signed(&mut bytes, chunk.offset.wrapping_sub(previous.offset) as i64);
             varint::put(&mut bytes, chunk.first_tick.0 - previous.last_tick.0);
             varint::put(&mut bytes, chunk.last_tick.0 - chunk.first_tick.0);
-            varint::put(&mut bytes, u64::from(chunk.events) << 1 | u64::from(chunk.after_gap));
+            varint::put(
+                &mut bytes,
+                u64::from(chunk.events) << 2 | u64::from(chunk.is_reference) << 1 | u64::from(chunk.after_gap),
+            );
             previous = *chunk;
         }
         Self(bytes)
@@ -57,7 +62,8 @@ impl ChunkTable {
                 offset,
                 first_tick,
                 last_tick,
-                events: (events >> 1) as u32,
+                events: (events >> 2) as u32,
+                is_reference: events & 2 != 0,
                 after_gap: events & 1 == 1,
             };
             chunks.push(previous);

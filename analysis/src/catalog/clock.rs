@@ -12,6 +12,12 @@ pub fn rate(numerator: u64, denominator: u64) -> u64 {
     (u128::from(numerator) << FRACTION_BITS).div_ceil(denominator.max(1).into()).try_into().unwrap_or(u64::MAX)
 }
 
+/// For a value below [`UNIT_RATE`], and a result that is known to lie below [`Nanos::MAX`]. It is one multiplication.
+#[inline(always)]
+pub fn scale_unclamped(value: u64, rate: u64) -> u64 {
+    ((u128::from(value << (u64::BITS - FRACTION_BITS)) * u128::from(rate)) >> u64::BITS) as u64
+}
+
 #[inline(always)]
 pub fn scale(value: u64, rate: u64) -> u64 {
     ((u128::from(value) * u128::from(rate)) >> FRACTION_BITS).min(Nanos::MAX.0.into()) as u64
@@ -37,6 +43,18 @@ impl Clock {
     #[inline(always)]
     pub fn local(&self, tick: Ticks) -> Nanos {
         Nanos(scale(tick.0.saturating_sub(self.first_tick.0).saturating_mul(self.parts_per_tick), self.nanos_per_part))
+    }
+
+    /// Whether [`Self::local_unclamped`] holds from `first` to `last`, and gives times that can be scaled likewise.
+    pub fn is_unclamped(&self, first: Ticks, last: Ticks, last_local: Nanos) -> bool {
+        self.parts_per_tick == 1
+            && first >= self.first_tick
+            && (last.0 - self.first_tick.0).max(last_local.0) < UNIT_RATE
+    }
+
+    #[inline(always)]
+    pub fn local_unclamped(&self, tick: Ticks) -> Nanos {
+        Nanos(scale_unclamped(tick.0 - self.first_tick.0, self.nanos_per_part))
     }
 
     pub fn is_imported(&self) -> bool {

@@ -32,12 +32,12 @@ impl SeenProcess {
         })
     }
 
-    /// What it says of its rank; failing that, what the name of its shard says.
+    /// What it says of its rank; failing that, what its headers or the name of its shard say.
     fn claim(&self, files: &TraceFiles) -> Option<RankDefinition> {
         let stated =
             self.own_definitions().find_map(|found| if let Definition::Rank(rank) = found { Some(rank) } else { None });
         stated.cloned().or_else(|| {
-            let rank = rank_of_shard(&files.shards()[self.first_shard as usize].name)?;
+            let rank = self.rank.or_else(|| rank_of_shard(&files.shards()[self.first_shard as usize].name))?;
             Some(RankDefinition { rank, world_size: 0, provisional: false })
         })
     }
@@ -56,9 +56,11 @@ pub(super) fn roster(mut processes: Vec<SeenProcess>, files: &TraceFiles, losses
         (process.claim(files).filter(|claim| claim.rank.0 < Members::MAX_LEN), process)
     };
     let mut claims: Vec<_> = processes.into_iter().map(claimed).collect();
-    // Among claims to one rank, MPI's word beats the launcher's, and then the earlier process wins.
+    // Among claims to one rank, MPI's word beats the launcher's, and then the earlier process wins. One that died
+    // while it moved its chunks is there twice, and has gone further in one place.
     claims.sort_by_key(|(claim, process)| {
-        (claim.as_ref().map(|claim| (claim.rank, claim.provisional)), process.first_sample.wall_ns, process.id)
+        let seat = claim.as_ref().map(|claim| (claim.rank, claim.provisional));
+        (seat, process.first_sample.wall_ns, std::cmp::Reverse(process.last_sample.ticks), process.id)
     });
     let sizes = claims
         .iter()

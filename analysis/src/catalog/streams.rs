@@ -1,6 +1,6 @@
 //! Puts each thread's chunks in order, and notes what is missing between them.
 
-use rankline_trace_format::{ChunkHeader, ThreadId, Ticks};
+use rankline_trace_format::{ChunkHeader, Packing, ThreadId, Ticks};
 use serde::{Deserialize, Serialize};
 
 use super::Summarised;
@@ -10,8 +10,9 @@ use super::chunk_table::{ChunkRef, ChunkTable};
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct SeenChunk {
     place: ChunkRef,
-    thread: ThreadId,
-    sequence: u32,
+    pub thread: ThreadId,
+    pub sequence: u32,
+    packing: Packing,
     events_before: u64,
     lost_events: u32,
     /// False when only the header survives.
@@ -21,8 +22,9 @@ pub(super) struct SeenChunk {
 impl SeenChunk {
     pub fn new(header: &ChunkHeader, shard: u32, offset: usize, is_sound: bool) -> Self {
         let &ChunkHeader { thread, sequence, first_tick, last_tick, events_before, events, lost_events, .. } = header;
-        let place = ChunkRef { shard, offset: offset as u64, first_tick, last_tick, events, after_gap: false };
-        Self { place, thread, sequence, events_before, lost_events, is_sound }
+        let (offset, packing, is_reference) = (offset as u64, header.packing, header.packing == Packing::Reference);
+        let place = ChunkRef { shard, offset, first_tick, last_tick, events, after_gap: false, is_reference };
+        Self { place, thread, sequence, packing, events_before, lost_events, is_sound }
     }
 }
 
@@ -82,16 +84,20 @@ fn stream(seen: &[SeenChunk], summarised: Option<Summarised>) -> (Stream, ChunkT
     };
     let (mut chunks, mut expected) =
         (Vec::<ChunkRef>::with_capacity(seen.len()), summarised.map_or(0, |totals| totals.sequence));
+    let mut last_reference = None;
     for chunk in seen.chunk_by(|a, b| a.sequence == b.sequence).map(|copies| copies[0]) {
         stream.events_written = chunk.events_before.saturating_add(chunk.place.events.into());
         stream.events_dropped += u64::from(chunk.lost_events);
-        stream.ends_damaged =
-            !chunk.is_sound || chunks.last().is_some_and(|last| last.last_tick > chunk.place.first_tick);
+        let lacks_reference = matches!(chunk.packing, Packing::Against(back) if last_reference != Some(chunk.sequence.wrapping_sub(back)));
+        stream.ends_damaged = !chunk.is_sound
+            || lacks_reference
+            || chunks.last().is_some_and(|last| last.last_tick > chunk.place.first_tick);
         if !stream.ends_damaged {
             let after_gap = chunk.sequence != expected || chunk.lost_events > 0;
             chunks.push(ChunkRef { after_gap, ..chunk.place });
             stream.events += u64::from(chunk.place.events);
             expected = chunk.sequence.wrapping_add(1);
+            last_reference = if chunk.place.is_reference { Some(chunk.sequence) } else { last_reference };
         }
     }
     stream.starts_after_gap = summarised.is_none() && chunks.first().is_some_and(|chunk| chunk.after_gap);

@@ -35,7 +35,12 @@ pub(super) struct DefinitionBatch {
 pub(super) struct SeenProcess {
     pub run: RunId,
     pub id: ProcessId,
+    /// As its headers have it.
+    pub rank: Option<Rank>,
+    /// See [`Retraction::All`].
+    pub has_moved: bool,
     pub first_shard: u32,
+    last_shard: Option<u32>,
     pub chunks: Vec<SeenChunk>,
     pub totals: Vec<(ThreadId, Summarised)>,
     /// What its chunks become once all are found.
@@ -43,8 +48,20 @@ pub(super) struct SeenProcess {
     pub definitions: Vec<DefinitionBatch>,
     pub first_sample: ClockSample,
     pub last_sample: ClockSample,
-    /// The last stretch of damage that may have held its chunks, as a shard and an offset.
-    pub last_damage: Option<(u32, u64)>,
+    /// The last stretch of damage that may have held its chunks.
+    pub last_damage: Option<Place>,
+}
+
+/// A shard, and an offset in it.
+type Place = (u32, u64);
+
+/// That of one shard. Processes are by position.
+#[derive(Default)]
+struct Damage {
+    of_anyone: Vec<Place>,
+    of_owners: Vec<(usize, Place)>,
+    /// A keeper may yet take these back.
+    torn: FxHashMap<usize, Place>,
 }
 
 impl SeenProcess {
@@ -57,7 +74,15 @@ impl SeenProcess {
         self.last_sample = std::cmp::max_by_key(self.last_sample, sample, |sample| sample.ticks);
     }
 
+    fn retract(&mut self, retraction: Retraction) {
+        let Retraction::From { definitions, threads } = retraction else { return self.has_moved = true };
+        let next: FxHashMap<ThreadId, u32> = threads.into_iter().collect();
+        self.definitions.retain(|batch| batch.sequence < definitions);
+        self.chunks.retain(|chunk| next.get(&chunk.thread).is_some_and(|&next| chunk.sequence < next));
+    }
+
     fn absorb(&mut self, other: Self) {
+        (self.rank, self.has_moved) = (self.rank.or(other.rank), self.has_moved | other.has_moved);
         self.note_sample(other.first_sample);
         self.note_sample(other.last_sample);
         self.chunks.extend(other.chunks);
@@ -73,6 +98,9 @@ pub(super) struct Survey {
     /// Of the processes, while shards are being read.
     #[serde(skip)]
     positions: FxHashMap<(RunId, ProcessId), usize>,
+    /// Those that have chunks in the shard that is being read.
+    #[serde(skip)]
+    owners: Vec<usize>,
     pub lists: FxHashMap<ListId, Vec<Definition>>,
     pub communicators: BTreeMap<(RunId, CommId), Communicator>,
     pub windows: BTreeMap<(RunId, WindowId), WindowDefinition>,
@@ -102,57 +130,100 @@ impl Survey {
             self.damaged_shards.push(shard);
             return Ok(());
         };
-        let (mut owners, mut last_damage, mut reported) = (Vec::new(), None, 0);
+        let (mut damage, mut reported) = (Damage::default(), 0);
         for piece in scan(&file) {
-            let (bytes, header, mut is_sound) = match piece {
-                Piece::Chunk { bytes, header } => (bytes, Some(header), true),
-                Piece::Damaged { bytes, header } => (bytes, header, false),
+            let end = match piece {
+                Piece::Chunk { bytes, header } if header.process == ProcessId::NONE => {
+                    self.locations.extend(locations_in(&file[bytes.clone()]));
+                    bytes.end
+                }
+                Piece::Chunk { bytes, header } => {
+                    let (owner, place) =
+                        (self.note_header(&header, shard, bytes.start, true), (shard, bytes.start as u64));
+                    if self.add_payload(owner, &header, place, &file[bytes.clone()], &mut damage).is_err() {
+                        damage.of_owners.push((owner, place));
+                    }
+                    bytes.end
+                }
+                Piece::Damaged { bytes, header, is_confined } => {
+                    let (header, place) =
+                        (header.filter(|it| it.process != ProcessId::NONE), (shard, bytes.start as u64));
+                    match header.map(|header| self.note_header(&header, shard, bytes.start, false)) {
+                        Some(owner) if is_confined => damage.of_owners.push((owner, place)),
+                        _ => damage.of_anyone.push(place),
+                    }
+                    bytes.end
+                }
+                Piece::Torn { bytes, header } => {
+                    if let Some(header) = header.filter(|header| header.process != ProcessId::NONE) {
+                        let (owner, place) =
+                            (self.note_header(&header, shard, bytes.start, false), (shard, bytes.start as u64));
+                        damage.of_owners.extend(damage.torn.insert(owner, place).map(|earlier| (owner, earlier)));
+                    }
+                    bytes.end
+                }
                 Piece::Newer { version } => {
                     return Err(ReadError::NewerFormat { path: files.path().into(), version }.into());
                 }
             };
-            if header.is_some_and(|header| header.process == ProcessId::NONE) {
-                self.locations.extend(locations_in(&file[bytes.clone()]));
-            } else if let Some(header) = header {
-                let owner = self.position_of(&header, shard);
-                if owners.last() != Some(&owner) {
-                    owners.push(owner);
-                }
-                self.processes[owner].note_sample(header.clock);
-                match header.kind {
-                    ChunkKind::Events => {
-                        self.processes[owner].chunks.push(SeenChunk::new(&header, shard, bytes.start, is_sound))
-                    }
-                    ChunkKind::Definitions if is_sound => {
-                        is_sound = self.add_definitions(owner, header.sequence, &file[bytes.clone()]).is_ok();
-                    }
-                    ChunkKind::Totals if is_sound => {
-                        let ChunkHeader { thread, first_tick, last_tick, events_before: events, sequence, .. } = header;
-                        let offset = bytes.start as u64;
-                        let found = TotalsHead::decode(&file[bytes.clone()]).map(|head| {
-                            (thread, Summarised { shard, offset, first_tick, last_tick, events, sequence, head })
-                        });
-                        is_sound = found.is_ok();
-                        self.processes[owner].totals.extend(found);
-                    }
-                    _ => {}
-                }
-            }
-            if !is_sound {
-                self.damaged_chunks += 1;
-                last_damage = Some((shard, bytes.start as u64));
-            }
-            if bytes.end - reported >= PROGRESS_STEP {
-                progress.advance((bytes.end - std::mem::replace(&mut reported, bytes.end)) as u64)?;
+            if end - reported >= PROGRESS_STEP {
+                progress.advance((end - std::mem::replace(&mut reported, end)) as u64)?;
             }
         }
-        if last_damage.is_some() || file.is_empty() {
-            self.damaged_shards.push(shard);
-            for owner in owners {
-                self.processes[owner].last_damage = last_damage;
-            }
+        let Damage { of_anyone, mut of_owners, torn } = damage;
+        of_owners.extend(torn);
+        self.damaged_chunks += (of_anyone.len() + of_owners.len()) as u64;
+        self.damaged_shards.extend((of_anyone.len() + of_owners.len() > 0 || file.is_empty()).then_some(shard));
+        for owner in self.owners.drain(..) {
+            self.processes[owner].chunks.shrink_to_fit();
+            of_owners.extend(of_anyone.last().map(|&place| (owner, place)));
+        }
+        for (owner, place) in of_owners {
+            self.processes[owner].last_damage = self.processes[owner].last_damage.max(Some(place));
         }
         Ok(progress.advance((file.len() - reported) as u64)?)
+    }
+
+    /// Gives the position of the chunk's process.
+    fn note_header(&mut self, header: &ChunkHeader, shard: u32, offset: usize, is_sound: bool) -> usize {
+        let owner = self.position_of(header, shard);
+        let process = &mut self.processes[owner];
+        if process.last_shard.replace(shard) != Some(shard) {
+            self.owners.push(owner);
+        }
+        process.note_sample(header.clock);
+        process.rank = process.rank.or(header.rank);
+        if header.kind == ChunkKind::Events {
+            process.chunks.push(SeenChunk::new(header, shard, offset, is_sound));
+        }
+        owner
+    }
+
+    fn add_payload(
+        &mut self,
+        owner: usize,
+        header: &ChunkHeader,
+        (shard, offset): Place,
+        chunk: &[u8],
+        damage: &mut Damage,
+    ) -> Result<(), Undecodable> {
+        let process = &mut self.processes[owner];
+        match header.kind {
+            ChunkKind::Definitions => self.add_definitions(owner, header.sequence, chunk)?,
+            ChunkKind::Totals => {
+                let &ChunkHeader { thread, first_tick, last_tick, events_before: events, sequence, .. } = header;
+                let head = TotalsHead::decode(chunk)?;
+                process
+                    .totals
+                    .push((thread, Summarised { shard, offset, first_tick, last_tick, events, sequence, head }));
+            }
+            ChunkKind::Retraction => {
+                process.retract(Retraction::decode(chunk)?);
+                damage.torn.remove(&owner);
+            }
+            ChunkKind::Events | ChunkKind::Heartbeat | ChunkKind::Unknown => {}
+        }
+        Ok(())
     }
 
     fn position_of(&mut self, header: &ChunkHeader, shard: u32) -> usize {
@@ -160,13 +231,13 @@ impl Survey {
             return self.processes.len() - 1;
         }
         *self.positions.entry((header.run, header.process)).or_insert_with(|| {
-            if let Some(previous) = self.processes.last_mut() {
-                previous.chunks.shrink_to_fit();
-            }
             self.processes.push(SeenProcess {
                 run: header.run,
                 id: header.process,
+                rank: None,
+                has_moved: false,
                 first_shard: shard,
+                last_shard: None,
                 chunks: Vec::new(),
                 totals: Vec::new(),
                 streams: Vec::new(),

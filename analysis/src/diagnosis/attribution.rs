@@ -5,7 +5,7 @@ use rankline_trace_format::{Nanos, RegionId, TimeRange, varint};
 use serde::{Deserialize, Serialize};
 
 use super::graph::Graph;
-use super::timeline::{Call, Meeting, RegionTimes};
+use super::timeline::{Call, Meeting, RegionTimes, proportion};
 use super::waits::WaitKind;
 use crate::catalog::{RowId, states};
 
@@ -22,7 +22,7 @@ pub(super) enum Target {
 }
 
 /// Appends a share of the wait of `call`. Its weight is not zero, so a zero can end a list of them.
-#[inline]
+#[inline(always)]
 fn put_share(out: &mut Vec<u8>, call: u32, (target, weight): (Target, u64)) {
     varint::put(out, weight);
     varint::put_signed(
@@ -36,7 +36,7 @@ fn put_share(out: &mut Vec<u8>, call: u32, (target, weight): (Target, u64)) {
 
 #[inline]
 fn take_share(input: &mut &[u8], call: u32) -> Option<(Target, u64)> {
-    let (weight, code) = (varint::take(input).filter(|&weight| weight > 0)?, varint::take_signed(input)?);
+    let (weight, code) = (varint::take_unpredictable(input).filter(|&weight| weight > 0)?, varint::take_signed(input)?);
     let number = (code >> 1) as u32;
     Some((
         if code & 1 == 0 { Target::Region(RegionId(number)) } else { Target::Wait(call.wrapping_add(number)) },
@@ -146,11 +146,7 @@ impl Answer {
 }
 
 fn part_of(cost: u64, weight: u64, total: u64) -> u64 {
-    if weight == total && total > 0 {
-        cost
-    } else {
-        ((cost as f64 * weight as f64 / total as f64).round() as u64).min(cost)
-    }
+    if weight == total && total > 0 { cost } else { proportion(cost, weight, total).min(cost) }
 }
 
 /// Divides all of `cost` by the shares of `call` that `input` starts with.

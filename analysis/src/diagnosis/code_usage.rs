@@ -56,6 +56,14 @@ impl CodeUsage {
         }
     }
 
+    /// Adds another thread's.
+    pub fn add(&mut self, other: Self) {
+        other.samples.into_iter().for_each(|(key, tally)| *self.samples.entry(key).or_default() += tally);
+        other.blocked.into_iter().for_each(|(key, tally)| *self.blocked.entry(key).or_default() += tally);
+        other.gains.into_iter().for_each(|(key, gain)| self.gains.entry(key).or_default().add(gain));
+        self.computing = [self.computing, other.computing].into_iter().sum();
+    }
+
     fn read(&mut self, tables: &Tables, counter: CounterId, value: f64, now: Situation) {
         let earlier = self.readings.insert(counter, (now, value)).filter(|(then, _)| then.row == now.row);
         let region = now.state.filter(|&state| !states::is_gap(state));

@@ -5,7 +5,8 @@ use rankline_trace_format::varint;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::RowId;
-use crate::matching::Moment;
+use crate::matching::{Moment, Stowed};
+use crate::store::{Group, Packer};
 
 /// Why a call depends on another row. Each experiment may drop some reasons.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,7 +26,7 @@ pub(super) enum Reason {
     Device,
 }
 
-const REASONS: [Reason; 7] =
+pub(super) const REASONS: [Reason; 7] =
     [Reason::Sender, Reason::Receiver, Reason::Progress, Reason::Partner, Reason::Lock, Reason::Start, Reason::Device];
 
 /// Where several rows meet.
@@ -66,79 +67,112 @@ pub(super) struct DependencyCursor {
     gathering: u32,
 }
 
-#[derive(Default)]
-pub(super) struct Dependencies(Box<[u8]>);
+pub(super) enum Dependencies {
+    Held(Box<[u8]>),
+    Stowed(Stowed),
+}
+
+impl Default for Dependencies {
+    fn default() -> Self {
+        Self::Held(Box::default())
+    }
+}
 
 impl Dependencies {
-    /// Adds `more` to those of `own`, and leaves it empty.
-    pub fn add(&mut self, own: RowId, more: &mut Vec<OfCall>) {
-        if more.is_empty() {
-            return;
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Held(bytes) => bytes,
+            Self::Stowed(stowed) => stowed.bytes(),
         }
-        more.extend(self.iter(own));
-        more.sort_by_key(|&(call, dependency)| (call, !matches!(dependency, Dependency::Arrive { .. })));
-        let (mut bytes, mut last) = (Vec::with_capacity(8 * more.len()), DependencyCursor::default());
-        let out = &mut bytes;
-        let put_u32 =
-            |out: &mut Vec<u8>, value: u32, base: u32| varint::put_signed(out, i64::from(value) - i64::from(base));
-        for (call, dependency) in more.drain(..) {
-            let kind = match dependency {
-                Dependency::After { reason, .. } => reason as u64,
-                Dependency::Arrive { at: Gathering::Collective(_), .. } => ARRIVE_AT_COLLECTIVE,
-                Dependency::Arrive { at: Gathering::Barrier(_), .. } => ARRIVE_AT_BARRIER,
-                Dependency::Gathered { at: Gathering::Collective(_) } => GATHERED_AT_COLLECTIVE,
-                Dependency::Gathered { at: Gathering::Barrier(_) } => GATHERED_AT_BARRIER,
-            };
-            varint::put(out, u64::from(call - std::mem::replace(&mut last.call, call)) << KIND_BITS | kind);
-            match dependency {
-                Dependency::After { row, moment, .. } => {
-                    put_u32(out, row.0, own.0);
-                    put_u32(out, moment.calls, call);
-                }
-                Dependency::Arrive { at, .. } | Dependency::Gathered { at } => {
-                    let (Gathering::Collective(number) | Gathering::Barrier(number)) = at;
-                    put_u32(out, number, std::mem::replace(&mut last.gathering, number));
-                }
-            }
-            if let Dependency::After { moment, .. } | Dependency::Arrive { moment, .. } = dependency {
-                varint::put(out, moment.outside);
-                varint::put(out, moment.inside);
-            }
-        }
-        self.0 = bytes.as_slice().into();
     }
 
-    #[inline]
-    pub fn next(&self, own: RowId, last: &mut DependencyCursor) -> Option<OfCall> {
-        let input = &mut &self.0[last.offset..];
-        let take_u32 = |input: &mut &[u8], base: u32| Some(base.wrapping_add(varint::take_signed(input)? as u32));
-        let moment = |input: &mut &[u8], calls| {
-            Some(Moment { calls, outside: varint::take(input)?, inside: varint::take(input)? })
+    /// Adds `more` to those of `own`.
+    pub fn add(&mut self, own: RowId, more: &[(RowId, OfCall)]) {
+        let known: Vec<OfCall> = self.iter(own).collect();
+        let at = |position: usize| more.get(position).map_or_else(|| &known[position - more.len()], |it| &it.1);
+        // They come partner by partner, each in the order of the calls, which a merge sort makes use of.
+        let key = |position| {
+            let &(call, dependency) = at(position);
+            u64::from(call) << 32 | u64::from(!matches!(dependency, Dependency::Arrive { .. })) << 31 | position as u64
         };
-        let head = varint::take(input)?;
-        last.call += (head >> KIND_BITS) as u32;
-        let kind = head % (1 << KIND_BITS);
-        let dependency = if let Some(&reason) = REASONS.get(kind as usize) {
-            let (row, calls) = (RowId(take_u32(input, own.0)?), take_u32(input, last.call)?);
-            Dependency::After { row, moment: moment(input, calls)?, reason }
-        } else {
-            last.gathering = take_u32(input, last.gathering)?;
-            let is_barrier = matches!(kind, ARRIVE_AT_BARRIER | GATHERED_AT_BARRIER);
-            let at =
-                if is_barrier { Gathering::Barrier(last.gathering) } else { Gathering::Collective(last.gathering) };
-            match kind {
-                ARRIVE_AT_COLLECTIVE | ARRIVE_AT_BARRIER => {
-                    Dependency::Arrive { at, moment: moment(input, last.call)? }
-                }
-                _ => Dependency::Gathered { at },
-            }
-        };
-        last.offset = self.0.len() - input.len();
-        Some((last.call, dependency))
+        let mut order: Vec<u64> = (0..more.len() + known.len()).map(key).collect();
+        order.sort();
+        let (mut packer, mut last) = (Packer::default(), DependencyCursor::default());
+        for key in order {
+            packer.group(|out| put(out, own, *at(key as usize % (1 << 31)), &mut last));
+        }
+        *self = Self::Held(packer.bytes().into());
     }
 
     pub fn iter(&self, own: RowId) -> impl Iterator<Item = OfCall> + '_ {
         let mut cursor = DependencyCursor::default();
-        std::iter::from_fn(move || self.next(own, &mut cursor))
+        std::iter::from_fn(move || cursor.next(self.bytes(), own, u32::MAX))
+    }
+}
+
+impl DependencyCursor {
+    /// The next one in `bytes`, unless it is that of a call after `until`.
+    #[inline(always)]
+    pub fn next(&mut self, bytes: &[u8], own: RowId, until: u32) -> Option<OfCall> {
+        #[inline(always)]
+        fn take_u32(input: &mut &[u8], base: u32) -> Option<u32> {
+            Some(base.wrapping_add(varint::take_signed(input)? as u32))
+        }
+        #[inline(always)]
+        fn moment(input: &mut &[u8], calls: u32) -> Option<Moment> {
+            Some(Moment {
+                calls,
+                outside: varint::take_unpredictable(input)?,
+                inside: varint::take_unpredictable(input)?,
+            })
+        }
+        let input = &mut &bytes[self.offset..];
+        let head = varint::take(input)?;
+        self.call = Some(self.call + (head >> KIND_BITS) as u32).filter(|&call| call <= until)?;
+        let kind = head % (1 << KIND_BITS);
+        let dependency = if let Some(&reason) = REASONS.get(kind as usize) {
+            let (row, calls) = (RowId(take_u32(input, own.0)?), take_u32(input, self.call)?);
+            Dependency::After { row, moment: moment(input, calls)?, reason }
+        } else {
+            self.gathering = take_u32(input, self.gathering)?;
+            let is_barrier = matches!(kind, ARRIVE_AT_BARRIER | GATHERED_AT_BARRIER);
+            let at =
+                if is_barrier { Gathering::Barrier(self.gathering) } else { Gathering::Collective(self.gathering) };
+            match kind {
+                ARRIVE_AT_COLLECTIVE | ARRIVE_AT_BARRIER => {
+                    Dependency::Arrive { at, moment: moment(input, self.call)? }
+                }
+                _ => Dependency::Gathered { at },
+            }
+        };
+        self.offset = bytes.len() - input.len();
+        Some((self.call, dependency))
+    }
+}
+
+#[inline(always)]
+fn put(out: &mut Group, own: RowId, (call, dependency): OfCall, last: &mut DependencyCursor) {
+    let put_u32 = |out: &mut Group, value: u32, base: u32| out.put_signed(i64::from(value) - i64::from(base));
+    let kind = match dependency {
+        Dependency::After { reason, .. } => reason as u64,
+        Dependency::Arrive { at: Gathering::Collective(_), .. } => ARRIVE_AT_COLLECTIVE,
+        Dependency::Arrive { at: Gathering::Barrier(_), .. } => ARRIVE_AT_BARRIER,
+        Dependency::Gathered { at: Gathering::Collective(_) } => GATHERED_AT_COLLECTIVE,
+        Dependency::Gathered { at: Gathering::Barrier(_) } => GATHERED_AT_BARRIER,
+    };
+    out.put(u64::from(call - std::mem::replace(&mut last.call, call)) << KIND_BITS | kind);
+    match dependency {
+        Dependency::After { row, moment, .. } => {
+            put_u32(out, row.0, own.0);
+            put_u32(out, moment.calls, call);
+        }
+        Dependency::Arrive { at, .. } | Dependency::Gathered { at } => {
+            let (Gathering::Collective(number) | Gathering::Barrier(number)) = at;
+            put_u32(out, number, std::mem::replace(&mut last.gathering, number));
+        }
+    }
+    if let Dependency::After { moment, .. } | Dependency::Arrive { moment, .. } = dependency {
+        out.put_unpredictable(moment.outside);
+        out.put_unpredictable(moment.inside);
     }
 }

@@ -6,6 +6,7 @@ use super::account::Use;
 use super::blame::blame;
 use super::collective_instances::CollectiveInstances;
 use super::critical_path::walk;
+use super::dependencies::Dependencies;
 use super::efficiency::is_clock_too_coarse;
 use super::experiments::{self, Experiments};
 use super::graph::Graph;
@@ -18,14 +19,14 @@ use super::selection::Selection;
 use super::slow_hosts::SlowHosts;
 use super::tally::{Place, Tally};
 use super::thread_times::thread_times;
-use super::timeline::{Call, RegionTimes};
+use super::timeline::{Call, RegionTimes, Timeline};
 use super::totals::Totals;
 use super::values::Wait;
 use super::{links, suspects};
 use crate::catalog::{ChunkRef, Partition, Process, RowId};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::events::EventStore;
-use crate::matching::{Detail, Keeping, Scratch, extract};
+use crate::matching::{Detail, Ends, Keeping, Scratch, extract};
 use crate::progress::Progress;
 use crate::workers::Workers;
 
@@ -45,6 +46,19 @@ fn forget_waits_between_ranks(graph: &mut Graph) {
     }
 }
 
+/// Only the replays need them, and by then the history is gone.
+fn stow_dependencies(graph: &mut Graph, scratch: &dyn Fn() -> Option<Scratch>) {
+    const FEWEST_BYTES_PER_ROW: usize = 256 << 10;
+    let is_long = |timeline: &Timeline| timeline.dependencies.bytes().len() >= FEWEST_BYTES_PER_ROW;
+    let Some(scratch) = graph.timelines.iter().any(is_long).then(scratch).flatten() else { return };
+    let long = graph.timelines.iter().filter(|timeline| is_long(timeline));
+    let stowed: Result<Vec<_>> = long.map(|timeline| scratch.stow(timeline.dependencies.bytes())).collect();
+    if let (Ok(stowed), Ok(())) = (stowed, scratch.finish()) {
+        let long = graph.timelines.iter_mut().filter(|timeline| is_long(timeline));
+        long.zip(stowed).for_each(|(timeline, stowed)| timeline.dependencies = Dependencies::Stowed(stowed));
+    }
+}
+
 /// Where the events of a diagnosis come from.
 pub(crate) struct Input<'a> {
     pub source: EventStore<'a>,
@@ -52,7 +66,8 @@ pub(crate) struct Input<'a> {
     pub partition: &'a Partition,
     pub chunks_of: &'a (dyn Fn(RowId) -> Result<Vec<ChunkRef>> + Sync),
     pub window: TimeRange,
-    pub scratch: Option<Scratch>,
+    /// Gives a file for what need not stay in memory, if there is room for one.
+    pub scratch: &'a dyn Fn() -> Option<Scratch>,
 }
 
 /// The worker's rows, read and linked with all others.
@@ -67,15 +82,30 @@ struct Read<'a> {
     is_blurred: bool,
 }
 
-fn read<'a>(input: Input<'a>, selection: &Selection, progress: &Progress) -> Result<Read<'a>> {
+fn read<'a>(
+    input: Input<'a>,
+    selection: &Selection,
+    use_logs: &mut dyn FnMut(&Ends) -> Result<()>,
+    progress: &Progress,
+) -> Result<Read<'a>> {
     let Input { source, workers, partition, chunks_of, window, scratch } = input;
     let (catalog, context) = (source.catalog, Context::new(source.catalog, window, selection));
     let new_reader = |process: &Process| {
         let lifetime = source.time_of(process, process.last_tick) - source.time_of(process, process.first_tick);
         ProcessReader::new(&context, process, lifetime)
     };
-    let keeping = Keeping { detail: Detail::Calls, scratch };
-    let (ends, readers) = extract(source, workers, partition, chunks_of, keeping, new_reader, progress)?;
+    let extract = |scratch| {
+        let keeping = Keeping { detail: Detail::Calls, scratch };
+        extract(source, workers, partition, chunks_of, keeping, new_reader, progress)
+    };
+    let (ends, readers) = match extract(scratch()) {
+        // A full disk costs only memory.
+        Err(Error::IndexUnwritable { .. }) => {
+            context.take_sums();
+            extract(None)
+        }
+        outcome => outcome,
+    }?;
     let mut graph = Graph::new(window, partition);
     let (mut usage, mut partners) = (Vec::with_capacity(readers.len()), Partners::default());
     for read in readers.into_iter().map(|reader| reader.read) {
@@ -85,10 +115,12 @@ fn read<'a>(input: Input<'a>, selection: &Selection, progress: &Progress) -> Res
         partners.append(read.partners);
     }
 
+    use_logs(&ends)?;
     let instances = CollectiveInstances::new(catalog, &ends, window, workers, progress)?;
     let linked = links::link(catalog, &ends, &instances, &mut graph, partners, workers, progress)?;
     let (has_skips, unseen_receivers) = (ends.has_skips, ends.unseen_receivers());
     drop(ends);
+    stow_dependencies(&mut graph, scratch);
     let is_blurred = is_clock_too_coarse(source, window);
     if is_blurred {
         forget_waits_between_ranks(&mut graph);
@@ -104,7 +136,7 @@ pub(crate) fn each_wait(
     mut visit: impl FnMut(Wait, Place, Option<RegionId>),
 ) -> Result<()> {
     let (catalog, selection) = (input.source.catalog, Selection::default());
-    let Read { mut graph, .. } = read(input, &selection, progress)?;
+    let Read { mut graph, .. } = read(input, &selection, &mut |_| Ok(()), progress)?;
     thread_times(&mut graph, catalog, &selection);
     let mut times = RegionTimes::new(catalog.tables.regions.len());
     for (timeline, row) in graph.timelines.iter().zip((0..).map(RowId)) {
@@ -126,11 +158,16 @@ pub(crate) fn each_wait(
     Ok(())
 }
 
-/// `None` on all workers but the leader.
-pub(crate) fn measure(input: Input, selection: &Selection, progress: &Progress) -> Result<Option<Measurements>> {
+/// `None` on all workers but the leader. `use_logs` may make the index's messages from the same reading.
+pub(crate) fn measure(
+    input: Input,
+    selection: &Selection,
+    use_logs: &mut dyn FnMut(&Ends) -> Result<()>,
+    progress: &Progress,
+) -> Result<Option<Measurements>> {
     let (catalog, workers, window) = (input.source.catalog, input.workers, input.window);
     let Read { mut graph, instances, usage, sums, linked, has_skips, unseen_receivers, is_blurred } =
-        read(input, selection, progress)?;
+        read(input, selection, use_logs, progress)?;
     let (threads, processes) = thread_times(&mut graph, catalog, selection);
     let path = walk(&graph, catalog, &threads, workers)?;
     let own = Totals {

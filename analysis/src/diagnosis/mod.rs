@@ -48,7 +48,7 @@ pub use efficiency::{Doubt, Efficiency, Factors};
 pub use findings::{
     ACCEPTABLE_EFFICIENCY, Awaited, BlockedCall, Bottleneck, CollectiveCall, Details, FileHabit, Finding,
 };
-pub(crate) use measurements::{Input, each_wait, measure};
+pub(crate) use measurements::{Input, Measurements, each_wait, measure};
 pub use phases::Phase;
 pub use reader::payload;
 pub use run_sums::{CommunicatorUse, FileUse, FileUses, Transfers};
@@ -63,7 +63,6 @@ pub use waits::{WaitKind, Waits};
 
 use rankline_trace_format::{Nanos, TimeRange, property_names};
 
-use self::measurements::Measurements;
 use crate::error::Result;
 use crate::progress::Progress;
 use crate::trace::Trace;

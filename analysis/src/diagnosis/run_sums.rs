@@ -96,6 +96,16 @@ impl RunSums {
         }
     }
 
+    /// Adds those of another thread of the same rank.
+    pub fn add_thread(&mut self, other: Self) {
+        let files = Vec::from_iter(other.files.keys().copied());
+        self.add(other);
+        for file in files {
+            let uses = self.files.entry(file).or_default();
+            (uses.judged.ranks, uses.whole_trace.ranks) = (uses.judged.ranks.min(1), uses.whole_trace.ranks.min(1));
+        }
+    }
+
     pub fn add(&mut self, other: Self) {
         for (file, more) in other.files {
             let uses = self.files.entry(file).or_default();

@@ -62,9 +62,17 @@ impl Step {
 
     #[inline(always)]
     pub fn take(input: &mut &[u8]) -> Option<Self> {
+        let mut before = ThreadTime::default();
+        let step = Self::take_with(input, |used, time| before[used] = time)?;
+        Some(Self { before, ..step })
+    }
+
+    /// Gives `each` the uses of the stretch that are not zero, and leaves `before` empty.
+    #[inline(always)]
+    pub fn take_with(input: &mut &[u8], mut each: impl FnMut(Use, Nanos)) -> Option<Self> {
         let mut step = Self::default();
         for used in set_bits(varint::take(input)?) {
-            step.before[used] = Nanos(varint::take(input)?);
+            each(used, Nanos(varint::take_unpredictable(input)?));
         }
         let flags = varint::take(input)?;
         (step.team, step.is_mpi, step.is_exchange) =
@@ -96,7 +104,7 @@ impl Interruptions {
     ///
     /// A thread without a core cannot notice that its wait is over, so the tail gets up to a few time slices more than
     /// its share.
-    #[inline]
+    #[inline(always)]
     pub fn in_tail(self, tail: Nanos, length: Nanos) -> Self {
         const TIME_SLICES: Nanos = Nanos(12_000_000);
         if self == Self::default() {

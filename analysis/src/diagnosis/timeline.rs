@@ -127,7 +127,26 @@ pub(super) struct Timeline {
     pub mpi_calls: u32,
 }
 
+/// Leaves `list` with no room to spare, and gives an empty one. A short list is copied, so that its room can be used again.
+fn split_off_room<T: Copy>(list: &mut Vec<T>) -> Vec<T> {
+    const LONGEST_COPIED_BYTES: usize = 64 << 10;
+    if size_of_val(&list[..]) > LONGEST_COPIED_BYTES {
+        list.shrink_to_fit();
+        return Vec::new();
+    }
+    let mut room = std::mem::replace(list, list.to_vec());
+    room.clear();
+    room
+}
+
 impl Timeline {
+    /// Gives itself as it is to be kept, and an empty one to fill next.
+    pub fn split_off_room(mut self) -> (Self, Self) {
+        let (calls, history) = (split_off_room(&mut self.calls), split_off_room(&mut self.history));
+        let steps = split_off_room(&mut self.steps);
+        (self, Self { calls, history, steps, ..Self::default() })
+    }
+
     pub fn push_stretch(&mut self, length: Nanos, times: &mut RegionTimes) {
         varint::put(&mut self.history, length.0);
         for (region, time) in times.drain() {
@@ -170,16 +189,14 @@ impl Timeline {
         let before = first.checked_sub(1).map(|call| &self.calls[call]);
         let (mut now, mut offset) = before.map_or((window.start, 0), |call| (call.left, call.history_end as usize));
         for call in &self.calls[first..] {
-            let input = &mut &self.history[offset..call.history_end as usize];
-            while let Some(length) = varint::take(input).filter(|_| now < range.end) {
+            let (input, later) = (&mut &self.history[offset..], self.history.len() - call.history_end as usize);
+            // Many a range begins with the end of a wait, after all of that call's stretches.
+            while input.len() > later && now < range.end && call.entered > range.start {
+                let length = varint::take_unpredictable(input).unwrap_or(0);
                 let within = TimeRange::new(now, now + Nanos(length)).intersection(range).duration().0;
                 while let Some(region) = varint::take(input).and_then(|region| region.checked_sub(1)) {
-                    let time = varint::take(input).unwrap_or(0);
-                    let time = if within == length {
-                        time
-                    } else {
-                        (time as f64 * within as f64 / length as f64).round() as u64
-                    };
+                    let time = varint::take_unpredictable(input).unwrap_or(0);
+                    let time = if within == length { time } else { proportion(time, within, length) };
                     times.add(RegionId(region as u32), sign * time as i64);
                 }
                 now += Nanos(length);
@@ -194,6 +211,13 @@ impl Timeline {
             (now, offset) = (call.left, call.history_end as usize);
         }
     }
+}
+
+/// `part` in `whole` of `amount`, to the nearest whole number.
+#[inline(always)]
+pub(super) fn proportion(amount: u64, part: u64, whole: u64) -> u64 {
+    // `round` would call the C library.
+    (amount as f64 * part as f64 / whole as f64 + 0.5) as u64
 }
 
 /// Searches outward from `hint`, in steps that double.
@@ -212,11 +236,9 @@ fn partition_near(calls: &[Call], hint: usize, is_before: impl Fn(&Call) -> bool
 /// Gives each of a run of rows its dependencies, and leaves the list empty.
 pub(super) fn add_dependencies(timelines: &mut [Timeline], first_row: RowId, all: &mut Vec<(RowId, OfCall)>) {
     all.sort_by_key(|&(row, _)| row);
-    let mut own = Vec::new();
     for of_row in all.chunk_by(|a, b| a.0 == b.0) {
         let row = of_row[0].0;
-        own.extend(of_row.iter().map(|&(_, dependency)| dependency));
-        timelines[row.index() - first_row.index()].dependencies.add(row, &mut own);
+        timelines[row.index() - first_row.index()].dependencies.add(row, of_row);
     }
     all.clear();
 }

@@ -3,7 +3,7 @@
 use rankline_trace_format::Nanos;
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::clock::{UNIT_RATE, rate, scale};
+use crate::catalog::clock::{UNIT_RATE, rate, scale, scale_unclamped};
 
 /// How all clocks stand on the trace's one time axis.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ pub(crate) struct Alignment {
 pub(crate) struct Piece {
     from: Nanos,
     /// The local time at which the next piece takes over.
-    pub until: Nanos,
+    until: Nanos,
     to: Nanos,
     slope: u64,
 }
@@ -32,8 +32,19 @@ impl Piece {
     const IDENTITY: Self = Self { from: Nanos(0), until: Nanos(u64::MAX), to: Nanos(0), slope: UNIT_RATE };
 
     #[inline(always)]
+    pub fn holds(&self, local: Nanos) -> bool {
+        self.from <= local && local < self.until
+    }
+
+    #[inline(always)]
     pub fn apply(&self, local: Nanos) -> Nanos {
         (self.to + Nanos(scale((local - self.from).0, self.slope))).min(Nanos::MAX)
+    }
+
+    /// For a time that it holds, and whose result is known to lie below [`Nanos::MAX`].
+    #[inline(always)]
+    pub fn apply_unclamped(&self, local: Nanos) -> Nanos {
+        Nanos(self.to.0 + scale_unclamped(local.0 - self.from.0, self.slope))
     }
 }
 
@@ -83,7 +94,7 @@ pub(crate) struct Follower<'a> {
 impl Follower<'_> {
     #[inline(always)]
     pub fn apply(&mut self, local: Nanos) -> Nanos {
-        if local < self.piece.from || local >= self.piece.until {
+        if !self.piece.holds(local) {
             self.piece = self.correction.piece_at(local);
         }
         self.piece.apply(local)

@@ -1,6 +1,7 @@
 //! Walks one row's events in order, decoding a chunk at a time. Whatever the damage, its regions nest.
 
 use std::collections::VecDeque;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use rankline_trace_format::{Nanos, TimeRange, *};
@@ -19,6 +20,18 @@ pub struct Step {
     /// it is the `Recording` event at either end of a gap.
     pub inferred: bool,
 }
+
+/// A step as the cursor lends it. Copying each event would take longer than decoding it.
+#[derive(Clone, Copy)]
+pub(crate) struct LentStep<'a> {
+    pub time: Nanos,
+    pub event: &'a Event,
+}
+
+/// Ticks become times in blocks of this many, so that a short range does not pay for its whole chunk.
+const BLOCK: usize = 256;
+/// The number of an event that is not one of the chunk's distinct ones.
+const RARE: u32 = u32::MAX;
 
 /// A region that has been entered and not yet left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,7 +95,17 @@ pub struct RowCursor<'a> {
     next_chunk: usize,
     file: Option<(u32, Arc<ShardBytes>)>,
     decoder: ChunkDecoder,
-    position: EventCursor,
+    chunks_decoded: u32,
+    /// The chunk has some that the cursor acts on, other than those of regions.
+    has_rare_events: bool,
+    /// Among the chunk's events.
+    position: usize,
+    /// The events before here can be stepped through with no further look, and `times` has theirs.
+    clear_until: usize,
+    times: Box<[Nanos; BLOCK]>,
+    /// The last step's place among the chunk's distinct events, or [`RARE`] if it is `rare`.
+    number: u32,
+    rare: Step,
     inferred: VecDeque<(Nanos, Inferred)>,
     end: Nanos,
     /// The time of the last step taken, or of the start of the first chunk read.
@@ -96,9 +119,15 @@ pub struct RowCursor<'a> {
 }
 
 impl<'a> RowCursor<'a> {
-    /// A cursor that is at the row's start and has no end.
-    pub(crate) fn new(source: EventStore<'a>, row: RowId, chunks: Vec<ChunkRef>) -> Self {
+    /// A cursor that is at the row's start and has no end. It takes over the buffers of one that is `used` up, and its
+    /// file, which the next row often shares.
+    pub(crate) fn new(source: EventStore<'a>, row: RowId, chunks: Vec<ChunkRef>, used: Option<Self>) -> Self {
         let process = source.catalog.process_of(row);
+        let (mut decoder, file, used_times, mut stack, mut inferred): (ChunkDecoder, _, _, Vec<_>, VecDeque<_>) =
+            used.map_or_else(Default::default, |it| (it.decoder, it.file, Some(it.times), it.stack, it.inferred));
+        decoder.clear();
+        stack.clear();
+        inferred.clear();
         Self {
             source,
             row: &source.catalog.rows[row.index()],
@@ -108,26 +137,24 @@ impl<'a> RowCursor<'a> {
             piece: source.correction(process).piece_at(Nanos(0)),
             chunks,
             next_chunk: 0,
-            file: None,
-            decoder: ChunkDecoder::default(),
-            position: EventCursor::default(),
-            inferred: VecDeque::new(),
+            file,
+            decoder,
+            chunks_decoded: 0,
+            has_rare_events: false,
+            position: 0,
+            clear_until: 0,
+            times: used_times.unwrap_or_else(|| Box::new([Nanos(0); BLOCK])),
+            number: RARE,
+            rare: Step { time: Nanos(0), event: Event::Unknown, inferred: true },
+            inferred,
             end: TimeRange::ALL.end,
             now: Nanos(0),
-            stack: Vec::new(),
+            stack,
             last_left: None,
             presence: Presence::Absent,
             paused: false,
             malformed_chunks: 0,
             failure: None,
-        }
-    }
-
-    /// Takes over the buffers of a cursor that is done with, and its file, which the next row often shares.
-    pub(crate) fn recycling(self, used: Option<Self>) -> Self {
-        match used {
-            Some(used) => Self { decoder: used.decoder, file: used.file, ..self },
-            None => self,
         }
     }
 
@@ -137,9 +164,9 @@ impl<'a> RowCursor<'a> {
         if self.next_chunk < begun || self.now >= range.start {
             self.restart(begun, range.start);
         }
-        self.end = range.start;
-        while self.step().is_some() {}
-        self.end = range.end;
+        (self.end, self.clear_until) = (range.start, 0);
+        while self.advance() {}
+        (self.end, self.clear_until) = (range.end, 0);
     }
 
     /// Starts afresh from the last decodable one of the first `chunks` chunks, and passes its events before `until`.
@@ -147,7 +174,8 @@ impl<'a> RowCursor<'a> {
         self.inferred.clear();
         self.stack.clear();
         self.piece = self.source.correction(self.process).piece_at(Nanos(0));
-        (self.position, self.next_chunk, self.now) = (EventCursor::default(), 0, Nanos(0));
+        self.decoder.clear();
+        (self.position, self.next_chunk, self.now) = (0, 0, Nanos(0));
         (self.presence, self.paused) = (Presence::Absent, false);
         if let Some(chunk) = (0..chunks).rev().find(|&chunk| self.decode(chunk)) {
             self.stack = self.open_at_chunk_start(chunk);
@@ -160,15 +188,11 @@ impl<'a> RowCursor<'a> {
     /// What [`Self::step`] would do from the start of `chunk`, but only the ticks of the calls that stay open are
     /// turned into times.
     fn pass_events(&mut self, chunk: ChunkRef, until: Nanos) {
-        let (mut last_passed, mut bound) = (chunk.first_tick.0, chunk.last_tick.0);
-        while last_passed < bound {
-            let middle = bound - (bound - last_passed) / 2;
-            if self.time_of(Ticks(middle)) < until { last_passed = middle } else { bound = middle - 1 }
-        }
+        self.position = self.decoder.ticks().partition_point(|&tick| self.time_of(tick) < until);
         // From here up, the stack holds ticks.
-        let (mut first_new, mut now, mut position) = (self.stack.len(), chunk.first_tick, self.position);
-        while let Some((tick, event)) = self.decoder.next(&mut position).filter(|(tick, _)| tick.0 <= last_passed) {
-            (self.position, now) = (position, tick);
+        let (mut first_new, mut now) = (self.stack.len(), chunk.first_tick);
+        for (tick, event) in self.decoder.events().take(self.position) {
+            now = tick;
             match *event {
                 Event::Enter { region, .. } if self.stack.len() < MAX_DEPTH => {
                     self.stack.push(OpenCall { region, entered: Nanos(tick.0) });
@@ -227,40 +251,111 @@ impl<'a> RowCursor<'a> {
     /// Like `next`, with the unknown events too: an inferred one marks a change of [`Self::state`] alone.
     #[inline(always)]
     pub fn step(&mut self) -> Option<Step> {
+        self.advance().then(|| Step { time: self.now, event: *self.current().event, inferred: self.is_inferred() })
+    }
+
+    /// The step that [`Self::advance`] has made.
+    #[inline(always)]
+    pub(crate) fn current(&self) -> LentStep<'_> {
+        let event = self.decoder.distinct_events().get(self.number as usize).unwrap_or(&self.rare.event);
+        LentStep { time: self.now, event }
+    }
+
+    /// See [`Step::inferred`].
+    #[inline(always)]
+    pub(crate) fn is_inferred(&self) -> bool {
+        self.number == RARE && self.rare.inferred
+    }
+
+    /// Steps with the same pair have the same event: a count of chunks, and a small number unless the event is rare.
+    #[inline(always)]
+    pub(crate) fn current_key(&self) -> (u32, u32) {
+        (self.chunks_decoded, self.number)
+    }
+
+    /// Makes a step, unless there is no more.
+    #[inline(always)]
+    pub(crate) fn advance(&mut self) -> bool {
         loop {
-            if !self.inferred.is_empty() {
-                return self.inferred_step();
-            }
-            let mut position = self.position;
-            let Some((tick, &(mut event))) = self.decoder.next(&mut position) else {
-                if self.advance_chunk() {
-                    continue;
+            if self.position >= self.clear_until {
+                match self.look_ahead() {
+                    ControlFlow::Break(has_stepped) => return has_stepped,
+                    ControlFlow::Continue(()) => {}
                 }
-                return None;
-            };
-            let local = self.clock.local(tick);
-            if local >= self.piece.until {
-                self.piece = self.source.correction(self.process).piece_at(local);
             }
-            let time = self.piece.apply(local).max(self.now);
-            if time >= self.end {
-                return None;
-            }
-            (self.position, self.now) = (position, time);
+            (self.number, self.now) = (self.decoder.numbers()[self.position], self.times[self.position % BLOCK]);
+            self.position += 1;
             // The writer never nests badly, but a file's word is not taken for it.
-            match event {
+            match self.decoder.distinct_events()[self.number as usize] {
                 Event::Enter { .. } if self.stack.len() >= MAX_DEPTH => continue,
-                Event::Enter { region, .. } => self.stack.push(OpenCall { region, entered: time }),
-                Event::Leave { region } if self.stack.last().is_none_or(|call| call.region != region) => continue,
-                Event::Leave { .. } => self.last_left = self.stack.pop(),
-                Event::Recording { on } => self.paused = !on,
-                Event::Launched { ref mut ago, .. } | Event::Awaited { ref mut ago, .. } => {
-                    *ago = self.nanos_ago(tick, *ago)
-                }
+                Event::Enter { region, .. } => self.stack.push(OpenCall { region, entered: self.now }),
+                Event::Leave { region } => match self.stack.pop_if(|call| call.region == region) {
+                    None => continue,
+                    left => self.last_left = left,
+                },
+                _ if self.has_rare_events => self.take_rare_event(),
                 _ => {}
             }
-            return Some(Step { time, event, inferred: false });
+            return true;
         }
+    }
+
+    /// Clears the way for some events, or else makes an inferred step or finds that there is no more.
+    #[inline(never)]
+    fn look_ahead(&mut self) -> ControlFlow<bool> {
+        self.clear_until = 0;
+        while self.inferred.is_empty() && self.position == self.decoder.ticks().len() {
+            if !self.advance_chunk() {
+                return ControlFlow::Break(false);
+            }
+        }
+        if !self.inferred.is_empty() {
+            let Some(step) = self.inferred_step() else { return ControlFlow::Break(false) };
+            (self.number, self.rare) = (RARE, step);
+            return ControlFlow::Break(true);
+        }
+        let (ticks, times) = (&self.decoder.ticks()[self.position..], &mut self.times[self.position % BLOCK..]);
+        let ticks = &ticks[..ticks.len().min(times.len())];
+        let mut convert = |tick| {
+            let local = self.clock.local(tick);
+            if !self.piece.holds(local) {
+                self.piece = self.source.correction(self.process).piece_at(local);
+            }
+            (local, self.piece.apply(local))
+        };
+        let ((first_local, first), (last_local, last)) = (convert(ticks[0]), convert(ticks[ticks.len() - 1]));
+        let is_straight = self.clock.is_unclamped(ticks[0], ticks[ticks.len() - 1], last_local)
+            && self.piece.holds(first_local)
+            && self.now <= first
+            && last < self.end.min(Nanos::MAX);
+        let count = if is_straight {
+            let (clock, piece) = (self.clock, self.piece);
+            times
+                .iter_mut()
+                .zip(ticks)
+                .for_each(|(time, &tick)| *time = piece.apply_unclamped(clock.local_unclamped(tick)));
+            ticks.len()
+        } else {
+            let mut follower = self.source.correction(self.process).follower();
+            let each = ticks.iter().map(|&tick| follower.apply(self.clock.local(tick)).max(self.now));
+            times.iter_mut().zip(each.take_while(|&time| time < self.end)).map(|(place, time)| *place = time).count()
+        };
+        self.clear_until = self.position + count;
+        if count == 0 { ControlFlow::Break(false) } else { ControlFlow::Continue(()) }
+    }
+
+    #[inline(never)]
+    fn take_rare_event(&mut self) {
+        let mut event = self.decoder.distinct_events()[self.number as usize];
+        match &mut event {
+            Event::Recording { on } => self.paused = !*on,
+            Event::Launched { ago, .. } | Event::Awaited { ago, .. } => {
+                let then = Ticks(self.decoder.ticks()[self.position - 1].0.saturating_sub(*ago));
+                *ago = (self.now - self.time_of(then)).0;
+            }
+            _ => return,
+        }
+        (self.number, self.rare) = (RARE, Step { time: self.now, event, inferred: false });
     }
 
     #[cold]
@@ -286,11 +381,6 @@ impl<'a> RowCursor<'a> {
         Some(Step { time: self.now, event, inferred: true })
     }
 
-    #[inline(never)]
-    fn nanos_ago(&self, tick: Ticks, ticks: u64) -> u64 {
-        (self.now - self.time_of(Ticks(tick.0.saturating_sub(ticks)))).0
-    }
-
     fn time_of(&self, tick: Ticks) -> Nanos {
         self.source.time_of(self.process, tick)
     }
@@ -298,7 +388,8 @@ impl<'a> RowCursor<'a> {
     /// Loads the next chunk, or queues the row's ending; false when there is no more within the range.
     #[inline(never)]
     fn advance_chunk(&mut self) -> bool {
-        self.position = EventCursor::default();
+        self.decoder.clear();
+        self.position = 0;
         let mut skipped = false;
         if let Some(totals) = self.row.summarised.as_ref().filter(|_| self.next_chunk == 0) {
             let start = Inferred::Become { presence: Presence::Summarised, paused: false };
@@ -327,30 +418,51 @@ impl<'a> RowCursor<'a> {
         true
     }
 
-    fn decode(&mut self, chunk: usize) -> bool {
-        let ChunkRef { shard, offset, first_tick, .. } = self.chunks[chunk];
-        let file = match self.file.take() {
-            Some((loaded, file)) if loaded == shard => Ok(file),
-            _ => self.source.shards.get(shard),
+    /// Lends the decoder the bytes that start with `chunk`.
+    fn with_chunk<T>(&mut self, chunk: usize, read: impl FnOnce(&mut ChunkDecoder, &[u8]) -> T) -> Result<T> {
+        let ChunkRef { shard, offset, .. } = self.chunks[chunk];
+        let (_, file) = match self.file.take() {
+            Some(loaded) if loaded.0 == shard => self.file.insert(loaded),
+            _ => self.file.insert((shard, self.source.shards.get(shard)?)),
         };
-        let decoded = file.map_err(Error::from).and_then(|file| {
-            let outcome = self.decoder.decode(file.get(offset as usize..).unwrap_or_default());
-            self.file = Some((shard, file));
-            match outcome {
-                Ok(header) if header.first_tick == first_tick => Ok(true),
-                Err(Undecodable::Malformed) => Ok(false),
-                _ => Err(Error::TraceChanged { path: self.source.shards.files.path().into() }),
-            }
-        });
-        match decoded {
+        Ok(read(&mut self.decoder, file.get(offset as usize..).unwrap_or_default()))
+    }
+
+    /// False if it makes no sense.
+    fn try_to_decode(&mut self, chunk: usize) -> Result<bool> {
+        let mut outcome = self.with_chunk(chunk, ChunkDecoder::decode)?;
+        if outcome == Err(Undecodable::LacksReference)
+            && let Some(reference) = self.chunks[..chunk].iter().rposition(|earlier| earlier.is_reference)
+        {
+            outcome = match self.with_chunk(reference, ChunkDecoder::learn_reference)? {
+                Ok(()) => self.with_chunk(chunk, ChunkDecoder::decode)?,
+                Err(error) => Err(error),
+            };
+        }
+        match outcome {
+            Ok(header) if header.first_tick == self.chunks[chunk].first_tick => Ok(true),
+            Err(Undecodable::Malformed | Undecodable::LacksReference) => Ok(false),
+            _ => Err(Error::TraceChanged { path: self.source.shards.files.path().into() }),
+        }
+    }
+
+    fn decode(&mut self, chunk: usize) -> bool {
+        self.chunks_decoded = self.chunks_decoded.wrapping_add(1);
+        match self.try_to_decode(chunk) {
             Ok(true) => {
-                self.decoder.distinct_events_mut().iter_mut().for_each(|event| self.id_maps.translate(event));
-                self.position = self.decoder.start();
+                self.has_rare_events = false;
+                for event in self.decoder.distinct_events_mut() {
+                    self.id_maps.translate(event);
+                    self.has_rare_events |=
+                        matches!(event, Event::Recording { .. } | Event::Launched { .. } | Event::Awaited { .. });
+                }
+                self.position = 0;
                 return true;
             }
             Ok(false) => self.malformed_chunks += 1,
             Err(error) => self.failure = Some(error),
         }
+        self.decoder.clear();
         false
     }
 

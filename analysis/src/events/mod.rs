@@ -5,6 +5,6 @@ mod cursor;
 mod totals;
 
 pub(crate) use correction::{Alignment, Correction, Piece};
-pub(crate) use cursor::EventStore;
+pub(crate) use cursor::{EventStore, LentStep};
 pub use cursor::{OpenCall, RowCursor, Step};
 pub(crate) use totals::{RowTotals, TotalsBin};

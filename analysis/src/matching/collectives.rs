@@ -79,7 +79,7 @@ impl Ends {
     pub(super) fn checkpoints(&self, process: usize) -> Vec<Checkpoint> {
         let mut checkpoints: Vec<Checkpoint> = Vec::new();
         for comm in self.communicators_of(process) {
-            for (number, end) in self.collectives(process, comm) {
+            for (number, end) in self.collectives(process, comm).take_while(|(_, end)| !end.is_implied()) {
                 match checkpoints.last_mut() {
                     Some(last)
                         if !end.is(End::FAR)

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::log::{LogKey, LogReader};
 use super::scratch::Stowed;
 use super::unfinished::Stop;
-use crate::catalog::{Catalog, Partition};
+use crate::catalog::Partition;
 use crate::error::Result;
+use crate::events::EventStore;
 use crate::workers::Workers;
 
 /// One process's logs. Within a channel each is in the order of posting.
@@ -90,17 +91,19 @@ pub(crate) struct Ends {
     pub(super) routes: Vec<(u32, u32)>,
     /// Whether some sends, receives or collectives are known to be left out of the trace.
     pub has_skips: bool,
+    /// Their times are the trace's, and not each clock's own.
+    pub(super) are_aligned: bool,
     pub malformed_chunks: u64,
 }
 
 impl Ends {
     pub(super) fn new(
         mut read: Vec<ProcessEnds>,
-        catalog: &Catalog,
+        source: EventStore,
         workers: Workers,
         partition: &Partition,
     ) -> Result<Self> {
-        let own = partition.processes();
+        let (own, catalog, are_aligned) = (partition.processes(), source.catalog, source.alignment.is_some());
         let malformed: u64 = read.iter().map(|process| process.malformed_chunks).sum();
         let errors = workers.all_gather((read.iter().any(|process| process.has_skips), malformed))?;
 
@@ -126,7 +129,12 @@ impl Ends {
             .collect();
         routes.par_sort_unstable();
         let (has_skips, malformed_chunks) = (errors.iter().any(|of| of.0), errors.iter().map(|of| of.1).sum());
-        Ok(Self { processes, own, routes, has_skips, malformed_chunks })
+        Ok(Self { processes, own, routes, has_skips, are_aligned, malformed_chunks })
+    }
+
+    /// Keeps a pass over stowed logs from leaving them all in memory.
+    pub fn release(&self) {
+        self.processes.first().and_then(|process| process.stowed.as_ref()).into_iter().for_each(Stowed::release_all);
     }
 
     /// Those of this worker's processes that may have taken messages whose arrival is not in the trace.

@@ -1,26 +1,27 @@
 //! Reads each process's events into logs of ends, all processes in parallel.
 
-use rankline_trace_format::{Channel, ChannelKind, CommId, Nanos, Rank, RequestId};
+use rankline_trace_format::{Nanos, Rank};
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::ends::{Ends, ProcessEnds};
-use super::log::{End, LogKey, LogReader, LogWriter, Moment};
+use super::ends::Ends;
+use super::log::Moment;
+use super::process_logs::ProcessLogs;
 use super::scratch::Scratch;
-use super::thread::{Buffers, Post, ThreadReader};
-use super::unfinished::{Operation, Stop};
-use crate::catalog::{ChunkRef, Partition, Process, RowId};
+use super::thread::{Buffers, ThreadReader};
+use super::unfinished::Stop;
+use crate::catalog::{Catalog, ChunkRef, Partition, Process, RowId};
 use crate::error::Result;
-use crate::events::{EventStore, RowCursor, Step};
+use crate::events::{EventStore, LentStep, RowCursor};
 use crate::progress::Progress;
 use crate::workers::Workers;
 
 const STEPS_PER_PROGRESS: u64 = 1 << 18;
-const MOST_DOUBT_WINDOWS: usize = 64;
 
-/// How much an [`End`] says of time.
+/// Which ends are logged, and how much each says of time.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Detail {
+    /// As [`Self::Order`], but it may leave out those that say nothing of how two clocks stand.
+    Clocks,
     /// When it was posted, and when a receive or a collective completed.
     Order,
     /// Also when the call that completed it was entered and left.
@@ -33,245 +34,22 @@ pub(crate) struct Keeping {
     pub scratch: Option<Scratch>,
 }
 
-/// Receives that fit, were posted after `after` and completed by `until` may be paired wrongly.
-#[derive(Clone, Copy)]
-pub(super) struct DoubtWindow {
-    pub after: Nanos,
-    pub until: Nanos,
-    pub comm: Option<CommId>,
-    pub peer: Option<Rank>,
-    pub tag: Option<u32>,
-}
+/// Sees each step of a process as its logs are made. It starts out as the observer of the first row.
+pub(crate) trait Observer: Send + Sync + Sized {
+    /// Whether the other rows can be read only once the first has been.
+    const NEEDS_FIRST_ROW: bool;
 
-struct OpenLog {
-    key: LogKey,
-    writer: LogWriter,
-    first_row: RowId,
-    is_shared: bool,
-    is_ordered: bool,
-}
-
-/// A completion whose thread saw no such request: another thread posted it, or the post is not in the trace.
-struct Orphan {
-    request: RequestId,
-    time: Nanos,
-    receive: Option<(Rank, End)>,
-    is_cancelled: bool,
-}
-
-/// The logs of the process being read.
-#[derive(Default)]
-pub(super) struct ProcessLogs {
-    numbers: FxHashMap<LogKey, u32>,
-    logs: Vec<OpenLog>,
-    /// Each with the last moment at which the request can have been its own.
-    orphan_posts: Vec<(RequestId, Post, Nanos)>,
-    orphans: Vec<Orphan>,
-    doubts: Vec<DoubtWindow>,
-    first_gap: Option<Nanos>,
-    is_damaged: bool,
-    /// The counts that bridge a gap include sends that were cancelled in it.
-    pub cancels_sends: bool,
-    pub has_skips: bool,
-    receives_unseen: bool,
-    communicating_rows: FxHashSet<RowId>,
-}
-
-impl ProcessLogs {
-    pub fn log_of(&mut self, channel: Channel, row: RowId) -> u32 {
-        let key = match channel.kind {
-            ChannelKind::Send => LogKey::SendsTo(channel.peer),
-            ChannelKind::Receive => LogKey::ReceivesFrom(channel.peer),
-            ChannelKind::Collective => LogKey::Collectives(channel.comm),
-        };
-        self.log_number(key, row)
-    }
-
-    fn log_number(&mut self, key: LogKey, row: RowId) -> u32 {
-        self.communicating_rows.insert(row);
-        let number = *self.numbers.entry(key).or_insert_with(|| {
-            self.logs.push(OpenLog {
-                key,
-                writer: LogWriter::default(),
-                first_row: row,
-                is_shared: false,
-                is_ordered: true,
-            });
-            self.logs.len() as u32 - 1
-        });
-        let log = &mut self.logs[number as usize];
-        log.is_shared |= log.first_row != row;
-        number
-    }
-
-    #[inline]
-    pub fn push(&mut self, log: u32, end: &End, is_in_order: bool) {
-        let log = &mut self.logs[log as usize];
-        log.is_ordered &= is_in_order;
-        log.writer.push(end);
-    }
-
-    /// For an end whose channel is not counted.
-    pub fn push_unpaired(&mut self, key: LogKey, end: &End) {
-        let log = self.log_number(key, end.row);
-        self.push(log, end, true);
-    }
-
-    /// For a receive whose request was freed, or ended with no word of its message.
-    pub fn release_receive(&mut self, post: Post) {
-        self.receives_unseen = true;
-        self.give_up(post);
-    }
-
-    fn push_late(&mut self, key: LogKey, end: &End) {
-        let log = self.log_number(key, end.row);
-        self.push(log, end, false);
-    }
-
-    /// Logs an operation that was not seen to complete. Even a receive takes its turn, unless a gap's count covers it.
-    pub fn give_up(&mut self, post: Post) {
-        match (post.unfinished(), post.operation) {
-            (_, Operation::Receive { .. }) if post.crossed_gap() => {}
-            (Some((key, end)), _) => self.push_late(key, &end),
-            // Nothing says whose message a wildcard took.
-            (None, Operation::Receive { peer, tag }) => {
-                self.doubt(DoubtWindow { after: post.order.0, until: Nanos::MAX, comm: Some(post.comm), peer, tag });
-            }
-            _ => {}
-        }
-    }
-
-    pub fn orphan_post(&mut self, request: RequestId, post: Post, replaced: Nanos) {
-        self.orphan_posts.push((request, post, post.lost_from.unwrap_or(replaced)));
-    }
-
-    pub fn orphan_receive(&mut self, request: RequestId, peer: Rank, end: End) {
-        self.orphans.push(Orphan { request, time: end.completed, receive: Some((peer, end)), is_cancelled: false });
-    }
-
-    pub fn orphan_release(&mut self, request: Option<RequestId>, time: Nanos, is_cancelled: bool) {
-        self.orphans.extend(request.map(|request| Orphan { request, time, receive: None, is_cancelled }));
-    }
-
-    pub fn note_gap(&mut self, start: Nanos, is_damage: bool) {
-        self.first_gap = Some(self.first_gap.map_or(start, |first| first.min(start)));
-        self.is_damaged |= is_damage;
-    }
-
-    pub fn doubt(&mut self, window: DoubtWindow) {
-        match self.doubts.get_mut(MOST_DOUBT_WINDOWS - 1) {
-            Some(last) => {
-                *last = DoubtWindow {
-                    after: last.after.min(window.after),
-                    until: last.until.max(window.until),
-                    comm: None,
-                    peer: None,
-                    tag: None,
-                }
-            }
-            None => self.doubts.push(window),
-        }
-    }
-
-    /// Gives each orphaned completion the latest post of its request, and strikes those off the `stops`.
-    fn adopt_orphans(&mut self, stops: &mut [Stop]) {
-        let mut posts = std::mem::take(&mut self.orphan_posts);
-        posts.sort_unstable_by_key(|(request, post, _)| (*request, post.order));
-        let mut is_adopted = vec![false; posts.len()];
-        for Orphan { request, time, receive, is_cancelled } in std::mem::take(&mut self.orphans) {
-            let latest =
-                posts.partition_point(|(posted, post, _)| (*posted, post.order.0) <= (request, time)).checked_sub(1);
-            let fits = |&position: &usize| {
-                let (posted, post, until) = posts[position];
-                posted == request && !is_adopted[position] && time <= until && (receive.is_none() || post.is_receive())
-            };
-            let position = latest.filter(fits);
-            let post = position.map(|position| posts[position].1);
-            match (receive, post) {
-                (Some((peer, end)), post) => {
-                    // Its post may lie in another thread's gap.
-                    let unposted =
-                        self.first_gap.filter(|&gap| gap <= time).map_or(end.order(), |gap| end.order().max((gap, 1)));
-                    let ((posted, tie), lead, moment) =
-                        post.map_or((unposted, end.lead, end.moment), |post| (post.order, post.lead, post.moment));
-                    let marks = if post.is_some() { end.marks & !End::POST_UNSEEN } else { end.marks };
-                    self.push_late(LogKey::ReceivesFrom(peer), &End { posted, tie, lead, moment, marks, ..end });
-                }
-                (None, Some(post)) if !is_cancelled && post.is_receive() => self.release_receive(post),
-                (None, Some(post)) if !is_cancelled => self.give_up(post),
-                _ => {}
-            }
-            if let Some(position) = position {
-                is_adopted[position] = true;
-            }
-        }
-        let mut still_open: FxHashMap<RowId, FxHashSet<_>> = FxHashMap::default();
-        for ((_, post, _), _) in posts.into_iter().zip(is_adopted).filter(|(_, is_adopted)| !is_adopted) {
-            still_open.entry(post.row).or_default().insert(post.order);
-            self.give_up(post);
-        }
-        for stop in stops.iter_mut().filter(|stop| stop.open_requests > 0) {
-            let open = still_open.remove(&stop.row).unwrap_or_default();
-            stop.pending.retain(|pending| pending.is_blocking || open.iter().any(|order| order.0 == pending.posted));
-            stop.open_requests = stop.open_requests.min(open.len() as u64);
-        }
-    }
-
-    fn finish(&mut self, mut stops: Vec<Stop>, malformed_chunks: u64) -> ProcessEnds {
-        self.adopt_orphans(&mut stops);
-        self.logs.sort_unstable_by_key(|log| log.key);
-        // What one thread lost is not made up for by another's counts.
-        let threads_may_mix = self.is_damaged && self.communicating_rows.len() > 1;
-        let mut bytes = Vec::with_capacity(self.logs.iter().map(|log| log.writer.bytes.len()).sum());
-        let mut logs = Vec::with_capacity(self.logs.len());
-        for OpenLog { key, mut writer, is_shared, is_ordered, .. } in self.logs.drain(..) {
-            let may_miscount = self.cancels_sends && matches!(key, LogKey::SendsTo(_));
-            let doubtful_from = self.first_gap.filter(|_| is_shared || threads_may_mix || may_miscount);
-            let doubts = if matches!(key, LogKey::ReceivesFrom(_)) { &self.doubts[..] } else { &[] };
-            if is_shared || !is_ordered || doubtful_from.is_some() || !doubts.is_empty() {
-                writer = put_in_order(key, &writer.bytes, doubtful_from, doubts);
-            }
-            bytes.extend_from_slice(&writer.bytes);
-            logs.push((key, bytes.len()));
-        }
-        let (has_gap, has_skips) = (self.first_gap.is_some(), std::mem::take(&mut self.has_skips));
-        self.numbers.clear();
-        self.doubts.clear();
-        self.communicating_rows.clear();
-        (self.first_gap, self.is_damaged, self.cancels_sends) = (None, false, false);
-        let receives_unseen = std::mem::take(&mut self.receives_unseen);
-        ProcessEnds { bytes, stowed: None, logs, has_gap, has_skips, receives_unseen, stops, malformed_chunks }
-    }
-}
-
-fn put_in_order(key: LogKey, log: &[u8], doubtful_from: Option<Nanos>, doubts: &[DoubtWindow]) -> LogWriter {
-    let mut ends: Vec<End> = LogReader::new(log).collect();
-    ends.sort_by_key(End::order);
-    let mut writer = LogWriter::default();
-    for mut end in ends {
-        let covers = |window: &DoubtWindow| {
-            (window.after <= end.posted && end.completed <= window.until)
-                && window.peer.is_none_or(|peer| key == LogKey::ReceivesFrom(peer))
-                && window.comm.is_none_or(|comm| comm == end.comm)
-                && window.tag.is_none_or(|tag| tag == end.tag)
-        };
-        if doubtful_from.is_some_and(|from| end.posted >= from) || doubts.iter().any(covers) {
-            end.marks |= End::DOUBTFUL;
-        }
-        writer.push(&end);
-    }
-    writer
-}
-
-/// Sees each step of a process as its logs are made.
-pub(crate) trait Observer: Send {
-    fn observe(&mut self, row: RowId, step: &Step, cursor: &RowCursor);
+    /// One for another row of the process.
+    fn for_row(&self, row: RowId) -> Self;
+    fn observe(&mut self, step: LentStep, cursor: &RowCursor);
     /// Asked after `observe` for a step that posts an operation.
     #[inline(always)]
     fn post_context(&self) -> PostContext {
         PostContext::default()
     }
     fn finish_row(&mut self) {}
+    /// Adds what was seen on the next row.
+    fn absorb(&mut self, next: Self);
     fn finish(&mut self) {}
 }
 
@@ -282,52 +60,135 @@ pub(crate) struct PostContext {
     pub moment: Moment,
 }
 
+/// What a core reuses from row to row.
+#[derive(Default)]
+struct Spare<'a> {
+    buffers: Buffers,
+    cursor: Option<RowCursor<'a>>,
+}
+
+/// What rows leave besides their logs.
+struct Leftovers {
+    stops: Vec<Stop>,
+    malformed_chunks: u64,
+}
+
+struct RowReader<'a, F> {
+    source: EventStore<'a>,
+    chunks_of: F,
+    detail: Detail,
+    /// Empty unless only messages between clocks are wanted.
+    clocks_of_ranks: Vec<u32>,
+    progress: &'a Progress,
+}
+
+impl<'a, F: Fn(RowId) -> Result<Vec<ChunkRef>> + Sync> RowReader<'a, F> {
+    /// Its threads are read on all cores.
+    fn read_process<O: Observer>(
+        &self,
+        process: &Process,
+        observer: &mut O,
+        logs: &mut ProcessLogs,
+        spare: &mut Spare<'a>,
+    ) -> Result<Leftovers> {
+        let mut read_first = |observer: &mut O| self.read_row(RowId(process.rows.start), observer, logs, spare);
+        let read_others = |model: &O| {
+            let read = |spare: &mut Spare<'a>, row: u32| {
+                let (mut observer, mut logs) = (model.for_row(RowId(row)), ProcessLogs::default());
+                self.read_row(RowId(row), &mut observer, &mut logs, spare).map(|left| (observer, logs, left))
+            };
+            let rows = (process.rows.start + 1..process.rows.end).into_par_iter();
+            rows.map_init(Spare::default, read).collect::<Result<Vec<_>>>()
+        };
+        let (first, others) = match process.rows.len() {
+            1 => return read_first(observer),
+            _ if O::NEEDS_FIRST_ROW => (read_first(observer), read_others(observer)),
+            _ => {
+                let model = observer.for_row(RowId(process.rows.start));
+                rayon::join(|| read_first(observer), || read_others(&model))
+            }
+        };
+        let mut all = first?;
+        for (its_observer, its_logs, left) in others? {
+            observer.absorb(its_observer);
+            logs.absorb(its_logs);
+            all.stops.extend(left.stops);
+            all.malformed_chunks += left.malformed_chunks;
+        }
+        Ok(all)
+    }
+
+    #[inline(never)]
+    fn read_row(
+        &self,
+        row: RowId,
+        observer: &mut impl Observer,
+        logs: &mut ProcessLogs,
+        spare: &mut Spare<'a>,
+    ) -> Result<Leftovers> {
+        let (catalog, mut steps) = (self.source.catalog, 0);
+        let mut cursor = RowCursor::new(self.source, row, (self.chunks_of)(row)?, spare.cursor.take());
+        let mut reader = ThreadReader::new(row, self.detail, &catalog.tables, logs, &mut spare.buffers);
+        let process = catalog.process_of(row);
+        let is_wanted = self.detail != Detail::Clocks || catalog.clocks.len() > 1;
+        // With several threads, a post cannot be left out without knowing which of them completes it.
+        let own_clock = (self.detail == Detail::Clocks && process.rows.len() == 1).then_some(process.clock);
+        let is_local = |peer: Rank| self.clocks_of_ranks.get(peer.0 as usize).copied() == own_clock;
+        while cursor.advance() {
+            let step = cursor.current();
+            observer.observe(step, &cursor);
+            if is_wanted && !(own_clock.is_some() && reader.leave_out(step, is_local)) {
+                reader.take(step, &cursor, || observer.post_context());
+            }
+            steps += 1;
+            if steps == STEPS_PER_PROGRESS {
+                self.progress.advance(std::mem::take(&mut steps))?;
+            }
+        }
+        self.progress.advance(steps)?;
+        cursor.finish()?;
+        observer.finish_row();
+        let stop = reader.finish(catalog.rows[row.index()].tail_lost);
+        let has_news = if process.finished() {
+            stop.open_requests > 0
+        } else {
+            stop.call.is_some() || row.0 == process.rows.start
+        };
+        let malformed_chunks = spare.cursor.insert(cursor).malformed_chunks();
+        Ok(Leftovers { stops: Vec::from_iter(has_news.then_some(stop)), malformed_chunks })
+    }
+}
+
+fn clocks_of_ranks(catalog: &Catalog) -> Vec<u32> {
+    let mut clocks = vec![u32::MAX; catalog.world_size as usize];
+    catalog.processes.iter().for_each(|process| clocks[process.rank.0 as usize] = process.clock);
+    clocks
+}
+
 /// The logs that this worker pairs, and the observer of each of its processes.
-pub(crate) fn extract<O: Observer>(
-    source: EventStore,
+pub(crate) fn extract<'a, O: Observer>(
+    source: EventStore<'a>,
     workers: Workers,
     partition: &Partition,
     chunks_of: impl Fn(RowId) -> Result<Vec<ChunkRef>> + Sync,
     Keeping { detail, scratch }: Keeping,
     new_observer: impl Fn(&Process) -> O + Sync,
-    progress: &Progress,
+    progress: &'a Progress,
 ) -> Result<(Ends, Vec<O>)> {
     progress.begin("Reading events", partition.events(source.catalog));
-    let read = |(logs, buffers, used): &mut (ProcessLogs, Buffers, Option<_>), process: &Process| {
-        let (mut observer, mut stops, mut malformed_chunks) = (new_observer(process), Vec::new(), 0);
-        for row in process.row_ids() {
-            let mut cursor = RowCursor::new(source, row, chunks_of(row)?).recycling(used.take());
-            let mut reader = ThreadReader::new(row, detail, &source.catalog.tables, logs, buffers);
-            let mut steps = 0;
-            while let Some(step) = cursor.step() {
-                observer.observe(row, &step, &cursor);
-                reader.take(&step, &cursor, || observer.post_context());
-                steps += 1;
-                if steps == STEPS_PER_PROGRESS {
-                    progress.advance(std::mem::take(&mut steps))?;
-                }
-            }
-            progress.advance(steps)?;
-            cursor.finish()?;
-            observer.finish_row();
-            let stop = reader.finish(source.catalog.rows[row.index()].tail_lost);
-            let has_news = if process.finished() {
-                stop.open_requests > 0
-            } else {
-                stop.call.is_some() || row.0 == process.rows.start
-            };
-            stops.extend(has_news.then_some(stop));
-            malformed_chunks += cursor.malformed_chunks();
-            *used = Some(cursor);
-        }
+    let clocks_of_ranks = if detail == Detail::Clocks { clocks_of_ranks(source.catalog) } else { Vec::new() };
+    let reader = RowReader { source, chunks_of, detail, clocks_of_ranks, progress };
+    let read = |(logs, spare): &mut (ProcessLogs, Spare<'a>), process: &Process| {
+        let mut observer = new_observer(process);
+        let left = reader.read_process(process, &mut observer, logs, spare)?;
         observer.finish();
         source.shards.release();
-        let mut ends = logs.finish(stops, malformed_chunks);
+        let mut ends = logs.finish(left.stops, left.malformed_chunks);
         ends.stowed = scratch.as_ref().map(|scratch| scratch.stow(&std::mem::take(&mut ends.bytes))).transpose()?;
         Ok((ends, observer))
     };
     let own = source.catalog.processes[partition.processes()].par_iter();
     let (processes, observers) = own.map_init(Default::default, read).collect::<Result<_>>()?;
     scratch.map(Scratch::finish).transpose()?;
-    Ok((Ends::new(processes, source.catalog, workers, partition)?, observers))
+    Ok((Ends::new(processes, source, workers, partition)?, observers))
 }

@@ -5,6 +5,7 @@ use rankline_trace_format::{CollectiveOp, CommId, Nanos, Rank, varint};
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::RowId;
+use crate::store::{Group, Packer};
 
 /// Which log of a process an end goes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -106,93 +107,122 @@ const RARE: u32 = 1 << 11;
 const MOMENT: u32 = 1 << 12;
 const PROBED: u32 = 1 << 17;
 
+/// The fields that are kept as differences.
+#[derive(Default)]
+struct Previous {
+    posted: Nanos,
+    moment: Moment,
+    tag: u32,
+    bytes: u64,
+    context: (RowId, CommId, CollectiveOp, Option<Rank>),
+}
+
 #[derive(Default)]
 pub(super) struct LogWriter {
-    pub bytes: Vec<u8>,
-    previous: End,
+    packer: Packer,
+    previous: Previous,
 }
 
 impl LogWriter {
-    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        self.packer.bytes()
+    }
+
+    pub fn clear(&mut self) {
+        self.packer.clear();
+        self.previous = Previous::default();
+    }
+
+    /// Inlined, the fields that a kind of end leaves empty cost nothing.
+    #[inline(always)]
     pub fn push(&mut self, end: &End) {
-        let previous = &self.previous;
+        let (previous, context) = (&mut self.previous, (end.row, end.comm, end.op, end.root));
         let flag = |bit, holds: bool| if holds { bit } else { 0 };
         let flags = end.marks
             | flag(COMPLETED, end.completed != end.posted)
             | flag(CALL_ENTERED, end.call_entered != end.posted)
             | flag(TAG, end.tag != previous.tag)
             | flag(BYTES, end.bytes != previous.bytes)
-            | flag(
-                CONTEXT,
-                (end.row, end.comm, end.op, end.root) != (previous.row, previous.comm, previous.op, previous.root),
-            )
+            | flag(CONTEXT, context != previous.context)
             | flag(MOMENT, end.moment != previous.moment)
             | flag(PROBED, end.probed.is_some())
             | flag(RARE, end.tie != 0 || end.skipped != 0 || end.lead.0 != 0);
-        let out = &mut self.bytes;
-        let put_time =
-            |out: &mut Vec<u8>, time: Nanos, since: Nanos| varint::put_signed(out, time.0.wrapping_sub(since.0) as i64);
-        varint::put(out, flags.into());
-        put_time(out, end.posted, previous.posted);
-        if flags & COMPLETED != 0 {
-            put_time(out, end.completed, end.posted);
-        }
-        if flags & CALL_ENTERED != 0 {
-            put_time(out, end.call_entered, end.posted);
-        }
-        if flags & TAG != 0 {
-            varint::put(out, end.tag.into());
-        }
-        if flags & BYTES != 0 {
-            varint::put(out, end.bytes);
-        }
-        if flags & CONTEXT != 0 {
-            varint::put_signed(out, i64::from(end.row.0) - i64::from(previous.row.0));
-            varint::put(out, end.comm.0 ^ previous.comm.0);
-            varint::put(out, end.op as u64);
-            varint::put(out, end.root.map_or(0, |root| u64::from(root.0) + 1));
-        }
-        if flags & MOMENT != 0 {
-            varint::put_signed(out, end.moment.outside.wrapping_sub(previous.moment.outside) as i64);
-            varint::put(out, end.moment.inside);
-            varint::put_signed(out, i64::from(end.moment.calls) - i64::from(previous.moment.calls));
-        }
-        if let Some(probed) = end.probed {
-            put_time(out, probed, end.posted);
-        }
-        if flags & RARE != 0 {
-            varint::put(out, end.lead.0);
-            varint::put(out, end.tie.into());
-            varint::put(out, end.skipped);
-        }
-        self.previous = *end;
+        let put_change = |out: &mut Group, value: u64, before: u64| {
+            out.put_unpredictable(varint::zigzag(value.wrapping_sub(before) as i64))
+        };
+        self.packer.group(
+            #[inline(always)]
+            |out| {
+                out.put_unpredictable(flags.into());
+                put_change(out, end.posted.0, std::mem::replace(&mut previous.posted, end.posted).0);
+                if flags & COMPLETED != 0 {
+                    put_change(out, end.completed.0, end.posted.0);
+                }
+                if flags & CALL_ENTERED != 0 {
+                    put_change(out, end.call_entered.0, end.posted.0);
+                }
+                if flags & TAG != 0 {
+                    out.put(end.tag.into());
+                    previous.tag = end.tag;
+                }
+                if flags & BYTES != 0 {
+                    out.put(end.bytes);
+                    previous.bytes = end.bytes;
+                }
+                if flags & CONTEXT != 0 {
+                    let (row, comm, ..) = std::mem::replace(&mut previous.context, context);
+                    out.put_signed(i64::from(end.row.0) - i64::from(row.0));
+                    out.put(end.comm.0 ^ comm.0);
+                    out.put(end.op as u64);
+                    out.put(end.root.map_or(0, |root| u64::from(root.0) + 1));
+                }
+                if flags & MOMENT != 0 {
+                    let before = std::mem::replace(&mut previous.moment, end.moment);
+                    put_change(out, end.moment.outside, before.outside);
+                    out.put_unpredictable(end.moment.inside);
+                    out.put_signed(i64::from(end.moment.calls) - i64::from(before.calls));
+                }
+                if let Some(probed) = end.probed {
+                    put_change(out, probed.0, end.posted.0);
+                }
+                if flags & RARE != 0 {
+                    [end.lead.0, end.tie.into(), end.skipped].into_iter().for_each(|number| out.put(number));
+                }
+            },
+        );
+    }
+
+    #[inline(never)]
+    pub fn push_rare(&mut self, end: &End) {
+        self.push(end);
     }
 }
 
 pub(super) struct LogReader<'a> {
     rest: &'a [u8],
-    end: End,
+    /// The one that was read last.
+    pub end: End,
 }
 
 impl<'a> LogReader<'a> {
     pub fn new(log: &'a [u8]) -> Self {
         Self { rest: log, end: End::default() }
     }
-}
 
-impl Iterator for LogReader<'_> {
-    type Item = End;
-
-    #[inline]
-    fn next(&mut self) -> Option<End> {
-        let (input, end) = (&mut self.rest, &mut self.end);
-        let take_time =
-            |input: &mut &[u8], since: Nanos| Some(Nanos(since.0.wrapping_add_signed(varint::take_signed(input)?)));
-        let flags = varint::take(input)? as u32;
-        end.marks = flags & End::MARKS;
-        end.posted = take_time(input, end.posted)?;
-        end.completed = if flags & COMPLETED != 0 { take_time(input, end.posted)? } else { end.posted };
-        end.call_entered = if flags & CALL_ENTERED != 0 { take_time(input, end.posted)? } else { end.posted };
+    /// Reads the next end where it stays, which spares a copy.
+    #[inline(never)]
+    pub fn advance(&mut self) -> Option<&End> {
+        let (mut rest, end) = (self.rest, &mut self.end);
+        let input = &mut rest;
+        #[inline(always)]
+        fn take_change(input: &mut &[u8], before: u64) -> Option<u64> {
+            Some(before.wrapping_add_signed(varint::unzigzag(varint::take_unpredictable(input)?)))
+        }
+        let flags = varint::take_unpredictable(input)? as u32;
+        let posted = take_change(input, end.posted.0)?;
+        (end.marks, end.posted.0) = (flags & End::MARKS, posted);
+        end.completed.0 = if flags & COMPLETED != 0 { take_change(input, posted)? } else { posted };
+        end.call_entered.0 = if flags & CALL_ENTERED != 0 { take_change(input, posted)? } else { posted };
         if flags & TAG != 0 {
             end.tag = varint::take(input)? as u32;
         }
@@ -206,15 +236,25 @@ impl Iterator for LogReader<'_> {
             end.root = varint::take(input)?.checked_sub(1).map(|root| Rank(root as u32));
         }
         if flags & MOMENT != 0 {
-            end.moment.outside = end.moment.outside.wrapping_add_signed(varint::take_signed(input)?);
-            end.moment.inside = varint::take(input)?;
+            end.moment.outside = take_change(input, end.moment.outside)?;
+            end.moment.inside = varint::take_unpredictable(input)?;
             end.moment.calls = end.moment.calls.wrapping_add(varint::take_signed(input)? as u32);
         }
-        end.probed = if flags & PROBED != 0 { Some(take_time(input, end.posted)?) } else { None };
+        end.probed = if flags & PROBED != 0 { Some(Nanos(take_change(input, posted)?)) } else { None };
         (end.lead, end.tie, end.skipped) = match flags & RARE {
             0 => Default::default(),
             _ => (Nanos(varint::take(input)?), varint::take(input)? as u32, varint::take(input)?),
         };
-        Some(*end)
+        self.rest = rest;
+        Some(end)
+    }
+}
+
+impl Iterator for LogReader<'_> {
+    type Item = End;
+
+    #[inline]
+    fn next(&mut self) -> Option<End> {
+        self.advance().copied()
     }
 }

@@ -19,30 +19,39 @@ struct Sends<'a> {
     log: LogReader<'a>,
     backlog: FxHashMap<(CommId, u32), VecDeque<End>>,
     waiting: usize,
+    /// The last that came from there.
+    taken: End,
 }
 
 impl Sends<'_> {
-    #[inline]
-    fn next_for(&mut self, receive: &End) -> Option<End> {
+    #[inline(always)]
+    fn next_for(&mut self, receive: &End) -> Option<&End> {
         let channel = (receive.comm, receive.tag);
-        if self.waiting > 0
-            && let Some(send) = self.backlog.get_mut(&channel).and_then(VecDeque::pop_front)
-        {
-            self.waiting -= 1;
-            // A program that uses each tag once would fill the map with empty queues.
-            if self.backlog.len() > 2 * self.waiting + 64 {
-                self.backlog.retain(|_, queue| !queue.is_empty());
-            }
-            return Some(send);
+        if self.waiting > 0 && self.take_from_backlog(channel) {
+            return Some(&self.taken);
         }
-        loop {
-            let send = self.log.next()?;
-            if (send.comm, send.tag) == channel {
-                return Some(send);
-            }
-            self.waiting += 1;
-            self.backlog.entry((send.comm, send.tag)).or_default().push_back(send);
+        while self.log.advance().map(|send| (send.comm, send.tag))? != channel {
+            self.put_aside();
         }
+        Some(&self.log.end)
+    }
+
+    #[inline(never)]
+    fn take_from_backlog(&mut self, channel: (CommId, u32)) -> bool {
+        let Some(send) = self.backlog.get_mut(&channel).and_then(VecDeque::pop_front) else { return false };
+        (self.taken, self.waiting) = (send, self.waiting - 1);
+        // A program that uses each tag once would fill the map with empty queues.
+        if self.backlog.len() > 2 * self.waiting + 64 {
+            self.backlog.retain(|_, queue| !queue.is_empty());
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn put_aside(&mut self) {
+        let send = self.log.end;
+        self.waiting += 1;
+        self.backlog.entry((send.comm, send.tag)).or_default().push_back(send);
     }
 
     fn put_back(&mut self, send: End) {
@@ -77,23 +86,25 @@ impl Ends {
         let (sender, receiver) = (&self.processes[sender], &self.processes[receiver]);
         // Other tools record the size of the buffer, so sizes that differ are suspect only where counts may be off.
         let sizes_must_agree = sender.has_gap || receiver.has_gap;
-        let mut sends = Sends { log: sender.log(LogKey::SendsTo(to)), backlog: FxHashMap::default(), waiting: 0 };
-        for receive in receiver.log(LogKey::ReceivesFrom(from)) {
+        let (log, mut receives) = (sender.log(LogKey::SendsTo(to)), receiver.log(LogKey::ReceivesFrom(from)));
+        let mut sends = Sends { log, backlog: FxHashMap::default(), waiting: 0, taken: End::default() };
+        while let Some(receive) = receives.advance() {
             let mut needed = receive.skipped.max(1);
             while needed > 0 {
-                let Some(send) = sends.next_for(&receive) else {
-                    unmatched(&receive, false, from, visit);
+                let Some(send) = sends.next_for(receive) else {
+                    unmatched(receive, false, from, visit);
                     break;
                 };
                 if send.skipped == 0 && receive.skipped == 0 && !receive.is(End::UNFINISHED) {
                     let doubtful = send.is(End::DOUBTFUL)
                         || receive.is(End::DOUBTFUL)
                         || (sizes_must_agree && send.bytes != receive.bytes);
-                    visit(Pairing::Matched { send: &send, receive: &receive, doubtful });
+                    visit(Pairing::Matched { send, receive, doubtful });
                     break;
                 }
-                unmatched(&send, true, to, visit);
-                unmatched(&receive, false, from, visit);
+                unmatched(send, true, to, visit);
+                unmatched(receive, false, from, visit);
+                let send = *send;
                 if send.skipped > needed {
                     sends.put_back(End { skipped: send.skipped - needed, ..send });
                 }

@@ -1,10 +1,11 @@
-//! Keeps logs in a nameless file until they are paired, so that the kernel may drop them from memory meanwhile.
+//! Keeps bytes in a nameless file until they are needed, so that they take no memory meanwhile.
 
 use std::fs::File;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use memmap2::Mmap;
+use memmap2::{Mmap, UncheckedAdvice};
 
 use crate::error::{Error, Result};
 use crate::store::IndexWriter;
@@ -15,9 +16,9 @@ pub(crate) struct Scratch {
     mapping: Arc<OnceLock<Mmap>>,
 }
 
-pub(super) struct Stowed {
+pub(crate) struct Stowed {
     mapping: Arc<OnceLock<Mmap>>,
-    start: usize,
+    place: Range<usize>,
 }
 
 impl Scratch {
@@ -25,13 +26,14 @@ impl Scratch {
         Self { trace: trace.into(), writer: IndexWriter::new(file, trace), mapping: Arc::default() }
     }
 
-    pub(super) fn stow(&self, bytes: &[u8]) -> Result<Stowed> {
-        Ok(Stowed { mapping: self.mapping.clone(), start: self.writer.append(bytes)?.0 as usize })
+    pub fn stow(&self, bytes: &[u8]) -> Result<Stowed> {
+        let start = self.writer.append(bytes)?.0 as usize;
+        Ok(Stowed { mapping: self.mapping.clone(), place: start..start + bytes.len() })
     }
 
     /// Makes all that was stowed readable.
     #[allow(unsafe_code)]
-    pub(super) fn finish(self) -> Result<()> {
+    pub fn finish(self) -> Result<()> {
         // SAFETY: the file has no name, and is not written again.
         let mapping = unsafe { Mmap::map(&self.writer.into_file()?) };
         let _ = self.mapping.set(mapping.map_err(|cause| Error::IndexUnwritable { path: self.trace, cause })?);
@@ -40,8 +42,14 @@ impl Scratch {
 }
 
 impl Stowed {
-    /// Its bytes, and those that were stowed later.
     pub fn bytes(&self) -> &[u8] {
-        &self.mapping.get().expect("the scratch file is finished")[self.start..]
+        &self.mapping.get().expect("the scratch file is finished")[self.place.clone()]
+    }
+
+    /// Lets go of the pages of the whole file that have been read. They come back as they are needed.
+    #[allow(unsafe_code)]
+    pub(super) fn release_all(&self) {
+        // SAFETY: the mapping is of a file that does not change, so its bytes stay the same.
+        self.mapping.get().inspect(|mapping| _ = unsafe { mapping.unchecked_advise(UncheckedAdvice::DontNeed) });
     }
 }

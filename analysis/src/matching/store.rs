@@ -1,5 +1,8 @@
 //! Pairs all logs, batch by batch of receivers, and writes the result to the index on the trace's clock.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +22,7 @@ use crate::store::{Blob, IndexWriter};
 const MOST_BUFFERED: usize = 1 << 18;
 /// Logs of this size hold about half that many.
 const LOG_BYTES_PER_BATCH: usize = 2 << 20;
+const BATCHES_PER_RELEASE: usize = 16;
 
 /// What has been written for a run of receivers.
 #[derive(Default, Serialize, Deserialize)]
@@ -104,14 +108,14 @@ impl<'a> Spool<'a> {
 }
 
 /// The target's end of a transfer is its first row.
-fn spool_transfers(source: EventStore, ends: &Ends, origin: usize, spool: &mut Spool) {
-    let (catalog, logs) = (source.catalog, &ends.processes[origin]);
+fn spool_transfers(clocks: EventStore, ends: &Ends, origin: usize, spool: &mut Spool) {
+    let (catalog, logs) = (clocks.catalog, &ends.processes[origin]);
     for key in logs.keys() {
         let (LogKey::TransfersTo(target) | LogKey::TransfersFrom(target)) = key else { continue };
         let Some(target) = catalog.position_of(target).map(|target| RowId(catalog.processes[target].rows.start)) else {
             continue;
         };
-        let mut clock = source.correction(&catalog.processes[origin]).follower();
+        let mut clock = clocks.correction(&catalog.processes[origin]).follower();
         for End { row, posted, comm, bytes, .. } in logs.log(key) {
             let (sender, receiver) = if matches!(key, LogKey::TransfersTo(_)) { (row, target) } else { (target, row) };
             let time = clock.apply(posted);
@@ -120,16 +124,18 @@ fn spool_transfers(source: EventStore, ends: &Ends, origin: usize, spool: &mut S
     }
 }
 
-pub(crate) fn store(source: EventStore, ends: Ends, writer: &IndexWriter, progress: &Progress) -> Result<Stored> {
+pub(crate) fn store(source: EventStore, ends: &Ends, writer: &IndexWriter, progress: &Progress) -> Result<Stored> {
     let catalog = source.catalog;
+    let clocks = EventStore { alignment: source.alignment.filter(|_| !ends.are_aligned), ..source };
     progress.begin("Matching messages", ends.own.len() as u64);
+    let batches_done = AtomicUsize::new(1);
     let store_batch = |[matched, unmatched, transfers]: &mut [Spool; 3], receivers: std::ops::Range<usize>| {
         let mut batch = Stored::default();
         for receiver in receivers {
-            let here = source.correction(&catalog.processes[receiver]);
+            let here = clocks.correction(&catalog.processes[receiver]);
             // Without a sender, both ends are the receiver's own.
             for sender in ends.senders_to(receiver).map(Some).chain([None]) {
-                let there = source.correction(&catalog.processes[sender.unwrap_or(receiver)]);
+                let there = clocks.correction(&catalog.processes[sender.unwrap_or(receiver)]);
                 let (mut sent_at, mut received_at) = (there.follower(), here.follower());
                 let counts = &mut batch.counts;
                 // Where the order is open at a summary's cut, some ends take partners that are not theirs.
@@ -172,12 +178,15 @@ pub(crate) fn store(source: EventStore, ends: Ends, writer: &IndexWriter, progre
                 }
                 progress.check()?;
             }
-            spool_transfers(source, &ends, receiver, transfers);
+            spool_transfers(clocks, ends, receiver, transfers);
             let mut checkpoints = ends.checkpoints(receiver);
             checkpoints.iter_mut().for_each(|checkpoint| checkpoint.begun = here.apply(checkpoint.begun));
             checkpoints.iter().for_each(|checkpoint| batch.presence.note(checkpoint));
             batch.checkpoints.push(writer.append_value(&checkpoints)?);
             progress.advance(1)?;
+        }
+        if batches_done.fetch_add(1, Relaxed).is_multiple_of(BATCHES_PER_RELEASE) {
+            ends.release();
         }
         Ok(Stored {
             blocks: matched.finish()?,
@@ -186,13 +195,15 @@ pub(crate) fn store(source: EventStore, ends: Ends, writer: &IndexWriter, progre
             ..batch
         })
     };
-    let batches: Vec<Stored> = (ends.batches(LOG_BYTES_PER_BATCH, 1).into_par_iter())
+    // The diagnosis's logs take twice as much for each end.
+    let log_bytes = LOG_BYTES_PER_BATCH << u32::from(ends.are_aligned);
+    let batches: Vec<Stored> = (ends.batches(log_bytes, 1).into_par_iter())
         .map_init(|| [(); 3].map(|()| Spool::new(writer)), store_batch)
         .collect::<Result<_>>()?;
 
-    let mut stops: Vec<_> = ends.processes.into_iter().flat_map(|process| process.stops).collect();
+    let mut stops: Vec<_> = ends.processes.iter().flat_map(|process| &process.stops).cloned().collect();
     for stop in &mut stops {
-        let correction = source.correction(catalog.process_of(stop.row));
+        let correction = clocks.correction(catalog.process_of(stop.row));
         let times = stop
             .call
             .iter_mut()

@@ -5,12 +5,14 @@ use std::collections::VecDeque;
 use rankline_trace_format::{Nanos, *};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::extract::{Detail, DoubtWindow, PostContext, ProcessLogs};
+use super::extract::{Detail, PostContext};
 use super::implied::{self, ImpliedCollective};
 use super::log::{End, LogKey, Moment, PostOrder};
+use super::process_logs::{DoubtWindow, ProcessLogs};
+use super::requests::OpenRequests;
 use super::unfinished::{Operation, Pending, Stop};
 use crate::catalog::{RowId, Tables};
-use crate::events::{OpenCall, RowCursor, Step};
+use crate::events::{LentStep, OpenCall, RowCursor};
 
 /// A receive whose message is there already returns in a fraction of this, plus the time to copy.
 const SHORTEST_WAIT_NS: u64 = 2_000;
@@ -46,6 +48,7 @@ impl Post {
     }
 
     /// The log that it goes to, and how it appears there should it never complete. A wildcard belongs to no log.
+    #[inline(always)]
     pub fn unfinished(&self) -> Option<(LogKey, End)> {
         let (posted, tie) = self.order;
         let marks = self.marks | End::UNFINISHED;
@@ -92,9 +95,11 @@ struct ChannelState {
 pub(super) struct Buffers {
     channel_numbers: FxHashMap<Channel, u32>,
     channels: Vec<ChannelState>,
+    /// For each distinct event of a chunk, the count of that chunk and the place of its channel.
+    resolved: Vec<Option<(u32, u32)>>,
     /// The places in `channels` of those that have been forgotten.
     vacant: Vec<u32>,
-    requests: FxHashMap<RequestId, Post>,
+    requests: OpenRequests,
     blocking: Vec<(usize, Post)>,
     /// The collective that the call in progress implies, and that call's depth.
     implied: Option<(usize, End)>,
@@ -111,6 +116,8 @@ pub(super) struct ThreadReader<'a> {
     /// How many channels it takes to forget some.
     channel_limit: usize,
     context: PostContext,
+    /// See [`RowCursor::current_key`].
+    key: (u32, u32),
     preceded: Option<Option<u64>>,
     last_post: PostOrder,
     latest_completed_receive: PostOrder,
@@ -118,6 +125,12 @@ pub(super) struct ThreadReader<'a> {
     gap_start: Option<Nanos>,
     last_gap_end: Option<Nanos>,
     stop: Option<Stop>,
+}
+
+/// The entry of the call that a step at `time` lies in.
+#[inline(always)]
+fn call_entered(cursor: &RowCursor, time: Nanos) -> Nanos {
+    cursor.stack().last().map_or(time, |call| call.entered)
 }
 
 impl<'a> ThreadReader<'a> {
@@ -130,6 +143,7 @@ impl<'a> ThreadReader<'a> {
     ) -> Self {
         open.channel_numbers.clear();
         open.channels.clear();
+        open.resolved.clear();
         open.vacant.clear();
         open.probes.clear();
         open.implied = None;
@@ -142,6 +156,7 @@ impl<'a> ThreadReader<'a> {
             steps: 0,
             channel_limit: MANY_CHANNELS,
             context: PostContext::default(),
+            key: (0, 0),
             preceded: None,
             last_post: (Nanos(u64::MAX), 0),
             latest_completed_receive: PostOrder::default(),
@@ -152,32 +167,91 @@ impl<'a> ThreadReader<'a> {
         }
     }
 
+    /// Passes over a step that belongs to a message with a peer that `is_unwanted`, and says whether it does.
+    #[inline(always)]
+    pub fn leave_out(&mut self, step: LentStep, is_unwanted: impl Fn(Rank) -> bool) -> bool {
+        match *step.event {
+            Event::Send { peer, .. } | Event::ReceivePost { peer: Some(peer), .. } if is_unwanted(peer) => {}
+            Event::Receive { peer, request, .. } if is_unwanted(peer) => {
+                // Its post may have had a wildcard.
+                self.close(request, Post::is_receive);
+                self.last_receive_at = Some(step.time);
+            }
+            Event::RequestComplete { request } => return !self.open.requests.holds(request),
+            _ => return false,
+        }
+        self.preceded = None;
+        true
+    }
+
     /// Takes the step that `cursor` has just made.
     #[inline(always)]
-    pub fn take(&mut self, step: &Step, cursor: &RowCursor, context: impl FnOnce() -> PostContext) {
+    pub fn take(&mut self, step: LentStep, cursor: &RowCursor, context: impl FnOnce() -> PostContext) {
         self.steps += 1;
-        match step.event {
+        let time = step.time;
+        match *step.event {
             Event::Enter { .. } => {}
-            Event::Leave { .. } if self.open.blocking.is_empty() && self.open.implied.is_none() && !step.inferred => {}
+            Event::Leave { .. }
+                if self.open.blocking.is_empty() && self.open.implied.is_none() && !cursor.is_inferred() => {}
+            Event::RequestComplete { request } => self.end_request(request, time, cursor),
             _ => {
-                self.context = context();
-                self.take_operation(step, cursor);
+                // Field by field: a copy of the whole would wait until its parts have been stored.
+                let PostContext { call_entered, moment: Moment { calls, outside, inside } } = context();
+                let Self { context: PostContext { call_entered: own, moment }, key, .. } = self;
+                (*own, moment.calls, moment.outside, moment.inside) = (call_entered, calls, outside, inside);
+                *key = cursor.current_key();
+                match step.event {
+                    event @ Event::Send { .. } => self.take_send(event, time, cursor),
+                    event @ Event::ReceivePost { .. } => self.take_receive_post(event, time, cursor),
+                    event @ Event::Receive { .. } => self.take_receive(event, time, cursor),
+                    _ => self.take_operation(step, cursor),
+                }
             }
         }
     }
 
+    // The frequent events have a function each, in which the kind of operation is known throughout.
+
     #[inline(never)]
-    fn take_operation(&mut self, &Step { time, ref event, inferred }: &Step, cursor: &RowCursor) {
-        let depth = cursor.stack().len();
-        let entered = cursor.stack().last().map_or(time, |call| call.entered);
+    fn take_send(&mut self, event: &Event, time: Nanos, cursor: &RowCursor) {
+        let Event::Send { comm, peer, tag, bytes, request, mode } = *event else { return };
+        let mut post = self.new_post(time, comm, Operation::Send { peer, tag, bytes });
+        post.marks = if mode == SendMode::Synchronous { End::SYNCHRONOUS } else { 0 };
+        self.use_channel(Channel { kind: ChannelKind::Send, comm, peer, tag }, time, &mut post);
+        self.open(post, request, cursor.stack().len());
+    }
+
+    #[inline(never)]
+    fn take_receive_post(&mut self, event: &Event, time: Nanos, cursor: &RowCursor) {
+        let Event::ReceivePost { comm, peer, tag, request } = *event else { return };
+        let post = self.new_post(time, comm, Operation::Receive { peer, tag });
+        self.open(post, request, cursor.stack().len());
+    }
+
+    #[inline(never)]
+    fn take_receive(&mut self, event: &Event, time: Nanos, cursor: &RowCursor) {
+        let Event::Receive { comm, peer, tag, bytes, request } = *event else { return };
+        let channel = Channel { kind: ChannelKind::Receive, comm, peer, tag };
+        self.receive(channel, bytes, request, call_entered(cursor, time), time);
+    }
+
+    #[inline(never)]
+    fn end_request(&mut self, request: RequestId, time: Nanos, cursor: &RowCursor) {
+        match self.open.requests.remove(request) {
+            Some(post @ Post { operation: Operation::Send { .. }, .. }) => {
+                self.complete_inlined(post, call_entered(cursor, time), time, 0);
+            }
+            Some(post) if post.is_receive() => self.logs.release_receive(post),
+            Some(post) => self.complete(post, call_entered(cursor, time), time, 0),
+            None => self.logs.orphan_release(Some(request), time, false),
+        }
+    }
+
+    #[inline(never)]
+    fn take_operation(&mut self, LentStep { time, event }: LentStep, cursor: &RowCursor) {
+        let (depth, entered, inferred) = (cursor.stack().len(), call_entered(cursor, time), cursor.is_inferred());
         match *event {
             Event::Preceded { count } => self.preceded = Some(count),
-            Event::Send { comm, peer, tag, bytes, request, mode } => {
-                let mut post = self.new_post(time, comm, Operation::Send { peer, tag, bytes });
-                post.marks = if mode == SendMode::Synchronous { End::SYNCHRONOUS } else { 0 };
-                self.use_channel(Channel { kind: ChannelKind::Send, comm, peer, tag }, time, &mut post);
-                self.open(post, request, depth);
-            }
             Event::CollectiveBegin { op, comm, root, request } => {
                 let mut post = self.new_post(time, comm, Operation::Collective { op, root });
                 self.use_channel(
@@ -185,10 +259,6 @@ impl<'a> ThreadReader<'a> {
                     time,
                     &mut post,
                 );
-                self.open(post, request, depth);
-            }
-            Event::ReceivePost { comm, peer, tag, request } => {
-                let post = self.new_post(time, comm, Operation::Receive { peer, tag });
                 self.open(post, request, depth);
             }
             Event::Probe { comm, peer, tag } => {
@@ -202,10 +272,7 @@ impl<'a> ThreadReader<'a> {
             Event::RmaSync { .. } | Event::IoBegin { .. } if self.detail == Detail::Calls => {
                 self.begin_implied(event, depth);
             }
-            Event::RmaTransfer { .. } if self.detail == Detail::Order => self.log_transfer(event, time, cursor),
-            Event::Receive { comm, peer, tag, bytes, request } => {
-                self.receive(Channel { kind: ChannelKind::Receive, comm, peer, tag }, bytes, request, entered, time);
-            }
+            Event::RmaTransfer { .. } if self.detail != Detail::Clocks => self.log_transfer(event, time, cursor),
             Event::CollectiveEnd { sent, received, request, .. } => {
                 let is_collective = |post: &Post| matches!(post.operation, Operation::Collective { .. });
                 match self.close(request, is_collective) {
@@ -213,11 +280,6 @@ impl<'a> ThreadReader<'a> {
                     None => self.logs.orphan_release(request, time, false),
                 }
             }
-            Event::RequestComplete { request } => match self.close(Some(request), |_| true) {
-                Some(post) if post.is_receive() => self.logs.release_receive(post),
-                Some(post) => self.complete(post, entered, time, 0),
-                None => self.logs.orphan_release(Some(request), time, false),
-            },
             Event::RequestCancelled { request } => match self.close(Some(request), |_| true) {
                 Some(post) if post.crossed_gap() => self.logs.give_up(post),
                 Some(post) => self.logs.cancels_sends |= !post.is_receive(),
@@ -288,10 +350,12 @@ impl<'a> ThreadReader<'a> {
         first
     }
 
-    #[inline]
+    #[inline(always)]
     fn new_post(&mut self, time: Nanos, comm: CommId, operation: Operation) -> Post {
         self.last_post = (time, if self.last_post.0 == time { self.last_post.1.saturating_add(1) } else { 0 });
-        let (lead, moment) = (time - self.context.call_entered.unwrap_or(time), self.context.moment);
+        let (lead, Moment { calls, outside, inside }) =
+            (time - self.context.call_entered.unwrap_or(time), self.context.moment);
+        let moment = Moment { calls, outside, inside };
         Post {
             row: self.row,
             order: self.last_post,
@@ -305,34 +369,39 @@ impl<'a> ThreadReader<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn open(&mut self, post: Post, request: Option<RequestId>, depth: usize) {
         match request {
             Some(request) => {
-                if let Some(earlier) = self.open.requests.insert(request, post) {
-                    self.logs.orphan_post(request, earlier, post.order.0);
+                let place = self.open.requests.place(request);
+                if let Some(earlier) = place {
+                    self.logs.orphan_post(request, *earlier, post.order.0);
                 }
+                *place = Some(post);
             }
-            // Outside every region no Leave will complete it.
-            None if depth == 0 && matches!(post.operation, Operation::Send { .. }) => {
-                self.complete(post, post.order.0, post.order.0, 0);
-            }
-            None => {
-                let is_same_kind =
-                    |open: &Post| std::mem::discriminant(&open.operation) == std::mem::discriminant(&post.operation);
-                if let Some(earlier) = self.close(None, is_same_kind).filter(|earlier| !earlier.is_receive()) {
-                    self.complete(earlier, earlier.order.0, post.order.0, 0);
-                }
-                self.open.blocking.push((depth, post));
-            }
+            None => self.open_blocking(post, depth),
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn open_blocking(&mut self, post: Post, depth: usize) {
+        // Outside every region no Leave will complete it.
+        if depth == 0 && matches!(post.operation, Operation::Send { .. }) {
+            return self.complete(Post { ..post }, post.order.0, post.order.0, 0);
+        }
+        let kind = std::mem::discriminant(&post.operation);
+        let is_same_kind = |open: &Post| std::mem::discriminant(&open.operation) == kind;
+        if let Some(earlier) = self.close(None, is_same_kind).filter(|earlier| !earlier.is_receive()) {
+            self.complete(earlier, earlier.order.0, post.order.0, 0);
+        }
+        self.open.blocking.push((depth, post));
+    }
+
+    #[inline(always)]
     fn close(&mut self, request: Option<RequestId>, fits: impl Fn(&Post) -> bool) -> Option<Post> {
         match request {
             Some(request) => {
-                let post = self.open.requests.remove(&request)?;
+                let post = self.open.requests.remove(request)?;
                 if !fits(&post) {
                     self.logs.orphan_post(request, post, Nanos::MAX);
                 }
@@ -345,10 +414,20 @@ impl<'a> ThreadReader<'a> {
         }
     }
 
+    /// For an operation that was `posted` then, and whose event has not come before in its chunk.
     #[inline(never)]
-    fn add_channel(&mut self, channel: Channel, post: &Post) -> u32 {
+    fn resolve_channel(&mut self, channel: Channel, posted: PostOrder) -> u32 {
+        let known = self.open.channel_numbers.get(&channel).copied();
+        let (number, (chunk, event)) = (known.unwrap_or_else(|| self.add_channel(channel, posted)), self.key);
+        let resolved = &mut self.open.resolved;
+        resolved.resize(resolved.len().max(event as usize + 1), None);
+        resolved[event as usize] = Some((chunk, number));
+        number
+    }
+
+    fn add_channel(&mut self, channel: Channel, posted: PostOrder) -> u32 {
         if self.open.channel_numbers.len() >= self.channel_limit {
-            self.forget_channels(post);
+            self.forget_channels(posted);
         }
         let (last_used, last_logged) = Default::default();
         let state = ChannelState {
@@ -372,11 +451,12 @@ impl<'a> ThreadReader<'a> {
 
     /// A channel matters while it has a count or a doubt, an open operation, or an end that one might come before.
     #[cold]
-    fn forget_channels(&mut self, current: &Post) {
+    fn forget_channels(&mut self, current: PostOrder) {
+        self.open.resolved.clear();
         let Buffers { channel_numbers, channels, vacant, requests, blocking, .. } = &mut *self.open;
         let open = || requests.values().chain(blocking.iter().map(|(_, post)| post));
         let in_use: FxHashSet<u32> = open().map(|post| post.channel).collect();
-        let earliest = open().filter(|post| post.is_receive()).map(|post| post.order).fold(current.order, Ord::min);
+        let earliest = open().filter(|post| post.is_receive()).map(|post| post.order).fold(current, Ord::min);
         channel_numbers.retain(|channel, &mut number| {
             let ChannelState { is_counted, is_uncertain, last_logged, .. } = channels[number as usize];
             let may_be_overtaken = channel.kind == ChannelKind::Receive && last_logged >= earliest;
@@ -388,10 +468,12 @@ impl<'a> ThreadReader<'a> {
     }
 
     /// Counts a use of `channel`, and logs the uses before it that the trace lacks.
-    #[inline]
+    #[inline(always)]
     fn use_channel(&mut self, channel: Channel, time: Nanos, post: &mut Post) {
-        post.channel =
-            self.open.channel_numbers.get(&channel).copied().unwrap_or_else(|| self.add_channel(channel, post));
+        post.channel = match self.open.resolved.get(self.key.1 as usize) {
+            Some(&Some((chunk, number))) if chunk == self.key.0 => number,
+            _ => self.resolve_channel(channel, post.order),
+        };
         let state = &mut self.open.channels[post.channel as usize];
         let gap_end = self.last_gap_end.filter(|&end| end >= state.last_used);
         let skipped = match self.preceded.take() {
@@ -412,16 +494,20 @@ impl<'a> ThreadReader<'a> {
             post.marks |= End::FAR;
         }
         if skipped > 0 {
-            self.logs.has_skips = true;
             // Receives are counted as they complete, so the missing ones may precede several posts.
-            let (posted, tie) = gap_end.filter(|_| post.is_receive()).map_or(post.order, |end| (end, 0));
-            let Channel { comm, tag, .. } = channel;
-            let times = End { posted, tie, completed: posted, call_entered: posted, ..End::default() };
-            self.log(post.channel, &End { row: self.row, comm, tag, skipped, ..times });
+            let order = gap_end.filter(|_| post.is_receive()).map_or(post.order, |end| (end, 0));
+            self.log_skipped(channel, post.channel, order, skipped);
         }
     }
 
-    #[inline]
+    #[cold]
+    fn log_skipped(&mut self, Channel { comm, tag, .. }: Channel, number: u32, (posted, tie): PostOrder, skipped: u64) {
+        self.logs.has_skips = true;
+        let times = End { posted, tie, completed: posted, call_entered: posted, ..End::default() };
+        self.log(number, &End { row: self.row, comm, tag, skipped, ..times });
+    }
+
+    #[inline(always)]
     fn log(&mut self, channel: u32, end: &End) {
         let state = &mut self.open.channels[channel as usize];
         self.logs.push(state.log, end, end.order() >= state.last_logged);
@@ -429,8 +515,13 @@ impl<'a> ThreadReader<'a> {
     }
 
     /// Logs a send or a collective.
-    #[inline]
+    #[inline(never)]
     fn complete(&mut self, post: Post, entered: Nanos, time: Nanos, collective_bytes: u64) {
+        self.complete_inlined(post, entered, time, collective_bytes);
+    }
+
+    #[inline(always)]
+    fn complete_inlined(&mut self, post: Post, entered: Nanos, time: Nanos, collective_bytes: u64) {
         let Some((key, mut end)) = post.unfinished() else { return };
         let is_collective = matches!(key, LogKey::Collectives(_));
         if !post.crossed_gap() {
@@ -445,7 +536,7 @@ impl<'a> ThreadReader<'a> {
         self.log(post.channel, &end);
     }
 
-    #[inline]
+    #[inline(always)]
     fn receive(&mut self, channel: Channel, bytes: u64, request: Option<RequestId>, entered: Nanos, time: Nanos) {
         let found = self.close(request, Post::is_receive);
         let Channel { comm, peer, tag, .. } = channel;
@@ -469,7 +560,8 @@ impl<'a> ThreadReader<'a> {
         self.use_channel(channel, time, &mut post);
         let mark = |mark, holds: bool| if holds { mark } else { 0 };
         let lasted = (time - entered).0;
-        let exceeds = |least: u64| lasted.saturating_sub(least) / SLOWEST_NETWORK_NS_PER_BYTE > bytes;
+        let beyond_network = lasted.saturating_sub(bytes.saturating_add(1).saturating_mul(SLOWEST_NETWORK_NS_PER_BYTE));
+        let exceeds = |least: u64| beyond_network >= least;
         let marks = post.marks
             | mark(End::DOUBTFUL, post.crossed_gap())
             | mark(End::WAITED, lasted > SHORTEST_WAIT_NS + bytes / SLOWEST_COPY_BYTES_PER_NS)

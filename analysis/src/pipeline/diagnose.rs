@@ -1,11 +1,13 @@
 //! Diagnoses an open trace in one process.
 
+use std::path::Path;
+
 use rankline_trace_format::{Nanos, RegionId, TimeRange};
 
 use super::diagnosis_cache;
 use crate::catalog::Partition;
-use crate::diagnosis::{self, Diagnosis, Input, Place, Selection, Wait, conclude, measure};
-use crate::error::{Error, Result};
+use crate::diagnosis::{self, Diagnosis, Input, Measurements, Place, Selection, Wait, conclude, measure};
+use crate::error::Result;
 use crate::matching::Scratch;
 use crate::progress::Progress;
 use crate::store::IndexPaths;
@@ -56,19 +58,24 @@ fn within(trace: &Trace, window: TimeRange) -> TimeRange {
 }
 
 fn diagnose_anew(trace: &Trace, window: TimeRange, selection: &Selection, progress: &Progress) -> Result<Diagnosis> {
-    let measurements = with_input(trace, window, |input| measure(input, selection, progress))?;
+    let measurements = with_input(trace, window, |input| measure(input, selection, &mut |_| Ok(()), progress))?;
     conclude(trace, window, selection, measurements.expect("one that works alone leads"), progress)
 }
 
-fn with_input<T>(trace: &Trace, window: TimeRange, mut read: impl FnMut(Input) -> Result<T>) -> Result<T> {
+fn with_input<T>(trace: &Trace, window: TimeRange, read: impl FnOnce(Input) -> Result<T>) -> Result<T> {
     let (partition, workers) = (&Partition::new(trace.catalog(), Workers::SINGLE), Workers::SINGLE);
     let (source, window, chunks_of) =
         (trace.source(), trace.manifest.extent.with_events(window), &|row| trace.chunks_of(row));
-    let mut read = |scratch| read(Input { source, workers, partition, chunks_of, window, scratch });
-    let file = IndexPaths::of(trace.path(), trace.options.raw_times).workspaces().find_map(Result::ok);
-    match read(file.map(|file| Scratch::new(file, trace.path()))) {
-        // A full disk costs only memory.
-        Err(Error::IndexUnwritable { .. }) => read(None),
-        outcome => outcome,
-    }
+    let places = IndexPaths::of(trace.path(), trace.options.raw_times);
+    read(Input { source, workers, partition, chunks_of, window, scratch: &|| new_scratch(&places, trace.path()) })
+}
+
+pub(super) fn new_scratch(places: &IndexPaths, trace: &Path) -> Option<Scratch> {
+    places.workspaces().find_map(Result::ok).map(|file| Scratch::new(file, trace))
+}
+
+/// Keeps the diagnosis that was measured while the trace's index was built.
+pub(super) fn keep(trace: &Trace, measurements: Measurements, progress: &Progress) -> Result<std::io::Result<()>> {
+    let mut diagnosis = conclude(trace, trace.default_window(), &Selection::default(), measurements, progress)?;
+    Ok(diagnosis_cache::store(trace, &mut diagnosis))
 }

@@ -7,12 +7,10 @@ use std::path::{Path, PathBuf};
 
 use rankline_trace_format::{ShardFile, TraceFiles};
 
+use super::diagnose::keep;
 use super::diagnosis_cache;
-use super::index::{Built, build};
-use crate::catalog::RowId;
-use crate::diagnosis::{Input, Selection, conclude, measure};
+use super::index::{Built, Job, build};
 use crate::error::{Error, Result};
-use crate::events::EventStore;
 use crate::progress::Progress;
 use crate::store::{Draft, IndexPaths, Shards, replace_index};
 use crate::trace::{Found, OpenOptions, Trace};
@@ -65,19 +63,13 @@ fn index_and_diagnose(
     first.metadata().map_err(|cause| Error::NotShared { path: first, cause })?;
     let workspace =
         places.workspaces().find_map(Result::ok).ok_or_else(|| unwritable(io::ErrorKind::NotFound.into()))?;
-    let built = build(&shards, workspace, glance, false, workers, progress)?;
+    // Stowed logs cannot be sent to another worker.
+    let job = Job { glance, raw_times: false, diagnosis: Some(&|| None) };
+    let built = build(&shards, workspace, job, workers, progress)?;
     let published = publish(&built, place, workers, unwritable)?;
-
-    let Built { catalog, alignment, extent, partition, chunk_tables, fingerprint, .. } = built;
-    let source = EventStore { shards: &shards, catalog: &catalog, alignment: Some(&alignment) };
-    let chunks_of = |row: RowId| Ok(chunk_tables[row.index()].chunks());
-    let (window, whole) = (extent.with_events(extent.window), Selection::default());
-    let input = Input { source, workers, partition: &partition, chunks_of: &chunks_of, window, scratch: None };
-    let measurements = measure(input, &whole, progress)?;
-    let Some((measurements, (file, place))) = measurements.zip(published) else { return Ok(None) };
-    drop((catalog, chunk_tables));
-    let trace = Trace::with_new_index(shards, &file, fingerprint, OpenOptions::default(), Some(place))?;
-    diagnosis_cache::store(&trace, &mut conclude(&trace, extent.window, &whole, measurements, progress)?)
+    let Some((measurements, (file, place))) = built.measurements.zip(published) else { return Ok(None) };
+    let trace = Trace::with_new_index(shards, &file, built.fingerprint, OpenOptions::default(), Some(place))?;
+    keep(&trace, measurements, progress)?
         .map_err(|cause| Error::IndexUnwritable { path: trace.path().into(), cause })?;
     Ok(Some(trace))
 }

@@ -5,12 +5,13 @@ use std::fs::File;
 use rankline_trace_format::EndingKind;
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::{Catalog, ChunkTable, Partition, build_catalog};
+use crate::catalog::build_catalog;
 use crate::clocks;
+use crate::diagnosis::{Input, Measurements, Selection, measure};
 use crate::error::Result;
-use crate::events::{Alignment, EventStore};
+use crate::events::EventStore;
 use crate::extent::{Extent, MpiSpan};
-use crate::matching::{Detail, Keeping, Stored, extract, store};
+use crate::matching::{Detail, Ends, Keeping, Scratch, Stored, extract, store};
 use crate::progress::Progress;
 use crate::store::{Blob, IndexWriter, Shards, fingerprint};
 use crate::summary::{Summaries, summarise};
@@ -19,16 +20,21 @@ use crate::workers::Workers;
 
 /// What a worker has when its part of the index is written.
 pub(crate) struct Built {
-    pub catalog: Catalog,
-    pub alignment: Alignment,
-    pub extent: Extent,
-    pub partition: Partition,
-    pub chunk_tables: Vec<ChunkTable>,
     pub file: File,
     /// Where `file` belongs in the index. The leader's part comes last.
     pub offset: u64,
     /// The leader's alone is the trace's.
     pub fingerprint: u64,
+    /// The leader has those of the default window, if they were asked for.
+    pub measurements: Option<Measurements>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Job<'a> {
+    pub glance: Option<u64>,
+    pub raw_times: bool,
+    /// With [`Input::scratch`], if the diagnosis is wanted too.
+    pub diagnosis: Option<&'a dyn Fn() -> Option<Scratch>>,
 }
 
 /// What one worker has written.
@@ -54,8 +60,7 @@ impl Contents {
 pub(crate) fn build(
     shards: &Shards,
     file: File,
-    glance: Option<u64>,
-    raw_times: bool,
+    Job { glance, raw_times, diagnosis }: Job,
     workers: Workers,
     progress: &Progress,
 ) -> Result<Built> {
@@ -65,7 +70,8 @@ pub(crate) fn build(
     let local = EventStore { shards, catalog: &catalog, alignment: None };
     let (no_span, chunks_of) =
         (MpiSpan::new(&catalog.tables), |row: crate::RowId| Ok(chunk_tables[row.index()].chunks()));
-    let keeping = Keeping { detail: Detail::Order, scratch: None };
+    // The diagnosis needs the trace's times, and its logs then serve the index too.
+    let keeping = Keeping { detail: if diagnosis.is_some() { Detail::Clocks } else { Detail::Order }, scratch: None };
     let (ends, spans) = extract(local, workers, &partition, chunks_of, keeping, |_| no_span, progress)?;
     catalog.losses.damaged_chunks += ends.malformed_chunks;
     let alignment =
@@ -73,12 +79,20 @@ pub(crate) fn build(
 
     let source = EventStore { shards, catalog: &catalog, alignment: Some(&alignment) };
     let extent = Extent::new(spans, source, alignment.duration, workers, &partition)?;
-    let mut contents = Contents {
-        matches: store(source, ends, &writer, progress)?,
-        summaries: summarise(source, &partition, alignment.duration, &chunk_tables, &writer, progress)?,
-        chunk_tables: (partition.rows().map(|row| writer.append_bytes(&chunk_tables[row as usize].0)))
-            .collect::<Result<_>>()?,
-    };
+    let (mut matches, mut measurements) = (Stored::default(), None);
+    let mut store = |ends: &Ends| store(source, ends, &writer, progress).map(|stored| matches = stored);
+    if diagnosis.is_none() {
+        store(&ends)?;
+    }
+    drop(ends);
+    let summaries = summarise(source, &partition, alignment.duration, &chunk_tables, &writer, progress)?;
+    if let Some(scratch) = diagnosis {
+        let window = extent.with_events(extent.window);
+        let input = Input { source, workers, partition: &partition, chunks_of: &chunks_of, window, scratch };
+        measurements = measure(input, &Selection::default(), &mut store, progress)?;
+    }
+    let stored_tables = partition.rows().map(|row| writer.append_bytes(&chunk_tables[row as usize].0));
+    let mut contents = Contents { matches, summaries, chunk_tables: stored_tables.collect::<Result<_>>()? };
     shards.release();
 
     let own_part = (!workers.is_leader()).then(|| writer.end_part()).transpose()?;
@@ -87,7 +101,7 @@ pub(crate) fn build(
     contents.shift(offset);
     let Some(contents) = workers.gather(contents)?.into_iter().flatten().reduce(Contents::append) else {
         let file = writer.into_file()?;
-        return Ok(Built { catalog, alignment, extent, partition, chunk_tables, file, offset, fingerprint: 0 });
+        return Ok(Built { file, offset, fingerprint: 0, measurements });
     };
     writer.follow(&parts);
 
@@ -105,6 +119,5 @@ pub(crate) fn build(
         summaries: contents.summaries,
     };
     let blob = writer.append_value(&manifest)?;
-    let (file, Manifest { catalog, alignment, .. }) = (writer.finish(blob, fingerprint)?, manifest);
-    Ok(Built { catalog, alignment, extent, partition, chunk_tables, file, offset, fingerprint })
+    Ok(Built { file: writer.finish(blob, fingerprint)?, offset, fingerprint, measurements })
 }

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::index::{Built, build};
+use super::diagnose::{keep, new_scratch};
+use super::index::{Built, Job, build};
 use crate::error::{Error, Result};
 use crate::progress::Progress;
 use crate::store::{IndexPaths, Shards};
@@ -16,27 +17,22 @@ pub fn open(path: &Path, options: OpenOptions, progress: &Progress) -> Result<Tr
         Found::Indexed(trace) => return Ok(*trace),
         Found::Unindexed { shards, glance } => (shards, glance),
     };
-    let Built { file, fingerprint, .. } = build_somewhere(&shards, &places, glance, options.raw_times, progress)?;
+    let scratch = || new_scratch(&places, path);
+    let job = Job { glance, raw_times: options.raw_times, diagnosis: options.diagnoses.then_some(&scratch) };
+    let Built { file, fingerprint, measurements, .. } = build_somewhere(&shards, &places, job, progress)?;
     let mut trace = Trace::with_new_index(shards, &file, fingerprint, options, None)?;
     trace.place.path = places.publish(&file);
+    // Failing to keep it costs only time.
+    measurements.map(|measurements| keep(&trace, measurements, progress)).transpose()?;
     Ok(trace)
 }
 
 /// A full disk at one place is no reason not to try the next.
-fn build_somewhere(
-    shards: &Shards,
-    places: &IndexPaths,
-    glance: Option<u64>,
-    raw_times: bool,
-    progress: &Progress,
-) -> Result<Built> {
+fn build_somewhere(shards: &Shards, places: &IndexPaths, job: Job, progress: &Progress) -> Result<Built> {
     let unwritable = |cause| Error::IndexUnwritable { path: shards.files.path().into(), cause };
     let mut failure = unwritable(std::io::ErrorKind::NotFound.into());
     for workspace in places.workspaces() {
-        match workspace
-            .map_err(unwritable)
-            .and_then(|file| build(shards, file, glance, raw_times, Workers::SINGLE, progress))
-        {
+        match workspace.map_err(unwritable).and_then(|file| build(shards, file, job, Workers::SINGLE, progress)) {
             Err(error @ Error::IndexUnwritable { .. }) => failure = error,
             outcome => return outcome,
         }

@@ -4,10 +4,12 @@ mod blobs;
 mod cache;
 pub mod drafts;
 mod index_paths;
+mod packer;
 mod shards;
 
 pub(crate) use blobs::{Blob, IndexFile, IndexWriter, put_blob};
 pub use cache::{BUILD_ID, cache_folder};
 pub(crate) use drafts::{Draft, write_whole};
 pub(crate) use index_paths::{IndexPaths, fingerprint, replace_index, report_beside};
+pub(crate) use packer::{Group, Packer};
 pub(crate) use shards::Shards;

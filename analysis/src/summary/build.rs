@@ -79,7 +79,7 @@ impl<'a> Builder<'a> {
                 tree.begin_row();
             }
             let mut cursor =
-                RowCursor::new(self.source, RowId(rows.start + position as u32), chunks).recycling(self.cursor.take());
+                RowCursor::new(self.source, RowId(rows.start + position as u32), chunks, self.cursor.take());
             match self.trees.len() {
                 1 => self.add_row::<1>(&mut cursor),
                 2 => self.add_row::<2>(&mut cursor),
@@ -111,14 +111,15 @@ impl<'a> Builder<'a> {
         let trees: &mut [Accumulator; LEVELS] = self.trees.first_chunk_mut().expect("a tree for each level");
         let counters = &self.source.catalog.tables.counters;
         let (mut now, mut state, mut steps) = (0, None, 0);
-        while let Some(step) = cursor.step() {
+        while cursor.advance() {
+            let step = cursor.current();
             let time = step.time.0.min(self.root.end() - 1);
             if time != now {
                 trees.iter_mut().for_each(|tree| tree.spend(state, now, time));
                 now = time;
             }
             trees.iter_mut().for_each(Accumulator::count_step);
-            match step.event {
+            match *step.event {
                 Event::Enter { region, .. } => {
                     self.open_calls[region.0 as usize] += 1;
                     trees.iter_mut().for_each(|tree| tree.enter(region));

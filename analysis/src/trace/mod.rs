@@ -21,6 +21,8 @@ pub struct OpenOptions {
     pub raw_times: bool,
     /// Build the index even if there is a current one.
     pub rebuild: bool,
+    /// Diagnose the default window along with a new index, which is quicker than afterwards.
+    pub diagnoses: bool,
     /// For a quick first picture of a very large trace. A shard that has changed is then noticed only as it is read.
     pub only_glances: bool,
 }
@@ -212,7 +214,7 @@ impl Trace {
         range: TimeRange,
         used: Option<RowCursor<'a>>,
     ) -> Result<RowCursor<'a>> {
-        let mut cursor = RowCursor::new(self.source(), row, self.chunks_of(row)?).recycling(used);
+        let mut cursor = RowCursor::new(self.source(), row, self.chunks_of(row)?, used);
         cursor.seek(range);
         Ok(cursor)
     }

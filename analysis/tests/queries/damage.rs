@@ -1,4 +1,6 @@
+use std::collections::BTreeMap;
 use std::fs;
+use std::ops::Range;
 
 use rankline_analysis::format::*;
 use rankline_analysis::{query, *};
@@ -11,13 +13,17 @@ fn shards() -> Vec<Vec<u8>> {
     simulate(Recipe { seed: 9, ranks: 2, threads: 1, actions: 6000, pauses: false }).shards
 }
 
-/// The event chunks of a sound shard, each with its count of events.
-fn event_chunks(shard: &[u8]) -> Vec<(std::ops::Range<usize>, u64)> {
-    let events = |piece| match piece {
-        Piece::Chunk { bytes, header } if header.kind == ChunkKind::Events => Some((bytes, header.events.into())),
-        _ => None,
-    };
-    scan(shard).filter_map(events).collect()
+/// The event chunks of a sound shard, each with its count of events. One that is written twice has two places.
+fn event_chunks(shard: &[u8]) -> Vec<(Vec<Range<usize>>, u64)> {
+    let mut chunks = BTreeMap::new();
+    for piece in scan(shard) {
+        if let Piece::Chunk { bytes, header } = piece
+            && header.kind == ChunkKind::Events
+        {
+            chunks.entry(header.sequence).or_insert((Vec::new(), header.events.into())).0.push(bytes);
+        }
+    }
+    chunks.into_values().collect()
 }
 
 fn time_lost(trace: &Trace, row: u32) -> u128 {
@@ -30,8 +36,10 @@ fn a_shard_cut_at_any_byte_keeps_the_chunks_before_the_cut() {
     let shards = shards();
     let (chunks, of_rank_0) =
         (event_chunks(&shards[1]), event_chunks(&shards[0]).iter().map(|chunk| chunk.1).sum::<u64>());
-    let around_edges =
-        chunks.iter().flat_map(|(bytes, _)| [bytes.start + 1, bytes.start + 104, bytes.end - 1, bytes.end]);
+    let chunks: Vec<_> = chunks.into_iter().map(|(places, events)| (places[0].clone(), events)).collect();
+    let around_edges = chunks.iter().flat_map(|(bytes, _)| {
+        [bytes.start + 1, bytes.start + usize::from(shards[1][bytes.start + 7]), bytes.end - 1, bytes.end]
+    });
     for cut in (0..chunks.last().unwrap().0.end).step_by(97).chain(around_edges) {
         let folder = write_folder(&[shards[0].clone(), shards[1][..cut].to_vec()]);
         let trace = open(folder.path());
@@ -61,7 +69,7 @@ fn an_overwritten_stretch_costs_only_the_chunks_that_it_hits() {
         let trace = open(folder.path());
         let hit: u64 = event_chunks(&shards[1])
             .iter()
-            .filter(|(bytes, _)| bytes.start < start + 40 && start < bytes.end)
+            .filter(|(places, _)| places.iter().all(|bytes| bytes.start < start + 40 && start < bytes.end))
             .map(|chunk| chunk.1)
             .sum();
         let info = query::info(&trace);

@@ -14,6 +14,7 @@ mod paper;
 mod random;
 mod regions;
 mod script;
+mod shared_files;
 mod stretches;
 mod summaries;
 mod waits;

@@ -1,13 +1,14 @@
 //! Changes a real trace behind its checksums, and asks it everything. The fuzz targets share this file.
 
-use std::ops::ControlFlow;
+use std::collections::HashMap;
+use std::ops::{ControlFlow, Range};
 use std::path::Path;
 
 use rankline_analysis::format::*;
 use rankline_analysis::{pipeline, query, *};
 
-pub const SAMPLE: &[u8] = include_bytes!("../../../sample-traces/format-1.rankline");
-const HEADER_LEN: usize = 104;
+pub const SAMPLE: &[u8] = include_bytes!("../../../sample-traces/format-2.rankline");
+const SAMPLE_OF_FORMAT_1: &[u8] = include_bytes!("../../../sample-traces/format-1.rankline");
 
 /// Every three bytes of `changes` are a position and the value to put there.
 pub fn change(bytes: &mut [u8], changes: &[u8]) {
@@ -18,33 +19,53 @@ pub fn change(bytes: &mut [u8], changes: &[u8]) {
     }
 }
 
-/// The sample with `changes` made to the headers and decompressed payloads of its chunks of `kind`, sealed anew.
-pub fn changed_sample(kind: ChunkKind, changes: &[u8]) -> Vec<u8> {
-    let (mut others, mut chosen, mut lengths) = (Vec::new(), Vec::new(), Vec::new());
-    for piece in scan(SAMPLE) {
+/// Where a header has its payload's stored and raw lengths, and what they are.
+fn lengths(head: &[u8]) -> (Range<usize>, [usize; 2]) {
+    if head[4] == 1 {
+        return (16..24, [16, 20].map(|at| u32::from_le_bytes(*head[at..].first_chunk().unwrap()) as usize));
+    }
+    let rest = &mut &head[32..];
+    let lengths = [(); 2].map(|()| varint::take(rest).unwrap_or(0) as usize);
+    (32..head.len() - rest.len(), lengths)
+}
+
+/// `sample` with `changes` made to the headers and decompressed payloads of its chunks of `kind`, sealed anew.
+fn changed_sample(sample: &[u8], kind: ChunkKind, changes: &[u8]) -> Vec<u8> {
+    let (mut others, mut chosen, mut heads) = (Vec::new(), Vec::new(), Vec::new());
+    let mut references = HashMap::new();
+    for piece in scan(sample) {
         let Piece::Chunk { bytes, header } = piece else { panic!("the sample is sound") };
-        let (head, stored) = SAMPLE[bytes.clone()].split_at(HEADER_LEN);
+        let (head, stored) = sample[bytes.clone()].split_at(sample[bytes.start + 7].into());
         if header.kind == kind {
-            let raw =
-                lz4_flex::block::decompress(stored, u32::from_le_bytes(*head[20..].first_chunk().unwrap()) as usize)
-                    .unwrap();
-            lengths.push(HEADER_LEN + raw.len());
+            let back = if let Packing::Against(back) = header.packing { Some(back) } else { None };
+            let reference = back.map_or(Vec::new(), |back| {
+                Vec::clone(&references[&(header.process, header.thread, header.sequence - back)])
+            });
+            let raw = lz4_flex::block::decompress_with_dict(stored, lengths(head).1[1], &reference).unwrap();
+            heads.push((head, raw.len()));
             chosen.extend([head, &raw].concat());
+            references.insert((header.process, header.thread, header.sequence), raw);
         } else {
-            others.extend(&SAMPLE[bytes]);
+            others.extend(&sample[bytes]);
         }
     }
     change(&mut chosen, changes);
-    for length in lengths {
-        let (mut head, raw) = (chosen[..HEADER_LEN].to_vec(), &chosen[HEADER_LEN..length]);
-        let stored = lz4_flex::block::compress(raw);
-        head[12..24].copy_from_slice(
-            [crc32fast::hash(&stored), stored.len() as u32, raw.len() as u32].map(u32::to_le_bytes).as_flattened(),
-        );
+    for (sound, raw_len) in heads {
+        let mut head: Vec<u8> = chosen.drain(..sound.len()).collect();
+        let stored = lz4_flex::block::compress(chosen.drain(..raw_len).as_slice());
+        let mut new_lengths = Vec::new();
+        for length in [stored.len(), raw_len] {
+            match sound[4] {
+                1 => new_lengths.extend((length as u32).to_le_bytes()),
+                _ => varint::put(&mut new_lengths, length as u64),
+            }
+        }
+        head.splice(lengths(sound).0, new_lengths);
+        head[7] = head.len() as u8;
+        head[12..16].copy_from_slice(&crc32fast::hash(&stored).to_le_bytes());
         let checksum = crc32fast::hash(&[&head[..8], &head[12..]].concat());
         head[8..12].copy_from_slice(&checksum.to_le_bytes());
         others.extend([head, stored].concat());
-        chosen.drain(..length);
     }
     others
 }
@@ -80,9 +101,12 @@ pub fn ask_everything(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Whether the changed sample opens and answers.
+/// Whether the changed sample of each format opens and answers.
 pub fn try_changed_sample(kind: ChunkKind, changes: &[u8]) -> bool {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("all.shard"), changed_sample(kind, changes)).unwrap();
-    ask_everything(folder.path()).is_ok()
+    let answers = |sample| {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("all.shard"), changed_sample(sample, kind, changes)).unwrap();
+        ask_everything(folder.path()).is_ok()
+    };
+    [SAMPLE_OF_FORMAT_1, SAMPLE].map(answers) == [true; 2]
 }

@@ -1,15 +1,12 @@
 //! The index, the whole picture, any view and the report, in three shapes and at two sizes, beside `otf2-print`.
 
-use std::path::Path;
-use std::process::Command;
 use std::time::Instant;
 
 use clap::Parser;
 use rankline_analysis::units::Count;
 use rankline_analysis::{pipeline, query, *};
-use rankline_benches::{Shape, best_of, generate, measure, rankline};
+use rankline_benches::{Otf2Peer, Shape, best_of, generate, measure, on_trace, write_out};
 
-const PEER_EVENTS: u64 = 10_000_000;
 const VIEWS: usize = 200;
 const WIDTH: u32 = 1600;
 const HEIGHT: u32 = 900;
@@ -25,7 +22,7 @@ struct Arguments {
 
 fn main() -> anyhow::Result<()> {
     let Arguments { events, ranks } = Arguments::parse();
-    let peer_rate = peer_rate()?;
+    let peer_rate = Otf2Peer::new()?.events_per_second()?;
     println!("otf2-print --silent reads {:.1} million events a second\n", peer_rate / 1e6);
     println!(
         "| Ranks | Events | Index | Beside otf2-print | Private memory | Index / trace | Render | View, p95 | Coarse views | Report | Again |"
@@ -39,32 +36,17 @@ fn main() -> anyhow::Result<()> {
     Ok(())
 }
 
-fn command(subcommand: &str, trace: &Path) -> anyhow::Result<Command> {
-    let mut command = Command::new(rankline()?);
-    command.arg(subcommand).arg(trace).env("RANKLINE_CACHE", trace.with_file_name("cache"));
-    Ok(command)
-}
-
-fn peer_rate() -> anyhow::Result<f64> {
-    let folder = tempfile::tempdir()?;
-    let (trace, archive) = (folder.path().join("peer.rankline"), folder.path().join("peer"));
-    let events = generate(&trace, &Shape::new(16, PEER_EVENTS))?.events;
-    measure(command("convert", &trace)?.arg(&archive).args(["--to", "otf2"]).stderr(std::process::Stdio::null()))?;
-    Ok(events as f64 / best_of(3, Command::new("otf2-print").arg("--silent").arg(archive.join("traces.otf2")))?.seconds)
-}
-
 /// Prints a row, and gives its events and its times to index, render and report.
 fn row(ranks: u32, events: u64, peer_rate: f64) -> anyhow::Result<[f64; 4]> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("generated.rankline");
     let slow_hosts: &[u32] = if ranks >= 100_000 { &[17, 1234, 2000] } else { &[] };
     let events = generate(&path, &Shape::new(ranks, events).with_slow_hosts(slow_hosts))?.events;
-    // The generator's writes would otherwise be flushed while the index is timed.
-    measure(Command::new("sync").arg("--file-system").arg(&path))?;
+    write_out(&path)?;
 
-    let index = measure(&mut command("index", &path)?)?;
-    let render = best_of(3, command("render", &path)?.arg("-o").arg(folder.path().join("whole.png")).arg("--force"))?;
-    let (report, again) = (measure(&mut command("report", &path)?)?, measure(&mut command("report", &path)?)?);
+    let index = measure(&mut on_trace("index", &path)?)?;
+    let render = best_of(3, on_trace("render", &path)?.arg("-o").arg(folder.path().join("whole.png")).arg("--force"))?;
+    let (report, again) = (measure(&mut on_trace("report", &path)?)?, measure(&mut on_trace("report", &path)?)?);
     let trace = pipeline::open(&path, OpenOptions::default(), &Progress::default())?;
     anyhow::ensure!(
         query::info(&trace).events == events && query::info(&trace).messages.backward == 0,

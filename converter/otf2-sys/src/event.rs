@@ -2,24 +2,11 @@
 
 use std::ffi::c_int;
 
-use crate::error::{SUCCESS, Status};
+use crate::error::Status;
 use crate::ffi::{Handle, RecordFunctions, array, write_record};
-use crate::library::Library;
 
 /// The attributes of the event that a sink is being given.
-pub struct Attributes(Handle);
-
-impl Attributes {
-    pub fn number(&self, library: &Library, attribute: u32) -> Option<u64> {
-        let (functions, mut number) = (&library.functions, 0);
-        // SAFETY: the list lives during the callback, which only lends it.
-        let is_there = unsafe {
-            (functions.AttributeList_TestAttributeByID)(self.0, attribute)
-                && (functions.AttributeList_GetUint64)(self.0, attribute, &mut number) == SUCCESS
-        };
-        is_there.then_some(number)
-    }
-}
+pub struct Attributes(pub(crate) Handle);
 
 /// Takes the events of one location.
 pub trait EventSink {

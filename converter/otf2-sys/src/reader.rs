@@ -5,8 +5,8 @@ use std::path::Path;
 use std::ptr::NonNull;
 
 use crate::definition::{self, DefinitionSink};
-use crate::error::{Error, Status};
-use crate::event::{self, EventSink};
+use crate::error::{Error, SUCCESS, Status};
+use crate::event::{self, Attributes, EventSink};
 use crate::ffi::{Handle, RecordFunctions, c_path};
 use crate::library::Library;
 use crate::writer::{MAX_CHUNK_BYTES, MIN_CHUNK_BYTES, POSIX_SUBSTRATE};
@@ -215,4 +215,16 @@ unsafe fn fill(table: Handle, kinds: &[RecordFunctions], callbacks: &[*const ()]
 unsafe fn owned_text(text: *const c_char) -> String {
     // SAFETY: as the caller promises.
     if text.is_null() { String::new() } else { unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned() }
+}
+
+impl Attributes {
+    pub fn number(&self, library: &Library, attribute: u32) -> Option<u64> {
+        let (functions, mut number) = (&library.functions, 0);
+        // SAFETY: the list lives during the callback, which only lends it.
+        let is_there = unsafe {
+            (functions.AttributeList_TestAttributeByID)(self.0, attribute)
+                && (functions.AttributeList_GetUint64)(self.0, attribute, &mut number) == SUCCESS
+        };
+        is_there.then_some(number)
+    }
 }

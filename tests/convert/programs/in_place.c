@@ -1,5 +1,6 @@
 /* Collectives whose payload Score-P's counts do not show. Each rank hands over 6,000 bytes to each. */
 #include <mpi.h>
+#include <stddef.h>
 
 int main(void) {
     static int data[3 * 1500];

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod mpi;
+mod processes;
 mod scratch;
 mod summary;
 
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 pub use cluster::Cluster;
 pub use mpi::Mpi;
+pub use processes::{ProcessChunks, processes, shard_paths};
 pub use scratch::{Outcome, Run, Scratch};
 pub use summary::condensed;
 

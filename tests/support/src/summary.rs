@@ -18,7 +18,8 @@ pub fn condensed(shard: &[u8], shares: &[f64]) -> Vec<u8> {
                 names.insert(region.id, region.name);
             }
         }
-        if decoder.decode(&shard[bytes]).is_ok() {
+        let is_copy = last_chunks.get(&header.thread).is_some_and(|&last| last >= header.sequence);
+        if !is_copy && decoder.decode(&shard[bytes]).is_ok() {
             last_chunks.insert(header.thread, header.sequence);
             ticks.extend([header.first_tick.0, header.last_tick.0]);
             for (tick, event) in decoder.events() {

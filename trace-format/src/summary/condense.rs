@@ -12,10 +12,10 @@ use super::totals::MpiEdges;
 use crate::decode::{ChunkDecoder, decode_definitions};
 use crate::definition::Definition;
 use crate::event::Event;
-use crate::header::{ChunkHeader, ChunkKind, ClockSample, Frame, HEADER_LEN};
+use crate::header::{ChunkHeader, ChunkKind, ClockSample, Frame, Packing};
 use crate::ids::{RegionId, ThreadId, Ticks};
 use crate::kinds::Paradigm;
-use crate::write::ShardWriter;
+use crate::write::{ShardWriter, changed, read_chunk};
 
 /// The tracer remembers fewer marker texts than this, so one that is older than so many is never used again.
 const MOST_LIVE_TEXTS: u32 = 4096;
@@ -94,18 +94,16 @@ pub struct Pass<R, W> {
     threads: usize,
     /// Before here, no chunk is kept for its tick alone.
     kept_from: u64,
+    /// These two tell a copy from a new chunk.
     next_definitions: u32,
+    next_events: FxHashMap<ThreadId, u32>,
     last_clock: ClockSample,
     chunk: Vec<u8>,
     decoder: ChunkDecoder,
 }
 
-fn changed<E>(_: E) -> io::Error {
-    io::Error::other("something else has changed the shard")
-}
-
 impl<R: Read, W: Write> Pass<R, W> {
-    /// `output` is a new writer for the same process.
+    /// `output` is a new writer for the same run.
     pub fn new(input: R, output: ShardWriter<W>, cuts: FxHashMap<ThreadId, Cut>, kept_from: u64) -> Self {
         let (chunk, decoder, threads) = (Vec::new(), ChunkDecoder::default(), cuts.len());
         Self {
@@ -116,6 +114,7 @@ impl<R: Read, W: Write> Pass<R, W> {
             threads,
             kept_from,
             next_definitions: 0,
+            next_events: FxHashMap::default(),
             last_clock: ClockSample::default(),
             chunk,
             decoder,
@@ -133,18 +132,15 @@ impl<R: Read, W: Write> Pass<R, W> {
     /// Takes the chunks that start before `end`.
     pub fn advance(&mut self, condenser: &mut Condenser, end: u64) -> io::Result<()> {
         while self.position < end {
-            self.chunk.resize(HEADER_LEN, 0);
-            self.input.read_exact(&mut self.chunk)?;
-            let Frame { header, payload, .. } = Frame::parse(&self.chunk).map_err(changed)?;
-            self.chunk.resize(payload.end, 0);
-            self.input.read_exact(&mut self.chunk[HEADER_LEN..])?;
+            let frame = read_chunk(&mut self.input, &mut self.chunk)?;
+            let header = frame.header;
             // A clock's rate needs an early sample too.
             if self.position == 0 {
                 self.output.set_clock(*condenser.first_clock.get_or_insert(header.clock));
             }
             self.last_clock = std::cmp::max_by_key(self.last_clock, header.clock, |clock| clock.ticks);
             match header.kind {
-                ChunkKind::Events if !condenser.has_added(&header) => self.take_events(condenser, &header)?,
+                ChunkKind::Events => self.take_events(condenser, &frame)?,
                 ChunkKind::Definitions if header.sequence >= self.next_definitions => {
                     self.next_definitions = header.sequence + 1;
                     let is_dead = |definition: &Definition| matches!(definition, Definition::Text(text) if text.id.0 < condenser.newest_marker.saturating_sub(MOST_LIVE_TEXTS));
@@ -156,12 +152,21 @@ impl<R: Read, W: Write> Pass<R, W> {
                 }
                 _ => {}
             }
-            self.position += payload.end as u64;
+            self.position += frame.payload.end as u64;
         }
         Ok(())
     }
 
-    fn take_events(&mut self, condenser: &mut Condenser, header: &ChunkHeader) -> io::Result<()> {
+    fn take_events(&mut self, condenser: &mut Condenser, frame: &Frame) -> io::Result<()> {
+        let header = &frame.header;
+        let next = self.next_events.entry(header.thread).or_default();
+        if header.sequence < *next {
+            return Ok(());
+        }
+        *next = header.sequence + 1;
+        if condenser.has_added(header) {
+            return self.decoder.learn_reference(&self.chunk).map_err(changed);
+        }
         let is_old = |cut: &Cut| {
             header.sequence < cut.sequence && (header.last_tick < cut.tick || self.position < self.kept_from)
         };
@@ -171,15 +176,25 @@ impl<R: Read, W: Write> Pass<R, W> {
             return Ok(());
         }
         self.cuts.remove(&header.thread);
-        self.output.copy_chunk(&self.chunk)
+        if header.packing != Packing::Alone {
+            self.decoder.learn_reference(&self.chunk).map_err(changed)?;
+        }
+        match header.packing {
+            // Its reference may go into the totals.
+            Packing::Against(_) => self.output.write_alone(header, self.decoder.payload()),
+            _ => self.output.write_stored(
+                header,
+                frame.verified_payload(&self.chunk).ok_or(()).map_err(changed)?,
+                frame.raw_len,
+            ),
+        }
     }
 
     /// Writes the totals, once. From then on every chunk is kept.
     pub fn write_totals(&mut self, condenser: &mut Condenser) -> io::Result<()> {
         self.cuts.clear();
         for Condensed { tally, place } in condenser.threads.values_mut() {
-            let place = ChunkHeader { run: self.output.run(), ..*place };
-            self.output.write_totals(&place, tally.encode(condenser.mpi_edges))?;
+            self.output.write_totals(place, tally.encode(condenser.mpi_edges))?;
         }
         self.output.write_definitions()
     }

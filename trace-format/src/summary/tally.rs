@@ -133,8 +133,8 @@ impl Tally {
         let (events, mut actions) = (chunk.distinct_events(), std::mem::take(&mut self.actions));
         actions.clear();
         actions.extend(events.iter().map(|event| self.action(event, &paradigm)));
-        for (tick, number) in chunk.numbers() {
-            let Some(action) = actions.get(number) else { break };
+        for (tick, number) in chunk.ticks().iter().zip(chunk.numbers().iter().map(|&number| number as usize)) {
+            let action = &actions[number];
             if tick.0 > self.now {
                 self.pass_time(tick.0);
             }

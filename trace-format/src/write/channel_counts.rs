@@ -57,14 +57,6 @@ impl ChannelCounts {
         }
     }
 
-    /// Counts further uses of a channel in the chunk that has just used it.
-    pub fn repeat(&mut self, channel: Channel, uses: u64) {
-        let slot = self.slot(channel);
-        if let Some(count) = self.counts.get_mut(slot as usize) {
-            count.uses += uses;
-        }
-    }
-
     /// Counts a use that goes into no chunk.
     pub fn skip(&mut self, channel: Channel) {
         let slot = self.slot(channel);

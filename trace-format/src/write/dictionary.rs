@@ -3,8 +3,8 @@
 use crate::event::{MAX_RECORD_WORDS, record_len};
 use crate::varint;
 
-/// A record with zeros behind it. All have one length, so hashing and comparing them takes no branch.
-pub(super) type Padded = [u64; MAX_RECORD_WORDS];
+/// A record with zeros behind it.
+type Padded = [u64; MAX_RECORD_WORDS];
 
 /// Numbers records in order of first use, and keeps a note `T` with each.
 pub(super) struct Dictionary<T> {
@@ -19,20 +19,21 @@ const FIRST_TABLE_LEN: usize = 64;
 /// A collision is a branch that nothing predicts.
 const SLOTS_PER_ENTRY: usize = 8;
 
+/// Zeros behind the record do not change it.
 #[inline(always)]
-fn hash(record: &Padded) -> usize {
+fn hash(record: &[u64]) -> usize {
     // The fields are small numbers, so each gets bits of its own.
     let folded = record.iter().zip(0..).fold(0u64, |sum, (word, place)| sum.wrapping_add(word.rotate_left(7 * place)));
     (folded.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48) as usize
 }
 
-/// `==` would call memcmp, which costs more than these few words.
+/// `==` would call memcmp, which costs more than these few words. The heads hold the lengths.
 #[inline(always)]
-fn is_same(one: &Padded, other: &Padded) -> bool {
-    one.iter().zip(other).fold(0, |bits, (one, other)| bits | (one ^ other)) == 0
+fn is_same(stored: &Padded, record: &[u64]) -> bool {
+    stored.iter().zip(record).fold(0, |bits, (one, other)| bits | (one ^ other)) == 0
 }
 
-impl<T: Copy> Dictionary<T> {
+impl<T> Dictionary<T> {
     pub fn new() -> Self {
         Self { entries: Vec::new(), table: vec![0; FIRST_TABLE_LEN], word_count: 0 }
     }
@@ -47,35 +48,38 @@ impl<T: Copy> Dictionary<T> {
 
     /// The record's number and note. `note` is called for a new record only.
     #[inline(always)]
-    pub fn intern(&mut self, record: &Padded, note: impl FnOnce(&Padded) -> T) -> (usize, T) {
-        self.find(record).unwrap_or_else(|slot| self.insert(slot, *record, note))
+    pub fn intern<const N: usize>(&mut self, record: [u64; N], note: impl FnOnce(&Padded) -> T) -> (usize, &mut T) {
+        let number = self.find(&record).unwrap_or_else(|slot| {
+            self.insert(slot, std::array::from_fn(|place| record.get(place).copied().unwrap_or(0)), note)
+        });
+        (number, &mut self.entries[number].1)
     }
 
-    /// Or else the empty slot where it belongs.
+    /// Its number, or else the empty slot where it belongs.
     #[inline(always)]
-    fn find(&self, record: &Padded) -> Result<(usize, T), usize> {
+    fn find(&self, record: &[u64]) -> Result<usize, usize> {
         let mut slot = hash(record);
         loop {
             slot &= self.table.len() - 1;
             let number = usize::from(self.table[slot]).wrapping_sub(1);
             match self.entries.get(number) {
                 None => return Err(slot),
-                Some((stored, note)) if is_same(stored, record) => return Ok((number, *note)),
+                Some((stored, _)) if is_same(stored, record) => return Ok(number),
                 Some(_) => slot += 1,
             }
         }
     }
 
+    #[cold]
     #[inline(never)]
-    fn insert(&mut self, slot: usize, record: Padded, note: impl FnOnce(&Padded) -> T) -> (usize, T) {
-        let note = note(&record);
-        self.entries.push((record, note));
+    fn insert(&mut self, slot: usize, record: Padded, note: impl FnOnce(&Padded) -> T) -> usize {
+        self.entries.push((record, note(&record)));
         self.word_count += record_len(record[0]);
         self.table[slot] = self.entries.len() as u16;
         if self.entries.len() * SLOTS_PER_ENTRY > self.table.len() {
             self.grow();
         }
-        (self.entries.len() - 1, note)
+        self.entries.len() - 1
     }
 
     #[cold]

@@ -1,10 +1,14 @@
 //! Encodes events and appends chunks.
 
 mod channel_counts;
-mod cycle;
+mod column;
+mod copy;
 mod dictionary;
+mod references;
 mod shard_writer;
 mod stream_encoder;
 
-pub use shard_writer::ShardWriter;
-pub use stream_encoder::{MAX_DEPTH, StreamEncoder, StreamPosition};
+pub use copy::copy_as;
+pub(crate) use copy::{changed, read_chunk};
+pub use shard_writer::{ShardWriter, note_chunk};
+pub use stream_encoder::{StreamEncoder, StreamPosition};

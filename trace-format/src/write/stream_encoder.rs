@@ -4,35 +4,32 @@
 //! flags (1 = paused)   depth   depth x (region, first tick - entry tick)
 //! dictionary           records
 //! length               record column: 2 x dictionary number + 1 if its tick is the previous one's
+//! length               size column: for each message and each count of `Preceded`, the change since that record's last (zigzag)
 //! (the rest)           time column: ticks since the previous record, for those that differ
 //! ```
 
 use super::channel_counts::{Announcement, ChannelCounts};
-use super::cycle::{Cycle, PLAIN_HEAD};
-use super::dictionary::{Dictionary, Padded};
-use crate::event::{Event, MAX_RECORD_WORDS, OpenRegion, record_len};
-use crate::header::HEADER_LEN;
+use super::column::Column;
+use super::dictionary::Dictionary;
+use crate::event::{Event, MAX_DEPTH, MAX_RECORD_WORDS, OpenRegion, heads, record_len};
+use crate::header::LONGEST_HEADER;
 use crate::ids::{RegionId, ThreadId, Ticks};
 use crate::kinds::Omission;
 use crate::varint;
 
-/// Every chunk repeats the open regions, so their number has a limit. Deeper calls are counted, not recorded.
-pub const MAX_DEPTH: usize = 1024;
 /// A deep zoom decodes one chunk for each of a thousand rows, which at this size stays inside 100 ms.
 const RECORDS_PER_CHUNK: u32 = 8192;
 /// Bounds the encoder's memory where no record repeats.
 const DISTINCT_RECORDS_PER_CHUNK: usize = 2048;
-const LONGEST_VARINT: usize = 10;
+/// The bits of a head that are the format's. Others mark an entry that is not for the encoder.
+const PLAIN_HEAD: u64 = 0xffff;
 
-/// What a record does to the encoder's state, worked out once per distinct record.
-#[derive(Clone, Copy)]
-enum Effect {
-    Enter(RegionId),
-    Leave(RegionId),
-    UseChannel(u32),
-    SetPaused(bool),
-    Counted,
-    Uncounted,
+/// What is worked out once for each distinct record.
+struct Note {
+    /// Its place among the channel counts.
+    channel: Option<u32>,
+    is_counted: bool,
+    last_size: u64,
 }
 
 /// The header fields that come from the events.
@@ -58,10 +55,11 @@ pub struct StreamPosition {
 /// Encodes one thread's events. What comes out always nests properly and never goes back in time.
 pub struct StreamEncoder {
     thread: ThreadId,
-    dictionary: Dictionary<Effect>,
+    dictionary: Dictionary<Note>,
     channels: ChannelCounts,
-    record_column: Vec<u8>,
-    time_column: Vec<u8>,
+    record_column: Column,
+    size_column: Column,
+    time_column: Column,
     records: u32,
     chunk: ChunkExtent,
     stack: Vec<OpenRegion>,
@@ -79,8 +77,9 @@ impl StreamEncoder {
             thread,
             dictionary: Dictionary::new(),
             channels: ChannelCounts::default(),
-            record_column: Vec::new(),
-            time_column: Vec::new(),
+            record_column: Column::default(),
+            size_column: Column::default(),
+            time_column: Column::default(),
             records: 0,
             chunk: ChunkExtent { sequence: 0, first_tick: Ticks(0), last_tick: Ticks(0), events_before: 0, events: 0 },
             stack: Vec::new(),
@@ -128,9 +127,10 @@ impl StreamEncoder {
 
     /// At most how many bytes the events so far will take in the shard.
     pub fn unwritten_len(&self) -> u64 {
-        let columns = self.record_column.len() + self.time_column.len();
-        let payload = columns + (self.dictionary.word_count() + 2 * self.stack_at_start.len() + 4) * LONGEST_VARINT;
-        (HEADER_LEN + lz4_flex::block::get_maximum_output_size(payload)) as u64
+        let columns = [&self.record_column, &self.size_column, &self.time_column].map(|column| column.bytes().len());
+        let numbers = self.dictionary.word_count() + 2 * self.stack_at_start.len() + 5;
+        let payload = columns.iter().sum::<usize>() + numbers * varint::LONGEST;
+        (LONGEST_HEADER + lz4_flex::block::get_maximum_output_size(payload)) as u64
     }
 
     /// The open regions, outermost first.
@@ -167,160 +167,95 @@ impl StreamEncoder {
         self.push_words(tick, event.record().words());
     }
 
-    #[inline(always)]
-    fn intern(&mut self, record: &Padded) -> (usize, Effect) {
-        self.dictionary.intern(record, |record| {
-            let event = Event::from_words(record[0] as u8, &record[1..]);
-            match (event, event.channel()) {
-                (_, Some(channel)) => Effect::UseChannel(self.channels.slot(channel)),
-                (Event::Enter { region, .. }, _) => Effect::Enter(region),
-                (Event::Leave { region }, _) => Effect::Leave(region),
-                (Event::Recording { on }, _) => Effect::SetPaused(!on),
-                _ if event.is_counted() => Effect::Counted,
-                _ => Effect::Uncounted,
-            }
-        })
-    }
-
     /// [`Self::push`] for the words of a [`crate::Record`].
     #[inline(always)]
     pub fn push_words(&mut self, tick: Ticks, record: &[u64]) {
-        self.push_padded(tick, &std::array::from_fn(|place| record.get(place).copied().unwrap_or(0)));
+        let padded: [u64; MAX_RECORD_WORDS] = std::array::from_fn(|place| record.get(place).copied().unwrap_or(0));
+        self.push_record(tick, padded);
     }
 
     /// Encodes the entries that `entries` start with, each a tick and a record, and returns how many words it took. It
-    /// stops at one that is not for the encoder, when the chunk is full, and a little before the end.
+    /// stops at one that is not for the encoder, and when the chunk is full.
     #[inline(never)]
     pub fn push_run(&mut self, entries: &[u64]) -> usize {
-        // From the right place on, it has ones for a record's words.
-        const MASKS: [u64; 2 * MAX_RECORD_WORDS] = {
-            let mut masks = [0; 2 * MAX_RECORD_WORDS];
-            let mut place = 0;
-            while place < MAX_RECORD_WORDS {
-                (masks[place], place) = (u64::MAX, place + 1);
-            }
-            masks
-        };
         let mut rest = entries;
-        while let Some([tick, words @ ..]) = rest.first_chunk::<{ 1 + MAX_RECORD_WORDS }>()
-            && words[0] <= PLAIN_HEAD
+        while let Some(&[tick, head]) = rest.first_chunk()
             && !self.is_full()
         {
-            let len = record_len(words[0]).min(MAX_RECORD_WORDS);
-            let mask = &MASKS[MAX_RECORD_WORDS - len..];
-            self.push_padded(Ticks(*tick), &std::array::from_fn(|place| words[place] & mask[place]));
-            rest = &rest[1 + len..];
+            // Each frequent kind gets code of its own, in which the length and all tests of the kind are folded.
+            macro_rules! push_known {
+                ($($kind:ident)*) => {
+                    match head {
+                        $(heads::$kind => {
+                            const LEN: usize = (heads::$kind >> 8) as usize;
+                            let Some((&[_, ref record @ ..], later)) = rest.split_first_chunk::<{ 1 + LEN }>() else { break };
+                            let mut record = *record;
+                            record[0] = heads::$kind;
+                            self.push_record(Ticks(tick), record);
+                            later
+                        })*
+                        ..=PLAIN_HEAD => {
+                            let Some((entry, later)) = rest.split_at_checked(1 + record_len(head)) else { break };
+                            self.push_other(Ticks(tick), &entry[1..]);
+                            later
+                        }
+                        _ => break,
+                    }
+                };
+            }
+            rest = push_known!(Enter Leave Send ReceivePost Receive RequestComplete Fork Join TeamBegin TeamEnd);
         }
         entries.len() - rest.len()
     }
 
+    #[inline(never)]
+    fn push_other(&mut self, tick: Ticks, record: &[u64]) {
+        self.push_words(tick, record);
+    }
+
+    /// `record` may have zeros behind it.
     #[inline(always)]
-    fn push_padded(&mut self, tick: Ticks, record: &Padded) {
-        let tick = tick.max(self.chunk.last_tick);
-        let (number, effect) = self.intern(record);
-        match effect {
-            Effect::Enter(region) if self.stack.len() == MAX_DEPTH => return self.enter_too_deep(tick, region),
-            Effect::Enter(region) => self.stack.push(OpenRegion { region, entered: tick }),
-            Effect::Leave(_) if self.excess_depth > 0 => return self.excess_depth -= 1,
-            Effect::Leave(region) => {
+    fn push_record<const N: usize>(&mut self, tick: Ticks, mut record: [u64; N]) {
+        let (tick, head) = (tick.max(self.chunk.last_tick), record[0]);
+        let first = record.get(1).copied().unwrap_or(0);
+        let region = RegionId(first as u32);
+        match head {
+            heads::Enter if self.stack.len() == MAX_DEPTH => return self.enter_too_deep(tick, region),
+            heads::Enter => self.stack.push(OpenRegion { region, entered: tick }),
+            heads::Leave if self.excess_depth > 0 => return self.excess_depth -= 1,
+            heads::Leave => {
                 if self.stack.last().map(|open| open.region) != Some(region) && !self.mend_nesting(tick, region) {
                     return;
                 }
                 self.stack.pop();
             }
-            Effect::UseChannel(slot) => {
-                if let Announcement::Preceded(count) = self.channels.record(slot, self.chunk.sequence) {
-                    self.push_rare(tick, Event::Preceded { count });
-                }
-            }
-            Effect::SetPaused(paused) if paused == self.paused => return,
-            Effect::SetPaused(paused) => self.paused = paused,
-            Effect::Counted => {}
-            Effect::Uncounted => return self.append(tick, number),
+            heads::Recording if self.paused == (first == 0) => return,
+            heads::Recording => self.paused = first == 0,
+            _ => {}
         }
-        self.chunk.events += 1;
-        self.append(tick, number);
-    }
-
-    /// Encodes the rounds of a loop that `entries` start with, as far as the chunk has room, and returns how many words
-    /// it took, which is 0 if it sees no loop. Each entry is a tick and a record. The bytes are the same as if each had
-    /// been pushed, and it is several times faster.
-    pub fn push_loop(&mut self, entries: &[u64]) -> usize {
-        let Some(cycle) = Cycle::find(entries) else { return 0 };
-        let (records, round) = (cycle.starts.len(), |number: usize| &entries[number * cycle.len()..][..cycle.len()]);
-        // The first round may need announcements, so the second is the model for the others.
-        let taken = self.push_round(&cycle, round(0));
-        let (before, column_start, tick) = (self.tally(), self.record_column.len(), self.chunk.last_tick.0);
-        let events_before = self.chunk.events;
-        let taken = taken + self.push_round(&cycle, round(1));
-        let is_in_order = std::iter::once(tick).chain(cycle.entries(round(1)).map(|(tick, _)| tick)).is_sorted();
-        if self.is_full() || !is_in_order || self.tally() != (before.0 + records as u32, before.1, before.2, false) {
-            return taken;
-        }
-        let most_rounds = (2 + (RECORDS_PER_CHUNK - self.records) as usize / records).min(entries.len() / cycle.len());
-        let rounds = (2..most_rounds).find(|&number| !cycle.is_same(round(0), round(number))).unwrap_or(most_rounds);
-        if rounds < 4 {
-            return taken;
-        }
-
-        let model = column_start..self.record_column.len();
-        let copies = self.push_ticks(&cycle, tick, round(1), &entries[2 * cycle.len()..(rounds - 1) * cycle.len()]);
-        (0..copies).for_each(|_| self.record_column.extend_from_within(model.clone()));
-        self.records += (copies * records) as u32;
-        self.chunk.events += copies as u32 * (self.chunk.events - events_before);
-        let channels = cycle
-            .entries(round(1))
-            .filter_map(|(_, record)| Event::from_words(record[0] as u8, &record[1..]).channel());
-        channels.for_each(|channel| self.channels.repeat(channel, copies as u64));
-        // This puts the right entry ticks on the stack again.
-        self.push_round(&cycle, round(2 + copies));
-        (3 + copies) * cycle.len()
-    }
-
-    /// Shows whether the encoder added, dropped or mended anything, or may be about to at the limit of depth.
-    fn tally(&self) -> (u32, usize, u64, bool) {
-        (self.records, self.stack.len(), self.repairs, self.stack.len() + Cycle::MOST_ENTRIES / 2 > MAX_DEPTH)
-    }
-
-    /// Returns how many words it took before the chunk was full.
-    #[inline(never)]
-    fn push_round(&mut self, cycle: &Cycle, round: &[u64]) -> usize {
-        for (&start, (tick, record)) in cycle.starts.iter().zip(cycle.entries(round)) {
-            if self.is_full() {
-                return start;
-            }
-            self.push_words(Ticks(tick), record);
-        }
-        round.len()
-    }
-
-    /// Appends the times of `rounds` while their ticks advance exactly where those of `model` do, which followed
-    /// `before_model`. Returns how many rounds that was.
-    #[inline(never)]
-    fn push_ticks(&mut self, cycle: &Cycle, before_model: u64, model: &[u64], rounds: &[u64]) -> usize {
-        let mut previous = before_model;
-        let advances = |&start: &usize| (start, std::mem::replace(&mut previous, model[start]) != model[start]);
-        let steps: Vec<(usize, bool)> = cycle.starts.iter().map(advances).collect();
-        // Locals stay in registers.
-        let (mut column, mut last_tick) = (std::mem::take(&mut self.time_column), self.chunk.last_tick.0);
-        let is_alike = |round: &&[u64]| {
-            let (len, mut previous) = (column.len(), last_tick);
-            for &(start, advances) in &steps {
-                let tick = round[start];
-                if advances && tick > previous {
-                    varint::put(&mut column, tick - previous);
-                    previous = tick;
-                } else if advances || tick != previous {
-                    column.truncate(len);
-                    return false;
-                }
-            }
-            last_tick = previous;
-            true
+        let size = match (head, &mut record[..]) {
+            (heads::Send | heads::Receive, [_, _, _, _, bytes, ..]) => Some(std::mem::take(bytes)),
+            // A count of zero is the word 1.
+            (heads::Preceded, [_, count @ (1..), ..]) => Some(std::mem::replace(count, 1) - 1),
+            _ => None,
         };
-        let copies = rounds.chunks_exact(cycle.len()).take_while(is_alike).count();
-        (self.time_column, self.chunk.last_tick) = (column, Ticks(last_tick));
-        copies
+        let (number, note) = self.dictionary.intern(record, |record| {
+            let event = Event::from_words(record[0] as u8, &record[1..]);
+            let channel = event.channel().map(|channel| self.channels.slot(channel));
+            Note { channel, is_counted: event.is_counted(), last_size: 0 }
+        });
+        self.chunk.events += u32::from(note.is_counted);
+        let change = size.map(|size| size.wrapping_sub(std::mem::replace(&mut note.last_size, size)) as i64);
+        if matches!(head, heads::Send | heads::Receive | heads::CollectiveBegin)
+            && let Some(slot) = note.channel
+            && let Announcement::Preceded(count) = self.channels.record(slot, self.chunk.sequence)
+        {
+            self.push_rare(tick, Event::Preceded { count });
+        }
+        if let Some(change) = change {
+            self.size_column.put(varint::zigzag(change));
+        }
+        self.append(tick, number);
     }
 
     #[cold]
@@ -354,15 +289,13 @@ impl StreamEncoder {
     #[inline(always)]
     fn append(&mut self, tick: Ticks, number: usize) {
         if self.records == 0 {
+            std::hint::cold_path();
             (self.chunk.first_tick, self.chunk.last_tick) = (tick, tick);
         }
         self.records += 1;
-        let elapsed = tick.0 - self.chunk.last_tick.0;
-        varint::put(&mut self.record_column, number as u64 * 2 + u64::from(elapsed == 0));
-        if elapsed != 0 {
-            varint::put(&mut self.time_column, elapsed);
-            self.chunk.last_tick = tick;
-        }
+        let elapsed = tick.0 - std::mem::replace(&mut self.chunk.last_tick, tick).0;
+        self.record_column.put(number as u64 * 2 + u64::from(elapsed == 0));
+        self.time_column.put_if(elapsed != 0, elapsed);
     }
 
     /// Appends the payload of the chunk so far, and starts the next.
@@ -374,9 +307,10 @@ impl StreamEncoder {
             varint::put(payload, self.chunk.first_tick.0 - open.entered.0);
         }
         self.dictionary.drain_into(payload);
-        varint::put_bytes(payload, &self.record_column);
-        payload.append(&mut self.time_column);
-        self.record_column.clear();
+        varint::put_bytes(payload, self.record_column.bytes());
+        varint::put_bytes(payload, self.size_column.bytes());
+        payload.extend_from_slice(self.time_column.bytes());
+        [&mut self.record_column, &mut self.size_column, &mut self.time_column].into_iter().for_each(Column::clear);
         self.records = 0;
         self.stack_at_start.clone_from(&self.stack);
         self.paused_at_start = self.paused;

@@ -115,21 +115,26 @@ impl Abi {
         no_op: Handle(0x3d),
     };
 
+    /// With handles that mean nothing.
+    pub const OPEN_MPI_LAYOUT: Self = Self {
+        family: Family::OpenMpi,
+        status_size: 24,
+        any_tag: -1,
+        proc_null: -2,
+        thread_funneled: 1,
+        thread_multiple: 3,
+        lock_exclusive: 1,
+        cart: 1,
+        graph: 2,
+        dist_graph: 3,
+        err_in_status: 18,
+        ..Self::STANDARD
+    };
+
     /// Open MPI's predefined handles are the addresses of exported objects, which `address_of` finds.
     pub fn open_mpi(address_of: impl Fn(&std::ffi::CStr) -> Option<usize>) -> Option<Self> {
         let handle = |name| address_of(name).map(Handle);
         Some(Self {
-            family: Family::OpenMpi,
-            status_size: 24,
-            any_tag: -1,
-            proc_null: -2,
-            thread_funneled: 1,
-            thread_multiple: 3,
-            lock_exclusive: 1,
-            cart: 1,
-            graph: 2,
-            dist_graph: 3,
-            err_in_status: 18,
             comm_world: handle(c"ompi_mpi_comm_world")?,
             comm_self: handle(c"ompi_mpi_comm_self")?,
             comm_null: handle(c"ompi_mpi_comm_null")?,
@@ -138,7 +143,7 @@ impl Abi {
             info_null: handle(c"ompi_mpi_info_null")?,
             byte: handle(c"ompi_mpi_byte")?,
             no_op: handle(c"ompi_mpi_op_no_op")?,
-            ..Self::STANDARD
+            ..Self::OPEN_MPI_LAYOUT
         })
     }
 

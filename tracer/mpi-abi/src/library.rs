@@ -146,10 +146,10 @@ impl Library {
     }
 
     /// # Safety
-    /// `datatype` must be live or null.
-    #[inline]
-    pub unsafe fn type_size(&self, datatype: Handle) -> u64 {
-        if self.abi.family == Family::Mpich && datatype.0 >> 24 == 0x4c {
+    /// `datatype` must be live or null, and `layout` that of the library.
+    #[inline(always)]
+    pub unsafe fn type_size(&self, layout: &Abi, datatype: Handle) -> u64 {
+        if layout.family == Family::Mpich && datatype.0 >> 24 == 0x4c {
             // A built-in type's handle holds its size.
             return (datatype.0 >> 8 & 0xff) as u64;
         }
@@ -161,14 +161,14 @@ impl Library {
     }
 
     /// # Safety
-    /// `array` must point to more than `index` statuses.
+    /// `array` must point to more than `index` statuses, and `layout` must be that of the library.
     #[inline(always)]
-    pub unsafe fn status_at(&self, array: usize, index: usize) -> Status {
-        let status = array + index * self.abi.status_size;
+    pub unsafe fn status_at(&self, layout: &Abi, array: usize, index: usize) -> Status {
+        let status = array + index * layout.status_size;
         // SAFETY: the caller's promise; the offsets lie within the family's status.
         unsafe {
             let int = |offset: usize| ((status + offset) as *const i32).read_unaligned();
-            let (bytes, cancelled) = match self.abi.family {
+            let (bytes, cancelled) = match layout.family {
                 Family::OpenMpi => (((status + 16) as *const u64).read_unaligned(), int(12) != 0),
                 Family::Mpich => (u64::from(int(0) as u32) | u64::from(int(4) as u32 >> 1) << 32, int(4) & 1 != 0),
                 Family::Standard => (
@@ -176,7 +176,7 @@ impl Library {
                     answer(|flag| (self.functions.test_cancelled)(status, flag)) != 0,
                 ),
             };
-            let public = self.abi.status_source_offset;
+            let public = layout.status_source_offset;
             Status { source: int(public), tag: int(public + 4), error: int(public + 8), bytes, cancelled }
         }
     }

@@ -173,6 +173,8 @@ pub struct Launcher {
     pub is_first_on_host: bool,
     /// A number that all ranks of this launch share.
     pub launch_id: u64,
+    /// No other launch has that number.
+    pub is_unique: bool,
     /// The process was started from the terminal of `srun --pty`, and may have no peers.
     pub is_typed: bool,
 }
@@ -199,15 +201,18 @@ impl Launcher {
     ) -> Option<Self> {
         let convention = innermost(variables, ancestors())?;
         let size = convention.size.and_then(|name| variables.number(name));
-        let launch_id = if PMI.contains(convention) {
+        let (launch_id, is_unique) = if PMI.contains(convention) {
             let of_intel = || variables.0.get(INTEL_LAUNCH).map(shared_hash);
             let of_hydra = ancestors().take_while(|it| it.slurm_step().is_none()).find_map(|it| it.hydra_launch());
             // A container may hide the proxy.
-            let launch = of_hydra.or_else(of_intel).unwrap_or_else(|| shared_hash(variables.values(SLURM.launch)));
+            let (launch, spawned) = (of_hydra.or_else(of_intel), variables.number(PMI_SPAWNED).unwrap_or(0));
+            let is_unique = launch.is_some() && spawned == 0;
+            let launch = launch.unwrap_or_else(|| shared_hash(variables.values(SLURM.launch)));
             // MPICH 5 has the parent's proxy start spawned ranks.
-            shared_hash((launch, size, variables.number(PMI_SPAWNED).unwrap_or(0)))
+            (shared_hash((launch, size, spawned)), is_unique)
         } else {
-            shared_hash(variables.values(convention.launch))
+            let values = variables.values(convention.launch);
+            (shared_hash(&values), values.iter().any(Option::is_some))
         };
         let is_task_itself = || ancestors().next().is_some_and(|parent| parent.slurm_step().is_some());
         Some(Self {
@@ -215,6 +220,7 @@ impl Launcher {
             size,
             is_first_on_host: variables.number(convention.local_rank.or(SLURM.local_rank)?) == Some(0),
             launch_id,
+            is_unique,
             // A step that is started from that terminal inherits the variable, but not the terminal.
             is_typed: *convention == SLURM
                 && variables.0.contains_key(SLURM_TERMINAL)

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use rankline_trace_format::{Event, Paradigm, RegionId, Role, ThreadId, ThreadKind, Ticks};
+use rankline_trace_format::{Event, MAX_RECORD_WORDS, Paradigm, RegionId, Role, ThreadId, ThreadKind, Ticks};
 
 use super::frames::Frame;
 use super::messages::{Message, NewRow, tell_writer};
@@ -165,10 +165,10 @@ impl Recorder {
         self.push_words(tick, instruction, &[5 << 8, a, b, c, d], if is_entry { RESERVED_WORDS } else { 0 });
     }
 
-    /// Pushes an instruction with up to four words.
+    /// Pushes an instruction with as many words as a record can have.
     #[inline(always)]
     pub fn instruct<const N: usize>(&mut self, tick: Ticks, instruction: u64, arguments: [u64; N]) {
-        let mut record = [(N as u64 + 1) << 8; 5];
+        let mut record = [(N as u64 + 1) << 8; MAX_RECORD_WORDS];
         record[1..=N].copy_from_slice(&arguments);
         self.push_words(tick, instruction, &record[..=N], 0);
     }

@@ -169,4 +169,7 @@ pub mod instruction {
     pub const BEGIN_FILE_CALL: u64 = 7;
     /// It ends. The last two words are the bytes moved and their offset.
     pub const END_FILE_CALL: u64 = 8;
+    /// The first word is a text's id with its length above, and the others are its bytes.
+    pub const DEFINE_TEXT: u64 = 9;
+    pub const MOST_TEXT_BYTES: usize = 8 * (rankline_trace_format::MAX_RECORD_WORDS - 2);
 }

@@ -30,6 +30,10 @@ pub fn host_name() -> String {
     read_line("/proc/sys/kernel/hostname")
 }
 
+pub fn boot_id() -> String {
+    read_line("/proc/sys/kernel/random/boot_id")
+}
+
 fn count_recorded(world_size: u32) -> u64 {
     (0..world_size).filter(|&rank| ORIGIN.settings.records_rank(rank)).count().max(1) as u64
 }
@@ -93,6 +97,22 @@ impl Identity {
         peers(self.place).map(|launcher| Rank(launcher.rank))
     }
 
+    /// The launcher's number, where a run with the same id is sure to have its tasks on the same hosts.
+    pub fn task_of_unique_launch(&self) -> Option<Rank> {
+        let is_fit = |launcher: &&Launcher| launcher.is_unique && launcher.size != Some(1) && !is_typed();
+        peers(self.place).filter(is_fit).map(|launcher| Rank(launcher.rank))
+    }
+
+    /// Not if its chunks may have to be replaced or removed, if a limit on a file's size would hit it for others' data, or
+    /// if other hosts may have the same rank.
+    pub fn may_share_file(&self) -> bool {
+        let (settings, size) = (&ORIGIN.settings, peers(self.place).and_then(|launcher| launcher.size));
+        settings.keep_last.is_none()
+            && settings.ranks.is_none()
+            && system::limit(libc::RLIMIT_FSIZE) == libc::RLIM_INFINITY
+            && self.place.is_none_or(|(_, world_size)| size.map_or(world_size > 1, |size| size == world_size))
+    }
+
     /// Whether `--ranks` names it, by the best that is known so far.
     pub fn is_chosen(&self) -> bool {
         let rank = self.place.map(|(rank, _)| rank).or(self.launcher_rank());
@@ -151,7 +171,7 @@ impl Identity {
         let command = fs::read("/proc/self/cmdline").unwrap_or_default();
         let words = command.strip_suffix(b"\0").unwrap_or(&command).split(|&byte| byte == 0);
         let process = ProcessDefinition {
-            clock: format!("{host} {} {}", read_line("/proc/sys/kernel/random/boot_id"), self.tick_source),
+            clock: format!("{host} {} {}", boot_id(), self.tick_source),
             host,
             pid: std::process::id(),
             ticks_per_second: 0,

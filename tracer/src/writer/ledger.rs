@@ -53,10 +53,11 @@ pub struct StoredPath {
 }
 
 impl StoredPath {
-    /// It is the path of a file that has been opened, and so fits.
+    /// One that does not fit cannot be opened either, and is left empty.
     pub fn set(&mut self, path: &Path) {
-        self.len = path.as_os_str().len();
-        self.bytes[..self.len].copy_from_slice(path.as_os_str().as_bytes());
+        let path = Some(path.as_os_str().as_bytes()).filter(|path| path.len() <= self.bytes.len()).unwrap_or_default();
+        self.len = path.len();
+        self.bytes[..self.len].copy_from_slice(path);
     }
 
     pub fn get(&self) -> &Path {
@@ -76,9 +77,13 @@ pub struct SavedShard {
     pub path: StoredPath,
     /// Empty unless the file is about to get that name.
     pub next_name: StoredPath,
+    /// The file is its host's.
+    pub is_shared: bool,
+    /// Where a summary's draft would go. For a file of its own, that is the same path.
+    pub successor: StoredPath,
     /// Its draft is about to take its place.
     pub is_being_replaced: bool,
-    /// What lies beyond belongs to no commit.
+    /// Of the process's part. What it has written beyond belongs to no commit.
     pub len: u64,
     pub run: RunId,
     pub process: ProcessId,

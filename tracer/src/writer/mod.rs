@@ -1,14 +1,17 @@
 //! The one thread that touches the file system. It empties the rings, encodes and appends.
 
 mod file_calls;
+mod host_file;
 mod identity;
 mod keeper;
 mod ledger;
 mod names;
 mod own_file;
+mod placement;
 mod row;
 mod rows;
 mod seat;
+mod seat_list;
 mod shard;
 mod space;
 mod stacks;
@@ -209,10 +212,9 @@ impl Writer {
 
     /// For a rank that `--ranks` does not name.
     fn stop_if_left_out(&mut self) -> Result<(), Stop> {
-        let file = self.shard.as_mut().map(Shard::output);
-        if self.identity.is_left_out() || !self.identity.is_chosen() && file.as_ref().is_some_and(|file| file.is_full())
-        {
-            file.into_iter().for_each(ShardFile::remove);
+        let is_full = self.shard.as_mut().is_some_and(|shard| shard.output().is_full());
+        if self.identity.is_left_out() || !self.identity.is_chosen() && is_full {
+            self.shard.iter_mut().for_each(ShardFile::remove);
             return Err(Stop::Done);
         }
         Ok(())
@@ -297,19 +299,21 @@ impl Writer {
 
     fn flush(&mut self, ending: Option<(EndingKind, u32)>, is_last: bool) -> io::Result<()> {
         let Some(shard) = &mut self.shard else { return Ok(()) };
+        // The chunks carry this sample, so a heartbeat is written only where there are none.
+        shard.set_clock(clock::sample());
         for row in &mut self.rows {
             row.flush(shard, is_last)?;
         }
-        let sample = clock::sample();
-        shard.set_clock(sample);
         match ending {
             None => shard.write_heartbeat()?,
             Some((kind, code)) => {
+                let sample = clock::sample();
+                shard.set_clock(sample);
                 // Another core's counter may be a few ticks ahead.
                 let at = self.rows.iter().map(Row::last_tick).fold(sample.ticks, Ticks::max);
                 let names = self.names.take();
                 if self.identity.budget().is_none_or(|budget| {
-                    shard.output().len() + shard.unwritten_len() + rows::bytes_at_most(&names) <= budget
+                    shard.output().size() + shard.unwritten_len() + rows::bytes_at_most(&names) <= budget
                 }) {
                     names.into_iter().try_for_each(|name| shard.define(name))?;
                 }

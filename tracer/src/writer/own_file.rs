@@ -6,6 +6,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::mem::ManuallyDrop;
+use std::ops::Range;
 
 use crate::core::system::out_of_the_way;
 
@@ -18,6 +19,32 @@ pub struct OwnFile {
 impl OwnFile {
     pub fn new(mut file: File) -> io::Result<Self> {
         Ok(Self { position: file.stream_position()?, file: Some(out_of_the_way(file)) })
+    }
+
+    /// For one that is read only at given offsets. It gets an offset that no other file is likely to have.
+    pub fn marked(mut file: File) -> io::Result<Self> {
+        file.seek(io::SeekFrom::End(1))?;
+        Self::new(file)
+    }
+
+    /// Goes on in `other` once the program has closed this one.
+    pub fn replace_closed(&mut self, other: Self) {
+        // The old number may be the new one, and must not be closed.
+        std::mem::forget(std::mem::replace(self, other));
+    }
+
+    /// For a file that others append to as well. Returns where the bytes lie.
+    pub fn append(&mut self, bytes: &[u8]) -> io::Result<Range<u64>> {
+        // The rest of a short write would land behind others' bytes. Trying all again also gives the cause.
+        for _ in 0..2 {
+            let mut file = self.get()?;
+            let written = file.write(bytes);
+            self.position = file.stream_position()?;
+            if written? == bytes.len() {
+                return Ok(self.position.saturating_sub(bytes.len() as u64)..self.position);
+            }
+        }
+        Err(io::ErrorKind::StorageFull.into())
     }
 
     pub fn position(&self) -> u64 {

@@ -254,6 +254,7 @@ impl Row {
     fn encode_entries(&mut self, shard: &mut Shard, end: u64) -> io::Result<()> {
         while self.consumer.position() < end {
             self.consumer.consume(end, |entries| (!self.stream.encoder.is_full()).then(|| self.stream.encode(entries)));
+            self.stream.texts.drain(..).try_for_each(|text| shard.define(text))?;
             self.save_if_due(shard)?;
         }
         Ok(())
@@ -359,6 +360,8 @@ impl Row {
         if self.stream.encoder.is_empty() && self.consumer.held() == 0 {
             return Ok(());
         }
+        // The ring's room is given back for its texts too.
+        shard.write_definitions()?;
         shard.write_events(&mut self.stream.encoder)?;
         if let Some(ledger) = shard.output().ledger() {
             let checkpoints = match self.checkpoints {

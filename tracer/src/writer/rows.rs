@@ -52,10 +52,11 @@ pub fn bytes_at_most(definitions: &[Definition]) -> u64 {
 
 /// Stops while the next turn of every thread and the ending are still sure to fit.
 fn check_budget(shard: &mut Shard, rows: &mut [Row], budget: u64) -> Result<(), Stop> {
-    const BYTES_PER_TURN: u64 = WORDS_PER_BUDGETED_TURN * 6;
+    // The texts of markers take most, as they are written twice.
+    const BYTES_PER_TURN: u64 = WORDS_PER_BUDGETED_TURN * 11;
     let is_near = |shard: &mut Shard, rows: &[Row]| {
         let held: u64 = rows.iter().map(|row| row.unwritten_len() + BYTES_PER_TURN).sum();
-        shard.output().len() + shard.unwritten_len() + held + ENDING_BYTES > budget
+        shard.output().size() + shard.unwritten_len() + held + ENDING_BYTES > budget
     };
     if is_near(shard, rows) {
         // Compression may make room.

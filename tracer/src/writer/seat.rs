@@ -26,14 +26,31 @@ pub fn process_id(task_record_id: Option<u64>, random: u64) -> ProcessId {
     ProcessId(task_record_id.map_or(random, |id| id >> 32 << 32 | random >> 32))
 }
 
+pub fn is_same_record(one: ProcessId, other: ProcessId) -> bool {
+    one.0 >> 32 == other.0 >> 32
+}
+
+/// The id under which a process goes on once it has taken its chunks out of a host's file.
+pub fn next_id(ProcessId(id): ProcessId) -> ProcessId {
+    ProcessId(id >> 32 << 32 | u64::from((id as u32).wrapping_add(1)))
+}
+
 impl Seat {
-    /// The name and the file of the new shard. `None` if the folder is an earlier run's.
+    /// The number by which its file is put into a folder.
+    pub fn number(self) -> Option<Rank> {
+        match self {
+            Self::Rank(number, _) | Self::Task(number) => Some(number),
+            Self::Undecided(task) => task,
+        }
+    }
+
+    /// The name and the file of a new shard of the process's own. `None` if the folder is an earlier run's.
     pub fn take(self, folder: &Path, process: ProcessId) -> io::Result<Option<(PathBuf, File)>> {
         let create = |name: PathBuf| Ok(create_shard(folder, &name)?.map(|file| (name, file)));
         let is_of_other_record = |name: PathBuf| {
             let mut header = [0; _];
             let is_read = File::open(folder.join(name)).and_then(|mut shard| shard.read_exact(&mut header)).is_ok();
-            is_read && process_of_chunk(&header).0 >> 32 != process.0 >> 32
+            is_read && !is_same_record(process_of_chunk(&header), process)
         };
         match self {
             Self::Rank(_, Some(task)) if is_of_other_record(task_shard_path(task)) => Ok(None),

@@ -1,21 +1,22 @@
-//! The process's file in the trace folder.
+//! The process's chunks in the trace folder.
 //!
-//! A process may have to write before MPI has told it its rank. Its shard then moves when the rank is known.
+//! A process may have to write before MPI has told it its rank. They may then have to move when the rank is known.
 
 use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::{self, BufReader, BufWriter, ErrorKind, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, ErrorKind, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use rankline_setup::folder::{self, Claim};
+use rankline_setup::folder::Claim;
 use rankline_setup::progress::Progress;
-use rankline_trace_format::{RunId, SUMMARY_MARK, ShardWriter, copy_to_run, draft_path};
+use rankline_trace_format::{ProcessId, RunId, SUMMARY_MARK, ShardWriter, copy_as, draft_path, process_shard_path};
 
 use super::identity::{Identity, host_name};
 use super::ledger::{Ledger, Standing};
 use super::own_file::OwnFile;
-use super::seat::Seat;
+use super::placement::{self, Destination, Entrance, Placed};
+use super::seat::{Seat, next_id};
 use crate::core::origin::ORIGIN;
 use crate::core::system::close;
 use crate::core::warnings;
@@ -46,12 +47,11 @@ pub enum Intent<'a> {
     Replace,
 }
 
-pub struct Placed {
-    file: OwnFile,
-    folder: PathBuf,
-    name: PathBuf,
-    seat: Seat,
-    run: u64,
+/// A file of the process's own that is to take the place of its chunks so far, and its id there.
+#[derive(PartialEq, Eq)]
+pub struct Successor {
+    pub path: PathBuf,
+    pub process: ProcessId,
 }
 
 impl ShardFile {
@@ -66,37 +66,57 @@ impl ShardFile {
     }
 
     /// For the keeper, which only appends.
-    pub fn inherited(file: OwnFile) -> Self {
-        let (folder, name, run) = Default::default();
-        let place = Place::Placed(Placed { file, folder, name, seat: Seat::Undecided(None), run });
+    pub fn inherited(destination: Destination, path: &Path) -> Self {
+        let (folder, name) = (PathBuf::new(), path.into());
+        let place = Place::Placed(Placed { destination, folder, name, seat: Seat::Undecided(None), run: 0 });
         Self { place, ledger: None, standing: Standing::default(), budget: None }
     }
 
-    /// Puts the shard where it belongs by all that is known now.
+    /// Puts the chunks where they belong by all that is known now.
     pub fn settle(shard: &mut Shard, identity: &Identity) -> io::Result<()> {
         let (seat, old) = (identity.seat(), shard.output());
         old.budget = identity.budget();
         if !identity.is_chosen() || old.placed().is_some_and(|placed| placed.seat == seat) {
             return Ok(());
         }
-        let Claim { shard: (name, mut file), folder, run, .. } = claim(identity, seat, old.placed())?;
-        match &old.place {
-            Place::Placed(placed) if placed.run == run && placed.folder == folder => {
-                drop(file);
-                return Self::rename(shard, name, seat);
+        let Claim { shard: entrance, folder, run, .. } = placement::claim(identity, seat, old.placed())?;
+        match (entrance, &mut old.place) {
+            (Entrance::Stays, Place::Placed(placed)) => placed.seat = seat,
+            (Entrance::Stays, Place::Held(_)) => unreachable!("only one that has a place stays"),
+            (Entrance::Opened(name, destination), Place::Placed(placed))
+                if !placed.is_shared() && placed.run == run && placed.folder == folder =>
+            {
+                drop(destination);
+                Self::rename(shard, name, seat)?;
             }
-            Place::Placed(placed) => {
-                let mut copy = BufWriter::new(&mut file);
-                copy_to_run(RunId(run), BufReader::new(File::open(placed.path())?), &mut copy)?;
-                copy.flush()?;
+            (Entrance::Opened(name, destination), _) => {
+                Self::move_to(shard, Placed { destination, folder, name, seat, run })?;
+                warnings::report(Progress::Recording, b"");
             }
-            Place::Held(chunks) => copy_to_run(RunId(run), chunks.as_slice(), &mut file)?,
         }
-        old.remove();
-        old.place = Place::Placed(Placed { file: OwnFile::new(file)?, folder, name, seat, run });
-        warnings::report(Progress::Recording, b"");
-        shard.set_run(RunId(run))?;
+        Ok(())
+    }
+
+    fn move_to(shard: &mut Shard, mut new: Placed) -> io::Result<()> {
+        shard.end_references()?;
+        let is_shared = shard.output().placed().is_some_and(Placed::is_shared);
+        let (run, process) = (RunId(new.run), if is_shared { next_id(shard.process()) } else { shard.process() });
+        match &shard.output().place {
+            Place::Placed(placed) => copy_as(run, process, BufReader::new(placed.chunks()?), &mut new)?,
+            Place::Held(chunks) => copy_as(run, process, chunks.as_slice(), &mut new)?,
+        }
+        Self::go_on_in(shard, new, process)
+    }
+
+    /// For a place that has all of the chunks, under the id `process`.
+    fn go_on_in(shard: &mut Shard, new: Placed, process: ProcessId) -> io::Result<()> {
+        let earlier_id = shard.process();
+        shard.set_owner(RunId(new.run), process)?;
+        let old = std::mem::replace(&mut shard.output().place, Place::Placed(new));
         commit(shard, None);
+        if let Place::Placed(old) = old {
+            old.give_up(earlier_id);
+        }
         Ok(())
     }
 
@@ -113,20 +133,41 @@ impl ShardFile {
         Ok(())
     }
 
-    /// Goes on in `draft`, which holds all that is to stay of the shard.
-    pub fn replace(shard: &mut Shard, draft: OwnFile) -> io::Result<()> {
+    pub fn successor(shard: &mut Shard) -> Option<Successor> {
+        let process = shard.process();
+        let placed = shard.output().placed()?;
+        Some(match placed.is_shared() {
+            false => Successor { path: placed.path(), process },
+            true => {
+                let process = next_id(process);
+                Successor { path: placed.folder.join(process_shard_path(process, placed.seat.number())), process }
+            }
+        })
+    }
+
+    /// Goes on in `draft`, which holds all that is to stay of the chunks.
+    pub fn replace(shard: &mut Shard, draft: OwnFile, Successor { path, process }: &Successor) -> io::Result<()> {
         check_by_closing(draft.get()?)?;
+        if let Some(&Placed { ref folder, seat, run, .. }) = shard.output().placed().filter(|it| it.is_shared()) {
+            fs::rename(draft_path(path), path)?;
+            let (folder, name) = (folder.clone(), process_shard_path(*process, seat.number()));
+            return Self::go_on_in(
+                shard,
+                Placed { destination: Destination::Own(draft), folder, name, seat, run },
+                *process,
+            );
+        }
         commit(shard, Some(Intent::Replace));
         if let Place::Placed(placed) = &mut shard.output().place {
             // Closed first, as NFS keeps a file that goes while it is open, under another name.
-            placed.file = draft;
-            fs::rename(draft_path(&placed.path()), placed.path())?;
+            placed.destination = Destination::Own(draft);
+            fs::rename(draft_path(path), path)?;
         }
         commit(shard, None);
         Ok(())
     }
 
-    fn placed(&self) -> Option<&Placed> {
+    pub fn placed(&self) -> Option<&Placed> {
         if let Place::Placed(placed) = &self.place { Some(placed) } else { None }
     }
 
@@ -134,10 +175,19 @@ impl ShardFile {
         self.placed().map(Placed::path)
     }
 
+    /// Of the process's chunks.
     pub fn len(&self) -> u64 {
         match &self.place {
             Place::Held(chunks) => chunks.len() as u64,
-            Place::Placed(placed) => placed.file.position(),
+            Place::Placed(placed) => placed.len(),
+        }
+    }
+
+    /// All that it takes on disk.
+    pub fn size(&self) -> u64 {
+        match self.placed().map(|placed| &placed.destination) {
+            Some(Destination::Host(host, _)) => host.len() + host.page_bytes(),
+            _ => self.len(),
         }
     }
 
@@ -149,11 +199,9 @@ impl ShardFile {
         matches!(&self.place, Place::Held(chunks) if chunks.len() > MOST_HELD_BYTES)
     }
 
-    pub fn remove(&mut self) {
-        if let Place::Placed(placed) = std::mem::replace(&mut self.place, Place::Held(Vec::new())) {
-            let path = placed.path();
-            drop(placed);
-            let _ = fs::remove_file(path);
+    pub fn remove(shard: &mut Shard) {
+        if let Place::Placed(placed) = std::mem::replace(&mut shard.output().place, Place::Held(Vec::new())) {
+            placed.give_up(shard.process());
         }
     }
 
@@ -181,39 +229,18 @@ impl ShardFile {
 pub fn commit(shard: &mut Shard, intent: Option<Intent>) {
     let (run, process, definition_chunks, clock) =
         (shard.run(), shard.process(), shard.definition_chunks(), shard.clock());
-    let file = shard.output();
+    let (successor, file) = (ShardFile::successor(shard), shard.output());
     let Some(ledger) = file.ledger else { return };
     ledger.shard.change(ledger, |saved| {
         saved.path.set(&file.path().unwrap_or_default());
         saved.next_name.set(if let Some(Intent::Rename(path)) = intent { path } else { Path::new("") });
+        saved.is_shared = file.placed().is_some_and(Placed::is_shared);
+        saved.successor.set(&successor.map(|successor| successor.path).unwrap_or_default());
         saved.is_being_replaced = matches!(intent, Some(Intent::Replace));
         (saved.run, saved.process, saved.definition_chunks, saved.clock) = (run, process, definition_chunks, clock);
-        (saved.len, saved.standing, saved.budget) = (file.len(), file.standing, file.budget.unwrap_or(u64::MAX));
+        (saved.len, saved.standing, saved.budget) = (file.size(), file.standing, file.budget.unwrap_or(u64::MAX));
     });
     ledger.commit();
-}
-
-/// Creates a shard, beside the `earlier` one if that is still the right folder.
-fn claim(identity: &Identity, seat: Seat, earlier: Option<&Placed>) -> io::Result<Claim<(PathBuf, File)>> {
-    let (wanted, run) = (&ORIGIN.settings.output, identity.run());
-    let enter = |folder: &Path| seat.take(folder, identity.process);
-    if let Some(Placed { folder, .. }) = earlier.filter(|earlier| earlier.run == run)
-        && let Some(shard) = enter(folder)?
-    {
-        return Ok(Claim { shard, folder: folder.clone(), run, is_first: false });
-    }
-    let claim = folder::claim(wanted, run, identity.record_id(), enter)?;
-    if claim.is_first && ORIGIN.settings.keep_last.is_some() {
-        File::create(claim.folder.join(SUMMARY_MARK))?;
-    }
-    if claim.is_first && claim.folder != *wanted {
-        warnings::warn(format_args!(
-            "{} exists, so this run is recorded in {}",
-            wanted.display(),
-            claim.folder.display()
-        ));
-    }
-    Ok(claim)
 }
 
 pub fn warn_unwritable(file: Option<&ShardFile>, error: &io::Error) {
@@ -231,22 +258,6 @@ pub fn warn_unwritable(file: Option<&ShardFile>, error: &io::Error) {
     warnings::report(Progress::Explained, b"");
 }
 
-impl Placed {
-    fn path(&self) -> PathBuf {
-        self.folder.join(&self.name)
-    }
-
-    fn reopen_if_closed(&mut self) -> io::Result<()> {
-        if self.file.get().is_err() {
-            let mut file = File::options().write(true).open(self.path())?;
-            file.seek(SeekFrom::Start(self.file.position()))?;
-            // The old number may be the new one, and must not be closed.
-            std::mem::forget(std::mem::replace(&mut self.file, OwnFile::new(file)?));
-        }
-        Ok(())
-    }
-}
-
 /// NFS reports a write that failed on the server only as a descriptor is closed.
 fn check_by_closing(file: &File) -> io::Result<()> {
     file.try_clone().map_or(Ok(()), close)
@@ -256,14 +267,14 @@ impl Write for ShardFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &mut self.place {
             Place::Held(chunks) => chunks.write(bytes),
-            Place::Placed(placed) => placed.reopen_if_closed().and_then(|()| placed.file.write(bytes)),
+            Place::Placed(placed) => placed.write(bytes),
         }
     }
 
     /// It is called at an ending, and finds the failures that no write has reported.
     fn flush(&mut self) -> io::Result<()> {
         let Some(placed) = self.placed() else { return Ok(()) };
-        let file = placed.file.get()?;
+        let file = placed.file().get()?;
         if file.metadata()?.nlink() == 0 {
             return Err(io::Error::other("it has been removed"));
         }

@@ -8,14 +8,10 @@ use crate::core::lasting;
 use crate::core::ring::first_entry;
 use crate::core::shared::{POLL_FUNCTIONS, Shared, SharedTeam, instruction};
 
-const WORDS_THAT_REPAY_A_SEARCH: usize = 512;
-const MOST_WORDS_BETWEEN_SEARCHES: usize = 1 << 16;
-
 pub struct Stream {
     pub encoder: StreamEncoder,
-    /// How many words are encoded entry by entry before the next search for a loop, and before the last.
-    words_until_search: usize,
-    patience: usize,
+    /// Those that have come through the ring, until the shard has them.
+    pub texts: Vec<TextDefinition>,
     pub shared: &'static Shared,
     pub pending: Pending,
     place_in_team_ends: usize,
@@ -49,15 +45,7 @@ impl ClosingBarrier {
 
 impl Stream {
     pub fn new(encoder: StreamEncoder, shared: &'static Shared, pending: Pending) -> Self {
-        Self {
-            encoder,
-            shared,
-            pending,
-            words_until_search: 0,
-            patience: 1,
-            place_in_team_ends: 0,
-            file_calls: FileCalls::new(),
-        }
+        Self { encoder, shared, pending, texts: Vec::new(), place_in_team_ends: 0, file_calls: FileCalls::new() }
     }
 
     /// Takes one entry or more from the front of `entries`, and returns how many words that was.
@@ -70,21 +58,10 @@ impl Stream {
                 folded => return folded,
             }
         }
-        if self.words_until_search == 0 {
-            let taken = self.encoder.push_loop(entries);
-            let is_repaid = taken >= WORDS_THAT_REPAY_A_SEARCH;
-            self.patience = if is_repaid { 1 } else { (self.patience * 2).min(MOST_WORDS_BETWEEN_SEARCHES) };
-            self.words_until_search = self.patience;
-            if taken > 0 {
-                return taken;
-            }
-        }
-        let taken = match self.encoder.push_run(&entries[..entries.len().min(self.words_until_search)]) {
+        match self.encoder.push_run(entries) {
             0 => self.encode_first(entries),
             taken => taken,
-        };
-        self.words_until_search = self.words_until_search.saturating_sub(taken);
-        taken
+        }
     }
 
     #[inline(always)]
@@ -142,6 +119,11 @@ impl Stream {
                 self.file_calls.begin(&mut self.encoder, tick, [a, b, c, d])
             }
             (instruction::END_FILE_CALL, &[a, b, c, d]) => self.file_calls.end(&mut self.encoder, tick, [a, b, c, d]),
+            (instruction::DEFINE_TEXT, &[head, a, b, c, d, e, f]) => {
+                let bytes = [a, b, c, d, e, f].map(u64::to_ne_bytes);
+                let text = String::from_utf8_lossy(&bytes.as_flattened()[..(head >> 32) as usize]).into();
+                self.texts.push(TextDefinition { id: TextId(head as u32), text });
+            }
             _ => unreachable!("instruction {instruction}"),
         }
     }

@@ -1,7 +1,7 @@
 //! Keeps a shard a summary: from time to time a draft without the older events takes its place.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, BufWriter, Write};
+use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::PathBuf;
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -12,8 +12,10 @@ use rankline_trace_format::{NoticeDefinition, ShardWriter, Ticks, draft_path};
 
 use super::identity::Identity;
 use super::own_file::OwnFile;
+use super::placement::Placed;
 use super::row::Row;
-use super::shard::{Shard, ShardFile};
+use super::seat_list::SeatList;
+use super::shard::{Shard, ShardFile, Successor};
 use super::space::Space;
 use crate::core::clock;
 use crate::core::origin::ORIGIN;
@@ -29,8 +31,8 @@ const SLICE_PER_BYTE_APPENDED: u64 = 3;
 const HURRIED_SLICE_PER_BYTE_APPENDED: u64 = 24;
 
 struct Draft {
-    shard: PathBuf,
-    pass: Pass<BufReader<OwnFile>, BufWriter<OwnFile>>,
+    successor: Successor,
+    pass: Pass<BufReader<Box<dyn Read + Send>>, BufWriter<OwnFile>>,
     has_totals: bool,
     /// Without it, a host that fails could leave the new name with no data.
     syncing: Option<JoinHandle<io::Result<()>>>,
@@ -47,7 +49,7 @@ impl Draft {
         if !std::mem::replace(&mut self.has_totals, true) {
             self.pass.write_totals(condenser)?;
             self.pass.output().flush()?;
-            self.syncing = may_wait.then(|| sync_aside(draft_path(&self.shard))).flatten();
+            self.syncing = may_wait.then(|| sync_aside(draft_path(&self.successor.path))).flatten();
         }
         if let Some(synced) = self.syncing.take_if(|syncing| syncing.is_finished()) {
             synced.join().unwrap_or(Ok(()))?;
@@ -99,18 +101,22 @@ impl Summary {
 
     /// Does a slice of what is due.
     pub fn work(&mut self, shard: &mut Shard, rows: &[Row], identity: &Identity) -> io::Result<()> {
-        let (Some(path), len) = (shard.output().path(), shard.output().len()) else { return Ok(()) };
-        if let Some(left) = self.space.room_if_short(&path, len, identity.recorded_ranks) {
+        let Some(placed) = shard.output().placed() else { return Ok(()) };
+        let len = placed.len();
+        if let Some(left) = self.space.room_if_short(placed, identity.recorded_ranks) {
             self.room = Some(self.room.map_or(left, |room| room.min(left)));
             if self.keep_last.is_none() {
+                placed.seat_list().into_iter().for_each(SeatList::ask_all_to_leave);
                 self.take_over(shard)?;
             }
         }
         let appended = len.saturating_sub(std::mem::replace(&mut self.len_at_last_slice, len));
-        if self.draft.as_ref().is_some_and(|draft| draft.shard != path) {
+        if self.draft.as_ref().is_some_and(|draft| Some(&draft.successor) != ShardFile::successor(shard).as_ref()) {
             self.abandon();
         }
-        if self.draft.is_none() && self.is_due(len, identity) {
+        let is_to_leave =
+            self.room.is_some() && self.kept == 0 && shard.output().placed().is_some_and(Placed::is_shared);
+        if self.draft.is_none() && (is_to_leave || self.is_due(len, identity)) {
             self.begin(shard, rows, identity);
         }
         let has_room = len < self.room(identity) / 2;
@@ -154,7 +160,7 @@ impl Summary {
     }
 
     fn begin(&mut self, shard: &mut Shard, rows: &[Row], identity: &Identity) {
-        let Some((path, keep_last)) = shard.output().path().zip(self.keep_last) else { return };
+        let Some((successor, keep_last)) = ShardFile::successor(shard).zip(self.keep_last) else { return };
         let now = clock::now();
         let cut = |row: &Row| {
             // The last seconds of a thread that hangs are those before the call.
@@ -162,17 +168,20 @@ impl Summary {
             (row.thread(), Cut { tick, sequence: row.position().sequence.saturating_sub(1) })
         };
         let kept_from = shard.output().len().saturating_sub(self.room(identity) / 8);
-        let open = || -> io::Result<_> {
-            let input = BufReader::with_capacity(1 << 16, OwnFile::new(File::open(&path)?)?);
-            let output = BufWriter::with_capacity(1 << 18, OwnFile::new(File::create(draft_path(&path))?)?);
+        let (run, path) = (shard.run(), &successor.path);
+        let open = |placed: &Placed| -> io::Result<_> {
+            path.parent().filter(|_| placed.is_shared()).map_or(Ok(()), fs::create_dir_all)?;
+            let input = BufReader::with_capacity(1 << 16, placed.chunks()?);
+            let output = BufWriter::with_capacity(1 << 18, OwnFile::new(File::create(draft_path(path))?)?);
             Ok(Pass::new(
                 input,
-                ShardWriter::new(output, shard.run(), shard.process()),
+                ShardWriter::new(output, run, successor.process),
                 rows.iter().map(cut).collect(),
                 kept_from,
             ))
         };
-        self.draft = open().ok().map(|pass| Draft { shard: path, pass, has_totals: false, syncing: None });
+        let pass = shard.output().placed().and_then(|placed| open(placed).ok());
+        self.draft = pass.map(|pass| Draft { successor, pass, has_totals: false, syncing: None });
         if self.draft.is_none() {
             self.note_pass(shard);
         }
@@ -193,13 +202,14 @@ impl Summary {
     fn replace(&mut self, shard: &mut Shard) -> io::Result<()> {
         // The second copies of definitions must not follow in the new file, which has numbered them anew.
         shard.write_heartbeat()?;
-        let Some(Draft { shard: path, mut pass, .. }) = self.draft.take() else { return Ok(()) };
+        shard.end_references()?;
+        let Some(Draft { successor, mut pass, .. }) = self.draft.take() else { return Ok(()) };
         let caught_up = pass.advance(&mut self.condenser, shard.output().len());
         let file = caught_up.and_then(|()| pass.finish()).and_then(|output| Ok(output.into_inner()?));
         let is_whole = file.is_ok();
-        let replaced = file.map_or(Ok(()), |file| ShardFile::replace(shard, file));
+        let replaced = file.map_or(Ok(()), |file| ShardFile::replace(shard, file, &successor));
         if !is_whole || replaced.is_err() {
-            let _ = fs::remove_file(draft_path(&path));
+            let _ = fs::remove_file(draft_path(&successor.path));
         }
         replaced
     }
@@ -211,9 +221,9 @@ impl Summary {
 
     /// The next pass drops what this one has added to the totals.
     fn abandon(&mut self) {
-        if let Some(Draft { shard, pass, .. }) = self.draft.take() {
+        if let Some(Draft { successor, pass, .. }) = self.draft.take() {
             drop(pass);
-            let _ = fs::remove_file(draft_path(&shard));
+            let _ = fs::remove_file(draft_path(&successor.path));
         }
     }
 }

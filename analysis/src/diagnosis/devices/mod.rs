@@ -54,8 +54,6 @@ pub(super) struct DeviceLog {
     pub work: Vec<Work>,
     /// When a stream was not recorded.
     pub gaps: Vec<TimeRange>,
-    /// The latest time at which a stream's recording broke off for good.
-    broken_off: Option<Nanos>,
     /// For each row.
     activities: Vec<Activities>,
 
@@ -63,13 +61,22 @@ pub(super) struct DeviceLog {
     pub launch: Option<(RowId, Nanos)>,
     pub bytes: Option<u64>,
     pub awaited: Option<(u64, Nanos)>,
+    /// In the end, the latest time at which a stream's recording broke off for good.
     pub gap_since: Option<Nanos>,
 }
 
 impl DeviceLog {
     pub fn begin_row(&mut self) {
-        self.broken_off = self.broken_off.max(self.gap_since.take());
-        self.activities.push(Activities::default());
+        self.activities = vec![Activities::default()];
+    }
+
+    /// Adds that of the next row.
+    pub fn absorb(&mut self, next: Self) {
+        self.calls.extend(next.calls);
+        self.work.extend(next.work);
+        self.gaps.extend(next.gaps);
+        self.gap_since = self.gap_since.max(next.gap_since);
+        self.activities.extend(next.activities);
     }
 
     pub fn note_activity(&mut self, time: Nanos, activity: Option<HostActivity>) {
@@ -93,7 +100,7 @@ impl DeviceLog {
     ) {
         links::link(catalog, window, first_row, &self.calls, &self.work, timelines);
         let last_end = self.work.iter().map(|work| work.range.end).max().unwrap_or_default();
-        let tail = self.broken_off.max(self.gap_since).map(|since| TimeRange::new(since.max(last_end), window.end));
+        let tail = self.gap_since.map(|since| TimeRange::new(since.max(last_end), window.end));
         let unknown = Spans::new(main_gaps.iter().copied().chain(self.gaps).chain(tail).collect());
 
         let device_of = |row: RowId| catalog.rows[row.index()].stream.as_ref().map(|stream| stream.device);

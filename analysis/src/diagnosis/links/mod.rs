@@ -27,7 +27,7 @@ use crate::progress::Progress;
 use crate::workers::Workers;
 
 /// Receivers are linked in rounds, which bounds the memory of what they have to tell senders.
-const LOG_BYTES_PER_ROUND: usize = 8 << 20;
+const LOG_BYTES_PER_ROUND: usize = 32 << 20;
 /// A shorter call is taken not to have waited, whatever its partner did.
 const SHORTEST_UNDECIDED: Nanos = Nanos(10_000);
 
@@ -181,6 +181,7 @@ pub(super) fn link(
                 .for_each(|news| outboxes[graph.partition.worker_of(news.sender)].push(news));
         }
         workers.all_to_all(outboxes)?.into_iter().for_each(|news| sends.take(graph, news));
+        ends.release();
     }
     sends.finish(graph);
     partners.link(graph, &catalog.tables, workers)?;

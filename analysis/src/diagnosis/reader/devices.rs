@@ -8,7 +8,7 @@ use super::usage::CallUsage;
 use crate::catalog::{RowId, TimeClass, states};
 use crate::diagnosis::account::Use;
 use crate::diagnosis::devices::{HostActivity, HostCall, Work};
-use crate::events::{RowCursor, Step};
+use crate::events::{LentStep, RowCursor};
 use crate::query::bytes_within;
 
 /// A launch, a poll or a release of memory that takes longer is held up by the device or its driver.
@@ -16,11 +16,11 @@ const LONGEST_LAUNCH: Nanos = Nanos(50_000);
 
 impl Reading<'_> {
     #[inline(never)]
-    pub(super) fn take_on_stream(&mut self, step: &Step, cursor: &RowCursor) {
+    pub(super) fn take_on_stream(&mut self, step: LentStep, cursor: &RowCursor) {
         let (now, row, catalog) = (self.clamp(step.time), self.row.row, self.context.catalog);
         let is_in_window =
             |entered| self.window.contains(entered) || entered < self.window.start && step.time > self.window.start;
-        match step.event {
+        match *step.event {
             Event::Launched { thread, ago } => {
                 let rows = &catalog.rows[self.first_row.index()..][..self.rows];
                 let position = rows
@@ -58,8 +58,8 @@ impl Reading<'_> {
         }
     }
 
-    pub(super) fn take_device_event(&mut self, step: &Step, cursor: &RowCursor) {
-        match step.event {
+    pub(super) fn take_device_event(&mut self, step: LentStep, cursor: &RowCursor) {
+        match *step.event {
             Event::Awaited { stream, ago }
                 if self.row.open == Open::Device && self.row.open_depth == cursor.stack().len() =>
             {
@@ -72,7 +72,7 @@ impl Reading<'_> {
 
     /// A copy counts with its part in the window.
     #[inline(never)]
-    pub(super) fn leave_copy(&mut self, step: &Step, cursor: &RowCursor) {
+    pub(super) fn leave_copy(&mut self, step: LentStep, cursor: &RowCursor) {
         let (bytes, Some(call)) = (self.devices.bytes.take(), cursor.last_left()) else { return };
         let whole = TimeRange::new(call.entered, step.time);
         if self.row.is_selected && (whole.overlaps(self.window) || self.window.contains(whole.start)) {

@@ -7,7 +7,7 @@ use super::row::Open;
 use super::usage::CallUsage;
 use crate::catalog::TimeClass;
 use crate::diagnosis::run_sums::{FileUse, LARGE_ACCESS_BYTES, Transfers};
-use crate::events::Step;
+use crate::events::LentStep;
 
 #[derive(Default)]
 pub(super) struct FileCalls {
@@ -49,14 +49,14 @@ impl Reading<'_> {
         }
     }
 
-    pub(super) fn take_file_operation(&mut self, step: &Step) {
+    pub(super) fn take_file_operation(&mut self, step: LentStep) {
         // MPI has told of the same bytes.
         if self.row.open == Open::Mpi && self.row.state.is_some_and(|state| self.class(state) == TimeClass::Io) {
             return;
         }
         let is_counted = self.row.is_counted();
         let files = &mut self.row.files;
-        match step.event {
+        match *step.event {
             Event::IoBegin { request, .. } => files.since = request.is_none().then_some(step.time),
             Event::IoEnd { op, file, bytes, request, folded, .. } => {
                 let since = files.since.replace(step.time).filter(|_| request.is_none());
@@ -81,6 +81,6 @@ impl Reading<'_> {
             }
             _ => {}
         }
-        self.take_operation(&step.event);
+        self.take_operation(step.event);
     }
 }

@@ -12,7 +12,7 @@ mod threads;
 mod usage;
 
 use std::cell::RefCell;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use rankline_trace_format::{Event, FileId, Nanos, Paradigm, RegionId, SiteId, ThreadKind, TimeRange, property_names};
 use rustc_hash::FxHashMap;
@@ -32,13 +32,15 @@ use super::run_sums::{self, RunSums};
 use super::selection::Selection;
 use super::timeline::{RegionTimes, Sample, Timeline};
 use crate::catalog::{Catalog, Process, RowId, TimeClass, classify, states};
-use crate::events::{RowCursor, Step};
+use crate::events::{LentStep, RowCursor};
 use crate::matching::{Observer, PostContext};
 
 /// What the readers of all processes share.
 pub(super) struct Context<'a> {
     catalog: &'a Catalog,
     classes: Vec<TimeClass>,
+    /// By region: outside a team, and in one.
+    uses: Vec<[Use; 2]>,
     window: TimeRange,
     finalize: Option<RegionId>,
     /// Waiting in a team then looks like computing.
@@ -56,16 +58,22 @@ impl<'a> Context<'a> {
         let is_own = |(region, id): (&crate::Region, u32)| {
             matches!(region.paradigm, Paradigm::User | Paradigm::Compiler) && id > states::UNDEFINED.0
         };
+        let (classes, lacks_openmp_waits) =
+            (classify(tables), tables.properties.contains_key(property_names::EXCLUDED_OPENMP_WAITS));
         Self {
+            uses: classes
+                .iter()
+                .map(|&class| [false, lacks_openmp_waits].map(|unseen| row::use_of(class, unseen)))
+                .collect(),
             selection,
             may_be_phase: tables.regions.iter().zip(0..).map(is_own).collect(),
             first_files: run_sums::first_ids(&tables.files),
             sums: Mutex::default(),
             catalog,
-            classes: classify(tables),
+            classes,
             window,
             finalize: tables.region_named("MPI_Finalize"),
-            lacks_openmp_waits: tables.properties.contains_key(property_names::EXCLUDED_OPENMP_WAITS),
+            lacks_openmp_waits,
         }
     }
 
@@ -80,6 +88,8 @@ struct Scratch {
     times: RegionTimes,
     regions: usize,
     calls: FxHashMap<(RegionId, Option<SiteId>), CallUsage>,
+    /// An empty one with room.
+    timeline: Timeline,
 }
 
 thread_local! {
@@ -103,42 +113,37 @@ pub(super) struct ProcessReader<'a> {
 impl<'a> ProcessReader<'a> {
     /// `lifetime` is the process's.
     pub fn new(context: &'a Context<'a>, process: &Process, lifetime: Nanos) -> Self {
-        let regions = context.classes.len();
-        let spare = SPARE.take().filter(|spare| spare.regions == regions);
-        let scratch = spare.unwrap_or_else(|| {
-            Box::new(Scratch { times: RegionTimes::new(regions), regions, calls: FxHashMap::default() })
-        });
         let first_row = RowId(process.rows.start);
-        let mut reading = Reading {
-            context,
-            classes: &context.classes,
-            window: context.window,
-            scratch,
-            first_row,
-            rows: process.rows.len(),
-            read: ProcessRead { timelines: Vec::with_capacity(process.rows.len()), ..ProcessRead::default() },
-            teams: Teams::default(),
-            epochs: Epochs::default(),
-            phases: Phases::default(),
-            sums: RunSums::default(),
-            is_rank_selected: context.selection.has_rank(process.rank),
-            main_gaps: Vec::new(),
-            has_streams: process.row_ids().any(|row| context.catalog.rows[row.index()].stream.is_some()),
-            devices: DeviceLog::default(),
-            row: RowState::new(first_row, ThreadKind::Application, context.window),
-        };
-        reading.begin_row(first_row);
+        let has_streams = process.row_ids().any(|row| context.catalog.rows[row.index()].stream.is_some());
+        let mut reading = Reading::new(context, first_row, has_streams, Phases::default(), Arc::default());
         reading.row.off_cpu.spread(process.core_wait, lifetime);
-        Self { read: ProcessRead::default(), reading: Some(Box::new(reading)) }
+        Self { read: ProcessRead::default(), reading: Some(reading) }
+    }
+
+    fn reading(&self) -> &Reading<'a> {
+        self.reading.as_ref().expect("it is not finished")
     }
 }
 
 impl Observer for ProcessReader<'_> {
+    /// Its phases and its pauses are those of its workers too.
+    const NEEDS_FIRST_ROW: bool = true;
+
+    fn for_row(&self, row: RowId) -> Self {
+        let Reading { context, has_streams, phases, main_gaps, .. } = self.reading();
+        let reading = Reading::new(context, row, *has_streams, phases.for_other_row(), main_gaps.clone());
+        Self { read: ProcessRead::default(), reading: Some(reading) }
+    }
+
     #[inline(always)]
-    fn observe(&mut self, _: RowId, step: &Step, cursor: &RowCursor) {
+    fn observe(&mut self, step: LentStep, cursor: &RowCursor) {
         if let Some(reading) = &mut self.reading {
             reading.take(step, cursor);
         }
+    }
+
+    fn absorb(&mut self, next: Self) {
+        self.reading.as_mut().zip(next.reading).into_iter().for_each(|(own, next)| own.absorb(*next));
     }
 
     #[inline(always)]
@@ -185,13 +190,74 @@ struct Reading<'a> {
     sums: RunSums,
     is_rank_selected: bool,
     /// When the first row was paused or lost. An idle worker does not notice that.
-    main_gaps: Vec<TimeRange>,
+    main_gaps: Arc<Vec<TimeRange>>,
     has_streams: bool,
     devices: DeviceLog,
     row: RowState,
 }
 
-impl Reading<'_> {
+impl<'a> Reading<'a> {
+    fn new(
+        context: &'a Context,
+        row: RowId,
+        has_streams: bool,
+        phases: Phases,
+        main_gaps: Arc<Vec<TimeRange>>,
+    ) -> Box<Self> {
+        let (regions, process) = (context.classes.len(), context.catalog.process_of(row));
+        let spare = SPARE.take().filter(|spare| spare.regions == regions);
+        let mut scratch = spare.unwrap_or_else(|| {
+            Box::new(Scratch {
+                times: RegionTimes::new(regions),
+                regions,
+                calls: FxHashMap::default(),
+                timeline: Timeline::default(),
+            })
+        });
+        let timeline = std::mem::take(&mut scratch.timeline);
+        let mut reading = Box::new(Reading {
+            context,
+            classes: &context.classes,
+            window: context.window,
+            scratch,
+            first_row: RowId(process.rows.start),
+            rows: process.rows.len(),
+            read: ProcessRead::default(),
+            teams: Teams::default(),
+            epochs: Epochs::default(),
+            phases,
+            sums: RunSums::default(),
+            is_rank_selected: context.selection.has_rank(process.rank),
+            main_gaps,
+            has_streams,
+            devices: DeviceLog::default(),
+            row: RowState::new(row, context.catalog.rows[row.index()].kind, context.window, timeline),
+        });
+        reading.begin_row();
+        reading
+    }
+
+    /// Adds what has been read of the next row.
+    fn absorb(&mut self, Self { mut scratch, read, teams, phases, sums, devices, row, .. }: Self) {
+        for ((region, site), more) in scratch.calls.drain() {
+            let usage = self.usage_of(region, site);
+            usage.calls = usage.calls.saturating_add(more.calls);
+            usage.bytes = usage.bytes.saturating_add(more.bytes);
+            usage.time += more.time;
+        }
+        self.read.timelines.extend(read.timelines);
+        self.read.usage.add(read.usage);
+        self.read.partners.append(read.partners);
+        self.read.graph.finalize = read.graph.finalize.or(self.read.graph.finalize);
+        read.graph.sources.into_iter().for_each(|(comm, group)| self.note_sources(comm, group));
+        self.teams.absorb(teams);
+        if row.kind == ThreadKind::OpenMpWorker {
+            self.phases.add_worker(&phases);
+        }
+        self.sums.add_thread(sums);
+        self.devices.absorb(devices);
+    }
+
     #[inline(always)]
     fn clamp(&self, time: Nanos) -> Nanos {
         time.max(self.window.start).min(self.window.end)
@@ -203,7 +269,7 @@ impl Reading<'_> {
     }
 
     #[inline(always)]
-    fn take(&mut self, step: &Step, cursor: &RowCursor) {
+    fn take(&mut self, step: LentStep, cursor: &RowCursor) {
         if self.row.kind == ThreadKind::Accelerator {
             return self.take_on_stream(step, cursor);
         }
@@ -216,7 +282,7 @@ impl Reading<'_> {
         }
         // The window holds its end too: the last rank enters MPI_Finalize there.
         self.row.is_inside = now == step.time;
-        match step.event {
+        match *step.event {
             Event::Enter { region, site } => {
                 self.row.off_cpu.note_edge(step.time, now);
                 if !self.row.open.encloses() {
@@ -262,9 +328,9 @@ impl Reading<'_> {
     }
 
     #[inline(always)]
-    fn leave(&mut self, region: RegionId, step: &Step, cursor: &RowCursor) {
+    fn leave(&mut self, region: RegionId, step: LentStep, cursor: &RowCursor) {
         if self.row.open == Open::Mpi {
-            self.leave_mpi(step);
+            self.leave_mpi(step, cursor.is_inferred());
         } else {
             self.row.break_polls();
             if self.row.open != Open::Nothing {
@@ -282,15 +348,15 @@ impl Reading<'_> {
     }
 
     #[inline(never)]
-    fn take_other(&mut self, step: &Step, cursor: &RowCursor) {
-        match step.event {
+    fn take_other(&mut self, step: LentStep, cursor: &RowCursor) {
+        match *step.event {
             Event::Sample { .. } | Event::Blocked { .. } | Event::CounterValue { .. } if self.row.is_counted() => {
                 let RowState { row, now, state, state_since, open, state_use, .. } = self.row;
                 let is_computing = open == Open::Nothing && matches!(state_use, Use::Computing | Use::Io);
                 let useful = self.row.off_cpu.working;
                 let situation = Situation { row, time: now, state, state_since, is_computing, useful };
-                CodeUsage::take(&mut self.read.usage.code, &self.context.catalog.tables, step.event, situation);
-                if let (Event::Sample { stack, nanos }, true) = (step.event, is_computing) {
+                CodeUsage::take(&mut self.read.usage.code, &self.context.catalog.tables, *step.event, situation);
+                if let (Event::Sample { stack, nanos }, true) = (*step.event, is_computing) {
                     self.row.timeline.samples.push(Sample { time: now, stack, nanos });
                 }
             }
@@ -307,18 +373,16 @@ impl Reading<'_> {
             | Event::TeamEnd { .. }
             | Event::LockAcquired { .. }
             | Event::LockReleased { .. } => self.take_threading(step, cursor),
-            _ => self.take_operation(&step.event),
+            _ => self.take_operation(step.event),
         }
     }
 
-    fn begin_row(&mut self, row: RowId) {
-        self.row = RowState::new(row, self.context.catalog.rows[row.index()].kind, self.window);
-        self.epochs = Epochs::default();
+    fn begin_row(&mut self) {
         self.devices.begin_row();
         self.update_selection();
         match self.row.kind {
             ThreadKind::OpenMpWorker => self.open(Open::Idle, crate::states::APPLICATION, None, 0),
-            ThreadKind::Application if row != self.first_row => {
+            ThreadKind::Application if self.row.row != self.first_row => {
                 self.open(Open::Unborn, crate::states::APPLICATION, None, 0)
             }
             _ => {}
@@ -337,14 +401,8 @@ impl Reading<'_> {
         self.push_point();
         self.finish_phases_of_row();
         self.scratch.times.drain().for_each(drop);
-        self.teams.finish_row();
-        let mut timeline = std::mem::take(&mut self.row.timeline);
-        timeline.calls.shrink_to_fit();
-        timeline.history.shrink_to_fit();
-        timeline.steps.shrink_to_fit();
-        self.read.timelines.push(timeline);
-        if self.read.timelines.len() < self.rows {
-            self.begin_row(RowId(self.row.row.0 + 1));
-        }
+        let timeline;
+        (timeline, self.scratch.timeline) = std::mem::take(&mut self.row.timeline).split_off_room();
+        self.read.timelines = vec![timeline];
     }
 }

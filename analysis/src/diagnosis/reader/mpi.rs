@@ -8,7 +8,7 @@ use super::row::{Open, RowState};
 use super::usage::{CallUsage, SMALL_MESSAGE_BYTES, payload};
 use crate::catalog::TimeClass;
 use crate::diagnosis::account::{ThreadTime, Use};
-use crate::events::{RowCursor, Step};
+use crate::events::{LentStep, RowCursor};
 
 /// Blame looks at a row up to a send. A stretch shorter than this is not cut there, which halves the history.
 const SHORTEST_CUT: Nanos = Nanos(10_000);
@@ -145,7 +145,7 @@ impl Reading<'_> {
     }
 
     #[inline]
-    pub(super) fn leave_mpi(&mut self, step: &Step) {
+    pub(super) fn leave_mpi(&mut self, step: LentStep, is_cut_off: bool) {
         let RowState { row, now, opened, open_region: region, open_site: site, mpi: call, .. } = self.row;
         let is_finalize = Some(region) == self.context.finalize;
         let moment = self.row.moment();
@@ -157,7 +157,7 @@ impl Reading<'_> {
                 usage.bytes = usage.bytes.saturating_add(call.bytes);
                 usage.time += now - opened;
             }
-            number = self.end_mpi_call(step.inferred, is_finalize);
+            number = self.end_mpi_call(is_cut_off, is_finalize);
         } else {
             self.row.break_polls();
             self.dissolve(Use::Mpi);
@@ -273,7 +273,7 @@ impl Reading<'_> {
         self.context.catalog.tables.communicators.get(&comm).map_or(1, |communicator| communicator.size)
     }
 
-    fn note_sources(&mut self, comm: CommId, group: GroupId) {
+    pub(super) fn note_sources(&mut self, comm: CommId, group: GroupId) {
         let sources = &mut self.read.graph.sources;
         if let Err(place) = sources.binary_search_by_key(&comm, |&(comm, _)| comm) {
             sources.insert(place, (comm, group));

@@ -3,6 +3,7 @@
 //! A visit that the first thread makes outside every team is made by its workers too, for the same time.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rankline_trace_format::{Nanos, RegionId, ThreadKind, TimeRange};
 
@@ -44,8 +45,10 @@ pub(super) struct Phases {
     own: BTreeMap<RegionId, Visits>,
     shared: BTreeMap<RegionId, Visits>,
     workers: u64,
-    /// Where shared visits begin and end, sorted, and the row's useful time at those that it has passed.
-    edges: Vec<Nanos>,
+    /// Where shared visits begin and end, sorted, and those of the chosen phase.
+    edges: Arc<[Nanos]>,
+    chosen: Arc<[TimeRange]>,
+    /// The row's useful time at the edges that it has passed.
     useful_at_edges: Vec<Nanos>,
     is_in_shared_selection: bool,
 }
@@ -54,6 +57,22 @@ impl Phases {
     #[inline(always)]
     pub fn next_edge(&self) -> Option<Nanos> {
         self.edges.get(self.useful_at_edges.len()).copied()
+    }
+
+    /// Asked of the first row's, when that has been read.
+    pub fn for_other_row(&self) -> Self {
+        Self { edges: self.edges.clone(), chosen: self.chosen.clone(), ..Self::default() }
+    }
+
+    /// Gives a worker its part in the visits that the first row shares.
+    pub fn add_worker(&mut self, Self { edges, useful_at_edges, .. }: &Self) {
+        let useful_at =
+            |time| useful_at_edges.get(edges.partition_point(|&edge| edge < time)).copied().unwrap_or_default();
+        for (range, sum) in self.shared.values_mut().flat_map(|visits| &mut visits.each) {
+            let useful = useful_at(range.end) - useful_at(range.start);
+            (sum.useful_ns, sum.most_useful) = (sum.useful_ns + u128::from(useful.0), sum.most_useful.max(useful));
+        }
+        self.workers += 1;
     }
 
     pub fn note_gap(&mut self) {
@@ -111,9 +130,10 @@ impl Reading<'_> {
         while let Some(edge) = self.phases.next_edge().filter(|&edge| edge <= until) {
             self.spend(edge);
             self.phases.useful_at_edges.push(self.row.useful);
-            if let Some(visits) = self.context.selection.phase.and_then(|phase| self.phases.shared.get(&phase)) {
-                let next = visits.each.get(visits.each.partition_point(|(range, _)| range.end <= edge));
-                self.phases.is_in_shared_selection = next.is_some_and(|(range, _)| range.start <= edge);
+            let chosen = &self.phases.chosen;
+            if !chosen.is_empty() {
+                let next = chosen.get(chosen.partition_point(|range| range.end <= edge));
+                self.phases.is_in_shared_selection = next.is_some_and(|range| range.start <= edge);
                 self.update_selection();
             }
         }
@@ -128,25 +148,18 @@ impl Reading<'_> {
 
     pub(super) fn finish_phases_of_row(&mut self) {
         self.leave_phases(0);
-        let Phases { own, shared, workers, edges, useful_at_edges, is_in_shared_selection, .. } = &mut self.phases;
+        let Phases { own, shared, edges, chosen, .. } = &mut self.phases;
         for (region, visits) in std::mem::take(own) {
             self.sums.add_phase(region, visits.into_sum(1));
         }
         if self.row.row == self.first_row && self.rows > 1 {
-            let ranges = shared.values().flat_map(|visits| &visits.each);
-            *edges = ranges.flat_map(|(range, _)| [range.start, range.end]).collect();
-            edges.sort_unstable();
-        } else if self.row.kind == ThreadKind::OpenMpWorker {
-            let useful_at =
-                |time| useful_at_edges.get(edges.partition_point(|&edge| edge < time)).copied().unwrap_or_default();
-            for (range, sum) in shared.values_mut().flat_map(|visits| &mut visits.each) {
-                let useful = useful_at(range.end) - useful_at(range.start);
-                (sum.useful_ns, sum.most_useful) = (sum.useful_ns + u128::from(useful.0), sum.most_useful.max(useful));
-            }
-            *workers += 1;
+            let visits = shared.values().flat_map(|visits| &visits.each);
+            let mut all: Vec<Nanos> = visits.flat_map(|(range, _)| [range.start, range.end]).collect();
+            all.sort_unstable();
+            let of_chosen = self.context.selection.phase.and_then(|phase| shared.get(&phase));
+            *chosen = of_chosen.into_iter().flat_map(|visits| &visits.each).map(|&(range, _)| range).collect();
+            *edges = all.into();
         }
-        useful_at_edges.clear();
-        *is_in_shared_selection = false;
     }
 
     pub(super) fn finish_phases(&mut self) {

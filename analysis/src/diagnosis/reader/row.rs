@@ -1,6 +1,7 @@
 //! Divides a row's time into stretches and the calls between them, and gives each part its use.
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use rankline_trace_format::{Nanos, RegionId, SiteId, ThreadKind, TimeRange};
 use rustc_hash::FxBuildHasher;
@@ -83,11 +84,11 @@ pub(super) struct RowState {
 }
 
 impl RowState {
-    pub fn new(row: RowId, kind: ThreadKind, window: TimeRange) -> Self {
+    pub fn new(row: RowId, kind: ThreadKind, window: TimeRange, timeline: Timeline) -> Self {
         Self {
             row,
             kind,
-            timeline: Timeline::default(),
+            timeline,
             now: window.start,
             is_inside: false,
             is_selected: true,
@@ -144,6 +145,22 @@ impl RowState {
     }
 }
 
+/// What a thread's time in a region of this class counts as.
+pub(super) fn use_of(class: TimeClass, may_wait_unseen: bool) -> Use {
+    match class {
+        TimeClass::Useful if may_wait_unseen => Use::Unrecorded,
+        TimeClass::Useful | TimeClass::DeviceCall => Use::Computing,
+        TimeClass::Io => Use::Io,
+        TimeClass::Mpi => Use::Mpi,
+        TimeClass::Barrier | TimeClass::TaskWait => Use::OpenMpWaiting,
+        TimeClass::Lock | TimeClass::Ordered | TimeClass::TaskCreation => Use::OpenMp,
+        TimeClass::DeviceWait | TimeClass::Offload => Use::Device,
+        TimeClass::Copy => Use::Copies,
+        TimeClass::Tracer => Use::Tracer,
+        TimeClass::Unknown => Use::Unrecorded,
+    }
+}
+
 impl Reading<'_> {
     #[inline(always)]
     pub(super) fn spend(&mut self, until: Nanos) {
@@ -188,7 +205,9 @@ impl Reading<'_> {
     fn end_unrecorded_state(&mut self) {
         let RowState { row, state, state_since, now, is_selected, .. } = self.row;
         if is_selected || state.is_some_and(states::is_gap) {
-            self.main_gaps.extend((row == self.first_row).then_some(TimeRange::new(state_since, now)));
+            if row == self.first_row {
+                Arc::make_mut(&mut self.main_gaps).push(TimeRange::new(state_since, now));
+            }
             if state_since < now {
                 self.phases.note_gap();
             }
@@ -197,23 +216,15 @@ impl Reading<'_> {
 
     #[inline(always)]
     pub(super) fn update_use(&mut self) {
-        let is_in_team = self.teams.is_in_team();
-        self.row.state_use = match self.row.state.map(|state| self.class(state)) {
+        let (is_in_team, is_worker) = (self.teams.is_in_team(), self.row.kind == ThreadKind::OpenMpWorker);
+        self.row.state_use = match self.row.state {
             _ if !self.row.is_selected => Use::Unrecorded,
             _ if self.row.is_in_runtime => Use::OpenMp,
-            None if !is_in_team && self.row.kind == ThreadKind::OpenMpWorker => Use::OpenMpIdle,
-            None if !is_in_team || self.row.kind != ThreadKind::OpenMpWorker => Use::Absent,
-            None | Some(TimeClass::Useful) if is_in_team && self.context.lacks_openmp_waits => Use::Unrecorded,
-            None | Some(TimeClass::Useful) => Use::Computing,
-            Some(TimeClass::Io) => Use::Io,
-            Some(TimeClass::Mpi) => Use::Mpi,
-            Some(TimeClass::Barrier | TimeClass::TaskWait) => Use::OpenMpWaiting,
-            Some(TimeClass::Lock | TimeClass::Ordered | TimeClass::TaskCreation) => Use::OpenMp,
-            Some(TimeClass::DeviceWait | TimeClass::Offload) => Use::Device,
-            Some(TimeClass::DeviceCall) => Use::Computing,
-            Some(TimeClass::Copy) => Use::Copies,
-            Some(TimeClass::Tracer) => Use::Tracer,
-            Some(TimeClass::Unknown) => Use::Unrecorded,
+            Some(state) => self.context.uses[state.0 as usize][usize::from(is_in_team)],
+            None if !is_worker => Use::Absent,
+            None if !is_in_team => Use::OpenMpIdle,
+            None if self.context.lacks_openmp_waits => Use::Unrecorded,
+            None => Use::Computing,
         };
     }
 

@@ -14,8 +14,7 @@ type Team = (ThreadId, u32, Nanos);
 
 struct Fork {
     team: Team,
-    /// The master's place among the process's rows.
-    master: usize,
+    master: RowId,
     moment: Moment,
 }
 
@@ -57,7 +56,6 @@ pub(super) struct Teams {
     /// Those that the row being read is in, outermost first.
     open: Vec<Membership>,
     forks: Vec<Fork>,
-    rows_finished: usize,
     arrivals: Vec<Arrival>,
     barrier_calls: Vec<BarrierCall>,
     idle_calls: Vec<(Team, RowId, usize)>,
@@ -99,9 +97,9 @@ impl Teams {
         }
     }
 
-    pub fn fork(&mut self, master: ThreadId, time: Nanos, moment: Moment) {
+    pub fn fork(&mut self, row: RowId, master: ThreadId, time: Nanos, moment: Moment) {
         let level = self.open.last().map_or(1, |outer| outer.team.1.saturating_add(1));
-        self.forks.push(Fork { team: (master, level, time), master: self.rows_finished, moment });
+        self.forks.push(Fork { team: (master, level, time), master: row, moment });
     }
 
     pub fn begin(&mut self, row: RowId, team: Team, size: u32, idle_call: Option<usize>) {
@@ -144,9 +142,16 @@ impl Teams {
         }
     }
 
-    pub fn finish_row(&mut self) {
-        self.open.clear();
-        self.rows_finished += 1;
+    /// Adds what the next row has noted.
+    pub fn absorb(&mut self, next: Self) {
+        let before = self.arrivals.len();
+        self.barrier_calls
+            .extend(next.barrier_calls.into_iter().map(|call| BarrierCall { arrival: before + call.arrival, ..call }));
+        self.forks.extend(next.forks);
+        self.arrivals.extend(next.arrivals);
+        self.idle_calls.extend(next.idle_calls);
+        self.lock_calls.extend(next.lock_calls);
+        self.releases.extend(next.releases);
     }
 
     /// Gives the calls that were noted their waits, and returns how many arrive at each barrier.
@@ -173,7 +178,7 @@ impl Teams {
         for &(team, row, number) in &self.idle_calls {
             rows.call(row, number).meeting = Meeting::TEAM;
             let Some(fork) = self.fork_of(team).map(|fork| &self.forks[fork]) else { continue };
-            let (master, forked) = (RowId(rows.first.0 + fork.master as u32), fork.team.2);
+            let (master, forked) = (fork.master, fork.team.2);
             let call = rows.call(row, number);
             // An earlier fork is another team's, and this one's is not in the trace.
             if forked >= call.entered {

@@ -9,7 +9,7 @@ use crate::diagnosis::account::Use;
 use crate::diagnosis::dependencies::{Dependency, Reason};
 use crate::diagnosis::timeline::{Call, add_dependencies};
 use crate::diagnosis::waits::WaitKind;
-use crate::events::{RowCursor, Step};
+use crate::events::{LentStep, RowCursor};
 
 /// Stands for the turn in an ordered loop, which passes from thread to thread like a lock.
 const TURN: LockId = LockId(u64::MAX);
@@ -93,15 +93,15 @@ impl Reading<'_> {
         }
     }
 
-    pub(super) fn take_threading(&mut self, step: &Step, cursor: &RowCursor) {
+    pub(super) fn take_threading(&mut self, step: LentStep, cursor: &RowCursor) {
         let (row, is_free) = (self.row.row, self.row.open == Open::Nothing);
         let is_unbroken = is_free && self.row.is_inside && self.row.last_left < self.row.now;
-        match step.event {
+        match *step.event {
             Event::Fork { .. } => {
                 if is_unbroken {
                     self.push_point();
                 }
-                self.teams.fork(self.context.catalog.rows[row.index()].thread, step.time, self.row.moment());
+                self.teams.fork(row, self.context.catalog.rows[row.index()].thread, step.time, self.row.moment());
                 self.read.usage.forks += u64::from(self.row.is_counted());
                 self.row.is_in_runtime = true;
             }

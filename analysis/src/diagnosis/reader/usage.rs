@@ -29,6 +29,17 @@ pub struct Usage {
     pub code: Option<Box<CodeUsage>>,
 }
 
+impl Usage {
+    /// Adds another thread's, but for its calls.
+    pub(super) fn add(&mut self, other: Self) {
+        self.sent = self.sent.plus(other.sent);
+        self.small_sends += other.small_sends;
+        self.forks += other.forks;
+        self.events += other.events;
+        other.code.into_iter().for_each(|code| self.code.get_or_insert_default().add(*code));
+    }
+}
+
 /// What the caller of a collective among `members` handed over, from Score-P's counts of what it moved.
 pub fn payload(op: CollectiveOp, sent: u64, received: u64, members: u32) -> u64 {
     use CollectiveOp::*;

@@ -14,16 +14,35 @@ use crate::diagnosis::timeline::Call;
 use crate::error::Result;
 use crate::workers::Workers;
 
-/// What a rank did between two MPI calls that can wait, in a replay.
-#[derive(Clone, Copy, Default)]
+/// What a rank did between two MPI calls that can wait, in a replay. There is one for each call, so its times are short.
+#[derive(Clone, Copy)]
 pub(super) struct Interval {
     /// The call that ends it.
-    pub call: u32,
-    pub place: u16,
+    call: u32,
+    place: u16,
     /// Its work, with the time that it spent waiting for its own team.
-    pub length: u64,
+    length: f32,
     /// That of the call.
-    pub wait: u64,
+    wait: f32,
+}
+
+impl Interval {
+    #[inline]
+    pub fn new(call: u32, place: u16, length: u64, wait: u64) -> Self {
+        Self { call, place, length: length as i64 as f32, wait: wait as i64 as f32 }
+    }
+
+    fn length(&self) -> u64 {
+        self.length as u64
+    }
+
+    fn wait(&self) -> u64 {
+        self.wait as u64
+    }
+
+    pub fn wait_longer(&mut self, time: u64) {
+        self.wait += time as f32;
+    }
 }
 
 /// Which of a place's intervals give up work.
@@ -46,17 +65,17 @@ pub(super) enum Placement {
 /// For each of `calls`, the time that is added before it.
 fn burden(intervals: &[Interval], calls: usize, amount: f64, placement: Placement) -> Vec<f32> {
     let sum = |of: fn(&Interval) -> u64| intervals.iter().map(of).sum::<u64>();
-    let share = amount / sum(|interval| interval.wait).max(1) as f64;
+    let share = amount / sum(|interval| interval.wait()).max(1) as f64;
     let long = if let Placement::WithWork = placement {
-        sum(|interval| interval.length) / (2 * intervals.len().max(1) as u64)
+        sum(|interval| interval.length()) / (2 * intervals.len().max(1) as u64)
     } else {
         0
     };
-    let first_long = intervals.iter().position(|interval| interval.length >= long).unwrap_or(intervals.len());
+    let first_long = intervals.iter().position(|interval| interval.length() >= long).unwrap_or(intervals.len());
     let (mut added, mut waited) = (vec![0.0; calls], 0);
     for (position, interval) in intervals.iter().enumerate().rev() {
-        waited += interval.wait;
-        if interval.length >= long || position < first_long {
+        waited += interval.wait();
+        if interval.length() >= long || position < first_long {
             added[interval.call as usize] = (std::mem::take(&mut waited) as f64 * share) as f32;
         }
     }
@@ -75,7 +94,7 @@ pub(super) struct Loads<'a> {
 
 fn by_place(intervals: &[Interval]) -> BTreeMap<u16, u64> {
     let mut sums = BTreeMap::new();
-    intervals.iter().for_each(|interval| *sums.entry(interval.place).or_default() += interval.length);
+    intervals.iter().for_each(|interval| *sums.entry(interval.place).or_default() += interval.length());
     sums
 }
 
@@ -150,12 +169,14 @@ impl<'a> Loads<'a> {
             }
             Relief::Longest => {
                 let mut lengths = BTreeMap::<u16, Vec<u64>>::new();
-                intervals.iter().for_each(|interval| lengths.entry(interval.place).or_default().push(interval.length));
+                intervals
+                    .iter()
+                    .for_each(|interval| lengths.entry(interval.place).or_default().push(interval.length()));
                 let levels: BTreeMap<u16, f64> =
                     lengths.into_iter().map(|(place, lengths)| (place, level(lengths, quota(place)))).collect();
                 intervals
                     .iter()
-                    .map(|interval| (levels[&interval.place] / interval.length.max(1) as f64 - 1.0).min(0.0) as f32)
+                    .map(|interval| (levels[&interval.place] / interval.length().max(1) as f64 - 1.0).min(0.0) as f32)
                     .collect()
             }
         }
@@ -166,7 +187,7 @@ impl<'a> Loads<'a> {
         let graph = self.graph;
         let of_process = |((intervals, process), rows): ((&Vec<Interval>, &ProcessGraph), &crate::Process)| {
             let recorded = recorded(graph, process);
-            let excess = intervals.iter().map(|interval| interval.length).sum::<u64>() as f64 - self.mean * recorded;
+            let excess = intervals.iter().map(|interval| interval.length()).sum::<u64>() as f64 - self.mean * recorded;
             let parts = (excess > 0.0 && recorded > 0.0).then(|| self.relieve(intervals, excess, recorded, relief));
             let mpi_calls = &graph.timeline(process.mpi_row).calls;
             let of_row = |row: RowId| match &parts {

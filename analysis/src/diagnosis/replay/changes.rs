@@ -4,7 +4,7 @@ use rankline_trace_format::{Nanos, TimeRange};
 use serde::{Deserialize, Serialize};
 
 use crate::diagnosis::account::Use;
-use crate::diagnosis::dependencies::Reason;
+use crate::diagnosis::dependencies::{REASONS, Reason};
 use crate::diagnosis::steps::Step;
 use crate::diagnosis::timeline::Call;
 
@@ -69,9 +69,12 @@ impl Changes {
         [Change::FreePolls, Change::FreeSmallMessages, Change::FreeOpenMp].into_iter().any(|change| self.has(change))
     }
 
-    /// Whether a dependency of a call is gone.
-    #[inline]
-    pub(super) fn drops(self, reason: Reason, is_exchange: bool) -> bool {
+    /// A bit for each reason whose dependencies are gone.
+    pub(super) fn dropped(self, is_exchange: bool) -> u32 {
+        REASONS.into_iter().filter(|&reason| self.drops(reason, is_exchange)).map(|reason| 1 << reason as u32).sum()
+    }
+
+    fn drops(self, reason: Reason, is_exchange: bool) -> bool {
         use Change::*;
         match reason {
             Reason::Start | Reason::Device => false,
@@ -142,6 +145,42 @@ pub(super) struct Lengths {
     pub work: u64,
 }
 
+/// The stretch before a call, in the parts that a replay treats differently.
+#[derive(Default)]
+pub(super) struct Before {
+    /// These four are as they were.
+    pub outside: u64,
+    pub absent: u64,
+    computing: u64,
+    asleep: u64,
+    /// These are what the changes leave.
+    kept_without_core: u64,
+    kept_outside: u64,
+    kept_inside: u64,
+    pub kept_for_team: u64,
+}
+
+impl Before {
+    #[inline(always)]
+    pub fn add(&mut self, pace: &Pace, used: Use, time: Nanos) {
+        use Use::*;
+        let kept = pace.kept(used, time);
+        self.outside += if used.is_outside() { time.0 } else { 0 };
+        match used {
+            Computing => self.computing = time.0,
+            Mpi | SmallMessages | Polls | OpenMp | NoCore | OpenMpIdle | Device | Copies | Tracer | Undecided => {
+                self.kept_inside += kept
+            }
+            OpenMpWaiting => (self.kept_inside, self.kept_for_team) = (self.kept_inside + kept, kept),
+            Asleep => self.asleep = time.0,
+            NoCoreWorking => self.kept_without_core = kept,
+            Io | Unrecorded => self.kept_outside += kept,
+            Absent => (self.kept_outside, self.absent) = (self.kept_outside + kept, time.0),
+            MpiWaiting => {}
+        }
+    }
+}
+
 impl Pace {
     #[inline(always)]
     pub fn kept(&self, used: Use, time: Nanos) -> u64 {
@@ -155,19 +194,27 @@ impl Pace {
     /// A negative `adjustment` is the part of the work that goes elsewhere, and a positive one the time that is added.
     /// The call's service takes no more than `longest`.
     #[inline(always)]
-    pub fn lengths(&self, call: &Call, step: &Step, adjustment: f32, longest: Nanos, window: TimeRange) -> Lengths {
+    pub fn lengths(
+        &self,
+        call: &Call,
+        before: &Before,
+        step: &Step,
+        adjustment: f32,
+        longest: Nanos,
+        window: TimeRange,
+    ) -> Lengths {
         use Use::*;
-        let kept = |uses: &[Use]| uses.iter().map(|&used| self.kept(used, step.before[used])).sum::<u64>();
-        let is_call_gone =
-            matches!(call.service, SmallMessages | Polls | OpenMp) && self.kept(call.service, Nanos(1)) == 0;
+        // Signed numbers convert in one instruction.
+        let float = |time: u64| time as i64 as f64;
+        const FREQUENT: u32 = 1 << SmallMessages as u32 | 1 << Polls as u32 | 1 << OpenMp as u32;
+        let is_call_gone = (self.removed & FREQUENT) >> call.service as u32 & 1 != 0;
         let events = match self.changes.has(Change::FreeEvents) {
             true => step.events,
             false if !is_call_gone => 0,
             false => step.events.min(if call.service == OpenMp { EVENTS_AROUND_A_TEAM } else { EVENTS_AROUND_A_CALL }),
         };
-        let own = (step.before[Computing].0 as f64 - events as f64 * self.event_cost_ns).max(0.0)
-            + step.before[Asleep].0 as f64;
-        let mut work = own * self.work + kept(&[NoCoreWorking]) as f64;
+        let own = (float(before.computing) - float(events) * self.event_cost_ns).max(0.0) + float(before.asleep);
+        let mut work = own * self.work + float(before.kept_without_core);
         if (1..self.threads).contains(&step.team) {
             work *= f64::from(step.team) / f64::from(self.threads);
         }
@@ -182,23 +229,7 @@ impl Pace {
             + self.kept(NoCore, interruptions.no_core)
             + self.kept(Tracer, interruptions.tracer)
             + interruptions.unrecorded.0;
-        Lengths {
-            outside: work as u64 + kept(&[Io, Unrecorded, Absent]),
-            inside: kept(&[
-                Mpi,
-                SmallMessages,
-                Polls,
-                OpenMp,
-                NoCore,
-                OpenMpWaiting,
-                OpenMpIdle,
-                Device,
-                Copies,
-                Tracer,
-                Undecided,
-            ]),
-            service: if is_gone { 0 } else { service },
-            work: work as u64,
-        }
+        let (work, service) = ((work as i64).max(0) as u64, if is_gone { 0 } else { service });
+        Lengths { outside: work + before.kept_outside, inside: before.kept_inside, service, work }
     }
 }

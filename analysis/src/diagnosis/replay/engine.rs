@@ -4,7 +4,7 @@
 //! other how far their threads have come.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::BinaryHeap;
 
 use rankline_trace_format::{CommId, Nanos};
 use rustc_hash::FxHashMap;
@@ -12,11 +12,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Replayer;
 use super::balance::Interval;
-use super::changes::{Change, Changes, Pace};
+use super::changes::{Before, Change, Changes, Pace};
 use crate::catalog::RowId;
-use crate::diagnosis::account::Use;
-use crate::diagnosis::dependencies::{Dependency, DependencyCursor, Gathering, OfCall, Reason};
+use crate::diagnosis::dependencies::{Dependency, DependencyCursor, Gathering, Reason};
 use crate::diagnosis::steps::Step;
+use crate::diagnosis::timeline::Call;
 use crate::error::Result;
 use crate::matching::Moment;
 use crate::workers::Workers;
@@ -30,9 +30,12 @@ struct Stretch {
 }
 
 impl Stretch {
-    #[inline]
+    #[inline(always)]
     fn time_of(self, moment: Moment) -> u64 {
-        let scaled = |time: u64, ratio: f32| (time as f64 * f64::from(ratio)) as u64;
+        // Signed numbers convert in one instruction.
+        let scaled = |time: u64, ratio: f32| {
+            if ratio == 1.0 { time } else { (time as i64 as f64 * f64::from(ratio)) as i64 as u64 }
+        };
         self.start + scaled(moment.outside, self.outside) + scaled(moment.inside, self.inside)
     }
 }
@@ -68,7 +71,9 @@ struct Runner<'a> {
     /// Among this worker's.
     process: u32,
     pace: Pace,
+    calls: &'a [Call],
     steps: &'a [u8],
+    dependencies: &'a [u8],
     call: u32,
     is_done: bool,
     is_exchange: bool,
@@ -83,9 +88,9 @@ struct Runner<'a> {
     /// Whether that starts anew after this call.
     ends_team_work: bool,
     /// The interval that is under way, and whether this call ends it.
-    interval: Interval,
+    interval_length: u64,
+    place: u16,
     ends_interval: bool,
-    next: Option<OfCall>,
     cursor: DependencyCursor,
 }
 
@@ -109,10 +114,13 @@ pub(super) struct Outcome {
 pub(super) struct Engine<'a> {
     replayer: &'a Replayer<'a>,
     changes: Changes,
+    /// A bit for each [`Reason`] that they drop: outside an exchange, and in one.
+    dropped: [u32; 2],
     /// For each row, one for each call or none.
     adjustments: &'a [Vec<f32>],
     runners: Vec<Runner<'a>>,
-    ready: VecDeque<u32>,
+    /// In no order.
+    ready: Vec<u32>,
     tracks: Vec<Track>,
     collectives: Vec<Arrivals>,
     barriers: Vec<Barrier>,
@@ -139,6 +147,7 @@ impl<'a> Engine<'a> {
         let mut engine = Self {
             replayer,
             changes,
+            dropped: [false, true].map(|is_exchange| changes.dropped(is_exchange)),
             adjustments,
             runners: Vec::with_capacity(graph.timelines.len()),
             ready: (0..graph.timelines.len() as u32).collect(),
@@ -149,17 +158,20 @@ impl<'a> Engine<'a> {
             at_barrier: FxHashMap::default(),
             untold: (workers.size > 1).then(FxHashMap::default),
             outboxes: workers.outboxes(),
-            intervals: vec![Vec::new(); if keeps_intervals { graph.processes.len() } else { 0 }],
+            intervals: (graph.processes.iter().filter(|_| keeps_intervals))
+                .map(|process| Vec::with_capacity(graph.timeline(process.mpi_row).mpi_calls as usize + 1))
+                .collect(),
             ends: vec![0; graph.processes.len()],
         };
         let removed = replayer.removed(changes);
         for (timeline, row) in graph.timelines.iter().zip(graph.partition.rows().map(RowId)) {
-            let mut cursor = DependencyCursor::default();
             engine.runners.push(Runner {
                 row,
                 process: catalog.rows[row.index()].process - graph.partition.processes().start as u32,
                 pace: replayer.pace(row, changes, removed),
+                calls: &timeline.calls,
                 steps: &timeline.steps,
+                dependencies: timeline.dependencies.bytes(),
                 call: 0,
                 is_done: false,
                 is_exchange: false,
@@ -169,10 +181,10 @@ impl<'a> Engine<'a> {
                 service: 0,
                 team_work: 0,
                 ends_team_work: false,
-                interval: Interval::default(),
+                interval_length: 0,
+                place: 0,
                 ends_interval: false,
-                next: timeline.dependencies.next(row, &mut cursor),
-                cursor,
+                cursor: DependencyCursor::default(),
             });
             engine.tracks[row.index()].stretches.reserve_exact(timeline.calls.len());
             engine.begin_step(engine.runners.len() as u32 - 1, 0);
@@ -184,18 +196,21 @@ impl<'a> Engine<'a> {
     #[inline]
     fn begin_step(&mut self, number: u32, start: u64) {
         let (graph, runner) = (self.replayer.graph, &mut self.runners[number as usize]);
-        let (calls, position) = (&graph.timelines[number as usize].calls, runner.call as usize);
-        let (call, step) = (&calls[position], Step::take(&mut runner.steps).unwrap_or_default());
+        let (calls, position) = (runner.calls, runner.call as usize);
+        let (call, mut before) = (&calls[position], Before::default());
+        let step =
+            Step::take_with(&mut runner.steps, |used, time| before.add(&runner.pace, used, time)).unwrap_or_default();
         let adjustment =
             self.adjustments.get(number as usize).and_then(|own| own.get(position)).copied().unwrap_or(0.0);
         let usual = self.replayer.usual_services.get(number as usize).filter(|_| self.changes.has(Change::OwnCores));
         let longest = usual.map_or(Nanos::MAX, |usual| usual.undisturbed(step.place, call.left - call.ready));
-        let lengths = runner.pace.lengths(call, &step, adjustment, longest, graph.window);
+        let lengths = runner.pace.lengths(call, &before, &step, adjustment, longest, graph.window);
 
         let since = position.checked_sub(1).map_or(graph.window.start, |last| calls[last].left);
-        let outside = step.before.useful() + step.before.of(&[Use::Unrecorded, Use::Absent]);
-        let ratio =
-            |now: u64, then: Nanos| if now == then.0 { 1.0 } else { (now as f64 / then.0.max(1) as f64) as f32 };
+        let outside = Nanos(before.outside);
+        let ratio = |now: u64, then: Nanos| {
+            if now == then.0 { 1.0 } else { (now as i64 as f64 / then.0.max(1) as i64 as f64) as f32 }
+        };
         let stretch = Stretch {
             start,
             outside: ratio(lengths.outside, outside),
@@ -204,19 +219,19 @@ impl<'a> Engine<'a> {
 
         let is_last = position + 1 == calls.len();
         // Nothing waits for a thread that has ended.
-        let after_end = if is_last { step.before[Use::Absent].0 } else { 0 };
+        let after_end = if is_last { before.absent } else { 0 };
         runner.entered = start + lengths.outside + lengths.inside - after_end;
         (runner.ready, runner.service, runner.is_exchange) = (runner.entered, lengths.service, step.is_exchange);
         (runner.team_work, runner.ends_team_work) = (runner.team_work + lengths.work, step.team == 1);
         runner.is_left_out = step.is_left_out;
         runner.ends_interval = step.is_mpi || is_last;
-        runner.interval.length += lengths.work + runner.pace.kept(Use::OpenMpWaiting, step.before[Use::OpenMpWaiting]);
-        runner.interval.place = step.place;
+        runner.interval_length += lengths.work + before.kept_for_team;
+        runner.place = step.place;
         let row = runner.row;
         self.note_stretch(row, stretch);
     }
 
-    #[inline]
+    #[inline(always)]
     fn note_stretch(&mut self, row: RowId, stretch: Stretch) {
         let track = &mut self.tracks[row.index()];
         track.stretches.push(stretch);
@@ -224,7 +239,7 @@ impl<'a> Engine<'a> {
             && (call as usize) < track.stretches.len()
         {
             track.followers.pop();
-            self.ready.push_back(runner);
+            self.ready.push(runner);
         }
         if self.untold.is_some() {
             let listeners = self.replayer.listeners.get(&row).into_iter().flatten();
@@ -249,6 +264,7 @@ impl<'a> Engine<'a> {
         (self.replayer.first_barriers[process as usize] + barrier as usize, members)
     }
 
+    #[inline(never)]
     fn arrive(&mut self, number: u32, at: Gathering, moment: Moment) {
         let Runner { row, process, call, team_work, .. } = self.runners[number as usize];
         let time = self.tracks[row.index()].stretches[call as usize].time_of(moment);
@@ -271,63 +287,66 @@ impl<'a> Engine<'a> {
         }
     }
 
-    /// Meets one dependency of a runner's call; false if it has to wait. With `force`, it goes by what is known.
-    #[inline]
-    fn meet(&mut self, number: u32, dependency: Dependency, force: bool) -> bool {
-        let Runner { process, is_exchange, is_left_out, ready, .. } = self.runners[number as usize];
-        let changes = if is_left_out { Changes::default() } else { self.changes };
-        let ready = match dependency {
-            Dependency::Arrive { at, moment } => {
-                self.arrive(number, at, moment);
-                ready
-            }
-            Dependency::After { reason, .. } if changes.drops(reason, is_exchange) => ready,
-            Dependency::After { row, moment, reason } => {
-                let track = &mut self.tracks[row.index()];
-                match track.stretches.get(moment.calls as usize) {
-                    None if force => ready,
-                    None => {
-                        track.followers.push(Reverse((moment.calls, number)));
-                        return false;
+    /// Meets the dependencies of a runner's call; false if it has to wait. With `force`, it goes by what is known.
+    #[inline(always)]
+    fn meet_all(&mut self, number: u32, force: bool) -> bool {
+        let Runner { row, call, is_exchange, is_left_out, mut ready, mut cursor, dependencies, .. } =
+            self.runners[number as usize];
+        let dropped = if is_left_out { 0 } else { self.dropped[usize::from(is_exchange)] };
+        let has_met_all = loop {
+            let mut further = cursor;
+            let Some((_, dependency)) = further.next(dependencies, row, call) else { break true };
+            match dependency {
+                Dependency::Arrive { at, moment } => self.arrive(number, at, moment),
+                Dependency::After { reason, .. } if dropped >> reason as u32 & 1 != 0 => {}
+                Dependency::After { row, moment, reason } => {
+                    let track = &mut self.tracks[row.index()];
+                    match track.stretches.get(moment.calls as usize) {
+                        None if force => {}
+                        None => {
+                            track.followers.push(Reverse((moment.calls, number)));
+                            break false;
+                        }
+                        Some(stretch) if reason == Reason::Start => ready = stretch.time_of(moment),
+                        Some(stretch) => ready = ready.max(stretch.time_of(moment)),
                     }
-                    Some(stretch) if reason == Reason::Start => stretch.time_of(moment),
-                    Some(stretch) => ready.max(stretch.time_of(moment)),
                 }
+                Dependency::Gathered { at } => match self.await_gathering(number, at, ready, force) {
+                    Some(time) => ready = time,
+                    None => break false,
+                },
             }
-            Dependency::Gathered { at: Gathering::Collective(_) } if changes.has(Change::NoTurns) => ready,
-            Dependency::Gathered { at: Gathering::Collective(instance) } => {
+            cursor = further;
+        };
+        let runner = &mut self.runners[number as usize];
+        (runner.ready, runner.cursor) = (ready, cursor);
+        has_met_all
+    }
+
+    /// When a runner that is otherwise `ready` can go on, unless it has to wait.
+    #[inline(never)]
+    fn await_gathering(&mut self, number: u32, at: Gathering, ready: u64, force: bool) -> Option<u64> {
+        let Runner { process, is_left_out, .. } = self.runners[number as usize];
+        match at {
+            Gathering::Collective(_) if self.changes.has(Change::NoTurns) && !is_left_out => Some(ready),
+            Gathering::Collective(instance) => {
                 if !force && !self.is_complete(instance) {
                     self.in_collective.entry(instance).or_default().push(number);
-                    return false;
+                    return None;
                 }
-                ready.max(self.collectives[instance as usize].last)
+                Some(ready.max(self.collectives[instance as usize].last))
             }
-            Dependency::Gathered { at: Gathering::Barrier(barrier) } => {
+            Gathering::Barrier(barrier) => {
                 let (place, members) = self.barrier(process, barrier);
                 let Barrier { arrivals, work } = self.barriers[place];
                 if !force && arrivals.count < members {
                     self.at_barrier.entry(place).or_default().push(number);
-                    return false;
+                    return None;
                 }
                 self.runners[number as usize].ends_team_work = true;
-                arrivals.last + work / u64::from(members)
+                Some(arrivals.last + work / u64::from(members))
             }
-        };
-        self.runners[number as usize].ready = ready;
-        true
-    }
-
-    fn meet_all(&mut self, number: u32, force: bool) -> bool {
-        let Runner { row, call, .. } = self.runners[number as usize];
-        let dependencies = &self.replayer.graph.timelines[number as usize].dependencies;
-        while let Some((_, dependency)) = self.runners[number as usize].next.filter(|next| next.0 <= call) {
-            if !self.meet(number, dependency, force) {
-                return false;
-            }
-            let runner = &mut self.runners[number as usize];
-            runner.next = dependencies.next(row, &mut runner.cursor);
         }
-        true
     }
 
     fn advance(&mut self, number: u32) {
@@ -343,12 +362,17 @@ impl<'a> Engine<'a> {
             {
                 if runner.ends_interval {
                     let wait = runner.ready.saturating_sub(runner.entered);
-                    intervals.push(Interval { call: runner.call, wait, ..std::mem::take(&mut runner.interval) });
+                    intervals.push(Interval::new(
+                        runner.call,
+                        runner.place,
+                        std::mem::take(&mut runner.interval_length),
+                        wait,
+                    ));
                 } else {
-                    runner.interval.length = (runner.interval.length + left).saturating_sub(runner.entered);
+                    runner.interval_length = (runner.interval_length + left).saturating_sub(runner.entered);
                 }
             }
-            runner.is_done = runner.call as usize + 1 == graph.timelines[number as usize].calls.len();
+            runner.is_done = runner.call as usize + 1 == runner.calls.len();
             if !runner.is_done {
                 runner.call += 1;
                 self.begin_step(number, left);
@@ -382,23 +406,28 @@ impl<'a> Engine<'a> {
     /// Calls that ended at one moment, as at the window's end, may need each other in a circle. This lets the earliest
     /// go on; false when all runners are done.
     fn break_circle(&mut self, workers: Workers) -> Result<bool> {
-        let graph = self.replayer.graph;
-        let left = |runner: &Runner| (!runner.is_done).then(|| graph.call(runner.row, runner.call).left);
+        let left = |runner: &Runner| (!runner.is_done).then(|| runner.calls[runner.call as usize].left);
         let earliest = workers.all_gather(self.runners.iter().filter_map(left).min())?.into_iter().flatten().min();
         for number in (0..self.runners.len() as u32).filter(|_| earliest.is_some()) {
             if left(&self.runners[number as usize]) == earliest {
                 self.meet_all(number, true);
-                self.ready.push_back(number);
+                self.ready.push(number);
             }
         }
         Ok(earliest.is_some())
     }
 
     pub fn run(mut self, workers: Workers) -> Result<Outcome> {
+        let mut wave = Vec::new();
         loop {
-            while let Some(runner) = self.ready.pop_front() {
-                self.advance(runner);
-                self.replayer.progress.check()?;
+            while !self.ready.is_empty() {
+                std::mem::swap(&mut wave, &mut self.ready);
+                // With many rows, the time goes into fetching them unless they come in the order of memory.
+                wave.sort_unstable();
+                for runner in wave.drain(..) {
+                    self.advance(runner);
+                    self.replayer.progress.check()?;
+                }
             }
             if !self.swap_news(workers)? && !self.break_circle(workers)? {
                 break;
@@ -408,7 +437,7 @@ impl<'a> Engine<'a> {
         let duration = workers.all_gather(ends.map(|(&end, _)| end).max())?.into_iter().flatten().max().unwrap_or(0);
         // A process that ends early waits for the others.
         for (intervals, end) in self.intervals.iter_mut().zip(self.ends) {
-            intervals.last_mut().into_iter().for_each(|last| last.wait += duration.saturating_sub(end));
+            intervals.last_mut().into_iter().for_each(|last| last.wait_longer(duration.saturating_sub(end)));
         }
         Ok(Outcome { duration: Nanos(duration), intervals: self.intervals })
     }

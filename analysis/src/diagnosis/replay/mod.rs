@@ -6,6 +6,7 @@ mod disturbances;
 mod engine;
 
 use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 
 use rankline_trace_format::{Nanos, ThreadKind};
 use rayon::prelude::*;
@@ -150,13 +151,25 @@ impl<'a> Replayer<'a> {
 
     /// The run's length with each set of changes. All workers call this, and get the same.
     pub fn durations(&self, sets: &[Changes], workers: Workers) -> Result<Vec<Nanos>> {
-        /// Each replay takes a third as much memory as the graph.
+        /// Each replay takes a third as much memory as the graph, so a large graph has them one by one.
         const MOST_AT_ONCE: usize = 4;
+        const MOST_CALLS_AT_ONCE: usize = 48 << 20;
         self.progress.begin("Replaying the run", sets.len() as u64);
         if workers.size > 1 {
             return sets.iter().map(|&changes| self.duration(changes, workers)).collect();
         }
-        let fewest = sets.len().div_ceil(MOST_AT_ONCE).max(1);
-        sets.par_iter().with_min_len(fewest).map(|&changes| self.duration(changes, Workers::SINGLE)).collect()
+        let calls: usize = self.graph.timelines.iter().map(|timeline| timeline.calls.len()).sum();
+        // The later sets even out the ranks, which takes several replays, so they come first.
+        let queue = Mutex::new(sets.iter().enumerate().rev());
+        let work = |_| {
+            let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+            std::iter::from_fn(next)
+                .map(|(position, &changes)| (position, self.duration(changes, Workers::SINGLE)))
+                .collect::<Vec<_>>()
+        };
+        let at_once = (MOST_CALLS_AT_ONCE / calls.max(1)).clamp(1, MOST_AT_ONCE.min(rayon::current_num_threads()));
+        let mut durations: Vec<_> = (0..at_once).into_par_iter().flat_map_iter(work).collect();
+        durations.sort_unstable_by_key(|&(position, _)| position);
+        durations.into_iter().map(|(_, duration)| duration).collect()
     }
 }

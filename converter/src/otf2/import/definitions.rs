@@ -41,7 +41,9 @@ impl Definitions {
 
     pub fn number_attribute(&self, wanted: &str) -> Option<u32> {
         self.records.iter().find_map(|record| match *record {
-            Definition::Attribute { id, name, value_type: value_type::UINT64, .. } if self.text(name) == wanted => Some(id),
+            Definition::Attribute { id, name, value_type: value_type::UINT64, .. } if self.text(name) == wanted => {
+                Some(id)
+            }
             _ => None,
         })
     }

@@ -1,6 +1,6 @@
 //! Reads the arguments of a call in the terms of its MPI library, and records events for it.
 
-use rankline_mpi_abi::{Handle, Library, Status};
+use rankline_mpi_abi::{Abi, Handle, Library, Status};
 use rankline_trace_format::{Event, Ticks};
 
 use super::parameters::{NamedArguments, Parameter};
@@ -11,6 +11,8 @@ use crate::core::shared::instruction;
 pub struct Call<'a> {
     pub thread: &'a mut Thread,
     pub mpi: &'static Library,
+    /// The library's ABI but for its predefined handles. It is a constant in a typed wrapper.
+    pub layout: &'static Abi,
     pub arguments: NamedArguments,
     pub is_large: bool,
     pub is_recorded: bool,
@@ -52,7 +54,7 @@ impl Call<'_> {
 
     #[inline(always)]
     pub fn handle(&self, parameter: Parameter) -> Handle {
-        self.mpi.abi.handle(self.arguments.word(parameter))
+        self.layout.handle(self.arguments.word(parameter))
     }
 
     /// Element `index` of the array of handles that an argument points to.
@@ -61,7 +63,7 @@ impl Call<'_> {
         match self.arguments.word(parameter) {
             0 => Handle(0),
             // SAFETY: the table names an argument that points to handles, and the library reads as many.
-            array => unsafe { self.mpi.abi.handle_at(array, index) },
+            array => unsafe { self.layout.handle_at(array, index) },
         }
     }
 
@@ -88,7 +90,7 @@ impl Call<'_> {
     #[inline(always)]
     pub fn size_of(&self, count: u64, datatype: Handle) -> u64 {
         // SAFETY: the program passes this datatype for elements that exist, so it has to be live.
-        if count == 0 { 0 } else { count.saturating_mul(unsafe { self.mpi.type_size(datatype) }) }
+        if count == 0 { 0 } else { count.saturating_mul(unsafe { self.mpi.type_size(self.layout, datatype) }) }
     }
 
     #[inline(always)]
@@ -99,9 +101,8 @@ impl Call<'_> {
     /// Has the library fill in `count` statuses even if the program does not want them.
     #[inline(always)]
     pub fn require_statuses(&mut self, count: usize) {
-        if self.arguments.word(Parameter::Status) == self.mpi.abi.status_ignore {
-            let (statuses, words) =
-                (&mut self.thread.mpi.statuses, count.max(1) * self.mpi.abi.status_size.div_ceil(8));
+        if self.arguments.word(Parameter::Status) == self.layout.status_ignore {
+            let (statuses, words) = (&mut self.thread.mpi.statuses, count.max(1) * self.layout.status_size.div_ceil(8));
             if statuses.len() < words {
                 statuses.resize(words, 0);
             }
@@ -114,7 +115,7 @@ impl Call<'_> {
         match self.arguments.word(Parameter::Status) {
             0 | 1 => Status::default(),
             // SAFETY: the library has just filled in this status.
-            array => unsafe { self.mpi.status_at(array, index) },
+            array => unsafe { self.mpi.status_at(self.layout, array, index) },
         }
     }
 }

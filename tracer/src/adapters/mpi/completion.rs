@@ -28,7 +28,7 @@ pub struct Complete {
 /// Copies the handles of the requests, which the library is about to change.
 #[inline(always)]
 fn save_handles(call: &mut Call, count: usize) {
-    let (abi, array, handles) = (&call.mpi.abi, call.arguments.word(Parameter::Request), &mut call.thread.mpi.handles);
+    let (abi, array, handles) = (call.layout, call.arguments.word(Parameter::Request), &mut call.thread.mpi.handles);
     handles.resize(if array == 0 { 0 } else { count }, Handle(0));
     for (index, handle) in handles.iter_mut().enumerate() {
         // SAFETY: the library is about to read as many.
@@ -39,7 +39,7 @@ fn save_handles(call: &mut Call, count: usize) {
 /// The request whose handle was saved from element `index` of the array.
 #[inline(always)]
 fn find_saved(call: &Call, tables: &Tables, index: usize) -> Option<Place> {
-    let address = call.arguments.word(Parameter::Request) + index * call.mpi.abi.handle_size;
+    let address = call.arguments.word(Parameter::Request) + index * call.layout.handle_size;
     tables.requests.find(*call.thread.mpi.handles.get(index)?, address)
 }
 
@@ -153,7 +153,7 @@ impl Handler for Start {
             {
                 *tables
                     .requests
-                    .add(handle, call.arguments.word(Parameter::Request) + index * call.mpi.abi.handle_size) =
+                    .add(handle, call.arguments.word(Parameter::Request) + index * call.layout.handle_size) =
                     Some(request);
             }
         }

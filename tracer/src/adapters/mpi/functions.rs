@@ -22,8 +22,8 @@ use super::parameters::{Parameter, Signature, signature};
 use super::point_to_point::{Partitioned, PostReceive, Probe, Receive, ReceiveMatched, Send, SendReceive};
 use super::providers::Provider;
 use super::spawn::Spawn;
-use super::wrapper::{Function, handle};
-use crate::binding::{Interception, symbol};
+use super::wrapper::{Function, MpiBinding, Prototype, handle, handle_typed};
+use crate::binding::{Arguments, Interception, Outcome, symbol};
 
 /// The `MPI_` and the `PMPI_` name of a function.
 pub type Names = [Interception<Provider>; 2];
@@ -41,13 +41,53 @@ pub fn initialisers() -> impl Iterator<Item = &'static Names> {
     LIFECYCLE.iter().filter(|[name, _]| INITIALISERS.contains(&name.name))
 }
 
+/// Those that get a wrapper of their own. Programs call them by the million, and they may return at once.
+const FREQUENT: [&str; 18] = [
+    "Send",
+    "Recv",
+    "Isend",
+    "Issend",
+    "Irecv",
+    "Sendrecv",
+    "Iprobe",
+    "Wait",
+    "Waitany",
+    "Waitall",
+    "Waitsome",
+    "Test",
+    "Testany",
+    "Testall",
+    "Testsome",
+    "Allreduce",
+    "Put",
+    "Get",
+];
+
+const fn is_frequent(name: &str) -> bool {
+    let mut position = 0;
+    while position < FREQUENT.len() && !FREQUENT[position].eq_ignore_ascii_case(name) {
+        position += 1;
+    }
+    position < FREQUENT.len()
+}
+
 macro_rules! names {
     ($name:expr, $role:ident, $is_large:literal, $signature:expr, $type:ty, $handler:expr) => {{
-        static FUNCTION: Function<$type> =
-            Function::new(concat!("MPI_", $name), Role::$role, $is_large, $signature, $handler);
+        const PROTOTYPE: &Prototype<$type> = &Prototype {
+            name: concat!("MPI_", $name),
+            role: Role::$role,
+            is_large: $is_large,
+            signature: $signature,
+            handler: $handler,
+        };
+        static FUNCTION: Function<$type> = Function::new(PROTOTYPE);
+        extern "C-unwind" fn typed(arguments: Arguments, binding: &'static MpiBinding<$type>) -> Outcome {
+            handle_typed(arguments, binding, PROTOTYPE)
+        }
+        let wrapper = if is_frequent($name) { typed } else { handle::<$type> };
         [
-            Interception::with_details(symbol!("MPI_", $name), handle::<$type>, &FUNCTION),
-            Interception::with_details(symbol!("PMPI_", $name), handle::<$type>, &FUNCTION),
+            Interception::with_details(symbol!("MPI_", $name), wrapper, &FUNCTION),
+            Interception::with_details(symbol!("PMPI_", $name), wrapper, &FUNCTION),
         ]
     }};
 }

@@ -45,7 +45,7 @@ impl Message {
 
 #[inline(always)]
 fn receive(call: &Call, tables: &Tables, source: i32, tag: i32, bytes: Option<u64>) -> Option<Operation> {
-    let (abi, communicator) = (&call.mpi.abi, tables.communicators.get(call.mpi, call.handle(Parameter::Comm))?);
+    let (abi, communicator) = (call.layout, tables.communicators.get(call.mpi, call.handle(Parameter::Comm))?);
     let source = if source == abi.any_source {
         Sender::Any(communicator.clone())
     } else {
@@ -159,6 +159,7 @@ impl SendReceive {
 impl Handler for SendReceive {
     type State = (Operation, Operation);
 
+    #[inline(always)]
     fn before(&self, call: &mut Call) -> Self::State {
         let tables = &tables::get();
         let outward = self.message(Parameter::SendCount, Parameter::SendType, Parameter::SendTag);
@@ -173,6 +174,7 @@ impl Handler for SendReceive {
         (send, inward.receive(call, tables, bytes).unwrap_or_default().before(call, self.form))
     }
 
+    #[inline(always)]
     fn after(&self, call: &mut Call, (send, receive): Self::State) {
         if self.form == Form::Blocking {
             receive.after(call, self.form);

@@ -82,6 +82,11 @@ impl Provider {
         Box::leak(Box::new(Self { symbols, path, standing: OnceLock::new() }))
     }
 
+    #[inline(always)]
+    pub fn known_standing(&self) -> Option<&Standing> {
+        self.standing.get()
+    }
+
     /// Decided at the first call, when the library can be asked what it is.
     #[inline(always)]
     pub fn standing(&self) -> &Standing {

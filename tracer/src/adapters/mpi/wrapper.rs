@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankline_mpi_abi::Library;
+use rankline_mpi_abi::{Abi, Family, Library};
 use rankline_trace_format::{Event, Paradigm, Role, Ticks};
 
 use super::call::Call;
@@ -16,24 +16,29 @@ use crate::binding::{Arguments, Binding, Outcome};
 use crate::core::clock;
 use crate::core::definitions::Region;
 
-pub struct Function<H> {
-    name: &'static str,
-    role: Role,
+/// What the table says of a function.
+pub struct Prototype<H> {
+    pub name: &'static str,
+    pub role: Role,
     /// The `_c` form, whose counts have 64 bits.
-    is_large: bool,
-    signature: Signature,
+    pub is_large: bool,
+    pub signature: Signature,
+    pub handler: H,
+}
+
+pub struct Function<H: 'static> {
+    prototype: &'static Prototype<H>,
     region: OnceLock<Region>,
-    handler: H,
 }
 
 impl<H> Function<H> {
-    pub const fn new(name: &'static str, role: Role, is_large: bool, signature: Signature, handler: H) -> Self {
-        Self { name, role, is_large, signature, region: OnceLock::new(), handler }
+    pub const fn new(prototype: &'static Prototype<H>) -> Self {
+        Self { prototype, region: OnceLock::new() }
     }
 
     #[inline(always)]
     fn region(&self) -> Region {
-        *self.region.get_or_init(|| Region::new(self.name, Paradigm::Mpi, self.role, None))
+        *self.region.get_or_init(|| Region::new(self.prototype.name, Paradigm::Mpi, self.prototype.role, None))
     }
 }
 
@@ -60,18 +65,40 @@ impl Drop for LeaveOnUnwind {
 
 pub type MpiBinding<H> = Binding<Function<H>, Provider>;
 
+/// One for each kind of handler, which looks up the function's parameters and the library's layout as it goes.
+#[inline(never)]
 pub extern "C-unwind" fn handle<H: Handler>(arguments: Arguments, binding: &'static MpiBinding<H>) -> Outcome {
     match binding.library.standing() {
-        Standing::First(mpi) => record::<H, true>(arguments, binding, mpi),
+        Standing::First(mpi) => record::<H, true>(arguments, binding, binding.details.prototype, mpi, &mpi.abi),
         Standing::Further(mpi) => record_region(arguments, binding, mpi),
-        Standing::Unknown => binding.library.run_untraced(binding.details.name, arguments, binding.definition),
+        Standing::Unknown => {
+            binding.library.run_untraced(binding.details.prototype.name, arguments, binding.definition)
+        }
+    }
+}
+
+/// [`handle`], compiled for one function that programs call often and for each common layout. `prototype` is a constant.
+#[inline(always)]
+pub fn handle_typed<H: Handler>(
+    arguments: Arguments,
+    binding: &'static MpiBinding<H>,
+    prototype: &'static Prototype<H>,
+) -> Outcome {
+    match binding.library.known_standing() {
+        Some(Standing::First(mpi)) if mpi.abi.family == Family::OpenMpi => {
+            record::<H, true>(arguments, binding, prototype, mpi, &Abi::OPEN_MPI_LAYOUT)
+        }
+        Some(Standing::First(mpi)) if mpi.abi.family == Family::Mpich => {
+            record::<H, true>(arguments, binding, prototype, mpi, &Abi::MPICH)
+        }
+        _ => handle(arguments, binding),
     }
 }
 
 #[cold]
 #[inline(never)]
 fn record_region<H: Handler>(arguments: Arguments, binding: &'static MpiBinding<H>, mpi: &'static Library) -> Outcome {
-    record::<H, false>(arguments, binding, mpi)
+    record::<H, false>(arguments, binding, binding.details.prototype, mpi, &mpi.abi)
 }
 
 /// Unless `IS_FOLLOWED`, the call is only a region.
@@ -79,10 +106,11 @@ fn record_region<H: Handler>(arguments: Arguments, binding: &'static MpiBinding<
 fn record<H: Handler, const IS_FOLLOWED: bool>(
     values: Arguments,
     binding: &'static MpiBinding<H>,
+    &Prototype { ref handler, is_large, ref signature, role, .. }: &'static Prototype<H>,
     mpi: &'static Library,
+    layout: &'static Abi,
 ) -> Outcome {
     let function = binding.details;
-    let Function { handler, is_large, signature, .. } = function;
     let arguments = NamedArguments { values, signature };
     handler.amend(mpi, arguments);
     let at_edge = || {
@@ -91,38 +119,41 @@ fn record<H: Handler, const IS_FOLLOWED: bool>(
         }
     };
     // A poll's `Enter` waits until it is known whether the poll joins a run of failed ones.
-    let is_poll = function.role == Role::Poll;
+    let is_poll = role == Role::Poll;
 
-    let begun = thread::with(|thread| {
-        handler.announce(arguments);
-        if thread.mpi.call_stack != 0 {
-            return None;
-        }
-        thread.mpi.call_stack = values.stack_address();
-        thread.mpi.is_file_call = function.role == Role::FileIo;
-        if !IS_FOLLOWED {
-            providers::FURTHER_LIBRARY.give();
-        }
-        if !thread.mpi.has_called {
-            thread.mpi.has_called = true;
-            tables::note_calling_thread();
-        }
-        let region = function.region();
-        let is_recorded = thread.recorder.is_recording() && !region.is_excluded;
-        let site = if is_recorded && !is_poll { thread.recorder.sites.of_call(values.frame()) } else { None };
-        thread.mpi.entered_region = (is_recorded && !is_poll).then_some(region.id);
-        let entered = clock::now();
-        if is_recorded && !is_poll {
-            thread.recorder.record(entered, Event::Enter { region: region.id, site });
-        } else if is_recorded {
-            thread.recorder.shared.polls.0.last_entry.store(entered.0, Relaxed);
-        }
-        let call =
-            &mut Call { thread, mpi, arguments, is_large: *is_large, is_recorded, entered, now: entered, code: 0 };
-        // A poll needs it to tell whether it has failed, and records nothing there.
-        let state = if IS_FOLLOWED || is_poll { handler.before(call) } else { H::State::default() };
-        Some((region, is_recorded, entered, state))
-    });
+    let begun = thread::with(
+        #[inline(always)]
+        |thread| {
+            handler.announce(arguments);
+            if thread.mpi.call_stack != 0 {
+                return None;
+            }
+            thread.mpi.call_stack = values.stack_address();
+            thread.mpi.is_file_call = role == Role::FileIo;
+            if !IS_FOLLOWED {
+                providers::FURTHER_LIBRARY.give();
+            }
+            if !thread.mpi.has_called {
+                thread.mpi.has_called = true;
+                tables::note_calling_thread();
+            }
+            let region = function.region();
+            let is_recorded = thread.recorder.is_recording() && !region.is_excluded;
+            let site = if is_recorded && !is_poll { thread.recorder.sites.of_call(values.frame()) } else { None };
+            thread.mpi.entered_region = (is_recorded && !is_poll).then_some(region.id);
+            let entered = clock::now();
+            if is_recorded && !is_poll {
+                thread.recorder.record(entered, Event::Enter { region: region.id, site });
+            } else if is_recorded {
+                thread.recorder.shared.polls.0.last_entry.store(entered.0, Relaxed);
+            }
+            let call =
+                &mut Call { thread, mpi, layout, arguments, is_large, is_recorded, entered, now: entered, code: 0 };
+            // A poll needs it to tell whether it has failed, and records nothing there.
+            let state = if IS_FOLLOWED || is_poll { handler.before(call) } else { H::State::default() };
+            Some((region, is_recorded, entered, state))
+        },
+    );
     at_edge();
     let Some(Some((region, is_recorded, entered, state))) = begun else { return binding.pass_on() };
 
@@ -130,27 +161,30 @@ fn record<H: Handler, const IS_FOLLOWED: bool>(
     let result = values.call(binding.definition);
     std::mem::forget(on_unwind);
 
-    thread::with(|thread| {
-        let now = clock::now();
-        thread.mpi.call_stack = 0;
-        let call =
-            &mut Call { thread, mpi, arguments, is_large: *is_large, is_recorded, entered, now, code: result as i32 };
-        if is_poll && is_recorded {
-            if let Some(number) = call.succeeded().then(|| handler.failed_poll(call)).flatten() {
-                return call.thread.recorder.poll_failed(number, region.id, values.frame(), entered, now);
+    thread::with(
+        #[inline(always)]
+        |thread| {
+            let now = clock::now();
+            thread.mpi.call_stack = 0;
+            let call =
+                &mut Call { thread, mpi, layout, arguments, is_large, is_recorded, entered, now, code: result as i32 };
+            if is_poll && is_recorded {
+                if let Some(number) = call.succeeded().then(|| handler.failed_poll(call)).flatten() {
+                    return call.thread.recorder.poll_failed(number, region.id, values.frame(), entered, now);
+                }
+                let site = call.thread.recorder.sites.of_call(values.frame());
+                call.record_at(entered, Event::Enter { region: region.id, site });
             }
-            let site = call.thread.recorder.sites.of_call(values.frame());
-            call.record_at(entered, Event::Enter { region: region.id, site });
-        }
-        if IS_FOLLOWED {
-            handler.after(call, state);
-        }
-        if is_recorded {
-            thread.recorder.record(now, Event::Leave { region: region.id });
-        } else if region.is_excluded {
-            thread.recorder.note_excluded_call(entered, now);
-        }
-    });
+            if IS_FOLLOWED {
+                handler.after(call, state);
+            }
+            if is_recorded {
+                thread.recorder.record(now, Event::Leave { region: region.id });
+            } else if region.is_excluded {
+                thread.recorder.note_excluded_call(entered, now);
+            }
+        },
+    );
     at_edge();
     Outcome::returning(result)
 }

@@ -5,12 +5,11 @@
 #![allow(unsafe_code)]
 
 pub mod event_cost;
+mod markers;
 
 use std::arch::naked_asm;
 use std::ffi::CStr;
 use std::ops::Range;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
@@ -26,7 +25,6 @@ use crate::core::notices::SingleNotice;
 use crate::core::origin::ORIGIN;
 use crate::core::recent::Recent;
 use crate::core::shared::Tally;
-use crate::core::signal_masks::with_signals_blocked;
 use crate::core::{clock, definitions, lock, messages, symbols};
 
 /// A region is throttled once this many calls in a row have had a mean below [`TINY`].
@@ -42,8 +40,6 @@ const DEEPEST: usize = MAX_DEPTH - 24;
 /// Limits keep memory bounded when a program puts a step number into its names.
 const MAX_NAMES: usize = 8192;
 const MAX_NAME_LEN: usize = 256;
-const MAX_MARKER_LEN: usize = 4096;
-const REMEMBERED_MARKER_BYTES: usize = 64 << 10;
 const OTHER_REGIONS: &[u8] = b"(other regions)";
 
 /// What one thread knows about a region.
@@ -223,7 +219,7 @@ impl Thread {
 
     pub fn mark(&mut self, text: &[u8]) {
         if self.recorder.is_recording() {
-            self.recorder.record(clock::now(), Event::Marker { text: text_id(limited(text, MAX_MARKER_LEN)) });
+            markers::record(&mut self.recorder, limited(text, markers::MAX_LEN));
         }
     }
 
@@ -338,28 +334,6 @@ impl Known {
     }
 }
 
-fn text_id(text: &[u8]) -> TextId {
-    type Recent = (FxHashMap<Box<[u8]>, TextId>, usize);
-    static RECENT: LazyLock<Mutex<Recent>> = LazyLock::new(Mutex::default);
-    static NEXT: AtomicU32 = AtomicU32::new(0);
-    let (recent, bytes) = &mut *lock(&RECENT);
-    if let Some(&id) = recent.get(text) {
-        return id;
-    }
-    // Once, and not for each allocation.
-    with_signals_blocked(|| {
-        if *bytes > REMEMBERED_MARKER_BYTES {
-            recent.clear();
-            *bytes = 0;
-        }
-        let id = TextId(NEXT.fetch_add(1, Relaxed));
-        definitions::define(TextDefinition { id, text: String::from_utf8_lossy(text).into() });
-        recent.insert(text.into(), id);
-        *bytes += text.len() + size_of::<(Box<[u8]>, TextId)>();
-        id
-    })
-}
-
 /// # Safety
 /// `text` must be null or point to `len` bytes.
 #[inline(always)]
@@ -393,7 +367,7 @@ unsafe extern "C" fn rankline_v1_end(name: *const u8, len: usize) {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rankline_v1_marker(text: *const u8, len: usize) {
     // SAFETY: the bindings pass a string and its length.
-    let text = unsafe { bytes(text, len, MAX_MARKER_LEN) };
+    let text = unsafe { bytes(text, len, markers::MAX_LEN) };
     thread::with(|thread| thread.mark(text));
 }
 

@@ -7,11 +7,13 @@ use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom};
 use std::os::fd::{FromRawFd, RawFd};
 
-use rankline_trace_format::{EndingKind, ShardWriter, Ticks};
+use rankline_trace_format::{EndingKind, Retraction, ShardWriter, Ticks, draft_path};
 
 pub use self::launch::launch;
+use super::host_file::HostFile;
 use super::ledger::{Fate, Ledger, SavedShard, Standing};
 use super::own_file::OwnFile;
+use super::placement::Destination;
 use super::row::{Checkpoints, Row};
 use super::rows::{self, Stop};
 use super::shard::{Shard, ShardFile};
@@ -75,17 +77,24 @@ fn keep() -> io::Result<()> {
 /// Finishes or takes back what the writer was doing with the file.
 fn reopen(saved: &SavedShard) -> io::Result<ShardFile> {
     let (mut path, next_name) = (saved.path.get(), saved.next_name.get());
+    if saved.is_shared {
+        // The chunks were on their way out of the host's file, and stay there now.
+        let _ = fs::remove_file(draft_path(saved.successor.get())).or_else(|_| fs::remove_file(saved.successor.get()));
+        // Opening would make it anew.
+        path.metadata()?;
+        return Ok(ShardFile::inherited(Destination::Host(HostFile::open(path, saved.len)?, None), path));
+    }
     if !next_name.as_os_str().is_empty() {
         let _ = fs::rename(path, next_name);
         path = next_name;
     }
-    let is_replaced = fs::remove_file(rankline_trace_format::draft_path(path)).is_err() && saved.is_being_replaced;
+    let is_replaced = fs::remove_file(draft_path(path)).is_err() && saved.is_being_replaced;
     let mut file = File::options().write(true).open(path)?;
     if file.seek(SeekFrom::End(0))? > saved.len && !is_replaced {
         file.set_len(saved.len)?;
         file.seek(SeekFrom::End(0))?;
     }
-    Ok(ShardFile::inherited(OwnFile::new(file)?))
+    Ok(ShardFile::inherited(Destination::Own(OwnFile::new(file)?), path))
 }
 
 fn rescue(remains: &Remains, ledger: &Ledger, saved: &SavedShard, died: Option<Ticks>) -> io::Result<()> {
@@ -100,6 +109,12 @@ fn rescue(remains: &Remains, ledger: &Ledger, saved: &SavedShard, died: Option<T
         ShardWriter::new(reopen(saved)?, saved.run, saved.process).resume(saved.definition_chunks, events);
     let sample = clock::sample();
     clock::calibrate(saved.clock, sample);
+    if saved.is_shared {
+        let threads = rows.iter().map(|row| (row.thread(), row.position().sequence)).collect();
+        // With the old sample, as the process was not alive at the new one.
+        shard.set_clock(saved.clock);
+        shard.write_retraction(&Retraction::From { definitions: saved.definition_chunks, threads })?;
+    }
     shard.set_clock(sample);
 
     // SAFETY: the process is dead.

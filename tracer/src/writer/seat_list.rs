@@ -1,0 +1,146 @@
+//! What the processes of a launch on one host tell each other about a trace folder, in a hidden file beside the host's.
+//!
+//! Each appends an entry and then reads the list. All see the entries in one order, so that needs no lock.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rankline_setup::shared_hash;
+use rankline_trace_format::{ProcessId, Rank, host_shard_path, seats_path};
+
+use super::identity::{boot_id, host_name};
+use super::seat::{Seat, is_same_record};
+
+const RANK: u64 = 1;
+const TASK: u64 = 2;
+/// The process writes to the host's file, or no longer does and has taken its chunks along.
+const JOINED: u64 = 3;
+const LEFT: u64 = 4;
+/// No process joins after this.
+const CLOSED: u64 = 5;
+/// The disk is filling up, and only the last to leave the file can free it.
+const ALL_LEAVE: u64 = 6;
+
+/// It has 32 bytes, which never cross a page and so are written whole or not at all.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Entry {
+    kind: u64,
+    /// Of the seat, and the launcher's.
+    number: u64,
+    task: u64,
+    process: u64,
+}
+
+#[derive(Clone)]
+pub struct SeatList {
+    /// Relative to the folder.
+    pub host_shard: PathBuf,
+    folder: PathBuf,
+    task: Rank,
+    process: ProcessId,
+}
+
+impl SeatList {
+    pub fn new(folder: &Path, task: Rank, process: ProcessId) -> io::Result<Self> {
+        // Appends are kept apart only within one mount of one kernel, and hosts may share a name.
+        let mount = shared_hash((boot_id(), folder.metadata()?.dev()));
+        Ok(Self { host_shard: host_shard_path(&host_name(), mount as u32), folder: folder.into(), task, process })
+    }
+
+    /// For a moment's use, as the program may close any descriptor.
+    pub fn open(&self) -> io::Result<OpenList<'_>> {
+        let path = self.folder.join(seats_path(&self.host_shard));
+        let file = File::options().read(true).append(true).create(true).open(path)?;
+        Ok(OpenList { list: self, file })
+    }
+
+    pub fn leave(&self) -> io::Result<()> {
+        self.open()?.leave()
+    }
+
+    pub fn ask_all_to_leave(&self) {
+        let _ = self.open().and_then(|open| open.add(ALL_LEAVE, 0));
+    }
+
+    pub fn are_all_to_leave(&self) -> bool {
+        self.open().and_then(|open| open.entries()).is_ok_and(|all| all.iter().any(|entry| entry.kind == ALL_LEAVE))
+    }
+}
+
+pub struct OpenList<'a> {
+    list: &'a SeatList,
+    file: File,
+}
+
+impl OpenList<'_> {
+    fn entries(&self) -> io::Result<Vec<Entry>> {
+        let mut bytes = Vec::new();
+        (&self.file).rewind()?;
+        // Through `take`, as a file would first ask the metadata server for its length.
+        (&self.file).take(u64::MAX).read_to_end(&mut bytes)?;
+        let words: Vec<u64> = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
+        Ok(words
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&[kind, number, task, process]| Entry { kind, number, task, process })
+            .collect())
+    }
+
+    /// Gives the entries that come before the first such of this process.
+    fn add(&self, kind: u64, number: u32) -> io::Result<Vec<Entry>> {
+        let own = Entry { kind, number: number.into(), task: self.list.task.0.into(), process: self.list.process.0 };
+        (&self.file).write_all([own.kind, own.number, own.task, own.process].map(u64::to_le_bytes).as_flattened())?;
+        Ok(self.entries()?.into_iter().take_while(|&entry| entry != own).collect())
+    }
+
+    /// False if it is an earlier run's.
+    pub fn take(&self, seat: Seat) -> io::Result<bool> {
+        let is_earlier = |entry: &Entry, kind, rank: Rank| {
+            (entry.kind, entry.number) == (kind, rank.0.into())
+                && !is_same_record(ProcessId(entry.process), self.list.process)
+        };
+        Ok(match seat {
+            Seat::Undecided(_) => true,
+            Seat::Rank(rank, task) => !self.add(RANK, rank.0)?.iter().any(|entry| {
+                (entry.kind, entry.number) == (RANK, rank.0.into())
+                    || task.is_some_and(|task| is_earlier(entry, TASK, task))
+            }),
+            Seat::Task(task) => !self
+                .add(TASK, task.0)?
+                .iter()
+                .any(|entry| is_earlier(entry, RANK, task) || is_earlier(entry, TASK, task)),
+        })
+    }
+
+    /// False if the file is closed, or if the process is undecided and may well have to move to another folder.
+    pub fn join(&self, seat: Seat) -> io::Result<bool> {
+        let earlier = self.add(JOINED, 0)?;
+        let is_rival = |entry: &Entry| {
+            entry.task == u64::from(self.list.task.0)
+                && (entry.kind == RANK
+                    || entry.kind == TASK && !is_same_record(ProcessId(entry.process), self.list.process))
+        };
+        let is_refused = earlier.iter().any(|entry| matches!(entry.kind, CLOSED | ALL_LEAVE))
+            || matches!(seat, Seat::Undecided(_)) && earlier.iter().any(is_rival);
+        if is_refused {
+            self.leave()?;
+        }
+        Ok(!is_refused)
+    }
+
+    /// The last to leave removes the file.
+    fn leave(&self) -> io::Result<()> {
+        let is_deserted = |entries: &[Entry]| {
+            let of_kind = |kind| entries.iter().filter(move |entry| entry.kind == kind).map(|entry| entry.process);
+            let left: rustc_hash::FxHashSet<u64> = of_kind(LEFT).chain([self.list.process.0]).collect();
+            of_kind(JOINED).all(|process| left.contains(&process))
+        };
+        if is_deserted(&self.add(LEFT, 0)?) && is_deserted(&self.add(CLOSED, 0)?) {
+            let _ = fs::remove_file(self.list.folder.join(&self.list.host_shard));
+        }
+        Ok(())
+    }
+}
