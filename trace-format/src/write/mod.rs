@@ -1,9 +1,9 @@
 //! Encodes events and appends chunks.
 
 mod channel_counts;
-mod column;
 mod copy;
 mod dictionary;
+mod records;
 mod references;
 mod shard_writer;
 mod stream_encoder;

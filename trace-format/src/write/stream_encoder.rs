@@ -9,8 +9,8 @@
 //! ```
 
 use super::channel_counts::{Announcement, ChannelCounts};
-use super::column::Column;
 use super::dictionary::Dictionary;
+use super::records::Records;
 use crate::event::{Event, MAX_DEPTH, MAX_RECORD_WORDS, OpenRegion, heads, record_len};
 use crate::header::LONGEST_HEADER;
 use crate::ids::{RegionId, ThreadId, Ticks};
@@ -18,7 +18,7 @@ use crate::kinds::Omission;
 use crate::varint;
 
 /// A deep zoom decodes one chunk for each of a thousand rows, which at this size stays inside 100 ms.
-const RECORDS_PER_CHUNK: u32 = 8192;
+const RECORDS_PER_CHUNK: usize = 8192;
 /// Bounds the encoder's memory where no record repeats.
 const DISTINCT_RECORDS_PER_CHUNK: usize = 2048;
 /// The bits of a head that are the format's. Others mark an entry that is not for the encoder.
@@ -57,10 +57,8 @@ pub struct StreamEncoder {
     thread: ThreadId,
     dictionary: Dictionary<Note>,
     channels: ChannelCounts,
-    record_column: Column,
-    size_column: Column,
-    time_column: Column,
-    records: u32,
+    records: Records,
+    size_column: Vec<u8>,
     chunk: ChunkExtent,
     stack: Vec<OpenRegion>,
     /// Open regions beyond [`MAX_DEPTH`].
@@ -77,10 +75,8 @@ impl StreamEncoder {
             thread,
             dictionary: Dictionary::new(),
             channels: ChannelCounts::default(),
-            record_column: Column::default(),
-            size_column: Column::default(),
-            time_column: Column::default(),
-            records: 0,
+            records: Records::default(),
+            size_column: Vec::new(),
             chunk: ChunkExtent { sequence: 0, first_tick: Ticks(0), last_tick: Ticks(0), events_before: 0, events: 0 },
             stack: Vec::new(),
             excess_depth: 0,
@@ -116,20 +112,19 @@ impl StreamEncoder {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.records == 0
+        self.records.len() == 0
     }
 
     /// Whether the chunk is to be written. A few more events still fit.
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.records >= RECORDS_PER_CHUNK || self.dictionary.len() >= DISTINCT_RECORDS_PER_CHUNK
+        self.records.len() >= RECORDS_PER_CHUNK || self.dictionary.len() >= DISTINCT_RECORDS_PER_CHUNK
     }
 
     /// At most how many bytes the events so far will take in the shard.
     pub fn unwritten_len(&self) -> u64 {
-        let columns = [&self.record_column, &self.size_column, &self.time_column].map(|column| column.bytes().len());
         let numbers = self.dictionary.word_count() + 2 * self.stack_at_start.len() + 5;
-        let payload = columns.iter().sum::<usize>() + numbers * varint::LONGEST;
+        let payload = self.records.most_bytes() + self.size_column.len() + numbers * varint::LONGEST;
         (LONGEST_HEADER + lz4_flex::block::get_maximum_output_size(payload)) as u64
     }
 
@@ -253,7 +248,7 @@ impl StreamEncoder {
             self.push_rare(tick, Event::Preceded { count });
         }
         if let Some(change) = change {
-            self.size_column.put(varint::zigzag(change));
+            varint::put_signed(&mut self.size_column, change);
         }
         self.append(tick, number);
     }
@@ -288,14 +283,11 @@ impl StreamEncoder {
 
     #[inline(always)]
     fn append(&mut self, tick: Ticks, number: usize) {
-        if self.records == 0 {
+        if self.is_empty() {
             std::hint::cold_path();
             (self.chunk.first_tick, self.chunk.last_tick) = (tick, tick);
         }
-        self.records += 1;
-        let elapsed = tick.0 - std::mem::replace(&mut self.chunk.last_tick, tick).0;
-        self.record_column.put(number as u64 * 2 + u64::from(elapsed == 0));
-        self.time_column.put_if(elapsed != 0, elapsed);
+        self.records.push(number as u16, tick.0 - std::mem::replace(&mut self.chunk.last_tick, tick).0);
     }
 
     /// Appends the payload of the chunk so far, and starts the next.
@@ -306,12 +298,12 @@ impl StreamEncoder {
             varint::put(payload, open.region.0.into());
             varint::put(payload, self.chunk.first_tick.0 - open.entered.0);
         }
+        let distinct = self.dictionary.len();
         self.dictionary.drain_into(payload);
-        varint::put_bytes(payload, self.record_column.bytes());
-        varint::put_bytes(payload, self.size_column.bytes());
-        payload.extend_from_slice(self.time_column.bytes());
-        [&mut self.record_column, &mut self.size_column, &mut self.time_column].into_iter().for_each(Column::clear);
-        self.records = 0;
+        self.records.put_numbers(distinct, payload);
+        varint::put_bytes(payload, &self.size_column);
+        self.size_column.clear();
+        self.records.drain_times(payload);
         self.stack_at_start.clone_from(&self.stack);
         self.paused_at_start = self.paused;
         let next = ChunkExtent {

@@ -82,7 +82,7 @@ macro_rules! names {
         };
         static FUNCTION: Function<$type> = Function::new(PROTOTYPE);
         extern "C-unwind" fn typed(arguments: Arguments, binding: &'static MpiBinding<$type>) -> Outcome {
-            handle_typed(arguments, binding, PROTOTYPE)
+            handle_typed(arguments, binding, || PROTOTYPE)
         }
         let wrapper = if is_frequent($name) { typed } else { handle::<$type> };
         [

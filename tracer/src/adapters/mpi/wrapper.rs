@@ -69,7 +69,7 @@ pub type MpiBinding<H> = Binding<Function<H>, Provider>;
 #[inline(never)]
 pub extern "C-unwind" fn handle<H: Handler>(arguments: Arguments, binding: &'static MpiBinding<H>) -> Outcome {
     match binding.library.standing() {
-        Standing::First(mpi) => record::<H, true>(arguments, binding, binding.details.prototype, mpi, &mpi.abi),
+        Standing::First(mpi) => record::<H, true>(arguments, binding, mpi, move || (binding.details.prototype, &mpi.abi)),
         Standing::Further(mpi) => record_region(arguments, binding, mpi),
         Standing::Unknown => {
             binding.library.run_untraced(binding.details.prototype.name, arguments, binding.definition)
@@ -77,19 +77,19 @@ pub extern "C-unwind" fn handle<H: Handler>(arguments: Arguments, binding: &'sta
     }
 }
 
-/// [`handle`], compiled for one function that programs call often and for each common layout. `prototype` is a constant.
+/// [`handle`], compiled for one function that programs call often and for each common layout.
 #[inline(always)]
 pub fn handle_typed<H: Handler>(
     arguments: Arguments,
     binding: &'static MpiBinding<H>,
-    prototype: &'static Prototype<H>,
+    prototype: impl Copy + Fn() -> &'static Prototype<H>,
 ) -> Outcome {
     match binding.library.known_standing() {
         Some(Standing::First(mpi)) if mpi.abi.family == Family::OpenMpi => {
-            record::<H, true>(arguments, binding, prototype, mpi, &Abi::OPEN_MPI_LAYOUT)
+            record::<H, true>(arguments, binding, mpi, move || (prototype(), &Abi::OPEN_MPI_LAYOUT))
         }
         Some(Standing::First(mpi)) if mpi.abi.family == Family::Mpich => {
-            record::<H, true>(arguments, binding, prototype, mpi, &Abi::MPICH)
+            record::<H, true>(arguments, binding, mpi, move || (prototype(), &Abi::MPICH))
         }
         _ => handle(arguments, binding),
     }
@@ -98,19 +98,32 @@ pub fn handle_typed<H: Handler>(
 #[cold]
 #[inline(never)]
 fn record_region<H: Handler>(arguments: Arguments, binding: &'static MpiBinding<H>, mpi: &'static Library) -> Outcome {
-    record::<H, false>(arguments, binding, binding.details.prototype, mpi, &mpi.abi)
+    record::<H, false>(arguments, binding, mpi, move || (binding.details.prototype, &mpi.abi))
 }
+
+/// What the first half of a call leaves for the second.
+struct Begun<S> {
+    region: Region,
+    is_recorded: bool,
+    entered: Ticks,
+    state: S,
+}
+
+/// Gives the function's prototype and the library's layout. It is a closure, and is called inside each half, because
+/// constants do not reach into what `thread::with` guards.
+trait Known<H: 'static>: Copy + Fn() -> (&'static Prototype<H>, &'static Abi) {}
+
+impl<H: 'static, K: Copy + Fn() -> (&'static Prototype<H>, &'static Abi)> Known<H> for K {}
 
 /// Unless `IS_FOLLOWED`, the call is only a region.
 #[inline(always)]
 fn record<H: Handler, const IS_FOLLOWED: bool>(
     values: Arguments,
     binding: &'static MpiBinding<H>,
-    &Prototype { ref handler, is_large, ref signature, role, .. }: &'static Prototype<H>,
     mpi: &'static Library,
-    layout: &'static Abi,
+    known: impl Known<H>,
 ) -> Outcome {
-    let function = binding.details;
+    let Prototype { handler, signature, .. } = known().0;
     let arguments = NamedArguments { values, signature };
     handler.amend(mpi, arguments);
     let at_edge = || {
@@ -118,44 +131,15 @@ fn record<H: Handler, const IS_FOLLOWED: bool>(
             handler.at_edge(arguments);
         }
     };
-    // A poll's `Enter` waits until it is known whether the poll joins a run of failed ones.
-    let is_poll = role == Role::Poll;
 
-    let begun = thread::with(
+    let mut begun = None;
+    let place = &mut begun;
+    thread::with(
         #[inline(always)]
-        |thread| {
-            handler.announce(arguments);
-            if thread.mpi.call_stack != 0 {
-                return None;
-            }
-            thread.mpi.call_stack = values.stack_address();
-            thread.mpi.is_file_call = role == Role::FileIo;
-            if !IS_FOLLOWED {
-                providers::FURTHER_LIBRARY.give();
-            }
-            if !thread.mpi.has_called {
-                thread.mpi.has_called = true;
-                tables::note_calling_thread();
-            }
-            let region = function.region();
-            let is_recorded = thread.recorder.is_recording() && !region.is_excluded;
-            let site = if is_recorded && !is_poll { thread.recorder.sites.of_call(values.frame()) } else { None };
-            thread.mpi.entered_region = (is_recorded && !is_poll).then_some(region.id);
-            let entered = clock::now();
-            if is_recorded && !is_poll {
-                thread.recorder.record(entered, Event::Enter { region: region.id, site });
-            } else if is_recorded {
-                thread.recorder.shared.polls.0.last_entry.store(entered.0, Relaxed);
-            }
-            let call =
-                &mut Call { thread, mpi, layout, arguments, is_large, is_recorded, entered, now: entered, code: 0 };
-            // A poll needs it to tell whether it has failed, and records nothing there.
-            let state = if IS_FOLLOWED || is_poll { handler.before(call) } else { H::State::default() };
-            Some((region, is_recorded, entered, state))
-        },
+        move |thread| *place = begin::<H, IS_FOLLOWED>(thread, values, binding.details, mpi, known),
     );
     at_edge();
-    let Some(Some((region, is_recorded, entered, state))) = begun else { return binding.pass_on() };
+    let Some(begun) = &mut begun else { return binding.pass_on() };
 
     let on_unwind = LeaveOnUnwind;
     let result = values.call(binding.definition);
@@ -163,28 +147,80 @@ fn record<H: Handler, const IS_FOLLOWED: bool>(
 
     thread::with(
         #[inline(always)]
-        |thread| {
-            let now = clock::now();
-            thread.mpi.call_stack = 0;
-            let call =
-                &mut Call { thread, mpi, layout, arguments, is_large, is_recorded, entered, now, code: result as i32 };
-            if is_poll && is_recorded {
-                if let Some(number) = call.succeeded().then(|| handler.failed_poll(call)).flatten() {
-                    return call.thread.recorder.poll_failed(number, region.id, values.frame(), entered, now);
-                }
-                let site = call.thread.recorder.sites.of_call(values.frame());
-                call.record_at(entered, Event::Enter { region: region.id, site });
-            }
-            if IS_FOLLOWED {
-                handler.after(call, state);
-            }
-            if is_recorded {
-                thread.recorder.record(now, Event::Leave { region: region.id });
-            } else if region.is_excluded {
-                thread.recorder.note_excluded_call(entered, now);
-            }
-        },
+        move |thread| end::<H, IS_FOLLOWED>(thread, values, mpi, known, begun, result as i32),
     );
     at_edge();
     Outcome::returning(result)
+}
+
+/// `None` inside another call.
+#[inline(always)]
+fn begin<H: Handler, const IS_FOLLOWED: bool>(
+    thread: &mut Thread,
+    values: Arguments,
+    function: &Function<H>,
+    mpi: &'static Library,
+    known: impl Known<H>,
+) -> Option<Begun<H::State>> {
+    let (&Prototype { ref handler, is_large, ref signature, role, .. }, layout) = known();
+    let arguments = NamedArguments { values, signature };
+    handler.announce(arguments);
+    if thread.mpi.call_stack != 0 {
+        return None;
+    }
+    thread.mpi.call_stack = values.stack_address();
+    thread.mpi.is_file_call = role == Role::FileIo;
+    if !IS_FOLLOWED {
+        providers::FURTHER_LIBRARY.give();
+    }
+    if !thread.mpi.has_called {
+        thread.mpi.has_called = true;
+        tables::note_calling_thread();
+    }
+    // A poll's `Enter` waits until it is known whether the poll joins a run of failed ones.
+    let (region, is_poll) = (function.region(), role == Role::Poll);
+    let is_recorded = thread.recorder.is_recording() && !region.is_excluded;
+    let site = if is_recorded && !is_poll { thread.recorder.sites.of_call(values.frame()) } else { None };
+    thread.mpi.entered_region = (is_recorded && !is_poll).then_some(region.id);
+    let entered = clock::now();
+    if is_recorded && !is_poll {
+        thread.recorder.record(entered, Event::Enter { region: region.id, site });
+    } else if is_recorded {
+        thread.recorder.shared.polls.0.last_entry.store(entered.0, Relaxed);
+    }
+    let call = &mut Call { thread, mpi, layout, arguments, is_large, is_recorded, entered, now: entered, code: 0 };
+    // A poll needs it to tell whether it has failed, and records nothing there.
+    let state = if IS_FOLLOWED || is_poll { handler.before(call) } else { H::State::default() };
+    Some(Begun { region, is_recorded, entered, state })
+}
+
+#[inline(always)]
+fn end<H: Handler, const IS_FOLLOWED: bool>(
+    thread: &mut Thread,
+    values: Arguments,
+    mpi: &'static Library,
+    known: impl Known<H>,
+    &mut Begun { region, is_recorded, entered, ref mut state }: &mut Begun<H::State>,
+    code: i32,
+) {
+    let now = clock::now();
+    let (&Prototype { ref handler, is_large, ref signature, role, .. }, layout) = known();
+    let arguments = NamedArguments { values, signature };
+    thread.mpi.call_stack = 0;
+    let call = &mut Call { thread, mpi, layout, arguments, is_large, is_recorded, entered, now, code };
+    if role == Role::Poll && is_recorded {
+        if let Some(number) = call.succeeded().then(|| handler.failed_poll(call)).flatten() {
+            return call.thread.recorder.poll_failed(number, region.id, values.frame(), entered, now);
+        }
+        let site = call.thread.recorder.sites.of_call(values.frame());
+        call.record_at(entered, Event::Enter { region: region.id, site });
+    }
+    if IS_FOLLOWED {
+        handler.after(call, std::mem::take(state));
+    }
+    if is_recorded {
+        thread.recorder.record(now, Event::Leave { region: region.id });
+    } else if region.is_excluded {
+        thread.recorder.note_excluded_call(entered, now);
+    }
 }

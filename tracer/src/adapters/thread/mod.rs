@@ -99,7 +99,7 @@ pub fn with_new<T>(worker_number: impl FnOnce() -> Option<u32>, work: impl FnOnc
         let (errno, saved) = ((*thread).errno, *(*thread).errno);
         let result = catch_unwind(AssertUnwindSafe(
             #[inline(always)]
-            || {
+            move || {
                 if (*thread).known_unloads != unloading::count() {
                     (*thread).forget_unloaded_code();
                 }
