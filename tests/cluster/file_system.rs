@@ -38,8 +38,8 @@ fn a_process_makes_a_few_metadata_calls_whatever_it_records_and_lists_no_folder(
 
     let (trace, cache) = calls_of(&scratch, 0, "crossed");
     assert!(trace.len() <= 9 && cache.len() <= 20, "{trace:#?} {cache:#?}");
-    // A few events; four million, which ask for the free space once; and several flushes over four seconds.
-    let counts = [(1, "crossed"), (2, "tiny"), (1023, "window"), (1024, "crossed"), (299_999, "crossed")].map(
+    // A few events; several flushes over four seconds; and four million events, which ask for the free space once.
+    let counts = [(1, "crossed"), (2, "window"), (1023, "crossed"), (1024, "crossed"), (299_999, "tiny")].map(
         |(rank, behaviour)| {
             let (trace, cache) = calls_of(&scratch, rank, behaviour);
             let looks_at_space = trace.iter().filter(|call| call.contains("statfs(")).count();

@@ -115,3 +115,19 @@ fn the_ranks_give_their_file_back_to_a_job_that_fills_the_disk() {
     assert!(assert_whole(&scratch, TRACE, 3)["summary"].is_object());
     assert_eq!(calls(&scratch)["step"], 9_000_000);
 }
+
+#[test]
+fn many_ranks_with_little_room_each_become_a_summary_in_time() {
+    require!("mpicc.mpich");
+    if !may_act_as_root() {
+        return;
+    }
+    let scratch = Scratch::default();
+    compile(&scratch, "mpicc.mpich", PROGRAM, &["-DSTEPS_BETWEEN_NAPS=300"]);
+    let script = "mkdir disk && mount -t tmpfs -o size=2m none disk
+        mpirun.mpich -n 12 $0 record -o disk/t.rankline --no-throttle ./program 300000 && cp -r disk/t.rankline .";
+    let outcome = scratch.command("unshare").args(["--mount", "bash", "-c", script]).arg(rankline_path()).succeed();
+    assert!(matches!(warnings(&outcome.stderr)[..], [line] if line.contains("goes on as a summary")), "{outcome:?}");
+    assert!(assert_whole(&scratch, TRACE, 12)["summary"].is_object());
+    assert_eq!(calls(&scratch)["step"], 3_600_000);
+}

@@ -285,7 +285,7 @@ impl<'a> ThreadReader<'a> {
                 Some(post) => self.logs.cancels_sends |= !post.is_receive(),
                 None => self.logs.orphan_release(Some(request), time, true),
             },
-            Event::Leave { .. } if inferred => self.note_stop(cursor.last_left()),
+            Event::Leave { .. } if inferred => self.note_stop(cursor.last_left(), time),
             Event::Leave { .. } => {
                 let entered = cursor.last_left().map_or(time, |call| call.entered);
                 if let Some((_, end)) = self.open.implied.take_if(|(posted_at, _)| *posted_at > depth) {
@@ -301,7 +301,7 @@ impl<'a> ThreadReader<'a> {
             }
             Event::Recording { on: false } => {
                 if inferred {
-                    self.note_stop(cursor.stack().last().copied());
+                    self.note_stop(cursor.stack().last().copied(), time);
                 }
                 self.begin_gap(time);
             }
@@ -616,7 +616,7 @@ impl<'a> ThreadReader<'a> {
 
     /// The first inferred step of a run says where the thread was; a gap that ends takes that back.
     #[cold]
-    fn note_stop(&mut self, call: Option<OpenCall>) {
+    fn note_stop(&mut self, call: Option<OpenCall>, seen_until: Nanos) {
         if self.stop.is_some() {
             return;
         }
@@ -635,6 +635,7 @@ impl<'a> ThreadReader<'a> {
             call: call.map(|call| (call.region, call.entered)),
             pending: self.open.blocking.iter().map(|(_, post)| pending(post, true)).chain(latest).collect(),
             open_requests: requests.len() as u64,
+            seen_until,
         });
     }
 
@@ -642,7 +643,7 @@ impl<'a> ThreadReader<'a> {
         if let Some(start) = self.gap_start.filter(|_| tail_lost) {
             self.logs.note_gap(start, true);
         }
-        self.note_stop(None);
+        self.note_stop(None, Nanos::MAX);
         for (_, post) in self.open.blocking.drain(..) {
             self.logs.give_up(post);
         }

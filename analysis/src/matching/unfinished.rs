@@ -33,4 +33,6 @@ pub struct Stop {
     pub pending: Vec<Pending>,
     /// How many requests were never completed; `pending` may name fewer.
     pub open_requests: u64,
+    /// Until when the call is known to have lasted: to the process's last sign of life, or to where its events are lost.
+    pub seen_until: Nanos,
 }

@@ -136,3 +136,18 @@ fn nonsense_behind_sound_checksums_is_read_without_a_panic() {
         assert!(answered > 450, "{answered}");
     }
 }
+
+#[test]
+fn time_whose_events_are_lost_does_not_count_as_spent_in_the_last_call() {
+    let mut script = RankScript::new(0, 1, 1, 0, |time| time);
+    script.define(RegionDefinition { name: "MPI_Send".into(), paradigm: Paradigm::Mpi, ..Default::default() });
+    script.record(0, 0, Event::Enter { region: RegionId(0), site: None });
+    script.record(0, 2000, Event::Join {});
+    script.flush(0);
+    script.record(0, 3000, Event::Leave { region: RegionId(0) });
+    script.record(0, 800_000_000, Event::Join {});
+    let shard = script.finish(None);
+    let folder = write_folder(&[shard[..event_chunks(&shard)[1].0[0].end - 1].to_vec()]);
+    let trace = open(folder.path());
+    assert_eq!(rankline_report::describe_stop(&trace, &query::stops(&trace).unwrap()[0]), "in MPI_Send for 2.000 us");
+}

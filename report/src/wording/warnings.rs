@@ -31,8 +31,7 @@ pub fn describe_stop(trace: &Trace, stop: &Stop) -> String {
     const MOST_NAMED: usize = 3;
     let Some((region, entered)) = stop.call else { return "outside every recorded call".into() };
     let region = trace.tables().region(region);
-    let last_seen = trace.last_seen(trace.process_of(stop.row));
-    let mut text = format!("in {} for {}", region.name, last_seen - entered);
+    let mut text = format!("in {} for {}", region.name, stop.seen_until - entered);
     let awaited: Vec<_> = query::awaited(trace, stop).collect();
     text.extend(awaited.iter().take(MOST_NAMED).map(|pending| format!(", {}", describe_pending(trace, pending))));
     if awaited.len() > MOST_NAMED {
@@ -72,11 +71,15 @@ pub fn warnings(trace: &Trace) -> Vec<String> {
         warnings.push(format!("the trace lacks {} of {}", losses.missing_ranks.describe(), trace.world_size()));
     }
     if losses.damaged_chunks > 0 || losses.lost_events > 0 || losses.damaged_file_count > 0 {
-        let mut warning = format!(
-            "{} damaged and at least {} lost",
-            counted(losses.damaged_chunks, "chunk"),
-            counted(losses.lost_events, "event")
-        );
+        // One damaged stretch may have held many chunks.
+        let mut warning = match (losses.damaged_chunks, losses.lost_events) {
+            (0, 0) => "data is missing".into(),
+            (chunks, 0) => format!("at least {} damaged", counted(chunks, "chunk")),
+            (0, events) => format!("at least {} lost", counted(events, "event")),
+            (chunks, events) => {
+                format!("at least {} damaged and {} lost", counted(chunks, "chunk"), counted(events, "event"))
+            }
+        };
         if !losses.damaged_ranks.is_empty() {
             warning += &format!(", on {}", losses.damaged_ranks.describe());
         }

@@ -21,6 +21,9 @@ int main(int count, char **arguments) {
         rankline_begin("step");
         shown[0]++;
         rankline_end("step");
+#ifdef STEPS_BETWEEN_NAPS
+        if (shown[0] % STEPS_BETWEEN_NAPS == 0) usleep(10000);
+#endif
     }
     /* With a second argument, it stays until there is a file of that name. */
     while (count > 2 && access(arguments[2], F_OK)) usleep(10000);

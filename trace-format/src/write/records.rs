@@ -17,7 +17,8 @@ struct Entry {
 #[derive(Default)]
 pub(super) struct Records {
     entries: Vec<Entry>,
-    long_times: Vec<u64>,
+    /// Each with the place of its entry.
+    long_times: Vec<(usize, u64)>,
 }
 
 impl Records {
@@ -34,7 +35,7 @@ impl Records {
 
     #[inline(never)]
     fn push_long(&mut self, elapsed: u64) -> u16 {
-        self.long_times.push(elapsed);
+        self.long_times.push((self.len(), elapsed));
         LONG
     }
 
@@ -51,30 +52,41 @@ impl Records {
             return out.extend(self.entries.iter().map(|entry| code(entry) as u8));
         }
         varint::put(out, (self.len() + self.entries.iter().filter(|entry| entry.number >= 0x40).count()) as u64);
-        put_short(&self.entries, |entry| (true, code(entry)), out);
+        put_short::<true>(&self.entries, code, out);
     }
 
     /// Appends the time column, and starts afresh.
     pub fn drain_times(&mut self, out: &mut Vec<u8>) {
-        let mut long_times = self.long_times.drain(..);
-        for short in self.entries.split(|entry| entry.elapsed == LONG) {
-            put_short(short, |entry| (entry.elapsed != 0, entry.elapsed), out);
-            long_times.next().inspect(|&time| varint::put(out, time));
+        let mut start = 0;
+        for (place, time) in self.long_times.drain(..) {
+            put_short::<false>(
+                &self.entries[std::mem::replace(&mut start, place + 1)..place],
+                |entry| entry.elapsed,
+                out,
+            );
+            varint::put(out, time);
         }
+        put_short::<false>(&self.entries[start..], |entry| entry.elapsed, out);
         self.entries.clear();
     }
 }
 
-/// Appends a varint of one or two bytes for each entry that wants one. It takes no branch, as nothing predicts times.
+/// Appends a varint of one or two bytes for each entry. It takes no branch, as nothing predicts times.
 #[inline(always)]
-fn put_short(entries: &[Entry], value_of: impl Fn(&Entry) -> (bool, u16), out: &mut Vec<u8>) {
-    let mut len = out.len();
-    out.resize(len + 2 * entries.len(), 0);
-    let room = out.as_mut_slice();
-    for (is_wanted, value) in entries.iter().map(value_of) {
-        let is_long = value >= 0x80;
-        room[len..len + 2].copy_from_slice(&((value + (value & !0x7f)) | u16::from(is_long) << 7).to_le_bytes());
-        len += usize::from(is_wanted) + usize::from(is_long);
+fn put_short<const KEEPS_ZEROS: bool>(entries: &[Entry], value_of: impl Fn(&Entry) -> u16, out: &mut Vec<u8>) {
+    // A block's bytes can be counted in a byte, which needs no check of bounds.
+    const BLOCK_LEN: usize = 120;
+    let (mut pairs, mut room) = ([0u16; BLOCK_LEN], [0; u8::MAX as usize + 2]);
+    for block in entries.chunks(BLOCK_LEN) {
+        // In a loop of its own, which is done with vectors.
+        for (pair, value) in pairs.iter_mut().zip(block.iter().map(&value_of)) {
+            *pair = (value + (value & !0x7f)) | u16::from(value >= 0x80) << 7;
+        }
+        let mut len = 0u8;
+        for &pair in &pairs[..block.len()] {
+            room[len.into()..][..2].copy_from_slice(&pair.to_le_bytes());
+            len += u8::from(KEEPS_ZEROS || pair != 0) + u8::from(pair > 0xff);
+        }
+        out.extend_from_slice(&room[..len.into()]);
     }
-    out.truncate(len);
 }

@@ -31,6 +31,8 @@ pub struct HostFile {
     /// Of the process's own chunks, and of its pages.
     len: u64,
     page_bytes: u64,
+    /// The last power of two that a write of this process has taken the file's length to, or past.
+    pub last_doubling: u64,
     extents: Arc<Mutex<Extents>>,
 }
 
@@ -43,7 +45,7 @@ fn open_to_append(path: &Path) -> io::Result<OwnFile> {
 impl HostFile {
     /// For a process that has `len` bytes there already.
     pub fn open(path: &Path, len: u64) -> io::Result<Self> {
-        Ok(Self { file: open_to_append(path)?, len, page_bytes: 0, extents: Arc::default() })
+        Ok(Self { file: open_to_append(path)?, len, page_bytes: 0, last_doubling: 0, extents: Arc::default() })
     }
 
     pub fn file(&self) -> &OwnFile {
@@ -90,6 +92,9 @@ impl Write for HostFile {
             self.write_page()?;
         }
         let place = self.file.append(chunks)?;
+        if place.start.leading_zeros() != place.end.leading_zeros() {
+            self.last_doubling = 1 << place.end.ilog2();
+        }
         lock(&self.extents).latest.push(place);
         self.len += chunks.len() as u64;
         Ok(chunks.len())

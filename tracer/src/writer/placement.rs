@@ -50,7 +50,7 @@ fn enter(folder: &Path, identity: &Identity, seat: Seat, earlier: Option<&Placed
         match earlier.map(Placed::is_shared) {
             Some(true) if identity.may_share_file() => return Ok(Some(Entrance::Stays)),
             None if identity.may_share_file() && open.join(seat)? => {
-                drop(open);
+                let list = open.keep()?;
                 let file = HostFile::open(&folder.join(&list.host_shard), 0)?;
                 return Ok(Some(Entrance::Opened(list.host_shard.clone(), Destination::Host(file, Some(list)))));
             }
@@ -95,6 +95,10 @@ impl Placed {
 
     pub fn seat_list(&self) -> Option<&SeatList> {
         if let Destination::Host(_, list) = &self.destination { list.as_ref() } else { None }
+    }
+
+    pub fn last_doubling(&self) -> u64 {
+        if let Destination::Host(host, _) = &self.destination { host.last_doubling } else { 0 }
     }
 
     pub fn file(&self) -> &OwnFile {

@@ -3,14 +3,16 @@
 //! Each appends an entry and then reads the list. All see the entries in one order, so that needs no lock.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, Write};
-use std::os::unix::fs::MetadataExt;
+use std::io::{self, Write};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rankline_setup::shared_hash;
 use rankline_trace_format::{ProcessId, Rank, host_shard_path, seats_path};
 
 use super::identity::{boot_id, host_name};
+use super::own_file::OwnFile;
 use super::seat::{Seat, is_same_record};
 
 const RANK: u64 = 1;
@@ -40,16 +42,22 @@ pub struct SeatList {
     folder: PathBuf,
     task: Rank,
     process: ProcessId,
+    kept_open: Option<Arc<OwnFile>>,
 }
 
 impl SeatList {
     pub fn new(folder: &Path, task: Rank, process: ProcessId) -> io::Result<Self> {
         // Appends are kept apart only within one mount of one kernel, and hosts may share a name.
         let mount = shared_hash((boot_id(), folder.metadata()?.dev()));
-        Ok(Self { host_shard: host_shard_path(&host_name(), mount as u32), folder: folder.into(), task, process })
+        Ok(Self {
+            host_shard: host_shard_path(&host_name(), mount as u32),
+            folder: folder.into(),
+            task,
+            process,
+            kept_open: None,
+        })
     }
 
-    /// For a moment's use, as the program may close any descriptor.
     pub fn open(&self) -> io::Result<OpenList<'_>> {
         let path = self.folder.join(seats_path(&self.host_shard));
         let file = File::options().read(true).append(true).create(true).open(path)?;
@@ -65,7 +73,9 @@ impl SeatList {
     }
 
     pub fn are_all_to_leave(&self) -> bool {
-        self.open().and_then(|open| open.entries()).is_ok_and(|all| all.iter().any(|entry| entry.kind == ALL_LEAVE))
+        let kept = self.kept_open.as_deref().and_then(|file| file.get().ok());
+        let all = kept.map_or_else(|| entries(&self.open()?.file), entries);
+        all.is_ok_and(|all| all.iter().any(|entry| entry.kind == ALL_LEAVE))
     }
 }
 
@@ -75,25 +85,16 @@ pub struct OpenList<'a> {
 }
 
 impl OpenList<'_> {
-    fn entries(&self) -> io::Result<Vec<Entry>> {
-        let mut bytes = Vec::new();
-        (&self.file).rewind()?;
-        // Through `take`, as a file would first ask the metadata server for its length.
-        (&self.file).take(u64::MAX).read_to_end(&mut bytes)?;
-        let words: Vec<u64> = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
-        Ok(words
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&[kind, number, task, process]| Entry { kind, number, task, process })
-            .collect())
+    /// So that the list can be read often without asking the metadata server.
+    pub fn keep(self) -> io::Result<SeatList> {
+        Ok(SeatList { kept_open: Some(Arc::new(OwnFile::marked(self.file)?)), ..self.list.clone() })
     }
 
     /// Gives the entries that come before the first such of this process.
     fn add(&self, kind: u64, number: u32) -> io::Result<Vec<Entry>> {
         let own = Entry { kind, number: number.into(), task: self.list.task.0.into(), process: self.list.process.0 };
         (&self.file).write_all([own.kind, own.number, own.task, own.process].map(u64::to_le_bytes).as_flattened())?;
-        Ok(self.entries()?.into_iter().take_while(|&entry| entry != own).collect())
+        Ok(entries(&self.file)?.into_iter().take_while(|&entry| entry != own).collect())
     }
 
     /// False if it is an earlier run's.
@@ -143,4 +144,13 @@ impl OpenList<'_> {
         }
         Ok(())
     }
+}
+
+fn entries(file: &File) -> io::Result<Vec<Entry>> {
+    let (mut bytes, mut page) = (Vec::new(), [0; 4096]);
+    while let len @ 1.. = file.read_at(&mut page, bytes.len() as u64)? {
+        bytes.extend_from_slice(&page[..len]);
+    }
+    let words: Vec<u64> = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
+    Ok(words.as_chunks().0.iter().map(|&[kind, number, task, process]| Entry { kind, number, task, process }).collect())
 }

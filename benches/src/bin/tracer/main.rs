@@ -170,7 +170,7 @@ impl Bench {
         let steps = |line| if str::starts_with(line, "run") { "run 4000" } else { line };
         fs::write(self.path("in.melt"), input.lines().map(steps).collect::<Vec<_>>().join("\n") + "\n")?;
         let variants = [
-            ("traced (must: 2%)", "rankline record -o out/t.rankline --"),
+            ("traced (must: 1.5%)", "rankline record -o out/t.rankline --"),
             ("sampled (must: 3%)", "rankline record -o out/s.rankline --sample --"),
             ("untraced again, which shows the noise", ""),
         ];

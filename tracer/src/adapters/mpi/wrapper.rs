@@ -69,7 +69,9 @@ pub type MpiBinding<H> = Binding<Function<H>, Provider>;
 #[inline(never)]
 pub extern "C-unwind" fn handle<H: Handler>(arguments: Arguments, binding: &'static MpiBinding<H>) -> Outcome {
     match binding.library.standing() {
-        Standing::First(mpi) => record::<H, true>(arguments, binding, mpi, move || (binding.details.prototype, &mpi.abi)),
+        Standing::First(mpi) => {
+            record::<H, true>(arguments, binding, mpi, move || (binding.details.prototype, &mpi.abi))
+        }
         Standing::Further(mpi) => record_region(arguments, binding, mpi),
         Standing::Unknown => {
             binding.library.run_untraced(binding.details.prototype.name, arguments, binding.definition)
