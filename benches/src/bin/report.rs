@@ -5,15 +5,16 @@ use std::fs;
 use clap::Parser;
 use rankline_analysis::units::Count;
 use rankline_analysis::{OpenOptions, Progress, pipeline, query};
-use rankline_benches::{Otf2Peer, Shape, generate, measure, on_trace, write_out};
-
-const ROUNDS: usize = 3;
+use rankline_benches::{Otf2Peer, Shape, generate, measure, on_trace, time, write_out};
 
 #[derive(Parser)]
 struct Arguments {
     /// Each as RANKS:EVENTS
-    #[arg(value_parser = size, default_values = ["64:31000000", "30000:30000000", "300000:116000000"])]
+    #[arg(value_parser = size, default_values = ["64:31000000", "30000:30000000", "300000:100000000"])]
     sizes: Vec<(u32, u64)>,
+    /// How often each is timed
+    #[arg(long, default_value_t = 3)]
+    rounds: usize,
 }
 
 fn size(text: &str) -> anyhow::Result<(u32, u64)> {
@@ -22,7 +23,7 @@ fn size(text: &str) -> anyhow::Result<(u32, u64)> {
 }
 
 fn main() -> anyhow::Result<()> {
-    let (Arguments { sizes }, peer) = (Arguments::parse(), Otf2Peer::new()?);
+    let (Arguments { sizes, rounds }, peer) = (Arguments::parse(), Otf2Peer::new()?);
     println!("| Ranks | Events | Files | Bytes an event | To the report | otf2-print | Ratio | Private memory |");
     println!("|---|---|---|---|---|---|---|---|");
     for (ranks, events) in sizes {
@@ -31,13 +32,12 @@ fn main() -> anyhow::Result<()> {
         let slow_hosts: &[u32] = if ranks >= 100_000 { &[17, 1234, 2000] } else { &[] };
         let events = generate(&path, &Shape::new(ranks, events).with_slow_hosts(slow_hosts))?.events;
         write_out(&path)?;
-        let (mut seconds, mut peer_rate, mut private_mib) = (f64::MAX, 0f64, 0f64);
-        for round in 0..ROUNDS {
-            if round > 0 {
-                ["index", "index.report"].iter().try_for_each(|name| fs::remove_file(path.join(name)))?;
-            }
-            let report = measure(&mut on_trace("report", &path)?)?;
-            (seconds, private_mib) = (seconds.min(report.seconds), private_mib.max(report.private_mib));
+        // In a run of its own, as watching the memory takes a share of a core.
+        let private_mib = measure(&mut on_trace("report", &path)?)?.private_mib;
+        let (mut seconds, mut peer_rate) = (f64::MAX, 0f64);
+        for _ in 0..rounds {
+            ["index", "index.report"].iter().try_for_each(|name| fs::remove_file(path.join(name)))?;
+            seconds = seconds.min(time(&mut on_trace("report", &path)?)?);
             peer_rate = peer_rate.max(peer.events_per_second()?);
         }
         let trace = pipeline::open(&path, OpenOptions::default(), &Progress::default())?;
