@@ -208,6 +208,7 @@ pub(crate) fn store(source: EventStore, ends: &Ends, writer: &IndexWriter, progr
             .call
             .iter_mut()
             .map(|(_, entered)| entered)
+            .chain(&mut stop.seen_until)
             .chain(stop.pending.iter_mut().map(|pending| &mut pending.posted));
         times.for_each(|time| *time = correction.apply(*time));
     }

@@ -616,7 +616,7 @@ impl<'a> ThreadReader<'a> {
 
     /// The first inferred step of a run says where the thread was; a gap that ends takes that back.
     #[cold]
-    fn note_stop(&mut self, call: Option<OpenCall>, seen_until: Nanos) {
+    fn note_stop(&mut self, call: Option<OpenCall>, time: Nanos) {
         if self.stop.is_some() {
             return;
         }
@@ -635,7 +635,7 @@ impl<'a> ThreadReader<'a> {
             call: call.map(|call| (call.region, call.entered)),
             pending: self.open.blocking.iter().map(|(_, post)| pending(post, true)).chain(latest).collect(),
             open_requests: requests.len() as u64,
-            seen_until,
+            seen_until: call.map(|_| time),
         });
     }
 

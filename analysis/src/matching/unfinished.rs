@@ -34,5 +34,5 @@ pub struct Stop {
     /// How many requests were never completed; `pending` may name fewer.
     pub open_requests: u64,
     /// Until when the call is known to have lasted: to the process's last sign of life, or to where its events are lost.
-    pub seen_until: Nanos,
+    pub seen_until: Option<Nanos>,
 }

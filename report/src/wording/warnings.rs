@@ -29,9 +29,11 @@ pub(super) fn describe_mpi_error(process: Option<&Process>, code: i32) -> String
 /// What a thread was doing when it stopped, such as `in MPI_Recv, receiving from rank 1 with tag 7`.
 pub fn describe_stop(trace: &Trace, stop: &Stop) -> String {
     const MOST_NAMED: usize = 3;
-    let Some((region, entered)) = stop.call else { return "outside every recorded call".into() };
+    let Some(((region, entered), seen_until)) = stop.call.zip(stop.seen_until) else {
+        return "outside every recorded call".into();
+    };
     let region = trace.tables().region(region);
-    let mut text = format!("in {} for {}", region.name, stop.seen_until - entered);
+    let mut text = format!("in {} for {}", region.name, seen_until - entered);
     let awaited: Vec<_> = query::awaited(trace, stop).collect();
     text.extend(awaited.iter().take(MOST_NAMED).map(|pending| format!(", {}", describe_pending(trace, pending))));
     if awaited.len() > MOST_NAMED {
