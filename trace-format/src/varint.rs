@@ -13,17 +13,6 @@ pub fn put(out: &mut Vec<u8>, mut value: u64) {
     out.push(value as u8);
 }
 
-/// Stores `value` at the start of `room`, and returns how many bytes that took.
-#[inline(always)]
-pub fn write(room: &mut [u8], mut value: u64) -> usize {
-    let mut len = 0;
-    while value >= 0x80 {
-        (room[len], value, len) = (value as u8 | 0x80, value >> 7, len + 1);
-    }
-    room[len] = value as u8;
-    len + 1
-}
-
 /// Appends a signed `value`, so that small magnitudes of either sign stay short.
 #[inline]
 pub fn put_signed(out: &mut Vec<u8>, value: i64) {
@@ -114,12 +103,12 @@ mod tests {
     }
 
     #[test]
-    fn every_length_is_written_and_taken_alike_in_each_way() {
+    fn every_length_is_taken_alike_with_and_without_bytes_behind_it() {
         for value in (0..64).flat_map(|bits| [(1 << bits) - 1, 1 << bits, 0x5a5a_5a5a_5a5a_5a5a >> bits]) {
             let (mut bytes, mut room) = (Vec::new(), [0xff; 2 * LONGEST]);
             put(&mut bytes, value);
-            let len = write(&mut room, value);
-            assert_eq!(room[..len], bytes);
+            let len = bytes.len();
+            room[..len].copy_from_slice(&bytes);
             for mut input in [&bytes[..], &room] {
                 let rest = input.len() - len;
                 assert_eq!((take_unpredictable(&mut input), input.len()), (Some(value), rest));
