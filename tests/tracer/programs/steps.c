@@ -47,6 +47,12 @@ int main(int count, char **arguments) {
         for (int step = 0; step < 100000; step++) MPI_Barrier(MPI_COMM_SELF);
         usleep(100000), MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
+    if (!strcmp(how, "all-poll")) {
+        /* The loop is held up once, late in the run. */
+        double start = MPI_Wtime();
+        while (MPI_Wtime() < start + 3.5) MPI_Iprobe(1 - rank, 43, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
+        while (MPI_Wtime() < start + 3.55) continue;
+    }
     while (!strcmp(how, "all-poll") && !flag) MPI_Iprobe(1 - rank, 43, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
     if (rank == 0 && !strcmp(how, "hang")) MPI_Recv(&value, 1, MPI_INT, 1, 42, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     while (!strcmp(how, "hang") && !flag) MPI_Iprobe(0, 43, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);

@@ -21,6 +21,8 @@ const LONGEST_OVERSLEEP: Nanos = Nanos(30_000_000);
 const LONGEST_WITHOUT_READING: Nanos = Nanos(1_200_000);
 /// The CPU time of going to sleep and waking, which is high in a virtual machine.
 const MOST_COST_OF_A_SLEEP: Nanos = Nanos(40_000);
+/// A loop of polls may be held up for this part of its time, as by a virtual machine's host, and still be one loop.
+const MOST_INTERRUPTED_PART: u64 = 10;
 
 /// The outermost MPI call that a row is in.
 #[derive(Clone, Copy, Default)]
@@ -56,6 +58,9 @@ impl Messages {
 pub(super) struct PollRun {
     pub began: Nanos,
     last_left: Nanos,
+    /// The start of the earlier runs that only brief interruptions part from this one, and the sum of those.
+    loop_began: Nanos,
+    interrupted: Nanos,
     /// With those between polls that have no event. A long gap leaves a sixteenth of them.
     short_gaps: u64,
     gaps: u64,
@@ -90,7 +95,7 @@ impl Reading<'_> {
         if role == Role::Poll {
             self.enter_poll();
             let row = &mut self.row;
-            row.timeline.last_polls = row.polls.as_ref().map(|polls| (region, TimeRange::new(polls.began, row.now)));
+            row.timeline.last_polls = row.polls.as_ref().map(|polls| (region, TimeRange::new(polls.loop_began, row.now)));
         } else {
             self.row.break_polls();
         }
@@ -112,11 +117,17 @@ impl Reading<'_> {
             polls.short_gaps = if is_short { polls.short_gaps.saturating_add(1) } else { polls.short_gaps / 16 };
             (polls.gaps, polls.no_core) = (polls.gaps + 1, no_core);
         } else {
+            let (loop_began, interrupted) = (row.polls.as_ref())
+                .map(|polls| (polls.loop_began, polls.interrupted + gap.max(row.spent[Use::Computing])))
+                .filter(|&(began, interrupted)| interrupted.0 <= (row.now - began).0 / MOST_INTERRUPTED_PART)
+                .unwrap_or((row.now, Nanos(0)));
             row.break_polls();
             let (began, spent_before) = (row.now, std::mem::take(&mut row.spent));
             row.polls = Some(Box::new(PollRun {
                 began,
                 last_left: began,
+                loop_began,
+                interrupted,
                 short_gaps: 0,
                 gaps: 0,
                 no_core: Nanos(0),
@@ -182,8 +193,11 @@ impl Reading<'_> {
             _ if is_small => Use::SmallMessages,
             _ => Use::Mpi,
         };
+        let now = self.row.now;
+        if role == Role::Poll && !completes {
+            self.row.timeline.last_polls.iter_mut().for_each(|(_, polls)| polls.end = now);
+        }
         if !(completes || is_cut_off || is_finalize) {
-            let now = self.row.now;
             self.row.polls.iter_mut().for_each(|polls| polls.last_left = now);
             self.dissolve(service);
             return None;
