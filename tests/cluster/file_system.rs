@@ -46,7 +46,8 @@ fn a_process_makes_a_few_metadata_calls_whatever_it_records_and_lists_no_folder(
     let (trace, cache) = calls_of(&scratch, 300_000, 0, "crossed");
     assert!(trace.len() <= 9 && cache.len() <= 20, "{trace:#?} {cache:#?}");
     // A few events, or several flushes over four seconds.
-    for (rank, behaviour) in [(1, "crossed"), (2, "window"), (1023, "crossed"), (1024, "crossed"), (299_999, "crossed")] {
+    for (rank, behaviour) in [(1, "crossed"), (2, "window"), (1023, "crossed"), (1024, "crossed"), (299_999, "crossed")]
+    {
         let (trace, cache) = calls_of(&scratch, 300_000, rank, behaviour);
         assert!(trace.len() == 8 && looks_at_space(&trace) == 0 && cache.len() <= 6, "{trace:#?} {cache:#?}");
     }

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Stdio;
 use std::time::Duration;
 
-use rankline_test_support::{Run, Scratch, may_act_as_root, rankline_path, require, shard_paths};
+use rankline_test_support::{Run, Scratch, may_act_as_root, project_path, rankline_path, require, shard_paths};
 use rankline_trace_format::{Piece, Rank, scan};
 use serde_json::json;
 
@@ -130,4 +130,30 @@ fn many_ranks_with_little_room_each_become_a_summary_in_time() {
     assert!(matches!(warnings(&outcome.stderr)[..], [line] if line.contains("goes on as a summary")), "{outcome:?}");
     assert!(assert_whole(&scratch, TRACE, 12)["summary"].is_object());
     assert_eq!(calls(&scratch)["step"], 3_600_000);
+}
+
+#[test]
+fn ranks_that_have_ended_or_died_do_not_keep_the_others_space() {
+    if !may_act_as_root() {
+        return;
+    }
+    let scratch = Scratch::default();
+    let mut compile = scratch.command("cc");
+    compile.arg("-I").arg(project_path("tracer/regions")).arg(project_path("tests/tracer/programs/stepping_task.c"));
+    compile.args(["-o", "program"]).succeed();
+    // Tasks without MPI, as in a farm: the first ends, the second is killed, and two go on.
+    let script = "mkdir disk && mount -t tmpfs -o size=64m none disk
+        export SLURM_JOB_ID=5 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=4
+        task() { SLURM_PROCID=$1 $0 record -o disk/t.rankline --no-throttle ./program $2 $3; }
+        task 0 1000 exit; task 1 2000 kill; task 2 4000000 wait & task 3 4000000 wait &
+        until [ $(ls stepped-* | wc -l) = 4 ]; do sleep 0.1; done
+        free() { df --output=avail -B1 disk | tail -1; }
+        head -c $(($(free) - 2000000)) /dev/zero > disk/first
+        for try in $(seq 300); do [ $(free) -gt 4000000 ] && break; sleep 0.1; done
+        head -c 3000000 /dev/zero > disk/second; status=$?
+        touch done && wait && cp -r disk/t.rankline . && exit $status";
+    scratch.command("unshare").args(["--mount", "bash", "-c", script]).arg(rankline_path()).succeed();
+    let info = scratch.json("info", TRACE);
+    assert_eq!(json!([info["ranks"], info["lost_events"], info["damaged_chunks"]]), json!([4, 0, 0]));
+    assert_eq!(calls(&scratch)["step"], 8_003_000);
 }

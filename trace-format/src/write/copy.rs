@@ -36,3 +36,20 @@ pub fn copy_as(run: RunId, process: ProcessId, mut chunks: impl BufRead, output:
     }
     Ok(())
 }
+
+/// Copies the chunks of the processes that are wanted, as they are. It fails at any damage, which could hide one of theirs.
+pub fn copy_only(
+    is_wanted: impl Fn(ProcessId) -> bool,
+    mut chunks: impl BufRead,
+    output: &mut impl Write,
+) -> io::Result<()> {
+    let mut chunk = Vec::new();
+    while !chunks.fill_buf()?.is_empty() {
+        let frame = read_chunk(&mut chunks, &mut chunk)?;
+        frame.verified_payload(&chunk).ok_or(()).map_err(changed)?;
+        if is_wanted(frame.header.process) {
+            output.write_all(&chunk)?;
+        }
+    }
+    Ok(())
+}

@@ -8,7 +8,7 @@ mod references;
 mod shard_writer;
 mod stream_encoder;
 
-pub use copy::copy_as;
 pub(crate) use copy::{changed, read_chunk};
+pub use copy::{copy_as, copy_only};
 pub use shard_writer::{ShardWriter, note_chunk};
 pub use stream_encoder::{StreamEncoder, StreamPosition};

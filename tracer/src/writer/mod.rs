@@ -1,5 +1,6 @@
 //! The one thread that touches the file system. It empties the rings, encodes and appends.
 
+mod compaction;
 mod file_calls;
 mod host_file;
 mod identity;
@@ -135,6 +136,7 @@ impl Writer {
         if let Err(error) = outcome {
             shard::warn_unwritable(self.shard.as_mut().map(|shard| &*shard.output()), &error);
         }
+        self.shard.iter_mut().for_each(ShardFile::note_end);
     }
 
     fn work(&mut self) -> Result<(), Stop> {

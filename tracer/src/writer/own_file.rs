@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::mem::ManuallyDrop;
 use std::ops::Range;
+use std::thread::JoinHandle;
 
 use crate::core::system::out_of_the_way;
 
@@ -85,4 +86,9 @@ impl Drop for OwnFile {
             drop(self.file.take().map(ManuallyDrop::into_inner));
         }
     }
+}
+
+/// For slow work on a file, during which the writer would let the rings fill.
+pub fn work_aside(work: impl FnOnce() -> io::Result<()> + Send + 'static) -> io::Result<JoinHandle<io::Result<()>>> {
+    std::thread::Builder::new().name("rankline".into()).stack_size(64 << 10).spawn(work)
 }

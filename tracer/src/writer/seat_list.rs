@@ -3,13 +3,14 @@
 //! Each appends an entry and then reads the list. All see the entries in one order, so that needs no lock.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rankline_setup::shared_hash;
 use rankline_trace_format::{ProcessId, Rank, host_shard_path, seats_path};
+use rustc_hash::FxHashSet;
 
 use super::identity::{boot_id, host_name};
 use super::own_file::OwnFile;
@@ -24,6 +25,10 @@ const LEFT: u64 = 4;
 const CLOSED: u64 = 5;
 /// The disk is filling up, and only the last to leave the file can free it.
 const ALL_LEAVE: u64 = 6;
+/// The process has ended, and left as many bytes in the file as the entry's number says.
+const ENDED: u64 = 7;
+/// The process is going to compact the file.
+const COMPACTS: u64 = 8;
 
 /// It has 32 bytes, which never cross a page and so are written whole or not at all.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,6 +38,29 @@ struct Entry {
     number: u64,
     task: u64,
     process: u64,
+}
+
+impl Entry {
+    fn of_end(process: ProcessId, len: u64) -> Self {
+        Self { kind: ENDED, number: len, task: 0, process: process.0 }
+    }
+
+    /// `file` is open for appending, so the offset is ignored, and the file's own stays as it is.
+    fn append_to(self, file: &File) -> io::Result<()> {
+        file.write_all_at([self.kind, self.number, self.task, self.process].map(u64::to_le_bytes).as_flattened(), 0)
+    }
+}
+
+/// What a process that has left the host's file still has to do about it.
+pub enum Duty {
+    /// Others still write to it.
+    Wait,
+    Nothing,
+    /// Only these processes have chunks there that count, `len` bytes in all, and they have ended.
+    Compact {
+        ended: FxHashSet<ProcessId>,
+        len: u64,
+    },
 }
 
 #[derive(Clone)]
@@ -72,11 +100,51 @@ impl SeatList {
         let _ = self.open().and_then(|open| open.add(ALL_LEAVE, 0));
     }
 
-    pub fn are_all_to_leave(&self) -> bool {
-        let kept = self.kept_open.as_deref().and_then(|file| file.get().ok());
-        let all = kept.map_or_else(|| entries(&self.open()?.file), entries);
-        all.is_ok_and(|all| all.iter().any(|entry| entry.kind == ALL_LEAVE))
+    fn with_file<T>(&self, work: impl FnOnce(&File) -> io::Result<T>) -> io::Result<T> {
+        match self.kept_open.as_deref().and_then(|file| file.get().ok()) {
+            Some(kept) => work(kept),
+            None => work(&self.open()?.file),
+        }
     }
+
+    pub fn are_all_to_leave(&self) -> bool {
+        self.with_file(entries).is_ok_and(|all| all.iter().any(|entry| entry.kind == ALL_LEAVE))
+    }
+
+    /// `process` is the id that the chunks have.
+    pub fn note_end(&self, process: ProcessId, len: u64) -> io::Result<()> {
+        self.with_file(|file| Entry::of_end(process, len).append_to(file))
+    }
+
+    pub fn host_shard_path(&self) -> PathBuf {
+        self.folder.join(&self.host_shard)
+    }
+
+    /// After [`ALL_LEAVE`], which keeps newcomers out. Only one process is told to compact.
+    pub fn duty(&self) -> io::Result<Duty> {
+        let all = self.with_file(entries)?;
+        let ends = || all.iter().filter(|entry| entry.kind == ENDED);
+        let is_taken = |entries: &[Entry]| entries.iter().any(|entry| entry.kind == COMPACTS);
+        if !have_all_gone(&all, &[LEFT, ENDED]) {
+            return Ok(Duty::Wait);
+        } else if ends().next().is_none() || is_taken(&all) || is_taken(&self.open()?.add(COMPACTS, 0)?) {
+            return Ok(Duty::Nothing);
+        }
+        let ended = ends().map(|entry| ProcessId(entry.process)).collect();
+        Ok(Duty::Compact { ended, len: ends().map(|entry| entry.number).sum() })
+    }
+}
+
+/// [`SeatList::note_end`] for the keeper, which has no list.
+pub fn note_end(host_shard: &Path, process: ProcessId, len: u64) -> io::Result<()> {
+    Entry::of_end(process, len).append_to(&File::options().append(true).open(seats_path(host_shard))?)
+}
+
+/// Whether each process that has joined has an entry of one of these kinds too.
+fn have_all_gone(entries: &[Entry], kinds: &[u64]) -> bool {
+    let gone: FxHashSet<u64> =
+        entries.iter().filter(|entry| kinds.contains(&entry.kind)).map(|entry| entry.process).collect();
+    entries.iter().all(|entry| entry.kind != JOINED || gone.contains(&entry.process))
 }
 
 pub struct OpenList<'a> {
@@ -93,7 +161,7 @@ impl OpenList<'_> {
     /// Gives the entries that come before the first such of this process.
     fn add(&self, kind: u64, number: u32) -> io::Result<Vec<Entry>> {
         let own = Entry { kind, number: number.into(), task: self.list.task.0.into(), process: self.list.process.0 };
-        (&self.file).write_all([own.kind, own.number, own.task, own.process].map(u64::to_le_bytes).as_flattened())?;
+        own.append_to(&self.file)?;
         Ok(entries(&self.file)?.into_iter().take_while(|&entry| entry != own).collect())
     }
 
@@ -134,13 +202,9 @@ impl OpenList<'_> {
 
     /// The last to leave removes the file.
     fn leave(&self) -> io::Result<()> {
-        let is_deserted = |entries: &[Entry]| {
-            let of_kind = |kind| entries.iter().filter(move |entry| entry.kind == kind).map(|entry| entry.process);
-            let left: rustc_hash::FxHashSet<u64> = of_kind(LEFT).chain([self.list.process.0]).collect();
-            of_kind(JOINED).all(|process| left.contains(&process))
-        };
-        if is_deserted(&self.add(LEFT, 0)?) && is_deserted(&self.add(CLOSED, 0)?) {
-            let _ = fs::remove_file(self.list.folder.join(&self.list.host_shard));
+        self.add(LEFT, 0)?;
+        if have_all_gone(&entries(&self.file)?, &[LEFT]) && have_all_gone(&self.add(CLOSED, 0)?, &[LEFT]) {
+            let _ = fs::remove_file(self.list.host_shard_path());
         }
         Ok(())
     }

@@ -205,6 +205,14 @@ impl ShardFile {
         }
     }
 
+    /// Tells the others in the host's file that nothing more will come.
+    pub fn note_end(shard: &mut Shard) {
+        let (process, file) = (shard.process(), shard.output());
+        if let Some(list) = file.placed().and_then(Placed::seat_list) {
+            let _ = list.note_end(process, file.len());
+        }
+    }
+
     pub fn warn_once(&self, message: impl Display) {
         self.warn_if_first(".warned", message);
     }

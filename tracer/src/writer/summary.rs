@@ -10,8 +10,9 @@ use rankline_setup::settings::DEFAULT_KEEP_LAST;
 use rankline_trace_format::summary::{Condenser, Cut, Pass};
 use rankline_trace_format::{NoticeDefinition, ShardWriter, Ticks, draft_path};
 
+use super::compaction::Compaction;
 use super::identity::Identity;
-use super::own_file::OwnFile;
+use super::own_file::{self, OwnFile};
 use super::placement::Placed;
 use super::row::Row;
 use super::seat_list::SeatList;
@@ -64,6 +65,7 @@ pub struct Summary {
     /// Absent while the trace is a full one.
     keep_last: Option<Duration>,
     space: Space,
+    compaction: Compaction,
     /// What the disk has room for.
     room: Option<u64>,
     draft: Option<Draft>,
@@ -103,6 +105,7 @@ impl Summary {
     pub fn work(&mut self, shard: &mut Shard, rows: &[Row], identity: &Identity) -> io::Result<()> {
         let Some(placed) = shard.output().placed() else { return Ok(()) };
         let len = placed.len();
+        self.compaction.advance();
         if let Some(left) = self.space.room_if_short(placed, identity.recorded_ranks) {
             self.room = Some(self.room.map_or(left, |room| room.min(left)));
             if self.keep_last.is_none() {
@@ -207,9 +210,12 @@ impl Summary {
         let caught_up = pass.advance(&mut self.condenser, shard.output().len());
         let file = caught_up.and_then(|()| pass.finish()).and_then(|output| Ok(output.into_inner()?));
         let is_whole = file.is_ok();
+        let list = shard.output().placed().and_then(Placed::seat_list).cloned();
         let replaced = file.map_or(Ok(()), |file| ShardFile::replace(shard, file, &successor));
         if !is_whole || replaced.is_err() {
             let _ = fs::remove_file(draft_path(&successor.path));
+        } else if let Some(list) = list {
+            self.compaction = Compaction::Waiting(list);
         }
         replaced
     }
@@ -239,8 +245,6 @@ fn ticks_in(span: Duration) -> u64 {
     (span.as_secs_f64() * clock::ticks_in(Duration::from_secs(1)) as f64) as u64
 }
 
-/// On a thread of its own, as the rings would fill meanwhile.
 fn sync_aside(path: PathBuf) -> Option<JoinHandle<io::Result<()>>> {
-    let thread = std::thread::Builder::new().name("rankline".into()).stack_size(64 << 10);
-    thread.spawn(move || OwnFile::new(File::open(path)?)?.get()?.sync_data()).ok()
+    own_file::work_aside(move || OwnFile::new(File::open(path)?)?.get()?.sync_data()).ok()
 }

@@ -95,7 +95,8 @@ impl Reading<'_> {
         if role == Role::Poll {
             self.enter_poll();
             let row = &mut self.row;
-            row.timeline.last_polls = row.polls.as_ref().map(|polls| (region, TimeRange::new(polls.loop_began, row.now)));
+            row.timeline.last_polls =
+                row.polls.as_ref().map(|polls| (region, TimeRange::new(polls.loop_began, row.now)));
         } else {
             self.row.break_polls();
         }

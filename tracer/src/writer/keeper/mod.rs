@@ -16,6 +16,7 @@ use super::own_file::OwnFile;
 use super::placement::Destination;
 use super::row::{Checkpoints, Row};
 use super::rows::{self, Stop};
+use super::seat_list;
 use super::shard::{Shard, ShardFile};
 use crate::core::journal::Journal;
 use crate::core::lasting::{Kind, Remains};
@@ -68,10 +69,12 @@ fn keep() -> io::Result<()> {
         Fate::DiedEarlier => None,
     };
     let remains = Remains::map(&memory, None)?.adopt();
-    match ledger.shard.committed(ledger) {
-        Some(saved) if remains.is_whole() => rescue(remains, ledger, saved, died),
-        _ => Ok(()),
+    let Some(saved) = ledger.shard.committed(ledger) else { return Ok(()) };
+    let rescued = if remains.is_whole() { rescue(remains, ledger, saved, died) } else { Ok(()) };
+    if saved.is_shared {
+        seat_list::note_end(saved.path.get(), saved.process, saved.len)?;
     }
+    rescued
 }
 
 /// Finishes or takes back what the writer was doing with the file.
