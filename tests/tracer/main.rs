@@ -15,6 +15,7 @@ mod mpi_calls;
 mod openmp;
 mod python;
 mod regions;
+mod repeats;
 mod sampling;
 mod selection;
 mod shard;

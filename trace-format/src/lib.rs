@@ -42,4 +42,4 @@ pub use rank_list::{BadRankList, RankList};
 pub use read::{Piece, ReadError, ShardBytes, ShardFile, TraceFiles, scan};
 pub use retraction::Retraction;
 pub use time::{BadTime, Nanos, TimeRange};
-pub use write::{ShardWriter, StreamEncoder, StreamPosition, copy_as, copy_only, note_chunk};
+pub use write::{ShardWriter, StreamEncoder, StreamPosition, Template, copy_as, copy_only, note_chunk};

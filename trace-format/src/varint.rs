@@ -13,6 +13,29 @@ pub fn put(out: &mut Vec<u8>, mut value: u64) {
     out.push(value as u8);
 }
 
+/// [`put`] for numbers whose length changes at random. It takes no branch on that below 2^14.
+#[inline(always)]
+pub fn put_unpredictable(out: &mut Vec<u8>, value: u64) {
+    if value >= 1 << 14 || out.capacity() - out.len() < 2 {
+        return put_rarely(out, value);
+    }
+    let len = out.len() + 1 + usize::from(value >= 0x80);
+    out.extend_from_slice(&as_pair(value as u16).to_le_bytes());
+    out.truncate(len);
+}
+
+#[cold]
+#[inline(never)]
+fn put_rarely(out: &mut Vec<u8>, value: u64) {
+    put(out, value);
+}
+
+/// The bytes of a `value` below 2^14. The second is zero if one is enough.
+#[inline(always)]
+pub(crate) fn as_pair(value: u16) -> u16 {
+    (value + (value & !0x7f)) | u16::from(value >= 0x80) << 7
+}
+
 /// Appends a signed `value`, so that small magnitudes of either sign stay short.
 #[inline]
 pub fn put_signed(out: &mut Vec<u8>, value: i64) {

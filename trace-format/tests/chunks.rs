@@ -199,3 +199,61 @@ fn a_run_encodes_as_its_events_would_one_by_one() {
     }
     assert!(in_bulk > 1_000_000, "{in_bulk}");
 }
+
+#[test]
+fn templates_give_the_very_bytes_of_the_records_that_they_stand_for() {
+    let (comm, peer, request) = (CommId::WORLD, Rank(1), Some(RequestId(2)));
+    let messages = |tag, bytes| {
+        [
+            Event::Send { comm, peer, tag, bytes, request, mode: SendMode::Standard },
+            Event::Receive { comm, peer, tag, bytes, request },
+            Event::ReceivePost { comm, peer: Some(peer), tag: Some(tag), request },
+            Event::ReceivePost { comm, peer: Some(peer), tag: Some(tag), request: None },
+            Event::RequestComplete { request: RequestId(tag.into()) },
+        ]
+    };
+    let event_of = |number: usize, bytes: u32| match number {
+        0..3 => enter(number as u32),
+        3..6 => leave(number as u32 - 3),
+        _ => messages((number as u32 - 6) / 5, bytes.into())[(number - 6) % 5],
+    };
+    let record_of = |number| {
+        let record = event_of(number, 0).record();
+        std::array::from_fn(|place| record.words().get(place).copied().unwrap_or(0))
+    };
+    // From calls that nest well to ever deeper ones, and from few records to more than a chunk may have.
+    for (seed, templates, disorder) in [(0, 16, 0), (1, 300, 20), (2, Template::COUNT, 200), (3, 40, 1000)] {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (mut tick, mut written, mut entries) = (1u64 << 50, Vec::new(), Vec::new());
+        for _ in 0..10_000 {
+            let region = random.usize(0..3);
+            let mut numbers = vec![region, random.usize(6..templates), random.usize(6..templates), region + 3];
+            if random.u32(0..1000) < disorder {
+                numbers[3] = random.usize(0..if disorder < 1000 { 6 } else { 3 });
+            }
+            for number in numbers {
+                let (magnitude, size) = (random.u32(0..17), random.u32(0..33));
+                tick = tick + random.u64(0..1 << magnitude) - u64::from(random.u8(..) == 0);
+                let is_message = matches!(event_of(number, 0), Event::Send { .. } | Event::Receive { .. });
+                let bytes = if is_message { random.u64(0..1 << size) as u32 } else { 0 };
+                written.push((tick, event_of(number, bytes)));
+                if random.u8(0..20) == 0 {
+                    entries.extend([tick].iter().chain(event_of(number, bytes).record().words()));
+                } else {
+                    entries.extend([tick, Template::new(number).unwrap().head(bytes)]);
+                }
+            }
+        }
+        let by_templates = shard(|writer, stream| {
+            let mut rest = &entries[..];
+            while !rest.is_empty() {
+                rest = &rest[stream.push_templates(rest, record_of)..];
+                rest = &rest[stream.push_run(rest)..];
+                if stream.is_full() {
+                    writer.write_events(stream).unwrap();
+                }
+            }
+        });
+        assert!(by_templates == shard_of(&written), "seed {seed}");
+    }
+}

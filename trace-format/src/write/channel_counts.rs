@@ -57,6 +57,13 @@ impl ChannelCounts {
         }
     }
 
+    /// [`Self::record`] for a use that needs no announcement.
+    #[inline(always)]
+    pub fn record_if_known(&mut self, slot: u32, chunk: u32) -> Option<()> {
+        self.counts.get_mut(slot as usize).filter(|count| count.known_in_chunk == Some(chunk))?.uses += 1;
+        Some(())
+    }
+
     /// Counts a use that goes into no chunk.
     pub fn skip(&mut self, channel: Channel) {
         let slot = self.slot(channel);

@@ -55,6 +55,11 @@ impl<T> Dictionary<T> {
         (number, &mut self.entries[number].1)
     }
 
+    #[inline(always)]
+    pub fn note(&mut self, number: usize) -> &mut T {
+        &mut self.entries[number].1
+    }
+
     /// Its number, or else the empty slot where it belongs.
     #[inline(always)]
     fn find(&self, record: &[u64]) -> Result<usize, usize> {

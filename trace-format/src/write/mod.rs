@@ -7,8 +7,10 @@ mod records;
 mod references;
 mod shard_writer;
 mod stream_encoder;
+mod template;
 
 pub(crate) use copy::{changed, read_chunk};
 pub use copy::{copy_as, copy_only};
 pub use shard_writer::{ShardWriter, note_chunk};
 pub use stream_encoder::{StreamEncoder, StreamPosition};
+pub use template::Template;

@@ -1,92 +1,109 @@
-//! A chunk's records while it is filled. Each is one word until the end, when tight loops make columns of them.
+//! The record column and the time column of a chunk, while it is filled.
 
 use crate::varint;
 
-/// Stands for a time that takes more than two bytes.
-const LONG: u16 = 1 << 14;
-
-#[derive(Clone, Copy)]
-#[repr(C, align(4))]
-struct Entry {
-    /// In the dictionary.
-    number: u16,
-    /// Ticks since the previous record.
-    elapsed: u16,
-}
+/// The most records that a [`Block`] takes. Its bytes can then be counted in a byte, which needs no check of bounds.
+pub(super) const BLOCK_LEN: usize = 127;
+/// Times below this take two bytes at most.
+pub(super) const SHORT_TIME: u64 = 1 << 14;
 
 #[derive(Default)]
 pub(super) struct Records {
-    entries: Vec<Entry>,
-    /// Each with the place of its entry.
-    long_times: Vec<(usize, u64)>,
+    len: usize,
+    pub codes: Vec<u8>,
+    pub times: Vec<u8>,
 }
 
 impl Records {
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.entries.len()
+        self.len
+    }
+
+    /// `number` is the record's in the dictionary, and `elapsed` the ticks since the previous one.
+    #[inline(always)]
+    pub fn push(&mut self, number: usize, elapsed: u64) {
+        self.len += 1;
+        varint::put_unpredictable(&mut self.codes, 2 * number as u64 + u64::from(elapsed == 0));
+        if elapsed != 0 {
+            varint::put_unpredictable(&mut self.times, elapsed);
+        }
     }
 
     #[inline(always)]
-    pub fn push(&mut self, number: u16, elapsed: u64) {
-        let elapsed = if elapsed < LONG.into() { elapsed as u16 } else { self.push_long(elapsed) };
-        self.entries.push(Entry { number, elapsed });
+    pub fn append(&mut self, block: &Block, len: usize) {
+        self.len += len;
+        self.codes.extend_from_slice(block.codes.bytes());
+        self.times.extend_from_slice(block.times.bytes());
     }
 
-    #[inline(never)]
-    fn push_long(&mut self, elapsed: u64) -> u16 {
-        self.long_times.push((self.len(), elapsed));
-        LONG
-    }
-
-    /// Of both columns.
-    pub fn most_bytes(&self) -> usize {
-        4 * self.len() + varint::LONGEST * self.long_times.len()
-    }
-
-    /// Appends the record column behind its length. All numbers are below `distinct`.
-    pub fn put_numbers(&self, distinct: usize, out: &mut Vec<u8>) {
-        let code = |entry: &Entry| 2 * entry.number + u16::from(entry.elapsed == 0);
-        if 2 * distinct <= 0x80 {
-            varint::put(out, self.len() as u64);
-            return out.extend(self.entries.iter().map(|entry| code(entry) as u8));
-        }
-        varint::put(out, (self.len() + self.entries.iter().filter(|entry| entry.number >= 0x40).count()) as u64);
-        put_short::<true>(&self.entries, code, out);
-    }
-
-    /// Appends the time column, and starts afresh.
-    pub fn drain_times(&mut self, out: &mut Vec<u8>) {
-        let mut start = 0;
-        for (place, time) in self.long_times.drain(..) {
-            put_short::<false>(
-                &self.entries[std::mem::replace(&mut start, place + 1)..place],
-                |entry| entry.elapsed,
-                out,
-            );
-            varint::put(out, time);
-        }
-        put_short::<false>(&self.entries[start..], |entry| entry.elapsed, out);
-        self.entries.clear();
+    pub fn clear(&mut self) {
+        self.len = 0;
+        self.codes.clear();
+        self.times.clear();
     }
 }
 
-/// Appends a varint of one or two bytes for each entry. It takes no branch, as nothing predicts times.
-#[inline(always)]
-fn put_short<const KEEPS_ZEROS: bool>(entries: &[Entry], value_of: impl Fn(&Entry) -> u16, out: &mut Vec<u8>) {
-    // A block's bytes can be counted in a byte, which needs no check of bounds.
-    const BLOCK_LEN: usize = 120;
-    let (mut pairs, mut room) = ([0u16; BLOCK_LEN], [0; u8::MAX as usize + 2]);
-    for block in entries.chunks(BLOCK_LEN) {
-        // In a loop of its own, which is done with vectors.
-        for (pair, value) in pairs.iter_mut().zip(block.iter().map(&value_of)) {
-            *pair = (value + (value & !0x7f)) | u16::from(value >= 0x80) << 7;
+/// A record's number as the record column has it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Code {
+    pair: u16,
+    len: u8,
+}
+
+impl Code {
+    pub fn new(number: usize) -> Self {
+        Self { pair: varint::as_pair(2 * number as u16), len: 1 + u8::from(2 * number >= 0x80) }
+    }
+}
+
+/// The bytes of a [`Block`].
+pub(super) struct Room([[u8; 258]; 2]);
+
+impl Default for Room {
+    fn default() -> Self {
+        Self([[0; _]; _])
+    }
+}
+
+struct Column<'a> {
+    room: &'a mut [u8; 258],
+    len: u8,
+}
+
+impl Column<'_> {
+    #[inline(always)]
+    fn put(&mut self, pair: u16, len: u8) {
+        self.room[self.len.into()..][..2].copy_from_slice(&pair.to_le_bytes());
+        self.len = self.len.wrapping_add(len);
+    }
+
+    #[inline(always)]
+    fn bytes(&self) -> &[u8] {
+        &self.room[..self.len.into()]
+    }
+}
+
+/// Both columns for up to [`BLOCK_LEN`] records with short times.
+pub(super) struct Block<'a> {
+    codes: Column<'a>,
+    times: Column<'a>,
+}
+
+impl<'a> Block<'a> {
+    #[inline(always)]
+    pub fn new(Room([codes, times]): &'a mut Room) -> Self {
+        Self { codes: Column { room: codes, len: 0 }, times: Column { room: times, len: 0 } }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, code: Code, elapsed: u16) {
+        // Whether a record has its predecessor's tick follows from its kind, so this branch is predicted.
+        if elapsed == 0 {
+            self.codes.put(code.pair + 1, code.len);
+        } else {
+            self.codes.put(code.pair, code.len);
+            self.times.put(varint::as_pair(elapsed), 1 + u8::from(elapsed >= 0x80));
         }
-        let mut len = 0u8;
-        for &pair in &pairs[..block.len()] {
-            room[len.into()..][..2].copy_from_slice(&pair.to_le_bytes());
-            len += u8::from(KEEPS_ZEROS || pair != 0) + u8::from(pair > 0xff);
-        }
-        out.extend_from_slice(&room[..len.into()]);
     }
 }

@@ -71,6 +71,7 @@ impl Thread {
             self.openmp.forget(code);
         }
         self.recorder.sites.forget();
+        self.mpi.forget_unloaded_code();
         self.known_unloads = unloaded.len();
     }
 }

@@ -37,6 +37,7 @@ pub mod spare_stack;
 pub mod start_up;
 pub mod symbols;
 pub mod system;
+pub mod templates;
 pub mod unwind;
 pub mod warnings;
 

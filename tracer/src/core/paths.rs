@@ -127,30 +127,54 @@ impl Cache {
     pub fn of_call(&mut self, call: CallFrame) -> Option<SiteId> {
         match self.recent.get(call.key()) {
             Some(path) if !path.is_scripted && self.first_difference(path).is_none() => path.site,
-            _ => self.look_up(call),
+            _ => {
+                std::hint::cold_path();
+                self.look_up(call)
+            }
         }
     }
 
     /// A hash of the first slot that holds something else.
     #[inline(always)]
     fn first_difference(&self, path: Path) -> Option<usize> {
-        self.slots[path.first_slot as usize..][..path.slots.into()].iter().find_map(|&(slot, expected)| {
+        let first = path.first_slot as usize;
+        // SAFETY: a path is forgotten together with its slots.
+        let slots = unsafe { self.slots.get_unchecked(first..first + usize::from(path.slots)) };
+        slots.iter().find_map(|&(slot, expected)| {
             // SAFETY: the stack pointer and all return addresses below are the same, so it lies in a live frame.
             let found = unsafe { (slot as *const usize).read_volatile() };
             (found != expected).then(|| mix(slot, found))
         })
     }
 
+    /// The same, but `None` for a path that is new.
+    #[inline(always)]
+    pub fn of_known_call(&mut self, call: CallFrame) -> Option<SiteId> {
+        match self.recent.get(call.key()) {
+            Some(path) if !path.is_scripted && self.first_difference(path).is_none() => path.site,
+            _ => {
+                std::hint::cold_path();
+                self.search(call).ok()?
+            }
+        }
+    }
+
     #[inline(never)]
     fn look_up(&mut self, call: CallFrame) -> Option<SiteId> {
+        self.search(call).unwrap_or_else(|key| self.learn(call, key))
+    }
+
+    /// The site, or else the key under which the path belongs.
+    #[inline(never)]
+    fn search(&mut self, call: CallFrame) -> Result<Option<SiteId>, usize> {
         let mut key = call.key();
         loop {
             let known = self.recent.get(key).or_else(|| Some(self.recent.put(key, *self.paths.get(&key)?)));
-            let Some(path) = known else { return self.learn(call, key) };
+            let path = known.ok_or(key)?;
             match self.first_difference(path) {
                 Some(difference) => key = mix(key, difference),
-                None if !path.is_scripted => return path.site,
-                None => return self.scripted.get(&script_key(key)).copied().unwrap_or_else(|| self.learn(call, key)),
+                None if !path.is_scripted => return Ok(path.site),
+                None => return self.scripted.get(&script_key(key)).copied().ok_or(key),
             }
         }
     }

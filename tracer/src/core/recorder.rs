@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use rankline_trace_format::{Event, MAX_RECORD_WORDS, Paradigm, RegionId, Role, ThreadId, ThreadKind, Ticks};
+use rankline_trace_format::{Event, MAX_RECORD_WORDS, Paradigm, RegionId, Role, Template, ThreadId, ThreadKind, Ticks};
 
 use super::frames::Frame;
 use super::messages::{Message, NewRow, tell_writer};
@@ -163,6 +163,17 @@ impl Recorder {
         }
         let [a, b, c, d] = arguments;
         self.push_words(tick, instruction, &[5 << 8, a, b, c, d], if is_entry { RESERVED_WORDS } else { 0 });
+    }
+
+    /// Pushes templates, each with its tick and size. It does nothing if anything else is due by `now`.
+    #[inline(always)]
+    pub fn try_repeat<const N: usize>(&mut self, now: Ticks, entries: [(Ticks, Template, u32); N]) -> Option<()> {
+        let entries = entries.map(|(tick, template, bytes)| [tick.0, template.head(bytes)]);
+        if now >= self.readings_due || !self.producer.try_push_short(entries) {
+            std::hint::cold_path();
+            return None;
+        }
+        Some(())
     }
 
     /// Pushes an instruction with as many words as a record can have.

@@ -53,6 +53,7 @@ impl Producer {
     #[must_use]
     pub fn try_push(&mut self, tick: Ticks, flags: u64, record: &[u64]) -> bool {
         if self.position >= self.limit {
+            std::hint::cold_path();
             return false;
         }
         assert!(record.len() <= MAX_RECORD_WORDS && record.len() == record_len(record[0] | flags));
@@ -69,6 +70,31 @@ impl Producer {
         }
         ring.published.0.store(end, Release);
         self.position = end;
+        true
+    }
+
+    /// The same for a few entries, each a tick and a record of one word.
+    #[inline(always)]
+    #[must_use]
+    pub fn try_push_short<const N: usize>(&mut self, entries: [[u64; 2]; N]) -> bool {
+        const { assert!(2 * N <= MAX_ENTRY_WORDS) };
+        let (words, ring, mut position) = (self.words, self.ring, self.position);
+        if position >= self.limit {
+            return false;
+        }
+        words.prepare_beyond(position as usize % CAPACITY);
+        for [tick, head] in entries {
+            debug_assert_eq!(record_len(head), 1);
+            let index = position as usize % CAPACITY;
+            // SAFETY: as above, for together they are no longer than one entry may be.
+            unsafe {
+                words.write(index, tick);
+                words.write(index + 1, head);
+            }
+            position += 2;
+        }
+        ring.published.0.store(position, Release);
+        self.position = position;
         true
     }
 
@@ -127,7 +153,7 @@ impl Consumer {
 
     /// Offers the entries that start before `end` to `consume`, oldest first.
     ///
-    /// `consume` gets words that start with a whole entry, and returns how many it took: one whole entry or more, or
+    /// `consume` gets words that start with a whole entry, and returns how many it took, which must be whole entries, or
     /// `None` to stop.
     #[inline(always)]
     pub fn consume(&mut self, end: u64, mut consume: impl FnMut(&[u64]) -> Option<usize>) {

@@ -14,6 +14,7 @@ use rankline_trace_format::{RegionId, ThreadId, ThreadKind, Ticks};
 use super::lasting::{Kind, Piece};
 use super::ring::{self, Apart, Consumer, Producer, Ring};
 use super::ring_memory::Words;
+use super::templates::TemplateTable;
 
 /// The functions that poll have numbers, MPI's first and then CUDA's.
 pub const MPI_POLL_FUNCTIONS: usize = 12;
@@ -52,6 +53,7 @@ pub struct Shared {
     pub last_reading: LastReading,
     /// So many of the ring's first words are file calls and sleeps, which even a shell makes.
     pub incidental_words: AtomicU64,
+    pub templates: TemplateTable,
 }
 
 /// The kernel's totals when the thread last asked for them. See [`super::elapsed`].

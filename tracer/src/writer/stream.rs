@@ -48,7 +48,7 @@ impl Stream {
         Self { encoder, shared, pending, texts: Vec::new(), place_in_team_ends: 0, file_calls: FileCalls::new() }
     }
 
-    /// Takes one entry or more from the front of `entries`, and returns how many words that was.
+    /// Takes one entry or more from the front of `entries`, unless the chunk is full, and returns how many words that was.
     #[inline(always)]
     pub fn encode(&mut self, entries: &[u64]) -> usize {
         if self.file_calls.is_holding() {
@@ -58,7 +58,12 @@ impl Stream {
                 folded => return folded,
             }
         }
-        match self.encoder.push_run(entries) {
+        let taken = if Template::is_in(entries[1]) {
+            self.encoder.push_templates(entries, |number| self.shared.templates.record(number))
+        } else {
+            self.encoder.push_run(entries)
+        };
+        match taken {
             0 => self.encode_first(entries),
             taken => taken,
         }
@@ -69,6 +74,8 @@ impl Stream {
         let (tick, record) = first_entry(entries);
         match record[0] >> instruction::SHIFT {
             0 => self.encoder.push_words(tick, record),
+            // The file calls before it have filled the chunk.
+            _ if Template::is_in(record[0]) => return 0,
             instruction => self.carry_out(tick, instruction, record),
         }
         1 + record.len()

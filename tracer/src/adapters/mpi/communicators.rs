@@ -201,14 +201,20 @@ impl Communicators {
             "some calls used a communicator that reaches into another launch or was made by an extension of MPI; they \
              appear without their messages",
         );
-        let found = match &self.world {
-            Some((world, communicator)) if *world == handle => Some(communicator),
-            _ => self.others.get(&handle),
-        };
+        let found = self.known(handle);
         if found.is_none() && handle != mpi.abi.comm_null {
             UNKNOWN.give();
         }
         found
+    }
+
+    /// The same without a notice.
+    #[inline(always)]
+    pub fn known(&self, handle: Handle) -> Option<&Arc<Communicator>> {
+        match &self.world {
+            Some((world, communicator)) if *world == handle => Some(communicator),
+            _ => self.others.get(&handle),
+        }
     }
 
     fn derive(

@@ -3,7 +3,7 @@
 use rankline_mpi_abi::Handle;
 
 use super::call::Call;
-use super::handler::Handler;
+use super::handler::{Handler, Shape};
 use super::parameters::Parameter;
 use super::request_table::Place;
 use super::tables::{self, Tables};
@@ -38,7 +38,7 @@ fn save_handles(call: &mut Call, count: usize) {
 
 /// The request whose handle was saved from element `index` of the array.
 #[inline(always)]
-fn find_saved(call: &Call, tables: &Tables, index: usize) -> Option<Place> {
+pub fn find_saved(call: &Call, tables: &Tables, index: usize) -> Option<Place> {
     let address = call.arguments.word(Parameter::Request) + index * call.layout.handle_size;
     tables.requests.find(*call.thread.mpi.handles.get(index)?, address)
 }
@@ -83,6 +83,11 @@ impl Complete {
 
 impl Handler for Complete {
     type State = ();
+
+    #[inline(always)]
+    fn shape(&self) -> Option<Shape> {
+        (self.poll.is_none() && matches!(self.which, Which::One | Which::All)).then_some(Shape::Wait)
+    }
 
     #[inline(always)]
     fn before(&self, call: &mut Call) {
@@ -171,7 +176,7 @@ impl Handler for Cancel {
         if let Some(place) =
             requests.find(call.handle_in(Parameter::Request, 0), call.arguments.word(Parameter::Request))
         {
-            requests.at(place).may_be_cancelled = true;
+            requests.at(place).note_cancel();
         }
     }
 }

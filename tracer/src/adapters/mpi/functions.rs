@@ -21,8 +21,9 @@ use super::one_sided::{CreateWindow, FreeWindow, NameWindow, Synchronise, Transf
 use super::parameters::{Parameter, Signature, signature};
 use super::point_to_point::{Partitioned, PostReceive, Probe, Receive, ReceiveMatched, Send, SendReceive};
 use super::providers::Provider;
+use super::repeats::handle_repeated;
 use super::spawn::Spawn;
-use super::wrapper::{Function, MpiBinding, Prototype, handle, handle_typed};
+use super::wrapper::{Function, MpiBinding, Prototype, handle};
 use crate::binding::{Arguments, Interception, Outcome, symbol};
 
 /// The `MPI_` and the `PMPI_` name of a function.
@@ -82,7 +83,7 @@ macro_rules! names {
         };
         static FUNCTION: Function<$type> = Function::new(PROTOTYPE);
         extern "C-unwind" fn typed(arguments: Arguments, binding: &'static MpiBinding<$type>) -> Outcome {
-            handle_typed(arguments, binding, || PROTOTYPE)
+            handle_repeated(arguments, binding, || PROTOTYPE)
         }
         let wrapper = if is_frequent($name) { typed } else { handle::<$type> };
         [

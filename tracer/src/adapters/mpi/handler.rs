@@ -1,6 +1,7 @@
 //! What a kind of MPI function records.
 
 use rankline_mpi_abi::Library;
+use rankline_trace_format::SendMode;
 
 use super::call::Call;
 use super::parameters::NamedArguments;
@@ -21,6 +22,11 @@ pub trait Handler: Sync + 'static {
     }
 
     fn after(&self, _call: &mut Call, _state: Self::State) {}
+
+    /// For one whose usual calls can be recorded by templates.
+    fn shape(&self) -> Option<Shape> {
+        None
+    }
 
     /// For a poll that has returned without an error, its number among the polls if it found nothing.
     fn failed_poll(&self, _call: &Call) -> Option<usize> {
@@ -44,4 +50,14 @@ pub enum Form {
     Blocking,
     Immediate,
     Persistent,
+}
+
+/// What lies between the edges of a call that templates can stand for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    /// One message, which is sent in this mode or else received.
+    Blocking(Option<SendMode>),
+    Immediate(Option<SendMode>),
+    /// The ends of all the requests that it is given.
+    Wait,
 }

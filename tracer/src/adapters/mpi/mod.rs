@@ -18,11 +18,13 @@ mod one_sided;
 mod parameters;
 mod point_to_point;
 mod providers;
+mod repeats;
 mod request_ids;
 mod request_table;
 mod requests;
 mod spawn;
 mod tables;
+mod templates;
 mod wrapper;
 
 use rankline_mpi_abi::Handle;
@@ -43,12 +45,17 @@ pub struct ThreadState {
     handles: Vec<Handle>,
     /// Stands in for `MPI_STATUS_IGNORE`.
     statuses: Vec<u64>,
+    templates: templates::Templates,
 }
 
 impl ThreadState {
     #[inline(always)]
     pub fn is_in_call(&self) -> bool {
         self.call_stack != 0
+    }
+
+    pub fn forget_unloaded_code(&mut self) {
+        self.templates.forget_sites();
     }
 
     /// For a thread that is in a call.

@@ -4,7 +4,7 @@ use rankline_mpi_abi::Family;
 use rankline_trace_format::{ChannelKind, Event, SendMode};
 
 use super::call::Call;
-use super::handler::{Form, Handler};
+use super::handler::{Form, Handler, Shape};
 use super::parameters::Parameter;
 use super::requests::{Operation, Request, Sender};
 use super::tables::{self, Tables};
@@ -61,6 +61,15 @@ impl Handler for Send {
     type State = ();
 
     #[inline(always)]
+    fn shape(&self) -> Option<Shape> {
+        match self.1 {
+            Form::Blocking => Some(Shape::Blocking(Some(self.0))),
+            Form::Immediate => Some(Shape::Immediate(Some(self.0))),
+            Form::Persistent => None,
+        }
+    }
+
+    #[inline(always)]
     fn before(&self, call: &mut Call) {
         if self.1 == Form::Blocking {
             Message::ONLY.send(call, &tables::get(), self.0).inspect(|send| send.begin(call, None));
@@ -76,15 +85,25 @@ impl Handler for Send {
     }
 }
 
+#[inline(always)]
+pub fn blocking_receive(call: &Call) -> Operation {
+    Message::ONLY.receive(call, &tables::get(), None).unwrap_or_default()
+}
+
 pub struct Receive;
 
 impl Handler for Receive {
     type State = Operation;
 
     #[inline(always)]
+    fn shape(&self) -> Option<Shape> {
+        Some(Shape::Blocking(None))
+    }
+
+    #[inline(always)]
     fn before(&self, call: &mut Call) -> Operation {
         call.require_statuses(1);
-        Message::ONLY.receive(call, &tables::get(), None).unwrap_or_default().before(call, Form::Blocking)
+        blocking_receive(call).before(call, Form::Blocking)
     }
 
     #[inline(always)]
@@ -97,6 +116,11 @@ pub struct PostReceive(pub Form);
 
 impl Handler for PostReceive {
     type State = ();
+
+    #[inline(always)]
+    fn shape(&self) -> Option<Shape> {
+        (self.0 == Form::Immediate).then_some(Shape::Immediate(None))
+    }
 
     #[inline(always)]
     fn after(&self, call: &mut Call, (): ()) {

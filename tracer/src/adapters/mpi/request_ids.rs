@@ -21,16 +21,32 @@ impl RequestIds {
 
     #[inline(always)]
     pub fn take(&mut self, thread: ThreadId) -> RequestId {
+        let id = self.next(thread);
+        self.take_next(id);
+        id
+    }
+
+    /// The one that [`Self::take`] would give.
+    #[inline(always)]
+    pub fn next(&mut self, thread: ThreadId) -> RequestId {
         if thread != ThreadId::MAIN || self.first == u64::MAX {
-            return self.take_far(thread);
+            return self.next_far(thread);
         }
-        let number = self.first.trailing_ones();
-        self.first |= self.first + 1;
-        RequestId(number.into())
+        RequestId(self.first.trailing_ones().into())
+    }
+
+    /// For the one that [`Self::next`] has just given.
+    #[inline(always)]
+    pub fn take_next(&mut self, id: RequestId) {
+        if id.0 < 64 {
+            return self.first |= 1 << id.0;
+        }
+        let number = id.0 as u32 as usize;
+        self.threads[(id.0 >> 32) as usize].taken[number / 64] |= 1 << (number % 64);
     }
 
     #[inline(never)]
-    fn take_far(&mut self, thread: ThreadId) -> RequestId {
+    fn next_far(&mut self, thread: ThreadId) -> RequestId {
         while self.threads.len() <= thread.0 as usize {
             let taken = if self.threads.is_empty() { vec![u64::MAX] } else { Vec::new() };
             self.threads.push(ThreadIds { taken, first_open_word: 0 });
@@ -42,7 +58,6 @@ impl RequestIds {
                 Some(&mut u64::MAX) => ids.first_open_word += 1,
                 Some(word) => {
                     let bit = word.trailing_ones();
-                    *word |= 1 << bit;
                     return RequestId(u64::from(thread.0) << 32 | (ids.first_open_word as u64 * 64 + u64::from(bit)));
                 }
             }

@@ -11,6 +11,7 @@ use super::handler::Form;
 use super::parameters::Parameter;
 use super::request_ids::RequestIds;
 use super::tables::{self, Tables};
+use super::templates::KeptTemplate;
 
 /// All is worked out at the start, because the datatype and the communicator may be freed before the end.
 #[derive(Default)]
@@ -143,8 +144,7 @@ impl Operation {
         // Built where it will lie: a copy would have to wait for each of its fields to be stored.
         let place = tables.requests.add(handle, call.arguments.word(Parameter::Request));
         let (is_recorded, is_persistent) = (call.is_recorded, form == Form::Persistent);
-        let request =
-            Request { operation: self, id, is_recorded, is_persistent, may_be_cancelled: false, companion: None };
+        let request = Request { id, is_recorded, ..Request::new(self, is_persistent) };
         std::mem::forget(place.replace(request));
         if handle == call.mpi.abi.request_null {
             finish_null(call, tables);
@@ -196,7 +196,9 @@ pub struct Request {
     id: Option<RequestId>,
     is_recorded: bool,
     pub is_persistent: bool,
-    pub may_be_cancelled: bool,
+    may_be_cancelled: bool,
+    /// Only a plain send or receive has one, which owns no memory and is not persistent.
+    end: Option<KeptTemplate>,
     /// The receive of an `MPI_Isendrecv`.
     pub companion: Option<Box<Request>>,
 }
@@ -204,7 +206,36 @@ pub struct Request {
 impl Request {
     #[inline(always)]
     pub fn new(operation: Operation, is_persistent: bool) -> Self {
-        Self { operation, id: None, is_recorded: false, is_persistent, may_be_cancelled: false, companion: None }
+        Self {
+            operation,
+            id: None,
+            is_recorded: false,
+            is_persistent,
+            may_be_cancelled: false,
+            end: None,
+            companion: None,
+        }
+    }
+
+    /// One whose start has been recorded by a template.
+    #[inline(always)]
+    pub fn with_template(operation: Operation, id: RequestId, end: KeptTemplate) -> Self {
+        Self { id: Some(id), is_recorded: true, end: Some(end), ..Self::new(operation, false) }
+    }
+
+    /// While it is active.
+    #[inline(always)]
+    pub fn template(&self) -> Option<(RequestId, KeptTemplate)> {
+        self.id.zip(self.end)
+    }
+
+    #[inline(always)]
+    pub fn is_receive(&self) -> bool {
+        matches!(self.operation, Operation::Receive { .. })
+    }
+
+    pub fn note_cancel(&mut self) {
+        (self.may_be_cancelled, self.end) = (true, None);
     }
 
     #[inline(always)]
@@ -235,7 +266,7 @@ impl Request {
             ids.give_back(id);
             if std::mem::take(&mut self.may_be_cancelled) && status(call).cancelled {
                 self.record_if_begun(call, Event::RequestCancelled { request: id });
-            } else if self.is_recorded || matches!(self.operation, Operation::Receive { .. }) {
+            } else if self.is_recorded || self.is_receive() {
                 // A message counts even if its receive was posted during a pause, or its send would find no match.
                 self.operation.end(call, Some(id), &status);
             }

@@ -16,6 +16,7 @@ use super::one_sided::Window;
 use super::request_ids::RequestIds;
 use super::request_table::RequestTable;
 use super::requests::Request;
+use crate::core::system;
 
 pub struct Tables {
     pub communicators: Communicators,
@@ -64,7 +65,12 @@ pub struct Guard {
 /// program itself keeps all other threads out of MPI, and so out of the handlers.
 #[inline(always)]
 pub fn get() -> Guard {
-    Guard { _lock: NEEDS_LOCK.load(Relaxed).then(|| crate::core::lock(&LOCK)) }
+    Guard { _lock: NEEDS_LOCK.load(Relaxed).then(lock) }
+}
+
+#[inline(never)]
+fn lock() -> MutexGuard<'static, ()> {
+    LOCK.try_lock().unwrap_or_else(|_| system::keeping_errno(|| crate::core::lock(&LOCK)))
 }
 
 impl Deref for Guard {

@@ -1,5 +1,6 @@
 //! What happens around every MPI call: its `Enter` and `Leave`, and the steps of its handler.
 
+use std::hint::cold_path;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -27,7 +28,7 @@ pub struct Prototype<H> {
 }
 
 pub struct Function<H: 'static> {
-    prototype: &'static Prototype<H>,
+    pub prototype: &'static Prototype<H>,
     region: OnceLock<Region>,
 }
 
@@ -37,7 +38,7 @@ impl<H> Function<H> {
     }
 
     #[inline(always)]
-    fn region(&self) -> Region {
+    pub fn region(&self) -> Region {
         *self.region.get_or_init(|| Region::new(self.prototype.name, Paradigm::Mpi, self.prototype.role, None))
     }
 }
@@ -63,6 +64,14 @@ impl Drop for LeaveOnUnwind {
     }
 }
 
+#[inline(always)]
+pub fn call_library(arguments: Arguments, definition: usize) -> usize {
+    let on_unwind = LeaveOnUnwind;
+    let result = arguments.call(definition);
+    std::mem::forget(on_unwind);
+    result
+}
+
 pub type MpiBinding<H> = Binding<Function<H>, Provider>;
 
 /// One for each kind of handler, which looks up the function's parameters and the library's layout as it goes.
@@ -80,20 +89,24 @@ pub extern "C-unwind" fn handle<H: Handler>(arguments: Arguments, binding: &'sta
 }
 
 /// [`handle`], compiled for one function that programs call often and for each common layout.
-#[inline(always)]
+#[inline(never)]
 pub fn handle_typed<H: Handler>(
     arguments: Arguments,
     binding: &'static MpiBinding<H>,
     prototype: impl Copy + Fn() -> &'static Prototype<H>,
 ) -> Outcome {
-    match binding.library.known_standing() {
-        Some(Standing::First(mpi)) if mpi.abi.family == Family::OpenMpi => {
-            record::<H, true>(arguments, binding, mpi, move || (prototype(), &Abi::OPEN_MPI_LAYOUT))
+    // Without these hints the compiler takes the halves for rare, and does not inline them.
+    let Some(Standing::First(mpi)) = binding.library.known_standing() else {
+        cold_path();
+        return handle(arguments, binding);
+    };
+    match mpi.abi.family {
+        Family::OpenMpi => record::<H, true>(arguments, binding, mpi, move || (prototype(), &Abi::OPEN_MPI_LAYOUT)),
+        Family::Mpich => record::<H, true>(arguments, binding, mpi, move || (prototype(), &Abi::MPICH)),
+        Family::Standard => {
+            cold_path();
+            handle(arguments, binding)
         }
-        Some(Standing::First(mpi)) if mpi.abi.family == Family::Mpich => {
-            record::<H, true>(arguments, binding, mpi, move || (prototype(), &Abi::MPICH))
-        }
-        _ => handle(arguments, binding),
     }
 }
 
@@ -113,7 +126,7 @@ struct Begun<S> {
 
 /// Gives the function's prototype and the library's layout. It is a closure, and is called inside each half, because
 /// constants do not reach into what `thread::with` guards.
-trait Known<H: 'static>: Copy + Fn() -> (&'static Prototype<H>, &'static Abi) {}
+pub trait Known<H: 'static>: Copy + Fn() -> (&'static Prototype<H>, &'static Abi) {}
 
 impl<H: 'static, K: Copy + Fn() -> (&'static Prototype<H>, &'static Abi)> Known<H> for K {}
 
@@ -141,11 +154,12 @@ fn record<H: Handler, const IS_FOLLOWED: bool>(
         move |thread| *place = begin::<H, IS_FOLLOWED>(thread, values, binding.details, mpi, known),
     );
     at_edge();
-    let Some(begun) = &mut begun else { return binding.pass_on() };
+    let Some(begun) = &mut begun else {
+        cold_path();
+        return binding.pass_on();
+    };
 
-    let on_unwind = LeaveOnUnwind;
-    let result = values.call(binding.definition);
-    std::mem::forget(on_unwind);
+    let result = call_library(values, binding.definition);
 
     thread::with(
         #[inline(always)]
@@ -168,6 +182,7 @@ fn begin<H: Handler, const IS_FOLLOWED: bool>(
     let arguments = NamedArguments { values, signature };
     handler.announce(arguments);
     if thread.mpi.call_stack != 0 {
+        cold_path();
         return None;
     }
     thread.mpi.call_stack = values.stack_address();

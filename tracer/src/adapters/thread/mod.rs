@@ -3,6 +3,8 @@
 
 mod adoption;
 
+use std::hint::cold_path;
+use std::ops::{Deref, DerefMut};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::compiler_fence;
@@ -83,12 +85,14 @@ pub fn with_existing<T>(work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
 #[inline(always)]
 pub fn with_new<T>(worker_number: impl FnOnce() -> Option<u32>, work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
     if recording::is_over() {
+        cold_path();
         return None;
     }
     let cell = current::cell();
     let mut thread = cell.replace(BUSY).cast::<Thread>();
     compiler_fence(SeqCst);
     if thread.addr() <= BUSY.addr() {
+        cold_path();
         if thread.cast() == BUSY {
             return None;
         }
@@ -107,7 +111,7 @@ pub fn with_new<T>(worker_number: impl FnOnce() -> Option<u32>, work: impl FnOnc
             },
         ));
         if *errno != saved {
-            std::hint::cold_path();
+            cold_path();
             errno.write_volatile(saved);
         }
         result
@@ -115,4 +119,59 @@ pub fn with_new<T>(worker_number: impl FnOnce() -> Option<u32>, work: impl FnOnc
     compiler_fence(SeqCst);
     cell.set(thread.cast());
     result.ok()
+}
+
+/// This thread's state, for brief work that makes no system call. It is given back when dropped.
+pub struct Borrowed(&'static mut Thread);
+
+/// `None` unless the recording is on, and the thread is known and outside the tracer.
+#[inline(always)]
+pub fn borrow() -> Option<Borrowed> {
+    let cell = current::cell();
+    let thread = cell.get().cast::<Thread>();
+    if thread.addr() <= BUSY.addr() || !recording::is_on() {
+        cold_path();
+        return None;
+    }
+    cell.set(BUSY);
+    compiler_fence(SeqCst);
+    // SAFETY: the pointer was taken out of the cell, so nothing else has it.
+    Some(Borrowed(unsafe { &mut *thread }))
+}
+
+impl Borrowed {
+    /// A panic only ends the recording.
+    #[inline(always)]
+    pub fn guard<T>(&mut self, work: impl FnOnce(&mut Thread) -> Option<T>) -> Option<T> {
+        let thread = &mut *self.0;
+        let guarded = AssertUnwindSafe(
+            #[inline(always)]
+            move || work(thread),
+        );
+        catch_unwind(guarded).unwrap_or(None)
+    }
+}
+
+impl Deref for Borrowed {
+    type Target = Thread;
+
+    #[inline(always)]
+    fn deref(&self) -> &Thread {
+        self.0
+    }
+}
+
+impl DerefMut for Borrowed {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Thread {
+        self.0
+    }
+}
+
+impl Drop for Borrowed {
+    #[inline(always)]
+    fn drop(&mut self) {
+        compiler_fence(SeqCst);
+        current::cell().set((&raw mut *self.0).cast());
+    }
 }

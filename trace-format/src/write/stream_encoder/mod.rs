@@ -8,6 +8,9 @@
 //! (the rest)           time column: ticks since the previous record, for those that differ
 //! ```
 
+mod templates;
+
+use self::templates::Mappings;
 use super::channel_counts::{Announcement, ChannelCounts};
 use super::dictionary::Dictionary;
 use super::records::Records;
@@ -30,6 +33,25 @@ struct Note {
     channel: Option<u32>,
     is_counted: bool,
     last_size: u64,
+}
+
+impl Note {
+    /// As the size column has it.
+    #[inline(always)]
+    fn change_to(&mut self, size: u64) -> u64 {
+        varint::zigzag(size.wrapping_sub(std::mem::replace(&mut self.last_size, size)) as i64)
+    }
+}
+
+/// Puts `size` in the place of what goes into the size column, and returns that.
+#[inline(always)]
+fn swap_size(record: &mut [u64], size: u64) -> Option<u64> {
+    match record {
+        [heads::Send | heads::Receive, _, _, _, bytes, ..] => Some(std::mem::replace(bytes, size)),
+        // A count of zero is the word 1.
+        [heads::Preceded, count @ (1..), ..] => Some(std::mem::replace(count, size + 1) - 1),
+        _ => None,
+    }
 }
 
 /// The header fields that come from the events.
@@ -59,6 +81,7 @@ pub struct StreamEncoder {
     channels: ChannelCounts,
     records: Records,
     size_column: Vec<u8>,
+    mappings: Mappings,
     chunk: ChunkExtent,
     stack: Vec<OpenRegion>,
     /// Open regions beyond [`MAX_DEPTH`].
@@ -77,6 +100,7 @@ impl StreamEncoder {
             channels: ChannelCounts::default(),
             records: Records::default(),
             size_column: Vec::new(),
+            mappings: Mappings::default(),
             chunk: ChunkExtent { sequence: 0, first_tick: Ticks(0), last_tick: Ticks(0), events_before: 0, events: 0 },
             stack: Vec::new(),
             excess_depth: 0,
@@ -124,7 +148,8 @@ impl StreamEncoder {
     /// At most how many bytes the events so far will take in the shard.
     pub fn unwritten_len(&self) -> u64 {
         let numbers = self.dictionary.word_count() + 2 * self.stack_at_start.len() + 5;
-        let payload = self.records.most_bytes() + self.size_column.len() + numbers * varint::LONGEST;
+        let payload =
+            self.records.codes.len() + self.records.times.len() + self.size_column.len() + numbers * varint::LONGEST;
         (LONGEST_HEADER + lz4_flex::block::get_maximum_output_size(payload)) as u64
     }
 
@@ -208,39 +233,40 @@ impl StreamEncoder {
         self.push_words(tick, record);
     }
 
-    /// `record` may have zeros behind it.
+    /// `record` may have zeros behind it. Gives its number in the dictionary, unless it is left out.
     #[inline(always)]
-    fn push_record<const N: usize>(&mut self, tick: Ticks, mut record: [u64; N]) {
+    fn push_record<const N: usize>(&mut self, tick: Ticks, mut record: [u64; N]) -> Option<usize> {
         let (tick, head) = (tick.max(self.chunk.last_tick), record[0]);
         let first = record.get(1).copied().unwrap_or(0);
         let region = RegionId(first as u32);
         match head {
-            heads::Enter if self.stack.len() == MAX_DEPTH => return self.enter_too_deep(tick, region),
+            heads::Enter if self.stack.len() == MAX_DEPTH => {
+                self.enter_too_deep(tick, region);
+                return None;
+            }
             heads::Enter => self.stack.push(OpenRegion { region, entered: tick }),
-            heads::Leave if self.excess_depth > 0 => return self.excess_depth -= 1,
+            heads::Leave if self.excess_depth > 0 => {
+                self.excess_depth -= 1;
+                return None;
+            }
             heads::Leave => {
                 if self.stack.last().map(|open| open.region) != Some(region) && !self.mend_nesting(tick, region) {
-                    return;
+                    return None;
                 }
                 self.stack.pop();
             }
-            heads::Recording if self.paused == (first == 0) => return,
+            heads::Recording if self.paused == (first == 0) => return None,
             heads::Recording => self.paused = first == 0,
             _ => {}
         }
-        let size = match (head, &mut record[..]) {
-            (heads::Send | heads::Receive, [_, _, _, _, bytes, ..]) => Some(std::mem::take(bytes)),
-            // A count of zero is the word 1.
-            (heads::Preceded, [_, count @ (1..), ..]) => Some(std::mem::replace(count, 1) - 1),
-            _ => None,
-        };
+        let size = swap_size(&mut record, 0);
         let (number, note) = self.dictionary.intern(record, |record| {
             let event = Event::from_words(record[0] as u8, &record[1..]);
             let channel = event.channel().map(|channel| self.channels.slot(channel));
             Note { channel, is_counted: event.is_counted(), last_size: 0 }
         });
         self.chunk.events += u32::from(note.is_counted);
-        let change = size.map(|size| size.wrapping_sub(std::mem::replace(&mut note.last_size, size)) as i64);
+        let change = size.map(|size| note.change_to(size));
         if matches!(head, heads::Send | heads::Receive | heads::CollectiveBegin)
             && let Some(slot) = note.channel
             && let Announcement::Preceded(count) = self.channels.record(slot, self.chunk.sequence)
@@ -248,9 +274,10 @@ impl StreamEncoder {
             self.push_rare(tick, Event::Preceded { count });
         }
         if let Some(change) = change {
-            varint::put_signed(&mut self.size_column, change);
+            varint::put_unpredictable(&mut self.size_column, change);
         }
         self.append(tick, number);
+        Some(number)
     }
 
     #[cold]
@@ -287,7 +314,7 @@ impl StreamEncoder {
             std::hint::cold_path();
             (self.chunk.first_tick, self.chunk.last_tick) = (tick, tick);
         }
-        self.records.push(number as u16, tick.0 - std::mem::replace(&mut self.chunk.last_tick, tick).0);
+        self.records.push(number, tick.0 - std::mem::replace(&mut self.chunk.last_tick, tick).0);
     }
 
     /// Appends the payload of the chunk so far, and starts the next.
@@ -298,12 +325,13 @@ impl StreamEncoder {
             varint::put(payload, open.region.0.into());
             varint::put(payload, self.chunk.first_tick.0 - open.entered.0);
         }
-        let distinct = self.dictionary.len();
         self.dictionary.drain_into(payload);
-        self.records.put_numbers(distinct, payload);
+        varint::put_bytes(payload, &self.records.codes);
         varint::put_bytes(payload, &self.size_column);
+        payload.extend_from_slice(&self.records.times);
+        self.records.clear();
         self.size_column.clear();
-        self.records.drain_times(payload);
+        self.mappings.clear();
         self.stack_at_start.clone_from(&self.stack);
         self.paused_at_start = self.paused;
         let next = ChunkExtent {
