@@ -5,7 +5,7 @@ use rankline_trace_format::varint;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::RowId;
-use crate::matching::{Moment, Stowed};
+use crate::matching::{Moment, Stowable};
 use crate::store::{Group, Packer};
 
 /// Why a call depends on another row. Each experiment may drop some reasons.
@@ -67,23 +67,12 @@ pub(super) struct DependencyCursor {
     gathering: u32,
 }
 
-pub(super) enum Dependencies {
-    Held(Box<[u8]>),
-    Stowed(Stowed),
-}
-
-impl Default for Dependencies {
-    fn default() -> Self {
-        Self::Held(Box::default())
-    }
-}
+#[derive(Default)]
+pub(super) struct Dependencies(pub Stowable);
 
 impl Dependencies {
     pub fn bytes(&self) -> &[u8] {
-        match self {
-            Self::Held(bytes) => bytes,
-            Self::Stowed(stowed) => stowed.bytes(),
-        }
+        self.0.bytes()
     }
 
     /// Adds `more` to those of `own`.
@@ -101,7 +90,7 @@ impl Dependencies {
         for key in order {
             packer.group(|out| put(out, own, *at(key as usize % (1 << 31)), &mut last));
         }
-        *self = Self::Held(packer.bytes().into());
+        self.0 = Stowable::Held(packer.bytes().into());
     }
 
     pub fn iter(&self, own: RowId) -> impl Iterator<Item = OfCall> + '_ {
@@ -111,6 +100,11 @@ impl Dependencies {
 }
 
 impl DependencyCursor {
+    #[inline(always)]
+    pub fn unread<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
+        &bytes[self.offset..]
+    }
+
     /// The next one in `bytes`, unless it is that of a call after `until`.
     #[inline(always)]
     pub fn next(&mut self, bytes: &[u8], own: RowId, until: u32) -> Option<OfCall> {

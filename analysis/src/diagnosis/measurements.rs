@@ -6,7 +6,6 @@ use super::account::Use;
 use super::blame::blame;
 use super::collective_instances::CollectiveInstances;
 use super::critical_path::walk;
-use super::dependencies::Dependencies;
 use super::efficiency::is_clock_too_coarse;
 use super::experiments::{self, Experiments};
 use super::graph::Graph;
@@ -19,14 +18,14 @@ use super::selection::Selection;
 use super::slow_hosts::SlowHosts;
 use super::tally::{Place, Tally};
 use super::thread_times::thread_times;
-use super::timeline::{Call, RegionTimes, Timeline};
+use super::timeline::{Call, RegionTimes};
 use super::totals::Totals;
 use super::values::Wait;
 use super::{links, suspects};
 use crate::catalog::{ChunkRef, Partition, Process, RowId};
 use crate::error::{Error, Result};
 use crate::events::EventStore;
-use crate::matching::{Detail, Ends, Keeping, Scratch, extract};
+use crate::matching::{Detail, Ends, Keeping, Scratch, Stowable, extract};
 use crate::progress::Progress;
 use crate::workers::Workers;
 
@@ -46,16 +45,15 @@ fn forget_waits_between_ranks(graph: &mut Graph) {
     }
 }
 
-/// Only the replays need them, and by then the history is gone.
-fn stow_dependencies(graph: &mut Graph, scratch: &dyn Fn() -> Option<Scratch>) {
-    const FEWEST_BYTES_PER_ROW: usize = 256 << 10;
-    let is_long = |timeline: &Timeline| timeline.dependencies.bytes().len() >= FEWEST_BYTES_PER_ROW;
-    let Some(scratch) = graph.timelines.iter().any(is_long).then(scratch).flatten() else { return };
-    let long = graph.timelines.iter().filter(|timeline| is_long(timeline));
-    let stowed: Result<Vec<_>> = long.map(|timeline| scratch.stow(timeline.dependencies.bytes())).collect();
+/// The steps and the dependencies are only read from here on, and in order. Blame is about to need the memory.
+fn stow_long_lists(graph: &mut Graph, scratch: &dyn Fn() -> Option<Scratch>) {
+    const FEWEST_BYTES: usize = 256 << 10;
+    let lists = graph.timelines.iter_mut().flat_map(|timeline| [&mut timeline.steps, &mut timeline.dependencies.0]);
+    let long: Vec<&mut Stowable> = lists.filter(|list| list.bytes().len() >= FEWEST_BYTES).collect();
+    let Some(scratch) = (!long.is_empty()).then(scratch).flatten() else { return };
+    let stowed: Result<Vec<_>> = long.iter().map(|list| scratch.stow(list.bytes())).collect();
     if let (Ok(stowed), Ok(())) = (stowed, scratch.finish()) {
-        let long = graph.timelines.iter_mut().filter(|timeline| is_long(timeline));
-        long.zip(stowed).for_each(|(timeline, stowed)| timeline.dependencies = Dependencies::Stowed(stowed));
+        long.into_iter().zip(stowed).for_each(|(list, stowed)| *list = Stowable::Stowed(stowed));
     }
 }
 
@@ -120,7 +118,7 @@ fn read<'a>(
     let linked = links::link(catalog, &ends, &instances, &mut graph, partners, workers, progress)?;
     let (has_skips, unseen_receivers) = (ends.has_skips, ends.unseen_receivers());
     drop(ends);
-    stow_dependencies(&mut graph, scratch);
+    stow_long_lists(&mut graph, scratch);
     let is_blurred = is_clock_too_coarse(source, window);
     if is_blurred {
         forget_waits_between_ranks(&mut graph);

@@ -8,7 +8,7 @@ use super::dependencies::{Dependencies, OfCall};
 use super::steps::Step;
 use super::waits::WaitKind;
 use crate::catalog::RowId;
-use crate::matching::Moment;
+use crate::matching::{Moment, Stowable};
 
 /// Whom leaving a call brings a row level with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -116,7 +116,7 @@ pub(super) struct Timeline {
     /// The stretches between calls, each as varints: its length, then region + 1 and time for each region, then 0.
     pub history: Vec<u8>,
     /// One encoded [`Step`] for each call.
-    pub steps: Vec<u8>,
+    pub steps: Stowable,
     pub dependencies: Dependencies,
     pub samples: Vec<Sample>,
     pub last_useful: Nanos,
@@ -143,7 +143,7 @@ impl Timeline {
     /// Gives itself as it is to be kept, and an empty one to fill next.
     pub fn split_off_room(mut self) -> (Self, Self) {
         let (calls, history) = (split_off_room(&mut self.calls), split_off_room(&mut self.history));
-        let steps = split_off_room(&mut self.steps);
+        let steps = Stowable::Held(split_off_room(self.steps.held()));
         (self, Self { calls, history, steps, ..Self::default() })
     }
 
@@ -157,7 +157,7 @@ impl Timeline {
     }
 
     pub fn calls_and_steps(&self) -> impl Iterator<Item = (&Call, Step)> {
-        let mut input = &self.steps[..];
+        let mut input = self.steps.bytes();
         self.calls.iter().map_while(move |call| Some((call, Step::take(&mut input)?)))
     }
 

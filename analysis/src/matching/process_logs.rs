@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ends::ProcessEnds;
 use super::log::{End, LogKey, LogReader, LogWriter};
-use super::thread::Post;
+use super::post::Post;
 use super::unfinished::{Operation, Stop};
 use crate::catalog::RowId;
 

@@ -3,7 +3,7 @@
 use rankline_trace_format::RequestId;
 use rustc_hash::FxHashMap;
 
-use super::thread::Post;
+use super::post::Post;
 
 const NEAR: usize = 256;
 

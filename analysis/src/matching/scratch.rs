@@ -53,3 +53,33 @@ impl Stowed {
         self.mapping.get().inspect(|mapping| _ = unsafe { mapping.unchecked_advise(UncheckedAdvice::DontNeed) });
     }
 }
+
+/// Bytes that are in memory while they are made, and may be stowed afterwards.
+pub(crate) enum Stowable {
+    Held(Vec<u8>),
+    Stowed(Stowed),
+}
+
+impl Default for Stowable {
+    fn default() -> Self {
+        Self::Held(Vec::new())
+    }
+}
+
+impl Stowable {
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Held(bytes) => bytes,
+            Self::Stowed(stowed) => stowed.bytes(),
+        }
+    }
+
+    #[inline]
+    pub fn held(&mut self) -> &mut Vec<u8> {
+        match self {
+            Self::Held(bytes) => bytes,
+            Self::Stowed(_) => unreachable!("only what is complete is stowed"),
+        }
+    }
+}

@@ -24,7 +24,7 @@ impl Records {
     #[inline(always)]
     pub fn push(&mut self, number: usize, elapsed: u64) {
         self.len += 1;
-        varint::put_unpredictable(&mut self.codes, 2 * number as u64 + u64::from(elapsed == 0));
+        varint::put(&mut self.codes, 2 * number as u64 + u64::from(elapsed == 0));
         if elapsed != 0 {
             varint::put_unpredictable(&mut self.times, elapsed);
         }

@@ -129,7 +129,7 @@ impl Linker<'_> {
                 times.add(done.region, done.range.duration().0 as i64);
                 timeline.push_stretch(done.range.duration(), times);
             }
-            step.put(&mut timeline.steps);
+            step.put(timeline.steps.held());
             let entered = last
                 .map(|done| done.range.end)
                 .or(timeline.calls.last().map(|call| call.left))

@@ -304,7 +304,7 @@ impl Reading<'_> {
             interruptions: std::mem::take(&mut row.interruptions).in_tail(length, length),
         };
         let timeline = &mut row.timeline;
-        step.put(&mut timeline.steps);
+        step.put(timeline.steps.held());
         timeline.mpi_calls += u32::from(is_mpi);
         timeline.calls.push(Call {
             entered,

@@ -1,10 +1,15 @@
-//! One replay of the run, as a discrete-event simulation. Times count from the window's start.
+//! Replays of the run, as a discrete-event simulation. Times count from the window's start.
+//!
+//! Several go through the graph together, each in a *lane*, because fetching and decoding a call takes longer than timing it.
+//! A call waits for a dependency even in lanes that drop it, so the order is one for all, whichever share a pass.
 //!
 //! Each thread goes on until a call needs something that is not known yet. When none can go on, the workers tell each
 //! other how far their threads have come.
 
+use std::array;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::ops::Range;
 
 use rankline_trace_format::{CommId, Nanos};
 use rustc_hash::FxHashMap;
@@ -12,36 +17,24 @@ use serde::{Deserialize, Serialize};
 
 use super::Replayer;
 use super::balance::Interval;
-use super::changes::{Before, Change, Changes, Pace};
+use super::changes::Change;
+use super::lane::{Lane, MOST_LANES, Outcome, Recorded, Stretch, Times};
 use crate::catalog::RowId;
+use crate::diagnosis::account::Use;
 use crate::diagnosis::dependencies::{Dependency, DependencyCursor, Gathering, Reason};
+use crate::diagnosis::graph::ProcessGraph;
 use crate::diagnosis::steps::Step;
 use crate::diagnosis::timeline::Call;
 use crate::error::Result;
 use crate::matching::Moment;
 use crate::workers::Workers;
 
-/// When a stretch starts, and what its two parts take against what they took.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Stretch {
-    start: u64,
-    outside: f32,
-    inside: f32,
-}
-
-impl Stretch {
-    #[inline(always)]
-    fn time_of(self, moment: Moment) -> u64 {
-        // Signed numbers convert in one instruction.
-        let scaled = |time: u64, ratio: f32| {
-            if ratio == 1.0 { time } else { (time as i64 as f64 * f64::from(ratio)) as i64 as u64 }
-        };
-        self.start + scaled(moment.outside, self.outside) + scaled(moment.inside, self.inside)
-    }
-}
+const FETCHED_AT_ONCE: usize = 64;
+const MOST_ROWS_IN_CACHE: usize = 4096;
 
 #[derive(Serialize, Deserialize)]
 enum News {
+    /// One for each lane, in order.
     Stretch(RowId, Stretch),
     Arrivals(CommId, u64, Arrivals),
 }
@@ -49,12 +42,13 @@ enum News {
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Arrivals {
     count: u32,
-    last: u64,
+    last: [u64; MOST_LANES],
 }
 
 impl Arrivals {
     fn add(&mut self, more: Self) {
-        *self = Self { count: self.count + more.count, last: self.last.max(more.last) };
+        self.count += more.count;
+        self.last.iter_mut().zip(more.last).for_each(|(last, more)| *last = more.max(*last));
     }
 }
 
@@ -62,7 +56,7 @@ impl Arrivals {
 #[derive(Clone, Copy, Default)]
 struct Barrier {
     arrivals: Arrivals,
-    work: u64,
+    work: [u64; MOST_LANES],
 }
 
 /// A thread of this worker's, at one of its calls.
@@ -70,7 +64,7 @@ struct Runner<'a> {
     row: RowId,
     /// Among this worker's.
     process: u32,
-    pace: Pace,
+    is_mpi_row: bool,
     calls: &'a [Call],
     steps: &'a [u8],
     dependencies: &'a [u8],
@@ -79,16 +73,8 @@ struct Runner<'a> {
     is_exchange: bool,
     /// No change drops the dependencies of such a call.
     is_left_out: bool,
-    /// When the call is entered, and when its dependencies so far are met.
-    entered: u64,
-    ready: u64,
-    service: u64,
-    /// Its work since its team's last barrier.
-    team_work: u64,
-    /// Whether that starts anew after this call.
+    /// Whether its work since its team's last barrier starts anew after this call.
     ends_team_work: bool,
-    /// The interval that is under way, and whether this call ends it.
-    interval_length: u64,
     place: u16,
     ends_interval: bool,
     cursor: DependencyCursor,
@@ -97,28 +83,26 @@ struct Runner<'a> {
 /// What is known of a row, which may be another worker's.
 #[derive(Default)]
 struct Track {
-    /// For each call reached, the stretch before it.
+    /// For each call reached and each lane, the stretch before the call.
     stretches: Vec<Stretch>,
     /// Runners that need it to reach a call.
     followers: BinaryHeap<Reverse<(u32, u32)>>,
 }
 
-/// What a replay gives on one worker.
-pub(super) struct Outcome {
-    /// On all workers.
-    pub duration: Nanos,
-    /// For each process, if they were asked for.
-    pub intervals: Vec<Vec<Interval>>,
+/// The places of item `number` in a list that has one for each of `lanes`.
+#[inline(always)]
+fn in_lanes(number: u32, lanes: &[Lane]) -> Range<usize> {
+    number as usize * lanes.len()..(number as usize + 1) * lanes.len()
 }
 
 pub(super) struct Engine<'a> {
     replayer: &'a Replayer<'a>,
-    changes: Changes,
-    /// A bit for each [`Reason`] that they drop: outside an exchange, and in one.
-    dropped: [u32; 2],
-    /// For each row, one for each call or none.
-    adjustments: &'a [Vec<f32>],
+    lanes: &'a [Lane],
+    /// For each lane, a bit for each [`Reason`] that it drops: outside an exchange, and in one.
+    dropped: [[u32; MOST_LANES]; 2],
     runners: Vec<Runner<'a>>,
+    /// For each runner and lane.
+    times: Vec<Times>,
     /// In no order.
     ready: Vec<u32>,
     tracks: Vec<Track>,
@@ -130,26 +114,28 @@ pub(super) struct Engine<'a> {
     /// Arrivals that other workers have not been told of; `None` when there are no others.
     untold: Option<FxHashMap<u32, Arrivals>>,
     outboxes: Vec<Vec<News>>,
-    intervals: Vec<Vec<Interval>>,
-    /// For each process.
-    ends: Vec<u64>,
+    /// For each lane, and in one that keeps them for each process.
+    intervals: Vec<Vec<Vec<Interval>>>,
+    uses: [(Use, Nanos); Use::ALL.len()],
 }
 
 impl<'a> Engine<'a> {
-    pub fn new(
-        replayer: &'a Replayer,
-        changes: Changes,
-        adjustments: &'a [Vec<f32>],
-        keeps_intervals: bool,
-        workers: Workers,
-    ) -> Self {
+    pub fn new(replayer: &'a Replayer, lanes: &'a [Lane], workers: Workers) -> Self {
         let Replayer { graph, catalog, instances, .. } = *replayer;
+        let dropped =
+            |is_exchange| array::from_fn(|at| lanes.get(at).map_or(0, |lane| lane.changes.dropped(is_exchange)));
+        let room_for_intervals = |lane: &Lane| {
+            let processes = graph.processes.iter().filter(|_| lane.keeps_intervals);
+            processes
+                .map(|process| Vec::with_capacity(graph.timeline(process.mpi_row).mpi_calls as usize + 1))
+                .collect()
+        };
         let mut engine = Self {
             replayer,
-            changes,
-            dropped: [false, true].map(|is_exchange| changes.dropped(is_exchange)),
-            adjustments,
+            lanes,
+            dropped: [false, true].map(dropped),
             runners: Vec::with_capacity(graph.timelines.len()),
+            times: Vec::with_capacity(graph.timelines.len() * lanes.len()),
             ready: (0..graph.timelines.len() as u32).collect(),
             tracks: catalog.rows.iter().map(|_| Track::default()).collect(),
             collectives: vec![Arrivals::default(); instances.all.len()],
@@ -158,92 +144,73 @@ impl<'a> Engine<'a> {
             at_barrier: FxHashMap::default(),
             untold: (workers.size > 1).then(FxHashMap::default),
             outboxes: workers.outboxes(),
-            intervals: (graph.processes.iter().filter(|_| keeps_intervals))
-                .map(|process| Vec::with_capacity(graph.timeline(process.mpi_row).mpi_calls as usize + 1))
-                .collect(),
-            ends: vec![0; graph.processes.len()],
+            intervals: lanes.iter().map(room_for_intervals).collect(),
+            uses: [(Use::Computing, Nanos(0)); _],
         };
-        let removed = replayer.removed(changes);
+        let removed: Vec<u32> = lanes.iter().map(|lane| replayer.removed(lane.changes)).collect();
         for (timeline, row) in graph.timelines.iter().zip(graph.partition.rows().map(RowId)) {
+            let process = catalog.rows[row.index()].process - graph.partition.processes().start as u32;
             engine.runners.push(Runner {
                 row,
-                process: catalog.rows[row.index()].process - graph.partition.processes().start as u32,
-                pace: replayer.pace(row, changes, removed),
+                process,
+                is_mpi_row: row == graph.processes[process as usize].mpi_row,
                 calls: &timeline.calls,
-                steps: &timeline.steps,
+                steps: timeline.steps.bytes(),
                 dependencies: timeline.dependencies.bytes(),
                 call: 0,
                 is_done: false,
                 is_exchange: false,
                 is_left_out: false,
-                entered: 0,
-                ready: 0,
-                service: 0,
-                team_work: 0,
                 ends_team_work: false,
-                interval_length: 0,
                 place: 0,
                 ends_interval: false,
                 cursor: DependencyCursor::default(),
             });
-            engine.tracks[row.index()].stretches.reserve_exact(timeline.calls.len());
-            engine.begin_step(engine.runners.len() as u32 - 1, 0);
+            let paces = lanes.iter().zip(&removed).map(|(lane, &removed)| replayer.pace(row, lane.changes, removed));
+            engine.times.extend(paces.map(Times::new));
+            engine.tracks[row.index()].stretches.reserve_exact(timeline.calls.len() * lanes.len());
+            engine.begin_step(engine.runners.len() as u32 - 1);
         }
         engine
     }
 
-    /// Takes a runner from `start` to the entry of its call.
+    /// Takes a runner from the end of its last call to the entry of its present one.
     #[inline]
-    fn begin_step(&mut self, number: u32, start: u64) {
-        let (graph, runner) = (self.replayer.graph, &mut self.runners[number as usize]);
-        let (calls, position) = (runner.calls, runner.call as usize);
-        let (call, mut before) = (&calls[position], Before::default());
-        let step =
-            Step::take_with(&mut runner.steps, |used, time| before.add(&runner.pace, used, time)).unwrap_or_default();
-        let adjustment =
-            self.adjustments.get(number as usize).and_then(|own| own.get(position)).copied().unwrap_or(0.0);
-        let usual = self.replayer.usual_services.get(number as usize).filter(|_| self.changes.has(Change::OwnCores));
-        let longest = usual.map_or(Nanos::MAX, |usual| usual.undisturbed(step.place, call.left - call.ready));
-        let lengths = runner.pace.lengths(call, &before, &step, adjustment, longest, graph.window);
+    fn begin_step(&mut self, number: u32) {
+        let (window, runner) = (self.replayer.graph.window, &mut self.runners[number as usize]);
+        let (calls, position, mut uses) = (runner.calls, runner.call as usize, 0);
+        let note_use = |used, time| (self.uses[uses], uses) = ((used, time), uses + 1);
+        let step = &Step::take_with(&mut runner.steps, note_use).unwrap_or_default();
+        let (call, is_last) = (&calls[position], position + 1 == calls.len());
+        let since = position.checked_sub(1).map_or(window.start, |last| calls[last].left);
+        let recorded = Recorded { call, step, uses: &self.uses[..uses], since, is_last, window };
+        (runner.is_exchange, runner.is_left_out, runner.place) = (step.is_exchange, step.is_left_out, step.place);
+        (runner.ends_team_work, runner.ends_interval) = (step.team == 1, step.is_mpi || is_last);
 
-        let since = position.checked_sub(1).map_or(graph.window.start, |last| calls[last].left);
-        let outside = Nanos(before.outside);
-        let ratio = |now: u64, then: Nanos| {
-            if now == then.0 { 1.0 } else { (now as i64 as f64 / then.0.max(1) as i64 as f64) as f32 }
-        };
-        let stretch = Stretch {
-            start,
-            outside: ratio(lengths.outside, outside),
-            inside: ratio(lengths.inside, call.entered - since - outside),
-        };
-
-        let is_last = position + 1 == calls.len();
-        // Nothing waits for a thread that has ended.
-        let after_end = if is_last { before.absent } else { 0 };
-        runner.entered = start + lengths.outside + lengths.inside - after_end;
-        (runner.ready, runner.service, runner.is_exchange) = (runner.entered, lengths.service, step.is_exchange);
-        (runner.team_work, runner.ends_team_work) = (runner.team_work + lengths.work, step.team == 1);
-        runner.is_left_out = step.is_left_out;
-        runner.ends_interval = step.is_mpi || is_last;
-        runner.interval_length += lengths.work + before.kept_for_team;
-        runner.place = step.place;
-        let row = runner.row;
-        self.note_stretch(row, stretch);
+        let (row, usual) = (runner.row, self.replayer.usual_services.get(number as usize));
+        let stretches = &mut self.tracks[row.index()].stretches;
+        for (times, lane) in self.times[in_lanes(number, self.lanes)].iter_mut().zip(self.lanes) {
+            let adjustment = lane.adjustments.get(number as usize).and_then(|own| own.get(position));
+            let usual = usual.filter(|_| lane.changes.has(Change::OwnCores));
+            let longest = usual.map_or(Nanos::MAX, |usual| usual.undisturbed(step.place, call.left - call.ready));
+            stretches.push(times.enter(&recorded, adjustment.copied().unwrap_or(0.0), longest));
+        }
+        if self.untold.is_some() {
+            let news = stretches[in_lanes(position as u32, self.lanes)].iter().map(|&it| News::Stretch(row, it));
+            let listeners = self.replayer.listeners.get(&row).into_iter().flatten();
+            listeners.for_each(|&worker| self.outboxes[worker as usize].extend(news.clone()));
+        }
+        self.wake_followers(row);
     }
 
     #[inline(always)]
-    fn note_stretch(&mut self, row: RowId, stretch: Stretch) {
+    fn wake_followers(&mut self, row: RowId) {
         let track = &mut self.tracks[row.index()];
-        track.stretches.push(stretch);
         while let Some(&Reverse((call, runner))) = track.followers.peek()
-            && (call as usize) < track.stretches.len()
+            && in_lanes(call, self.lanes).end <= track.stretches.len()
         {
             track.followers.pop();
             self.ready.push(runner);
-        }
-        if self.untold.is_some() {
-            let listeners = self.replayer.listeners.get(&row).into_iter().flatten();
-            listeners.for_each(|&worker| self.outboxes[worker as usize].push(News::Stretch(row, stretch)));
         }
     }
 
@@ -266,20 +233,23 @@ impl<'a> Engine<'a> {
 
     #[inline(never)]
     fn arrive(&mut self, number: u32, at: Gathering, moment: Moment) {
-        let Runner { row, process, call, team_work, .. } = self.runners[number as usize];
-        let time = self.tracks[row.index()].stretches[call as usize].time_of(moment);
+        let Runner { row, process, call, .. } = self.runners[number as usize];
+        let stretches = &self.tracks[row.index()].stretches[in_lanes(call, self.lanes)];
+        let mut own = Arrivals { count: 1, last: [0; _] };
+        own.last.iter_mut().zip(stretches).for_each(|(time, stretch)| *time = stretch.time_of(moment));
         match at {
             Gathering::Collective(instance) => {
-                let own = Arrivals { count: 1, last: time };
                 self.note_arrivals(instance, own);
                 self.untold.iter_mut().for_each(|untold| untold.entry(instance).or_default().add(own));
             }
             Gathering::Barrier(barrier) => {
                 let (place, members) = self.barrier(process, barrier);
-                let (barrier, work) =
-                    (&mut self.barriers[place], if self.changes.has(Change::EvenTeams) { team_work } else { 0 });
-                barrier.arrivals.add(Arrivals { count: 1, last: time.saturating_sub(work) });
-                barrier.work += work;
+                let (barrier, times) = (&mut self.barriers[place], &self.times[in_lanes(number, self.lanes)]);
+                for (at, _) in self.lanes.iter().enumerate().filter(|(_, lane)| lane.changes.has(Change::EvenTeams)) {
+                    own.last[at] = own.last[at].saturating_sub(times[at].team_work);
+                    barrier.work[at] += times[at].team_work;
+                }
+                barrier.arrivals.add(own);
                 if barrier.arrivals.count == members {
                     self.ready.extend(self.at_barrier.remove(&place).into_iter().flatten());
                 }
@@ -290,96 +260,107 @@ impl<'a> Engine<'a> {
     /// Meets the dependencies of a runner's call; false if it has to wait. With `force`, it goes by what is known.
     #[inline(always)]
     fn meet_all(&mut self, number: u32, force: bool) -> bool {
-        let Runner { row, call, is_exchange, is_left_out, mut ready, mut cursor, dependencies, .. } =
+        let Runner { row, call, is_exchange, is_left_out, mut cursor, dependencies, .. } =
             self.runners[number as usize];
-        let dropped = if is_left_out { 0 } else { self.dropped[usize::from(is_exchange)] };
+        let dropped = if is_left_out { [0; _] } else { self.dropped[usize::from(is_exchange)] };
         let has_met_all = loop {
             let mut further = cursor;
             let Some((_, dependency)) = further.next(dependencies, row, call) else { break true };
             match dependency {
                 Dependency::Arrive { at, moment } => self.arrive(number, at, moment),
-                Dependency::After { reason, .. } if dropped >> reason as u32 & 1 != 0 => {}
                 Dependency::After { row, moment, reason } => {
                     let track = &mut self.tracks[row.index()];
-                    match track.stretches.get(moment.calls as usize) {
-                        None if force => {}
-                        None => {
-                            track.followers.push(Reverse((moment.calls, number)));
-                            break false;
+                    let stretches = track.stretches.get(in_lanes(moment.calls, self.lanes));
+                    if stretches.is_none() && !force {
+                        track.followers.push(Reverse((moment.calls, number)));
+                        break false;
+                    }
+                    let own = self.times[in_lanes(number, self.lanes)].iter_mut();
+                    for ((times, stretch), dropped) in own.zip(stretches.unwrap_or_default()).zip(dropped) {
+                        if dropped >> reason as u32 & 1 == 0 {
+                            let earliest = if reason == Reason::Start { 0 } else { times.ready };
+                            times.ready = earliest.max(stretch.time_of(moment));
                         }
-                        Some(stretch) if reason == Reason::Start => ready = stretch.time_of(moment),
-                        Some(stretch) => ready = ready.max(stretch.time_of(moment)),
                     }
                 }
-                Dependency::Gathered { at } => match self.await_gathering(number, at, ready, force) {
-                    Some(time) => ready = time,
-                    None => break false,
-                },
+                Dependency::Gathered { at } if !self.pass_gathering(number, at, force) => break false,
+                Dependency::Gathered { .. } => {}
             }
             cursor = further;
         };
-        let runner = &mut self.runners[number as usize];
-        (runner.ready, runner.cursor) = (ready, cursor);
+        self.runners[number as usize].cursor = cursor;
         has_met_all
     }
 
-    /// When a runner that is otherwise `ready` can go on, unless it has to wait.
+    /// False if the runner has to wait.
     #[inline(never)]
-    fn await_gathering(&mut self, number: u32, at: Gathering, ready: u64, force: bool) -> Option<u64> {
+    fn pass_gathering(&mut self, number: u32, at: Gathering, force: bool) -> bool {
         let Runner { process, is_left_out, .. } = self.runners[number as usize];
         match at {
-            Gathering::Collective(_) if self.changes.has(Change::NoTurns) && !is_left_out => Some(ready),
             Gathering::Collective(instance) => {
                 if !force && !self.is_complete(instance) {
                     self.in_collective.entry(instance).or_default().push(number);
-                    return None;
+                    return false;
                 }
-                Some(ready.max(self.collectives[instance as usize].last))
+                let own = self.times[in_lanes(number, self.lanes)].iter_mut().zip(self.lanes);
+                for ((times, lane), last) in own.zip(self.collectives[instance as usize].last) {
+                    if is_left_out || !lane.changes.has(Change::NoTurns) {
+                        times.ready = times.ready.max(last);
+                    }
+                }
             }
             Gathering::Barrier(barrier) => {
                 let (place, members) = self.barrier(process, barrier);
                 let Barrier { arrivals, work } = self.barriers[place];
                 if !force && arrivals.count < members {
                     self.at_barrier.entry(place).or_default().push(number);
-                    return None;
+                    return false;
                 }
                 self.runners[number as usize].ends_team_work = true;
-                Some(arrivals.last + work / u64::from(members))
+                for (at, times) in self.times[in_lanes(number, self.lanes)].iter_mut().enumerate() {
+                    times.ready = arrivals.last[at] + work[at] / u64::from(members);
+                }
             }
         }
+        true
     }
 
     fn advance(&mut self, number: u32) {
-        let graph = self.replayer.graph;
         while !self.runners[number as usize].is_done && self.meet_all(number, false) {
             let runner = &mut self.runners[number as usize];
-            let (left, process) = (runner.ready + runner.service, &graph.processes[runner.process as usize]);
-            if runner.ends_team_work {
-                runner.team_work = 0;
-            }
-            if let Some(intervals) =
-                self.intervals.get_mut(runner.process as usize).filter(|_| runner.row == process.mpi_row)
-            {
-                if runner.ends_interval {
-                    let wait = runner.ready.saturating_sub(runner.entered);
-                    intervals.push(Interval::new(
-                        runner.call,
-                        runner.place,
-                        std::mem::take(&mut runner.interval_length),
-                        wait,
-                    ));
-                } else {
-                    runner.interval_length = (runner.interval_length + left).saturating_sub(runner.entered);
+            for (times, intervals) in self.times[in_lanes(number, self.lanes)].iter_mut().zip(&mut self.intervals) {
+                if runner.ends_team_work {
+                    times.team_work = 0;
+                }
+                match intervals.get_mut(runner.process as usize).filter(|_| runner.is_mpi_row) {
+                    Some(own) if runner.ends_interval => own.push(times.end_interval(runner.call, runner.place)),
+                    Some(_) => times.extend_interval(),
+                    None => {}
                 }
             }
             runner.is_done = runner.call as usize + 1 == runner.calls.len();
             if !runner.is_done {
                 runner.call += 1;
-                self.begin_step(number, left);
-            } else if runner.row == process.lead {
-                self.ends[runner.process as usize] = left;
+                self.begin_step(number);
             }
         }
+    }
+
+    /// Reads a little of all that these runners need next. No load here waits for another, so memory serves many at once.
+    fn fetch(&self, batch: &[u32]) {
+        let mut sum = 0;
+        for &number in batch {
+            let (runner, place) = (&self.runners[number as usize], number as usize);
+            let (track, call) = (&self.tracks[runner.row.index()], runner.call as usize);
+            let bytes = [runner.steps.first(), runner.cursor.unread(runner.dependencies).first()];
+            sum ^= bytes.into_iter().flatten().fold(0, |sum, &byte| sum ^ u64::from(byte));
+            sum ^= runner.calls[call..].iter().take(3).fold(0, |sum, call| sum ^ call.left.0);
+            sum ^= track.stretches.last().map_or(0, |stretch| stretch.start);
+            sum ^= track.followers.peek().map_or(0, |follower| follower.0.0.into());
+            let adjustments = self.lanes.iter().filter_map(|lane| lane.adjustments.get(place)?.get(call));
+            sum ^= adjustments.fold(0, |sum, adjustment| sum ^ u64::from(adjustment.to_bits()));
+        }
+        std::hint::black_box(sum);
     }
 
     /// False when no worker had anything to tell.
@@ -396,7 +377,10 @@ impl<'a> Engine<'a> {
         };
         for news in all {
             match news {
-                News::Stretch(row, stretch) => self.note_stretch(row, stretch),
+                News::Stretch(row, stretch) => {
+                    self.tracks[row.index()].stretches.push(stretch);
+                    self.wake_followers(row);
+                }
                 News::Arrivals(comm, number, more) => self.note_arrivals(instances.id(comm, number), more),
             }
         }
@@ -417,28 +401,42 @@ impl<'a> Engine<'a> {
         Ok(earliest.is_some())
     }
 
-    pub fn run(mut self, workers: Workers) -> Result<Outcome> {
+    /// One for each lane.
+    pub fn run(mut self, workers: Workers) -> Result<Vec<Outcome>> {
         let mut wave = Vec::new();
         loop {
             while !self.ready.is_empty() {
                 std::mem::swap(&mut wave, &mut self.ready);
                 // With many rows, the time goes into fetching them unless they come in the order of memory.
                 wave.sort_unstable();
-                for runner in wave.drain(..) {
-                    self.advance(runner);
+                for batch in wave.chunks(FETCHED_AT_ONCE) {
+                    if self.runners.len() > MOST_ROWS_IN_CACHE {
+                        self.fetch(batch);
+                    }
+                    batch.iter().for_each(|&runner| self.advance(runner));
                     self.replayer.progress.check()?;
                 }
+                wave.clear();
             }
             if !self.swap_news(workers)? && !self.break_circle(workers)? {
                 break;
             }
         }
-        let ends = self.ends.iter().zip(&self.replayer.graph.processes).filter(|(_, process)| process.is_selected);
-        let duration = workers.all_gather(ends.map(|(&end, _)| end).max())?.into_iter().flatten().max().unwrap_or(0);
+        let all = std::mem::take(&mut self.intervals).into_iter().enumerate();
+        all.map(|(lane, intervals)| self.outcome(lane, intervals, workers)).collect()
+    }
+
+    fn outcome(&self, lane: usize, mut intervals: Vec<Vec<Interval>>, workers: Workers) -> Result<Outcome> {
+        let graph = self.replayer.graph;
+        let end_of = |process: &ProcessGraph| {
+            self.times[in_lanes(process.lead.0 - graph.partition.rows().start, self.lanes)][lane].left()
+        };
+        let latest = graph.processes.iter().filter(|process| process.is_selected).map(end_of).max();
+        let duration = workers.all_gather(latest)?.into_iter().flatten().max().unwrap_or(0);
         // A process that ends early waits for the others.
-        for (intervals, end) in self.intervals.iter_mut().zip(self.ends) {
-            intervals.last_mut().into_iter().for_each(|last| last.wait_longer(duration.saturating_sub(end)));
+        for (own, process) in intervals.iter_mut().zip(&graph.processes) {
+            own.last_mut().into_iter().for_each(|last| last.wait_longer(duration.saturating_sub(end_of(process))));
         }
-        Ok(Outcome { duration: Nanos(duration), intervals: self.intervals })
+        Ok(Outcome { duration: Nanos(duration), intervals })
     }
 }

@@ -4,8 +4,9 @@ mod balance;
 mod changes;
 mod disturbances;
 mod engine;
+mod lane;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Mutex, PoisonError};
 
 use rankline_trace_format::{Nanos, ThreadKind};
@@ -18,6 +19,7 @@ use self::changes::Pace;
 pub(super) use self::changes::{Change, Changes};
 use self::disturbances::UsualServices;
 use self::engine::Engine;
+use self::lane::{Lane, MOST_LANES};
 use super::collective_instances::CollectiveInstances;
 use super::dependencies::Dependency;
 use super::graph::Graph;
@@ -27,6 +29,13 @@ use crate::error::Result;
 use crate::progress::Progress;
 use crate::workers::Workers;
 
+/// Of evening out the ranks, in the order in which they are tried.
+const WAYS: [(Relief, Placement); 4] = [
+    (Relief::All, Placement::WithWork),
+    (Relief::All, Placement::AtWaits),
+    (Relief::Longest, Placement::WithWork),
+    (Relief::Longest, Placement::AtWaits),
+];
 /// No other way of evening the ranks is tried once one has saved this much of the excess.
 const ENOUGH_OF_THE_EXCESS: f64 = 0.95;
 /// Nor where less than this part of the run is left to gain.
@@ -128,48 +137,80 @@ impl<'a> Replayer<'a> {
         }
     }
 
-    fn duration(&self, changes: Changes, workers: Workers) -> Result<Nanos> {
-        let is_evened = changes.has(Change::EvenRanks);
-        let uneven = Engine::new(self, changes, &[], is_evened, workers).run(workers)?;
-        let mut shortest = uneven.duration;
-        if is_evened {
-            let loads = Loads::new(self.graph, uneven.intervals, workers)?;
-            let ways = [Relief::All, Relief::Longest]
-                .map(|relief| [(relief, Placement::WithWork), (relief, Placement::AtWaits)]);
-            for &(relief, placement) in ways.as_flattened() {
-                let left = ENOUGH_OF_THE_EXCESS * loads.excess() - (uneven.duration - shortest).0 as f64;
-                if left > NEGLIGIBLE_SHARE * uneven.duration.0 as f64 {
-                    let adjustments = loads.adjustments(self.catalog, relief, placement);
-                    shortest =
-                        shortest.min(Engine::new(self, changes, &adjustments, false, workers).run(workers)?.duration);
+    /// The run's length with each of up to `lanes` sets of changes.
+    fn durations_together(&self, sets: &[Changes], lanes: usize, workers: Workers) -> Result<Vec<Nanos>> {
+        let first_lane = |&changes: &Changes| Lane {
+            changes,
+            adjustments: Vec::new(),
+            keeps_intervals: changes.has(Change::EvenRanks),
+        };
+        let outcomes = Engine::new(self, &Vec::from_iter(sets.iter().map(first_lane)), workers).run(workers)?;
+        let uneven: Vec<Nanos> = outcomes.iter().map(|outcome| outcome.duration).collect();
+        let (mut shortest, mut to_even) = (uneven.clone(), Vec::new());
+        for (set, outcome) in outcomes.into_iter().enumerate().filter(|&(set, _)| sets[set].has(Change::EvenRanks)) {
+            to_even.push((set, Loads::new(self.graph, outcome.intervals, workers)?));
+        }
+        let is_worth_trying = |set: usize, loads: &Loads, shortest: Nanos| {
+            let left = ENOUGH_OF_THE_EXCESS * loads.excess() - (uneven[set] - shortest).0 as f64;
+            left > NEGLIGIBLE_SHARE * uneven[set].0 as f64
+        };
+        let mut attempts: VecDeque<_> =
+            WAYS.iter().flat_map(|&way| to_even.iter().map(move |(set, loads)| (*set, loads, way))).collect();
+        loop {
+            attempts.retain(|&(set, loads, _)| is_worth_trying(set, loads, shortest[set]));
+            let together: Vec<_> = attempts.drain(..attempts.len().min(lanes)).collect();
+            if together.is_empty() {
+                break;
+            }
+            let lane = |&(set, loads, (relief, placement)): &(usize, &Loads, _)| Lane {
+                changes: sets[set],
+                adjustments: loads.adjustments(self.catalog, relief, placement),
+                keeps_intervals: false,
+            };
+            let outcomes = Engine::new(self, &Vec::from_iter(together.iter().map(lane)), workers).run(workers)?;
+            for ((set, loads, _), outcome) in together.into_iter().zip(outcomes) {
+                // The result must not depend on how many ways were tried at once.
+                if is_worth_trying(set, loads, shortest[set]) {
+                    shortest[set] = shortest[set].min(outcome.duration);
                 }
             }
         }
-        self.progress.advance(1)?;
+        self.progress.advance(sets.len() as u64)?;
         Ok(shortest)
     }
 
     /// The run's length with each set of changes. All workers call this, and get the same.
     pub fn durations(&self, sets: &[Changes], workers: Workers) -> Result<Vec<Nanos>> {
         /// Each replay takes a third as much memory as the graph, so a large graph has them one by one.
-        const MOST_AT_ONCE: usize = 4;
         const MOST_CALLS_AT_ONCE: usize = 48 << 20;
+        const MOST_PASSES_AT_ONCE: usize = 4;
         self.progress.begin("Replaying the run", sets.len() as u64);
-        if workers.size > 1 {
-            return sets.iter().map(|&changes| self.duration(changes, workers)).collect();
-        }
         let calls: usize = self.graph.timelines.iter().map(|timeline| timeline.calls.len()).sum();
-        // The later sets even out the ranks, which takes several replays, so they come first.
-        let queue = Mutex::new(sets.iter().enumerate().rev());
-        let work = |_| {
-            let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-            std::iter::from_fn(next)
-                .map(|(position, &changes)| (position, self.duration(changes, Workers::SINGLE)))
-                .collect::<Vec<_>>()
+        let calls = workers.all_gather(calls)?.into_iter().max().unwrap_or(0);
+        let at_once = (MOST_CALLS_AT_ONCE / calls.max(1)).max(1);
+        // Workers exchange news for one pass at a time.
+        let passes_at_once =
+            if workers.size > 1 { 1 } else { at_once.min(rayon::current_num_threads()).min(MOST_PASSES_AT_ONCE) };
+        let lanes = (at_once / passes_at_once).min(MOST_LANES);
+        // Those that even out the ranks take several passes, so they come first and together.
+        let mut order: Vec<usize> = (0..sets.len()).collect();
+        order.sort_by_key(|&position| !sets[position].has(Change::EvenRanks));
+        let queue = Mutex::new(order.chunks(sets.len().div_ceil(passes_at_once).clamp(1, lanes)));
+        let work = |workers: Workers| -> Result<Vec<(usize, Nanos)>> {
+            let mut found = Vec::new();
+            for group in std::iter::from_fn(|| queue.lock().unwrap_or_else(PoisonError::into_inner).next()) {
+                let together: Vec<Changes> = group.iter().map(|&position| sets[position]).collect();
+                found.extend(group.iter().copied().zip(self.durations_together(&together, lanes, workers)?));
+            }
+            Ok(found)
         };
-        let at_once = (MOST_CALLS_AT_ONCE / calls.max(1)).clamp(1, MOST_AT_ONCE.min(rayon::current_num_threads()));
-        let mut durations: Vec<_> = (0..at_once).into_par_iter().flat_map_iter(work).collect();
-        durations.sort_unstable_by_key(|&(position, _)| position);
-        durations.into_iter().map(|(_, duration)| duration).collect()
+        let mut durations = match passes_at_once {
+            1 => work(workers)?,
+            _ => {
+                (0..passes_at_once).into_par_iter().map(|_| work(Workers::SINGLE)).collect::<Result<Vec<_>>>()?.concat()
+            }
+        };
+        durations.sort_unstable();
+        Ok(durations.into_iter().map(|(_, duration)| duration).collect())
     }
 }

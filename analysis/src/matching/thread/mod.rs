@@ -1,94 +1,31 @@
 //! Follows one thread's operations from posting to completion, through gaps and pauses.
 
+mod channels;
+mod gaps;
+
 use std::collections::VecDeque;
 
 use rankline_trace_format::{Nanos, *};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
+use self::channels::{ChannelState, MANY_CHANNELS};
 use super::extract::{Detail, PostContext};
 use super::implied::{self, ImpliedCollective};
 use super::log::{End, LogKey, Moment, PostOrder};
-use super::process_logs::{DoubtWindow, ProcessLogs};
+use super::post::Post;
+use super::process_logs::ProcessLogs;
 use super::requests::OpenRequests;
-use super::unfinished::{Operation, Pending, Stop};
+use super::unfinished::{Operation, Stop};
 use crate::catalog::{RowId, Tables};
-use crate::events::{LentStep, OpenCall, RowCursor};
+use crate::events::{LentStep, RowCursor};
 
 /// A receive whose message is there already returns in a fraction of this, plus the time to copy.
 const SHORTEST_WAIT_NS: u64 = 2_000;
 const SLOWEST_COPY_BYTES_PER_NS: u64 = 2;
 /// That of gigabit Ethernet.
 const SLOWEST_NETWORK_NS_PER_BYTE: u64 = 10;
-const STEPS_BETWEEN_CHECKPOINTS: u64 = 8192;
-const MOST_PENDING_NAMED: usize = 32;
 /// Beyond this many probes whose message has not been received, the oldest are forgotten.
 const MOST_PROBES: usize = 256;
-/// Beyond this many channels, those that nothing depends on are forgotten, as a program may use each tag once.
-const MANY_CHANNELS: usize = 1 << 14;
-
-/// An operation that has been posted and has not completed.
-#[derive(Clone, Copy)]
-pub(super) struct Post {
-    pub row: RowId,
-    pub order: PostOrder,
-    pub lead: Nanos,
-    pub moment: Moment,
-    pub operation: Operation,
-    pub comm: CommId,
-    pub marks: u32,
-    /// Its place among the thread's channels. A receive has none until it completes.
-    channel: u32,
-    /// When a gap began. From then on it may have completed unseen, and its request may be another's.
-    pub lost_from: Option<Nanos>,
-}
-
-impl Post {
-    pub fn crossed_gap(&self) -> bool {
-        self.lost_from.is_some()
-    }
-
-    /// The log that it goes to, and how it appears there should it never complete. A wildcard belongs to no log.
-    #[inline(always)]
-    pub fn unfinished(&self) -> Option<(LogKey, End)> {
-        let (posted, tie) = self.order;
-        let marks = self.marks | End::UNFINISHED;
-        let end = End {
-            row: self.row,
-            posted,
-            tie,
-            lead: self.lead,
-            moment: self.moment,
-            completed: posted,
-            call_entered: posted,
-            comm: self.comm,
-            marks,
-            ..End::default()
-        };
-        match self.operation {
-            Operation::Send { peer, tag, bytes } => Some((LogKey::SendsTo(peer), End { tag, bytes, ..end })),
-            Operation::Receive { peer, tag } => Some((LogKey::ReceivesFrom(peer?), End { tag: tag?, ..end })),
-            Operation::Collective { op, root } => Some((LogKey::Collectives(self.comm), End { op, root, ..end })),
-            Operation::Probe { .. } => None,
-        }
-    }
-
-    pub fn is_receive(&self) -> bool {
-        matches!(self.operation, Operation::Receive { .. })
-    }
-}
-
-struct ChannelState {
-    log: u32,
-    /// Uses so far, whether in the trace or not.
-    uses: u64,
-    last_used: Nanos,
-    last_logged: PostOrder,
-    /// The count of uses is unknown.
-    is_uncertain: bool,
-    /// The trace may say how often it was used, which it does for a thread's first channels.
-    is_counted: bool,
-    next_checkpoint: u64,
-}
 
 /// What is reused from thread to thread.
 #[derive(Default)]
@@ -414,106 +351,6 @@ impl<'a> ThreadReader<'a> {
         }
     }
 
-    /// For an operation that was `posted` then, and whose event has not come before in its chunk.
-    #[inline(never)]
-    fn resolve_channel(&mut self, channel: Channel, posted: PostOrder) -> u32 {
-        let known = self.open.channel_numbers.get(&channel).copied();
-        let (number, (chunk, event)) = (known.unwrap_or_else(|| self.add_channel(channel, posted)), self.key);
-        let resolved = &mut self.open.resolved;
-        resolved.resize(resolved.len().max(event as usize + 1), None);
-        resolved[event as usize] = Some((chunk, number));
-        number
-    }
-
-    fn add_channel(&mut self, channel: Channel, posted: PostOrder) -> u32 {
-        if self.open.channel_numbers.len() >= self.channel_limit {
-            self.forget_channels(posted);
-        }
-        let (last_used, last_logged) = Default::default();
-        let state = ChannelState {
-            log: self.logs.log_of(channel, self.row),
-            uses: 0,
-            last_used,
-            last_logged,
-            is_uncertain: false,
-            is_counted: self.preceded != Some(None) || channel.kind == ChannelKind::Collective,
-            next_checkpoint: 0,
-        };
-        let Buffers { channel_numbers, channels, vacant, .. } = &mut *self.open;
-        let number = vacant.pop().unwrap_or(channels.len() as u32);
-        match channels.get_mut(number as usize) {
-            Some(place) => *place = state,
-            None => channels.push(state),
-        }
-        channel_numbers.insert(channel, number);
-        number
-    }
-
-    /// A channel matters while it has a count or a doubt, an open operation, or an end that one might come before.
-    #[cold]
-    fn forget_channels(&mut self, current: PostOrder) {
-        self.open.resolved.clear();
-        let Buffers { channel_numbers, channels, vacant, requests, blocking, .. } = &mut *self.open;
-        let open = || requests.values().chain(blocking.iter().map(|(_, post)| post));
-        let in_use: FxHashSet<u32> = open().map(|post| post.channel).collect();
-        let earliest = open().filter(|post| post.is_receive()).map(|post| post.order).fold(current, Ord::min);
-        channel_numbers.retain(|channel, &mut number| {
-            let ChannelState { is_counted, is_uncertain, last_logged, .. } = channels[number as usize];
-            let may_be_overtaken = channel.kind == ChannelKind::Receive && last_logged >= earliest;
-            let matters = is_counted || is_uncertain || may_be_overtaken || in_use.contains(&number);
-            vacant.extend((!matters).then_some(number));
-            matters
-        });
-        self.channel_limit = MANY_CHANNELS.max(2 * channel_numbers.len());
-    }
-
-    /// Counts a use of `channel`, and logs the uses before it that the trace lacks.
-    #[inline(always)]
-    fn use_channel(&mut self, channel: Channel, time: Nanos, post: &mut Post) {
-        post.channel = match self.open.resolved.get(self.key.1 as usize) {
-            Some(&Some((chunk, number))) if chunk == self.key.0 => number,
-            _ => self.resolve_channel(channel, post.order),
-        };
-        let state = &mut self.open.channels[post.channel as usize];
-        let gap_end = self.last_gap_end.filter(|&end| end >= state.last_used);
-        let skipped = match self.preceded.take() {
-            Some(Some(count)) => count.saturating_sub(state.uses),
-            Some(None) => {
-                state.is_uncertain |= gap_end.is_some();
-                0
-            }
-            None => 0,
-        };
-        state.uses = state.uses.saturating_add(skipped).saturating_add(1);
-        state.last_used = time + Nanos(1);
-        if state.is_uncertain {
-            post.marks |= End::DOUBTFUL;
-        }
-        if channel.kind == ChannelKind::Collective && self.steps >= state.next_checkpoint {
-            state.next_checkpoint = self.steps + STEPS_BETWEEN_CHECKPOINTS;
-            post.marks |= End::FAR;
-        }
-        if skipped > 0 {
-            // Receives are counted as they complete, so the missing ones may precede several posts.
-            let order = gap_end.filter(|_| post.is_receive()).map_or(post.order, |end| (end, 0));
-            self.log_skipped(channel, post.channel, order, skipped);
-        }
-    }
-
-    #[cold]
-    fn log_skipped(&mut self, Channel { comm, tag, .. }: Channel, number: u32, (posted, tie): PostOrder, skipped: u64) {
-        self.logs.has_skips = true;
-        let times = End { posted, tie, completed: posted, call_entered: posted, ..End::default() };
-        self.log(number, &End { row: self.row, comm, tag, skipped, ..times });
-    }
-
-    #[inline(always)]
-    fn log(&mut self, channel: u32, end: &End) {
-        let state = &mut self.open.channels[channel as usize];
-        self.logs.push(state.log, end, end.order() >= state.last_logged);
-        state.last_logged = end.order();
-    }
-
     /// Logs a send or a collective.
     #[inline(never)]
     fn complete(&mut self, post: Post, entered: Nanos, time: Nanos, collective_bytes: u64) {
@@ -589,54 +426,6 @@ impl<'a> ThreadReader<'a> {
             Some(request) => self.logs.orphan_receive(request, peer, end),
             None => self.log(post.channel, &end),
         }
-    }
-
-    #[cold]
-    fn begin_gap(&mut self, time: Nanos) {
-        // Receives that are in flight lose their place, so the order is open from the first of them on.
-        let in_flight = self.open.requests.values().chain(self.open.blocking.iter().map(|(_, post)| post));
-        let first_open =
-            in_flight.filter(|post| post.is_receive() && !post.crossed_gap()).map(|post| post.order.0).min();
-        self.open.implied = None;
-        self.open.probes.clear();
-        self.gap_start = Some(first_open.unwrap_or(time));
-        for (_, post) in std::mem::take(&mut self.open.blocking) {
-            self.logs.give_up(Post { lost_from: Some(time), ..post });
-        }
-        for post in self.open.requests.values_mut().filter(|post| !post.crossed_gap()) {
-            post.lost_from = Some(time);
-            // Should it complete unseen, the receives that overtook it are counted one too early.
-            if let Operation::Receive { peer, tag } = post.operation
-                && post.order < self.latest_completed_receive
-            {
-                self.logs.doubt(DoubtWindow { after: post.order.0, until: time, comm: Some(post.comm), peer, tag });
-            }
-        }
-    }
-
-    /// The first inferred step of a run says where the thread was; a gap that ends takes that back.
-    #[cold]
-    fn note_stop(&mut self, call: Option<OpenCall>, time: Nanos) {
-        if self.stop.is_some() {
-            return;
-        }
-        let pending = |post: &Post, is_blocking| Pending {
-            operation: post.operation,
-            comm: post.comm,
-            posted: post.order.0,
-            is_blocking,
-        };
-        let mut requests: Vec<_> = self.open.requests.values().filter(|post| !post.crossed_gap()).collect();
-        requests.sort_unstable_by_key(|post| post.order);
-        let latest =
-            requests[requests.len().saturating_sub(MOST_PENDING_NAMED)..].iter().map(|post| pending(post, false));
-        self.stop = Some(Stop {
-            row: self.row,
-            call: call.map(|call| (call.region, call.entered)),
-            pending: self.open.blocking.iter().map(|(_, post)| pending(post, true)).chain(latest).collect(),
-            open_requests: requests.len() as u64,
-            seen_until: call.map(|_| time),
-        });
     }
 
     pub fn finish(mut self, tail_lost: bool) -> Stop {
