@@ -17,7 +17,7 @@ wanted_packages() {
     dist) python3 -c 'import ensurepip' 2> /dev/null || echo python3-venv ;;
     test) cat scripts/packages.txt ;;
     test-dist) cat scripts/packages.txt && echo cmake pkg-config environment-modules man-db ;;
-    bench) cat scripts/packages.txt && echo uftrace ;;
+    bench) cat scripts/packages.txt && echo uftrace tigervnc-standalone-server ;;
     esac
     has cargo || echo curl ca-certificates
 }

@@ -10,6 +10,8 @@ mod otf2_input;
 mod output_file;
 mod record;
 mod report_output;
+#[cfg(feature = "window")]
+mod serving;
 mod terminal;
 
 use std::process::ExitCode;

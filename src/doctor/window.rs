@@ -4,7 +4,10 @@ use super::Answer;
 
 pub fn examine() -> Answer {
     match display() {
-        Ok(display) => Answer::Yes(format!("display {display}")),
+        Ok(display) => Answer::Yes(format!("display {display}; over `ssh -X`, `rankline view --web` is quicker")),
+        Err(cause) if cfg!(feature = "window") => {
+            Answer::No(format!("{cause}; `rankline view --web` shows the viewer in your browser, and needs none"))
+        }
         Err(cause) => Answer::No(format!("{cause}; `rankline render` and `rankline report --html` need none")),
     }
 }
@@ -30,7 +33,7 @@ fn display() -> Result<String, String> {
 
     let display = std::env::var("DISPLAY").unwrap_or_default();
     if display.is_empty() {
-        return Err("DISPLAY is not set (use a VNC desktop or `ssh -X`)".into());
+        return Err("DISPLAY is not set".into());
     }
     let (server, _) =
         x11rb::connect(None).map_err(|error| format!("the display {display} does not answer: {error}"))?;

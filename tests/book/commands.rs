@@ -39,6 +39,7 @@ const PREAMBLE: &str = r#"
     cat > wrappers/rankline << END
 #!/bin/sh
 [ "\$1" = view ] || exec $(command -v rankline) "\$@"
+[ "\$2" != --web ] || exec $(command -v rankline) "\$@" --idle-limit 1s
 $(command -v rankline) "\$@" &
 # A search fails if a window closes under it, so --sync will not do.
 timeout 60 sh -c "until xdotool search --all --pid \$! --name .; do sleep 0.1; done" && kill \$!

@@ -73,14 +73,19 @@ int main(int argc, char **argv) {
 }
 "#;
 
+/// Leaves `late.rankline`.
+pub fn record_late_rank(scratch: &Scratch) {
+    std::fs::write(scratch.path("late.c"), LATE_RANK).unwrap();
+    scratch.command("mpicc.openmpi").args(["-g", "-O1", "-fopenmp", "late.c", "-o", "late"]).succeed();
+    let mut record = Mpi::OpenMpi.record(scratch, 2, "late.rankline");
+    record.arg("./late").env("RANKLINE_SAMPLE", "1").env("OMP_WAIT_POLICY", "passive").succeed();
+}
+
 #[test]
 fn two_clicks_lead_from_a_real_wait_to_its_line() {
     require!("mpicc.openmpi", "mpirun.openmpi");
     let scratch = Scratch::default();
-    std::fs::write(scratch.path("late.c"), LATE_RANK).unwrap();
-    scratch.command("mpicc.openmpi").args(["-g", "-O1", "-fopenmp", "late.c", "-o", "late"]).succeed();
-    let mut record = Mpi::OpenMpi.record(&scratch, 2, "late.rankline");
-    record.arg("./late").env("RANKLINE_SAMPLE", "1").env("OMP_WAIT_POLICY", "passive").succeed();
+    record_late_rank(&scratch);
     let progress = Progress::default();
     let trace = pipeline::open(&scratch.path("late.rankline"), OpenOptions::default(), &progress).unwrap();
     let waits = pipeline::diagnose(&trace, None, &progress).unwrap().longest_waits;

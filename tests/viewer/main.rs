@@ -1,5 +1,7 @@
-//! Pictures through the real command, the window through egui's test harness, and one path in a real window.
+//! Pictures through the real command, the window through egui's test harness, and some paths in a real window and a real browser.
 
+#[cfg(feature = "window")]
+mod browser;
 #[cfg(feature = "window")]
 mod causes;
 #[cfg(feature = "window")]
@@ -15,10 +17,14 @@ mod measures;
 #[cfg(feature = "window")]
 mod real_window;
 mod render;
+#[cfg(feature = "window")]
+mod running;
 #[path = "../code/sampled.rs"]
 mod sampled;
 #[cfg(feature = "window")]
 mod samples;
+#[cfg(feature = "window")]
+mod server;
 #[cfg(feature = "window")]
 mod steps;
 #[path = "../convert/synthetic.rs"]

@@ -1,26 +1,14 @@
 //! The real command on a real X server.
 
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use rankline_test_support::{Run, Scratch, rankline_path, require};
 use serde_json::Value;
 
+use crate::running::Running;
 use crate::traces::{self, MS};
 use crate::user::eventually;
-
-/// A process that ends with the test.
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        // Asked and not killed, so that an X server removes its socket.
-        if matches!(self.0.try_wait(), Ok(None)) {
-            let _ = Command::new("kill").arg(self.0.id().to_string()).status();
-            let _ = self.0.wait();
-        }
-    }
-}
 
 struct Desktop {
     _server: Running,
@@ -109,7 +97,7 @@ const SAMPLE_BUTTON: &str = "590 255";
 #[track_caller]
 fn assert_explains(command: &mut Command, lack: &str) {
     let message = command.arg("view").env("RUST_BACKTRACE", "1").fail();
-    assert!(message.contains(lack) && message.contains("rankline render"), "{message}");
+    assert!([lack, "rankline render", "view --web"].iter().all(|part| message.contains(part)), "{message}");
     assert_eq!(message.lines().count(), 1, "{message}");
 }
 

@@ -132,9 +132,10 @@ pub const SECTIONS: [(&str, &[Entry]); 4] = [
             entry(Command::Compare, "Compare with…", &[(CTRL, Key::D)]),
             entry(Command::Reload, "Reload", &[(PLAIN, Key::F5)]),
             entry(Command::SavePicture, "Save picture…", &[(CTRL, Key::S)]),
-            entry(Command::Close, "Close trace", &[(CTRL, Key::W)]),
+            // A browser keeps Ctrl with W and Q for itself.
+            entry(Command::Close, "Close trace", &[(CTRL, Key::W), (Modifiers::ALT, Key::W)]),
             entry(Command::Help, "Keys and mouse", &[(PLAIN, Key::Questionmark), (PLAIN, Key::F1)]),
-            entry(Command::Quit, "Quit", &[(CTRL, Key::Q)]),
+            entry(Command::Quit, "Quit", &[(CTRL, Key::Q), (Modifiers::ALT, Key::Q)]),
         ],
     ),
 ];

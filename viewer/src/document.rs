@@ -152,6 +152,11 @@ impl Document {
         !self.trace.tables().frames.is_empty()
     }
 
+    /// For the names of files that are made from it.
+    pub fn stem(&self) -> String {
+        std::path::Path::new(&self.name).with_extension("").display().to_string()
+    }
+
     /// A range of the shared axis in the trace's own time, without what lies before its start.
     pub fn to_own(&self, range: TimeRange) -> TimeRange {
         TimeRange::new(range.start - self.shift, range.end - self.shift)

@@ -13,7 +13,9 @@ use super::{Options, Viewer};
 const SMALLEST: egui::Vec2 = egui::vec2(640.0, 400.0);
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot open a window, because {0}; `rankline render TRACE -o FILE.png` draws the timeline without one")]
+#[error(
+    "cannot open a window, because {0}; `rankline view --web TRACE` shows the viewer in your browser, and `rankline render TRACE -o FILE.png` draws the timeline"
+)]
 pub struct NoWindow(String);
 
 pub fn native_options(options: &Options) -> eframe::NativeOptions {
@@ -43,7 +45,7 @@ fn icon() -> egui::IconData {
 pub fn run(options: Options) -> Result<(), NoWindow> {
     let display = std::env::var("DISPLAY").unwrap_or_default();
     if display.is_empty() {
-        return Err(NoWindow("there is no display (DISPLAY is not set: use a VNC desktop or `ssh -X`)".into()));
+        return Err(NoWindow("there is no display (DISPLAY is not set)".into()));
     }
     // winit panics at what the X server or this machine lacks. Until the window is up, that is no bug to report.
     let is_up = Arc::new(AtomicBool::new(false));

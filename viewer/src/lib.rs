@@ -1,4 +1,4 @@
-//! The window.
+//! The viewer, in a window or in a browser.
 
 mod actions;
 mod alignment;
@@ -11,6 +11,7 @@ mod dialogs;
 mod dock;
 mod document;
 mod filters;
+mod handover;
 mod job;
 mod launch;
 mod notes;
@@ -32,6 +33,7 @@ mod table;
 mod tabs;
 mod timeline;
 mod view;
+pub mod web;
 mod workspace;
 
 use std::collections::VecDeque;
@@ -45,6 +47,7 @@ use rankline_picture::settings::{self, Settings};
 use self::commands::Command;
 use self::dialogs::Dialog;
 use self::dock::Dock;
+use self::handover::Handover;
 pub use self::launch::{NoWindow, native_options, run};
 use self::opening::{Opening, Placement, TraceChoice};
 use self::saved::Saver;
@@ -120,6 +123,18 @@ impl Viewer {
             has_style: false,
             title: String::new(),
             status: Status::default(),
+        }
+    }
+
+    fn for_browser(options: Options) -> Self {
+        let mut viewer = Self::new(options);
+        viewer.workspace.handover = Some(Handover::default());
+        viewer
+    }
+
+    fn save(&mut self) {
+        if let Some(folder) = &self.options.state_folder {
+            self.saver.save_now(folder);
         }
     }
 
@@ -226,8 +241,6 @@ impl eframe::App for Viewer {
     }
 
     fn on_exit(&mut self, _gl: Option<&eframe::glow::Context>) {
-        if let Some(folder) = &self.options.state_folder {
-            self.saver.save_now(folder);
-        }
+        self.save();
     }
 }

@@ -15,6 +15,7 @@ use super::alignment::Aligner;
 use super::diagnoser::State;
 use super::document::Document;
 use super::filters::Filters;
+use super::handover::Handover;
 use super::notes::{Bookmark, Measure};
 use super::opening::{Opened, Placement};
 use super::selection::{News, Pick, Question, Then};
@@ -69,6 +70,8 @@ pub struct Workspace {
     pub wanted_tab: Option<Tab>,
     /// A chart to save.
     pub wanted_picture: Option<Chart>,
+    /// Present in a browser.
+    pub handover: Option<Handover>,
     /// The last bookmark's note is to have the keyboard.
     pub wants_note: bool,
     /// Where the timeline's time axis lies on the screen, for the charts that share it.
@@ -143,7 +146,8 @@ impl Workspace {
         }
         let is_first = placement == Placement::Alone || self.documents.is_empty();
         if is_first {
-            *self = Self { settings: std::mem::take(&mut self.settings), filters: saved.filters, ..Self::default() };
+            let (settings, handover) = (std::mem::take(&mut self.settings), self.handover.take());
+            *self = Self { settings, handover, filters: saved.filters, ..Self::default() };
         }
         let is_unmoved = self.opening().is_none_or(|opening| opening == self.view.range());
         let palette = Palette::new(opened.trace.tables(), &self.settings.colouring, &self.shades, &Default::default());

@@ -54,7 +54,15 @@ fn stow_long_lists(graph: &mut Graph, scratch: &dyn Fn() -> Option<Scratch>) {
     let stowed: Result<Vec<_>> = long.iter().map(|list| scratch.stow(list.bytes())).collect();
     if let (Ok(stowed), Ok(())) = (stowed, scratch.finish()) {
         long.into_iter().zip(stowed).for_each(|(list, stowed)| *list = Stowable::Stowed(stowed));
+        return_free_memory();
     }
+}
+
+/// The lists leave holes in the heap, which no large allocation can use.
+#[allow(unsafe_code)]
+fn return_free_memory() {
+    // SAFETY: it takes no pointer, and touches only memory that is free.
+    unsafe { libc::malloc_trim(0) };
 }
 
 /// Where the events of a diagnosis come from.

@@ -99,6 +99,8 @@ impl Workspace {
             return self.notice = Some("Not copied: these figures are out of date until the count ends".into());
         }
         ui.copy_text(csv);
+        let name = format!("{}.csv", self.document().stem());
+        self.handover.iter_mut().for_each(|handover| handover.table_name = Some(name.clone()));
         self.notice = Some("Copied as CSV".into());
     }
 }

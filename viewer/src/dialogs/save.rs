@@ -12,6 +12,7 @@ use rankline_picture::charts::{self, Chart, Subject};
 use rankline_picture::figure::{Run, render_scenes};
 
 use crate::document::Document;
+use crate::handover::Download;
 use crate::job::{Job, Pace};
 use crate::workspace::Workspace;
 
@@ -25,17 +26,14 @@ pub struct Save {
     /// The name that the user has been told is taken.
     taken: Option<String>,
     refusal: Option<String>,
-    job: Job<(), std::io::Result<()>>,
+    /// It gives the bytes that are left to download.
+    job: Job<(), std::io::Result<Option<Vec<u8>>>>,
 }
 
 impl Save {
     pub fn new(workspace: &Workspace, chart: Option<Chart>) -> Self {
-        let trace = Path::new(&workspace.document().name).with_extension("");
-        let name = format!(
-            "{}{}.png",
-            trace.display(),
-            chart.as_ref().map_or(String::new(), |chart| format!("-{}", chart.name()))
-        );
+        let of_chart = chart.as_ref().map_or(String::new(), |chart| format!("-{}", chart.name()));
+        let name = format!("{}{of_chart}.png", workspace.document().stem());
         let size = if chart.is_some() { charts::USUAL_SIZE } else { [1600, 900] };
         Self { chart, name, size, writing: None, taken: None, refusal: None, job: Job::default() }
     }
@@ -51,7 +49,10 @@ impl Save {
         }
         let is_entered = super::main_field(ui, &mut self.name, "File name", "FILE.png or FILE.svg");
         let path = std::path::absolute(self.name.trim()).unwrap_or_default();
-        ui.weak(format!("In {}", path.parent().unwrap_or(&path).display()));
+        ui.weak(match workspace.handover {
+            Some(_) => "As a download of your browser's".into(),
+            None => format!("In {}", path.parent().unwrap_or(&path).display()),
+        });
         ui.horizontal(|ui| {
             for (format, ending) in [(Format::Png, "png"), (Format::Svg, "svg")] {
                 if ui.radio(Format::of(&path) == Some(format), ending.to_uppercase()).clicked() {
@@ -78,10 +79,14 @@ impl Save {
     fn write(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
         let Some((path, format, replaces)) = self.writing.clone() else { return };
         let (draw, target) = (drawing(workspace, self.chart.clone(), format, self.size), path.clone());
+        let is_download = workspace.handover.is_some();
         self.job.ask(ui, Pace::File, (), move |(), worker| {
             let bytes = draw(&worker.progress)?;
             worker.progress.check()?;
-            Ok(write_whole(&target, replaces, |file| file.write_all(&bytes)))
+            if is_download {
+                return Ok(Ok(Some(bytes)));
+            }
+            Ok(write_whole(&target, replaces, |file| file.write_all(&bytes)).map(|()| None))
         });
         ui.label("Drawing the exact picture…");
         if ui.button("Cancel").clicked() {
@@ -91,7 +96,13 @@ impl Save {
         self.writing = None;
         ui.request_repaint();
         match outcome {
-            Ok(Ok(())) => {
+            Ok(Ok(Some(bytes))) => {
+                let name: String = path.file_name().unwrap_or_default().to_string_lossy().into();
+                workspace.notice = Some(format!("Downloaded {name}"));
+                workspace.handover.get_or_insert_default().downloads.push(Download { name, bytes });
+                ui.close();
+            }
+            Ok(Ok(None)) => {
                 workspace.notice = Some(format!("Saved {}", path.display()));
                 ui.close();
             }
