@@ -16,6 +16,11 @@ fn say(line: std::fmt::Arguments) {
 }
 
 pub fn serve(endpoint: Endpoint, options: Options, idle_limit: Nanos) -> anyhow::Result<()> {
+    let patience = Duration::from_nanos(idle_limit.0);
+    anyhow::ensure!(
+        patience.as_secs() > 0,
+        "--idle-limit leaves no time to connect; give a second or more, such as 8h"
+    );
     // A broken connection hangs up, and the view has to outlive that.
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     let server = Server::new(endpoint, options)?;
@@ -27,10 +32,13 @@ pub fn serve(endpoint: Endpoint, options: Options, idle_limit: Nanos) -> anyhow:
     writeln!(std::io::stdout(), "{}", server.address())?;
     say(format_args!("On your own machine, run this and then open the address above:"));
     say(format_args!("    ssh -N -L {} {user}{host}", shlex::try_quote(&server.forwarding())?));
-    let patience = Duration::from_nanos(idle_limit.0);
     say(format_args!("The viewer ends at Ctrl+C, or after {} with no browser connected.", HumanDuration(patience)));
-    if server.run(patience) == Ending::Deserted {
-        say(format_args!("No browser was connected for {}, so the viewer has ended.", HumanDuration(patience)));
+    match server.run(patience) {
+        Ending::Quit => {}
+        Ending::Deserted => {
+            say(format_args!("No browser was connected for {}, so the viewer has ended.", HumanDuration(patience)))
+        }
+        Ending::Failed(why) => anyhow::bail!(why),
     }
     Ok(())
 }

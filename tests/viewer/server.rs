@@ -156,8 +156,11 @@ fn a_socket_is_its_owners_alone_and_replaces_no_file() {
 }
 
 #[test]
-fn it_ends_when_nobody_comes_and_names_a_port_that_is_taken() {
+fn it_ends_when_nobody_comes_and_says_in_the_terminal_what_is_wrong() {
     let scratch = Scratch::default();
+    fs::write(scratch.path("notes.c"), "int main;").unwrap();
+    assert!(scratch.rankline(["view", "--web", "notes.c"]).fail().contains("notes.c"));
+    assert!(scratch.rankline(["view", "--web", "--idle-limit", "0"]).fail().contains("--idle-limit"));
     let said = scratch.rankline(["view", "--web", "--idle-limit", "1s"]).succeed().stderr;
     assert!(said.contains("No browser was connected for 1 second"), "{said}");
     let viewer = WebViewer::start(&scratch, &[]);

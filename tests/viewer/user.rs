@@ -188,6 +188,7 @@ impl User {
     #[track_caller]
     pub fn choose_at(&mut self, place: Pos2, item: &str) {
         self.press_at(place, PointerButton::Secondary);
+        assert!(!self.sees("Under the pointer"), "a tooltip covers the menu");
         self.click(item);
     }
 

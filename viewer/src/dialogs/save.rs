@@ -50,7 +50,7 @@ impl Save {
         let is_entered = super::main_field(ui, &mut self.name, "File name", "FILE.png or FILE.svg");
         let path = std::path::absolute(self.name.trim()).unwrap_or_default();
         ui.weak(match workspace.handover {
-            Some(_) => "As a download of your browser's".into(),
+            Some(_) => "Your browser will download it".into(),
             None => format!("In {}", path.parent().unwrap_or(&path).display()),
         });
         ui.horizontal(|ui| {

@@ -51,7 +51,9 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, position: usize, rect: Rect)
         Some(Pointed { band: scene.rows.band_at(y)?, x, time: scene.axis.time(x.floor() + 0.5), hit })
     });
     let is_current = document.pane.job.fresh().is_some();
-    if let Some(pointed) = pointed.as_ref().filter(|_| response.hovered() && is_current && !ui.any_popup_open()) {
+    // The row's own menu is shown further on, and does not count as a popup until then.
+    let has_menu = ui.any_popup_open() || response.context_menu_opened();
+    if let Some(pointed) = pointed.as_ref().filter(|_| response.hovered() && is_current && !has_menu) {
         let mut hover = std::mem::take(&mut document.pane.hover);
         lines.extend(highlight::draw_arrows(
             &painter,

@@ -10,6 +10,7 @@ use super::frame::{Encoder, Frame, Scene, cursor_name};
 use super::input::{Input, LONGEST_SIDE, Size};
 use super::link::{Event, HEARTBEAT, Link};
 use super::textures::Textures;
+use crate::dialogs::Dialog;
 use crate::{Options, Viewer};
 
 /// More would only queue up in a slow tunnel, and come late.
@@ -19,10 +20,11 @@ const MOST_QUEUED_EVENTS: usize = 256;
 /// A page that sends so much input and draws nothing is cut off.
 const MOST_WAITING_INPUT: usize = 4096;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
     Quit,
     Deserted,
+    /// A trace could not be opened, and no page had come that could say why.
+    Failed(String),
 }
 
 /// Ends the server from another thread, as if the user had quit.
@@ -69,7 +71,8 @@ pub struct Session {
     has_focus: bool,
     began: Instant,
     last_frame: Instant,
-    last_visit: Instant,
+    /// When the last page left.
+    last_visit: Option<Instant>,
     is_stopped: bool,
 }
 
@@ -98,7 +101,7 @@ impl Session {
             has_focus: true,
             began: now,
             last_frame: now,
-            last_visit: now,
+            last_visit: None,
             is_stopped: false,
         }
     }
@@ -114,7 +117,8 @@ impl Session {
     pub fn run(mut self, patience: Duration) -> Ending {
         let events = self.events.1.clone();
         let ending = loop {
-            let chore = self.page.as_ref().map_or(self.last_visit + patience, |page| page.next_heartbeat);
+            let chore =
+                self.page.as_ref().map_or(self.last_visit.unwrap_or(self.began) + patience, |page| page.next_heartbeat);
             let first = events.recv_deadline(self.next_frame().map_or(chore, |frame| frame.min(chore)));
             first.into_iter().chain(events.try_iter().take(MOST_QUEUED_EVENTS)).for_each(|event| self.take(event));
             let now = Instant::now();
@@ -123,7 +127,10 @@ impl Session {
             }
             match &mut self.page {
                 _ if self.is_stopped => break Ending::Quit,
-                None if now >= self.last_visit + patience => break Ending::Deserted,
+                None if let (None, Some(Dialog::Failure(why))) = (self.last_visit, &self.viewer.dialog) => {
+                    break Ending::Failed(why.clone());
+                }
+                None if now >= self.last_visit.unwrap_or(self.began) + patience => break Ending::Deserted,
                 Some(page) if now >= page.next_heartbeat => {
                     page.link.send("alive");
                     page.next_heartbeat = now + HEARTBEAT;
@@ -163,7 +170,7 @@ impl Session {
     fn let_go(&mut self) -> Option<Link> {
         let page = self.page.take()?;
         self.textures.forget_sending();
-        self.last_visit = Instant::now();
+        self.last_visit = Some(Instant::now());
         self.input = self.context.input(|input| {
             use egui::PointerButton::*;
             let (pos, modifiers) = (input.pointer.latest_pos().unwrap_or_default(), Modifiers::NONE);

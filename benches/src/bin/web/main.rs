@@ -15,7 +15,7 @@ use clap::Parser;
 use rankline_benches::{Shape, generate, on_trace, time};
 
 use self::relay::Relay;
-use self::script::{Client, Figures, await_rest};
+use self::script::{Figures, await_rest};
 
 const IDLE_TIME: Duration = Duration::from_secs(20);
 
@@ -66,8 +66,10 @@ fn through_browser(trace: &Path) -> anyhow::Result<Figures> {
     let relay = Relay::to(port.parse()?)?;
     let mut page = page::Page::connect(&relay, path)?;
     let figures = script::run(&mut page, &relay)?;
+    // The last exact picture may still be at work.
+    await_rest(&mut page, IDLE_TIME / 2)?;
     let before = (relay.bytes(), server.cpu_time()?);
-    while page.await_update(IDLE_TIME)?.is_some() {}
+    await_rest(&mut page, IDLE_TIME)?;
     let (bytes, milliseconds) = (relay.bytes() - before.0, 10 * (server.cpu_time()? - before.1));
     println!("  left alone for {IDLE_TIME:?}: {bytes} bytes, {milliseconds} ms of CPU time");
     Ok(figures)

@@ -3,8 +3,6 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
-
 use crate::relay::Relay;
 
 const STEPS: usize = 60;
@@ -51,7 +49,8 @@ pub fn run(client: &mut impl Client, relay: &Relay) -> anyhow::Result<Figures> {
             change = change.or(update.is_large.then(|| pressed.elapsed()));
             new_picture = new_picture.or(update.is_new_picture.then(|| pressed.elapsed()));
         }
-        figures.changes.push(change.with_context(|| format!("step {step} changed nothing"))?);
+        // Deep inside one call, a zoom leaves the picture as it is.
+        figures.changes.extend(change);
         figures.new_pictures.extend(new_picture);
     }
     Ok(Figures { bytes: relay.bytes() - bytes_before, ..figures })
@@ -66,7 +65,8 @@ impl fmt::Display for Figures {
             if let Some(last) = sorted.len().checked_sub(1) {
                 write!(
                     formatter,
-                    "; {name} {} ms at the 95th percentile, median {}",
+                    "; {name} in {} steps, {} ms at the 95th percentile, median {}",
+                    sorted.len(),
                     sorted[last * 95 / 100],
                     sorted[last / 2]
                 )?;
