@@ -45,11 +45,12 @@ fn forget_waits_between_ranks(graph: &mut Graph) {
     }
 }
 
-/// The steps and the dependencies are only read from here on, and in order. Blame is about to need the memory.
+/// Steps and dependencies are only read in order, so a file serves them as well as memory does.
 fn stow_long_lists(graph: &mut Graph, scratch: &dyn Fn() -> Option<Scratch>) {
     const FEWEST_BYTES: usize = 256 << 10;
     let lists = graph.timelines.iter_mut().flat_map(|timeline| [&mut timeline.steps, &mut timeline.dependencies.0]);
-    let long: Vec<&mut Stowable> = lists.filter(|list| list.bytes().len() >= FEWEST_BYTES).collect();
+    let long: Vec<&mut Stowable> =
+        lists.filter(|list| matches!(list, Stowable::Held(bytes) if bytes.len() >= FEWEST_BYTES)).collect();
     let Some(scratch) = (!long.is_empty()).then(scratch).flatten() else { return };
     let stowed: Result<Vec<_>> = long.iter().map(|list| scratch.stow(list.bytes())).collect();
     if let (Ok(stowed), Ok(())) = (stowed, scratch.finish()) {
@@ -121,6 +122,8 @@ fn read<'a>(
         partners.append(read.partners);
     }
 
+    // Linking needs the room for the dependencies that it makes, and blame then needs theirs.
+    stow_long_lists(&mut graph, scratch);
     use_logs(&ends)?;
     let instances = CollectiveInstances::new(catalog, &ends, window, workers, progress)?;
     let linked = links::link(catalog, &ends, &instances, &mut graph, partners, workers, progress)?;

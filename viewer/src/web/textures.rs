@@ -95,14 +95,14 @@ impl Textures {
 
 /// The colours and each pixel's place among them, if a byte can hold that.
 fn with_palette(pixels: &[Color32]) -> Option<(Vec<Color32>, Vec<u8>)> {
-    let (mut places, mut palette) = (FxHashMap::<Color32, u8>::default(), Vec::new());
+    let (mut places, mut palette) = (FxHashMap::<Color32, usize>::default(), Vec::new());
     let mut indices = Vec::with_capacity(pixels.len());
     for run in pixels.chunk_by(Color32::eq) {
-        if !places.contains_key(&run[0]) {
-            places.insert(run[0], palette.len().try_into().ok()?);
+        let place = *places.entry(run[0]).or_insert_with(|| {
             palette.push(run[0]);
-        }
-        indices.resize(indices.len() + run.len(), places[&run[0]]);
+            palette.len() - 1
+        });
+        indices.resize(indices.len() + run.len(), place.try_into().ok()?);
     }
     Some((palette, indices))
 }
