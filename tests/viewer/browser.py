@@ -34,9 +34,7 @@ class Tab:
     def drag(self, x, y, to_x):
         self.page.mouse.move(x, y)
         self.page.mouse.down()
-        self.page.wait_for_timeout(200)
         self.page.mouse.move(to_x, y, steps=10)
-        self.page.wait_for_timeout(200)
         self.page.mouse.up()
 
     def wheel(self, x, y, notches):

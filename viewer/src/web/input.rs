@@ -137,3 +137,33 @@ impl Input {
         })
     }
 }
+
+/// How many of the first events may go into one frame. A slow link can bring a whole drag at once, and egui sees one only
+/// if its press, its movement and its release have a frame each.
+pub fn events_of_one_frame(events: &[Event]) -> usize {
+    let mut is_pressed = false;
+    let ends_frame = |pair: &[Event]| {
+        is_pressed |= matches!(pair[0], Event::PointerButton { pressed: true, .. });
+        match pair {
+            [_, Event::PointerMoved(_)] => is_pressed,
+            [Event::PointerMoved(_), Event::PointerButton { pressed: false, .. }] => true,
+            _ => false,
+        }
+    };
+    events.windows(2).position(ends_frame).map_or(events.len(), |last| last + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_drag_takes_three_frames_and_a_click_one() {
+        let (pos, button, modifiers) = (pos2(1.0, 1.0), PointerButton::Primary, Modifiers::NONE);
+        let [press, release] = [true, false].map(|pressed| Event::PointerButton { pos, button, pressed, modifiers });
+        let moved = Event::PointerMoved(pos);
+        let drag = [moved.clone(), press.clone(), moved.clone(), release.clone()];
+        assert_eq!([0, 2, 3, 4].map(|first| events_of_one_frame(&drag[first..])), [2, 1, 1, 0]);
+        assert_eq!(events_of_one_frame(&[moved, press, release]), 3);
+    }
+}

@@ -7,7 +7,7 @@ use crossbeam_channel::{Receiver, Sender};
 use egui::{Context, Modifiers, OutputCommand, Pos2, RawInput, Rect, ViewportCommand, ViewportId};
 
 use super::frame::{Encoder, Frame, Scene, cursor_name};
-use super::input::{Input, LONGEST_SIDE, Size};
+use super::input::{Input, LONGEST_SIDE, Size, events_of_one_frame};
 use super::link::{Event, HEARTBEAT, Link};
 use super::textures::Textures;
 use crate::dialogs::Dialog;
@@ -215,7 +215,7 @@ impl Session {
             screen_rect: Some(Rect::from_min_size(Pos2::ZERO, self.size.in_css_pixels() / self.context.zoom_factor())),
             max_texture_side: Some(LONGEST_SIDE as usize),
             time: Some(self.began.elapsed().as_secs_f64()),
-            events: std::mem::take(&mut self.input),
+            events: self.input.drain(..events_of_one_frame(&self.input)).collect(),
             focused: self.has_focus,
             ..RawInput::default()
         };
@@ -226,6 +226,9 @@ impl Session {
     fn make_frame(&mut self) {
         (*self.alarm.time(), self.last_frame) = (None, Instant::now());
         let input = self.raw_input();
+        if !self.input.is_empty() {
+            self.alarm.ring_after(Duration::ZERO);
+        }
         let mut output = self.context.run_ui(input, |ui| self.viewer.show(ui));
         let mut commands = output.viewport_output.values().flat_map(|viewport| &viewport.commands);
         self.is_stopped |= commands.any(|command| matches!(command, ViewportCommand::Close));
