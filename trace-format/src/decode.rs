@@ -89,9 +89,14 @@ const NO_SIZE: u32 = u32::MAX;
 impl ChunkDecoder {
     /// Decodes the event chunk that `bytes` start with. After an error the decoder holds no events.
     pub fn decode(&mut self, bytes: &[u8]) -> Result<ChunkHeader, Undecodable> {
+        self.decode_until(bytes, Ticks(u64::MAX))
+    }
+
+    /// The same, but the first event that is later than `until` is the last.
+    pub fn decode_until(&mut self, bytes: &[u8], until: Ticks) -> Result<ChunkHeader, Undecodable> {
         self.clear();
         let frame = self.unpack(bytes, false)?;
-        if self.parse(&frame).is_none() {
+        if self.parse(&frame, until).is_none() {
             self.clear();
             return Err(Undecodable::Malformed);
         }
@@ -140,7 +145,7 @@ impl ChunkDecoder {
         &self.raw
     }
 
-    fn parse(&mut self, &Frame { header, version, .. }: &Frame) -> Option<()> {
+    fn parse(&mut self, &Frame { header, version, .. }: &Frame, until: Ticks) -> Option<()> {
         let input = &mut self.raw.as_slice();
         self.paused = varint::take(input)? & 1 != 0;
         for _ in 0..varint::take_count(input).filter(|&depth| depth <= MAX_DEPTH)? {
@@ -186,6 +191,9 @@ impl ChunkDecoder {
                 *own_number = *latest;
             }
             (*own_tick, len) = (tick, len + 1);
+            if tick > until {
+                break;
+            }
         }
         self.ticks.truncate(len);
         self.numbers.truncate(len);

@@ -108,6 +108,8 @@ pub struct RowCursor<'a> {
     rare: Step,
     inferred: VecDeque<(Nanos, Inferred)>,
     end: Nanos,
+    /// Chunks are decoded no further, which halves the work of a deep zoom.
+    horizon: Nanos,
     /// The time of the last step taken, or of the start of the first chunk read.
     now: Nanos,
     stack: Vec<OpenCall>,
@@ -148,6 +150,7 @@ impl<'a> RowCursor<'a> {
             rare: Step { time: Nanos(0), event: Event::Unknown, inferred: true },
             inferred,
             end: TimeRange::ALL.end,
+            horizon: TimeRange::ALL.end,
             now: Nanos(0),
             stack,
             last_left: None,
@@ -158,10 +161,20 @@ impl<'a> RowCursor<'a> {
         }
     }
 
+    /// [`Self::seek`] for a new cursor, which is unlikely to be asked for anything after `range`.
+    pub(crate) fn seek_first(&mut self, range: TimeRange) {
+        self.horizon = range.end.max(range.start);
+        self.seek(range);
+    }
+
     /// Moves to just before the first step of `range`, and stops at its end from now on.
     pub fn seek(&mut self, range: TimeRange) {
         let begun = self.chunks.partition_point(|chunk| self.time_of(chunk.first_tick) < range.start);
-        if self.next_chunk < begun || self.now >= range.start {
+        let is_beyond = range.end.max(range.start) > self.horizon;
+        if is_beyond {
+            self.horizon = TimeRange::ALL.end;
+        }
+        if is_beyond || self.next_chunk < begun || self.now >= range.start {
             self.restart(begun, range.start);
         }
         (self.end, self.clear_until) = (range.start, 0);
@@ -428,14 +441,29 @@ impl<'a> RowCursor<'a> {
         Ok(read(&mut self.decoder, file.get(offset as usize..).unwrap_or_default()))
     }
 
+    /// Or a later one.
+    fn last_tick_before_horizon(&self, chunk: ChunkRef) -> Ticks {
+        let (mut low, mut high) = (chunk.first_tick.0, chunk.last_tick.0);
+        if self.time_of(chunk.last_tick) >= self.horizon {
+            // To a sixty-fourth of the chunk.
+            for _ in 0..6 {
+                let middle = low.midpoint(high);
+                (low, high) = if self.time_of(Ticks(middle)) < self.horizon { (middle, high) } else { (low, middle) };
+            }
+        }
+        Ticks(high)
+    }
+
     /// False if it makes no sense.
     fn try_to_decode(&mut self, chunk: usize) -> Result<bool> {
-        let mut outcome = self.with_chunk(chunk, ChunkDecoder::decode)?;
+        let until = self.last_tick_before_horizon(self.chunks[chunk]);
+        let decode = |decoder: &mut ChunkDecoder, bytes: &[u8]| decoder.decode_until(bytes, until);
+        let mut outcome = self.with_chunk(chunk, decode)?;
         if outcome == Err(Undecodable::LacksReference)
             && let Some(reference) = self.chunks[..chunk].iter().rposition(|earlier| earlier.is_reference)
         {
             outcome = match self.with_chunk(reference, ChunkDecoder::learn_reference)? {
-                Ok(()) => self.with_chunk(chunk, ChunkDecoder::decode)?,
+                Ok(()) => self.with_chunk(chunk, decode)?,
                 Err(error) => Err(error),
             };
         }

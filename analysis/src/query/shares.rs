@@ -205,7 +205,8 @@ impl<'a> Painter<'a> {
     }
 
     fn events(&mut self, row: RowId, ranges: &[TimeRange], weight: f32) -> Result<()> {
-        let mut cursor = self.trace.events_recycling(row, ranges[0], self.cursor.take())?;
+        let all = TimeRange::new(ranges[0].start, ranges[ranges.len() - 1].end);
+        let mut cursor = self.trace.events_recycling(row, all, self.cursor.take())?;
         for &range in ranges {
             self.progress.check()?;
             cursor.seek(range);

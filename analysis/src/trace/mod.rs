@@ -215,7 +215,7 @@ impl Trace {
         used: Option<RowCursor<'a>>,
     ) -> Result<RowCursor<'a>> {
         let mut cursor = RowCursor::new(self.source(), row, self.chunks_of(row)?, used);
-        cursor.seek(range);
+        cursor.seek_first(range);
         Ok(cursor)
     }
 
