@@ -58,7 +58,7 @@ pub struct Definer<'a> {
     /// It was loaded with the program, and the loader searches it before the C library.
     precedes_c_library: bool,
     /// If it was loaded with the program, the others of that kind which the loader searches after it.
-    pub searched_next: &'a [LoadedObject<'a>],
+    pub searched_next: &'a [(LoadedObject<'a>, Symbols)],
     stock: &'a mut Stock,
     redirects: Vec<Redirect>,
     patches: Vec<Patch>,
@@ -220,7 +220,7 @@ fn await_relocation() {
 }
 
 impl Bindings {
-    fn bind(&mut self, objects: &[LoadedObject], adapters: &[Adapter]) -> Vec<Failure> {
+    fn bind<'o>(&mut self, objects: &[LoadedObject<'o>], adapters: &[Adapter]) -> Vec<Failure> {
         let (own, with_program, mut failures) =
             (own_addresses(), *self.with_program.get_or_insert(objects.len()), Vec::new());
         let is_c_library =
@@ -230,6 +230,9 @@ impl Bindings {
             failures.push(Failure { path: object.path.to_string_lossy().into(), cause });
         };
         let mut fresh = Vec::new();
+        let first = self.offered.min(with_program);
+        let with_symbols = |object: &LoadedObject<'o>| (*object, Symbols::of(object).unwrap_or_default());
+        let of_program: Vec<_> = objects.iter().take(with_program).skip(first).map(with_symbols).collect();
         for (position, object) in objects.iter().enumerate().skip(std::mem::replace(&mut self.offered, objects.len())) {
             let is_new = object.addresses() != own && !self.redirected.iter().any(|known| known.is(object));
             let Some(symbols) = Symbols::of(object).filter(|_| is_new) else { continue };
@@ -237,7 +240,7 @@ impl Bindings {
                 object,
                 symbols,
                 precedes_c_library: position < c_library,
-                searched_next: objects.get(position + 1..with_program).unwrap_or_default(),
+                searched_next: of_program.get(position + 1 - first..).unwrap_or_default(),
                 stock: &mut self.stock,
                 redirects: Vec::new(),
                 patches: Vec::new(),
@@ -253,9 +256,10 @@ impl Bindings {
             }
         }
         fresh.sort_unstable_by_key(|redirect| redirect.code.start);
+        let codes = AddressFilter::of(fresh.iter().map(|redirect| redirect.code.start));
         // The tracer's own calls go straight to their definitions.
         for object in objects.iter().filter(|object| !fresh.is_empty() && object.addresses() != own) {
-            rebind(object, &fresh).unwrap_or_else(|cause| fail(object, cause));
+            rebind(object, &fresh, &codes).unwrap_or_else(|cause| fail(object, cause));
         }
         failures
     }
@@ -266,15 +270,32 @@ impl Bindings {
             // SAFETY: its library is gone.
             unsafe { self.stock.give_back(stub) };
         }
-        self.offered = 0;
+        self.offered = self.with_program.unwrap_or(0);
+    }
+}
+
+/// Tells in one step that an address is none of a few, as a large program has a million references.
+struct AddressFilter(Vec<bool>);
+
+impl AddressFilter {
+    const LEN: usize = 1 << 15;
+
+    fn of(addresses: impl Iterator<Item = usize>) -> Self {
+        let mut filter = Self(vec![false; Self::LEN]);
+        addresses.for_each(|address| filter.0[address / 16 % Self::LEN] = true);
+        filter
+    }
+
+    fn may_hold(&self, address: usize) -> bool {
+        self.0[address / 16 % Self::LEN]
     }
 }
 
 /// Changes the references that the loader bound before their definitions were redirected. `fresh` is in their order.
-fn rebind(object: &LoadedObject, fresh: &[Redirect]) -> io::Result<()> {
+fn rebind(object: &LoadedObject, fresh: &[Redirect], codes: &AddressFilter) -> io::Result<()> {
     let Some(symbols) = Symbols::of(object) else { return Ok(()) };
     let patch = |reference: rankline_loader::Reference| {
-        let old = reference.target();
+        let old = Some(reference.target()).filter(|&old| codes.may_hold(old))?;
         let aliases = fresh[fresh.partition_point(|redirect| redirect.code.start < old)..].iter();
         let redirect = aliases.take_while(|it| it.code.start == old).find(|it| it.name == reference.name())?;
         Some(Patch { word: reference.slot, old, new: redirect.entry })

@@ -59,11 +59,15 @@ fn library_behind_tool<'a>(definer: &Definer<'a>) -> Option<(&'a LoadedObject<'a
     let is_tool = |symbols: Symbols| {
         symbols.references().any(|it| it.name().to_bytes().starts_with(b"PMPI_") && !symbols.defines(it.name()))
     };
-    let mut behind = definer.searched_next.iter().filter_map(|object| Some((object, Symbols::of(object)?)));
-    let (object, symbols) = behind.find(|&(_, it)| Library::is_in(it) || it.defines(c"PMPI_Init") && !is_tool(it))?;
     // The executable's calls of its own wrappers do not go through the loader.
-    let is_library = !definer.object.path.is_empty();
-    (is_library && Library::is_in(symbols) && (is_tool(definer.symbols) || is_tool_by_look_up(definer)))
+    if definer.object.path.is_empty() {
+        return None;
+    }
+    let is_end = |it: Symbols| Library::is_in(it) || it.defines(c"PMPI_Init") && !is_tool(it);
+    let &(ref object, symbols) = definer.searched_next.iter().find(|&&(_, symbols)| is_end(symbols))?;
+    // Asked first, as reading all references of a large library takes milliseconds.
+    let wraps = || functions::all().flatten().any(|function| definer.symbols.defines(function.name));
+    (Library::is_in(symbols) && wraps() && (is_tool(definer.symbols) || is_tool_by_look_up(definer)))
         .then_some((object, symbols))
 }
 
