@@ -210,12 +210,15 @@ fn templates_give_the_very_bytes_of_the_records_that_they_stand_for() {
             Event::ReceivePost { comm, peer: Some(peer), tag: Some(tag), request },
             Event::ReceivePost { comm, peer: Some(peer), tag: Some(tag), request: None },
             Event::RequestComplete { request: RequestId(tag.into()) },
+            Event::Fork { threads: tag },
+            Event::TeamBegin { master: ThreadId(0), level: 1, size: 4, index: tag },
+            Event::TeamEnd { master: ThreadId(tag), level: 1 },
         ]
     };
     let event_of = |number: usize, bytes: u32| match number {
         0..3 => enter(number as u32),
         3..6 => leave(number as u32 - 3),
-        _ => messages((number as u32 - 6) / 5, bytes.into())[(number - 6) % 5],
+        _ => messages((number as u32 - 6) / 8, bytes.into())[(number - 6) % 8],
     };
     let record_of = |number| {
         let record = event_of(number, 0).record();

@@ -13,7 +13,7 @@ pub struct Template(NonZeroU16);
 
 impl Template {
     /// The numbers are below this.
-    pub const COUNT: usize = 2048;
+    pub const COUNT: usize = 3072;
 
     pub fn new(number: usize) -> Option<Self> {
         (number < Self::COUNT).then(|| NonZeroU16::new(MARK | number as u16).map(Self))?

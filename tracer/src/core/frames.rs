@@ -1,6 +1,6 @@
 //! The regions that a thread has open, other than MPI calls. A `Leave` is recorded exactly if its `Enter` was.
 
-use rankline_trace_format::{Event, FileId, IoOp, RegionId, Role, SiteId, Ticks};
+use rankline_trace_format::{Event, FileId, IoOp, RegionId, Role, SiteId, Template, Ticks};
 
 use super::definitions::Region;
 use super::recorder::Recorder;
@@ -20,32 +20,53 @@ pub struct Frame {
 pub enum Opener {
     /// A function or a named region, by its place in the thread's table.
     OwnCode(u32),
-    OpenMp(Role),
+    /// With the template of its `Leave`.
+    OpenMp(Role, Option<Template>),
     FileCall(IoOp, FileId),
     DeviceCall,
+}
+
+impl Frame {
+    #[inline(always)]
+    pub fn has_role(&self, role: Role) -> bool {
+        matches!(self.opener, Opener::OpenMp(own, _) if own == role)
+    }
+
+    #[inline(always)]
+    pub fn leave_template(&self) -> Option<Template> {
+        if let Opener::OpenMp(_, template) = self.opener { template } else { None }
+    }
 }
 
 impl Recorder {
     #[inline(always)]
     pub fn enter_construct(&mut self, region: Region, role: Role, site: Option<SiteId>, tick: Ticks) {
         let is_recorded = self.is_recording() && !region.is_excluded;
-        self.frames.push(Frame {
-            region: region.id,
-            is_recorded,
-            entered: tick,
-            opener: Opener::OpenMp(role),
-            stack: 0,
-        });
-        if is_recorded {
-            self.record(tick, Event::Enter { region: region.id, site });
+        let (region, mut leave) = (region.id, None);
+        // The events of tasks and locks have no templates, and the writer is slow to change between the two kinds.
+        let stands_alone = matches!(
+            role,
+            Role::Parallel
+                | Role::Loop
+                | Role::Sections
+                | Role::Single
+                | Role::Master
+                | Role::Barrier
+                | Role::ImplicitBarrier
+        );
+        if is_recorded && stands_alone {
+            leave = self.record_start(tick, Event::Enter { region, site });
+        } else if is_recorded {
+            self.record(tick, Event::Enter { region, site });
         }
+        self.frames.push(Frame { region, is_recorded, entered: tick, opener: Opener::OpenMp(role, leave), stack: 0 });
     }
 
     /// Leaves the innermost construct with this role, and whatever was left open inside it.
     #[inline(always)]
     pub fn leave_construct(&mut self, role: Role, tick: Ticks) {
         if let Some(frame) = self.take_construct(role, tick).filter(|frame| frame.is_recorded) {
-            self.record(tick, Event::Leave { region: frame.region });
+            self.record_as(tick, frame.leave_template(), Event::Leave { region: frame.region });
         }
     }
 
@@ -59,9 +80,9 @@ impl Recorder {
     /// Makes the innermost construct with this role the top frame. The search stays within the current team.
     #[inline(always)]
     pub fn uncover_construct(&mut self, role: Role, tick: Ticks) -> Option<Frame> {
-        let ends_search = |frame: &Frame| [role, Role::Parallel].map(Opener::OpenMp).contains(&frame.opener);
+        let ends_search = |frame: &Frame| frame.has_role(role) || frame.has_role(Role::Parallel);
         let position = self.frames.iter().rposition(ends_search)?;
-        let frame = Some(self.frames[position]).filter(|frame| frame.opener == Opener::OpenMp(role))?;
+        let frame = Some(self.frames[position]).filter(|frame| frame.has_role(role))?;
         if position + 1 < self.frames.len() {
             self.leave_frames_above(position + 1, tick);
         }
@@ -70,7 +91,7 @@ impl Recorder {
 
     /// Closes the functions that an exception or a jump has left, as the thread goes on with its stack at `stack`.
     pub fn unwind_to(&mut self, stack: usize, tick: Ticks) {
-        let is_team = |frame: &Frame| frame.opener == Opener::OpenMp(Role::Parallel);
+        let is_team = |frame: &Frame| frame.has_role(Role::Parallel);
         let first = self.frames.iter().rposition(is_team).unwrap_or(0);
         let frames = &self.frames[first..];
         // An inlined function has its caller's stack pointer. It is known to have been left once it is there twice.

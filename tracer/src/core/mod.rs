@@ -2,6 +2,7 @@
 
 pub mod allocator;
 pub mod clock;
+pub mod construct_templates;
 pub mod counters;
 pub mod current;
 pub mod definitions;

@@ -125,11 +125,17 @@ impl Cache {
     /// The site where the program made this call, which stands for the path above it too.
     #[inline(always)]
     pub fn of_call(&mut self, call: CallFrame) -> Option<SiteId> {
+        self.recent_site(call).unwrap_or_else(|| self.look_up(call))
+    }
+
+    /// `None` unless the path is one of the latest.
+    #[inline(always)]
+    fn recent_site(&self, call: CallFrame) -> Option<Option<SiteId>> {
         match self.recent.get(call.key()) {
-            Some(path) if !path.is_scripted && self.first_difference(path).is_none() => path.site,
+            Some(path) if !path.is_scripted && self.first_difference(path).is_none() => Some(path.site),
             _ => {
                 std::hint::cold_path();
-                self.look_up(call)
+                None
             }
         }
     }
@@ -147,16 +153,10 @@ impl Cache {
         })
     }
 
-    /// The same, but `None` for a path that is new.
+    /// [`Self::of_call`], but `None` for a path that is new.
     #[inline(always)]
     pub fn of_known_call(&mut self, call: CallFrame) -> Option<SiteId> {
-        match self.recent.get(call.key()) {
-            Some(path) if !path.is_scripted && self.first_difference(path).is_none() => path.site,
-            _ => {
-                std::hint::cold_path();
-                self.search(call).ok()?
-            }
-        }
+        self.recent_site(call).unwrap_or_else(|| self.search(call).ok()?)
     }
 
     #[inline(never)]

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use rankline_trace_format::{Event, MAX_RECORD_WORDS, Paradigm, RegionId, Role, Template, ThreadId, ThreadKind, Ticks};
 
+use super::construct_templates::ConstructTemplates;
 use super::frames::Frame;
 use super::messages::{Message, NewRow, tell_writer};
 use super::ring::Producer;
@@ -38,6 +39,7 @@ pub struct Recorder {
     pub excess_depth: usize,
     pub polls: polls::Run,
     pub sites: paths::Cache,
+    constructs: ConstructTemplates,
 }
 
 impl Recorder {
@@ -56,6 +58,7 @@ impl Recorder {
             excess_depth: 0,
             polls: Default::default(),
             sites: Default::default(),
+            constructs: Default::default(),
         }
     }
 
@@ -174,6 +177,25 @@ impl Recorder {
             return None;
         }
         Some(())
+    }
+
+    /// Records a fork, or the start of a team or a construct, and gives the template of its end.
+    #[inline(always)]
+    pub fn record_start(&mut self, tick: Ticks, event: Event) -> Option<Template> {
+        let templates = self.constructs.of(&self.shared.templates, event);
+        self.record_as(tick, templates.map(|[start, _]| start), event);
+        if matches!(event, Event::Enter { .. }) {
+            self.last_entered = tick;
+        }
+        templates.map(|[_, end]| end)
+    }
+
+    /// Records an event by its template, where it has one and nothing else is due.
+    #[inline(always)]
+    pub fn record_as(&mut self, tick: Ticks, template: Option<Template>, event: Event) {
+        if template.is_none_or(|template| self.try_repeat(tick, [(tick, template, 0)]).is_none()) {
+            self.record(tick, event);
+        }
     }
 
     /// Pushes an instruction with as many words as a record can have.

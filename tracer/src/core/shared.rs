@@ -173,5 +173,7 @@ pub mod instruction {
     pub const END_FILE_CALL: u64 = 8;
     /// The first word is a text's id with its length above, and the others are its bytes.
     pub const DEFINE_TEXT: u64 = 9;
+    /// [`AWAIT_RELEASE`] with the address of the team, and the heads of the templates of its three events.
+    pub const AWAIT_RELEASE_BY_TEMPLATES: u64 = 10;
     pub const MOST_TEXT_BYTES: usize = 8 * (rankline_trace_format::MAX_RECORD_WORDS - 2);
 }

@@ -8,6 +8,12 @@ use crate::core::lasting;
 use crate::core::ring::first_entry;
 use crate::core::shared::{POLL_FUNCTIONS, Shared, SharedTeam, instruction};
 
+/// The heads of a worker's instructions.
+const RELEASE: u64 = instruction::RELEASE << instruction::SHIFT | 1 << 8;
+const AWAIT_RELEASE_BY_TEMPLATES: u64 = instruction::AWAIT_RELEASE_BY_TEMPLATES << instruction::SHIFT | 5 << 8;
+/// So many of a worker's entries are encoded together.
+const RUN_LEN: usize = 120;
+
 pub struct Stream {
     pub encoder: StreamEncoder,
     /// Those that have come through the ring, until the shard has them.
@@ -30,10 +36,16 @@ pub struct Pending {
 #[derive(Clone, Copy)]
 struct ClosingBarrier {
     since: Ticks,
-    /// The barrier and the parallel region, where they are recorded.
-    regions: [Option<RegionId>; 2],
     team_address: u64,
-    is_recorded: bool,
+    ends: Ends,
+}
+
+/// What to record as the team ends.
+#[derive(Clone, Copy)]
+enum Ends {
+    /// The barrier and the parallel region, where they are recorded, and whether the team is.
+    Events([Option<RegionId>; 2], bool),
+    Templates([u64; 3]),
 }
 
 impl ClosingBarrier {
@@ -58,7 +70,9 @@ impl Stream {
                 folded => return folded,
             }
         }
-        let taken = if Template::is_in(entries[1]) {
+        let taken = if self.pending.closing_barrier.is_some() && entries[1] == RELEASE {
+            self.encode_teams(entries)
+        } else if Template::is_in(entries[1]) {
             self.encoder.push_templates(entries, |number| self.shared.templates.record(number))
         } else {
             self.encoder.push_run(entries)
@@ -67,6 +81,36 @@ impl Stream {
             0 => self.encode_first(entries),
             taken => taken,
         }
+    }
+
+    /// Gathers the teams that a worker has been in, with their ends, into one run of templates.
+    #[inline(never)]
+    fn encode_teams(&mut self, entries: &[u64]) -> usize {
+        let (mut run, mut len, mut rest) = ([[0; 2]; RUN_LEN + 2], 0, entries);
+        while len < RUN_LEN {
+            rest = match *rest {
+                [tick, head, ref later @ ..] if Template::is_in(head) => {
+                    (run[len], len) = ([tick, head], len + 1);
+                    later
+                }
+                [tick, RELEASE, ref later @ ..] => {
+                    let Some(ClosingBarrier { ends: Ends::Templates(heads), .. }) = self.pending.closing_barrier else {
+                        break;
+                    };
+                    let Ticks(tick) = self.released_by(Ticks(tick));
+                    run[len..][..3].copy_from_slice(&heads.map(|head| [tick, head]));
+                    (self.pending.closing_barrier, len) = (None, len + 3);
+                    later
+                }
+                [tick, AWAIT_RELEASE_BY_TEMPLATES, team, a, b, c, ref later @ ..] => {
+                    self.await_release(Ticks(tick), team, Ends::Templates([a, b, c]));
+                    later
+                }
+                _ => break,
+            };
+        }
+        self.encoder.push_all_templates(&run[..len], |number| self.shared.templates.record(number));
+        entries.len() - rest.len()
     }
 
     #[inline(always)]
@@ -115,11 +159,13 @@ impl Stream {
             (instruction::AWAIT_RELEASE, &[barrier, parallel, team_address, is_recorded]) => {
                 let regions =
                     [barrier, parallel].map(|region| region.checked_sub(1).map(|region| RegionId(region as u32)));
-                self.pending.closing_barrier =
-                    Some(ClosingBarrier { since: tick, regions, team_address, is_recorded: is_recorded != 0 });
+                self.await_release(tick, team_address, Ends::Events(regions, is_recorded != 0));
+            }
+            (instruction::AWAIT_RELEASE_BY_TEMPLATES, &[team_address, a, b, c]) => {
+                self.await_release(tick, team_address, Ends::Templates([a, b, c]));
             }
             (instruction::RELEASE, _) => {
-                let tick = self.team_end().map_or(tick, |end| end.min(tick));
+                let tick = self.released_by(tick);
                 self.release(tick);
             }
             (instruction::BEGIN_FILE_CALL, &[a, b, c, d]) => {
@@ -150,6 +196,18 @@ impl Stream {
         }
     }
 
+    #[inline(always)]
+    fn await_release(&mut self, since: Ticks, team_address: u64, ends: Ends) {
+        self.pending.closing_barrier = Some(ClosingBarrier { since, team_address, ends });
+    }
+
+    /// When the team ended, for a worker that was seen again at `tick`.
+    #[inline(always)]
+    fn released_by(&mut self, tick: Ticks) -> Ticks {
+        self.team_end().map_or(tick, |end| end.min(tick))
+    }
+
+    #[inline]
     pub fn team_end(&mut self) -> Option<Ticks> {
         let barrier = self.pending.closing_barrier.as_ref()?;
         barrier.team().ends.first_from(barrier.since, &mut self.place_in_team_ends)
@@ -158,9 +216,17 @@ impl Stream {
     /// Ends the closing barrier.
     pub fn release(&mut self, tick: Ticks) {
         let Some(barrier) = self.pending.closing_barrier.take() else { return };
-        let leaves = barrier.regions.into_iter().flatten().map(|region| Event::Leave { region });
-        let &SharedTeam { master, level, .. } = barrier.team();
-        let end = barrier.is_recorded.then_some(Event::TeamEnd { master, level });
-        leaves.chain(end).for_each(|event| self.encoder.push(tick, event));
+        match barrier.ends {
+            Ends::Events(regions, is_recorded) => {
+                let leaves = regions.into_iter().flatten().map(|region| Event::Leave { region });
+                let &SharedTeam { master, level, .. } = barrier.team();
+                let end = is_recorded.then_some(Event::TeamEnd { master, level });
+                leaves.chain(end).for_each(|event| self.encoder.push(tick, event));
+            }
+            Ends::Templates(heads) => {
+                let entries = heads.map(|head| [tick.0, head]);
+                self.encoder.push_all_templates(&entries, |number| self.shared.templates.record(number));
+            }
+        }
     }
 }

@@ -223,7 +223,7 @@ impl StreamEncoder {
                     }
                 };
             }
-            rest = push_known!(Enter Leave Send ReceivePost Receive RequestComplete Fork Join TeamBegin TeamEnd);
+            rest = push_known!(Enter Leave Send ReceivePost Receive RequestComplete);
         }
         entries.len() - rest.len()
     }

@@ -48,24 +48,41 @@ impl StreamEncoder {
     #[inline]
     pub fn push_templates(&mut self, entries: &[u64], record_of: impl Fn(usize) -> [u64; MAX_RECORD_WORDS]) -> usize {
         let mut rest = entries.as_chunks().0;
-        while let Some(&[tick, head]) = rest.first()
-            && let (number @ ..Template::COUNT, bytes) = Template::split(head)
-            && !self.is_full()
-        {
-            let most = rest.len().min(BLOCK_LEN).min(RECORDS_PER_CHUNK - self.records.len());
-            let taken = self.push_mapped(&rest[..most]);
-            if taken == 0 {
-                self.push_and_map(Ticks(tick), number, record_of(number), bytes);
-            }
-            rest = &rest[taken.max(1)..];
+        while rest.first().is_some_and(|&[_, head]| Template::is_in(head)) && !self.is_full() {
+            let most = rest.len().min(RECORDS_PER_CHUNK - self.records.len());
+            rest = &rest[self.push_some(&rest[..most], &record_of)..];
         }
         entries.len() / 2 * 2 - 2 * rest.len()
+    }
+
+    /// The same for a few entries that all name templates, and that go in even if the chunk is full.
+    #[inline]
+    pub fn push_all_templates(
+        &mut self,
+        mut entries: &[[u64; 2]],
+        record_of: impl Fn(usize) -> [u64; MAX_RECORD_WORDS],
+    ) {
+        while !entries.is_empty() {
+            entries = &entries[self.push_some(entries, &record_of)..];
+        }
+    }
+
+    /// Takes at least the first, which must name a template.
+    #[inline(always)]
+    fn push_some(&mut self, entries: &[[u64; 2]], record_of: impl Fn(usize) -> [u64; MAX_RECORD_WORDS]) -> usize {
+        let taken = self.push_mapped(&entries[..entries.len().min(BLOCK_LEN)]);
+        if taken == 0 {
+            let [tick, head] = entries[0];
+            let (number, bytes) = Template::split(head);
+            self.push_and_map(Ticks(tick), number, record_of(number), bytes);
+        }
+        taken.max(1)
     }
 
     /// Says how many it took. It stops at whatever is rare, so that the loop keeps its state in registers.
     #[inline(never)]
     fn push_mapped(&mut self, entries: &[[u64; 2]]) -> usize {
-        if self.is_empty() || self.stack.len() + 1 >= MAX_DEPTH {
+        if self.is_empty() || self.stack.len() + entries.len() >= MAX_DEPTH {
             return 0;
         }
         let Self {
@@ -79,7 +96,7 @@ impl StreamEncoder {
             ..
         } = self;
         let (mut block, mut last_tick, mut rest) = (Block::new(room), chunk.last_tick.0, entries);
-        // The calls do not nest, so the one that is open need not go on the stack.
+        // MPI's calls do not nest, so the innermost region stays off the stack.
         let mut open: Option<OpenRegion> = None;
         while let Some((&[tick, head], later)) = rest.split_first()
             && let (number, bytes) = Template::split(head)
@@ -87,8 +104,10 @@ impl StreamEncoder {
             && let elapsed @ ..SHORT_TIME = tick.wrapping_sub(last_tick)
         {
             let region = RegionId(mapping.subject);
-            if mapping.effect == Effect::Enter && open.is_none() {
-                open = Some(OpenRegion { region, entered: Ticks(tick) });
+            if mapping.effect == Effect::Enter {
+                if let Some(outer) = open.replace(OpenRegion { region, entered: Ticks(tick) }) {
+                    stack.push(outer);
+                }
             } else if mapping.effect == Effect::Leave {
                 let is_it = |open: &mut OpenRegion| open.region == region;
                 let Some(_) = (if open.is_some() { open.take_if(is_it) } else { stack.pop_if(is_it) }) else { break };
@@ -120,6 +139,7 @@ impl StreamEncoder {
             (heads::Leave, _) => (Effect::Leave, record[1] as u32),
             (heads::Send | heads::Receive, Some(channel)) => (Effect::Message, channel),
             (heads::ReceivePost | heads::RequestComplete, _) if note.is_counted => (Effect::Counted, 0),
+            (heads::Fork | heads::Join | heads::TeamBegin | heads::TeamEnd, _) => (Effect::Counted, 0),
             (heads::ReceivePost, _) => (Effect::Uncounted, 0),
             _ => return,
         };

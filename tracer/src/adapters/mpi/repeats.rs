@@ -1,7 +1,7 @@
 //! Records a send, a receive or a wait that the thread has made before, by templates.
 //!
-//! Each half of such a call either does all its work or none. At anything new or rare it leaves that to the handler, which
-//! records the very same events, and learns the templates for the next time.
+//! At anything new or rare, each half of such a call leaves the rest of its work to the handler, which records the very same
+//! events, and learns the templates for the next time.
 
 use std::hint::cold_path;
 
@@ -106,7 +106,7 @@ fn repeat<H: Handler>(
     }
     if ended.is_none() {
         cold_path();
-        end_by_handler(values, binding, begun.entered, begun.receive.is_some(), result as i32);
+        end_by_handler(values, binding, begun.entered, result as i32);
     }
     Some(Outcome::returning(result))
 }
@@ -243,13 +243,15 @@ fn finish_requests(call: &mut Call) -> Option<()> {
 #[inline(never)]
 fn learn_call<H: Handler>(values: Arguments, binding: &'static MpiBinding<H>) {
     let Some(Standing::First(mpi)) = binding.library.known_standing() else { return };
+    if mpi.abi.family == Family::Standard {
+        return;
+    }
     let known = move || (binding.details.prototype, &mpi.abi);
     thread::with(|thread| {
         let region = binding.details.region();
-        let has_layout = matches!(mpi.abi.family, Family::OpenMpi | Family::Mpich);
-        if !(has_layout && thread.mpi.has_called && thread.mpi.templates.is_open(&thread.recorder))
-            || region.is_excluded
-        {
+        // With counters, a reading is due at every edge.
+        let is_of_use = thread.mpi.templates.is_open(&thread.recorder) && !thread.recorder.counters.is_on;
+        if !(thread.mpi.has_called && is_of_use) || region.is_excluded {
             return;
         }
         if let Some(site) = thread.recorder.sites.of_call(values.frame()) {
@@ -270,13 +272,7 @@ fn learn_message(call: &mut Call, mode: Option<SendMode>, request: Option<Reques
 
 #[cold]
 #[inline(never)]
-fn end_by_handler<H: Handler>(
-    values: Arguments,
-    binding: &'static MpiBinding<H>,
-    entered: Ticks,
-    is_receive: bool,
-    code: i32,
-) {
+fn end_by_handler<H: Handler>(values: Arguments, binding: &'static MpiBinding<H>, entered: Ticks, code: i32) {
     let Some(Standing::First(mpi)) = binding.library.known_standing() else { return };
     let prototype = binding.details.prototype;
     thread::with(|thread| {
@@ -288,7 +284,7 @@ fn end_by_handler<H: Handler>(
             let id = tables::get().ids.next(call.thread.recorder.id);
             learn_message(call, mode, Some(id));
         }
-        if is_receive {
+        if prototype.handler.shape() == Some(Shape::Blocking(None)) {
             blocking_receive(call).after(call, Form::Blocking);
         } else {
             prototype.handler.after(call, H::State::default());

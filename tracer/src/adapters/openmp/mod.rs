@@ -16,7 +16,7 @@ mod tools;
 use std::ops::Range;
 use std::sync::{LazyLock, Mutex};
 
-use rankline_trace_format::{Event, LockId, Paradigm, Role, SiteId, TaskId, Ticks};
+use rankline_trace_format::{Event, LockId, Paradigm, Role, SiteId, TaskId, Template, Ticks};
 use rustc_hash::FxHashMap;
 
 use self::runtime::Runtime;
@@ -58,6 +58,8 @@ pub struct ThreadState {
     constructs: FxHashMap<(Construct, usize), Region>,
     /// When the last team that it was master of ended.
     last_team_end: Ticks,
+    /// That of every `Join`.
+    join: Option<Template>,
     /// Where the program is forking a team.
     fork_site: Option<SiteId>,
     tasks_created: u64,

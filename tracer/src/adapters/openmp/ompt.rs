@@ -11,7 +11,6 @@ use super::{BEGIN, Construct, END, runtime, target};
 use crate::adapters::thread::{self, Thread};
 use crate::binding::{Arguments, Binding, Interception, Outcome};
 use crate::core::definitions::Region;
-use crate::core::frames::Opener;
 use crate::core::{clock, recording};
 
 /// `ompt_data_t`: a word of the tool's for each parallel region and task.
@@ -136,7 +135,7 @@ fn enter_or_leave(construct: Construct, endpoint: c_int, code: usize) {
             if matches!(
                 construct.role(),
                 Role::Barrier | Role::ImplicitBarrier | Role::Loop | Role::Sections | Role::Single
-            ) && thread.recorder.frames.last().is_some_and(|frame| frame.opener == Opener::OpenMp(Role::Single))
+            ) && thread.recorder.frames.last().is_some_and(|frame| frame.has_role(Role::Single))
             {
                 thread.recorder.leave_construct(Role::Single, tick);
             }

@@ -6,7 +6,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use rankline_trace_format::{Event, Role, Ticks};
+use rankline_trace_format::{Event, Role, Template, Ticks};
 
 use super::Construct;
 use super::gomp::LaunchCell;
@@ -30,6 +30,8 @@ pub struct Membership {
     /// The parallel construct.
     pub code: usize,
     is_master: bool,
+    /// That of its `TeamEnd`.
+    end: Option<Template>,
     is_recorded: bool,
     /// A worker that has reached the closing barrier.
     is_waiting: bool,
@@ -70,7 +72,7 @@ impl Thread {
             if !self.has_events() {
                 self.record_program_start(tick, |_, _| {});
             }
-            self.recorder.record(tick, Event::Fork { threads });
+            self.openmp.join = self.recorder.record_start(tick, Event::Fork { threads });
         }
         Fork { team: self.own_team(), is_recorded }
     }
@@ -81,15 +83,14 @@ impl Thread {
             self.leave_finished_team(tick);
         }
         let (region, is_recorded) = (self.construct(Construct::Parallel, code), self.recorder.is_recording());
-        if is_recorded {
-            self.recorder
-                .record(tick, Event::TeamBegin { master: team.shared.master, level: team.shared.level, size, index });
-        }
+        let begin = Event::TeamBegin { master: team.shared.master, level: team.shared.level, size, index };
+        let end = if is_recorded { self.recorder.record_start(tick, begin) } else { None };
         let outer_tasks = self.openmp.tasks.len();
         self.openmp.memberships.push(Membership {
             team,
             code,
             is_master: index == 0,
+            end,
             is_recorded,
             is_waiting: false,
             outer_tasks,
@@ -108,9 +109,20 @@ impl Thread {
             return;
         };
         membership.is_waiting = true;
-        let [barrier, parallel] = [self.recorder.frames.last().copied(), parallel]
-            .map(|frame| frame.filter(|frame| frame.is_recorded).map_or(0, |frame| u64::from(frame.region.0) + 1));
+        let frames = [self.recorder.frames.last().copied(), parallel];
         let (team, is_recorded) = (std::ptr::from_ref(membership.team.shared) as u64, membership.is_recorded);
+        if let ([Some(barrier), Some(parallel)], Some(end)) =
+            (frames.map(|frame| frame?.leave_template()), membership.end)
+        {
+            let [barrier, parallel, end] = [barrier, parallel, end].map(|template| template.head(0));
+            return self.recorder.instruct(
+                tick,
+                instruction::AWAIT_RELEASE_BY_TEMPLATES,
+                [team, barrier, parallel, end],
+            );
+        }
+        let [barrier, parallel] = frames
+            .map(|frame| frame.filter(|frame| frame.is_recorded).map_or(0, |frame| u64::from(frame.region.0) + 1));
         if barrier != 0 || parallel != 0 || is_recorded {
             self.recorder.instruct(tick, instruction::AWAIT_RELEASE, [barrier, parallel, team, is_recorded.into()]);
         }
@@ -133,7 +145,7 @@ impl Thread {
     /// For the master, once all workers have reached the closing barrier. For a worker, where there was none.
     #[inline]
     pub(super) fn end_team(&mut self, tick: Ticks) {
-        let Some(Membership { team, is_recorded, is_master, .. }) = self.openmp.memberships.pop() else { return };
+        let Some(Membership { team, is_recorded, is_master, end, .. }) = self.openmp.memberships.pop() else { return };
         if is_master {
             team.shared.ends.add(tick);
             self.openmp.last_team_end = tick;
@@ -141,14 +153,14 @@ impl Thread {
         self.recorder.leave_construct(Role::ImplicitBarrier, tick);
         self.recorder.leave_construct(Role::Parallel, tick);
         if is_recorded {
-            self.recorder.record(tick, Event::TeamEnd { master: team.shared.master, level: team.shared.level });
+            self.recorder.record_as(tick, end, Event::TeamEnd { master: team.shared.master, level: team.shared.level });
         }
     }
 
     #[inline]
     pub(super) fn join(&mut self, is_recorded: bool) {
         if is_recorded {
-            self.recorder.record(self.openmp.last_team_end, Event::Join {});
+            self.recorder.record_as(self.openmp.last_team_end, self.openmp.join, Event::Join {});
         }
     }
 }
