@@ -46,7 +46,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::View(arguments) => commands::view::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Render(arguments) => commands::render::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Info(arguments) => commands::info::run(arguments).map(|()| ExitCode::SUCCESS),
-        Command::Report(arguments) => commands::report::run(arguments).map(|()| ExitCode::SUCCESS),
+        Command::Report(arguments) => commands::report::run(arguments),
         Command::Compare(arguments) => commands::compare::run(arguments),
         Command::Dump(arguments) => commands::dump::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Index(arguments) => commands::index::run(arguments),

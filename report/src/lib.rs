@@ -13,6 +13,6 @@ mod wording;
 pub use comparison::{comparison_html, comparison_json, comparison_lines};
 pub use run::Report;
 pub use wording::{
-    FindingText, describe_doubt, describe_pending, describe_stop, device_factors, lack_of_events, nothing_found,
-    wait_label, warnings,
+    FindingText, describe_check, describe_doubt, describe_pending, describe_stop, device_factors, lack_of_events,
+    nothing_found, wait_label, warnings,
 };

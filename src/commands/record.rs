@@ -39,6 +39,9 @@ pub struct Arguments {
     /// Record CUDA's kernels, copies, launches and synchronisation too; needs the CUPTI of CUDA 11.8 to 13. It has been tested on a stand-in, and has not met a real GPU
     #[arg(long, env = settings::GPU, value_parser = switch(settings::GPU))]
     gpu: bool,
+    /// Record what `report` needs to find the MPI errors that a run survives: wrong types, buffers in use, unsafe orders
+    #[arg(long, env = settings::CHECK, value_parser = switch(settings::CHECK))]
+    check: bool,
     /// Read these counters at the edges of every region: cycles,instructions,PAPI_L3_TCM,page-faults
     #[arg(long, value_name = "LIST", env = settings::COUNTERS, value_parser = checked(settings::COUNTERS, counters::parse_list))]
     counters: Vec<String>,
@@ -123,6 +126,7 @@ impl Arguments {
             (settings::NO_THROTTLE, switch(self.no_throttle)),
             (settings::NO_IO, switch(self.no_io)),
             (settings::GPU, switch(self.gpu)),
+            (settings::CHECK, switch(self.check)),
         ];
         values.into_iter().filter_map(|(name, value)| Some((name, value.filter(|value| !value.is_empty())?.into())))
     }

@@ -1,14 +1,19 @@
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use rankline_analysis::format::RegionId;
+use rankline_analysis::units::counted;
 use rankline_analysis::{OpenOptions, RowSet, Selection, TimeRange, Trace, query};
 use rankline_report::Report;
 
 use crate::arguments::{RankArguments, TimeArguments};
 use crate::opening::{self, OpenArguments};
 use crate::report_output::OutputArguments;
-use crate::terminal::with_progress;
+use crate::terminal::{note, report_failure, with_progress};
+
+/// Apart from 1, a failure, 2, a wrong command line, and the 3 of `compare`.
+const HAS_ERRORS: u8 = 4;
 
 /// Say where the time went, why, and what to try
 #[derive(clap::Args)]
@@ -25,13 +30,16 @@ pub struct Arguments {
     /// Judge the visits of this region alone
     #[arg(long, value_name = "NAME")]
     phase: Option<String>,
+    /// End with status 4 if the run has an error in its use of MPI, a deadlock or a rank that failed
+    #[arg(long)]
+    fail_on_error: bool,
     #[command(flatten)]
     ranks: RankArguments,
     #[command(flatten)]
     open: OpenArguments,
 }
 
-pub fn run(arguments: Arguments) -> anyhow::Result<()> {
+pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     arguments.output.check(std::slice::from_ref(&arguments.trace))?;
     let Arguments { time, region, phase: of_phase, ranks, .. } = &arguments;
     let is_whole = time.start.or(time.end).is_none() && region.is_none() && of_phase.is_none() && ranks.ranks.is_none();
@@ -41,7 +49,15 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let phase = arguments.phase.as_ref().map(|name| phase(&arguments, &trace, name));
     let selection = Selection { ranks: arguments.ranks.ranks.clone(), phase: phase.transpose()? };
     let report = with_progress(|progress| Report::new(&trace, name, window, &selection, progress))?;
-    arguments.output.write(|| report.lines(), || report.json(), || with_progress(|progress| report.html(progress)))
+    let written =
+        arguments.output.write(|| report.lines(), || report.json(), || with_progress(|progress| report.html(progress)));
+    // The status holds even if whoever reads the output has stopped early.
+    if arguments.fail_on_error && report.errors() > 0 {
+        written.err().inspect(|error| _ = report_failure(error));
+        note(format_args!("the run has {}", counted(report.errors() as u64, "error")));
+        return Ok(ExitCode::from(HAS_ERRORS));
+    }
+    written.map(|()| ExitCode::SUCCESS)
 }
 
 /// `None` when the user chose none.

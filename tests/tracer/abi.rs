@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use rankline_mpi_abi::Abi;
+use rankline_mpi_abi::{Abi, CheckAbi, UNDEFINED};
 use rankline_setup::shared_hash;
 use rankline_test_support::Run;
+use rankline_trace_format::Operator;
 
 use crate::tools::on_each_library;
 
@@ -20,9 +21,10 @@ fn constants_equal_those_of_the_header() {
             .map(|(name, word)| (name, number(word)))
             .collect();
         header.remove("MPI_VERSION");
-        let open_mpi = Abi::open_mpi(|name| Some(number(name.to_str().unwrap()) as usize)).unwrap();
-        let is_this_one = |abi: &Abi| abi.comm_world.0 as i64 == header["MPI_COMM_WORLD"];
-        let abi = [open_mpi, Abi::MPICH, Abi::STANDARD].into_iter().find(is_this_one).expect("a known ABI");
+        let address_of = |name: &std::ffi::CStr| Some(number(name.to_str().unwrap()) as usize);
+        let open_mpi = (Abi::open_mpi(address_of).unwrap(), CheckAbi::open_mpi(address_of).unwrap());
+        let all = [open_mpi, (Abi::MPICH, CheckAbi::mpich()), (Abi::STANDARD, CheckAbi::standard())];
+        let (abi, more) = all.into_iter().find(|(abi, _)| abi.comm_world.0 as i64 == header["MPI_COMM_WORLD"]).unwrap();
         let words = [
             ("sizeof(MPI_Comm)", abi.handle_size),
             ("sizeof(MPI_Request)", abi.handle_size),
@@ -45,6 +47,9 @@ fn constants_equal_those_of_the_header() {
             ("MPI_INFO_NULL", abi.info_null.0),
             ("MPI_BYTE", abi.byte.0),
             ("MPI_NO_OP", abi.no_op.0),
+            ("MPI_GROUP_NULL", abi.group_null.0),
+            ("MPI_WIN_NULL", more.win_null.0),
+            ("MPI_OP_NULL", more.op_null.0),
         ];
         let ints = [
             ("MPI_ANY_SOURCE", abi.any_source),
@@ -59,9 +64,17 @@ fn constants_equal_those_of_the_header() {
             ("MPI_DIST_GRAPH", abi.dist_graph),
             ("MPI_ERR_TRUNCATE", abi.err_truncate),
             ("MPI_ERR_IN_STATUS", abi.err_in_status),
+            ("MPI_UNDEFINED", UNDEFINED),
+            ("MPI_LOCK_SHARED", more.lock_shared),
+            ("MPI_MODE_NOPRECEDE", more.mode_noprecede),
+            ("MPI_MODE_NOSUCCEED", more.mode_nosucceed),
+            ("MPI_ORDER_C", more.order_c),
+            ("MPI_TAG_UB", more.tag_ub),
         ];
         let ours =
             words.map(|(name, word)| (name, word as i64)).into_iter().chain(ints.map(|(name, int)| (name, int.into())));
-        assert_eq!(ours.collect::<BTreeMap<_, _>>(), header);
+        let operators =
+            (1..).zip(more.operators).map(|(number, it)| (Operator::from_number(number).label(), it.0 as i64));
+        assert_eq!(ours.chain(operators).collect::<BTreeMap<_, _>>(), header);
     });
 }

@@ -4,8 +4,17 @@ use std::fs;
 
 use rankline_test_support::{Mpi, Run, Scratch, require};
 
+use crate::check::assert_faultless;
 use crate::summaries::assert_same_totals_as_its_summary;
 use crate::tools::*;
+
+/// The launch of a run with `--check`, whose trace takes the place of the last.
+fn checked(scratch: &Scratch) -> std::process::Command {
+    fs::remove_dir_all(scratch.path(TRACE)).unwrap();
+    let mut command = Mpi::OpenMpi.record(scratch, 2, TRACE);
+    command.env("RANKLINE_CHECK", "1");
+    command
+}
 
 #[test]
 fn lammps() {
@@ -21,6 +30,8 @@ fn lammps() {
     assert!(traced.len() > 5 && traced == thermodynamics(Mpi::OpenMpi.launch(&scratch, 2)));
     assert!(assert_whole(&scratch, TRACE, 2)["messages"]["matched"].as_u64().unwrap() > 2000);
     assert_same_totals_as_its_summary(&scratch);
+    assert_eq!(thermodynamics(checked(&scratch)), traced);
+    assert_faultless(&scratch);
 }
 
 #[test]
@@ -31,14 +42,20 @@ fn hpcc() {
     let input =
         fs::read_to_string(example).unwrap().replace("1000         Ns", "300 Ns").replace("2            Ps", "1 Ps");
     fs::write(scratch.path("hpccinf.txt"), input).unwrap();
-    Mpi::OpenMpi.record(&scratch, 2, TRACE).arg("hpcc").succeed();
-    let results = fs::read_to_string(scratch.path("hpccoutf.txt")).unwrap();
-    assert!(
-        results.contains("\nSuccess=1\n")
-            && results.contains("\nMPIRandomAccess_Errors=0\n")
-            && !results.contains("FAILED")
-    );
+    let assert_passes = |mut launch: std::process::Command| {
+        launch.arg("hpcc").succeed();
+        let results = fs::read_to_string(scratch.path("hpccoutf.txt")).unwrap();
+        assert!(
+            results.contains("\nSuccess=1\n")
+                && results.contains("\nMPIRandomAccess_Errors=0\n")
+                && !results.contains("FAILED")
+        );
+        fs::remove_file(scratch.path("hpccoutf.txt")).unwrap();
+    };
+    assert_passes(Mpi::OpenMpi.record(&scratch, 2, TRACE));
     assert!(assert_whole(&scratch, TRACE, 2)["messages"]["matched"].as_u64().unwrap() > 1000);
+    assert_passes(checked(&scratch));
+    assert_faultless(&scratch);
 }
 
 #[test]
@@ -60,13 +77,14 @@ fn gromacs_with_ranks_and_threads() {
         launch.env("OMP_WAIT_POLICY", "passive").env_remove("OMP_NUM_THREADS").succeed();
         fs::read_to_string(scratch.path("confout.gro")).unwrap()
     };
-    assert!(
-        final_positions(Mpi::OpenMpi.record(&scratch, 2, TRACE)) == final_positions(Mpi::OpenMpi.launch(&scratch, 2))
-    );
+    let untraced = final_positions(Mpi::OpenMpi.launch(&scratch, 2));
+    assert!(final_positions(Mpi::OpenMpi.record(&scratch, 2, TRACE)) == untraced);
     let info = assert_whole(&scratch, TRACE, 2);
     assert!(info["threads"] == 4 && info["messages"]["matched"].as_u64().unwrap() > 100, "{info:#}");
     assert!(calls(&scratch).keys().filter(|name| name.starts_with("!$omp parallel")).count() > 10);
     assert_same_totals_as_its_summary(&scratch);
+    assert!(final_positions(checked(&scratch)) == untraced);
+    assert_faultless(&scratch);
 }
 
 /// `other-mpis.sh` runs this with Intel MPI on the path.

@@ -3,6 +3,7 @@
 mod abi;
 mod applications;
 mod binding;
+mod check;
 mod command;
 mod counters;
 mod endings;

@@ -35,7 +35,7 @@ run_tests() {
     export TEST_MPIRUN=$1/bin/mpiexec TEST_LIBMPI=$1/lib/libmpi${2#mpicc}.so LD_RUN_PATH=$1/lib
     shift 3
     cargo test --locked --workspace --test tracer -- --include-ignored --test-threads=1 --skip mpi4py_is_found \
-        abi:: mpi_calls:: languages:: python:: binding::a_call binding::calls binding::a_tool launches::inherited \
+        abi:: check:: mpi_calls:: languages:: python:: binding::a_call binding::calls binding::a_tool launches::inherited \
         selection::messages endings::a_rank endings::a_hung endings::a_fatal keeper::ranks command::a_taken "$@"
 }
 

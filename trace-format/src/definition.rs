@@ -30,13 +30,31 @@ impl Field for String {
     }
 }
 
-impl Field for Vec<String> {
+impl<T: Field> Field for Vec<T> {
     fn put(&self, out: &mut Vec<u8>) {
         varint::put(out, self.len() as u64);
-        self.iter().for_each(|text| text.put(out));
+        self.iter().for_each(|item| item.put(out));
     }
     fn take(input: &mut &[u8]) -> Option<Self> {
-        (0..varint::take_count(input)?).map(|_| String::take(input)).collect()
+        (0..varint::take_count(input)?).map(|_| T::take(input)).collect()
+    }
+}
+
+/// A signature, so many times over.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "read", derive(serde::Serialize, serde::Deserialize))]
+pub struct Elements {
+    pub signature: SignatureId,
+    pub count: u64,
+}
+
+impl Field for Elements {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.signature.put(out);
+        self.count.put(out);
+    }
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        Some(Self { signature: Field::take(input)?, count: Field::take(input)? })
     }
 }
 
@@ -256,6 +274,13 @@ definitions! {
         device_id: String,
         /// Empty when unknown.
         model: String,
+    }
+    /// The sequence of basic types in a datatype. It has either a name or parts.
+    20 => Signature(SignatureDefinition) {
+        id: SignatureId,
+        /// That of a basic type, such as `MPI_INT`.
+        name: String,
+        parts: Vec<Elements>,
     }
 }
 

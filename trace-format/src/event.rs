@@ -3,6 +3,7 @@
 
 use crate::ids::*;
 use crate::kinds::*;
+use crate::problems::{Operator, Problem};
 use crate::word::Word;
 
 /// The longest record, its head included.
@@ -150,6 +151,27 @@ events! {
     35 => Copied { direction: CopyDirection, bytes: u64 }
     /// Comes before the `Leave` of a call that waited for one stream only, and for what it had been given `ago` ticks earlier.
     36 => Awaited { stream: u64, ago: u64 }
+    /// At the entry of a call on a window that may wait for other ranks. One that makes a window names none.
+    37 => RmaEntry { op: RmaSyncOp, comm: CommId, window: Option<WindowId>, target: Option<Rank>, group: Option<GroupId> }
+    /// An error that one process can see by itself, in the call of `region` at `site`. The other call has a part in it.
+    38 => Misuse {
+        problem: Problem, value: i64, limit: i64, region: RegionId, site: Option<SiteId>, other_region: Option<RegionId>,
+        other_site: Option<SiteId>
+    }
+    /// The type of the next `Send`, or else `ReceivePost`, of this call; or that of the matched probe's `request`.
+    39 => TypedMessage { is_sent: bool, signature: SignatureId, count: u64, request: Option<RequestId> }
+    /// Describes the next `CollectiveBegin` of this call, with the `TypedBlocks` that follow it.
+    40 => TypedCollective { operator: Operator }
+    /// What goes to each of `peers` members, or comes from each. They count as in the communicator, or its remote group.
+    41 => TypedBlocks { is_sent: bool, first_peer: u32, peers: u32, signature: SignatureId, count: u64 }
+    /// The two sides of a one-sided call.
+    42 => TypedTransfer { sent: SignatureId, sent_count: u64, received: SignatureId, received_count: u64 }
+    /// The process's part of a window. With a `unit` of 0 the window is dynamic, and this much is attached at `address`.
+    43 => WindowMemory { window: WindowId, address: u64, size: u64, unit: u64 }
+    /// A one-sided call reaches from `start` to `end`, in bytes from the target's `displacement`.
+    44 => TargetMemory { window: WindowId, target: Rank, displacement: i64, start: i64, end: i64 }
+    /// An operation on `comm` has failed or was not recorded, so its others cannot be paired for certain.
+    45 => Unfollowed { comm: CommId }
 }
 
 /// A region that has been entered and not left.
@@ -215,6 +237,15 @@ impl Event {
                 | Self::Launched { .. }
                 | Self::Copied { .. }
                 | Self::Awaited { .. }
+                | Self::RmaEntry { .. }
+                | Self::Misuse { .. }
+                | Self::TypedMessage { .. }
+                | Self::TypedCollective { .. }
+                | Self::TypedBlocks { .. }
+                | Self::TypedTransfer { .. }
+                | Self::WindowMemory { .. }
+                | Self::TargetMemory { .. }
+                | Self::Unfollowed { .. }
                 | Self::Unknown
         )
     }

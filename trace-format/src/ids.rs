@@ -59,6 +59,8 @@ handles! {
     CommId(u64);
     /// A one-sided window. All of its members use the same id.
     WindowId(u64);
+    /// A type signature, by a hash of what it holds, so that all processes agree. Zero is one that is not known.
+    SignatureId(u64);
     /// An operation in flight. No two live requests of a process share an id, and an id is only ever started by one
     /// thread. It may be used again once complete, which lets the records of a loop repeat and so compress.
     RequestId(u64);
@@ -73,6 +75,10 @@ impl CommId {
     pub const WORLD: Self = Self(0);
     /// Every rank's `MPI_COMM_SELF`: the one id that does not mean the same members everywhere.
     pub const SELF: Self = Self(1);
+}
+
+impl SignatureId {
+    pub const UNKNOWN: Self = Self(0);
 }
 
 impl ProcessId {

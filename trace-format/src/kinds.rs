@@ -46,6 +46,7 @@ macro_rules! open_enums {
         }
     )*};
 }
+pub(crate) use open_enums;
 
 open_enums! {
     /// Whose code a region is.

@@ -13,6 +13,7 @@ mod ids;
 mod kinds;
 mod layout;
 mod members;
+mod problems;
 pub mod property_names;
 mod rank_list;
 #[cfg(feature = "read")]
@@ -37,6 +38,7 @@ pub use layout::{
     rank_of_shard, rank_shard_path, seats_path, task_shard_path,
 };
 pub use members::Members;
+pub use problems::{Operator, Problem};
 pub use rank_list::{BadRankList, RankList};
 #[cfg(feature = "read")]
 pub use read::{Piece, ReadError, ShardBytes, ShardFile, TraceFiles, scan};

@@ -26,3 +26,5 @@ pub const EXCLUDED_MPI_CALLS: &str = "excluded_mpi_calls";
 pub const EXCLUDED_OPENMP_WAITS: &str = "excluded_openmp_waits";
 /// Present when records of a device's work were dropped, at times that are not known.
 pub const DROPPED_DEVICE_RECORDS: &str = "dropped_device_records";
+/// Present when the run was recorded with `--check`.
+pub const CHECKED: &str = "checked";

@@ -20,7 +20,7 @@ macro_rules! integer_words {
         }
     )*};
 }
-integer_words!(u32, u64);
+integer_words!(u32, u64, i64);
 
 impl Word for bool {
     #[inline(always)]

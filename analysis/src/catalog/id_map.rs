@@ -61,6 +61,11 @@ impl IdMaps {
                 *region = self.region(*region);
                 return;
             }
+            Event::Misuse { region, site, other_region, other_site, .. } => {
+                (*region, *site) = (self.region(*region), self.site(*site));
+                (*other_region, *other_site) = (other_region.map(|other| self.region(other)), self.site(*other_site));
+                return;
+            }
             Event::Blocked { site, .. } => return *site = self.site(*site),
             Event::Sample { stack, .. } => self.stacks.get(stack.0).map(|global| *stack = StackId(global)),
             Event::Marker { text } => self.texts.get(text.0).map(|global| *text = TextId(global)),
@@ -70,9 +75,9 @@ impl IdMaps {
             Event::IoBegin { file, .. } | Event::IoEnd { file, .. } => {
                 self.files.get(file.0).map(|global| *file = FileId(global))
             }
-            Event::RmaSync { group: Some(group), .. } | Event::Sources { group, .. } => {
-                self.groups.get(group.0).map(|global| *group = GroupId(global))
-            }
+            Event::RmaSync { group: Some(group), .. }
+            | Event::RmaEntry { group: Some(group), .. }
+            | Event::Sources { group, .. } => self.groups.get(group.0).map(|global| *group = GroupId(global)),
             _ => return,
         };
         if defined.is_none() {

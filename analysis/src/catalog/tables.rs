@@ -117,6 +117,7 @@ pub struct Tables {
     pub groups: Vec<Members>,
     pub communicators: BTreeMap<CommId, Communicator>,
     pub windows: BTreeMap<WindowId, WindowDefinition>,
+    pub signatures: BTreeMap<SignatureId, SignatureDefinition>,
     pub hosts: Vec<String>,
     pub devices: Vec<Device>,
     pub commands: Vec<Vec<String>>,
@@ -190,6 +191,7 @@ pub(super) struct TableBuilder {
     counters: Interner<Counter>,
     files: Interner<(String, CommId)>,
     groups: Interner<Members>,
+    signatures: BTreeMap<SignatureId, SignatureDefinition>,
     properties: BTreeMap<String, String>,
     sites: SiteResolver,
     frames: FrameBuilder,
@@ -214,6 +216,7 @@ impl TableBuilder {
             counters: Interner::default(),
             files: Interner::default(),
             groups: Interner::default(),
+            signatures: BTreeMap::new(),
             properties: BTreeMap::new(),
             sites,
             frames: FrameBuilder::default(),
@@ -258,6 +261,7 @@ impl TableBuilder {
                 }
                 Definition::File(file) => files.push((file.id.0, self.files.number((file.path, file.comm)))),
                 Definition::Group(group) => groups.push((group.id.0, self.groups.number(group.members))),
+                Definition::Signature(signature) => drop(self.signatures.insert(signature.id, signature)),
                 Definition::Property(property) => drop(self.properties.entry(property.name).or_insert(property.value)),
                 _ => {}
             }
@@ -308,6 +312,7 @@ impl TableBuilder {
             counters: self.counters.into_values(),
             files: self.files.into_values(),
             groups: self.groups.into_values(),
+            signatures: self.signatures,
             properties: self.properties,
             ..Tables::default()
         }

@@ -38,6 +38,7 @@ pub(super) struct Disagreement {
 }
 
 /// A collective that some member had begun and not finished when its recording ended.
+#[derive(Clone)]
 pub(super) struct OpenCollective {
     pub comm: CommId,
     /// The rows that are in it.

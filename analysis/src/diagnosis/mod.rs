@@ -6,6 +6,7 @@
 mod account;
 mod attribution;
 mod blame;
+mod check;
 mod code_usage;
 mod collective_errors;
 mod collective_instances;
@@ -40,6 +41,7 @@ mod waits;
 mod whole_run;
 
 pub use account::{Account, Class, ThreadTime, Use};
+pub use check::{CallAt, Coverage, Disagreement, Fault, Misuse, Route};
 pub use comparison::{
     ComparedRun, Comparison, ComputationFactors, Overhead, RegionChange, RunProfile, Scaling, Shortfall, Spread,
 };
@@ -75,7 +77,7 @@ pub(crate) fn conclude(
     measurements: Measurements,
     progress: &Progress,
 ) -> Result<Diagnosis> {
-    let mut of_events = from_events(trace, selection, measurements)?;
+    let mut of_events = from_events(trace, selection, measurements, progress)?;
     if selection.phase.is_none() {
         of_events.steps = slow_steps::time_steps(trace, selection, &of_events, progress)?;
         of_events.slow_steps = slow_steps::find(trace, of_events.steps.as_ref(), &of_events.critical_path)?;
@@ -124,13 +126,19 @@ fn from_totals(
     let others =
         of_events.findings.iter().filter(|finding| !is_fatal(finding) && (own.is_empty() || !is_uneven(finding)));
     diagnosis.findings = of_events.findings.iter().filter(is_fatal).chain(&own).chain(others).cloned().collect();
-    Ok(Diagnosis { slow_hosts: slow_hosts.suspects, of_events: Some(Box::new(of_events)), ..diagnosis })
+    Ok(Diagnosis {
+        slow_hosts: slow_hosts.suspects,
+        check: of_events.check,
+        of_events: Some(Box::new(of_events)),
+        ..diagnosis
+    })
 }
 
 fn from_events(
     trace: &Trace,
     selection: &Selection,
     Measurements { mut totals, slow_hosts, mut experiments }: Measurements,
+    progress: &Progress,
 ) -> Result<Diagnosis> {
     let efficiency = Efficiency::new(trace, &totals, selection, experiments.ideal);
     if let Some(phase) = selection.phase {
@@ -166,7 +174,9 @@ fn from_events(
             totals.disputed_collectives,
         ),
     };
-    diagnosis.findings = findings::find(&evidence, &experiments.savings)?;
+    let (coverage, misuses) = check::judge(trace, progress)?.map(|verdict| (verdict.coverage, verdict.misuses)).unzip();
+    diagnosis.findings = findings::find(&evidence, &experiments.savings, misuses.unwrap_or_default())?;
+    diagnosis.check = coverage;
     diagnosis.slow_hosts = slow_hosts.suspects;
     Ok(diagnosis)
 }

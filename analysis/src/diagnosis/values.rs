@@ -125,6 +125,8 @@ pub struct Diagnosis {
     pub slow_hosts: Vec<String>,
     /// Worst first.
     pub findings: Vec<Finding>,
+    /// `None` unless the run was recorded with `--check`.
+    pub check: Option<super::check::Coverage>,
     /// Where the window reaches into a summary's totals, the diagnosis of its part that has events. Only that one has
     /// waits, a critical path, causes, phases, steps, devices, communicators and counters, and its findings are among the above.
     pub of_events: Option<Box<Self>>,
@@ -266,7 +268,7 @@ impl Diagnosis {
         let slow = self.slow_steps.iter().filter_map(|step| Some(step.difference?.row));
         let mut rows = waiting.chain(slow).chain(self.critical_path.iter().map(|stretch| stretch.row));
         self.samples.stacks.iter().all(|(stack, _)| (stack.0 as usize) < tables.frames.len())
-            && self.findings.iter().all(|finding| finding.details.is_consistent(tables))
+            && self.findings.iter().all(|finding| finding.details.is_consistent(tables, trace.rows().len()))
             && self.devices.loads.iter().all(|load| (load.device as usize) < tables.devices.len())
             && self.counters.is_consistent(tables)
             && self.of_events.as_ref().is_none_or(|part| part.is_consistent(trace) && part.has_all_rows(trace))

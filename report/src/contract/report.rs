@@ -18,6 +18,8 @@ pub struct Report {
     pub events: Option<EventsPart>,
     /// The worst first.
     pub findings: Vec<Finding>,
+    /// Null unless the run was recorded with `--check`.
+    pub check: Option<Check>,
     pub efficiency: Efficiency,
     pub time: Time,
     /// False where the trace does not say when threads were asleep or without a core. That time is then in other classes.
@@ -87,6 +89,28 @@ pub struct Finding {
     /// Where on the timeline it shows best.
     pub from_ns: u64,
     pub to_ns: u64,
+    /// The program is wrong or has died. `--fail-on-error` goes by this.
+    pub is_error: bool,
+    /// For an error that `--check` has found, the calls of the first time. Otherwise it is empty.
+    pub calls: Vec<FaultyCall>,
+    /// How often that error was made; null for other findings.
+    pub count: Option<u64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct FaultyCall {
+    pub rank: u32,
+    pub name: String,
+    #[serde(flatten)]
+    pub code: Code,
+    /// Null where the trace does not say which of the calls from that line it was.
+    pub time_ns: Option<u64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Check {
+    /// False where ranks or calls are not in the trace or cannot be paired, so that errors may have been missed.
+    pub complete: bool,
 }
 
 /// The POP factors, from 0 to 1. One is null for a paradigm that the run does not use, or for the `reason`.

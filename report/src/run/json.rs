@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use rankline_analysis::format::{Paradigm, RegionId};
-use rankline_analysis::{Diagnosis, Efficiency, FunctionTally, LineTally, Peak, RankList, Result, Use, query};
+use rankline_analysis::{
+    CallAt, Coverage, Details, Diagnosis, Efficiency, FunctionTally, LineTally, Peak, RankList, Result, Use, query,
+};
 use rankline_picture::words::frame_place;
 
 use super::Report;
@@ -89,6 +91,7 @@ impl Report<'_> {
                 time: (&part.account()).into(),
             }),
             findings: diagnosis.findings.iter().map(|finding| self.finding_json(finding)).collect(),
+            check: diagnosis.check.map(|coverage| contract::Check { complete: coverage == Coverage::Whole }),
             efficiency: efficiency_json(&diagnosis.efficiency),
             time: (&self.account).into(),
             knows_cpu_time: self.knows_cpu_time(),
@@ -121,6 +124,19 @@ impl Report<'_> {
 
     fn finding_json(&self, finding: &rankline_analysis::Finding) -> contract::Finding {
         let FindingText { kind, message, advice } = FindingText::new(self.trace, &self.diagnosis, finding);
+        let misuse = if let Details::Misuse(misuse) = &finding.details { Some(misuse) } else { None };
+        let tables = self.trace.tables();
+        let call = |call: &CallAt| contract::FaultyCall {
+            rank: self.trace.row(call.row).rank.0,
+            name: self.region_name(call.place.region).into(),
+            code: call
+                .place
+                .site
+                .and_then(|site| tables.spots_on_path(site).next())
+                .map(|spot| code::json(tables, spot))
+                .unwrap_or_default(),
+            time_ns: call.time.map(|time| time.0),
+        };
         contract::Finding {
             kind,
             message,
@@ -130,6 +146,9 @@ impl Report<'_> {
             hosts: finding.hosts.clone(),
             from_ns: finding.range.start.0,
             to_ns: finding.range.end.0,
+            is_error: finding.details.is_error(),
+            calls: misuse.into_iter().flat_map(|misuse| &misuse.calls).map(call).collect(),
+            count: misuse.map(|misuse| misuse.count),
         }
     }
 

@@ -61,6 +61,10 @@ impl<'a> Report<'a> {
         })
     }
 
+    pub fn errors(&self) -> usize {
+        self.diagnosis.findings.iter().filter(|finding| finding.details.is_error()).count()
+    }
+
     /// For a summary, the report on the part that has events.
     fn of_events(&self) -> Option<Self> {
         let diagnosis = self.diagnosis.of_events.as_deref().filter(|part| !part.window.is_empty())?.clone();

@@ -9,7 +9,7 @@ use rankline_analysis::{Details, RankList, Result, WaitKind, query};
 use super::Report;
 use crate::layout::percent;
 use crate::layout::section::{Part, Section, lines};
-use crate::wording::{FindingText, code, nothing_found, wait_label};
+use crate::wording::{FindingText, code, describe_check, nothing_found, wait_label};
 
 /// How many entries the lists of a report show.
 #[derive(Clone, Copy)]
@@ -235,7 +235,10 @@ impl Report<'_> {
     pub(super) fn findings(&self, lengths: Lengths) -> Section {
         let findings = &self.diagnosis.findings;
         let mut section = Section::new("Findings").text(findings.is_empty().then(|| nothing_found(&self.diagnosis)));
-        for (finding, number) in findings.iter().take(lengths.others).zip(1..) {
+        // Errors come first, and must not push out what costs time.
+        let errors = findings.iter().filter(|finding| matches!(finding.details, Details::Misuse(_))).count();
+        let shown = lengths.others.saturating_add(errors.min(2 * lengths.others));
+        for (finding, number) in findings.iter().take(shown).zip(1..) {
             let saving = match finding.cost.0 as f64 / self.diagnosis.basis(finding).recorded.0.max(1) as f64 {
                 _ if matches!(finding.details, Details::RankFailed { .. }) => "the run died".into(),
                 0.0 => "an error in the use of MPI".into(),
@@ -247,12 +250,14 @@ impl Report<'_> {
             let title = format!("{number}. {kind}: {saving}; see {} to {}", finding.range.start, finding.range.end);
             section.parts.push(Part::Entry { title, text: message, advice });
         }
-        section.text(
-            findings
-                .len()
-                .checked_sub(lengths.others)
-                .filter(|&more| more > 0)
-                .map(|more| format!("{more} more in {}.", lengths.fuller)),
-        )
+        section
+            .text(
+                findings
+                    .len()
+                    .checked_sub(shown)
+                    .filter(|&more| more > 0)
+                    .map(|more| format!("{more} more in {}.", lengths.fuller)),
+            )
+            .text(describe_check(&self.diagnosis))
     }
 }

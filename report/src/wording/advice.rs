@@ -3,7 +3,7 @@
 use rankline_analysis::format::{Paradigm, Role};
 use rankline_analysis::{Bottleneck, Details, Diagnosis, FileHabit, Finding, Manner, Nanos, Place, Tables, WaitKind};
 
-use super::devices;
+use super::{devices, misuse};
 
 const LONGEST_LATENCY: Nanos = Nanos(2_000_000);
 const SIGSEGV: u32 = 11;
@@ -181,6 +181,7 @@ pub fn advice(tables: &Tables, diagnosis: &Diagnosis, finding: &Finding) -> Stri
         Details::CollectiveMismatch { .. } => {
             "All members must call a communicator's collectives in the same order and with the same root."
         }
+        Details::Misuse(ref found) => misuse::remedy(&found.fault),
         Details::UnmatchedMessages { .. } => {
             "Check the destination, tag and communicator. With larger messages or another MPI this can hang."
         }

@@ -11,7 +11,7 @@ use rankline_analysis::{
 
 use super::advice::advice;
 use super::warnings::{describe_mpi_error, describe_pending};
-use super::{code, devices};
+use super::{code, devices, misuse};
 
 const MOST_HOSTS_NAMED: usize = 8;
 
@@ -68,6 +68,7 @@ fn kind(details: &Details) -> &'static str {
         Details::CollectiveMismatch { .. } => "collective_mismatch",
         Details::UnmatchedMessages { .. } => "unmatched_messages",
         Details::UnfinishedRequests { .. } => "unfinished_requests",
+        Details::Misuse(found) => misuse::kind(&found.fault),
     }
 }
 
@@ -306,6 +307,7 @@ impl Context<'_> {
                 counted(count, "request"),
                 describe_pending(self.trace, request)
             ),
+            Details::Misuse(ref found) => misuse::message(self.trace, found),
         }
     }
 

@@ -5,11 +5,14 @@ pub mod code;
 pub mod devices;
 mod efficiency;
 mod findings;
+mod misuse;
+mod problems;
 mod warnings;
 
 pub use efficiency::{DEVICE_FACTORS, describe_doubt, device_factors, nothing_found};
 pub(crate) use efficiency::{FACTORS, factor_cell, factors};
 pub use findings::FindingText;
+pub use misuse::describe_check;
 use rankline_analysis::{Class, WaitKind};
 pub use warnings::{describe_pending, describe_stop, lack_of_events, warnings};
 

@@ -2,10 +2,12 @@
 //! Rankline.
 
 mod abi;
+mod check_abi;
 mod library;
 mod site;
 mod world;
 
 pub use abi::{Abi, Family, Handle, Status};
+pub use check_abi::{CheckAbi, Extents, UNDEFINED};
 pub use library::Library;
 pub use world::World;

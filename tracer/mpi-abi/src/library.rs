@@ -53,12 +53,12 @@ functions! {
 
 pub struct Library {
     pub abi: Abi,
-    symbols: Symbols,
+    pub(crate) symbols: Symbols,
     functions: Functions,
 }
 
 /// The value that `call` writes. An `int` handle fills the lower half of a zeroed one.
-fn answer<T: Default>(call: impl FnOnce(&mut T) -> i32) -> T {
+pub(crate) fn answer<T: Default>(call: impl FnOnce(&mut T) -> i32) -> T {
     const { assert!(cfg!(target_endian = "little")) };
     let mut value = T::default();
     call(&mut value);
@@ -113,22 +113,24 @@ impl Library {
         text.lines().next().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
+    /// Between `MPI_Init` and `MPI_Finalize`.
+    pub fn is_running(&self) -> bool {
+        type Query = unsafe extern "C" fn(&mut i32) -> i32;
+        let holds = |name| {
+            let query = self.function(name)?;
+            // SAFETY: the standard's signatures, and both may be called at any time.
+            Some(answer(|flag| unsafe { transmute::<usize, Query>(query)(flag) }) != 0)
+        };
+        holds(c"PMPI_Initialized") == Some(true) && holds(c"PMPI_Finalized") == Some(false)
+    }
+
     /// On one line. `None` unless MPI is running, as asking would then be an error itself.
     pub fn error_text(&self, code: i32) -> Option<String> {
-        type Query = unsafe extern "C" fn(&mut i32) -> i32;
         type Describe = unsafe extern "C" fn(i32, *mut u8, &mut i32) -> i32;
-        let mut text = vec![0u8; 8193];
-        // SAFETY: the standard's signatures, and the buffer exceeds MPI_MAX_ERROR_STRING in every ABI.
-        unsafe {
-            let holds = |name| {
-                let query = transmute::<usize, Query>(self.function(name)?);
-                Some(answer(|flag| query(flag)) != 0)
-            };
-            if !holds(c"PMPI_Initialized")? || holds(c"PMPI_Finalized")? {
-                return None;
-            }
-            transmute::<usize, Describe>(self.function(c"PMPI_Error_string")?)(code, text.as_mut_ptr(), &mut 0);
-        }
+        let (describe, mut text) =
+            (self.function(c"PMPI_Error_string").filter(|_| self.is_running())?, vec![0u8; 8193]);
+        // SAFETY: the standard's signature, and the buffer exceeds MPI_MAX_ERROR_STRING in every ABI.
+        unsafe { transmute::<usize, Describe>(describe)(code, text.as_mut_ptr(), &mut 0) };
         let text = CStr::from_bytes_until_nul(&text).ok()?.to_string_lossy();
         Some(text.split_whitespace().collect::<Vec<_>>().join(" "))
     }

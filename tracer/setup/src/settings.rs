@@ -21,6 +21,7 @@ pub const PAUSED: &str = "RANKLINE_PAUSED";
 pub const NO_THROTTLE: &str = "RANKLINE_NO_THROTTLE";
 pub const NO_IO: &str = "RANKLINE_NO_IO";
 pub const GPU: &str = "RANKLINE_GPU";
+pub const CHECK: &str = "RANKLINE_CHECK";
 pub const SAMPLE: &str = "RANKLINE_SAMPLE";
 pub const SAMPLE_PERIOD: &str = "RANKLINE_SAMPLE_PERIOD";
 pub const COUNTERS: &str = "RANKLINE_COUNTERS";
@@ -53,6 +54,7 @@ pub struct Settings {
     pub no_throttle: bool,
     pub no_io: bool,
     pub gpu: bool,
+    pub check: bool,
     /// Absent unless stacks are sampled.
     pub sample_period: Option<Duration>,
     pub counters: Vec<String>,
@@ -85,6 +87,7 @@ impl Settings {
             no_throttle: read(NO_THROTTLE, parse_switch, &mut problems).unwrap_or(false),
             no_io: read(NO_IO, parse_switch, &mut problems).unwrap_or(false),
             gpu: read(GPU, parse_switch, &mut problems).unwrap_or(false),
+            check: read(CHECK, parse_switch, &mut problems).unwrap_or(false),
             sample_period: read(SAMPLE_PERIOD, parse_period, &mut problems)
                 .or(samples.then_some(DEFAULT_SAMPLE_PERIOD)),
             counters: read(COUNTERS, counters::parse_list, &mut problems).unwrap_or_default(),

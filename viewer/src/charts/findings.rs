@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use egui::{Label, RichText, ScrollArea, Sense, Ui, vec2};
 use rankline_analysis::{
-    ACCEPTABLE_EFFICIENCY, Details, Devices, Diagnosis, Efficiency, Finding, Nanos, TimeRange, Trace, Wait, WaitKind,
-    pipeline,
+    ACCEPTABLE_EFFICIENCY, CallAt, Details, Devices, Diagnosis, Efficiency, Finding, Nanos, TimeRange, Trace, Wait,
+    WaitKind, pipeline,
 };
 use rankline_picture::charts::table::{Cell, Table};
 use rankline_picture::palette::Group;
 use rankline_picture::shared::Shared;
 use rankline_picture::words;
-use rankline_report::{FindingText, describe_doubt, device_factors, nothing_found};
+use rankline_report::{FindingText, describe_check, describe_doubt, device_factors, nothing_found};
 
 use super::parts::{answer_of, header};
 use crate::diagnoser::State;
@@ -71,6 +71,7 @@ impl Findings {
         ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
             ui.spacing_mut().item_spacing.y = 2.0;
             ui.scope(|ui| self.efficiency(ui, workspace, &diagnosis));
+            describe_check(&diagnosis).map(|text| ui.weak(text));
             if diagnosis.findings.is_empty() {
                 ui.separator();
                 ui.weak(nothing_found(&diagnosis).replacen("None", "No findings", 1));
@@ -179,15 +180,41 @@ fn example_wait(trace: &Trace, diagnosis: &Diagnosis, finding: &Finding) -> Opti
     waits.max_by_key(|wait| (wait.range.overlaps(finding.range), wait.range.duration())).copied()
 }
 
+/// Shows its line where the trace does not say which call from there it was.
+fn go_to(workspace: &mut Workspace, call: &CallAt) {
+    let trace = workspace.document().trace.clone();
+    match (call.time, call.place.site.and_then(|site| trace.tables().site(site).call_line())) {
+        (Some(time), _) => {
+            workspace.pick(Pick::At { row: call.row, time, depth: None }, Then::Frame);
+            workspace.wanted_tab = Some(Tab::Details);
+        }
+        (None, Some(line)) => workspace.show_source(line),
+        (None, None) => _ = workspace.document_mut().reveal(call.row),
+    }
+}
+
 fn entry(ui: &mut Ui, workspace: &mut Workspace, diagnosis: &Diagnosis, finding: &Finding, example: Option<Wait>) {
     let trace = workspace.document().trace.clone();
     let text = FindingText::new(&trace, diagnosis, finding);
     ui.separator();
     ui.horizontal_wrapped(|ui| {
+        let calls = if let Details::Misuse(misuse) = &finding.details { &misuse.calls[..] } else { &[] };
         if ui.link(style::bold(title(text.kind))).on_hover_text("Show the evidence in the timeline").clicked() {
-            workspace.view.frame(workspace.document().to_shared(finding.range));
-            workspace.settings.overlays.waits = true;
-            trace.rows_of(Some(&finding.ranks)).iter().next().map(|row| workspace.document_mut().reveal(row));
+            match calls.first() {
+                Some(call) => go_to(workspace, call),
+                None => {
+                    workspace.view.frame(workspace.document().to_shared(finding.range));
+                    workspace.settings.overlays.waits = true;
+                    trace.rows_of(Some(&finding.ranks)).iter().next().map(|row| workspace.document_mut().reveal(row));
+                }
+            }
+        }
+        for call in calls {
+            let label =
+                format!("{} on rank {}", trace.tables().region(call.place.region).name, trace.row(call.row).rank);
+            if ui.link(label).on_hover_text("Go to this call").clicked() {
+                go_to(workspace, call);
+            }
         }
         if finding.cost.0 > 0 {
             ui.weak(format!("costs {}", words::duration(finding.cost.0)));

@@ -10,6 +10,7 @@ use rankline_trace_format::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::window_waits::{self, WindowWaits};
 use super::{Awaited, BlockedCall, Details, Evidence, Finding};
 use crate::catalog::{Process, Region, RowId};
 use crate::diagnosis::account::Use;
@@ -88,9 +89,8 @@ fn unexplained_hang(evidence: &Evidence, stops: &[Stop]) -> Option<Finding> {
 
 impl<'a> Waiters<'a> {
     fn new(evidence: &'a Evidence<'a>, stops: &'a [Stop]) -> Result<Self> {
-        let (trace, open) = (evidence.trace, &evidence.collectives.open);
+        let trace = evidence.trace;
         let (processes, tables) = (trace.processes().len(), trace.tables());
-        let anyone = processes + open.len();
         let mut finished: Vec<bool> = trace.processes().iter().map(Process::finished).collect();
         let finalize = tables.region_named("MPI_Finalize");
         for stop in stops.iter().filter(|stop| stop.call.is_some_and(|(region, _)| Some(region) == finalize)) {
@@ -98,7 +98,7 @@ impl<'a> Waiters<'a> {
         }
         // The others may well wait for a rank that has failed.
         trace.failure().into_iter().for_each(|failure| finished[failure.process as usize] = false);
-        let mut waiters = Self { evidence, nodes: vec![Waiter::default(); anyone + 1], finished };
+        let mut waiters = Self { evidence, nodes: Vec::new(), finished };
         let node_of = |rank: Rank| trace.catalog().position_of(rank);
 
         let mut stuck: Vec<&Stop> = stops.iter().filter(|stop| waiters.is_stuck(stop)).collect();
@@ -107,6 +107,13 @@ impl<'a> Waiters<'a> {
         // Another thread of the rank might still call MPI.
         let calls_mpi = |row: RowId| evidence.diagnosis.threads[row.index()].time.of(&Use::IN_MPI).0 > 0;
         stuck.retain(|stop| trace.process_of(stop.row).row_ids().all(|row| row == stop.row || !calls_mpi(row)));
+        let WindowWaits { collectives: on_windows, partners } = window_waits::find(trace, &stuck)?;
+        let open = [&evidence.collectives.open[..], &on_windows].concat();
+        let anyone = processes + open.len();
+        waiters.nodes.resize(anyone + 1, Waiter::default());
+        let on_window: FxHashMap<RowId, Node> = (on_windows.iter().zip(anyone - on_windows.len()..))
+            .flat_map(|(open, node)| open.waiting.iter().map(move |&row| (row, node)))
+            .collect();
         let mut unreceived: FxHashMap<(Rank, CommId), Vec<(Rank, u32)>> = FxHashMap::default();
         query::unmatched(trace, &trace.rows_of(None), TimeRange::ALL, |end| {
             if end.is_send {
@@ -116,7 +123,7 @@ impl<'a> Waiters<'a> {
         })?;
         let posted: FxHashMap<Rank, &Stop> =
             stops.iter().filter(|stop| !stop.pending.is_empty()).map(|stop| (trace.row(stop.row).rank, stop)).collect();
-        let collective_of: FxHashMap<(RowId, CommId), Node> = (open.iter().zip(processes..))
+        let collective_of: FxHashMap<(RowId, CommId), Node> = (evidence.collectives.open.iter().zip(processes..))
             .flat_map(|(open, node)| open.waiting.iter().map(move |&row| ((row, open.comm), node)))
             .collect();
 
@@ -147,6 +154,8 @@ impl<'a> Waiters<'a> {
             let is_listed_whole = stop.open_requests as usize <= stop.pending.len()
                 || stop.pending.iter().any(|pending| pending.is_blocking);
             let mut awaited = awaited.filter(|_| is_listed_whole).unwrap_or_default();
+            awaited.extend(on_window.get(&stop.row));
+            awaited.extend(partners.get(&stop.row).into_iter().flatten());
             if stop.pending.is_empty() && waiters.awaits_earlier_message(stop) {
                 awaited.push(anyone);
             }
@@ -273,14 +282,15 @@ impl<'a> Waiters<'a> {
                 .chain(chain.iter().filter(|_| is_cycle))
                 .copied()
                 .find(|&next| next < processes);
+            // Through a collective, or else through any rank.
             let through =
-                chain[position + 1].checked_sub(processes).map(|open| self.evidence.collectives.open.get(open));
+                Some(chain[position + 1]).filter(|&next| next >= processes).map(|next| next + 1 < self.nodes.len());
             let awaits = match (through, next) {
                 (None, Some(next)) => Awaited::Rank(rank(next)),
-                (Some(None), _) if self.nodes[node].stop.is_some_and(|stop| stop.pending.is_empty()) => {
+                (Some(false), _) if self.nodes[node].stop.is_some_and(|stop| stop.pending.is_empty()) => {
                     Awaited::EarlierRequest
                 }
-                (Some(None), _) => Awaited::AnyRank,
+                (Some(false), _) => Awaited::AnyRank,
                 (Some(_), Some(next)) => Awaited::Member(rank(next)),
                 (_, None) => Awaited::Agreement,
             };

@@ -4,6 +4,7 @@ use rankline_trace_format::{CollectiveOp, CommId, FileId, Nanos, Rank, RankList,
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::Tables;
+use crate::diagnosis::check::Misuse;
 use crate::diagnosis::sampled::UnevenFunction;
 use crate::diagnosis::slow_hosts::{HostVerdict, SlowerCores};
 use crate::diagnosis::tally::Place;
@@ -174,6 +175,8 @@ pub enum Details {
         rank: Rank,
         request: Pending,
     },
+    /// What `--check` has found.
+    Misuse(Misuse),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -220,11 +223,31 @@ pub struct CollectiveCall {
 }
 
 impl Details {
+    /// Whether the program is wrong or has died, and is not merely slow.
+    pub fn is_error(&self) -> bool {
+        use Details::*;
+        matches!(
+            self,
+            RankFailed { .. }
+                | Deadlock { .. }
+                | Misuse(_)
+                | CollectiveMismatch { .. }
+                | UnmatchedMessages { .. }
+                | UnfinishedRequests { .. }
+        )
+    }
+
     /// Whether all that it names is in `tables`.
-    pub(crate) fn is_consistent(&self, tables: &Tables) -> bool {
+    pub(crate) fn is_consistent(&self, tables: &Tables, rows: usize) -> bool {
         let anywhere = |region| Place { region, site: None };
         let places: Vec<Place> = match *self {
             Self::RankFailed { inside, after, .. } => inside.into_iter().chain(after).collect(),
+            Self::Misuse(Misuse { ref calls, .. })
+                if calls.is_empty() || calls.iter().any(|call| call.row.index() >= rows) =>
+            {
+                return false;
+            }
+            Self::Misuse(ref misuse) => misuse.calls.iter().map(|call| call.place).collect(),
             Self::Deadlock { ref links, .. } => links.iter().map(|link| anywhere(link.call)).collect(),
             Self::Hang { call: region, .. } | Self::GpuWaiting { call: region } | Self::OpenMpBarrier { region } => {
                 vec![anywhere(region)]

@@ -6,6 +6,7 @@ use rankline_trace_format::{Nanos, RankList, TimeRange, property_names};
 
 use super::{CollectiveCall, Details, Evidence, Finding};
 use crate::catalog::states;
+use crate::diagnosis::check::{Fault, Misuse};
 use crate::diagnosis::collective_errors::FaultyPart;
 use crate::error::Result;
 use crate::matching::{Operation, Stop, UnmatchedEnd};
@@ -16,9 +17,18 @@ fn moment(time: Nanos) -> TimeRange {
     TimeRange::new(time, time + Nanos(1))
 }
 
-pub(super) fn find(evidence: &Evidence, stops: &[Stop]) -> Result<Vec<Finding>> {
+pub(super) fn finding(evidence: &Evidence, misuse: Misuse) -> Finding {
+    let times = || misuse.calls.iter().filter_map(|call| call.time);
+    let range = TimeRange::new(times().min().unwrap_or_default(), times().max().unwrap_or_default() + Nanos(1));
+    let ranks = misuse.ranks.clone();
+    evidence.finding(Details::Misuse(misuse), ranks, range)
+}
+
+/// Those that need no `--check`, unless what was `checked` says the same with its lines.
+pub(super) fn find(evidence: &Evidence, stops: &[Stop], checked: &[Misuse]) -> Result<Vec<Finding>> {
     let trace = evidence.trace;
-    let mut findings: Vec<Finding> = disagreement(evidence).into_iter().collect();
+    let is_known = checked.iter().any(|misuse| matches!(misuse.fault, Fault::Calls { .. } | Fault::Roots(_)));
+    let mut findings: Vec<Finding> = disagreement(evidence).filter(|_| !is_known).into_iter().collect();
     // Where anything is left out of the trace, by any tool, a partner or a completion may be too.
     let profile = query::profile(trace, &trace.rows_of(None), TimeRange::ALL, &Progress::default())?;
     let is_whole = query::info(trace).complete && profile.iter().all(|totals| totals.region != states::PAUSED);

@@ -12,12 +12,14 @@ mod machine;
 mod messages;
 mod misuse;
 mod threads;
+mod window_waits;
 
 use std::cmp::Reverse;
 
 pub use self::costs::ACCEPTABLE_EFFICIENCY;
 pub(super) use self::evidence::Evidence;
 pub use self::finding::*;
+use super::check::Misuse;
 use super::experiments::Saving;
 use super::replay::Change;
 use super::waits::WaitKind;
@@ -62,12 +64,14 @@ pub(super) fn causes(evidence: &Evidence, savings: &[Saving]) -> Result<Vec<Find
     Ok(findings)
 }
 
-pub(super) fn find(evidence: &Evidence, savings: &[Saving]) -> Result<Vec<Finding>> {
+pub(super) fn find(evidence: &Evidence, savings: &[Saving], checked: Vec<Misuse>) -> Result<Vec<Finding>> {
     let stops = query::stops(evidence.trace)?;
     let standstill = deadlock::find(evidence, &stops)?;
     let is_deadlock = standstill.as_ref().is_some_and(|finding| matches!(finding.details, Details::Deadlock { .. }));
     let failure = failure::find(evidence, is_deadlock)?;
     // Those who wait for a hung rank for ever would show up as every kind of imbalance.
     let findings = if standstill.is_none() { causes(evidence, savings)? } else { Vec::new() };
-    Ok(failure.into_iter().chain(standstill).chain(findings).chain(misuse::find(evidence, &stops)?).collect())
+    let others = misuse::find(evidence, &stops, &checked)?;
+    let checked = checked.into_iter().map(|misuse| misuse::finding(evidence, misuse));
+    Ok(failure.into_iter().chain(standstill).chain(checked).chain(findings).chain(others).collect())
 }

@@ -57,14 +57,9 @@ impl Call<'_> {
         self.layout.handle(self.arguments.word(parameter))
     }
 
-    /// Element `index` of the array of handles that an argument points to.
     #[inline(always)]
     pub fn handle_in(&self, parameter: Parameter, index: usize) -> Handle {
-        match self.arguments.word(parameter) {
-            0 => Handle(0),
-            // SAFETY: the table names an argument that points to handles, and the library reads as many.
-            array => unsafe { self.layout.handle_at(array, index) },
-        }
+        self.arguments.handle_in(self.layout, parameter, index)
     }
 
     #[inline(always)]
@@ -77,14 +72,17 @@ impl Call<'_> {
         self.signed_count(parameter).max(0) as u64
     }
 
-    pub fn count_in(&self, parameter: Parameter, index: usize) -> u64 {
+    pub fn signed_count_in(&self, parameter: Parameter, index: usize) -> i64 {
         let Self { arguments, .. } = self;
         if self.is_large {
             arguments.element(parameter, index)
         } else {
-            i64::from(arguments.element::<i32>(parameter, index))
+            arguments.element::<i32>(parameter, index).into()
         }
-        .max(0) as u64
+    }
+
+    pub fn count_in(&self, parameter: Parameter, index: usize) -> u64 {
+        self.signed_count_in(parameter, index).max(0) as u64
     }
 
     #[inline(always)]

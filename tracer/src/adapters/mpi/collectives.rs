@@ -6,8 +6,9 @@ use rankline_trace_format::Rank;
 
 use super::call::Call;
 use super::communicators::{Communicator, Neighbours};
-use super::handler::{Form, Handler};
+use super::handler::Handler;
 use super::parameters::Parameter;
+use super::purpose::{Form, Purpose};
 use super::requests::{CollectiveBytes, Operation};
 use super::tables;
 
@@ -43,6 +44,10 @@ impl Collective {
 
 impl Handler for Collective {
     type State = Operation;
+
+    fn purpose(&self) -> Purpose {
+        Purpose::Collective(self.0, self.1)
+    }
 
     fn before(&self, call: &mut Call) -> Operation {
         self.operation(call).unwrap_or_default().before(call, self.1)

@@ -14,8 +14,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::call::Call;
 use super::groups::group_id;
-use super::handler::{Form, Handler};
+use super::handler::Handler;
 use super::parameters::Parameter;
+use super::purpose::{Form, Purpose};
 use super::requests::{CollectiveBytes, Operation};
 use super::tables;
 use crate::core::notices::SingleNotice;
@@ -276,6 +277,10 @@ pub struct Create(pub Origin);
 impl Handler for Create {
     type State = (Option<Arc<Communicator>>, Operation);
 
+    fn purpose(&self) -> Purpose {
+        Purpose::MakeCommunicator
+    }
+
     fn before(&self, call: &mut Call) -> Self::State {
         let given = || tables::get().communicators.get(call.mpi, call.handle(Parameter::Comm)).cloned();
         let (parent, collective_over) = match self.0 {
@@ -325,6 +330,10 @@ pub struct Destroy;
 
 impl Handler for Destroy {
     type State = Operation;
+
+    fn purpose(&self) -> Purpose {
+        Purpose::FreeCommunicator
+    }
 
     fn before(&self, call: &mut Call) -> Operation {
         let handle = Some(call.handle_in(Parameter::Comm, 0)).filter(|&handle| handle != call.mpi.abi.comm_self);

@@ -5,6 +5,7 @@ use rankline_mpi_abi::Handle;
 use super::call::Call;
 use super::handler::{Handler, Shape};
 use super::parameters::Parameter;
+use super::purpose::Purpose;
 use super::request_table::Place;
 use super::tables::{self, Tables};
 
@@ -68,6 +69,16 @@ impl Complete {
         }
     }
 
+    /// Of the request behind status `number`.
+    #[inline(always)]
+    fn index(&self, call: &Call, number: usize) -> usize {
+        match self.which {
+            Which::One | Which::All => number,
+            Which::Any => call.arguments.output(Parameter::Index) as usize,
+            Which::Some => call.arguments.element::<i32>(Parameter::Index, number) as usize,
+        }
+    }
+
     /// After an error: whether the request behind status `number` is over, and if so whether its operation happened.
     #[cold]
     fn fate_after_error(&self, call: &Call, number: usize, index: usize) -> Option<bool> {
@@ -83,6 +94,10 @@ impl Complete {
 
 impl Handler for Complete {
     type State = ();
+
+    fn purpose(&self) -> Purpose {
+        Purpose::Complete
+    }
 
     #[inline(always)]
     fn shape(&self) -> Option<Shape> {
@@ -101,6 +116,10 @@ impl Handler for Complete {
         call.require_statuses(if self.which == Which::Any { 1 } else { count });
     }
 
+    fn completed_request(&self, call: &Call, number: usize) -> Option<usize> {
+        (number < self.completed(call)).then(|| self.index(call, number))
+    }
+
     /// Testing null requests succeeds, and is just as uneventful.
     #[inline(always)]
     fn failed_poll(&self, call: &Call) -> Option<usize> {
@@ -112,11 +131,7 @@ impl Handler for Complete {
     fn after(&self, call: &mut Call, (): ()) {
         let tables = &mut *tables::get();
         for number in 0..self.completed(call).min(call.thread.mpi.handles.len()) {
-            let index = match self.which {
-                Which::One | Which::All => number,
-                Which::Any => call.arguments.output(Parameter::Index) as usize,
-                Which::Some => call.arguments.element::<i32>(Parameter::Index, number) as usize,
-            };
+            let index = self.index(call, number);
             let Some(place) = find_saved(call, tables, index) else { continue };
             let request = tables.requests.at(place);
             match if call.succeeded() { Some(true) } else { self.fate_after_error(call, number, index) } {
@@ -141,6 +156,10 @@ pub struct Start {
 
 impl Handler for Start {
     type State = ();
+
+    fn purpose(&self) -> Purpose {
+        Purpose::Start
+    }
 
     fn before(&self, call: &mut Call) {
         save_handles(call, if self.all { call.int(Parameter::Count).max(0) as usize } else { 1 });
@@ -170,6 +189,10 @@ pub struct Cancel;
 impl Handler for Cancel {
     type State = ();
 
+    fn purpose(&self) -> Purpose {
+        Purpose::Cancel
+    }
+
     /// Before the call, as another thread may be waiting for the request.
     fn before(&self, call: &mut Call) {
         let requests = &mut tables::get().requests;
@@ -185,6 +208,10 @@ pub struct Free;
 
 impl Handler for Free {
     type State = ();
+
+    fn purpose(&self) -> Purpose {
+        Purpose::FreeRequest
+    }
 
     fn before(&self, call: &mut Call) {
         let tables = &mut *tables::get();

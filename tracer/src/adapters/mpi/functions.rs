@@ -9,10 +9,10 @@ use rankline_trace_format::IoOp::{Read, Write};
 use rankline_trace_format::SendMode::{Buffered, Ready, Standard, Synchronous};
 use rankline_trace_format::{CollectiveOp as Op, IoOp, RmaSyncOp as SyncOp, RmaTransferOp as RmaOp, Role};
 
+use super::check;
 use super::collectives::Collective;
 use super::communicators::{Create, Destroy, Origin, SetName};
 use super::completion::{Arrived, Cancel, Complete, Free, Start, Which};
-use super::handler::Form::{self, Blocking, Immediate, Persistent};
 use super::handler::Plain;
 use super::io::Participation::{Alone, Begun, Together};
 use super::io::{Access, EndSplit, Open, WholeFile};
@@ -21,6 +21,9 @@ use super::one_sided::{CreateWindow, FreeWindow, NameWindow, Synchronise, Transf
 use super::parameters::{Parameter, Signature, signature};
 use super::point_to_point::{Partitioned, PostReceive, Probe, Receive, ReceiveMatched, Send, SendReceive};
 use super::providers::Provider;
+use super::purpose::Constructor::*;
+use super::purpose::Form::{self, Blocking, Immediate, Persistent};
+use super::purpose::{Purpose, Unit};
 use super::repeats::handle_repeated;
 use super::spawn::Spawn;
 use super::wrapper::{Function, MpiBinding, Prototype, handle};
@@ -32,8 +35,10 @@ pub type Names = [Interception<Provider>; 2];
 pub const INITIALISERS: [&CStr; 3] = [c"MPI_Init", c"MPI_Init_thread", c"MPI_Session_init"];
 
 pub fn all() -> impl Iterator<Item = &'static Names> {
+    let checked = [CONSTRUCTORS, DATATYPES].into_iter().filter(|_| check::is_on());
     [MESSAGES, REQUESTS, COLLECTIVES, LIFECYCLE, COMMUNICATORS, TRANSFERS, WINDOWS, FILE_ACCESS, FILES]
         .into_iter()
+        .chain(checked)
         .flatten()
 }
 
@@ -140,30 +145,30 @@ macro_rules! collectives {
 
 counted_functions! {
     MESSAGES:
-    PointToPoint ["Send"] (_, Count, Datatype, Dest, Tag, Comm) => Send = Send(Standard, Blocking);
-    PointToPoint ["Ssend"] (_, Count, Datatype, Dest, Tag, Comm) => Send = Send(Synchronous, Blocking);
-    PointToPoint ["Bsend"] (_, Count, Datatype, Dest, Tag, Comm) => Send = Send(Buffered, Blocking);
-    PointToPoint ["Rsend"] (_, Count, Datatype, Dest, Tag, Comm) => Send = Send(Ready, Blocking);
-    PointToPoint ["Isend"] (_, Count, Datatype, Dest, Tag, Comm, Request) => Send = Send(Standard, Immediate);
-    PointToPoint ["Issend"] (_, Count, Datatype, Dest, Tag, Comm, Request) => Send = Send(Synchronous, Immediate);
-    PointToPoint ["Ibsend"] (_, Count, Datatype, Dest, Tag, Comm, Request) => Send = Send(Buffered, Immediate);
-    PointToPoint ["Irsend"] (_, Count, Datatype, Dest, Tag, Comm, Request) => Send = Send(Ready, Immediate);
-    PointToPoint ["Send_init"] (_, Count, Datatype, Dest, Tag, Comm, Request) => Send = Send(Standard, Persistent);
-    PointToPoint ["Ssend_init"] (_, Count, Datatype, Dest, Tag, Comm, Request) => Send = Send(Synchronous, Persistent);
-    PointToPoint ["Bsend_init"] (_, Count, Datatype, Dest, Tag, Comm, Request) => Send = Send(Buffered, Persistent);
-    PointToPoint ["Rsend_init"] (_, Count, Datatype, Dest, Tag, Comm, Request) => Send = Send(Ready, Persistent);
-    PointToPoint ["Recv"] (_, Count, Datatype, Source, Tag, Comm, Status) => Receive = Receive;
-    PointToPoint ["Irecv"] (_, Count, Datatype, Source, Tag, Comm, Request) => PostReceive = PostReceive(Immediate);
-    PointToPoint ["Recv_init"] (_, Count, Datatype, Source, Tag, Comm, Request) => PostReceive = PostReceive(Persistent);
-    PointToPoint ["Mrecv"] (_, Count, Datatype, Message, Status) => ReceiveMatched = ReceiveMatched(Blocking);
-    PointToPoint ["Imrecv"] (_, Count, Datatype, Message, Request) => ReceiveMatched = ReceiveMatched(Immediate);
-    PointToPoint ["Sendrecv"] (_, SendCount, SendType, Dest, SendTag, _, RecvCount, RecvType, Source, RecvTag, Comm, Status)
+    PointToPoint ["Send"] (Buf, Count, Datatype, Dest, Tag, Comm) => Send = Send(Standard, Blocking);
+    PointToPoint ["Ssend"] (Buf, Count, Datatype, Dest, Tag, Comm) => Send = Send(Synchronous, Blocking);
+    PointToPoint ["Bsend"] (Buf, Count, Datatype, Dest, Tag, Comm) => Send = Send(Buffered, Blocking);
+    PointToPoint ["Rsend"] (Buf, Count, Datatype, Dest, Tag, Comm) => Send = Send(Ready, Blocking);
+    PointToPoint ["Isend"] (Buf, Count, Datatype, Dest, Tag, Comm, Request) => Send = Send(Standard, Immediate);
+    PointToPoint ["Issend"] (Buf, Count, Datatype, Dest, Tag, Comm, Request) => Send = Send(Synchronous, Immediate);
+    PointToPoint ["Ibsend"] (Buf, Count, Datatype, Dest, Tag, Comm, Request) => Send = Send(Buffered, Immediate);
+    PointToPoint ["Irsend"] (Buf, Count, Datatype, Dest, Tag, Comm, Request) => Send = Send(Ready, Immediate);
+    PointToPoint ["Send_init"] (Buf, Count, Datatype, Dest, Tag, Comm, Request) => Send = Send(Standard, Persistent);
+    PointToPoint ["Ssend_init"] (Buf, Count, Datatype, Dest, Tag, Comm, Request) => Send = Send(Synchronous, Persistent);
+    PointToPoint ["Bsend_init"] (Buf, Count, Datatype, Dest, Tag, Comm, Request) => Send = Send(Buffered, Persistent);
+    PointToPoint ["Rsend_init"] (Buf, Count, Datatype, Dest, Tag, Comm, Request) => Send = Send(Ready, Persistent);
+    PointToPoint ["Recv"] (Buf, Count, Datatype, Source, Tag, Comm, Status) => Receive = Receive;
+    PointToPoint ["Irecv"] (Buf, Count, Datatype, Source, Tag, Comm, Request) => PostReceive = PostReceive(Immediate);
+    PointToPoint ["Recv_init"] (Buf, Count, Datatype, Source, Tag, Comm, Request) => PostReceive = PostReceive(Persistent);
+    PointToPoint ["Mrecv"] (Buf, Count, Datatype, Message, Status) => ReceiveMatched = ReceiveMatched(Blocking);
+    PointToPoint ["Imrecv"] (Buf, Count, Datatype, Message, Request) => ReceiveMatched = ReceiveMatched(Immediate);
+    PointToPoint ["Sendrecv"] (SendBuf, SendCount, SendType, Dest, SendTag, RecvBuf, RecvCount, RecvType, Source, RecvTag, Comm, Status)
         => SendReceive = SendReceive { form: Blocking, replaces: false };
-    PointToPoint ["Isendrecv"] (_, SendCount, SendType, Dest, SendTag, _, RecvCount, RecvType, Source, RecvTag, Comm, Request)
+    PointToPoint ["Isendrecv"] (SendBuf, SendCount, SendType, Dest, SendTag, RecvBuf, RecvCount, RecvType, Source, RecvTag, Comm, Request)
         => SendReceive = SendReceive { form: Immediate, replaces: false };
-    PointToPoint ["Sendrecv_replace"] (_, Count, Datatype, Dest, SendTag, Source, RecvTag, Comm, Status)
+    PointToPoint ["Sendrecv_replace"] (Buf, Count, Datatype, Dest, SendTag, Source, RecvTag, Comm, Status)
         => SendReceive = SendReceive { form: Blocking, replaces: true };
-    PointToPoint ["Isendrecv_replace"] (_, Count, Datatype, Dest, SendTag, Source, RecvTag, Comm, Request)
+    PointToPoint ["Isendrecv_replace"] (Buf, Count, Datatype, Dest, SendTag, Source, RecvTag, Comm, Request)
         => SendReceive = SendReceive { form: Immediate, replaces: true };
     Function ["Buffer_detach" "Comm_detach_buffer" "Session_detach_buffer"] () => Plain = Plain;
 }
@@ -210,20 +215,20 @@ functions! {
 
 collectives! {
     COLLECTIVES:
-    OneToAll ["Bcast" "Ibcast"] (_, Count, Datatype, Root, Comm) => Bcast;
+    OneToAll ["Bcast" "Ibcast"] (Buf, Count, Datatype, Root, Comm) => Bcast;
     OneToAll ["Scatter" "Iscatter"] (SendBuf, SendCount, SendType, RecvBuf, RecvCount, RecvType, Root, Comm) => Scatter;
-    OneToAll ["Scatterv" "Iscatterv"] (SendBuf, SendCount, _, SendType, RecvBuf, RecvCount, RecvType, Root, Comm)
+    OneToAll ["Scatterv" "Iscatterv"] (SendBuf, SendCount, SendDispls, SendType, RecvBuf, RecvCount, RecvType, Root, Comm)
         => Scatterv;
     AllToOne ["Gather" "Igather"] (SendBuf, SendCount, SendType, RecvBuf, RecvCount, RecvType, Root, Comm) => Gather;
-    AllToOne ["Gatherv" "Igatherv"] (SendBuf, SendCount, SendType, RecvBuf, RecvCount, _, RecvType, Root, Comm) => Gatherv;
+    AllToOne ["Gatherv" "Igatherv"] (SendBuf, SendCount, SendType, RecvBuf, RecvCount, RecvDispls, RecvType, Root, Comm) => Gatherv;
     AllToOne ["Reduce" "Ireduce"] (SendBuf, RecvBuf, Count, Datatype, Op, Root, Comm) => Reduce;
     AllToAll ["Allgather" "Iallgather"] (SendBuf, SendCount, SendType, RecvBuf, RecvCount, RecvType, Comm) => Allgather;
-    AllToAll ["Allgatherv" "Iallgatherv"] (SendBuf, SendCount, SendType, RecvBuf, RecvCount, _, RecvType, Comm)
+    AllToAll ["Allgatherv" "Iallgatherv"] (SendBuf, SendCount, SendType, RecvBuf, RecvCount, RecvDispls, RecvType, Comm)
         => Allgatherv;
     AllToAll ["Alltoall" "Ialltoall"] (SendBuf, SendCount, SendType, RecvBuf, RecvCount, RecvType, Comm) => Alltoall;
-    AllToAll ["Alltoallv" "Ialltoallv"] (SendBuf, SendCount, _, SendType, RecvBuf, RecvCount, _, RecvType, Comm)
+    AllToAll ["Alltoallv" "Ialltoallv"] (SendBuf, SendCount, SendDispls, SendType, RecvBuf, RecvCount, RecvDispls, RecvType, Comm)
         => Alltoallv;
-    AllToAll ["Alltoallw" "Ialltoallw"] (SendBuf, SendCount, _, SendType, RecvBuf, RecvCount, _, RecvType, Comm)
+    AllToAll ["Alltoallw" "Ialltoallw"] (SendBuf, SendCount, SendDispls, SendType, RecvBuf, RecvCount, RecvDispls, RecvType, Comm)
         => Alltoallw;
     AllToAll ["Allreduce" "Iallreduce"] (SendBuf, RecvBuf, Count, Datatype, Op, Comm) => Allreduce;
     AllToAll ["Reduce_scatter" "Ireduce_scatter"] (SendBuf, RecvBuf, Count, Datatype, Op, Comm) => ReduceScatter;
@@ -231,15 +236,15 @@ collectives! {
         => ReduceScatterBlock;
     OtherCollective ["Scan" "Iscan"] (SendBuf, RecvBuf, Count, Datatype, Op, Comm) => Scan;
     OtherCollective ["Exscan" "Iexscan"] (SendBuf, RecvBuf, Count, Datatype, Op, Comm) => Exscan;
-    AllToAll ["Neighbor_allgather" "Ineighbor_allgather"] (_, SendCount, SendType, _, RecvCount, RecvType, Comm)
+    AllToAll ["Neighbor_allgather" "Ineighbor_allgather"] (SendBuf, SendCount, SendType, RecvBuf, RecvCount, RecvType, Comm)
         => NeighborAllgather;
-    AllToAll ["Neighbor_allgatherv" "Ineighbor_allgatherv"] (_, SendCount, SendType, _, RecvCount, _, RecvType, Comm)
+    AllToAll ["Neighbor_allgatherv" "Ineighbor_allgatherv"] (SendBuf, SendCount, SendType, RecvBuf, RecvCount, RecvDispls, RecvType, Comm)
         => NeighborAllgatherv;
-    AllToAll ["Neighbor_alltoall" "Ineighbor_alltoall"] (_, SendCount, SendType, _, RecvCount, RecvType, Comm)
+    AllToAll ["Neighbor_alltoall" "Ineighbor_alltoall"] (SendBuf, SendCount, SendType, RecvBuf, RecvCount, RecvType, Comm)
         => NeighborAlltoall;
-    AllToAll ["Neighbor_alltoallv" "Ineighbor_alltoallv"] (_, SendCount, _, SendType, _, RecvCount, _, RecvType, Comm)
+    AllToAll ["Neighbor_alltoallv" "Ineighbor_alltoallv"] (SendBuf, SendCount, SendDispls, SendType, RecvBuf, RecvCount, RecvDispls, RecvType, Comm)
         => NeighborAlltoallv;
-    AllToAll ["Neighbor_alltoallw" "Ineighbor_alltoallw"] (_, SendCount, _, SendType, _, RecvCount, _, RecvType, Comm)
+    AllToAll ["Neighbor_alltoallw" "Ineighbor_alltoallw"] (SendBuf, SendCount, SendDispls, SendType, RecvBuf, RecvCount, RecvDispls, RecvType, Comm)
         => NeighborAlltoallw;
 }
 
@@ -260,7 +265,7 @@ functions! {
     Function ["Comm_idup"] (Comm, NewComm, Request) => Create = Create(Origin::Copy(Immediate));
     Function ["Comm_idup_with_info"] (Comm, _, NewComm, Request) => Create = Create(Origin::Copy(Immediate));
     Function ["Comm_create" "Cart_sub" "Intercomm_merge"] (Comm, _, NewComm) => Create = Create(Origin::Parent);
-    Function ["Comm_split"] (Comm, _, _, NewComm) => Create = Create(Origin::Parent);
+    Function ["Comm_split"] (Comm, Color, _, NewComm) => Create = Create(Origin::Parent);
     Function ["Comm_split_type"] (Comm, _, _, _, NewComm) => Create = Create(Origin::Parent);
     Function ["Cart_create" "Graph_create"] (Comm, _, _, _, _, NewComm) => Create = Create(Origin::Parent);
     Function ["Dist_graph_create"] (Comm, _, _, _, _, _, _, _, NewComm) => Create = Create(Origin::Parent);
@@ -280,32 +285,39 @@ functions! {
 
 counted_functions! {
     TRANSFERS:
-    Function ["Win_create"] (_, _, _, _, Comm, Win) => CreateWindow = CreateWindow(SyncOp::Create);
-    Function ["Win_allocate" "Win_allocate_shared"] (_, _, _, Comm, _, Win) => CreateWindow = CreateWindow(SyncOp::Allocate);
-    Rma ["Put"] (_, Count, Datatype, TargetRank, _, _, _, Win) => Transfer = Transfer(RmaOp::Put, Blocking);
-    Rma ["Rput"] (_, Count, Datatype, TargetRank, _, _, _, Win, Request) => Transfer = Transfer(RmaOp::Put, Immediate);
-    Rma ["Get"] (_, Count, Datatype, TargetRank, _, _, _, Win) => Transfer = Transfer(RmaOp::Get, Blocking);
-    Rma ["Rget"] (_, Count, Datatype, TargetRank, _, _, _, Win, Request) => Transfer = Transfer(RmaOp::Get, Immediate);
-    Atomic ["Accumulate"] (_, Count, Datatype, TargetRank, _, _, _, Op, Win)
+    Function ["Win_create"] (Buf, Size, DispUnit, _, Comm, Win) => CreateWindow = CreateWindow(SyncOp::Create);
+    Function ["Win_allocate" "Win_allocate_shared"] (Size, DispUnit, _, Comm, _, Win) => CreateWindow = CreateWindow(SyncOp::Allocate);
+    Rma ["Put"] (Buf, Count, Datatype, TargetRank, TargetDisp, TargetCount, TargetType, Win)
+        => Transfer = Transfer(RmaOp::Put, Blocking);
+    Rma ["Rput"] (Buf, Count, Datatype, TargetRank, TargetDisp, TargetCount, TargetType, Win, Request)
+        => Transfer = Transfer(RmaOp::Put, Immediate);
+    Rma ["Get"] (Buf, Count, Datatype, TargetRank, TargetDisp, TargetCount, TargetType, Win)
+        => Transfer = Transfer(RmaOp::Get, Blocking);
+    Rma ["Rget"] (Buf, Count, Datatype, TargetRank, TargetDisp, TargetCount, TargetType, Win, Request)
+        => Transfer = Transfer(RmaOp::Get, Immediate);
+    Atomic ["Accumulate"] (Buf, Count, Datatype, TargetRank, TargetDisp, TargetCount, TargetType, Op, Win)
         => Transfer = Transfer(RmaOp::Accumulate, Blocking);
-    Atomic ["Raccumulate"] (_, Count, Datatype, TargetRank, _, _, _, Op, Win, Request)
+    Atomic ["Raccumulate"] (Buf, Count, Datatype, TargetRank, TargetDisp, TargetCount, TargetType, Op, Win, Request)
         => Transfer = Transfer(RmaOp::Accumulate, Immediate);
-    Atomic ["Get_accumulate"] (_, Count, Datatype, _, ResultCount, ResultType, TargetRank, _, _, _, Op, Win)
+    Atomic ["Get_accumulate"] (Buf, Count, Datatype, ResultBuf, ResultCount, ResultType, TargetRank, TargetDisp, TargetCount, TargetType, Op, Win)
         => Transfer = Transfer(RmaOp::GetAccumulate, Blocking);
-    Atomic ["Rget_accumulate"] (_, Count, Datatype, _, ResultCount, ResultType, TargetRank, _, _, _, Op, Win, Request)
+    Atomic ["Rget_accumulate"] (Buf, Count, Datatype, ResultBuf, ResultCount, ResultType, TargetRank, TargetDisp, TargetCount, TargetType, Op, Win, Request)
         => Transfer = Transfer(RmaOp::GetAccumulate, Immediate);
 }
 
 functions! {
     WINDOWS:
-    Atomic ["Fetch_and_op"] (_, _, Datatype, TargetRank, _, Op, Win) => Transfer = Transfer(RmaOp::FetchAndOp, Blocking);
-    Atomic ["Compare_and_swap"] (_, _, _, Datatype, TargetRank, _, Win)
+    Atomic ["Fetch_and_op"] (Buf, ResultBuf, Datatype, TargetRank, TargetDisp, Op, Win)
+        => Transfer = Transfer(RmaOp::FetchAndOp, Blocking);
+    Atomic ["Compare_and_swap"] (Buf, CompareBuf, ResultBuf, Datatype, TargetRank, TargetDisp, Win)
         => Transfer = Transfer(RmaOp::CompareAndSwap, Blocking);
     Function ["Win_create_dynamic"] (_, Comm, Win) => CreateWindow = CreateWindow(SyncOp::Create);
     Function ["Win_free"] (Win) => FreeWindow = FreeWindow;
     Function ["Win_set_name"] (Win, Name) => NameWindow = NameWindow;
-    Function ["Win_attach" "Win_detach" "Win_set_info"] () => Plain = Plain;
-    Function ["Win_fence"] (_, Win) => Synchronise = Synchronise::new(SyncOp::Fence);
+    Function ["Win_attach"] (Win, Buf, Size) => Purpose = Purpose::Attach;
+    Function ["Win_detach"] (Win, Buf) => Purpose = Purpose::Detach;
+    Function ["Win_set_info"] () => Plain = Plain;
+    Function ["Win_fence"] (Assert, Win) => Synchronise = Synchronise::new(SyncOp::Fence);
     Function ["Win_lock"] (LockType, TargetRank, _, Win) => Synchronise = Synchronise::new(SyncOp::LockShared);
     Function ["Win_lock_all"] (_, Win) => Synchronise = Synchronise::new(SyncOp::LockShared);
     Function ["Win_unlock"] (TargetRank, Win) => Synchronise = Synchronise::new(SyncOp::Unlock);
@@ -364,4 +376,42 @@ functions! {
     FileIo ["File_delete" "File_preallocate" "File_set_size" "File_get_size" "File_set_view"] () => Plain = Plain;
     FileIo ["File_set_info" "File_set_atomicity" "File_seek" "File_seek_shared"] () => Plain = Plain;
     FileIo ["File_get_position_shared"] () => Plain = Plain;
+}
+
+// These two tables are for `--check` alone.
+counted_functions! {
+    CONSTRUCTORS:
+    Function ["Type_contiguous"] (Count, Datatype, NewType) => Purpose = Purpose::MakeType(Contiguous);
+    Function ["Type_vector"] (Count, BlockLength, Stride, Datatype, NewType)
+        => Purpose = Purpose::MakeType(Vector(Unit::Extent));
+    Function ["Type_create_hvector" "Type_hvector"] (Count, BlockLength, Stride, Datatype, NewType)
+        => Purpose = Purpose::MakeType(Vector(Unit::Byte));
+    Function ["Type_indexed"] (Count, BlockLength, Displs, Datatype, NewType)
+        => Purpose = Purpose::MakeType(Indexed(Unit::Extent));
+    Function ["Type_create_hindexed" "Type_hindexed"] (Count, BlockLength, Displs, Datatype, NewType)
+        => Purpose = Purpose::MakeType(Indexed(Unit::Byte));
+    Function ["Type_create_indexed_block"] (Count, BlockLength, Displs, Datatype, NewType)
+        => Purpose = Purpose::MakeType(IndexedBlock(Unit::Extent));
+    Function ["Type_create_hindexed_block"] (Count, BlockLength, Displs, Datatype, NewType)
+        => Purpose = Purpose::MakeType(IndexedBlock(Unit::Byte));
+    Function ["Type_create_struct" "Type_struct"] (Count, BlockLength, Displs, Datatype, NewType)
+        => Purpose = Purpose::MakeType(Struct);
+    Function ["Type_create_subarray"] (Count, Sizes, Subsizes, Starts, Order, Datatype, NewType)
+        => Purpose = Purpose::MakeType(Subarray);
+    Function ["Type_create_darray"] (_, _, _, _, _, _, _, _, Datatype, NewType) => Purpose = Purpose::MakeType(Darray);
+    Function ["Type_create_resized"] (Datatype, _, _, NewType) => Purpose = Purpose::MakeType(Resized);
+}
+
+functions! {
+    DATATYPES:
+    Function ["Type_dup"] (Datatype, NewType) => Purpose = Purpose::MakeType(Duplicate);
+    Function ["Type_commit"] (Datatype) => Purpose = Purpose::CommitType;
+    Function ["Type_free"] (Datatype) => Purpose = Purpose::FreeType;
+    Function ["Type_set_name"] (Datatype) => Purpose = Purpose::NameType;
+    Function ["Type_get_contents"] (_, _, _, Count, _, _, NewType) => Purpose = Purpose::GiveTypes;
+    Function ["Type_get_contents_c"] (_, _, _, _, Count, _, _, _, NewType) => Purpose = Purpose::GiveTypes;
+    Function ["Type_create_f90_integer"] (_, NewType) => Purpose = Purpose::GiveTypes;
+    Function ["Type_create_f90_real" "Type_create_f90_complex" "Type_get_value_index"] (_, _, NewType)
+        => Purpose = Purpose::GiveTypes;
+    Function ["File_get_view"] (_, _, Datatype, NewType) => Purpose = Purpose::GiveTypes;
 }

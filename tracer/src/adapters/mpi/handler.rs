@@ -5,6 +5,7 @@ use rankline_trace_format::SendMode;
 
 use super::call::Call;
 use super::parameters::NamedArguments;
+use super::purpose::Purpose;
 
 /// What is recorded between a call's `Enter` and `Leave`.
 pub trait Handler: Sync + 'static {
@@ -28,6 +29,15 @@ pub trait Handler: Sync + 'static {
         None
     }
 
+    fn purpose(&self) -> Purpose {
+        Purpose::Other
+    }
+
+    /// After a wait or a test that has succeeded, the index of the request that it has completed as its `number`th.
+    fn completed_request(&self, _call: &Call, _number: usize) -> Option<usize> {
+        None
+    }
+
     /// For a poll that has returned without an error, its number among the polls if it found nothing.
     fn failed_poll(&self, _call: &Call) -> Option<usize> {
         None
@@ -44,12 +54,13 @@ impl Handler for Plain {
     type State = ();
 }
 
-/// The three forms of a point-to-point or collective operation.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Form {
-    Blocking,
-    Immediate,
-    Persistent,
+/// The same for one that `--check` looks at.
+impl Handler for Purpose {
+    type State = ();
+
+    fn purpose(&self) -> Purpose {
+        *self
+    }
 }
 
 /// What lies between the edges of a call that templates can stand for.

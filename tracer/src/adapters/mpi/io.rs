@@ -4,8 +4,9 @@ use rankline_mpi_abi::Handle;
 use rankline_trace_format::{CommId, FileId, IoOp};
 
 use super::call::Call;
-use super::handler::{Form, Handler};
+use super::handler::Handler;
 use super::parameters::Parameter;
+use super::purpose::{Form, Purpose};
 use super::requests::{Operation, Request};
 use super::tables;
 use crate::adapters::io;
@@ -78,6 +79,10 @@ pub struct Access(pub IoOp, pub Participation, pub Form);
 
 impl Handler for Access {
     type State = Operation;
+
+    fn purpose(&self) -> Purpose {
+        Purpose::FileAccess
+    }
 
     fn before(&self, call: &mut Call) -> Operation {
         let &Self(op, participation, form) = self;

@@ -4,12 +4,13 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rankline_setup::progress::Progress;
-use rankline_trace_format::{EndingKind, PropertyDefinition, Rank, RankDefinition};
+use rankline_trace_format::{EndingKind, PropertyDefinition, Rank, RankDefinition, property_names};
 
 use super::call::Call;
 use super::communicators::World;
 use super::handler::Handler;
 use super::parameters::{NamedArguments, Parameter};
+use super::purpose::Purpose;
 use super::tables;
 use crate::core::messages::Message;
 use crate::core::origin::ORIGIN;
@@ -36,6 +37,9 @@ impl Handler for Initialise {
         messages::tell_writer(Message::InitialisingMpi);
         flush::wake_writer();
         warnings::report(Progress::StartingMpi, b"");
+        if ORIGIN.settings.check {
+            definitions::state(property_names::CHECKED, "yes");
+        }
     }
 
     fn after(&self, call: &mut Call, (): ()) {
@@ -77,6 +81,10 @@ pub enum Finalise {
 
 impl Handler for Finalise {
     type State = ();
+
+    fn purpose(&self) -> Purpose {
+        if matches!(self, Self::World) { Purpose::Finalise } else { Purpose::Other }
+    }
 
     fn before(&self, call: &mut Call) {
         IS_STARTING_OR_ENDING.store(true, Relaxed);

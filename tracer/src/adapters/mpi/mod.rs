@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 mod call;
+mod check;
 mod collectives;
 mod communicators;
 mod completion;
@@ -18,6 +19,7 @@ mod one_sided;
 mod parameters;
 mod point_to_point;
 mod providers;
+mod purpose;
 mod repeats;
 mod request_ids;
 mod request_table;
@@ -46,6 +48,7 @@ pub struct ThreadState {
     /// Stands in for `MPI_STATUS_IGNORE`.
     statuses: Vec<u64>,
     templates: templates::Templates,
+    check: check::ThreadState,
 }
 
 impl ThreadState {

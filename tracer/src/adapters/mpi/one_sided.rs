@@ -7,15 +7,16 @@ use rankline_trace_format::*;
 use super::call::Call;
 use super::communicators::Communicator;
 use super::groups::group_id;
-use super::handler::{Form, Handler};
+use super::handler::Handler;
 use super::parameters::Parameter;
+use super::purpose::{Form, Purpose};
 use super::requests::Operation;
 use super::tables;
 use crate::core::definitions;
 
 pub struct Window {
-    id: WindowId,
-    communicator: Arc<Communicator>,
+    pub id: WindowId,
+    pub communicator: Arc<Communicator>,
 }
 
 impl Window {
@@ -28,6 +29,17 @@ pub struct CreateWindow(pub RmaSyncOp);
 
 impl Handler for CreateWindow {
     type State = ();
+
+    fn purpose(&self) -> Purpose {
+        Purpose::MakeWindow
+    }
+
+    fn before(&self, call: &mut Call) {
+        let comm = tables::get().communicators.known(call.handle(Parameter::Comm)).map(|communicator| communicator.id);
+        if let Some(comm) = comm {
+            call.record(Event::RmaEntry { op: self.0, comm, window: None, target: None, group: None });
+        }
+    }
 
     fn after(&self, call: &mut Call, (): ()) {
         let tables = &mut *tables::get();
@@ -47,8 +59,15 @@ pub struct FreeWindow;
 impl Handler for FreeWindow {
     type State = Option<Window>;
 
+    fn purpose(&self) -> Purpose {
+        Purpose::FreeWindow
+    }
+
     fn before(&self, call: &mut Call) -> Option<Window> {
-        tables::get().windows.remove(&call.handle_in(Parameter::Win, 0))
+        let window = tables::get().windows.remove(&call.handle_in(Parameter::Win, 0))?;
+        let (op, comm) = (RmaSyncOp::Free, window.communicator.id);
+        call.record(Event::RmaEntry { op, comm, window: Some(window.id), target: None, group: None });
+        Some(window)
     }
 
     fn after(&self, call: &mut Call, window: Option<Window>) {
@@ -96,6 +115,10 @@ impl Transfer {
 impl Handler for Transfer {
     type State = Operation;
 
+    fn purpose(&self) -> Purpose {
+        Purpose::Transfer(self.0, self.1)
+    }
+
     fn before(&self, call: &mut Call) -> Operation {
         self.operation(call).unwrap_or_default().before(call, self.1)
     }
@@ -121,7 +144,8 @@ impl Synchronise {
         Self { op: RmaSyncOp::Wait, poll: Some(poll) }
     }
 
-    fn event(&self, call: &Call) -> Option<Event> {
+    /// Its `RmaEntry` and its `RmaSync`.
+    fn events(&self, call: &Call) -> Option<[Event; 2]> {
         let tables = tables::get();
         let has = |parameter| call.arguments.has(parameter);
         let window = tables.windows.get(&call.handle(Parameter::Win))?;
@@ -130,26 +154,40 @@ impl Synchronise {
         } else {
             None
         };
-        let group = if has(Parameter::Group) {
-            tables.communicators.worlds.first()?.members(call.mpi, call.handle(Parameter::Group)).map(group_id)
-        } else {
-            None
-        };
+        let group = Some(Parameter::Group).filter(|&group| has(group)).and_then(|group| {
+            let group =
+                Some(call.handle(group)).filter(|&group| call.mpi.could_be_live(group, call.mpi.abi.group_null))?;
+            tables.communicators.worlds.first()?.members(call.mpi, group).map(group_id)
+        });
         let is_exclusive = has(Parameter::LockType) && call.int(Parameter::LockType) == call.mpi.abi.lock_exclusive;
         let op = if is_exclusive { RmaSyncOp::LockExclusive } else { self.op };
-        Some(Event::RmaSync { op, window: window.id, target, group })
+        let entry = Event::RmaEntry { op, comm: window.communicator.id, window: Some(window.id), target, group };
+        Some([entry, Event::RmaSync { op, window: window.id, target, group }])
     }
 }
 
 impl Handler for Synchronise {
-    type State = ();
+    type State = Option<Event>;
+
+    fn purpose(&self) -> Purpose {
+        Purpose::Synchronise(self.op)
+    }
 
     fn failed_poll(&self, call: &Call) -> Option<usize> {
         self.poll.filter(|_| call.arguments.output(Parameter::Flag) == 0)
     }
 
-    fn after(&self, call: &mut Call, (): ()) {
-        if let Some(event) = (call.is_recorded && call.succeeded()).then(|| self.event(call)).flatten() {
+    fn before(&self, call: &mut Call) -> Option<Event> {
+        use RmaSyncOp::*;
+        let [entry, end] = call.is_recorded.then(|| self.events(call))??;
+        if self.poll.is_none() && matches!(self.op, Fence | LockShared | Start | Complete | Wait) {
+            call.record(entry);
+        }
+        Some(end)
+    }
+
+    fn after(&self, call: &mut Call, end: Option<Event>) {
+        if let Some(event) = end.filter(|_| call.succeeded()) {
             call.record(event);
         }
     }

@@ -1,10 +1,13 @@
 //! MPI's arguments by name. Each row of `functions.rs` lists a function's parameters, and handlers ask for them by name.
 
+use rankline_mpi_abi::{Abi, Handle};
+
 use crate::binding::Arguments;
 
 /// The parameters that the tracer reads, as the standard names them. An array of them has the name of one element.
 #[derive(Clone, Copy)]
 pub enum Parameter {
+    Buf,
     Count,
     Datatype,
     Partitions,
@@ -21,25 +24,45 @@ pub enum Parameter {
 
     SendBuf,
     SendCount,
+    SendDispls,
     SendType,
     SendTag,
     RecvBuf,
     RecvCount,
+    RecvDispls,
     RecvType,
     RecvTag,
     Root,
 
     Win,
     TargetRank,
+    TargetDisp,
+    TargetCount,
+    TargetType,
+    CompareBuf,
+    ResultBuf,
     ResultCount,
     ResultType,
     Op,
     LockType,
     Group,
+    Assert,
+    Size,
+    DispUnit,
+
+    BlockLength,
+    Stride,
+    Displs,
+    Sizes,
+    Subsizes,
+    Starts,
+    Order,
+    NewType,
 
     File,
     Name,
     NewComm,
+    Color,
     StringTag,
     Session,
     ErrorCode,
@@ -120,6 +143,16 @@ impl NamedArguments {
     #[inline(always)]
     pub fn element<T: Copy + Default>(self, parameter: Parameter, index: usize) -> T {
         self.values.element(self.position(parameter), index)
+    }
+
+    /// Element `index` of the array of handles that an argument points to.
+    #[inline(always)]
+    pub fn handle_in(self, layout: &Abi, parameter: Parameter, index: usize) -> Handle {
+        match self.word(parameter) {
+            0 => Handle(0),
+            // SAFETY: the table names an argument that points to handles, and the library reads as many.
+            array => unsafe { layout.handle_at(array, index) },
+        }
     }
 
     /// The `int` that the call has stored through a pointer.

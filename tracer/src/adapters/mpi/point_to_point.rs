@@ -4,8 +4,9 @@ use rankline_mpi_abi::Family;
 use rankline_trace_format::{ChannelKind, Event, SendMode};
 
 use super::call::Call;
-use super::handler::{Form, Handler, Shape};
+use super::handler::{Handler, Shape};
 use super::parameters::Parameter;
+use super::purpose::{Form, Purpose};
 use super::requests::{Operation, Request, Sender};
 use super::tables::{self, Tables};
 
@@ -60,6 +61,10 @@ pub struct Send(pub SendMode, pub Form);
 impl Handler for Send {
     type State = ();
 
+    fn purpose(&self) -> Purpose {
+        Purpose::Send(self.1)
+    }
+
     #[inline(always)]
     fn shape(&self) -> Option<Shape> {
         match self.1 {
@@ -95,6 +100,10 @@ pub struct Receive;
 impl Handler for Receive {
     type State = Operation;
 
+    fn purpose(&self) -> Purpose {
+        Purpose::Receive(Form::Blocking)
+    }
+
     #[inline(always)]
     fn shape(&self) -> Option<Shape> {
         Some(Shape::Blocking(None))
@@ -116,6 +125,10 @@ pub struct PostReceive(pub Form);
 
 impl Handler for PostReceive {
     type State = ();
+
+    fn purpose(&self) -> Purpose {
+        Purpose::Receive(self.0)
+    }
 
     #[inline(always)]
     fn shape(&self) -> Option<Shape> {
@@ -183,6 +196,10 @@ impl SendReceive {
 impl Handler for SendReceive {
     type State = (Operation, Operation);
 
+    fn purpose(&self) -> Purpose {
+        Purpose::SendReceive(self.form)
+    }
+
     #[inline(always)]
     fn before(&self, call: &mut Call) -> Self::State {
         let tables = &tables::get();
@@ -234,6 +251,10 @@ impl Probe {
 impl Handler for Probe {
     type State = ();
 
+    fn purpose(&self) -> Purpose {
+        Purpose::Probe
+    }
+
     fn before(&self, call: &mut Call) {
         if self.matches {
             call.require_statuses(1);
@@ -267,6 +288,10 @@ pub struct ReceiveMatched(pub Form);
 
 impl Handler for ReceiveMatched {
     type State = Option<Request>;
+
+    fn purpose(&self) -> Purpose {
+        Purpose::ReceiveMatched(self.0)
+    }
 
     fn before(&self, call: &mut Call) -> Option<Request> {
         let messages = &mut tables::get().messages;

@@ -9,11 +9,13 @@ use rankline_mpi_abi::{Abi, Family, Handle, Library};
 use rankline_trace_format::{Event, RequestId, SendMode, Template, Ticks};
 
 use super::call::Call;
+use super::check;
 use super::completion::find_saved;
-use super::handler::{Form, Handler, Shape};
+use super::handler::{Handler, Shape};
 use super::parameters::{NamedArguments, Parameter};
 use super::point_to_point::blocking_receive;
 use super::providers::Standing;
+use super::purpose::Form;
 use super::requests::{Operation, Request, Sender};
 use super::tables::{self, Tables};
 use super::templates::{CallTemplates, Envelope, call_key};
@@ -243,7 +245,7 @@ fn finish_requests(call: &mut Call) -> Option<()> {
 #[inline(never)]
 fn learn_call<H: Handler>(values: Arguments, binding: &'static MpiBinding<H>) {
     let Some(Standing::First(mpi)) = binding.library.known_standing() else { return };
-    if mpi.abi.family == Family::Standard {
+    if mpi.abi.family == Family::Standard || check::is_on() {
         return;
     }
     let known = move || (binding.details.prototype, &mpi.abi);

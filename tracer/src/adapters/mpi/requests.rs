@@ -7,8 +7,8 @@ use rankline_trace_format::*;
 
 use super::call::Call;
 use super::communicators::Communicator;
-use super::handler::Form;
 use super::parameters::Parameter;
+use super::purpose::Form;
 use super::request_ids::RequestIds;
 use super::tables::{self, Tables};
 use super::templates::KeptTemplate;
@@ -232,6 +232,11 @@ impl Request {
     #[inline(always)]
     pub fn is_receive(&self) -> bool {
         matches!(self.operation, Operation::Receive { .. })
+    }
+
+    /// While it is active.
+    pub fn id(&self) -> Option<RequestId> {
+        self.id
     }
 
     pub fn note_cancel(&mut self) {

@@ -14,6 +14,7 @@ use super::call::Call;
 use super::communicators::{Create, Origin};
 use super::handler::Handler;
 use super::parameters::{NamedArguments, Parameter};
+use super::purpose::Purpose;
 use crate::core::origin::ORIGIN;
 use crate::core::{current, system, warnings};
 
@@ -60,6 +61,10 @@ impl Spawn {
 
 impl Handler for Spawn {
     type State = <Create as Handler>::State;
+
+    fn purpose(&self) -> Purpose {
+        Purpose::MakeCommunicator
+    }
 
     fn amend(&self, mpi: &Library, arguments: NamedArguments) {
         if ORIGIN.settings.task_record_id.is_some() {

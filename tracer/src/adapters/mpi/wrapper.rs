@@ -8,6 +8,7 @@ use rankline_mpi_abi::{Abi, Family, Library};
 use rankline_trace_format::{Event, Paradigm, Role, Ticks};
 
 use super::call::Call;
+use super::check;
 use super::handler::Handler;
 use super::parameters::{NamedArguments, Signature};
 use super::providers::{self, Provider, Standing};
@@ -78,8 +79,9 @@ pub type MpiBinding<H> = Binding<Function<H>, Provider>;
 #[inline(never)]
 pub extern "C-unwind" fn handle<H: Handler>(arguments: Arguments, binding: &'static MpiBinding<H>) -> Outcome {
     match binding.library.standing() {
+        Standing::First(mpi) if check::is_on() => record_checked(arguments, binding, mpi),
         Standing::First(mpi) => {
-            record::<H, true>(arguments, binding, mpi, move || (binding.details.prototype, &mpi.abi))
+            record::<H, FOLLOWED>(arguments, binding, mpi, move || (binding.details.prototype, &mpi.abi))
         }
         Standing::Further(mpi) => record_region(arguments, binding, mpi),
         Standing::Unknown => {
@@ -96,13 +98,13 @@ pub fn handle_typed<H: Handler>(
     prototype: impl Copy + Fn() -> &'static Prototype<H>,
 ) -> Outcome {
     // Without these hints the compiler takes the halves for rare, and does not inline them.
-    let Some(Standing::First(mpi)) = binding.library.known_standing() else {
+    let Some(Standing::First(mpi)) = binding.library.known_standing().filter(|_| !check::is_on()) else {
         cold_path();
         return handle(arguments, binding);
     };
     match mpi.abi.family {
-        Family::OpenMpi => record::<H, true>(arguments, binding, mpi, move || (prototype(), &Abi::OPEN_MPI_LAYOUT)),
-        Family::Mpich => record::<H, true>(arguments, binding, mpi, move || (prototype(), &Abi::MPICH)),
+        Family::OpenMpi => record::<H, FOLLOWED>(arguments, binding, mpi, move || (prototype(), &Abi::OPEN_MPI_LAYOUT)),
+        Family::Mpich => record::<H, FOLLOWED>(arguments, binding, mpi, move || (prototype(), &Abi::MPICH)),
         Family::Standard => {
             cold_path();
             handle(arguments, binding)
@@ -113,8 +115,26 @@ pub fn handle_typed<H: Handler>(
 #[cold]
 #[inline(never)]
 fn record_region<H: Handler>(arguments: Arguments, binding: &'static MpiBinding<H>, mpi: &'static Library) -> Outcome {
-    record::<H, false>(arguments, binding, mpi, move || (binding.details.prototype, &mpi.abi))
+    record::<H, REGION>(arguments, binding, mpi, move || (binding.details.prototype, &mpi.abi))
 }
+
+#[inline(never)]
+fn record_checked<H: Handler>(values: Arguments, binding: &'static MpiBinding<H>, mpi: &'static Library) -> Outcome {
+    let Prototype { name, handler, signature, .. } = binding.details.prototype;
+    let (purpose, arguments) = (handler.purpose(), NamedArguments { values, signature });
+    if thread::with(|thread| check::begin_nested(thread, mpi, name, purpose, arguments)) != Some(true) {
+        return record::<H, CHECKED>(values, binding, mpi, move || (binding.details.prototype, &mpi.abi));
+    }
+    let result = values.call(binding.definition);
+    thread::with(|_| check::end_nested(mpi, purpose, arguments));
+    Outcome::returning(result)
+}
+
+/// How much is recorded of a call: its region, also what its handler sees, or also what `--check` needs.
+type Depth = u8;
+const REGION: Depth = 0;
+const FOLLOWED: Depth = 1;
+const CHECKED: Depth = 2;
 
 /// What the first half of a call leaves for the second.
 struct Begun<S> {
@@ -130,9 +150,8 @@ pub trait Known<H: 'static>: Copy + Fn() -> (&'static Prototype<H>, &'static Abi
 
 impl<H: 'static, K: Copy + Fn() -> (&'static Prototype<H>, &'static Abi)> Known<H> for K {}
 
-/// Unless `IS_FOLLOWED`, the call is only a region.
 #[inline(always)]
-fn record<H: Handler, const IS_FOLLOWED: bool>(
+fn record<H: Handler, const DEPTH: Depth>(
     values: Arguments,
     binding: &'static MpiBinding<H>,
     mpi: &'static Library,
@@ -142,7 +161,7 @@ fn record<H: Handler, const IS_FOLLOWED: bool>(
     let arguments = NamedArguments { values, signature };
     handler.amend(mpi, arguments);
     let at_edge = || {
-        if IS_FOLLOWED {
+        if DEPTH >= FOLLOWED {
             handler.at_edge(arguments);
         }
     };
@@ -151,7 +170,7 @@ fn record<H: Handler, const IS_FOLLOWED: bool>(
     let place = &mut begun;
     thread::with(
         #[inline(always)]
-        move |thread| *place = begin::<H, IS_FOLLOWED>(thread, values, binding.details, mpi, known),
+        move |thread| *place = begin::<H, DEPTH>(thread, values, binding.details, mpi, known),
     );
     at_edge();
     let Some(begun) = &mut begun else {
@@ -163,7 +182,7 @@ fn record<H: Handler, const IS_FOLLOWED: bool>(
 
     thread::with(
         #[inline(always)]
-        move |thread| end::<H, IS_FOLLOWED>(thread, values, mpi, known, begun, result as i32),
+        move |thread| end::<H, DEPTH>(thread, values, mpi, known, begun, result as i32),
     );
     at_edge();
     Outcome::returning(result)
@@ -171,14 +190,14 @@ fn record<H: Handler, const IS_FOLLOWED: bool>(
 
 /// `None` inside another call.
 #[inline(always)]
-fn begin<H: Handler, const IS_FOLLOWED: bool>(
+fn begin<H: Handler, const DEPTH: Depth>(
     thread: &mut Thread,
     values: Arguments,
     function: &Function<H>,
     mpi: &'static Library,
     known: impl Known<H>,
 ) -> Option<Begun<H::State>> {
-    let (&Prototype { ref handler, is_large, ref signature, role, .. }, layout) = known();
+    let (&Prototype { ref handler, is_large, ref signature, role, name }, layout) = known();
     let arguments = NamedArguments { values, signature };
     handler.announce(arguments);
     if thread.mpi.call_stack != 0 {
@@ -187,7 +206,7 @@ fn begin<H: Handler, const IS_FOLLOWED: bool>(
     }
     thread.mpi.call_stack = values.stack_address();
     thread.mpi.is_file_call = role == Role::FileIo;
-    if !IS_FOLLOWED {
+    if DEPTH == REGION {
         providers::FURTHER_LIBRARY.give();
     }
     if !thread.mpi.has_called {
@@ -206,13 +225,16 @@ fn begin<H: Handler, const IS_FOLLOWED: bool>(
         thread.recorder.shared.polls.0.last_entry.store(entered.0, Relaxed);
     }
     let call = &mut Call { thread, mpi, layout, arguments, is_large, is_recorded, entered, now: entered, code: 0 };
+    if DEPTH == CHECKED {
+        check::before(call, name, region.id, handler.purpose());
+    }
     // A poll needs it to tell whether it has failed, and records nothing there.
-    let state = if IS_FOLLOWED || is_poll { handler.before(call) } else { H::State::default() };
+    let state = if DEPTH >= FOLLOWED || is_poll { handler.before(call) } else { H::State::default() };
     Some(Begun { region, is_recorded, entered, state })
 }
 
 #[inline(always)]
-fn end<H: Handler, const IS_FOLLOWED: bool>(
+fn end<H: Handler, const DEPTH: Depth>(
     thread: &mut Thread,
     values: Arguments,
     mpi: &'static Library,
@@ -232,8 +254,11 @@ fn end<H: Handler, const IS_FOLLOWED: bool>(
         let site = call.thread.recorder.sites.of_call(values.frame());
         call.record_at(entered, Event::Enter { region: region.id, site });
     }
-    if IS_FOLLOWED {
+    if DEPTH >= FOLLOWED {
         handler.after(call, std::mem::take(state));
+    }
+    if DEPTH == CHECKED {
+        check::after(call, region.id, handler.purpose(), &|call, number| handler.completed_request(call, number));
     }
     if is_recorded {
         thread.recorder.record(now, Event::Leave { region: region.id });
