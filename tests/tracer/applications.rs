@@ -98,5 +98,11 @@ fn intel_mpi_benchmarks() {
         assert!(output.contains("All processes entering MPI_Finalize"), "{output}");
         let info = assert_whole(&scratch, TRACE, 2);
         eprintln!("{benchmark}: {} events, {} messages", info["events"], info["messages"]["matched"]);
+        fs::remove_dir_all(scratch.path(TRACE)).unwrap();
+        Library::all()[0]
+            .record(&scratch, 2, &["--check"])
+            .args([benchmark, "-msglog", "10:12", "-iter", "20"])
+            .succeed();
+        assert_faultless(&scratch);
     }
 }

@@ -111,16 +111,22 @@ fn seeded_fortran_programs_have_just_the_error_that_was_put_in() {
 
 #[test]
 fn the_programs_of_the_other_tests_pass() {
-    for (name, ranks) in [
-        ("point_to_point.c", 2),
-        ("collectives.c", 3),
-        ("communicators.c", 4),
-        ("windows_and_files.c", 2),
-        ("threads_and_polls.c", 2),
-    ] {
+    // The first makes four wrong calls on purpose.
+    let programs = [
+        ("point_to_point.c", 3, 4),
+        ("collectives.c", 3, 0),
+        ("communicators.c", 3, 0),
+        ("windows_and_files.c", 2, 0),
+        ("threads_and_polls.c", 2, 0),
+    ];
+    for (name, ranks, wrong_calls) in programs {
         on_each_library(name, |library, scratch, program| {
             library.record(scratch, ranks, &["--check"]).arg(program).succeed();
-            assert_eq!(errors(scratch), [] as [Value; 0], "{name}");
+            let found = errors(scratch);
+            assert!(
+                found.len() == wrong_calls && found.iter().all(|it| it["kind"] == "invalid_argument"),
+                "{name}: {found:#?}"
+            );
         });
     }
 }

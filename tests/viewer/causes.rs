@@ -107,3 +107,31 @@ fn two_clicks_lead_from_a_real_wait_to_its_line() {
     user.click("computing for");
     user.expect(&["Computation between calls", "main  late.c:16", "sink += 1.0 / i;"]);
 }
+
+const WRONG_TYPE: &str = r#"#include <mpi.h>
+int main(void) {
+    int rank, numbers[2] = {0};
+    MPI_Init(0, 0);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (rank == 0) MPI_Send(numbers, 2, MPI_INT, 1, 0, MPI_COMM_WORLD);
+    if (rank == 1) MPI_Recv(numbers, 2, MPI_FLOAT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Finalize();
+}"#;
+
+#[test]
+fn an_error_leads_to_each_of_its_calls() {
+    require!("mpicc.openmpi");
+    let scratch = Scratch::default();
+    std::fs::write(scratch.path("wrong.c"), WRONG_TYPE).unwrap();
+    let program = Mpi::OpenMpi.compile(&scratch, &scratch.path("wrong.c"), &[]);
+    Mpi::OpenMpi.record(&scratch, 2, "wrong.rankline").arg(program).env("RANKLINE_CHECK", "1").succeed();
+    for (link, line, other_line) in
+        [("Type mismatch", "wrong.c:6", "wrong.c:7"), ("MPI_Recv on rank 1", "wrong.c:7", "wrong.c:6")]
+    {
+        let mut user = User::opens(&scratch, &[scratch.path("wrong.rankline")]);
+        user.expect(&["sends 2 x MPI_INT"]);
+        user.click(link);
+        user.expect(&[line]);
+        assert!(!user.sees(other_line));
+    }
+}

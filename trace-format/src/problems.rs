@@ -77,5 +77,7 @@ open_enums! {
         Leaked = 36 "leaked",
         /// The same earlier on. It counts only if the process never gets that far.
         PilingUp = 37 "piling_up",
+        /// The other call was given memory on the stack of a function that has returned.
+        OutOfScope = 38 "out_of_scope",
     }
 }

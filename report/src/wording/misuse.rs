@@ -103,13 +103,16 @@ pub fn message(trace: &Trace, Misuse { fault, calls, count, ranks }: &Misuse) ->
                 (signature(tables, sent), signature(tables, received), disagreement(tables, found));
             match route {
                 Route::Transfer => format!("{first} moves {sent} into {received}.{found}"),
+                _ if calls.get(1) == Some(&calls[0]) => {
+                    format!("{first} sends itself {sent}, and receives it as {received}.{found}")
+                }
                 _ => format!("{first} sends {sent}, and {second} receives it as {received}.{found}"),
             }
         }
         Fault::Calls { comm, is_on_window, number } => format!(
-            "collective number {} on {}{} is {first}, but {second}.",
+            "ranks disagree on collective number {} of {}{}: {first} meets {second}.",
             Count(number.saturating_add(1)),
-            if is_on_window { "a window of " } else { "" },
+            if is_on_window { "a window on " } else { "" },
             tables.communicator_name(comm)
         ),
         Fault::Roots([one, other]) => format!("{first} has rank {one} for its root, and {second} has rank {other}."),

@@ -7,8 +7,8 @@ use rankline_analysis::units::counted;
 
 pub fn kind(problem: Problem) -> &'static str {
     match problem {
-        BufferChanged | BufferUnmapped | BufferInUse | BuffersAlias | BufferOverlapsItself | WindowsOverlap
-        | AttachedTwice => "buffer_misuse",
+        OutOfScope | BufferChanged | BufferUnmapped | BufferInUse | BuffersAlias | BufferOverlapsItself
+        | WindowsOverlap | AttachedTwice => "buffer_misuse",
         OutsideEpoch | EpochNotOpen | EpochStillOpen | TransferUnfenced => "epoch_misuse",
         Leaked | PilingUp => "resource_leak",
         _ => "invalid_argument",
@@ -59,6 +59,7 @@ pub fn describe(tables: &Tables, problem: Problem, [value, limit]: [i64; 2], oth
         BufferInUse => {
             format!("uses {bytes} that the pending operation from {other} uses too, and one of the two writes them")
         }
+        OutOfScope => format!("comes after the function has returned whose local variable was given to {other}"),
         BuffersAlias => format!("is given buffers that have {bytes} in common, and writes one of them"),
         BufferOverlapsItself => format!("writes {bytes} more than once, by its datatype or its displacements"),
         WindowsOverlap => {
@@ -113,6 +114,9 @@ pub fn remedy(problem: Problem) -> &'static str {
              is not contiguous."
         }
         BufferInUse => "Complete the first operation before the second begins, or give each a buffer of its own.",
+        OutOfScope => {
+            "Give MPI memory that outlives the operation or the window, or end that before the function returns."
+        }
         BuffersAlias => "Use two buffers, or else MPI_IN_PLACE or MPI_Sendrecv_replace.",
         BufferOverlapsItself => {
             "Check the strides, extents and displacements: what is received may cover each byte once."

@@ -49,7 +49,7 @@ program generated
     error = merge(chosen, -1, step == wrong_step)
     if (error >= 0) which = error
     call MPI_Type_vector(rows, 1, 16, MPI_DOUBLE_PRECISION, row, code) ! 8
-    if (error == 8) call MPI_Send(grid, 1, row, other, 0, MPI_COMM_WORLD, code) ! 8
+    if (error == 8) call MPI_Bcast(grid, 1, row, 0, MPI_COMM_WORLD, code) ! 8
     call MPI_Type_commit(row, code)
     select case (which)
     case (0)

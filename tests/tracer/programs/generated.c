@@ -22,7 +22,8 @@
     X(arguments, invalid_argument, BAD_ROOT) X(arguments, invalid_argument, NULL_COMM)                                     \
     X(arguments, invalid_argument, UNCOMMITTED) X(arguments, invalid_argument, FREED_TYPE)                                 \
     X(arguments, invalid_argument, UNFIT_OPERATOR) X(arguments, invalid_argument, NO_FINALIZE)                             \
-    X(objects, resource_leak, LEAKED_TYPES) X(objects, resource_leak, LEAKED_COMMS) X(objects, resource_leak, LEAKED_WINDOWS)
+    X(objects, resource_leak, LEAKED_TYPES) X(objects, resource_leak, LEAKED_COMMS) X(objects, resource_leak, LEAKED_WINDOWS) \
+    X(local, buffer_misuse, OUT_OF_SCOPE) X(repeated, buffer_misuse, OTHER_TAG) X(windows, epoch_misuse, UNANSWERED)
 
 #define NAME(step, kind, name) name,
 enum { ERRORS(NAME) NONE };
@@ -201,6 +202,28 @@ static void interleaved(void) {
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
 }
 
+__attribute__((noinline)) static void send_local(MPI_Request *request) {
+    int numbers[1000] = {0};
+    BLAME(WRONG, MPI_Isend(numbers, 1, MPI_INT, rank, 0, comm, request));
+    MPI_Recv(in, 1, MPI_INT, rank, 0, comm, MPI_STATUS_IGNORE);
+    if (!WRONG) MPI_Wait(request, MPI_STATUS_IGNORE);
+}
+
+static void local(void) {
+    MPI_Request request;
+    send_local(&request);
+    if (WRONG) SAY("words local variable\n");
+    BLAME(WRONG, MPI_Wait(&request, MPI_STATUS_IGNORE));
+}
+
+/* As a benchmark does it. With another tag, it is no longer the same receive. */
+static void repeated(void) {
+    MPI_Request requests[4];
+    for (volatile int i = 0; i < 4; i++) BLAME(WRONG, MPI_Irecv(in, 8, MPI_INT, rank, WRONG * i, comm, requests + i));
+    for (int i = 0; i < 4; i++) MPI_Send(out, 8, MPI_INT, rank, WRONG * i, comm);
+    MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
+}
+
 static void epoch(void) {
     Signature signature = random_signature(), at_target = signature;
     int way = error == NO_EPOCH ? 0 : draw(4), choice = draw(1000), other = 1 - rank, is_origin = rank == 0;
@@ -240,8 +263,9 @@ static void epoch(void) {
 /* Two windows of the same memory, which are used in turn. */
 static void windows(void) {
     MPI_Win both[2];
-    BLAME(error == SAME_MEMORY, MPI_Win_create(in, 64, 1, MPI_INFO_NULL, comm, both));
-    BLAME(error == SAME_MEMORY, MPI_Win_create(in + 32, 64, 1, MPI_INFO_NULL, comm, both + 1));
+    char *memory = malloc(96);
+    BLAME(error == SAME_MEMORY, MPI_Win_create(memory, 64, 1, MPI_INFO_NULL, comm, both));
+    BLAME(error == SAME_MEMORY, MPI_Win_create(memory + 32, 64, 1, MPI_INFO_NULL, comm, both + 1));
     for (int i = 0; i < 2; i++) {
         MPI_Win_set_errhandler(both[i], MPI_ERRORS_RETURN);
         if (error == NOT_LOCKED && rank == 0 && i == 0) BLAME(1, MPI_Win_flush(1, both[0]));
@@ -250,6 +274,13 @@ static void windows(void) {
         if (error != SAME_MEMORY && (error != UNFENCED || i == 0)) MPI_Win_fence(0, both[i]);
     }
     for (int i = 0; i < 2 && error == SAME_MEMORY; i++) MPI_Win_fence(0, both[i]);
+    if (error == UNANSWERED) {
+        /* The window stays, as it cannot be freed like this. */
+        MPI_Group all, partner;
+        MPI_Comm_group(comm, &all), MPI_Group_incl(all, 1, (int[]){1}, &partner), MPI_Win_free(both + 1);
+        if (rank == 0) BLAME(1, MPI_Win_post(partner, 0, both[0]));
+        return;
+    }
     for (int i = 0; i < 2; i++) BLAME(error == UNFENCED, MPI_Win_free(both + i));
 }
 

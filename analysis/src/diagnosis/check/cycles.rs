@@ -88,9 +88,9 @@ impl Replay<'_, '_> {
             },
             Operation::Collective(ref part) => {
                 let node = *graph.collectives.entry((part.scope, number)).or_insert_with(|| {
-                    graph
-                        .edges
-                        .push(self.absent(part.scope, number).filter(|&member| !self.has_ended(member)).collect());
+                    // One that never comes is an error of its own.
+                    let comes = |&member: &usize| self.scripts[member].collectives.get(&part.scope) > Some(&number);
+                    graph.edges.push(self.absent(part.scope, number).filter(comes).collect());
                     graph.edges.len() - 1
                 });
                 if graph.edges[node].is_empty() { Wait::InVain } else { Wait::For { node, is_optional: true } }

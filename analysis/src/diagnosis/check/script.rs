@@ -119,6 +119,8 @@ pub(super) struct Script {
     /// Several threads have called MPI, and could have done so in another order.
     pub is_threaded: bool,
     pub finalize: Option<CallAt>,
+    /// How many it has in each scope.
+    pub collectives: FxHashMap<Scope, u64>,
     /// The communicators on which pairing by order could be wrong.
     pub unfollowed: Vec<CommId>,
 }
@@ -141,6 +143,9 @@ impl Script {
 
     /// Returns its position.
     pub fn push(&mut self, numbers: &mut Numbers, action: Action, time: Nanos) -> usize {
+        if let Operation::Collective(part) = &action.operation {
+            *self.collectives.entry(part.scope).or_default() += 1;
+        }
         let number = self.number(numbers, action);
         self.numbers.push(number);
         varint::put_signed(&mut self.times, time.0.wrapping_sub(std::mem::replace(&mut self.last_time, time).0) as i64);

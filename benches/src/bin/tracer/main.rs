@@ -172,14 +172,15 @@ impl Bench {
         let variants = [
             ("traced (must: 1.5%)", "rankline record -o out/t.rankline --"),
             ("sampled (must: 3%)", "rankline record -o out/s.rankline --sample --"),
+            ("checked (must: 25%)", "rankline record -o out/c.rankline --check --"),
             ("untraced again, which shows the noise", ""),
         ];
         let mut added = variants.map(|_| Vec::new());
         for _ in 0..ROUNDS {
             self.measure("true")?;
             let launch = |tool: &str| self.command(&format!("mpirun.openmpi -n 2 {tool} lmp -in in.melt -log none"));
-            let [traced, sampled, again] = variants.map(|(_, tool)| launch(tool));
-            let [untraced, others @ ..] = turns::take_turns([launch("")?, traced?, sampled?, again?], 2)?;
+            let [traced, sampled, checked, again] = variants.map(|(_, tool)| launch(tool));
+            let [untraced, others @ ..] = turns::take_turns([launch("")?, traced?, sampled?, checked?, again?], 2)?;
             added.iter_mut().zip(others).for_each(|(added, seconds)| added.push((seconds / untraced - 1.0) * 100.0));
         }
         for ((name, _), mut added) in variants.into_iter().zip(added) {

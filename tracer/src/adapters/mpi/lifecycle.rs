@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rankline_setup::progress::Progress;
-use rankline_trace_format::{EndingKind, PropertyDefinition, Rank, RankDefinition, property_names};
+use rankline_trace_format::{EndingKind, PropertyDefinition, Rank, RankDefinition};
 
 use super::call::Call;
 use super::communicators::World;
@@ -37,9 +37,6 @@ impl Handler for Initialise {
         messages::tell_writer(Message::InitialisingMpi);
         flush::wake_writer();
         warnings::report(Progress::StartingMpi, b"");
-        if ORIGIN.settings.check {
-            definitions::state(property_names::CHECKED, "yes");
-        }
     }
 
     fn after(&self, call: &mut Call, (): ()) {

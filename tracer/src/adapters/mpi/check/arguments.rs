@@ -133,7 +133,8 @@ impl Inspection<'_, '_> {
         let buffer = Buffer::new(address, block?)?;
         self.require(address != self.call.mpi.abi.in_place, Problem::MisplacedInPlace, 0)?;
         self.require(address != 0 || buffer.hull.start >= FIRST_PAGE, Problem::NullBuffer, 0)?;
-        self.operation().accesses.push(Access { buffer, is_written });
+        let operation = self.operation();
+        operation.accesses.push(Access { buffer, is_written, origin: operation.origin });
         Some(())
     }
 

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use rankline_trace_format::Problem;
+use rankline_trace_format::{Problem, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::inspection::Inspection;
 use super::layout::{Buffer, Shape};
 use super::objects::Place;
+use crate::core::system;
 
 /// Bounds the memory, for an epoch of millions of transfers. Later ones are not followed.
 const MOST_OWNED: usize = 1 << 16;
@@ -19,6 +20,16 @@ const MOST_REMEMBERED: usize = 1 << 16;
 pub struct Access {
     pub buffer: Buffer,
     pub is_written: bool,
+    /// Where the data comes from: a message's communicator, rank and tag, or a window and a displacement.
+    pub origin: Option<[u64; 3]>,
+}
+
+impl Access {
+    /// Benchmarks post one receive or get many times over, and keep only its last data.
+    fn repeats(&self, earlier: &Self) -> bool {
+        let facts = |access: &Self| (access.origin, access.is_written, access.buffer.shape(), access.buffer.hull.start);
+        self.origin.is_some() && facts(self) == facts(earlier)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -102,8 +113,8 @@ impl InFlight {
         self.remove(ownership);
     }
 
-    /// An operation that `access` must not share bytes with and does, and how many.
-    fn conflict(&mut self, access: &Access) -> Option<(Place, i64)> {
+    /// An operation that `access` must not share bytes with and does, how many, and whether it is the same again.
+    fn conflict(&mut self, access: &Access) -> Option<(Place, i64, bool)> {
         let (hull, mut next_class, mut left) =
             (&access.buffer.hull, if access.is_written { 0 } else { 64 }, MOST_COMPARED);
         while let Some(&(class, ..)) = self.by_start.range((next_class, i64::MIN, Ownership(0))..).next() {
@@ -112,7 +123,7 @@ impl InFlight {
             {
                 let owned = &self.owned[ownership];
                 if let bytes @ 1.. = self.overlaps.between(&access.buffer, &owned.access.buffer) {
-                    return Some((owned.place, bytes));
+                    return Some((owned.place, bytes, access.repeats(&owned.access)));
                 }
                 left = left.checked_sub(1)?;
             }
@@ -136,21 +147,38 @@ impl Inspection<'_, '_> {
     }
 
     pub fn check_pending_buffers(&mut self, accesses: &[Access]) {
-        if let Some((place, bytes)) = accesses.iter().find_map(|access| self.process.in_flight.conflict(access)) {
-            self.report_with(Problem::BufferInUse, bytes, place);
+        for access in accesses {
+            if let Some((place, bytes, is_repeat)) = self.process.in_flight.conflict(access)
+                && !(is_repeat && place == self.place())
+            {
+                return self.report_with(Problem::BufferInUse, bytes, place);
+            }
         }
+    }
+
+    /// Whether `address` lies in a frame that has returned. Only the main thread's stack is sure to have no other below it.
+    pub fn is_out_of_scope(&self, address: usize) -> bool {
+        const NEAR: usize = 8 << 20;
+        let stack = self.call.arguments.values.caller_stack();
+        (1..NEAR).contains(&stack.wrapping_sub(address))
+            && self.call.thread.recorder.id == ThreadId::MAIN
+            && system::stack_top(stack) - address < NEAR
     }
 
     /// Gives a buffer back to the program, which must not have touched it.
     pub fn release(&mut self, ownership: Ownership) {
-        if let Some(Owned { access, place, checksum: Some(before @ (_, bytes)) }) =
-            self.process.in_flight.remove(ownership)
-        {
-            match access.buffer.checksum() {
-                None => self.report_with(Problem::BufferUnmapped, bytes, place),
-                Some(after) if after != before => self.report_with(Problem::BufferChanged, bytes, place),
-                Some(_) => {}
-            }
+        let Some(Owned { access: Access { buffer, .. }, place, checksum }) = self.process.in_flight.remove(ownership)
+        else {
+            return;
+        };
+        if self.is_out_of_scope(buffer.hull.start as usize) {
+            return self.report_with(Problem::OutOfScope, 0, place);
+        }
+        let Some(before @ (_, bytes)) = checksum else { return };
+        match buffer.checksum() {
+            None => self.report_with(Problem::BufferUnmapped, bytes, place),
+            Some(after) if after != before => self.report_with(Problem::BufferChanged, bytes, place),
+            Some(_) => {}
         }
     }
 }

@@ -43,6 +43,8 @@ pub struct ThreadState {
 #[derive(Clone, Default)]
 pub(super) struct Operation {
     pub comm: Option<CommId>,
+    /// That of the accesses which follow.
+    pub origin: Option<[u64; 3]>,
     pub accesses: Vec<Access>,
     /// Those that give its types.
     pub events: Vec<Event>,
@@ -65,7 +67,8 @@ impl OuterCall {
 
 impl ThreadState {
     pub(super) fn begin(&mut self, outer: OuterCall) {
-        (self.outer, self.freed, self.operation.comm) = (outer, None, None);
+        (self.outer, self.freed) = (outer, None);
+        (self.operation.comm, self.operation.origin) = (None, None);
         self.operation.accesses.clear();
         self.operation.events.clear();
     }

@@ -27,6 +27,7 @@ impl Inspection<'_, '_> {
         if is_sent || tag != abi.any_tag {
             self.tag(tag)?;
         }
+        self.operation().origin = Some([communicator.id.0, peer as u64, tag as u64]);
         Some(true)
     }
 

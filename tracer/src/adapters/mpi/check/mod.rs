@@ -19,7 +19,9 @@ mod signatures;
 mod transfers;
 mod windows;
 
-use rankline_trace_format::{Problem, RegionId};
+use std::sync::Once;
+
+use rankline_trace_format::{Problem, RegionId, property_names};
 
 pub use self::inspection::ThreadState;
 use self::inspection::{Inspection, OuterCall};
@@ -27,6 +29,7 @@ pub use self::nested::{begin_nested, end_nested};
 use super::call::Call;
 use super::purpose::{Form, Purpose};
 use super::tables;
+use crate::core::definitions;
 use crate::core::origin::ORIGIN;
 
 #[inline(always)]
@@ -36,6 +39,8 @@ pub fn is_on() -> bool {
 
 /// Runs before the handler and the library, either of which may end the process over an error.
 pub fn before(call: &mut Call, name: &'static str, region: RegionId, purpose: Purpose) {
+    static STATED: Once = Once::new();
+    STATED.call_once(|| definitions::state(property_names::CHECKED, "yes"));
     call.thread.mpi.check.begin(OuterCall::new(name, purpose, call.arguments));
     if purpose == Purpose::Other {
         return;

@@ -22,6 +22,7 @@ impl Inspection<'_, '_> {
         window.is_used = true;
         self.require(is_admitted, Problem::OutsideEpoch, target.into());
 
+        self.operation().origin = Some([id.0, self.call.arguments.word(Parameter::TargetDisp) as u64, 0]);
         let at_target = self.side(op, Parameter::TargetCount, Parameter::TargetType)?;
         self.note_target(id, communicator.local.get(target)?, &at_target);
         let operator =

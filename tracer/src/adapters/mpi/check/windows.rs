@@ -39,7 +39,7 @@ impl Inspection<'_, '_> {
         let unit = if arguments.has(Parameter::DispUnit) { self.call.count(Parameter::DispUnit).max(1) } else { 0 };
         self.call.record(Event::WindowMemory { window: id, address: 0, size, unit });
         // A window at `MPI_BOTTOM` stands for all memory.
-        let memory = if address == 0 { 0..0 } else { address..address.saturating_add(size) };
+        let memory = if address == 0 || size == 0 { 0..0 } else { address..address.saturating_add(size) };
         let is_twin =
             |other: &Window| other.communicator.id == communicator.id && common_bytes(&other.memory, &memory) > 0;
         let twin = self.process.windows.iter().find(|(_, other)| is_twin(&other.value)).map(|(handle, _)| handle);
@@ -73,6 +73,11 @@ impl Inspection<'_, '_> {
         let (open, ownerships) = (epochs.any_open(), epochs.end_transfers(None));
         ownerships.into_iter().for_each(|ownership| self.process.in_flight.abandon(ownership));
         open.inspect(|&(problem, place)| self.report_with(problem, 0, place));
+        let object = self.process.windows.get(handle)?;
+        let (made, address) = (object.made, object.value.memory.start);
+        if self.is_out_of_scope(address as usize) {
+            self.report_with(Problem::OutOfScope, 0, made);
+        }
         self.report_twins(handle, |one, other| !(one.is_used && other.is_used));
         Some(())
     }
