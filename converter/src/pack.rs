@@ -61,7 +61,11 @@ pub(crate) fn rewrite(excerpt: &Excerpt, path: &Path, shown: &Path, warnings: &[
         rewriter.finish(process, number == 0, is_damaged).map_err(Error::writing(shown))?;
     }
     output.write_all(&excerpt.trace.names_chunk()).and_then(|()| output.flush()).map_err(Error::writing(shown))?;
-    Ok(Vec::from_iter(pairing.note()))
+    // Its rules pair calls by their order from the start of the run.
+    let unchecked = excerpt.trace.tables().properties.contains_key(property_names::CHECKED).then(|| {
+        "what --check recorded is left out, as it needs the whole run; report on the original to see its errors".into()
+    });
+    Ok(pairing.note().into_iter().chain(unchecked).collect())
 }
 
 #[derive(Default)]
@@ -103,6 +107,14 @@ impl<W: Write> Rewriter<'_, W> {
             Event::IoBegin { file, .. } | Event::IoEnd { file, .. } => _ = used.files.insert(*file),
             Event::RmaSync { group, .. } => used.groups.extend(*group),
             Event::Launched { ago, .. } if time.0 < self.excerpt.range.start.0.saturating_add(*ago) => return,
+            Event::Misuse { .. }
+            | Event::TypedMessage { .. }
+            | Event::TypedCollective { .. }
+            | Event::TypedBlocks { .. }
+            | Event::TypedTransfer { .. }
+            | Event::WindowMemory { .. }
+            | Event::TargetMemory { .. }
+            | Event::Unfollowed { .. } => return,
             Event::Recording { on: false } => self.is_lost |= inferred,
             _ => {}
         }
@@ -233,6 +245,7 @@ fn shared_definitions(trace: &Trace) -> impl Iterator<Item = Definition> {
         .properties
         .clone()
         .into_iter()
+        .filter(|(name, _)| name != property_names::CHECKED)
         .chain(clocks)
         .map(|(name, value)| PropertyDefinition { name, value }.into());
     communicators.chain(tables.windows.values().map(|window| window.clone().into())).chain(properties)

@@ -1,12 +1,19 @@
 //! Real applications, not rebuilt, give their usual results and a trace in which everything pairs.
 
 use std::fs;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rankline_test_support::{Mpi, Run, Scratch, require};
 
 use crate::check::assert_faultless;
 use crate::summaries::assert_same_totals_as_its_summary;
 use crate::tools::*;
+
+/// Each keeps all cores busy, and they compare times.
+fn take_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// The launch of a run with `--check`, whose trace takes the place of the last.
 fn checked(scratch: &Scratch) -> std::process::Command {
@@ -20,7 +27,7 @@ fn checked(scratch: &Scratch) -> std::process::Command {
 fn lammps() {
     let input = "/usr/share/lammps/examples/melt/in.melt";
     require!("lmp", input, "mpirun.openmpi");
-    let scratch = Scratch::default();
+    let (_turn, scratch) = (take_turn(), Scratch::default());
     let thermodynamics = |mut launch: std::process::Command| {
         let output = launch.args(["lmp", "-in", input]).succeed().stdout;
         let table = output.lines().skip_while(|line| !line.trim().starts_with("Step"));
@@ -38,7 +45,7 @@ fn lammps() {
 fn hpcc() {
     let example = "/usr/share/doc/hpcc/examples/_hpccinf.txt";
     require!("hpcc", example, "mpirun.openmpi");
-    let scratch = Scratch::default();
+    let (_turn, scratch) = (take_turn(), Scratch::default());
     let input =
         fs::read_to_string(example).unwrap().replace("1000         Ns", "300 Ns").replace("2            Ps", "1 Ps");
     fs::write(scratch.path("hpccinf.txt"), input).unwrap();
@@ -61,7 +68,7 @@ fn hpcc() {
 #[test]
 fn gromacs_with_ranks_and_threads() {
     require!("gmx", "gmx_mpi", "mpirun.openmpi");
-    let scratch = Scratch::default();
+    let (_turn, scratch) = (take_turn(), Scratch::default());
     let topology =
         "#include \"oplsaa.ff/forcefield.itp\"\n#include \"oplsaa.ff/spc.itp\"\n[ system ]\nwater\n[ molecules ]\n";
     fs::write(scratch.path("topol.top"), topology).unwrap();

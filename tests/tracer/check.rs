@@ -16,6 +16,7 @@ pub fn errors(scratch: &Scratch) -> Vec<Value> {
 
 #[track_caller]
 pub fn assert_faultless(scratch: &Scratch) {
+    assert_eq!(errors(scratch), [] as [Value; 0]);
     let report = scratch.rankline(["report", TRACE, "--json", "--fail-on-error"]).succeed().json();
     assert_eq!(report["check"], json!({"complete": true}));
 }
@@ -161,6 +162,13 @@ fn a_part_of_a_correct_run_gives_no_false_alarm() {
             let report = scratch.rankline(["report", TRACE, "--json", "--fail-on-error"]).succeed().json();
             assert_eq!(report["check"], json!({"complete": false}), "{options:?}");
         }
+
+        start_afresh(scratch);
+        library.record(scratch, 2, &["--check"]).arg(program).arg("7").succeed();
+        let cut = scratch.rankline(["convert", TRACE, "--to", "rankline", "cut.rankline", "--ranks", "1"]).succeed();
+        assert!(cut.stderr.contains("what --check recorded is left out"), "{cut:?}");
+        let report = scratch.rankline(["report", "cut.rankline", "--json", "--fail-on-error"]).succeed().json();
+        assert!(report["check"].is_null());
     });
 }
 

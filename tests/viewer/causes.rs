@@ -125,13 +125,14 @@ fn an_error_leads_to_each_of_its_calls() {
     std::fs::write(scratch.path("wrong.c"), WRONG_TYPE).unwrap();
     let program = Mpi::OpenMpi.compile(&scratch, &scratch.path("wrong.c"), &[]);
     Mpi::OpenMpi.record(&scratch, 2, "wrong.rankline").arg(program).env("RANKLINE_CHECK", "1").succeed();
-    for (link, line, other_line) in
-        [("Type mismatch", "wrong.c:6", "wrong.c:7"), ("MPI_Recv on rank 1", "wrong.c:7", "wrong.c:6")]
+    for (link, rank, line) in
+        [("Type mismatch", "Rank 0 on ", "wrong.c:6"), ("MPI_Recv on rank 1", "Rank 1 on ", "wrong.c:7")]
     {
         let mut user = User::opens(&scratch, &[scratch.path("wrong.rankline")]);
         user.expect(&["sends 2 x MPI_INT"]);
         user.click(link);
-        user.expect(&[line]);
-        assert!(!user.sees(other_line));
+        user.expect(&[rank, line]);
+        // The finding's own text has both lines.
+        assert!(!user.sees("sends 2 x MPI_INT"));
     }
 }

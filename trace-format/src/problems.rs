@@ -73,7 +73,7 @@ open_enums! {
         EpochStillOpen = 34 "epoch_still_open",
         /// The other call is the first transfer that no fence has ended.
         TransferUnfenced = 35 "transfer_unfenced",
-        /// `value` of the objects that the other call has made are neither used nor freed at `MPI_Finalize`.
+        /// `value` of the objects that the other call has made are neither used nor freed once `MPI_Finalize` returns.
         Leaked = 36 "leaked",
         /// The same earlier on. It counts only if the process never gets that far.
         PilingUp = 37 "piling_up",

@@ -33,11 +33,13 @@ pub fn describe_check(diagnosis: &Diagnosis) -> Option<String> {
     };
     Some(match diagnosis.check? {
         Coverage::Whole => format!("The use of MPI was checked: {outcome}."),
-        Coverage::Partial => {
-            format!(
-                "The use of MPI was checked in part, as some ranks or calls are not in the trace or cannot be paired: {outcome}."
-            )
+        Coverage::CallsMissing => {
+            format!("The use of MPI was checked in part, as some ranks or calls are not in the trace: {outcome}.")
         }
+        Coverage::CallsUnpaired => format!(
+            "The use of MPI was checked in part: {outcome}. The calls on some communicator cannot be paired for certain, \
+             as one failed, came from a callback, or was never seen to end."
+        ),
     })
 }
 

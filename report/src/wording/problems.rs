@@ -59,7 +59,9 @@ pub fn describe(tables: &Tables, problem: Problem, [value, limit]: [i64; 2], oth
         BufferInUse => {
             format!("uses {bytes} that the pending operation from {other} uses too, and one of the two writes them")
         }
-        OutOfScope => format!("comes after the function has returned whose local variable was given to {other}"),
+        OutOfScope => format!(
+            "comes too late for {other}, which was given a local variable of a function that has since returned"
+        ),
         BuffersAlias => format!("is given buffers that have {bytes} in common, and writes one of them"),
         BufferOverlapsItself => format!("writes {bytes} more than once, by its datatype or its displacements"),
         WindowsOverlap => {

@@ -34,7 +34,8 @@ static int rank, size;
 static MPI_Comm comm;
 static char out[4 * ROOM], in[4 * ROOM];
 
-#define SAY(...) (printf(__VA_ARGS__), fflush(stdout))
+/* In one write, so that the ranks' lines stay apart. */
+#define SAY(...) dprintf(1, __VA_ARGS__)
 /* A call that has a part in the error, if `is_it`. */
 #define BLAME(is_it, call) ((is_it) ? SAY("line %d\n", __LINE__) : 0, call)
 #define WRONG (error != NONE)
@@ -70,7 +71,8 @@ static void message(void) {
         case 2: BLAME(WRONG, MPI_Irecv(in, count, type, MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &request)); break;
         case 3: MPI_Recv_init(in, count, type, 0, tag, comm, &request), BLAME(WRONG, MPI_Start(&request)); break;
         case 4: MPI_Probe(MPI_ANY_SOURCE, tag, comm, &status), BLAME(WRONG, MPI_Recv(in, count, type, 0, tag, comm, &status)); break;
-        default: BLAME(WRONG, MPI_Mprobe(0, tag, comm, &found, &status)), MPI_Mrecv(in, count, type, &found, &status);
+        default: MPI_Mprobe(0, tag, comm, &found, &status);
+            BLAME(WRONG, MPI_Mrecv(in, count, type, &found, &status));
         }
     MPI_Type_free(&own_type), MPI_Type_free(&other_type);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
@@ -142,6 +144,10 @@ static void exchange(void) {
 }
 
 static void overtaking(void) {
+    /* A token with no data may overtake. */
+    if (rank == 0) MPI_Send(NULL, 0, MPI_BYTE, 1, 1, comm);
+    MPI_Barrier(comm);
+    if (rank == 1) MPI_Recv(NULL, 0, MPI_BYTE, 0, 1, comm, MPI_STATUS_IGNORE);
     if (rank == 0 && error != BROADCAST_FIRST) BLAME(WRONG, MPI_Send(out, 1, MPI_INT, 1, 0, comm));
     if (rank == 1 && error != SEND_FIRST) BLAME(WRONG, MPI_Recv(in, 1, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE));
     BLAME(WRONG, MPI_Bcast(in, 1, MPI_INT, 0, comm));
@@ -282,6 +288,8 @@ static void windows(void) {
         return;
     }
     for (int i = 0; i < 2; i++) BLAME(error == UNFENCED, MPI_Win_free(both + i));
+    /* MPICH refuses to free it, and the others would wait for ever. */
+    if (both[1] != MPI_WIN_NULL) MPI_Abort(comm, 1);
 }
 
 static void dynamic(void) {
@@ -324,10 +332,10 @@ static void objects(void) {
     MPI_Datatype kept[100];
     MPI_Comm copy;
     MPI_Win window;
-    /* Many that are all in use are no leak, and nor are a few that are left over. */
+    /* A table of which some are in use is no leak, and nor are a few that are left over. */
     static int has_kept;
     for (int i = 0; i < 100 && !has_kept; i++) MPI_Type_contiguous(i + 1, MPI_INT, kept + i), MPI_Type_commit(kept + i);
-    for (int i = 0; i < 100 && !has_kept; i++) MPI_Bcast(in, 1, kept[i], 0, MPI_COMM_SELF);
+    for (int i = 3; i < 100 && !has_kept; i += 47) MPI_Bcast(in, 1, kept[i], 0, MPI_COMM_SELF);
     has_kept = 1;
     if (WRONG) SAY("words objects\n");
     for (int i = 0; i < 50; i++) {

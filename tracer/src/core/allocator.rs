@@ -10,8 +10,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use dlmalloc::GlobalDlmalloc;
 
 use super::signal_masks::with_signals_blocked;
+use super::spare_blocks::Spares;
 use super::system::this_thread;
-use super::{flush, lasting, recording};
+use super::{flush, lasting, recording, spare_blocks};
 
 /// A handler that interrupted the holder of the heap's lock would wait for a writer that waits for the lock.
 struct Uninterrupted;
@@ -84,24 +85,34 @@ impl Reserve {
     }
 }
 
+fn with_spares(layout: Layout) -> (Option<&'static Spares>, Layout) {
+    spare_blocks::fitting(layout).map_or((None, layout), |(spares, layout)| (Some(spares), layout))
+}
+
 fn or_from_reserve(layout: Layout, block: *mut u8) -> *mut u8 {
     if block.is_null() { RESERVE.take(layout) } else { block }
 }
 
-// SAFETY: a block is dlmalloc's, and goes back there, or it is the reserve's and is never used again.
+// SAFETY: a block is dlmalloc's, and goes back there or among the spares, or it is the reserve's and is never used again.
+// A small one always has the layout of its spares.
 unsafe impl GlobalAlloc for Uninterrupted {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise.
-        or_from_reserve(layout, uninterrupted(|| unsafe { GlobalDlmalloc.alloc(layout) }))
+        let (spares, layout) = with_spares(layout);
+        spares.and_then(Spares::take).unwrap_or_else(|| {
+            // SAFETY: the caller's promise.
+            or_from_reserve(layout, uninterrupted(|| unsafe { GlobalDlmalloc.alloc(layout) }))
+        })
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        let (_, layout) = with_spares(layout);
         // SAFETY: the caller's promise.
         or_from_reserve(layout, uninterrupted(|| unsafe { GlobalDlmalloc.alloc_zeroed(layout) }))
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        if !RESERVE.holds(block) {
+        let (spares, layout) = with_spares(layout);
+        if !RESERVE.holds(block) && !spares.is_some_and(|spares| spares.keep(block)) {
             // SAFETY: the caller's promise.
             uninterrupted(|| unsafe { GlobalDlmalloc.dealloc(block, layout) })
         }
@@ -110,13 +121,14 @@ unsafe impl GlobalAlloc for Uninterrupted {
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: the caller's promise. A failure leaves the old block as it is.
         unsafe {
-            if !RESERVE.holds(block) {
+            let wanted = Layout::from_size_align_unchecked(size, layout.align());
+            if !RESERVE.holds(block) && [layout, wanted].into_iter().all(|it| spare_blocks::fitting(it).is_none()) {
                 let resized = uninterrupted(|| GlobalDlmalloc.realloc(block, layout, size));
                 if !resized.is_null() {
                     return resized;
                 }
             }
-            let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+            let moved = self.alloc(wanted);
             if !moved.is_null() {
                 moved.copy_from_nonoverlapping(block, size.min(layout.size()));
                 self.dealloc(block, layout);

@@ -34,6 +34,7 @@ pub mod shared;
 pub mod signal_masks;
 pub mod signal_stack;
 pub mod sites;
+mod spare_blocks;
 pub mod spare_stack;
 pub mod start_up;
 pub mod symbols;

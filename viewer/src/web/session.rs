@@ -117,20 +117,21 @@ impl Session {
     pub fn run(mut self, patience: Duration) -> Ending {
         let events = self.events.1.clone();
         let ending = loop {
-            let chore =
-                self.page.as_ref().map_or(self.last_visit.unwrap_or(self.began) + patience, |page| page.next_heartbeat);
+            let deserted_at = |session: &Self| session.last_visit.unwrap_or(session.began) + patience;
+            let chore = self.page.as_ref().map_or(deserted_at(&self), |page| page.next_heartbeat);
             let first = events.recv_deadline(self.next_frame().map_or(chore, |frame| frame.min(chore)));
             first.into_iter().chain(events.try_iter().take(MOST_QUEUED_EVENTS)).for_each(|event| self.take(event));
             let now = Instant::now();
             if self.next_frame().is_some_and(|due| due <= now) {
                 self.make_frame();
             }
+            let is_deserted = now >= deserted_at(&self);
             match &mut self.page {
                 _ if self.is_stopped => break Ending::Quit,
                 None if let (None, Some(Dialog::Failure(why))) = (self.last_visit, &self.viewer.dialog) => {
                     break Ending::Failed(why.clone());
                 }
-                None if now >= self.last_visit.unwrap_or(self.began) + patience => break Ending::Deserted,
+                None if is_deserted => break Ending::Deserted,
                 Some(page) if now >= page.next_heartbeat => {
                     page.link.send("alive");
                     page.next_heartbeat = now + HEARTBEAT;

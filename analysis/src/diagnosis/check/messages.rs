@@ -68,7 +68,7 @@ impl Replay<'_, '_> {
     fn pair(&mut self, send: At, receive: At) {
         let (
             &Operation::Send { elements: sent, slot: send_slot, .. },
-            &Operation::Receive { elements: received, slot, .. },
+            &Operation::Receive { elements: received, typed_after, slot, .. },
         ) = (&self.action(send).operation, &self.action(receive).operation)
         else {
             return;
@@ -78,7 +78,8 @@ impl Replay<'_, '_> {
         if let Some((sent, received)) = sent.zip(received)
             && let Some(disagreement) = self.signatures.compare(sent, received, true)
         {
-            self.report(Fault::Types { route: Route::Message, sent, received, disagreement }, &[send, receive], None);
+            let calls = [send, (receive.0, receive.1 + typed_after)];
+            self.report(Fault::Types { route: Route::Message, sent, received, disagreement }, &calls, None);
         }
     }
 

@@ -29,8 +29,10 @@ use crate::trace::Trace;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Coverage {
     Whole,
-    /// Ranks, calls or stretches of time are not in the trace, or could not be paired.
-    Partial,
+    /// Ranks, calls or stretches of time are not in the trace.
+    CallsMissing,
+    /// The calls on some communicator could not be paired for certain.
+    CallsUnpaired,
 }
 
 pub(super) struct Verdict {
@@ -53,7 +55,8 @@ pub(super) fn judge(trace: &Trace, progress: &Progress) -> Result<Option<Verdict
     for (process, reading) in trace.processes().iter().zip(&mut readings) {
         for (seen, count) in std::mem::take(&mut reading.seen) {
             match seen.fault {
-                Fault::Local { problem: Problem::PilingUp, .. } if reading.script.finalize.is_some() => {}
+                Fault::Local { problem: Problem::PilingUp, .. }
+                    if reading.has_left_finalize || process.outlived_recording() => {}
                 _ => faults.add(seen.fault, seen.calls, count),
             }
         }
@@ -70,11 +73,17 @@ pub(super) fn judge(trace: &Trace, progress: &Progress) -> Result<Option<Verdict
     windows::find_overreach(trace, &readings, &mut faults, progress)?;
 
     let has_all_calls = !properties.contains_key(property_names::EXCLUDED_MPI_CALLS);
-    let is_whole = |reading: &Reading| reading.script.is_whole && reading.script.unfollowed.is_empty();
-    let is_whole = has_all_calls && readings.iter().all(is_whole) && trace.catalog().losses.missing_ranks.is_empty();
+    let has_all_ranks = trace.catalog().losses.missing_ranks.is_empty();
+    let coverage = if !(has_all_calls && has_all_ranks && readings.iter().all(|reading| reading.script.is_whole)) {
+        Coverage::CallsMissing
+    } else if readings.iter().any(|reading| !reading.script.unfollowed.is_empty()) {
+        Coverage::CallsUnpaired
+    } else {
+        Coverage::Whole
+    };
     if has_all_calls {
         let scripts: Vec<_> = readings.into_iter().map(|reading| reading.script).collect();
         Replay::new(trace, &scripts, &mut signatures, &mut faults).run(progress)?;
     }
-    Ok(Some(Verdict { coverage: if is_whole { Coverage::Whole } else { Coverage::Partial }, misuses: faults.finish() }))
+    Ok(Some(Verdict { coverage, misuses: faults.finish() }))
 }

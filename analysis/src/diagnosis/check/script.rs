@@ -70,7 +70,7 @@ pub(super) struct Part {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Operation {
-    /// One that was cancelled.
+    /// One that was cancelled, or a call that only needs to be named.
     Nothing,
     /// Nothing waits for one without a slot.
     Send {
@@ -85,6 +85,8 @@ pub(super) enum Operation {
         pattern: Pattern,
         from: Option<(Rank, u32)>,
         elements: Option<Elements>,
+        /// How many actions later the call comes that gives the elements, as after a matched probe.
+        typed_after: usize,
         slot: Slot,
     },
     Collective(Part),

@@ -42,6 +42,7 @@ pub(super) struct Reading {
     pub memories: Vec<Memory>,
     pub reaches_windows: bool,
     pub init: Option<CallAt>,
+    pub has_left_finalize: bool,
 }
 
 #[derive(Default)]
@@ -142,6 +143,9 @@ pub(super) fn read(trace: &Trace, process: &Process, progress: &Progress) -> Res
             Event::Misuse { .. } => {
                 let entered = calls[thread].and_then(|call| call.time);
                 reader.take_misuse(rows[thread], entered.unwrap_or(step.time), step.event);
+            }
+            Event::Leave { region } if !step.inferred && trace.tables().region(region).name == "MPI_Finalize" => {
+                reader.reading.has_left_finalize = true;
             }
             Event::Recording { on: false } => scripting.cut(),
             _ => {}

@@ -95,9 +95,11 @@ impl<'a> Scripting<'a> {
             }
             Event::Leave { .. } => self.leave(thread, call),
             Event::TypedMessage { signature, count, request: Some(request), .. } => {
+                let Some(&probe) = self.open.get(&Slot::Request(request)) else { return };
+                let position = self.push(call, Operation::Nothing);
                 self.amend(Slot::Request(request), |operation| {
-                    if let Operation::Receive { elements, .. } = operation {
-                        *elements = Some(Elements { signature, count });
+                    if let Operation::Receive { elements, typed_after, .. } = operation {
+                        (*elements, *typed_after) = (Some(Elements { signature, count }), position - probe);
                     }
                 });
             }
@@ -112,11 +114,13 @@ impl<'a> Scripting<'a> {
             }
             Event::Unfollowed { comm } if !self.script.unfollowed.contains(&comm) => self.script.unfollowed.push(comm),
             Event::Probe { comm, peer, tag } => pending.probe = Some((comm, Pattern { peer, tag })),
-            Event::Send { comm, peer, tag, request, mode, .. } => {
+            Event::Send { comm, peer, tag, bytes, request, mode } => {
                 let (slot, elements) =
                     (request.map_or(Slot::BlockingSend(call.row), Slot::Request), pending.sent.pop_front());
                 pending.awaited = request.is_none().then_some(slot);
-                let awaited = Some(slot).filter(|_| mode != SendMode::Buffered);
+                // An empty message cannot outgrow a library's buffer, and programs pass tokens so.
+                let is_buffered = mode == SendMode::Buffered || mode == SendMode::Standard && bytes == 0;
+                let awaited = Some(slot).filter(|_| !is_buffered);
                 self.begin(
                     call,
                     slot,
@@ -178,7 +182,11 @@ impl<'a> Scripting<'a> {
                 self.probed.remove(&comm).map_or(asked, |probed| Pattern { peer: None, tag: probed.tag.and(asked.tag) })
             }
         };
-        self.begin(call, slot, Operation::Receive { scope: Scope::Comm(comm), pattern, from, elements, slot });
+        self.begin(
+            call,
+            slot,
+            Operation::Receive { scope: Scope::Comm(comm), pattern, from, elements, typed_after: 0, slot },
+        );
     }
 
     fn leave(&mut self, thread: usize, call: CallAt) {
@@ -239,7 +247,8 @@ impl<'a> Scripting<'a> {
                 self.push(call, Operation::Send { scope, to: (peer, tag), elements: None, slot: None });
             } else {
                 let pattern = Pattern { peer: Some(peer), tag: Some(tag) };
-                self.push(call, Operation::Receive { scope, pattern, from: Some((peer, tag)), elements: None, slot });
+                let from = Some((peer, tag));
+                self.push(call, Operation::Receive { scope, pattern, from, elements: None, typed_after: 0, slot });
                 self.wait(call, slot);
             }
         }

@@ -73,7 +73,11 @@ pub fn before(call: &mut Call, name: &'static str, region: RegionId, purpose: Pu
             Purpose::Transfer(op, _) => inspection.before_transfer(op),
             Purpose::Synchronise(op) => inspection.before_synchronising(op),
             Purpose::FileAccess => inspection.file_access(),
-            Purpose::Finalise => inspection.end_windows(),
+            Purpose::Finalise => {
+                // A library may end the process over what is left.
+                inspection.report_piles(Problem::PilingUp);
+                inspection.end_windows()
+            }
             Purpose::Complete | Purpose::GiveTypes | Purpose::Other => None,
         };
     });

@@ -16,7 +16,8 @@ pub struct Place {
 
 pub struct Object<T> {
     pub made: Place,
-    /// How many objects had been made when it was last used.
+    /// How many objects had been made when it was, and when it was last used.
+    made_at: u64,
     used_at: u64,
     pub value: T,
 }
@@ -45,7 +46,7 @@ impl<T> Objects<T> {
         self.made += 1;
         self.freed.remove(&handle);
         self.last_made.insert(made, self.made);
-        self.live.insert(handle, Object { made, used_at: self.made, value });
+        self.live.insert(handle, Object { made, made_at: self.made, used_at: self.made, value });
     }
 
     /// It counts as a use.
@@ -78,13 +79,20 @@ impl<T> Objects<T> {
         self.live.remove(&handle).map(|object| object.value)
     }
 
-    /// The places that have left more than `few` objects unused since they made their latest, with all that they left.
+    /// The places that have left more than `few` objects behind, with all that they left.
+    ///
+    /// One is in use if it was used after its place made the latest. Those older than any in use are left behind;
+    /// an unused one that is younger may be an entry of a table.
     pub fn piles(&self, few: u64) -> Vec<(Place, u64)> {
+        let mut oldest_in_use = self.last_made.clone();
+        for object in self.live.values().filter(|object| object.used_at >= self.last_made[&object.made]) {
+            oldest_in_use.entry(object.made).and_modify(|oldest| *oldest = object.made_at.min(*oldest));
+        }
         let mut counts = FxHashMap::<Place, (u64, u64)>::default();
         for object in self.live.values() {
-            let (unused, all) = counts.entry(object.made).or_default();
-            (*unused, *all) = (*unused + u64::from(object.used_at < self.last_made[&object.made]), *all + 1);
+            let (behind, all) = counts.entry(object.made).or_default();
+            (*behind, *all) = (*behind + u64::from(object.made_at < oldest_in_use[&object.made]), *all + 1);
         }
-        counts.into_iter().filter(|(_, (unused, _))| *unused > few).map(|(place, (_, all))| (place, all)).collect()
+        counts.into_iter().filter(|(_, (behind, _))| *behind > few).map(|(place, (_, all))| (place, all)).collect()
     }
 }
