@@ -2,14 +2,15 @@
 
 use std::ops::ControlFlow;
 
-use rankline_trace_format::{Nanos, RankList, TimeRange, property_names};
+use rankline_trace_format::{Nanos, Rank, RankList, TimeRange, property_names};
+use rustc_hash::FxHashMap;
 
 use super::{CollectiveCall, Details, Evidence, Finding};
 use crate::catalog::states;
 use crate::diagnosis::check::{Fault, Misuse};
 use crate::diagnosis::collective_errors::FaultyPart;
 use crate::error::Result;
-use crate::matching::{Operation, Stop, UnmatchedEnd};
+use crate::matching::{Operation, Pending, Stop, UnmatchedEnd};
 use crate::progress::Progress;
 use crate::query;
 
@@ -46,7 +47,7 @@ pub(super) fn find(evidence: &Evidence, stops: &[Stop], checked: &[Misuse]) -> R
                 .iter()
                 .flat_map(|stop| &stop.pending)
                 .any(|pending| matches!(pending.operation, Operation::Receive { .. }));
-        findings.extend(unmatched(evidence)?.filter(|_| !lacks_completions));
+        findings.extend(unmatched(evidence, stops)?.filter(|_| !lacks_completions));
         findings.extend(unfinished(evidence, stops).filter(|_| !info.is_imported));
     }
     Ok(findings)
@@ -68,7 +69,18 @@ fn disagreement(evidence: &Evidence) -> Option<Finding> {
     Some(evidence.finding(details, ranks, range))
 }
 
-fn unmatched(evidence: &Evidence) -> Result<Option<Finding>> {
+/// Whether a receive that the thread has posted and never completed may have taken the message.
+fn may_have_taken(stop: &Stop, sender: Rank, end: &UnmatchedEnd) -> bool {
+    let fits = |pending: &Pending| match pending.operation {
+        Operation::Receive { peer, tag } => {
+            pending.comm == end.comm && peer.is_none_or(|peer| peer == sender) && tag.is_none_or(|tag| tag == end.tag)
+        }
+        _ => false,
+    };
+    stop.open_requests > stop.pending.len() as u64 || stop.pending.iter().any(fits)
+}
+
+fn unmatched(evidence: &Evidence, stops: &[Stop]) -> Result<Option<Finding>> {
     let trace = evidence.trace;
     let (mut first, mut count, mut is_involved) = (None::<UnmatchedEnd>, 0, vec![false; trace.processes().len()]);
     let (totals, cancel) = (evidence.totals, trace.tables().region_named("MPI_Cancel"));
@@ -78,8 +90,15 @@ fn unmatched(evidence: &Evidence) -> Result<Option<Finding>> {
         receiver.is_some_and(|receiver| totals.unseen_receivers.binary_search(&(receiver as u32)).is_ok())
             || totals.usage[trace.row(end.row).process as usize].calls.iter().any(|call| Some(call.region) == cancel)
     };
+    let mut posting: FxHashMap<Rank, Vec<&Stop>> = FxHashMap::default();
+    for stop in stops.iter().filter(|stop| stop.open_requests > 0) {
+        posting.entry(evidence.rank_of(stop.row)).or_default().push(stop);
+    }
+    let may_be_taken = |end: &UnmatchedEnd| {
+        posting.get(&end.peer).into_iter().flatten().any(|stop| may_have_taken(stop, evidence.rank_of(end.row), end))
+    };
     query::unmatched(trace, &trace.rows_of(None), TimeRange::ALL, |end| {
-        if end.is_send && !may_be_legal(&end) {
+        if end.is_send && !may_be_legal(&end) && !may_be_taken(&end) {
             (first, count) = (first.into_iter().chain([end]).min(), count + 1);
             is_involved[trace.row(end.row).process as usize] = true;
         }
