@@ -23,6 +23,14 @@ pub struct Pending {
     pub is_blocking: bool,
 }
 
+impl Pending {
+    /// Whether it is a receive that a message from `sender` fits.
+    pub(crate) fn would_take(&self, comm: CommId, sender: Rank, sent_tag: u32) -> bool {
+        let Operation::Receive { peer, tag } = self.operation else { return false };
+        self.comm == comm && peer.is_none_or(|peer| peer == sender) && tag.is_none_or(|tag| tag == sent_tag)
+    }
+}
+
 /// Where a thread was when its recording ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stop {

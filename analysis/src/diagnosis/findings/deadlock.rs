@@ -141,10 +141,7 @@ impl<'a> Waiters<'a> {
                     (!has_come(own, pending.comm, peer, tag)).then(|| peer.map_or(Some(anyone), node_of))
                 }
                 Operation::Send { peer, tag, .. } => {
-                    let takes_it = |other: &Pending| {
-                        other.comm == pending.comm
-                            && matches!(other.operation, Operation::Receive { peer, tag: wanted } if fits(peer, wanted, (own, tag)))
-                    };
+                    let takes_it = |other: &Pending| other.would_take(pending.comm, own, tag);
                     let is_awaited = posted.get(&peer).is_some_and(|stop| stop.pending.iter().any(takes_it));
                     (has_come(peer, pending.comm, Some(own), Some(tag)) && !is_awaited).then(|| node_of(peer))
                 }

@@ -10,7 +10,7 @@ use crate::catalog::states;
 use crate::diagnosis::check::{Fault, Misuse};
 use crate::diagnosis::collective_errors::FaultyPart;
 use crate::error::Result;
-use crate::matching::{Operation, Pending, Stop, UnmatchedEnd};
+use crate::matching::{Operation, Stop, UnmatchedEnd};
 use crate::progress::Progress;
 use crate::query;
 
@@ -71,13 +71,8 @@ fn disagreement(evidence: &Evidence) -> Option<Finding> {
 
 /// Whether a receive that the thread has posted and never completed may have taken the message.
 fn may_have_taken(stop: &Stop, sender: Rank, end: &UnmatchedEnd) -> bool {
-    let fits = |pending: &Pending| match pending.operation {
-        Operation::Receive { peer, tag } => {
-            pending.comm == end.comm && peer.is_none_or(|peer| peer == sender) && tag.is_none_or(|tag| tag == end.tag)
-        }
-        _ => false,
-    };
-    stop.open_requests > stop.pending.len() as u64 || stop.pending.iter().any(fits)
+    stop.open_requests > stop.pending.len() as u64
+        || stop.pending.iter().any(|pending| pending.would_take(end.comm, sender, end.tag))
 }
 
 fn unmatched(evidence: &Evidence, stops: &[Stop]) -> Result<Option<Finding>> {
