@@ -45,3 +45,26 @@ impl Progress {
         if self.cancelled.load(Relaxed) { Err(Cancelled) } else { Ok(()) }
     }
 }
+
+/// Advances a [`Progress`] by single steps, and tells it of them now and then.
+pub(crate) struct Ticker<'a> {
+    progress: &'a Progress,
+    untold: u64,
+}
+
+impl<'a> Ticker<'a> {
+    pub fn new(progress: &'a Progress) -> Self {
+        Self { progress, untold: 0 }
+    }
+
+    #[inline(always)]
+    pub fn tick(&mut self) -> Result<(), Cancelled> {
+        const TOLD_AT_ONCE: u64 = 1 << 18;
+        self.untold += 1;
+        if self.untold == TOLD_AT_ONCE { self.progress.advance(std::mem::take(&mut self.untold)) } else { Ok(()) }
+    }
+
+    pub fn finish(self) -> Result<(), Cancelled> {
+        self.progress.advance(self.untold)
+    }
+}

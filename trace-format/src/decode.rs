@@ -74,11 +74,11 @@ pub struct ChunkDecoder {
     raw: Vec<u8>,
     stack: Vec<OpenRegion>,
     paused: bool,
-    dictionary: Vec<Event>,
+    dictionary: Dictionary,
     ticks: Vec<Ticks>,
     numbers: Vec<u32>,
-    /// For each record of the stored dictionary that has a size, the place of its latest form.
-    latest: Vec<u32>,
+    /// How much of those two is in use.
+    len: usize,
     /// With their sequence numbers.
     references: FxHashMap<ThreadId, (u32, Vec<u8>)>,
     owner: (RunId, ProcessId),
@@ -86,17 +86,88 @@ pub struct ChunkDecoder {
 
 const NO_SIZE: u32 = u32::MAX;
 
+/// A chunk's distinct events: its stored records, and then the forms that those take with other sizes.
+#[derive(Default)]
+struct Dictionary {
+    events: Vec<Event>,
+    /// For each event, its record.
+    records: Vec<u32>,
+    /// For each record that has a size, the place of its latest form.
+    latest: Vec<u32>,
+    /// The records as they were stored, and the format's version. A slow program repeats them in chunk after chunk,
+    /// and they are half of such a chunk's work.
+    stored: Vec<u8>,
+    version: u8,
+    /// How many different ones have been read.
+    count: u32,
+}
+
+impl Dictionary {
+    fn read(&mut self, input: &mut &[u8], version: u8, mut translate: impl FnMut(&mut Event)) -> Option<()> {
+        if !self.stored.is_empty() && version == self.version && input.starts_with(&self.stored) {
+            *input = &input[self.stored.len()..];
+            self.events.truncate(self.latest.len());
+            self.records.truncate(self.latest.len());
+            let sized = self.latest.iter_mut().zip(0..).filter(|(latest, _)| **latest != NO_SIZE);
+            sized.for_each(|(latest, record)| *latest = record);
+            return Some(());
+        }
+        let start = *input;
+        self.events.clear();
+        self.records.clear();
+        self.latest.clear();
+        self.stored.clear();
+        (self.version, self.count) = (version, self.count.wrapping_add(1));
+        for record in 0..varint::take_count(input).filter(|&records| records <= u16::MAX.into())? {
+            let &[kind, count] = input.split_off(..2)? else { return None };
+            let mut arguments = [0; MAX_RECORD_WORDS];
+            for position in 0..usize::from(count) {
+                let word = varint::take(input)?;
+                if let Some(argument) = arguments.get_mut(position) {
+                    *argument = word;
+                }
+            }
+            self.events.push(Event::from_words(kind, &arguments));
+            translate(&mut self.events[record]);
+            // Version 1 has the sizes in the records.
+            let has_size = version > 1 && self.events[record].size_mut().is_some();
+            self.latest.push(if has_size { record as u32 } else { NO_SIZE });
+        }
+        self.records.extend(0..self.latest.len() as u32);
+        self.stored.extend_from_slice(&start[..start.len() - input.len()]);
+        Some(())
+    }
+
+    /// Adds an event like the latest of `record`, but for its size, and returns where.
+    #[inline(never)]
+    fn resize(&mut self, record: usize, change: i64) -> u32 {
+        let place = std::mem::replace(&mut self.latest[record], self.events.len() as u32) as usize;
+        self.events.push(self.events[place]);
+        self.records.push(record as u32);
+        let size = self.events.last_mut().and_then(Event::size_mut);
+        size.into_iter().for_each(|size| *size = size.wrapping_add_signed(change));
+        self.latest[record]
+    }
+}
+
 impl ChunkDecoder {
     /// Decodes the event chunk that `bytes` start with. After an error the decoder holds no events.
     pub fn decode(&mut self, bytes: &[u8]) -> Result<ChunkHeader, Undecodable> {
-        self.decode_until(bytes, Ticks(u64::MAX))
+        self.decode_until(bytes, Ticks(u64::MAX), |_| {})
     }
 
-    /// The same, but the first event that is later than `until` is the last.
-    pub fn decode_until(&mut self, bytes: &[u8], until: Ticks) -> Result<ChunkHeader, Undecodable> {
+    /// The same, but the first event that is later than `until` is the last. The ids of each distinct event go
+    /// through `translate`, which must be the same for all chunks of a process.
+    pub fn decode_until(
+        &mut self,
+        bytes: &[u8],
+        until: Ticks,
+        translate: impl FnMut(&mut Event),
+    ) -> Result<ChunkHeader, Undecodable> {
         self.clear();
         let frame = self.unpack(bytes, false)?;
-        if self.parse(&frame, until).is_none() {
+        let columns = self.parse_head(&frame, translate);
+        if columns.and_then(|start| self.parse_columns(start, &frame, until)).is_none() {
             self.clear();
             return Err(Undecodable::Malformed);
         }
@@ -111,10 +182,7 @@ impl ChunkDecoder {
     /// Forgets the events, and keeps the references.
     pub fn clear(&mut self) {
         self.stack.clear();
-        self.dictionary.clear();
-        self.ticks.clear();
-        self.numbers.clear();
-        self.latest.clear();
+        self.len = 0;
     }
 
     fn unpack(&mut self, bytes: &[u8], is_wanted: bool) -> Result<Frame, Undecodable> {
@@ -122,6 +190,7 @@ impl ChunkDecoder {
         let ChunkHeader { run, process, thread, sequence, packing, .. } = frame.header;
         if std::mem::replace(&mut self.owner, (run, process)) != (run, process) {
             self.references.clear();
+            self.dictionary.stored.clear();
         }
         let known = self.references.get(&thread);
         let reference = match (packing, known) {
@@ -145,7 +214,12 @@ impl ChunkDecoder {
         &self.raw
     }
 
-    fn parse(&mut self, &Frame { header, version, .. }: &Frame, until: Ticks) -> Option<()> {
+    /// Gives where the columns start.
+    fn parse_head(
+        &mut self,
+        &Frame { header, version, .. }: &Frame,
+        translate: impl FnMut(&mut Event),
+    ) -> Option<usize> {
         let input = &mut self.raw.as_slice();
         self.paused = varint::take(input)? & 1 != 0;
         for _ in 0..varint::take_count(input).filter(|&depth| depth <= MAX_DEPTH)? {
@@ -153,50 +227,41 @@ impl ChunkDecoder {
             let entered = Ticks(header.first_tick.0.checked_sub(varint::take(input)?)?);
             self.stack.push(OpenRegion { region, entered });
         }
-        for number in 0..varint::take_count(input).filter(|&records| records <= u16::MAX.into())? {
-            let &[kind, count] = input.split_off(..2)? else { return None };
-            let mut arguments = [0; MAX_RECORD_WORDS];
-            for position in 0..usize::from(count) {
-                let word = varint::take(input)?;
-                if let Some(argument) = arguments.get_mut(position) {
-                    *argument = word;
-                }
-            }
-            self.dictionary.push(Event::from_words(kind, &arguments));
-            // Version 1 has the sizes in the records.
-            let has_size = version > 1 && self.dictionary[number].size_mut().is_some();
-            self.latest.push(if has_size { number as u32 } else { NO_SIZE });
-        }
+        self.dictionary.read(input, version, translate)?;
+        Some(self.raw.len() - input.len())
+    }
+
+    fn parse_columns(&mut self, start: usize, &Frame { header, version, .. }: &Frame, until: Ticks) -> Option<()> {
+        let input = &mut &self.raw[start..];
         let mut records = varint::take_bytes(input)?;
         let mut sizes = if version > 1 { varint::take_bytes(input)? } else { &[] };
         let (mut times, mut tick, most) = (*input, header.first_tick, records.len().min(MOST_RECORDS));
-        self.ticks.resize(most, Ticks(0));
-        self.numbers.resize(most, 0);
+        self.ticks.resize(most.max(self.ticks.len()), Ticks(0));
+        self.numbers.resize(most.max(self.numbers.len()), 0);
         let mut len = 0;
         // Where a column makes no sense, the events end.
-        for (own_tick, own_number) in self.ticks.iter_mut().zip(&mut self.numbers) {
+        for (own_tick, own_number) in self.ticks[..most].iter_mut().zip(&mut self.numbers[..most]) {
             let Some(code) = varint::take(&mut records) else { break };
-            let Some(latest) = self.latest.get_mut((code >> 1) as usize) else { break };
+            let record = (code >> 1) as usize;
+            let Some(&latest) = self.dictionary.latest.get(record) else { break };
             if code & 1 == 0 {
                 let Some(elapsed) = varint::take_unpredictable(&mut times) else { break };
                 tick = Ticks(tick.0.saturating_add(elapsed).min(header.last_tick.0));
             }
-            *own_number = (code >> 1) as u32;
-            if *latest != NO_SIZE {
-                match varint::take(&mut sizes) {
+            *own_number = match latest {
+                NO_SIZE => record as u32,
+                _ => match varint::take(&mut sizes) {
                     None => break,
-                    Some(0) => {}
-                    Some(change) => *latest = resized(&mut self.dictionary, *latest, varint::unzigzag(change)),
-                }
-                *own_number = *latest;
-            }
+                    Some(0) => latest,
+                    Some(change) => self.dictionary.resize(record, varint::unzigzag(change)),
+                },
+            };
             (*own_tick, len) = (tick, len + 1);
             if tick > until {
                 break;
             }
         }
-        self.ticks.truncate(len);
-        self.numbers.truncate(len);
+        self.len = len;
         Some(())
     }
 
@@ -210,39 +275,37 @@ impl ChunkDecoder {
         self.paused
     }
 
-    /// The chunk's distinct events. Rewriting an id here rewrites it wherever the event occurs.
-    pub fn distinct_events_mut(&mut self) -> &mut [Event] {
-        &mut self.dictionary
+    /// It changes with the stored records.
+    #[inline(always)]
+    pub fn dictionary_number(&self) -> u32 {
+        self.dictionary.count
+    }
+
+    /// For each distinct event, its stored record. Those of one record differ only in size.
+    #[inline(always)]
+    pub fn records(&self) -> &[u32] {
+        &self.dictionary.records
     }
 
     /// It may hold some that do not occur.
     #[inline(always)]
     pub fn distinct_events(&self) -> &[Event] {
-        &self.dictionary
+        &self.dictionary.events
     }
 
     /// For each event. They never decrease, and stay within the header's range.
     #[inline(always)]
     pub fn ticks(&self) -> &[Ticks] {
-        &self.ticks
+        &self.ticks[..self.len]
     }
 
     /// For each event, its place among the distinct ones.
     #[inline(always)]
     pub fn numbers(&self) -> &[u32] {
-        &self.numbers
+        &self.numbers[..self.len]
     }
 
     pub fn events(&self) -> impl Iterator<Item = (Ticks, &Event)> {
-        self.ticks.iter().zip(&self.numbers).map(|(&tick, &number)| (tick, &self.dictionary[number as usize]))
+        self.ticks().iter().zip(&self.numbers).map(|(&tick, &number)| (tick, &self.dictionary.events[number as usize]))
     }
-}
-
-/// Adds an event like that at `place`, but for its size, and returns where.
-#[inline(never)]
-fn resized(dictionary: &mut Vec<Event>, place: u32, change: i64) -> u32 {
-    dictionary.extend_from_within(place as usize..=place as usize);
-    let size = dictionary.last_mut().and_then(Event::size_mut);
-    size.into_iter().for_each(|size| *size = size.wrapping_add_signed(change));
-    dictionary.len() as u32 - 1
 }

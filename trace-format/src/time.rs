@@ -36,12 +36,14 @@ impl From<Nanos> for Duration {
 
 impl Add for Nanos {
     type Output = Self;
+    #[inline]
     fn add(self, other: Self) -> Self {
         Self(self.0.saturating_add(other.0))
     }
 }
 
 impl AddAssign for Nanos {
+    #[inline]
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;
     }
@@ -50,6 +52,7 @@ impl AddAssign for Nanos {
 /// Stops at zero.
 impl Sub for Nanos {
     type Output = Self;
+    #[inline]
     fn sub(self, other: Self) -> Self {
         Self(self.0.saturating_sub(other.0))
     }
@@ -120,14 +123,17 @@ impl TimeRange {
         Self { start, end }
     }
 
+    #[inline]
     pub fn duration(self) -> Nanos {
         self.end - self.start
     }
 
+    #[inline]
     pub fn is_empty(self) -> bool {
         self.end <= self.start
     }
 
+    #[inline]
     pub fn contains(self, time: Nanos) -> bool {
         self.start <= time && time < self.end
     }
@@ -139,6 +145,7 @@ impl TimeRange {
     }
 
     /// The part that both cover; it may be empty.
+    #[inline]
     pub fn intersection(self, other: Self) -> Self {
         let start = self.start.max(other.start);
         Self { start, end: self.end.min(other.end).max(start) }

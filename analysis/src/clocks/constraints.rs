@@ -236,7 +236,7 @@ pub(super) struct Route<'a> {
 impl Route<'_> {
     /// Visits the send and the receive of each message whose pairing is certain.
     pub fn each_message(&self, mut each: impl FnMut(&End, &End)) {
-        self.ends.pair(self.catalog, self.sender, self.receiver, &mut |pairing| {
+        self.ends.pair(self.catalog, Some(self.sender), self.receiver, &mut |pairing| {
             if let Pairing::Matched { send, receive, doubtful: false } = pairing {
                 each(send, receive);
             }

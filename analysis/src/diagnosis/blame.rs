@@ -17,10 +17,17 @@ use super::timeline::RegionTimes;
 use crate::catalog::{Catalog, RowId};
 use crate::error::Result;
 use crate::progress::Progress;
+use crate::store::Offsets;
 use crate::workers::Workers;
 
 /// Bounds the memory of the questions and answers between workers.
 const CALLS_PER_ROUND: usize = 1 << 18;
+/// A wait needs the late row's calls of the same time. So all rows go on together, by as many calls as a core's cache
+/// holds, which halves the time.
+const CALLS_IN_CACHE: usize = 4096;
+const FEWEST_CALLS_OF_A_ROW: usize = 16;
+/// Where there are more rows, those of a *band* keep their shares in one list.
+const MOST_BANDS: usize = 4096;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Blame {
@@ -44,16 +51,19 @@ struct Debt {
     passed_on: AtomicU64,
     /// How many waits have yet to pass something on to it. Its own turn counts as one more.
     awaited: AtomicU32,
-    /// Where its shares start among its row's.
+    /// Where its shares start among its band's.
     shares_at: AtomicU32,
 }
 
 struct Ledger<'a> {
     catalog: &'a Catalog,
     graph: &'a Graph<'a>,
-    /// For each row, where its calls' debts start.
-    first_debts: Vec<usize>,
+    /// By row.
+    offsets: Offsets,
     debts: Vec<Debt>,
+    /// Each takes an equal part of every row's calls.
+    rounds: usize,
+    rows_per_band: usize,
 }
 
 /// The questions of one row to one worker, in the order of its calls, or the answers to them.
@@ -88,17 +98,26 @@ struct Settled {
 
 impl Ledger<'_> {
     fn debt(&self, row: RowId, call: u32) -> &Debt {
-        &self.debts[self.first_debts[row.index() - self.graph.row_at(0).index()] + call as usize]
+        &self.debts[self.offsets.of(row.index() - self.graph.row_at(0).index()).start + call as usize]
     }
 
-    /// The waits that another row caused, in the `round`-th of `rounds` parts of a row's calls, each with that row.
-    fn waits(&self, row: RowId, round: usize, rounds: usize) -> impl Iterator<Item = (u32, RowId)> + use<'_> {
+    /// The waits that another row caused, in one round of a row's calls, each with that row.
+    fn waits(&self, row: RowId, round: usize) -> impl Iterator<Item = (u32, RowId)> + use<'_> {
         let calls = &self.graph.timeline(row).calls;
-        let [start, end] = [round, round + 1].map(|round| calls.len() * round / rounds);
+        let [start, end] = [round, round + 1].map(|round| calls.len() * round / self.rounds);
         let numbered = calls[start..end].iter().zip(start as u32..);
         numbered
             .filter(move |(call, _)| call.wait().0 > 0 && call.cause != row)
             .map(|(call, number)| (number, call.cause))
+    }
+
+    fn bands(&self) -> usize {
+        self.graph.timelines.len().div_ceil(self.rows_per_band)
+    }
+
+    fn rows_of(&self, band: usize) -> impl Iterator<Item = RowId> + use<'_> {
+        let positions = band * self.rows_per_band..self.graph.timelines.len().min((band + 1) * self.rows_per_band);
+        positions.map(|position| self.graph.row_at(position))
     }
 
     fn answer(&self, question: &Question, times: &mut RegionTimes, answer: &mut Answer) {
@@ -116,10 +135,10 @@ impl Ledger<'_> {
     }
 
     /// Each worker's answers for this round's waits that its rows caused, sorted by waiter.
-    fn ask_others(&self, round: usize, rounds: usize, workers: Workers) -> Result<Vec<Vec<Batch>>> {
+    fn ask_others(&self, round: usize, workers: Workers) -> Result<Vec<Vec<Batch>>> {
         let (graph, mut outboxes) = (self.graph, workers.outboxes::<Batch>());
         for waiter in graph.partition.rows().map(RowId).filter(|_| workers.size > 1) {
-            for (call, late) in self.waits(waiter, round, rounds).filter(|&(_, late)| graph.position(late).is_none()) {
+            for (call, late) in self.waits(waiter, round).filter(|&(_, late)| graph.position(late).is_none()) {
                 let outbox = &mut outboxes[graph.partition.worker_of(late)];
                 if outbox.last().is_none_or(|batch| batch.waiter != waiter) {
                     outbox.push(Batch { waiter, bytes: Vec::new() });
@@ -139,40 +158,49 @@ impl Ledger<'_> {
         workers.all_to_all(workers.all_to_all(outboxes)?.into_par_iter().map(answer_all).collect())
     }
 
-    /// Each row's shares, and the chained part of the late-sender waits.
+    /// Appends the shares of one round of a row's waits to `out`, and gives the chained part of its late-sender waits.
+    fn share_out_row(
+        &self,
+        (row, round): (RowId, usize),
+        answers: &[Vec<Batch>],
+        (times, answer): &mut (RegionTimes, Answer),
+        out: &mut Vec<u8>,
+    ) -> u128 {
+        let (graph, mut chained, mut unread) = (self.graph, 0, FxHashMap::<usize, &[u8]>::default());
+        for (call, late) in self.waits(row, round) {
+            if graph.position(late).is_some() {
+                self.answer(&Question::new(graph, row, call), times, answer);
+            } else {
+                let worker = graph.partition.worker_of(late);
+                let batches = &answers[worker];
+                let whole = || &batches[batches.partition_point(|batch| batch.waiter < row)].bytes[..];
+                *answer = take(unread.entry(worker).or_insert_with(whole)).expect("each is answered");
+            }
+            let debt = self.debt(row, call);
+            debt.awaited.fetch_add(1, Relaxed);
+            debt.shares_at.store(out.len() as u32, Relaxed);
+            chained += u128::from(answer.conclude(graph, row, call, times, out));
+        }
+        chained
+    }
+
+    /// Each band's shares, and the chained part of the late-sender waits.
     fn share_out(&self, workers: Workers, progress: &Progress) -> Result<(Vec<Vec<u8>>, u128)> {
-        let most_calls = workers.all_gather(self.debts.len())?.into_iter().max().unwrap_or(0);
-        let rounds = if workers.size > 1 { most_calls.div_ceil(CALLS_PER_ROUND) } else { 1 };
-        let (graph, mut chained) = (self.graph, 0);
-        progress.begin("Following the waits", (rounds * graph.timelines.len()) as u64);
-        let mut shares = vec![Vec::new(); graph.timelines.len()];
-        for round in 0..rounds {
-            let answers = self.ask_others(round, rounds, workers)?;
-            let of_row = |(times, answer): &mut (RegionTimes, Answer), (position, out): (usize, &mut Vec<u8>)| {
-                let (row, mut chained) = (graph.row_at(position), 0);
-                let mut unread = FxHashMap::<usize, &[u8]>::default();
-                for (call, late) in self.waits(row, round, rounds) {
-                    if graph.position(late).is_some() {
-                        self.answer(&Question::new(graph, row, call), times, answer);
-                    } else {
-                        let worker = graph.partition.worker_of(late);
-                        let batches = &answers[worker];
-                        let whole = || &batches[batches.partition_point(|batch| batch.waiter < row)].bytes[..];
-                        *answer = take(unread.entry(worker).or_insert_with(whole)).expect("each is answered");
-                    }
-                    let debt = self.debt(row, call);
-                    debt.awaited.fetch_add(1, Relaxed);
-                    debt.shares_at.store(out.len() as u32, Relaxed);
-                    chained += u128::from(answer.conclude(graph, row, call, times, out));
-                }
-                if round + 1 == rounds {
+        progress.begin("Following the waits", (self.rounds * self.bands()) as u64);
+        let (mut shares, mut chained) = (vec![Vec::new(); self.bands()], 0);
+        for round in 0..self.rounds {
+            let answers = self.ask_others(round, workers)?;
+            let of_band = |buffers: &mut (RegionTimes, Answer), (band, out): (usize, &mut Vec<u8>)| {
+                let chained: u128 =
+                    self.rows_of(band).map(|row| self.share_out_row((row, round), &answers, buffers, out)).sum();
+                if round + 1 == self.rounds {
                     out.shrink_to_fit();
                 }
                 progress.advance(1)?;
                 Ok(chained)
             };
-            let rows = shares.par_iter_mut().enumerate();
-            chained += rows.map_init(|| self.new_buffers(), of_row).sum::<Result<u128>>()?;
+            let bands = shares.par_iter_mut().enumerate();
+            chained += bands.map_init(|| self.new_buffers(), of_band).sum::<Result<u128>>()?;
         }
         Ok((shares, chained))
     }
@@ -195,7 +223,9 @@ impl Ledger<'_> {
             let wait = self.graph.call(row, call);
             let cost = debt.passed_on.load(Relaxed).saturating_add(if wait.kind.is_some() { wait.wait().0 } else { 0 });
             let process = self.catalog.rows[wait.cause.index()].process;
-            for (target, part) in divide(cost, call, &shares[position][debt.shares_at.load(Relaxed) as usize..]) {
+            for (target, part) in
+                divide(cost, call, &shares[position / self.rows_per_band][debt.shares_at.load(Relaxed) as usize..])
+            {
                 match target {
                     Target::Region(_) if part == 0 => {}
                     Target::Region(region) => *settled.causes.entry((process, region)).or_default() += u128::from(part),
@@ -209,18 +239,25 @@ impl Ledger<'_> {
 
 /// What this worker has found; all workers' add up to the whole.
 pub(super) fn blame(graph: &Graph, catalog: &Catalog, workers: Workers, progress: &Progress) -> Result<Blame> {
-    let counts = || graph.timelines.iter().map(|timeline| timeline.calls.len());
-    let first_debts = counts().scan(0, |total, count| Some(std::mem::replace(total, *total + count))).collect();
-    let debts = (0..counts().sum::<usize>()).into_par_iter().map(|_| Debt::default()).collect();
-    let ledger = Ledger { catalog, graph, first_debts, debts };
+    let offsets: Offsets = graph.timelines.iter().map(|timeline| timeline.calls.len()).collect();
+    let (calls, rows, cores) = (offsets.total(), graph.timelines.len().max(1), rayon::current_num_threads());
+    let for_cache = (calls / (CALLS_IN_CACHE * cores)).min(calls / rows / FEWEST_CALLS_OF_A_ROW);
+    let rounds = for_cache.max(if workers.size > 1 { calls.div_ceil(CALLS_PER_ROUND) } else { 1 });
+    let rounds = workers.all_gather(rounds)?.into_iter().max().unwrap_or(0);
+    let debts = (0..calls).into_par_iter().map(|_| Debt::default()).collect();
+    let ledger = Ledger { catalog, graph, offsets, debts, rounds, rows_per_band: rows.div_ceil(MOST_BANDS) };
     let (shares, chained_late_senders) = ledger.share_out(workers, progress)?;
 
     let pay = |settled, payment| ledger.pay(&shares, settled, payment);
-    let take_turns = |settled, row| ledger.waits(row, 0, 1).map(|(call, _)| (row, call, 0)).fold(settled, pay);
-    let fewest_rows = graph.timelines.len().div_ceil(4 * rayon::current_num_threads()).max(1);
-    let rows = graph.partition.rows().into_par_iter().with_min_len(fewest_rows).map(RowId);
+    // Blame passes on to earlier waits, so the last round comes first.
+    let take_turns = |settled, turn: usize| {
+        let (round, rows) = (rounds - 1 - turn / ledger.bands(), ledger.rows_of(turn % ledger.bands()));
+        rows.flat_map(|row| ledger.waits(row, round).map(move |(call, _)| (row, call, 0))).fold(settled, pay)
+    };
+    let turns = rounds * ledger.bands();
+    let turns = (0..turns).into_par_iter().with_min_len(turns.div_ceil(4 * cores).max(1));
     let (mut blame, mut rest) = (Blame { chained_late_senders, ..Blame::default() }, Settled::default());
-    for Settled { causes, payments, .. } in rows.fold(Settled::default, take_turns).collect::<Vec<_>>() {
+    for Settled { causes, payments, .. } in turns.fold(Settled::default, take_turns).collect::<Vec<_>>() {
         blame.causes.extend(causes);
         rest.payments.extend(payments);
     }

@@ -1,12 +1,12 @@
 //! What a row's calls cannot end before, however fast all else is. There is one for each message, so they are kept as
-//! differences, in about eight bytes.
+//! differences, in about ten bytes.
 
 use rankline_trace_format::varint;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::RowId;
 use crate::matching::{Moment, Stowable};
-use crate::store::{Group, Packer};
+use crate::store::tuples;
 
 /// Why a call depends on another row. Each experiment may drop some reasons.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,112 +61,120 @@ const KIND_BITS: u32 = 4;
 
 /// The last values read or written.
 #[derive(Clone, Copy, Default)]
-pub(super) struct DependencyCursor {
-    offset: usize,
+struct Previous {
     call: u32,
     gathering: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct DependencyCursor<'a> {
+    unread: &'a [u8],
+    previous: Previous,
 }
 
 #[derive(Default)]
 pub(super) struct Dependencies(pub Stowable);
 
+/// What a row's dependencies are sorted by.
+#[inline(always)]
+fn turn((call, dependency): &OfCall) -> usize {
+    2 * *call as usize + usize::from(!matches!(dependency, Dependency::Arrive { .. }))
+}
+
+/// What a core reuses from row to row as it adds dependencies.
+#[derive(Default)]
+pub(super) struct Sorter {
+    starts: Vec<u32>,
+    order: Vec<u32>,
+    bytes: Vec<u8>,
+}
+
+impl Sorter {
+    /// Leaves the positions of `all` in `order`, by turn.
+    fn sort(&mut self, all: &[(RowId, OfCall)]) {
+        let (Self { starts, order, .. }, turns) = (self, || all.iter().map(|(_, of_call)| turn(of_call)));
+        starts.clear();
+        starts.resize(turns().max().unwrap_or(0) + 1, 0);
+        turns().for_each(|turn| starts[turn] += 1);
+        starts.iter_mut().fold(0, |before, count| before + std::mem::replace(count, before));
+        order.resize(all.len(), 0);
+        for (turn, position) in turns().zip(0..) {
+            order[starts[turn] as usize] = position;
+            starts[turn] += 1;
+        }
+    }
+}
+
 impl Dependencies {
-    pub fn bytes(&self) -> &[u8] {
-        self.0.bytes()
+    pub fn cursor(&self) -> DependencyCursor<'_> {
+        DependencyCursor { unread: self.0.bytes(), previous: Previous::default() }
     }
 
-    /// Adds `more` to those of `own`.
-    pub fn add(&mut self, own: RowId, more: &[(RowId, OfCall)]) {
-        let known: Vec<OfCall> = self.iter(own).collect();
-        let at = |position: usize| more.get(position).map_or_else(|| &known[position - more.len()], |it| &it.1);
-        // They come partner by partner, each in the order of the calls, which a merge sort makes use of.
-        let key = |position| {
-            let &(call, dependency) = at(position);
-            u64::from(call) << 32 | u64::from(!matches!(dependency, Dependency::Arrive { .. })) << 31 | position as u64
-        };
-        let mut order: Vec<u64> = (0..more.len() + known.len()).map(key).collect();
-        order.sort();
-        let (mut packer, mut last) = (Packer::default(), DependencyCursor::default());
-        for key in order {
-            packer.group(|out| put(out, own, *at(key as usize % (1 << 31)), &mut last));
+    /// Adds `more` to those of `own`. In each turn they come first.
+    pub fn add(&mut self, own: RowId, more: &[(RowId, OfCall)], sorter: &mut Sorter) {
+        sorter.sort(more);
+        let (mut known, mut previous, out) = (self.iter(own).peekable(), Previous::default(), &mut sorter.bytes);
+        out.clear();
+        for &position in &sorter.order {
+            let new = &more[position as usize].1;
+            while let Some(earlier) = known.next_if(|known| turn(known) < turn(new)) {
+                put(out, own, &earlier, &mut previous);
+            }
+            put(out, own, new, &mut previous);
         }
-        self.0 = Stowable::Held(packer.bytes().into());
+        known.for_each(|later| put(out, own, &later, &mut previous));
+        self.0 = Stowable::Held(out.to_vec());
     }
 
     pub fn iter(&self, own: RowId) -> impl Iterator<Item = OfCall> + '_ {
-        let mut cursor = DependencyCursor::default();
-        std::iter::from_fn(move || cursor.next(self.bytes(), own, u32::MAX))
+        let mut cursor = self.cursor();
+        std::iter::from_fn(move || cursor.next(own, u32::MAX))
     }
 }
 
-impl DependencyCursor {
+impl<'a> DependencyCursor<'a> {
     #[inline(always)]
-    pub fn unread<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
-        &bytes[self.offset..]
+    pub fn unread(&self) -> &'a [u8] {
+        self.unread
     }
 
-    /// The next one in `bytes`, unless it is that of a call after `until`.
+    /// The next one, unless it is that of a call after `until`.
     #[inline(always)]
-    pub fn next(&mut self, bytes: &[u8], own: RowId, until: u32) -> Option<OfCall> {
-        #[inline(always)]
-        fn take_u32(input: &mut &[u8], base: u32) -> Option<u32> {
-            Some(base.wrapping_add(varint::take_signed(input)? as u32))
+    pub fn next(&mut self, own: RowId, until: u32) -> Option<OfCall> {
+        let (mut input, changed) =
+            (self.unread, |base: u32, change: u64| base.wrapping_add(varint::unzigzag(change) as u32));
+        let head = varint::take(&mut input)?;
+        let call = Some(self.previous.call + (head >> KIND_BITS) as u32).filter(|&call| call <= until)?;
+        let (kind, [whom, calls, outside, inside]) = (head % (1 << KIND_BITS), tuples::take(&mut input)?);
+        let moment = Moment { calls: changed(call, calls), outside, inside };
+        (self.unread, self.previous.call) = (input, call);
+        if let Some(&reason) = REASONS.get(kind as usize) {
+            return Some((call, Dependency::After { row: RowId(changed(own.0, whom)), moment, reason }));
         }
-        #[inline(always)]
-        fn moment(input: &mut &[u8], calls: u32) -> Option<Moment> {
-            Some(Moment {
-                calls,
-                outside: varint::take_unpredictable(input)?,
-                inside: varint::take_unpredictable(input)?,
-            })
-        }
-        let input = &mut &bytes[self.offset..];
-        let head = varint::take(input)?;
-        self.call = Some(self.call + (head >> KIND_BITS) as u32).filter(|&call| call <= until)?;
-        let kind = head % (1 << KIND_BITS);
-        let dependency = if let Some(&reason) = REASONS.get(kind as usize) {
-            let (row, calls) = (RowId(take_u32(input, own.0)?), take_u32(input, self.call)?);
-            Dependency::After { row, moment: moment(input, calls)?, reason }
-        } else {
-            self.gathering = take_u32(input, self.gathering)?;
-            let is_barrier = matches!(kind, ARRIVE_AT_BARRIER | GATHERED_AT_BARRIER);
-            let at =
-                if is_barrier { Gathering::Barrier(self.gathering) } else { Gathering::Collective(self.gathering) };
-            match kind {
-                ARRIVE_AT_COLLECTIVE | ARRIVE_AT_BARRIER => {
-                    Dependency::Arrive { at, moment: moment(input, self.call)? }
-                }
-                _ => Dependency::Gathered { at },
-            }
+        let number = changed(self.previous.gathering, whom);
+        self.previous.gathering = number;
+        let dependency = match kind {
+            ARRIVE_AT_COLLECTIVE => Dependency::Arrive { at: Gathering::Collective(number), moment },
+            ARRIVE_AT_BARRIER => Dependency::Arrive { at: Gathering::Barrier(number), moment },
+            GATHERED_AT_COLLECTIVE => Dependency::Gathered { at: Gathering::Collective(number) },
+            _ => Dependency::Gathered { at: Gathering::Barrier(number) },
         };
-        self.offset = bytes.len() - input.len();
-        Some((self.call, dependency))
+        Some((call, dependency))
     }
 }
 
-#[inline(always)]
-fn put(out: &mut Group, own: RowId, (call, dependency): OfCall, last: &mut DependencyCursor) {
-    let put_u32 = |out: &mut Group, value: u32, base: u32| out.put_signed(i64::from(value) - i64::from(base));
-    let kind = match dependency {
-        Dependency::After { reason, .. } => reason as u64,
-        Dependency::Arrive { at: Gathering::Collective(_), .. } => ARRIVE_AT_COLLECTIVE,
-        Dependency::Arrive { at: Gathering::Barrier(_), .. } => ARRIVE_AT_BARRIER,
-        Dependency::Gathered { at: Gathering::Collective(_) } => GATHERED_AT_COLLECTIVE,
-        Dependency::Gathered { at: Gathering::Barrier(_) } => GATHERED_AT_BARRIER,
+#[inline]
+fn put(out: &mut Vec<u8>, own: RowId, &(call, dependency): &OfCall, previous: &mut Previous) {
+    let change = |value: u32, base: u32| varint::zigzag(i64::from(value) - i64::from(base));
+    let mut gathering = |number| change(number, std::mem::replace(&mut previous.gathering, number));
+    let none = Moment { calls: call, ..Moment::default() };
+    let (kind, whom, moment) = match dependency {
+        Dependency::After { row, moment, reason } => (reason as u64, change(row.0, own.0), moment),
+        Dependency::Arrive { at: Gathering::Collective(at), moment } => (ARRIVE_AT_COLLECTIVE, gathering(at), moment),
+        Dependency::Arrive { at: Gathering::Barrier(at), moment } => (ARRIVE_AT_BARRIER, gathering(at), moment),
+        Dependency::Gathered { at: Gathering::Collective(at) } => (GATHERED_AT_COLLECTIVE, gathering(at), none),
+        Dependency::Gathered { at: Gathering::Barrier(at) } => (GATHERED_AT_BARRIER, gathering(at), none),
     };
-    out.put(u64::from(call - std::mem::replace(&mut last.call, call)) << KIND_BITS | kind);
-    match dependency {
-        Dependency::After { row, moment, .. } => {
-            put_u32(out, row.0, own.0);
-            put_u32(out, moment.calls, call);
-        }
-        Dependency::Arrive { at, .. } | Dependency::Gathered { at } => {
-            let (Gathering::Collective(number) | Gathering::Barrier(number)) = at;
-            put_u32(out, number, std::mem::replace(&mut last.gathering, number));
-        }
-    }
-    if let Dependency::After { moment, .. } | Dependency::Arrive { moment, .. } = dependency {
-        out.put_unpredictable(moment.outside);
-        out.put_unpredictable(moment.inside);
-    }
+    varint::put(out, u64::from(call - std::mem::replace(&mut previous.call, call)) << KIND_BITS | kind);
+    tuples::put(out, [whom, change(moment.calls, call), moment.outside, moment.inside]);
 }

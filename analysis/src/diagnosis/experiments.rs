@@ -93,8 +93,9 @@ pub(super) fn judge_by_work(totals: &Totals, slow_hosts: &SlowHosts) -> Experime
 pub(super) fn run(replayer: &Replayer, bounds: &[Nanos], unrecorded: Nanos, workers: Workers) -> Result<Experiments> {
     let (tried, none) = (&replayer.plan.tried, Changes::default());
     let in_turn = (0..=tried.len()).map(|count| tried[..count].iter().copied().collect());
-    let mut durations =
-        replayer.durations(&Vec::from_iter(in_turn.chain([none.with(Change::IdealNetwork)])), workers)?;
+    let (sets, passes) =
+        (Vec::from_iter(in_turn.chain([none.with(Change::IdealNetwork)])), &mut replayer.passes(workers)?);
+    let mut durations = replayer.durations(&sets, passes, workers)?;
     let (real, ideal) = (durations[0], durations.pop().unwrap_or_default());
     let saving = |(&change, pair): (&Change, &[Nanos])| Saving {
         change,
@@ -120,7 +121,7 @@ pub(super) fn run(replayer: &Replayer, bounds: &[Nanos], unrecorded: Nanos, work
         false => may_be_hidden(position).then(|| (position, all_others(position))),
     };
     let (positions, sets): (Vec<usize>, Vec<Changes>) = savings.iter().enumerate().filter_map(further).unzip();
-    for (position, duration) in positions.into_iter().zip(replayer.durations(&sets, workers)?) {
+    for (position, duration) in positions.into_iter().zip(replayer.durations(&sets, passes, workers)?) {
         let saving = &mut savings[position];
         if saving.matters_in_turn() {
             saving.alone = Some(real - duration)

@@ -1,9 +1,10 @@
 //! The timelines of one worker's rows.
 
 use rankline_trace_format::{CommId, GroupId, Nanos, TimeRange};
+use rayon::prelude::*;
 
-use super::dependencies::OfCall;
-use super::timeline::{Call, Timeline, add_dependencies};
+use super::dependencies::{OfCall, Sorter};
+use super::timeline::{Call, Timeline};
 use crate::catalog::{Partition, RowId};
 
 /// What the rows of one process have in common.
@@ -72,8 +73,27 @@ impl<'a> Graph<'a> {
         &mut self.timeline_mut(row).calls[number as usize]
     }
 
+    /// Sorts `items`, and gives each of their rows' timelines with its own.
+    pub fn deal<'s, T: Send + Sync>(
+        &'s mut self,
+        items: &'s mut [(RowId, T)],
+    ) -> impl ParallelIterator<Item = (&'s mut Timeline, &'s [(RowId, T)])> {
+        items.par_sort_by_key(|&(row, _)| row);
+        let (mut timelines, mut next_row) = (self.timelines.iter_mut(), self.first_row);
+        let with_timeline = |own: &'s [(RowId, T)]| {
+            let RowId(row) = own[0].0;
+            Some((timelines.nth((row - std::mem::replace(&mut next_row, row + 1)) as usize)?, own))
+        };
+        Vec::from_iter(items.chunk_by(|one, next| one.0 == next.0).filter_map(with_timeline)).into_par_iter()
+    }
+
+    /// Leaves the list empty.
     pub fn add_dependencies(&mut self, all: &mut Vec<(RowId, OfCall)>) {
-        add_dependencies(&mut self.timelines, RowId(self.first_row), all);
+        let add = |sorter: &mut Sorter, (timeline, own): (&mut Timeline, &[(RowId, OfCall)])| {
+            timeline.dependencies.add(own[0].0, own, sorter)
+        };
+        self.deal(all).for_each_init(Sorter::default, add);
+        all.clear();
     }
 
     pub fn call(&self, row: RowId, number: u32) -> &Call {

@@ -9,7 +9,7 @@ use super::critical_path::walk;
 use super::efficiency::is_clock_too_coarse;
 use super::experiments::{self, Experiments};
 use super::graph::Graph;
-use super::links::Linked;
+use super::links::{Linked, Logs};
 use super::partners::Partners;
 use super::reader::{Context, ProcessReader, Usage};
 use super::replay::Replayer;
@@ -25,8 +25,10 @@ use super::{links, suspects};
 use crate::catalog::{ChunkRef, Partition, Process, RowId};
 use crate::error::{Error, Result};
 use crate::events::EventStore;
-use crate::matching::{Detail, Ends, Keeping, Scratch, Stowable, extract};
+use crate::matching::{Detail, Keeping, Scratch, Stored, Stowable, extract};
 use crate::progress::Progress;
+use crate::store::IndexWriter;
+use crate::summary::Summariser;
 use crate::workers::Workers;
 
 pub(crate) struct Measurements {
@@ -75,6 +77,14 @@ pub(crate) struct Input<'a> {
     pub window: TimeRange,
     /// Gives a file for what need not stay in memory, if there is room for one.
     pub scratch: &'a dyn Fn() -> Option<Scratch>,
+    pub index: Option<NewIndex<'a>>,
+}
+
+/// An index that is made from the same reading.
+#[derive(Clone, Copy)]
+pub(crate) struct NewIndex<'a> {
+    pub writer: &'a IndexWriter,
+    pub summariser: &'a Summariser<'a>,
 }
 
 /// The worker's rows, read and linked with all others.
@@ -84,25 +94,21 @@ struct Read<'a> {
     usage: Vec<Usage>,
     sums: RunSums,
     linked: Linked,
+    stored: Stored,
     has_skips: bool,
     unseen_receivers: Vec<u32>,
     is_blurred: bool,
 }
 
-fn read<'a>(
-    input: Input<'a>,
-    selection: &Selection,
-    use_logs: &mut dyn FnMut(&Ends) -> Result<()>,
-    progress: &Progress,
-) -> Result<Read<'a>> {
-    let Input { source, workers, partition, chunks_of, window, scratch } = input;
+fn read<'a>(input: Input<'a>, selection: &Selection, progress: &Progress) -> Result<Read<'a>> {
+    let Input { source, workers, partition, chunks_of, window, scratch, index } = input;
     let (catalog, context) = (source.catalog, Context::new(source.catalog, window, selection));
     let new_reader = |process: &Process| {
         let lifetime = source.time_of(process, process.last_tick) - source.time_of(process, process.first_tick);
         ProcessReader::new(&context, process, lifetime)
     };
     let extract = |scratch| {
-        let keeping = Keeping { detail: Detail::Calls, scratch };
+        let keeping = Keeping { detail: Detail::Calls, scratch, summariser: index.map(|index| index.summariser) };
         extract(source, workers, partition, chunks_of, keeping, new_reader, progress)
     };
     let (ends, readers) = match extract(scratch()) {
@@ -124,9 +130,9 @@ fn read<'a>(
 
     // Linking needs the room for the dependencies that it makes, and blame then needs theirs.
     stow_long_lists(&mut graph, scratch);
-    use_logs(&ends)?;
     let instances = CollectiveInstances::new(catalog, &ends, window, workers, progress)?;
-    let linked = links::link(catalog, &ends, &instances, &mut graph, partners, workers, progress)?;
+    let logs = Logs { source, ends: &ends, instances: &instances, index: index.map(|index| index.writer) };
+    let (linked, stored) = links::link(logs, &mut graph, partners, workers, progress)?;
     let (has_skips, unseen_receivers) = (ends.has_skips, ends.unseen_receivers());
     drop(ends);
     stow_long_lists(&mut graph, scratch);
@@ -134,7 +140,17 @@ fn read<'a>(
     if is_blurred {
         forget_waits_between_ranks(&mut graph);
     }
-    Ok(Read { graph, instances, usage, sums: context.take_sums(), linked, has_skips, unseen_receivers, is_blurred })
+    Ok(Read {
+        graph,
+        instances,
+        usage,
+        sums: context.take_sums(),
+        linked,
+        stored,
+        has_skips,
+        unseen_receivers,
+        is_blurred,
+    })
 }
 
 /// Gives `visit` every wait, with its call and the region in which the awaited row spent most of that time. It is for a
@@ -145,7 +161,7 @@ pub(crate) fn each_wait(
     mut visit: impl FnMut(Wait, Place, Option<RegionId>),
 ) -> Result<()> {
     let (catalog, selection) = (input.source.catalog, Selection::default());
-    let Read { mut graph, .. } = read(input, &selection, &mut |_| Ok(()), progress)?;
+    let Read { mut graph, .. } = read(input, &selection, progress)?;
     thread_times(&mut graph, catalog, &selection);
     let mut times = RegionTimes::new(catalog.tables.regions.len());
     for (timeline, row) in graph.timelines.iter().zip((0..).map(RowId)) {
@@ -167,16 +183,15 @@ pub(crate) fn each_wait(
     Ok(())
 }
 
-/// `None` on all workers but the leader. `use_logs` may make the index's messages from the same reading.
+/// The leader alone gets measurements. Each worker gets the messages that it has written to a new index.
 pub(crate) fn measure(
     input: Input,
     selection: &Selection,
-    use_logs: &mut dyn FnMut(&Ends) -> Result<()>,
     progress: &Progress,
-) -> Result<Option<Measurements>> {
+) -> Result<(Option<Measurements>, Stored)> {
     let (catalog, workers, window) = (input.source.catalog, input.workers, input.window);
-    let Read { mut graph, instances, usage, sums, linked, has_skips, unseen_receivers, is_blurred } =
-        read(input, selection, use_logs, progress)?;
+    let Read { mut graph, instances, usage, sums, linked, stored, has_skips, unseen_receivers, is_blurred } =
+        read(input, selection, progress)?;
     let (threads, processes) = thread_times(&mut graph, catalog, selection);
     let path = walk(&graph, catalog, &threads, workers)?;
     let own = Totals {
@@ -204,12 +219,12 @@ pub(crate) fn measure(
             totals,
             slow_hosts,
         };
-        return Ok(found.map(judged));
+        return Ok((found.map(judged), stored));
     }
     let planned = found.as_ref().map(|(hosts, totals)| (suspects::plan(catalog, totals, hosts), totals.recorded()));
     let ((plan, bounds), recorded) = workers.broadcast(planned)?;
     let (replayer, unrecorded) =
         (Replayer::new(&graph, catalog, &instances, plan, workers, progress)?, window.duration() - recorded);
     let experiments = experiments::run(&replayer, &bounds, unrecorded, workers)?;
-    Ok(found.map(|(slow_hosts, totals)| Measurements { totals, slow_hosts, experiments }))
+    Ok((found.map(|(slow_hosts, totals)| Measurements { totals, slow_hosts, experiments }), stored))
 }

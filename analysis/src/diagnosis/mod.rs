@@ -50,7 +50,7 @@ pub use efficiency::{Doubt, Efficiency, Factors};
 pub use findings::{
     ACCEPTABLE_EFFICIENCY, Awaited, BlockedCall, Bottleneck, CollectiveCall, Details, FileHabit, Finding,
 };
-pub(crate) use measurements::{Input, Measurements, each_wait, measure};
+pub(crate) use measurements::{Input, Measurements, NewIndex, each_wait, measure};
 pub use phases::Phase;
 pub use reader::payload;
 pub use run_sums::{CommunicatorUse, FileUse, FileUses, Transfers};

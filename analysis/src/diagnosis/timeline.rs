@@ -1,10 +1,12 @@
 //! What the diagnosis keeps of a row: the calls that can wait, and what ran between them. Times are held to the window.
 
+use std::cell::RefCell;
+
 use rankline_trace_format::{CommId, Nanos, RegionId, StackId, TimeRange, varint};
 use serde::{Deserialize, Serialize};
 
 use super::account::Use;
-use super::dependencies::{Dependencies, OfCall};
+use super::dependencies::{Dependencies, OfCall, Sorter};
 use super::steps::Step;
 use super::waits::WaitKind;
 use crate::catalog::RowId;
@@ -235,10 +237,17 @@ fn partition_near(calls: &[Call], hint: usize, is_before: impl Fn(&Call) -> bool
 
 /// Gives each of a run of rows its dependencies, and leaves the list empty.
 pub(super) fn add_dependencies(timelines: &mut [Timeline], first_row: RowId, all: &mut Vec<(RowId, OfCall)>) {
-    all.sort_by_key(|&(row, _)| row);
-    for of_row in all.chunk_by(|a, b| a.0 == b.0) {
-        let row = of_row[0].0;
-        timelines[row.index() - first_row.index()].dependencies.add(row, of_row);
+    thread_local! {
+        static SORTER: RefCell<Sorter> = RefCell::default();
     }
+    if timelines.len() > 1 {
+        all.sort_by_key(|&(row, _)| row);
+    }
+    SORTER.with_borrow_mut(|sorter| {
+        for of_row in all.chunk_by(|a, b| a.0 == b.0) {
+            let row = of_row[0].0;
+            timelines[row.index() - first_row.index()].dependencies.add(row, of_row, sorter);
+        }
+    });
     all.clear();
 }

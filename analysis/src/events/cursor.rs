@@ -33,6 +33,12 @@ const BLOCK: usize = 256;
 /// The number of an event that is not one of the chunk's distinct ones.
 const RARE: u32 = u32::MAX;
 
+/// Of some events, each at its position modulo [`BLOCK`].
+struct Block {
+    times: [Nanos; BLOCK],
+    numbers: [u32; BLOCK],
+}
+
 /// A region that has been entered and not yet left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OpenCall {
@@ -95,14 +101,15 @@ pub struct RowCursor<'a> {
     next_chunk: usize,
     file: Option<(u32, Arc<ShardBytes>)>,
     decoder: ChunkDecoder,
-    chunks_decoded: u32,
+    /// The number of the dictionary that the next field is about.
+    dictionary: Option<u32>,
     /// The chunk has some that the cursor acts on, other than those of regions.
     has_rare_events: bool,
     /// Among the chunk's events.
     position: usize,
-    /// The events before here can be stepped through with no further look, and `times` has theirs.
+    /// The events before here can be stepped through with no further look, and `block` has them.
     clear_until: usize,
-    times: Box<[Nanos; BLOCK]>,
+    block: Box<Block>,
     /// The last step's place among the chunk's distinct events, or [`RARE`] if it is `rare`.
     number: u32,
     rare: Step,
@@ -125,8 +132,8 @@ impl<'a> RowCursor<'a> {
     /// file, which the next row often shares.
     pub(crate) fn new(source: EventStore<'a>, row: RowId, chunks: Vec<ChunkRef>, used: Option<Self>) -> Self {
         let process = source.catalog.process_of(row);
-        let (mut decoder, file, used_times, mut stack, mut inferred): (ChunkDecoder, _, _, Vec<_>, VecDeque<_>) =
-            used.map_or_else(Default::default, |it| (it.decoder, it.file, Some(it.times), it.stack, it.inferred));
+        let (mut decoder, file, used_block, mut stack, mut inferred): (ChunkDecoder, _, _, Vec<_>, VecDeque<_>) =
+            used.map_or_else(Default::default, |it| (it.decoder, it.file, Some(it.block), it.stack, it.inferred));
         decoder.clear();
         stack.clear();
         inferred.clear();
@@ -141,11 +148,11 @@ impl<'a> RowCursor<'a> {
             next_chunk: 0,
             file,
             decoder,
-            chunks_decoded: 0,
+            dictionary: None,
             has_rare_events: false,
             position: 0,
             clear_until: 0,
-            times: used_times.unwrap_or_else(|| Box::new([Nanos(0); BLOCK])),
+            block: used_block.unwrap_or_else(|| Box::new(Block { times: [Nanos(0); BLOCK], numbers: [0; BLOCK] })),
             number: RARE,
             rare: Step { time: Nanos(0), event: Event::Unknown, inferred: true },
             inferred,
@@ -280,10 +287,10 @@ impl<'a> RowCursor<'a> {
         self.number == RARE && self.rare.inferred
     }
 
-    /// Steps with the same pair have the same event: a count of chunks, and a small number unless the event is rare.
+    /// Steps with the same pair have the same event, but for its size. The second is small unless the event is rare.
     #[inline(always)]
     pub(crate) fn current_key(&self) -> (u32, u32) {
-        (self.chunks_decoded, self.number)
+        (self.decoder.dictionary_number(), self.decoder.records().get(self.number as usize).copied().unwrap_or(RARE))
     }
 
     /// Makes a step, unless there is no more.
@@ -296,7 +303,8 @@ impl<'a> RowCursor<'a> {
                     ControlFlow::Continue(()) => {}
                 }
             }
-            (self.number, self.now) = (self.decoder.numbers()[self.position], self.times[self.position % BLOCK]);
+            (self.number, self.now) =
+                (self.block.numbers[self.position % BLOCK], self.block.times[self.position % BLOCK]);
             self.position += 1;
             // The writer never nests badly, but a file's word is not taken for it.
             match self.decoder.distinct_events()[self.number as usize] {
@@ -327,7 +335,7 @@ impl<'a> RowCursor<'a> {
             (self.number, self.rare) = (RARE, step);
             return ControlFlow::Break(true);
         }
-        let (ticks, times) = (&self.decoder.ticks()[self.position..], &mut self.times[self.position % BLOCK..]);
+        let (ticks, times) = (&self.decoder.ticks()[self.position..], &mut self.block.times[self.position % BLOCK..]);
         let ticks = &ticks[..ticks.len().min(times.len())];
         let mut convert = |tick| {
             let local = self.clock.local(tick);
@@ -354,6 +362,8 @@ impl<'a> RowCursor<'a> {
             times.iter_mut().zip(each.take_while(|&time| time < self.end)).map(|(place, time)| *place = time).count()
         };
         self.clear_until = self.position + count;
+        self.block.numbers[self.position % BLOCK..][..count]
+            .copy_from_slice(&self.decoder.numbers()[self.position..self.clear_until]);
         if count == 0 { ControlFlow::Break(false) } else { ControlFlow::Continue(()) }
     }
 
@@ -457,7 +467,10 @@ impl<'a> RowCursor<'a> {
     /// False if it makes no sense.
     fn try_to_decode(&mut self, chunk: usize) -> Result<bool> {
         let until = self.last_tick_before_horizon(self.chunks[chunk]);
-        let decode = |decoder: &mut ChunkDecoder, bytes: &[u8]| decoder.decode_until(bytes, until);
+        let id_maps = self.id_maps;
+        let decode = |decoder: &mut ChunkDecoder, bytes: &[u8]| {
+            decoder.decode_until(bytes, until, |event| id_maps.translate(event))
+        };
         let mut outcome = self.with_chunk(chunk, decode)?;
         if outcome == Err(Undecodable::LacksReference)
             && let Some(reference) = self.chunks[..chunk].iter().rposition(|earlier| earlier.is_reference)
@@ -475,14 +488,13 @@ impl<'a> RowCursor<'a> {
     }
 
     fn decode(&mut self, chunk: usize) -> bool {
-        self.chunks_decoded = self.chunks_decoded.wrapping_add(1);
         match self.try_to_decode(chunk) {
             Ok(true) => {
-                self.has_rare_events = false;
-                for event in self.decoder.distinct_events_mut() {
-                    self.id_maps.translate(event);
-                    self.has_rare_events |=
-                        matches!(event, Event::Recording { .. } | Event::Launched { .. } | Event::Awaited { .. });
+                let dictionary = Some(self.decoder.dictionary_number());
+                if std::mem::replace(&mut self.dictionary, dictionary) != dictionary {
+                    self.has_rare_events = self.decoder.distinct_events().iter().any(|event| {
+                        matches!(event, Event::Recording { .. } | Event::Launched { .. } | Event::Awaited { .. })
+                    });
                 }
                 self.position = 0;
                 return true;

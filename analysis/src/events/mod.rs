@@ -4,7 +4,7 @@ mod correction;
 mod cursor;
 mod totals;
 
-pub(crate) use correction::{Alignment, Correction, Piece};
+pub(crate) use correction::{Alignment, Correction, Follower, Piece};
 pub(crate) use cursor::{EventStore, LentStep};
 pub use cursor::{OpenCall, RowCursor, Step};
 pub(crate) use totals::{RowTotals, TotalsBin};

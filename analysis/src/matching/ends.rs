@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use rankline_trace_format::Rank;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::log::{LogKey, LogReader};
@@ -12,6 +11,7 @@ use super::unfinished::Stop;
 use crate::catalog::Partition;
 use crate::error::Result;
 use crate::events::EventStore;
+use crate::store::Offsets;
 use crate::workers::Workers;
 
 /// One process's logs. Within a channel each is in the order of posting.
@@ -45,14 +45,12 @@ impl ProcessEnds {
         self.logs.iter().map(|&(key, _)| key)
     }
 
-    fn bytes_of(&self, position: usize) -> &[u8] {
-        let bytes = self.stowed.as_ref().map_or(&self.bytes[..], Stowed::bytes);
-        &bytes[position.checked_sub(1).map_or(0, |before| self.logs[before].1)..self.logs[position].1]
-    }
-
     /// Empty when the process has no such log.
     pub(super) fn log(&self, key: LogKey) -> LogReader<'_> {
-        LogReader::new(self.logs.binary_search_by_key(&key, |&(key, _)| key).map_or(&[], |found| self.bytes_of(found)))
+        let Ok(position) = self.logs.binary_search_by_key(&key, |&(key, _)| key) else { return LogReader::new(&[]) };
+        let bytes = self.stowed.as_ref().map_or(&self.bytes[..], Stowed::bytes);
+        let start = position.checked_sub(1).map_or(0, |before| self.logs[before].1);
+        LogReader::of_first(self.logs[position].1 - start, &bytes[start..])
     }
 
     fn push(&mut self, key: LogKey, log: &[u8]) {
@@ -87,8 +85,9 @@ pub(crate) struct Ends {
     pub(super) processes: Vec<ProcessEnds>,
     /// This worker's processes.
     pub own: Range<usize>,
-    /// Sorted pairs of a receiver and a sender that has a log for it, as positions among the processes.
-    pub(super) routes: Vec<(u32, u32)>,
+    /// For each receiver in turn, the processes that have a log for it, in order.
+    senders: Vec<u32>,
+    routes: Offsets,
     /// Whether some sends, receives or collectives are known to be left out of the trace.
     pub has_skips: bool,
     /// Their times are the trace's, and not each clock's own.
@@ -124,12 +123,22 @@ impl Ends {
         }
 
         let receiver = |key| if let LogKey::SendsTo(rank) = key { catalog.position_of(rank) } else { None };
-        let mut routes: Vec<_> = (processes.par_iter().enumerate())
-            .flat_map_iter(|(sender, ends)| ends.keys().filter_map(receiver).map(move |to| (to as u32, sender as u32)))
-            .collect();
-        routes.par_sort_unstable();
+        let mut counts = vec![0; processes.len()];
+        processes.iter().flat_map(|ends| ends.keys().filter_map(receiver)).for_each(|to| counts[to] += 1);
+        let routes: Offsets = counts.iter().copied().collect();
+        let mut senders = vec![0; routes.total()];
+        for (ends, sender) in processes.iter().zip(0..) {
+            for to in ends.keys().filter_map(receiver) {
+                senders[routes.of(to).end - counts[to]] = sender;
+                counts[to] -= 1;
+            }
+        }
         let (has_skips, malformed_chunks) = (errors.iter().any(|of| of.0), errors.iter().map(|of| of.1).sum());
-        Ok(Self { processes, own, routes, has_skips, are_aligned, malformed_chunks })
+        Ok(Self { processes, own, senders, routes, has_skips, are_aligned, malformed_chunks })
+    }
+
+    pub(super) fn routes_of(&self, receiver: usize) -> &[u32] {
+        &self.senders[self.routes.of(receiver)]
     }
 
     /// Keeps a pass over stowed logs from leaving them all in memory.
@@ -146,12 +155,12 @@ impl Ends {
             .collect()
     }
 
-    /// Runs of this worker's receivers, as units of work. Each has about `bytes` of logs, and `fewest` processes or more.
-    pub fn batches(&self, bytes: usize, fewest: usize) -> Vec<Range<usize>> {
+    /// Runs of this worker's receivers, as units of work. Each has about `bytes` of logs.
+    pub fn batches(&self, bytes: usize) -> Vec<Range<usize>> {
         let (mut batches, mut start, mut held) = (Vec::new(), self.own.start, 0);
         for position in self.own.clone() {
             held += self.processes[position].logs.last().map_or(0, |&(_, end)| end);
-            if held >= bytes && position + 1 - start >= fewest || position + 1 == self.own.end {
+            if held >= bytes || position + 1 == self.own.end {
                 batches.push(start..position + 1);
                 (start, held) = (position + 1, 0);
             }

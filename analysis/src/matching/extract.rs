@@ -12,10 +12,9 @@ use super::unfinished::Stop;
 use crate::catalog::{Catalog, ChunkRef, Partition, Process, RowId};
 use crate::error::Result;
 use crate::events::{EventStore, LentStep, RowCursor};
-use crate::progress::Progress;
+use crate::progress::{Progress, Ticker};
+use crate::summary::Summariser;
 use crate::workers::Workers;
-
-const STEPS_PER_PROGRESS: u64 = 1 << 18;
 
 /// Which ends are logged, and how much each says of time.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,10 +27,12 @@ pub(crate) enum Detail {
     Calls,
 }
 
-pub(crate) struct Keeping {
+pub(crate) struct Keeping<'a> {
     pub detail: Detail,
     /// Without one the logs stay in memory.
     pub scratch: Option<Scratch>,
+    /// It is given the steps too.
+    pub summariser: Option<&'a Summariser<'a>>,
 }
 
 /// Sees each step of a process as its logs are made. It starts out as the observer of the first row.
@@ -77,6 +78,7 @@ struct RowReader<'a, F> {
     source: EventStore<'a>,
     chunks_of: F,
     detail: Detail,
+    summariser: Option<&'a Summariser<'a>>,
     /// Empty unless only messages between clocks are wanted.
     clocks_of_ranks: Vec<u32>,
     progress: &'a Progress,
@@ -126,7 +128,8 @@ impl<'a, F: Fn(RowId) -> Result<Vec<ChunkRef>> + Sync> RowReader<'a, F> {
         logs: &mut ProcessLogs,
         spare: &mut Spare<'a>,
     ) -> Result<Leftovers> {
-        let (catalog, mut steps) = (self.source.catalog, 0);
+        let (catalog, mut ticker) = (self.source.catalog, Ticker::new(self.progress));
+        let mut summary = self.summariser.and_then(|summariser| summariser.begin_row(row));
         let mut cursor = RowCursor::new(self.source, row, (self.chunks_of)(row)?, spare.cursor.take());
         let mut reader = ThreadReader::new(row, self.detail, &catalog.tables, logs, &mut spare.buffers);
         let process = catalog.process_of(row);
@@ -140,13 +143,14 @@ impl<'a, F: Fn(RowId) -> Result<Vec<ChunkRef>> + Sync> RowReader<'a, F> {
             if is_wanted && !(own_clock.is_some() && reader.leave_out(step, is_local)) {
                 reader.take(step, &cursor, || observer.post_context());
             }
-            steps += 1;
-            if steps == STEPS_PER_PROGRESS {
-                self.progress.advance(std::mem::take(&mut steps))?;
+            if let Some(summary) = &mut summary {
+                summary.take(step, &cursor);
             }
+            ticker.tick()?;
         }
-        self.progress.advance(steps)?;
+        ticker.finish()?;
         cursor.finish()?;
+        summary.into_iter().for_each(|summary| summary.finish());
         observer.finish_row();
         let stop = reader.finish(catalog.rows[row.index()].tail_lost);
         let has_news = if process.finished() {
@@ -171,13 +175,13 @@ pub(crate) fn extract<'a, O: Observer>(
     workers: Workers,
     partition: &Partition,
     chunks_of: impl Fn(RowId) -> Result<Vec<ChunkRef>> + Sync,
-    Keeping { detail, scratch }: Keeping,
+    Keeping { detail, scratch, summariser }: Keeping<'a>,
     new_observer: impl Fn(&Process) -> O + Sync,
     progress: &'a Progress,
 ) -> Result<(Ends, Vec<O>)> {
     progress.begin("Reading events", partition.events(source.catalog));
     let clocks_of_ranks = if detail == Detail::Clocks { clocks_of_ranks(source.catalog) } else { Vec::new() };
-    let reader = RowReader { source, chunks_of, detail, clocks_of_ranks, progress };
+    let reader = RowReader { source, chunks_of, detail, summariser, clocks_of_ranks, progress };
     let read = |(logs, spare): &mut (ProcessLogs, Spare<'a>), process: &Process| {
         let mut observer = new_observer(process);
         let left = reader.read_process(process, &mut observer, logs, spare)?;

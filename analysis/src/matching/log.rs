@@ -1,11 +1,11 @@
 //! The ends of messages and collectives while they wait to be paired. A billion events have a quarter as many, so
-//! each is kept as its differences from the one before, in about six bytes.
+//! each is kept as its differences from the one before, in 10 to 20 bytes.
 
 use rankline_trace_format::{CollectiveOp, CommId, Nanos, Rank, varint};
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::RowId;
-use crate::store::{Group, Packer};
+use crate::store::tuples;
 
 /// Which log of a process an end goes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -75,7 +75,7 @@ impl End {
     /// The collectives that have no event of their own, and are on a communicator that stands for something else.
     pub const ON_WINDOW: u32 = 1 << 15;
     pub const ON_FILE: u32 = 1 << 16;
-    const MARKS: u32 = !(COMPLETED | CALL_ENTERED | TAG | BYTES | CONTEXT | RARE | MOMENT | PROBED);
+    const MARKS: u32 = !(TAG | BYTES | CONTEXT | RARE | MOMENT | PROBED);
 
     #[inline]
     pub fn is_implied(&self) -> bool {
@@ -98,13 +98,11 @@ impl End {
 }
 
 // Which fields follow, in the bits that no mark has. The common ones share the first byte with the common marks.
-const COMPLETED: u32 = 1 << 2;
-const CALL_ENTERED: u32 = 1 << 3;
+const MOMENT: u32 = 1 << 2;
+const RARE: u32 = 1 << 3;
 const TAG: u32 = 1 << 4;
 const BYTES: u32 = 1 << 5;
 const CONTEXT: u32 = 1 << 6;
-const RARE: u32 = 1 << 11;
-const MOMENT: u32 = 1 << 12;
 const PROBED: u32 = 1 << 17;
 
 /// The fields that are kept as differences.
@@ -119,17 +117,17 @@ struct Previous {
 
 #[derive(Default)]
 pub(super) struct LogWriter {
-    packer: Packer,
+    bytes: Vec<u8>,
     previous: Previous,
 }
 
 impl LogWriter {
     pub fn bytes(&self) -> &[u8] {
-        self.packer.bytes()
+        &self.bytes
     }
 
     pub fn clear(&mut self) {
-        self.packer.clear();
+        self.bytes.clear();
         self.previous = Previous::default();
     }
 
@@ -139,57 +137,47 @@ impl LogWriter {
         let (previous, context) = (&mut self.previous, (end.row, end.comm, end.op, end.root));
         let flag = |bit, holds: bool| if holds { bit } else { 0 };
         let flags = end.marks
-            | flag(COMPLETED, end.completed != end.posted)
-            | flag(CALL_ENTERED, end.call_entered != end.posted)
             | flag(TAG, end.tag != previous.tag)
             | flag(BYTES, end.bytes != previous.bytes)
             | flag(CONTEXT, context != previous.context)
-            | flag(MOMENT, end.moment != previous.moment)
+            | flag(MOMENT, end.moment != previous.moment || end.lead.0 != 0)
             | flag(PROBED, end.probed.is_some())
-            | flag(RARE, end.tie != 0 || end.skipped != 0 || end.lead.0 != 0);
-        let put_change = |out: &mut Group, value: u64, before: u64| {
-            out.put_unpredictable(varint::zigzag(value.wrapping_sub(before) as i64))
-        };
-        self.packer.group(
-            #[inline(always)]
-            |out| {
-                out.put_unpredictable(flags.into());
-                put_change(out, end.posted.0, std::mem::replace(&mut previous.posted, end.posted).0);
-                if flags & COMPLETED != 0 {
-                    put_change(out, end.completed.0, end.posted.0);
-                }
-                if flags & CALL_ENTERED != 0 {
-                    put_change(out, end.call_entered.0, end.posted.0);
-                }
-                if flags & TAG != 0 {
-                    out.put(end.tag.into());
-                    previous.tag = end.tag;
-                }
-                if flags & BYTES != 0 {
-                    out.put(end.bytes);
-                    previous.bytes = end.bytes;
-                }
-                if flags & CONTEXT != 0 {
-                    let (row, comm, ..) = std::mem::replace(&mut previous.context, context);
-                    out.put_signed(i64::from(end.row.0) - i64::from(row.0));
-                    out.put(end.comm.0 ^ comm.0);
-                    out.put(end.op as u64);
-                    out.put(end.root.map_or(0, |root| u64::from(root.0) + 1));
-                }
-                if flags & MOMENT != 0 {
-                    let before = std::mem::replace(&mut previous.moment, end.moment);
-                    put_change(out, end.moment.outside, before.outside);
-                    out.put_unpredictable(end.moment.inside);
-                    out.put_signed(i64::from(end.moment.calls) - i64::from(before.calls));
-                }
-                if let Some(probed) = end.probed {
-                    put_change(out, probed.0, end.posted.0);
-                }
-                if flags & RARE != 0 {
-                    [end.lead.0, end.tie.into(), end.skipped].into_iter().for_each(|number| out.put(number));
-                }
-            },
+            | flag(RARE, end.tie != 0 || end.skipped != 0);
+        let (out, change) =
+            (&mut self.bytes, |value: u64, before: u64| varint::zigzag(value.wrapping_sub(before) as i64));
+        let (posted, since_posted) =
+            (std::mem::replace(&mut previous.posted, end.posted), |time: Nanos| change(time.0, end.posted.0));
+        tuples::put(
+            out,
+            [flags.into(), change(end.posted.0, posted.0), since_posted(end.completed), since_posted(end.call_entered)],
         );
+        if flags & MOMENT != 0 {
+            let (Moment { calls, outside, inside }, before) = (end.moment, previous.moment);
+            tuples::put(
+                out,
+                [change(calls.into(), before.calls.into()), change(outside, before.outside), inside, end.lead.0],
+            );
+            previous.moment = Moment { calls, outside, inside };
+        }
+        if flags & TAG != 0 {
+            varint::put(out, end.tag.into());
+            previous.tag = end.tag;
+        }
+        if flags & BYTES != 0 {
+            varint::put(out, end.bytes);
+            previous.bytes = end.bytes;
+        }
+        if flags & CONTEXT != 0 {
+            let (row, comm, ..) = std::mem::replace(&mut previous.context, context);
+            let root = end.root.map_or(0, |root| u64::from(root.0) + 1);
+            tuples::put(out, [change(end.row.0.into(), row.0.into()), end.comm.0 ^ comm.0, end.op as u64, root]);
+        }
+        if let Some(probed) = end.probed {
+            varint::put(out, since_posted(probed));
+        }
+        if flags & RARE != 0 {
+            [end.tie.into(), end.skipped].into_iter().for_each(|number| varint::put(out, number));
+        }
     }
 
     #[inline(never)]
@@ -200,29 +188,43 @@ impl LogWriter {
 
 pub(super) struct LogReader<'a> {
     rest: &'a [u8],
+    /// How many of those bytes are not the log's.
+    beyond: usize,
     /// The one that was read last.
     pub end: End,
 }
 
 impl<'a> LogReader<'a> {
     pub fn new(log: &'a [u8]) -> Self {
-        Self { rest: log, end: End::default() }
+        Self::of_first(log.len(), log)
+    }
+
+    /// For a log in the first `len` of `bytes`. Its last ends are quicker to read with others behind them.
+    pub fn of_first(len: usize, bytes: &'a [u8]) -> Self {
+        Self { rest: bytes, beyond: bytes.len() - len, end: End::default() }
     }
 
     /// Reads the next end where it stays, which spares a copy.
-    #[inline(never)]
+    #[inline(always)]
     pub fn advance(&mut self) -> Option<&End> {
+        if self.rest.len() > self.beyond { self.read_next() } else { None }
+    }
+
+    #[inline(never)]
+    fn read_next(&mut self) -> Option<&End> {
         let (mut rest, end) = (self.rest, &mut self.end);
-        let input = &mut rest;
-        #[inline(always)]
-        fn take_change(input: &mut &[u8], before: u64) -> Option<u64> {
-            Some(before.wrapping_add_signed(varint::unzigzag(varint::take_unpredictable(input)?)))
+        let (input, changed) =
+            (&mut rest, |before: u64, change: u64| before.wrapping_add_signed(varint::unzigzag(change)));
+        let [flags, posted, completed, call_entered] = tuples::take(input)?;
+        let (flags, posted) = (flags as u32, changed(end.posted.0, posted));
+        (end.marks, end.posted.0, end.lead.0) = (flags & End::MARKS, posted, 0);
+        (end.completed.0, end.call_entered.0) = (changed(posted, completed), changed(posted, call_entered));
+        if flags & MOMENT != 0 {
+            let ([calls, outside, inside, lead], moment) = (tuples::take(input)?, &mut end.moment);
+            (moment.calls, moment.outside) =
+                (changed(moment.calls.into(), calls) as u32, changed(moment.outside, outside));
+            (moment.inside, end.lead.0) = (inside, lead);
         }
-        let flags = varint::take_unpredictable(input)? as u32;
-        let posted = take_change(input, end.posted.0)?;
-        (end.marks, end.posted.0) = (flags & End::MARKS, posted);
-        end.completed.0 = if flags & COMPLETED != 0 { take_change(input, posted)? } else { posted };
-        end.call_entered.0 = if flags & CALL_ENTERED != 0 { take_change(input, posted)? } else { posted };
         if flags & TAG != 0 {
             end.tag = varint::take(input)? as u32;
         }
@@ -230,21 +232,13 @@ impl<'a> LogReader<'a> {
             end.bytes = varint::take(input)?;
         }
         if flags & CONTEXT != 0 {
-            end.row.0 = end.row.0.wrapping_add(varint::take_signed(input)? as u32);
-            end.comm.0 ^= varint::take(input)?;
-            end.op = CollectiveOp::from_number(varint::take(input)?);
-            end.root = varint::take(input)?.checked_sub(1).map(|root| Rank(root as u32));
+            let [row, comm, op, root] = tuples::take(input)?;
+            (end.row.0, end.comm.0) = (changed(end.row.0.into(), row) as u32, end.comm.0 ^ comm);
+            (end.op, end.root) = (CollectiveOp::from_number(op), root.checked_sub(1).map(|root| Rank(root as u32)));
         }
-        if flags & MOMENT != 0 {
-            end.moment.outside = take_change(input, end.moment.outside)?;
-            end.moment.inside = varint::take_unpredictable(input)?;
-            end.moment.calls = end.moment.calls.wrapping_add(varint::take_signed(input)? as u32);
-        }
-        end.probed = if flags & PROBED != 0 { Some(Nanos(take_change(input, posted)?)) } else { None };
-        (end.lead, end.tie, end.skipped) = match flags & RARE {
-            0 => Default::default(),
-            _ => (Nanos(varint::take(input)?), varint::take(input)? as u32, varint::take(input)?),
-        };
+        end.probed = if flags & PROBED != 0 { Some(Nanos(changed(posted, varint::take(input)?))) } else { None };
+        (end.tie, end.skipped) =
+            if flags & RARE != 0 { (varint::take(input)? as u32, varint::take(input)?) } else { (0, 0) };
         self.rest = rest;
         Some(end)
     }

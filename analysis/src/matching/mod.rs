@@ -27,7 +27,7 @@ pub(crate) use log::{End, Moment};
 pub(crate) use pair::Pairing;
 pub(crate) use scratch::{Scratch, Stowable};
 use serde::{Deserialize, Serialize};
-pub(crate) use store::{Stored, store};
+pub(crate) use store::{BatchWriter, Stored, store};
 pub use unfinished::{Operation, Pending, Stop};
 
 use crate::store::Blob;

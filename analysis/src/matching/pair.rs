@@ -9,6 +9,7 @@ use super::ends::Ends;
 use super::log::{End, LogKey, LogReader};
 use crate::catalog::Catalog;
 
+#[derive(Clone, Copy)]
 pub(crate) enum Pairing<'a> {
     Matched { send: &'a End, receive: &'a End, doubtful: bool },
     Unmatched { end: &'a End, is_send: bool, peer: Rank },
@@ -63,14 +64,27 @@ impl Sends<'_> {
 impl Ends {
     /// The processes that send to `receiver`.
     pub fn senders_to(&self, receiver: usize) -> impl Iterator<Item = usize> + Clone + '_ {
-        let first = self.routes.partition_point(|route| (route.0 as usize) < receiver);
-        self.routes[first..].iter().take_while(move |route| route.0 as usize == receiver).map(|route| route.1 as usize)
+        self.routes_of(receiver).iter().map(|&sender| sender as usize)
+    }
+
+    /// The same, and then `None` for the ranks that have no log for it.
+    pub fn routes_to(&self, receiver: usize) -> impl Iterator<Item = Option<usize>> + '_ {
+        self.senders_to(receiver).map(Some).chain([None])
+    }
+
+    /// Visits the ends on one of the [`Self::routes_to`] a process.
+    pub fn pair(&self, catalog: &Catalog, sender: Option<usize>, receiver: usize, visit: &mut impl FnMut(Pairing)) {
+        match sender {
+            Some(sender) => self.pair_logs(catalog, sender, receiver, visit),
+            None => self.unrouted(catalog, receiver, visit),
+        }
     }
 
     /// Visits the ends between a process and the ranks that have no log for it: all are unmatched.
-    pub fn unrouted(&self, catalog: &Catalog, process: usize, visit: &mut impl FnMut(Pairing)) {
+    fn unrouted(&self, catalog: &Catalog, process: usize, visit: &mut impl FnMut(Pairing)) {
+        let routes = self.routes_of(process);
+        let is_routed = |sender: usize| routes.binary_search(&(sender as u32)).is_ok();
         for key in self.processes[process].keys() {
-            let is_routed = |sender: usize| self.routes.binary_search(&(process as u32, sender as u32)).is_ok();
             let (is_send, peer) = match key {
                 LogKey::SendsTo(peer) if catalog.position_of(peer).is_none() => (true, peer),
                 LogKey::ReceivesFrom(peer) if !catalog.position_of(peer).is_some_and(is_routed) => (false, peer),
@@ -80,8 +94,7 @@ impl Ends {
         }
     }
 
-    /// Visits the messages from one process to another.
-    pub fn pair(&self, catalog: &Catalog, sender: usize, receiver: usize, visit: &mut impl FnMut(Pairing)) {
+    fn pair_logs(&self, catalog: &Catalog, sender: usize, receiver: usize, visit: &mut impl FnMut(Pairing)) {
         let (from, to) = (catalog.processes[sender].rank, catalog.processes[receiver].rank);
         let (sender, receiver) = (&self.processes[sender], &self.processes[receiver]);
         // Other tools record the size of the buffer, so sizes that differ are suspect only where counts may be off.

@@ -1,8 +1,8 @@
-//! Pairs all logs, batch by batch of receivers, and writes the result to the index on the trace's clock.
+//! Writes the pairings to the index on the trace's clock, batch by batch of receivers.
 
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+use std::ops::Range;
 
+use rankline_trace_format::Rank;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -14,15 +14,14 @@ use super::pair::Pairing;
 use super::{Matches, MessageCounts, Stop};
 use crate::catalog::{Catalog, RowId};
 use crate::error::Result;
-use crate::events::EventStore;
+use crate::events::{EventStore, Follower};
 use crate::progress::Progress;
 use crate::store::{Blob, IndexWriter};
 
 /// Messages dealt into blocks at once: 12 MB on each core.
 const MOST_BUFFERED: usize = 1 << 18;
 /// Logs of this size hold about half that many.
-const LOG_BYTES_PER_BATCH: usize = 2 << 20;
-const BATCHES_PER_RELEASE: usize = 16;
+const LOG_BYTES_PER_BATCH: usize = 3 << 20;
 
 /// What has been written for a run of receivers.
 #[derive(Default, Serialize, Deserialize)]
@@ -37,6 +36,22 @@ pub(crate) struct Stored {
 }
 
 impl Stored {
+    /// With where each row stopped, and no message yet.
+    pub fn new(source: EventStore, ends: &Ends) -> Self {
+        let mut stops: Vec<_> = ends.processes.iter().flat_map(|process| &process.stops).cloned().collect();
+        for stop in &mut stops {
+            let correction = clocks_of(source, ends).correction(source.catalog.process_of(stop.row));
+            let times = stop
+                .call
+                .iter_mut()
+                .map(|(_, entered)| entered)
+                .chain(&mut stop.seen_until)
+                .chain(stop.pending.iter_mut().map(|pending| &mut pending.posted));
+            times.for_each(|time| *time = correction.apply(*time));
+        }
+        Self { stops, ..Self::default() }
+    }
+
     pub fn blobs(&mut self) -> impl Iterator<Item = &mut Blob> {
         let blocks = self.blocks.iter_mut().chain(&mut self.unmatched_blocks).chain(&mut self.transfer_blocks);
         blocks.map(|block| &mut block.blob).chain(&mut self.checkpoints)
@@ -124,93 +139,130 @@ fn spool_transfers(clocks: EventStore, ends: &Ends, origin: usize, spool: &mut S
     }
 }
 
+/// Takes the pairings of one batch of receivers after another.
+pub(crate) struct BatchWriter<'a> {
+    source: EventStore<'a>,
+    /// What takes the logs' times to the trace's.
+    clocks: EventStore<'a>,
+    ends: &'a Ends,
+    writer: &'a IndexWriter,
+    matched: Spool<'a>,
+    unmatched: Spool<'a>,
+    transfers: Spool<'a>,
+    batch: Stored,
+}
+
+/// Takes the pairings between one sender and one receiver.
+pub(crate) struct RouteWriter<'b, 'a> {
+    batch: &'b mut BatchWriter<'a>,
+    sent_at: Follower<'a>,
+    received_at: Follower<'a>,
+    /// Where the order is open at a summary's cut, some ends take partners that are not theirs.
+    has_doubts: bool,
+}
+
+impl<'a> BatchWriter<'a> {
+    pub fn new(source: EventStore<'a>, ends: &'a Ends, writer: &'a IndexWriter) -> Self {
+        let [matched, unmatched, transfers] = [(); 3].map(|()| Spool::new(writer));
+        Self {
+            source,
+            clocks: clocks_of(source, ends),
+            ends,
+            writer,
+            matched,
+            unmatched,
+            transfers,
+            batch: Stored::default(),
+        }
+    }
+
+    /// For one of [`Ends::routes_to`] the receiver.
+    pub fn route(&mut self, sender: Option<usize>, receiver: usize) -> RouteWriter<'_, 'a> {
+        let clock = |process: usize| self.clocks.correction(&self.source.catalog.processes[process]).follower();
+        let (sent_at, received_at) = (clock(sender.unwrap_or(receiver)), clock(receiver));
+        RouteWriter { batch: self, sent_at, received_at, has_doubts: false }
+    }
+
+    /// Writes its transfers and its collectives.
+    pub fn end_receiver(&mut self, receiver: usize) -> Result<()> {
+        spool_transfers(self.clocks, self.ends, receiver, &mut self.transfers);
+        let (here, mut checkpoints) =
+            (self.clocks.correction(&self.source.catalog.processes[receiver]), self.ends.checkpoints(receiver));
+        checkpoints.iter_mut().for_each(|checkpoint| checkpoint.begun = here.apply(checkpoint.begun));
+        checkpoints.iter().for_each(|checkpoint| self.batch.presence.note(checkpoint));
+        self.batch.checkpoints.push(self.writer.append_value(&checkpoints)?);
+        Ok(())
+    }
+
+    pub fn end_batch(&mut self) -> Result<Stored> {
+        Ok(Stored {
+            blocks: self.matched.finish()?,
+            unmatched_blocks: self.unmatched.finish()?,
+            transfer_blocks: self.transfers.finish()?,
+            ..std::mem::take(&mut self.batch)
+        })
+    }
+}
+
+impl RouteWriter<'_, '_> {
+    #[inline(always)]
+    pub fn take(&mut self, pairing: Pairing) {
+        match pairing {
+            Pairing::Matched { send, receive, doubtful } => self.take_message(send, receive, doubtful),
+            Pairing::Unmatched { end, is_send, peer } => self.take_unmatched(end, is_send, peer),
+        }
+    }
+
+    #[inline(always)]
+    fn take_message(&mut self, send: &End, receive: &End, doubtful: bool) {
+        let (sent, received) = (self.sent_at.apply(send.posted), self.received_at.apply(receive.completed));
+        let BatchWriter { source, matched, batch: Stored { counts, .. }, .. } = self.batch;
+        counts.matched += 1;
+        counts.backward += u64::from(received < sent);
+        // Every summary begins amid some receives, which is no news.
+        let is_at_cut =
+            || receive.is(End::POST_UNSEEN) && source.catalog.rows[receive.row.index()].summarised.is_some();
+        if doubtful && !is_at_cut() {
+            (counts.doubtful, self.has_doubts) = (counts.doubtful + 1, true);
+        }
+        let (sender, receiver, comm, tag) = (send.row, receive.row, send.comm, send.tag);
+        matched.push(Message { sent, received, sender, receiver, comm, tag, bytes: send.bytes, doubtful });
+    }
+
+    #[inline(never)]
+    fn take_unmatched(&mut self, end: &End, is_send: bool, peer: Rank) {
+        let BatchWriter { source, unmatched, batch: Stored { counts, .. }, .. } = self.batch;
+        let time = if is_send { self.sent_at.apply(end.posted) } else { self.received_at.apply(end.completed) };
+        let is_sure_send = is_send && !self.has_doubts && !end.is(End::DOUBTFUL);
+        if !source.may_be_summarised(peer, is_sure_send, time) {
+            *(if is_send { &mut counts.unmatched_sends } else { &mut counts.unmatched_receives }) += 1;
+        }
+        let (row, comm, tag, bytes) = (end.row, end.comm, end.tag, end.bytes);
+        unmatched.push(UnmatchedEnd { time, row, is_send, peer, comm, tag, bytes }.as_stored());
+    }
+}
+
+fn clocks_of<'a>(source: EventStore<'a>, ends: &Ends) -> EventStore<'a> {
+    EventStore { alignment: source.alignment.filter(|_| !ends.are_aligned), ..source }
+}
+
+/// For an index without a diagnosis, which otherwise stores the messages as it links them.
 pub(crate) fn store(source: EventStore, ends: &Ends, writer: &IndexWriter, progress: &Progress) -> Result<Stored> {
-    let catalog = source.catalog;
-    let clocks = EventStore { alignment: source.alignment.filter(|_| !ends.are_aligned), ..source };
     progress.begin("Matching messages", ends.own.len() as u64);
-    let batches_done = AtomicUsize::new(1);
-    let store_batch = |[matched, unmatched, transfers]: &mut [Spool; 3], receivers: std::ops::Range<usize>| {
-        let mut batch = Stored::default();
+    let store_batch = |batch: &mut BatchWriter, receivers: Range<usize>| {
         for receiver in receivers {
-            let here = clocks.correction(&catalog.processes[receiver]);
-            // Without a sender, both ends are the receiver's own.
-            for sender in ends.senders_to(receiver).map(Some).chain([None]) {
-                let there = clocks.correction(&catalog.processes[sender.unwrap_or(receiver)]);
-                let (mut sent_at, mut received_at) = (there.follower(), here.follower());
-                let counts = &mut batch.counts;
-                // Where the order is open at a summary's cut, some ends take partners that are not theirs.
-                let mut has_doubts = false;
-                let mut visit = |pairing: Pairing| match pairing {
-                    Pairing::Matched { send, receive, doubtful } => {
-                        let (sent, received) = (sent_at.apply(send.posted), received_at.apply(receive.completed));
-                        counts.matched += 1;
-                        counts.backward += u64::from(received < sent);
-                        // Every summary begins amid some receives, which is no news.
-                        let is_at_cut =
-                            receive.is(End::POST_UNSEEN) && catalog.rows[receive.row.index()].summarised.is_some();
-                        counts.doubtful += u64::from(doubtful && !is_at_cut);
-                        has_doubts |= doubtful && !is_at_cut;
-                        let (sender, receiver, comm, tag) = (send.row, receive.row, send.comm, send.tag);
-                        matched.push(Message {
-                            sent,
-                            received,
-                            sender,
-                            receiver,
-                            comm,
-                            tag,
-                            bytes: send.bytes,
-                            doubtful,
-                        });
-                    }
-                    Pairing::Unmatched { end, is_send, peer } => {
-                        let time = if is_send { sent_at.apply(end.posted) } else { received_at.apply(end.completed) };
-                        let is_sure_send = is_send && !has_doubts && !end.is(End::DOUBTFUL);
-                        if !source.may_be_summarised(peer, is_sure_send, time) {
-                            *(if is_send { &mut counts.unmatched_sends } else { &mut counts.unmatched_receives }) += 1;
-                        }
-                        let (row, comm, tag, bytes) = (end.row, end.comm, end.tag, end.bytes);
-                        unmatched.push(UnmatchedEnd { time, row, is_send, peer, comm, tag, bytes }.as_stored());
-                    }
-                };
-                match sender {
-                    Some(sender) => ends.pair(catalog, sender, receiver, &mut visit),
-                    None => ends.unrouted(catalog, receiver, &mut visit),
-                }
+            for sender in ends.routes_to(receiver) {
+                let mut route = batch.route(sender, receiver);
+                ends.pair(source.catalog, sender, receiver, &mut |pairing| route.take(pairing));
                 progress.check()?;
             }
-            spool_transfers(clocks, ends, receiver, transfers);
-            let mut checkpoints = ends.checkpoints(receiver);
-            checkpoints.iter_mut().for_each(|checkpoint| checkpoint.begun = here.apply(checkpoint.begun));
-            checkpoints.iter().for_each(|checkpoint| batch.presence.note(checkpoint));
-            batch.checkpoints.push(writer.append_value(&checkpoints)?);
+            batch.end_receiver(receiver)?;
             progress.advance(1)?;
         }
-        if batches_done.fetch_add(1, Relaxed).is_multiple_of(BATCHES_PER_RELEASE) {
-            ends.release();
-        }
-        Ok(Stored {
-            blocks: matched.finish()?,
-            unmatched_blocks: unmatched.finish()?,
-            transfer_blocks: transfers.finish()?,
-            ..batch
-        })
+        batch.end_batch()
     };
-    // The diagnosis's logs take twice as much for each end.
-    let log_bytes = LOG_BYTES_PER_BATCH << u32::from(ends.are_aligned);
-    let batches: Vec<Stored> = (ends.batches(log_bytes, 1).into_par_iter())
-        .map_init(|| [(); 3].map(|()| Spool::new(writer)), store_batch)
-        .collect::<Result<_>>()?;
-
-    let mut stops: Vec<_> = ends.processes.iter().flat_map(|process| &process.stops).cloned().collect();
-    for stop in &mut stops {
-        let correction = clocks.correction(catalog.process_of(stop.row));
-        let times = stop
-            .call
-            .iter_mut()
-            .map(|(_, entered)| entered)
-            .chain(&mut stop.seen_until)
-            .chain(stop.pending.iter_mut().map(|pending| &mut pending.posted));
-        times.for_each(|time| *time = correction.apply(*time));
-    }
-    Ok(batches.into_iter().fold(Stored { stops, ..Stored::default() }, Stored::append))
+    let batches = ends.batches(LOG_BYTES_PER_BATCH).into_par_iter();
+    let batches: Vec<Stored> =
+        batches.map_init(|| BatchWriter::new(source, ends, writer), store_batch).collect::<Result<_>>()?;
+    Ok(batches.into_iter().fold(Stored::new(source, ends), Stored::append))
 }

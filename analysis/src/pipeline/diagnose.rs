@@ -58,7 +58,7 @@ fn within(trace: &Trace, window: TimeRange) -> TimeRange {
 }
 
 fn diagnose_anew(trace: &Trace, window: TimeRange, selection: &Selection, progress: &Progress) -> Result<Diagnosis> {
-    let measurements = with_input(trace, window, |input| measure(input, selection, &mut |_| Ok(()), progress))?;
+    let (measurements, _) = with_input(trace, window, |input| measure(input, selection, progress))?;
     conclude(trace, window, selection, measurements.expect("one that works alone leads"), progress)
 }
 
@@ -67,7 +67,15 @@ fn with_input<T>(trace: &Trace, window: TimeRange, read: impl FnOnce(Input) -> R
     let (source, window, chunks_of) =
         (trace.source(), trace.manifest.extent.with_events(window), &|row| trace.chunks_of(row));
     let places = IndexPaths::of(trace.path(), trace.options.raw_times);
-    read(Input { source, workers, partition, chunks_of, window, scratch: &|| new_scratch(&places, trace.path()) })
+    read(Input {
+        source,
+        workers,
+        partition,
+        chunks_of,
+        window,
+        scratch: &|| new_scratch(&places, trace.path()),
+        index: None,
+    })
 }
 
 pub(super) fn new_scratch(places: &IndexPaths, trace: &Path) -> Option<Scratch> {

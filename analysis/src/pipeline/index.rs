@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalog::build_catalog;
 use crate::clocks;
-use crate::diagnosis::{Input, Measurements, Selection, measure};
+use crate::diagnosis::{Input, Measurements, NewIndex, Selection, measure};
 use crate::error::Result;
 use crate::events::EventStore;
 use crate::extent::{Extent, MpiSpan};
-use crate::matching::{Detail, Ends, Keeping, Scratch, Stored, extract, store};
+use crate::matching::{Detail, Keeping, Scratch, Stored, extract, store};
 use crate::progress::Progress;
 use crate::store::{Blob, IndexWriter, Shards, fingerprint};
-use crate::summary::{Summaries, summarise};
+use crate::summary::{Summaries, Summariser};
 use crate::trace::Manifest;
 use crate::workers::Workers;
 
@@ -71,7 +71,11 @@ pub(crate) fn build(
     let (no_span, chunks_of) =
         (MpiSpan::new(&catalog.tables), |row: crate::RowId| Ok(chunk_tables[row.index()].chunks()));
     // The diagnosis needs the trace's times, and its logs then serve the index too.
-    let keeping = Keeping { detail: if diagnosis.is_some() { Detail::Clocks } else { Detail::Order }, scratch: None };
+    let keeping = Keeping {
+        detail: if diagnosis.is_some() { Detail::Clocks } else { Detail::Order },
+        scratch: None,
+        summariser: None,
+    };
     let (ends, spans) = extract(local, workers, &partition, chunks_of, keeping, |_| no_span, progress)?;
     catalog.losses.damaged_chunks += ends.malformed_chunks;
     let alignment =
@@ -79,18 +83,18 @@ pub(crate) fn build(
 
     let source = EventStore { shards, catalog: &catalog, alignment: Some(&alignment) };
     let extent = Extent::new(spans, source, alignment.duration, workers, &partition)?;
-    let (mut matches, mut measurements) = (Stored::default(), None);
-    let mut store = |ends: &Ends| store(source, ends, &writer, progress).map(|stored| matches = stored);
-    if diagnosis.is_none() {
-        store(&ends)?;
-    }
-    drop(ends);
-    let summaries = summarise(source, &partition, alignment.duration, &chunk_tables, &writer, progress)?;
-    if let Some(scratch) = diagnosis {
-        let window = extent.with_events(extent.window);
-        let input = Input { source, workers, partition: &partition, chunks_of: &chunks_of, window, scratch };
-        measurements = measure(input, &Selection::default(), &mut store, progress)?;
-    }
+    let summariser = Summariser::new(source, &partition, alignment.duration, &chunk_tables, &writer);
+    let (measurements, matches) = match diagnosis {
+        Some(scratch) => {
+            drop(ends);
+            let (window, index) =
+                (extent.with_events(extent.window), Some(NewIndex { writer: &writer, summariser: &summariser }));
+            let input = Input { source, workers, partition: &partition, chunks_of: &chunks_of, window, scratch, index };
+            measure(input, &Selection::default(), progress)?
+        }
+        None => (None, store(source, &{ ends }, &writer, progress)?),
+    };
+    let summaries = summariser.finish(progress)?;
     let stored_tables = partition.rows().map(|row| writer.append_bytes(&chunk_tables[row as usize].0));
     let mut contents = Contents { matches, summaries, chunk_tables: stored_tables.collect::<Result<_>>()? };
     shards.release();

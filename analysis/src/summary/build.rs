@@ -1,152 +1,327 @@
-//! Builds every summary tree in one pass over the events.
+//! Builds every summary tree from the rows' steps, which come in any order of rows and on any core.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rankline_trace_format::{Event, Nanos};
+use rankline_trace_format::{Event, Nanos, RegionId};
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use super::accumulate::Accumulator;
 use super::node::{CounterLane, Tile};
-use super::tree::{self, Burst};
-use super::{Summaries, level_count, rows_per_unit};
+use super::tree::{self, Burst, Leaf};
+use super::{Summaries, Unit, level_count, rows_per_unit};
 use crate::catalog::{ChunkRef, ChunkTable, Partition, RowId};
-use crate::error::Result;
-use crate::events::{EventStore, RowCursor};
-use crate::progress::Progress;
+use crate::error::{Error, Result};
+use crate::events::{EventStore, LentStep, RowCursor};
+use crate::progress::{Progress, Ticker};
 use crate::store::{Blob, IndexWriter};
 
 /// No writer puts more events in a chunk, whatever a header claims.
 const MOST_EVENTS_PER_CHUNK: u32 = 16_384;
-const STEPS_PER_PROGRESS: u64 = 1 << 18;
+/// A core writes its trees once it has this much, so that those of neighbouring rows lie together.
+const BYTES_WRITTEN_AT_ONCE: usize = 256 << 10;
 
-/// Summarises the batches that start in this worker's rows.
-pub(crate) fn summarise(
-    source: EventStore,
-    partition: &Partition,
-    duration: Nanos,
-    chunk_tables: &[ChunkTable],
-    writer: &IndexWriter,
-    progress: &Progress,
-) -> Result<Summaries> {
-    let rows = source.catalog.rows.len() as u32;
-    progress.begin("Summarising", partition.events(source.catalog));
-    let (root, levels) = (Tile::root(duration), level_count(rows as usize));
-    let batch = rows_per_unit(levels as u32 - 1);
-    let new_builder = || Builder {
-        source,
-        root,
-        progress,
-        trees: (0..levels).map(|_| Accumulator::new(source.catalog.tables.regions.len(), root)).collect(),
-        open_calls: vec![0; source.catalog.tables.regions.len()],
-        cursor: None,
-    };
-    let batches: Vec<Vec<Vec<Blob>>> = (partition.rows().start.div_ceil(batch)..partition.rows().end.div_ceil(batch))
-        .into_par_iter()
-        .map_init(new_builder, |builder, number| {
-            builder.batch(number * batch..rows.min((number + 1) * batch), chunk_tables, writer)
-        })
-        .collect::<Result<_>>()?;
-    let roots = (0..levels).map(|level| batches.iter().flat_map(|roots| &roots[level]).copied().collect()).collect();
-    Ok(Summaries { root, roots })
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-struct Builder<'a> {
+/// Summarises the *batches*, or units of the top level, that start in this worker's rows.
+pub(crate) struct Summariser<'a> {
     source: EventStore<'a>,
+    chunk_tables: &'a [ChunkTable],
+    writer: &'a IndexWriter,
     root: Tile,
-    progress: &'a Progress,
-    /// The current row's tree, then those of its groups.
-    trees: Vec<Accumulator>,
+    rows: Range<u32>,
+    /// For each of those.
+    is_begun: Vec<AtomicBool>,
+    /// One for each core.
+    builders: Vec<Mutex<Builder>>,
+    /// The groups of which some rows are missing, with the number of those that are not.
+    incomplete: Mutex<FxHashMap<Unit, (u32, Vec<Leaf>)>>,
+    /// For each level, that of each unit. After a failure to write, the error.
+    roots: Mutex<Result<Vec<Vec<Blob>>>>,
+}
+
+struct Builder {
+    row_tree: Accumulator,
+    /// For each level of groups.
+    groups: Vec<Group>,
+    /// The rows of the latest batch, their bursts, and where each row's start among those.
+    batch: Range<u32>,
+    bursts: Vec<Burst>,
+    first_bursts: Vec<usize>,
     /// For each region, how many of its calls are open.
     open_calls: Vec<u32>,
-    cursor: Option<RowCursor<'a>>,
+    /// The trees that have not been written, and where the root of each lies among them.
+    blobs: Vec<u8>,
+    roots: Vec<(Unit, u64)>,
 }
 
-impl<'a> Builder<'a> {
-    /// Writes the trees of one unit of the top level, and gives the roots at each level.
-    fn batch(&mut self, rows: Range<u32>, chunk_tables: &[ChunkTable], writer: &IndexWriter) -> Result<Vec<Vec<Blob>>> {
-        let chunks: Vec<_> = rows.clone().map(|row| chunk_tables[row as usize].chunks()).collect();
-        let bursts: Vec<_> = rows.clone().zip(&chunks).map(|(row, chunks)| self.bursts(RowId(row), chunks)).collect();
-        let (mut blobs, mut roots) = (Vec::new(), vec![Vec::new(); self.trees.len()]);
-        for (position, chunks) in chunks.into_iter().enumerate() {
-            let unit_of = |level: u32| {
-                let size = rows_per_unit(level) as usize;
-                position / size * size..rows.len().min((position / size + 1) * size)
-            };
-            for (tree, level) in self.trees.iter_mut().zip(0..) {
-                if unit_of(level).start == position {
-                    tree.begin_tree(tree::leaves(self.root, &bursts[unit_of(level)].concat()));
-                }
-                tree.begin_row();
-            }
-            let mut cursor =
-                RowCursor::new(self.source, RowId(rows.start + position as u32), chunks, self.cursor.take());
-            match self.trees.len() {
-                1 => self.add_row::<1>(&mut cursor),
-                2 => self.add_row::<2>(&mut cursor),
-                _ => self.add_row::<3>(&mut cursor),
-            }?;
-            self.cursor = Some(cursor);
-            for (tree, level) in self.trees.iter_mut().zip(0..).filter(|(_, level)| unit_of(*level).end == position + 1)
-            {
-                let root = tree::encode(self.root, tree.end_tree(), unit_of(level).len() as u32, &mut blobs);
-                roots[level as usize].push(Blob(root));
-            }
-        }
-        let start = writer.append(&blobs)?;
-        roots.iter_mut().flatten().for_each(|root| root.0 += start.0);
-        self.source.shards.release();
-        Ok(roots)
-    }
+struct Group {
+    tree: Accumulator,
+    unit: Unit,
+    /// How many of its rows this core has added since it last handed it in.
+    rows: u32,
+}
 
-    fn bursts(&self, row: RowId, chunks: &[ChunkRef]) -> Vec<Burst> {
-        let process = self.source.catalog.process_of(row);
-        let burst = |chunk: &ChunkRef| {
-            let [start, last] = [chunk.first_tick, chunk.last_tick].map(|tick| self.source.time_of(process, tick).0);
-            Burst { start, end: last.max(start) + 1, events: chunk.events.min(MOST_EVENTS_PER_CHUNK).into() }
+/// Takes the steps of one row.
+pub(crate) struct RowSummary<'s, 'a> {
+    summariser: &'s Summariser<'a>,
+    builder: MutexGuard<'s, Builder>,
+    row: RowId,
+    last_moment: u64,
+    now: u64,
+    state: Option<RegionId>,
+}
+
+impl<'a> Summariser<'a> {
+    pub fn new(
+        source: EventStore<'a>,
+        partition: &Partition,
+        duration: Nanos,
+        chunk_tables: &'a [ChunkTable],
+        writer: &'a IndexWriter,
+    ) -> Self {
+        let (all_rows, regions, root) =
+            (source.catalog.rows.len(), source.catalog.tables.regions.len(), Tile::root(duration));
+        let levels = 0..level_count(all_rows) as u32;
+        let batch = rows_per_unit(levels.end - 1);
+        let [start, end] = [partition.rows().start, partition.rows().end].map(|row| row.next_multiple_of(batch));
+        let rows = start..end.min(all_rows as u32).max(start);
+        let group = |level| Group { tree: Accumulator::new(regions, root), unit: Unit { level, number: 0 }, rows: 0 };
+        let builder = || Builder {
+            row_tree: Accumulator::new(regions, root),
+            groups: levels.clone().skip(1).map(group).collect(),
+            batch: 0..0,
+            bursts: Vec::new(),
+            first_bursts: Vec::new(),
+            open_calls: vec![0; regions],
+            blobs: Vec::new(),
+            roots: Vec::new(),
         };
-        chunks.iter().map(burst).collect()
+        let roots =
+            levels.clone().map(|level| vec![Blob::default(); rows.len().div_ceil(rows_per_unit(level) as usize)]);
+        Self {
+            source,
+            chunk_tables,
+            writer,
+            root,
+            is_begun: rows.clone().map(|_| AtomicBool::new(false)).collect(),
+            builders: (0..rayon::current_num_threads()).map(|_| Mutex::new(builder())).collect(),
+            incomplete: Mutex::default(),
+            roots: Mutex::new(Ok(roots.collect())),
+            rows,
+        }
     }
 
-    fn add_row<const LEVELS: usize>(&mut self, cursor: &mut RowCursor<'a>) -> Result<()> {
-        let trees: &mut [Accumulator; LEVELS] = self.trees.first_chunk_mut().expect("a tree for each level");
-        let counters = &self.source.catalog.tables.counters;
-        let (mut now, mut state, mut steps) = (0, None, 0);
-        while cursor.advance() {
-            let step = cursor.current();
-            let time = step.time.0.min(self.root.end() - 1);
-            if time != now {
-                trees.iter_mut().for_each(|tree| tree.spend(state, now, time));
-                now = time;
+    fn rows_of(&self, unit: Unit) -> Range<u32> {
+        let size = rows_per_unit(unit.level);
+        unit.number * size..self.rows.end.min((unit.number + 1) * size)
+    }
+
+    /// `None` for another worker's row, and for one that has been summarised. A thread takes one row at a time.
+    pub fn begin_row(&self, row: RowId) -> Option<RowSummary<'_, 'a>> {
+        if self.is_begun.get(row.0.checked_sub(self.rows.start)? as usize)?.swap(true, Relaxed) {
+            return None;
+        }
+        let mut guard = lock(&self.builders[rayon::current_thread_index().unwrap_or(0) % self.builders.len()]);
+        let builder = &mut *guard;
+        if !builder.batch.contains(&row.0) {
+            self.learn_bursts(builder, self.rows_of(Unit::holding(row, builder.groups.len() as u32)));
+        }
+        for position in 0..builder.groups.len() {
+            let unit = Unit::holding(row, position as u32 + 1);
+            if builder.groups[position].unit != unit {
+                self.hand_in(builder, position);
             }
-            trees.iter_mut().for_each(Accumulator::count_step);
-            match *step.event {
-                Event::Enter { region, .. } => {
-                    self.open_calls[region.0 as usize] += 1;
-                    trees.iter_mut().for_each(|tree| tree.enter(region));
-                }
-                Event::Leave { region } => {
-                    let open = &mut self.open_calls[region.0 as usize];
-                    *open -= 1;
-                    let entered = cursor.last_left().map_or(now, |call| call.entered.0.min(now));
-                    trees.iter_mut().for_each(|tree| tree.leave(entered, now, *open == 0));
-                }
-                Event::UnrecordedCalls { region, calls, .. } => {
-                    trees.iter_mut().for_each(|tree| tree.count_unrecorded(region, calls));
-                }
-                Event::Marker { .. } => trees.iter_mut().for_each(Accumulator::count_marker),
-                Event::CounterValue { counter, bits } => {
-                    let value = counters[counter.0 as usize].value_type.to_float(bits);
-                    trees[0].note_counter(CounterLane::new(counter, Nanos(now), value));
-                }
-                _ => {}
+            let leaves = (builder.groups[position].rows == 0).then(|| self.leaves(builder, unit));
+            let group = &mut builder.groups[position];
+            leaves.into_iter().for_each(|leaves| group.tree.begin_tree(leaves));
+            (group.unit, group.rows) = (unit, group.rows + 1);
+            group.tree.begin_row();
+        }
+        builder.row_tree.begin_tree(self.leaves(builder, row.into()));
+        builder.row_tree.begin_row();
+        Some(RowSummary {
+            summariser: self,
+            builder: guard,
+            row,
+            last_moment: self.root.end() - 1,
+            now: 0,
+            state: None,
+        })
+    }
+
+    fn learn_bursts(&self, builder: &mut Builder, batch: Range<u32>) {
+        builder.bursts.clear();
+        builder.first_bursts.clear();
+        for row in batch.clone().map(RowId) {
+            let process = self.source.catalog.process_of(row);
+            let (clock, mut correction) =
+                (&self.source.catalog.clocks[process.clock as usize], self.source.correction(process).follower());
+            let burst = |chunk: ChunkRef| {
+                let [start, last] =
+                    [chunk.first_tick, chunk.last_tick].map(|tick| correction.apply(clock.local(tick)).0);
+                Burst { start, end: last.max(start) + 1, events: chunk.events.min(MOST_EVENTS_PER_CHUNK).into() }
+            };
+            builder.first_bursts.push(builder.bursts.len());
+            builder.bursts.extend(self.chunk_tables[row.index()].chunks().into_iter().map(burst));
+        }
+        builder.first_bursts.push(builder.bursts.len());
+        builder.batch = batch;
+    }
+
+    fn leaves(&self, builder: &Builder, unit: Unit) -> Vec<Leaf> {
+        let Range { start, end } = self.rows_of(unit);
+        let [start, end] = [start, end].map(|row| builder.first_bursts[(row - builder.batch.start) as usize]);
+        tree::leaves(self.root, &builder.bursts[start..end])
+    }
+
+    /// Adds a core's rows of a group to those of the other cores, and encodes its tree if that makes all.
+    fn hand_in(&self, builder: &mut Builder, position: usize) {
+        let group = &mut builder.groups[position];
+        let (unit, mut rows) = (group.unit, std::mem::take(&mut group.rows));
+        if rows == 0 {
+            return;
+        }
+        let (mut leaves, all) = (group.tree.end_tree(), self.rows_of(unit).len() as u32);
+        if rows < all {
+            let mut incomplete = lock(&self.incomplete);
+            if let Some((more_rows, more)) = incomplete.remove(&unit) {
+                leaves.iter_mut().zip(more).for_each(|(leaf, more)| leaf.add_rows(more));
+                rows += more_rows;
             }
-            state = cursor.state();
-            steps += 1;
-            if steps == STEPS_PER_PROGRESS {
-                self.progress.advance(std::mem::take(&mut steps))?;
+            if rows < all {
+                incomplete.insert(unit, (rows, leaves));
+                return;
             }
         }
-        self.progress.advance(steps)?;
-        cursor.finish()
+        builder.roots.push((unit, tree::encode(self.root, leaves, all, &mut builder.blobs)));
+    }
+
+    fn write(&self, builder: &mut Builder) {
+        match (self.writer.append(&builder.blobs), &mut *lock(&self.roots)) {
+            (Ok(start), Ok(roots)) => builder.roots.iter().for_each(|&(Unit { level, number }, offset)| {
+                roots[level as usize][(number - self.rows.start / rows_per_unit(level)) as usize] =
+                    Blob(start.0 + offset);
+            }),
+            (Err(error), roots @ Ok(_)) => *roots = Err(error),
+            (_, Err(_)) => {}
+        }
+        builder.blobs.clear();
+        builder.roots.clear();
+    }
+
+    /// Reads the rows that nobody has given it.
+    pub fn finish(self, progress: &Progress) -> Result<Summaries> {
+        let is_left = |(_, is_begun): &(u32, &AtomicBool)| !is_begun.load(Relaxed);
+        let left: Vec<RowId> =
+            self.rows.clone().zip(&self.is_begun).filter(is_left).map(|(row, _)| RowId(row)).collect();
+        if !left.is_empty() {
+            let events = left.iter().map(|row| self.source.catalog.rows[row.index()].events);
+            progress.begin("Summarising", events.fold(0, u64::saturating_add));
+        }
+        let batch = rows_per_unit(level_count(self.source.catalog.rows.len()) as u32 - 1);
+        let read = |used: &mut Option<RowCursor<'a>>, rows: &[RowId]| {
+            rows.iter().try_for_each(|&row| self.read_row(row, used, progress))?;
+            self.source.shards.release();
+            Ok::<(), Error>(())
+        };
+        left.par_chunks(batch as usize).try_for_each_init(|| None, read)?;
+        for mut builder in self.builders.iter().map(lock) {
+            (0..builder.groups.len()).for_each(|position| self.hand_in(&mut builder, position));
+            self.write(&mut builder);
+        }
+        Ok(Summaries { root: self.root, roots: self.roots.into_inner().unwrap_or_else(PoisonError::into_inner)? })
+    }
+
+    fn read_row(&self, row: RowId, used: &mut Option<RowCursor<'a>>, progress: &Progress) -> Result<()> {
+        let Some(mut summary) = self.begin_row(row) else { return Ok(()) };
+        let mut cursor = RowCursor::new(self.source, row, self.chunk_tables[row.index()].chunks(), used.take());
+        let mut ticker = Ticker::new(progress);
+        while cursor.advance() {
+            summary.take(cursor.current(), &cursor);
+            ticker.tick()?;
+        }
+        ticker.finish()?;
+        used.insert(cursor).finish()?;
+        summary.finish();
+        Ok(())
+    }
+}
+
+impl Builder {
+    #[inline(always)]
+    fn each_tree(&mut self, add: impl Fn(&mut Accumulator)) {
+        add(&mut self.row_tree);
+        self.groups.iter_mut().for_each(|group| add(&mut group.tree));
+    }
+}
+
+impl RowSummary<'_, '_> {
+    /// Takes the step that `cursor` has just made.
+    #[inline(always)]
+    pub fn take(&mut self, step: LentStep, cursor: &RowCursor) {
+        let (builder, now, state) = (&mut *self.builder, step.time.0.min(self.last_moment), self.state);
+        let before = std::mem::replace(&mut self.now, now);
+        if now != before {
+            builder.each_tree(
+                #[inline(always)]
+                |tree| tree.spend(state, before, now),
+            );
+        }
+        builder.each_tree(Accumulator::count_step);
+        match *step.event {
+            Event::Enter { region, .. } => {
+                builder.open_calls[region.0 as usize] += 1;
+                builder.each_tree(
+                    #[inline(always)]
+                    |tree| tree.enter(region),
+                );
+            }
+            Event::Leave { region } => {
+                let open = &mut builder.open_calls[region.0 as usize];
+                *open -= 1;
+                let (entered, is_outermost) =
+                    (cursor.last_left().map_or(now, |call| call.entered.0.min(now)), *open == 0);
+                builder.each_tree(
+                    #[inline(always)]
+                    |tree| tree.leave(entered, now, is_outermost),
+                );
+            }
+            Event::UnrecordedCalls { .. } | Event::Marker { .. } | Event::CounterValue { .. } => {
+                self.take_rare(step.event)
+            }
+            _ => {}
+        }
+        self.state = cursor.state();
+    }
+
+    #[inline(never)]
+    fn take_rare(&mut self, event: &Event) {
+        match *event {
+            Event::UnrecordedCalls { region, calls, .. } => {
+                self.builder.each_tree(|tree| tree.count_unrecorded(region, calls))
+            }
+            Event::Marker { .. } => self.builder.each_tree(Accumulator::count_marker),
+            Event::CounterValue { counter, bits } => {
+                let value =
+                    self.summariser.source.catalog.tables.counters[counter.0 as usize].value_type.to_float(bits);
+                self.builder.row_tree.note_counter(CounterLane::new(counter, Nanos(self.now), value));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn finish(mut self) {
+        let (summariser, builder) = (self.summariser, &mut *self.builder);
+        let root = tree::encode(summariser.root, builder.row_tree.end_tree(), 1, &mut builder.blobs);
+        builder.roots.push((self.row.into(), root));
+        if builder.blobs.len() >= BYTES_WRITTEN_AT_ONCE {
+            summariser.write(builder);
+        }
     }
 }

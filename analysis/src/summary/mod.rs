@@ -9,7 +9,7 @@ mod tree;
 
 use std::ops::Range;
 
-pub(crate) use build::summarise;
+pub(crate) use build::Summariser;
 pub(crate) use node::{CELLS, CounterLane, FULL_SHARE, Node, Tile};
 use serde::{Deserialize, Serialize};
 
@@ -19,10 +19,16 @@ use crate::error::Result;
 use crate::store::{Blob, IndexFile};
 
 /// A row, or a group of rows that has a tree.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Unit {
     pub level: u32,
     pub number: u32,
+}
+
+impl Unit {
+    fn holding(row: RowId, level: u32) -> Self {
+        Self { level, number: row.0 / rows_per_unit(level) }
+    }
 }
 
 impl From<RowId> for Unit {
@@ -76,7 +82,7 @@ impl Summaries {
         for range in rows.ranges() {
             let (mut row, end) = (range.start, range.end.min(self.roots[0].len() as u32));
             while row < end {
-                let at_level = |level| Unit { level, number: row / rows_per_unit(level) };
+                let at_level = |level| Unit::holding(RowId(row), level);
                 let fits = |&unit: &Unit| self.rows(unit).start == row && self.rows(unit).end <= end;
                 let unit = (1..self.roots.len() as u32).rev().map(at_level).find(fits).unwrap_or(RowId(row).into());
                 units.push(unit);

@@ -67,6 +67,17 @@ pub(crate) struct Lane<Cells> {
     pub cells: Cells,
 }
 
+impl Lane<[u64; CELLS]> {
+    pub(super) fn add(&mut self, other: &Self) {
+        self.calls += other.calls;
+        self.unrecorded = self.unrecorded.saturating_add(other.unrecorded);
+        self.inclusive = self.inclusive.saturating_add(other.inclusive);
+        self.exclusive = self.exclusive.saturating_add(other.exclusive);
+        self.longest = self.longest.max(other.longest);
+        self.cells.iter_mut().zip(other.cells).for_each(|(cell, more)| *cell = cell.saturating_add(more));
+    }
+}
+
 /// The cells of a stored lane that are not empty.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct StoredCells<'a> {

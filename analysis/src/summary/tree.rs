@@ -34,6 +34,17 @@ pub(super) struct Leaf {
     pub content: Content,
 }
 
+impl Leaf {
+    /// Adds the same leaf as other rows of its group have filled it.
+    pub fn add_rows(&mut self, Self { content: other, .. }: Self) {
+        let Content { steps, markers, lanes, .. } = &mut self.content;
+        (*steps, *markers) = (*steps + other.steps, *markers + other.markers);
+        lanes.extend(other.lanes);
+        lanes.sort_by_key(|lane| lane.region);
+        lanes.dedup_by(|later, kept| (later.region == kept.region).then(|| kept.add(later)).is_some());
+    }
+}
+
 /// The leaves of a tree over `root`, in order of time.
 pub(super) fn leaves(root: Tile, bursts: &[Burst]) -> Vec<Leaf> {
     fn split(tile: Tile, bursts: &[Burst], leaves: &mut Vec<Leaf>) {
@@ -112,15 +123,7 @@ fn merge(left: &Content, right: &Content) -> Content {
     let mut lanes: Vec<_> = left.lanes.iter().map(|lane| halved(lane, 0)).collect();
     for later in right.lanes.iter().map(|lane| halved(lane, CELLS / 2)) {
         match left.lanes.binary_search_by_key(&later.region, |lane| lane.region) {
-            Ok(position) => {
-                let lane = &mut lanes[position];
-                lane.calls += later.calls;
-                lane.unrecorded = lane.unrecorded.saturating_add(later.unrecorded);
-                lane.inclusive = lane.inclusive.saturating_add(later.inclusive);
-                lane.exclusive = lane.exclusive.saturating_add(later.exclusive);
-                lane.longest = lane.longest.max(later.longest);
-                lane.cells[CELLS / 2..].copy_from_slice(&later.cells[CELLS / 2..]);
-            }
+            Ok(position) => lanes[position].add(&later),
             Err(_) => lanes.push(later),
         }
     }

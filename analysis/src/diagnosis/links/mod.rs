@@ -22,12 +22,16 @@ use super::timeline::{Call, Timeline, add_dependencies};
 use super::waits::WaitKind;
 use crate::catalog::{Catalog, RowId};
 use crate::error::Result;
-use crate::matching::{End, Ends};
+use crate::events::EventStore;
+use crate::matching::{BatchWriter, End, Ends, Stored};
 use crate::progress::Progress;
+use crate::store::IndexWriter;
 use crate::workers::Workers;
 
-/// Receivers are linked in rounds, which bounds the memory of what they have to tell senders.
-const LOG_BYTES_PER_ROUND: usize = 32 << 20;
+/// Receivers are linked in rounds of a batch for each core, which bounds the memory of what they have to tell senders.
+/// Logs of this size hold about 130,000 messages.
+const LOG_BYTES_PER_BATCH: usize = 4 << 20;
+const ROUNDS_PER_RELEASE: usize = 4;
 /// A shorter call is taken not to have waited, whatever its partner did.
 const SHORTEST_UNDECIDED: Nanos = Nanos(10_000);
 
@@ -47,7 +51,7 @@ impl Linked {
     }
 }
 
-/// What linking a run of receivers leaves to do.
+/// What linking a batch of receivers leaves to do.
 #[derive(Default)]
 struct Leftovers {
     for_senders: Vec<SendNews>,
@@ -105,38 +109,62 @@ impl Linker<'_> {
     }
 }
 
-fn link_receivers(
-    catalog: &Catalog,
-    ends: &Ends,
-    instances: &CollectiveInstances,
+/// What is to be linked.
+#[derive(Clone, Copy)]
+pub(super) struct Logs<'a> {
+    pub source: EventStore<'a>,
+    pub ends: &'a Ends,
+    pub instances: &'a CollectiveInstances,
+    /// The index that is being built, which gets the messages as they are paired.
+    pub index: Option<&'a IndexWriter>,
+}
+
+/// What a core reuses from round to round.
+struct Core<'a> {
+    leftovers: Leftovers,
+    batch: Option<BatchWriter<'a>>,
+}
+
+impl Core<'_> {
+    /// `timelines` are those of the `receivers`, and `graphs` those of all this worker's processes.
+    fn link_batch(
+        &mut self,
+        Logs { source, ends, instances, .. }: Logs,
+        (window, graphs): (TimeRange, &[ProcessGraph]),
+        (receivers, mut timelines): (Range<usize>, &mut [Timeline]),
+        progress: &Progress,
+    ) -> Result<Stored> {
+        let (catalog, Self { leftovers, batch }) = (source.catalog, self);
+        for process in receivers {
+            let (rows, graph) = (&catalog.processes[process].rows, &graphs[process - ends.own.start]);
+            let (first_row, timelines) = (RowId(rows.start), timelines.split_off_mut(..rows.len()).unwrap_or_default());
+            let mut linker =
+                Linker { catalog, ends, instances, window, process, graph, first_row, timelines, leftovers };
+            linker.link_messages(batch.as_mut());
+            ends.shared_communicators(process).for_each(|comm| linker.link_collectives(comm));
+            add_dependencies(timelines, first_row, &mut leftovers.dependencies);
+            batch.as_mut().map_or(Ok(()), |batch| batch.end_receiver(process))?;
+            progress.advance(1)?;
+        }
+        batch.as_mut().map_or_else(|| Ok(Stored::default()), BatchWriter::end_batch)
+    }
+}
+
+/// Gives each batch of receivers to a core.
+fn link_round(
+    logs: Logs,
     graph: &mut Graph,
-    receivers: Range<usize>,
+    batches: &[Range<usize>],
+    cores: &mut [Core],
     progress: &Progress,
-) -> Result<Vec<Leftovers>> {
-    let (window, processes) = (graph.window, &catalog.processes[receivers.clone()]);
-    let first = processes.first().and_then(|first| graph.position(RowId(first.rows.start)));
-    let (mut rest, graphs) = (&mut graph.timelines[first.unwrap_or(0)..], &graph.processes);
-    let timelines: Vec<_> = processes.iter().filter_map(|process| rest.split_off_mut(..process.rows.len())).collect();
-    let link = |mut leftovers: Leftovers, (process, timelines): (usize, &mut [Timeline])| {
-        let (first_row, graph) = (RowId(catalog.processes[process].rows.start), &graphs[process - ends.own.start]);
-        let mut linker = Linker {
-            catalog,
-            ends,
-            instances,
-            window,
-            process,
-            graph,
-            first_row,
-            timelines,
-            leftovers: &mut leftovers,
-        };
-        linker.link_messages();
-        ends.shared_communicators(process).for_each(|comm| linker.link_collectives(comm));
-        add_dependencies(timelines, first_row, &mut leftovers.dependencies);
-        progress.advance(1)?;
-        Ok(leftovers)
-    };
-    receivers.into_par_iter().zip(timelines).try_fold(Leftovers::default, link).collect()
+) -> Result<Vec<Stored>> {
+    let processes = &logs.source.catalog.processes;
+    let rows = |batch: &Range<usize>| processes[batch.start].rows.start..processes[batch.end - 1].rows.end;
+    let first = batches.first().and_then(|first| graph.position(RowId(rows(first).start)));
+    let (mut rest, of_graph) = (&mut graph.timelines[first.unwrap_or(0)..], (graph.window, &graph.processes[..]));
+    let split = |batch: &Range<usize>| Some((batch.clone(), rest.split_off_mut(..rows(batch).len())?));
+    let batches: Vec<_> = batches.iter().filter_map(split).collect();
+    batches.into_par_iter().zip(cores).map(|(batch, core)| core.link_batch(logs, of_graph, batch, progress)).collect()
 }
 
 /// All who enter `MPI_Finalize` wait for the last. Nothing that they do afterwards holds up the run.
@@ -157,34 +185,46 @@ fn link_finalize(catalog: &Catalog, graph: &mut Graph, workers: Workers) -> Resu
     Ok(())
 }
 
-/// `partners` are those that reading has found.
+/// `partners` are those that reading has found. It also gives what it has written to the index.
 pub(super) fn link(
-    catalog: &Catalog,
-    ends: &Ends,
-    instances: &CollectiveInstances,
+    logs: Logs,
     graph: &mut Graph,
     mut partners: Partners,
     workers: Workers,
     progress: &Progress,
-) -> Result<Linked> {
+) -> Result<(Linked, Stored)> {
+    let Logs { source, ends, index, .. } = logs;
     progress.begin("Matching messages", ends.own.len() as u64);
-    let rounds = ends.batches(LOG_BYTES_PER_ROUND, rayon::current_num_threads());
-    let (mut linked, mut sends) = (Linked::default(), SendLinker::default());
+    let new_core =
+        |_| Core { leftovers: Leftovers::default(), batch: index.map(|index| BatchWriter::new(source, ends, index)) };
+    let (mut cores, batches) =
+        (Vec::from_iter((0..rayon::current_num_threads()).map(new_core)), ends.batches(LOG_BYTES_PER_BATCH));
+    let (mut rounds, mut sends) = (batches.chunks(cores.len()), SendLinker::default());
+    let (mut linked, mut stored) = (Linked::default(), Stored::new(source, ends));
     for round in 0..workers.all_gather(rounds.len())?.into_iter().max().unwrap_or(0) {
-        let (receivers, mut outboxes) = (rounds.get(round).cloned().unwrap_or(0..0), workers.outboxes());
-        for leftovers in link_receivers(catalog, ends, instances, graph, receivers, progress)? {
-            linked.append(leftovers.linked);
-            partners.append(leftovers.partners);
-            leftovers
-                .for_senders
-                .into_iter()
-                .for_each(|news| outboxes[graph.partition.worker_of(news.sender)].push(news));
+        let written = link_round(logs, graph, rounds.next().unwrap_or_default(), &mut cores, progress)?;
+        stored = written.into_iter().fold(stored, Stored::append);
+        let mut outboxes = workers.outboxes();
+        for Leftovers { for_senders, partners: more, linked: found, .. } in
+            cores.iter_mut().map(|core| &mut core.leftovers)
+        {
+            linked.append(std::mem::take(found));
+            partners.append(std::mem::take(more));
+            if workers.size > 1 {
+                let for_others = for_senders.extract_if(.., |news| graph.position(news.sender).is_none());
+                for_others.for_each(|news| outboxes[graph.partition.worker_of(news.sender)].push(news));
+            }
         }
-        workers.all_to_all(outboxes)?.into_iter().for_each(|news| sends.take(graph, news));
-        ends.release();
+        let from_others = workers.all_to_all(outboxes)?;
+        sends.take(graph, cores.iter().map(|core| &core.leftovers.for_senders).chain(&from_others));
+        cores.iter_mut().for_each(|core| core.leftovers.for_senders.clear());
+        if round % ROUNDS_PER_RELEASE == ROUNDS_PER_RELEASE - 1 {
+            ends.release();
+        }
     }
+    drop(cores);
     sends.finish(graph);
-    partners.link(graph, &catalog.tables, workers)?;
-    link_finalize(catalog, graph, workers)?;
-    Ok(linked)
+    partners.link(graph, &source.catalog.tables, workers)?;
+    link_finalize(source.catalog, graph, workers)?;
+    Ok((linked, stored))
 }

@@ -8,7 +8,7 @@ use super::{Linker, SHORTEST_UNDECIDED, completion, leave_undecided};
 use crate::diagnosis::collective_instances::is_replayed;
 use crate::diagnosis::dependencies::{Dependency, Reason};
 use crate::diagnosis::waits::WaitKind;
-use crate::matching::{End, Pairing};
+use crate::matching::{BatchWriter, End, Pairing};
 
 /// A send that ends sooner after its receiver has come back into MPI may do so by chance.
 const SHORTEST_WAIT_FOR_PROGRESS: Nanos = Nanos(50_000);
@@ -23,30 +23,32 @@ pub struct Route {
 }
 
 impl Linker<'_> {
-    pub(super) fn link_messages(&mut self) {
+    pub(super) fn link_messages(&mut self, mut batch: Option<&mut BatchWriter>) {
         let &mut Self { catalog, ends, process, .. } = self;
         let mut hint = 0;
-        for sender in ends.senders_to(process) {
-            let mut time = Nanos(0);
-            ends.pair(catalog, sender, process, &mut |pairing| match pairing {
-                Pairing::Matched { send, receive, doubtful: false } => {
-                    time += self.link_message(send, receive, &mut hint)
+        for sender in ends.routes_to(process) {
+            let (mut time, mut stored) = (Nanos(0), batch.as_mut().map(|batch| batch.route(sender, process)));
+            ends.pair(catalog, sender, process, &mut |pairing| {
+                stored.iter_mut().for_each(|stored| stored.take(pairing));
+                match pairing {
+                    Pairing::Matched { send, receive, doubtful: false } => {
+                        time += self.link_message(send, receive, &mut hint)
+                    }
+                    Pairing::Matched { send, receive, doubtful: true } => {
+                        self.link_alone(send, true, &mut hint);
+                        self.link_alone(receive, false, &mut hint);
+                    }
+                    Pairing::Unmatched { end, is_send, .. } => self.link_alone(end, is_send, &mut hint),
                 }
-                Pairing::Matched { send, receive, doubtful: true } => {
-                    self.link_alone(send, true, &mut hint);
-                    self.link_alone(receive, false, &mut hint);
-                }
-                Pairing::Unmatched { end, is_send, .. } => self.link_alone(end, is_send, &mut hint),
             });
-            let route = Route { time, from: catalog.processes[sender].rank, to: catalog.processes[process].rank };
+            let route = |sender: usize| Route {
+                time,
+                from: catalog.processes[sender].rank,
+                to: catalog.processes[process].rank,
+            };
             let busiest = &mut self.leftovers.linked.busiest_route;
-            *busiest = (*busiest).max(Some(route).filter(|_| time.0 > 0));
+            *busiest = (*busiest).max(sender.filter(|_| time.0 > 0).map(route));
         }
-        ends.unrouted(catalog, process, &mut |pairing| {
-            if let Pairing::Unmatched { end, is_send, .. } = pairing {
-                self.link_alone(end, is_send, &mut hint);
-            }
-        });
     }
 
     fn link_alone(&mut self, end: &End, is_send: bool, hint: &mut usize) {

@@ -1,17 +1,19 @@
 //! Links the calls that complete sends to what their receivers did.
 
 use rankline_trace_format::{Nanos, TimeRange};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{completing, leave_undecided};
 use crate::catalog::RowId;
 use crate::diagnosis::dependencies::{Dependency, Reason};
 use crate::diagnosis::graph::Graph;
+use crate::diagnosis::timeline::Timeline;
 use crate::diagnosis::waits::WaitKind;
 use crate::matching::Moment;
 
 /// What a receiver's worker tells the sender's.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct SendNews {
     pub sender: RowId,
     /// From the entry of the call that completed the send until it did.
@@ -19,7 +21,7 @@ pub(super) struct SendNews {
     pub awaited: Awaited,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) enum Awaited {
     /// The receive was posted while the send was waiting to complete, or the send is synchronous. It has no moment
     /// before the window.
@@ -40,8 +42,8 @@ struct Candidate {
 }
 
 impl Candidate {
-    fn holds(&self, graph: &Graph) -> bool {
-        let call = graph.call(self.row, self.call);
+    fn holds(&self, timeline: &Timeline) -> bool {
+        let call = &timeline.calls[self.call as usize];
         let time = self.time.min(call.left);
         match self.dependency {
             _ if self.is_certain => true,
@@ -53,47 +55,55 @@ impl Candidate {
     }
 }
 
+/// `timeline` is the sender's.
+#[inline]
+fn take_news(timeline: &mut Timeline, window: TimeRange, news: &SendNews, hint: &mut usize) -> Option<Candidate> {
+    let &SendNews { sender, completion, awaited } = news;
+    let number = completing(timeline, window, completion, hint)?;
+    let call = &mut timeline.calls[number];
+    let (time, receiver, moment, reason, is_certain) = match awaited {
+        Awaited::Post { receiver, .. } | Awaited::Progress { receiver, .. } if receiver == sender => return None,
+        Awaited::Post { receiver, asked, moment, is_synchronous } => {
+            call.wait_for(receiver, asked, Some(WaitKind::LateReceiver));
+            (asked, receiver, moment?, Reason::Receiver, is_synchronous)
+        }
+        Awaited::Progress { receiver, time, moment } => (time, receiver, moment, Reason::Progress, false),
+        Awaited::Unknown => {
+            leave_undecided(call);
+            return None;
+        }
+    };
+    call.depend_on(time);
+    let dependency = Dependency::After { row: receiver, moment, reason };
+    Some(Candidate { row: sender, call: number as u32, time, dependency, is_certain }).filter(|it| it.holds(timeline))
+}
+
 #[derive(Default)]
 pub(super) struct SendLinker {
     candidates: Vec<Candidate>,
 }
 
 impl SendLinker {
-    pub fn take(&mut self, graph: &mut Graph, all: Vec<SendNews>) {
-        let (window, mut hint) = (graph.window, 0);
-        for SendNews { sender, completion, awaited } in all {
-            let timeline = graph.timeline_mut(sender);
-            let Some(number) = completing(timeline, window, completion, &mut hint) else { continue };
-            let call = &mut timeline.calls[number];
-            let (time, receiver, moment, reason, is_certain) = match awaited {
-                Awaited::Post { receiver, .. } | Awaited::Progress { receiver, .. } if receiver == sender => continue,
-                Awaited::Post { receiver, asked, moment, is_synchronous } => {
-                    call.wait_for(receiver, asked, Some(WaitKind::LateReceiver));
-                    let Some(moment) = moment else { continue };
-                    (asked, receiver, moment, Reason::Receiver, is_synchronous)
-                }
-                Awaited::Progress { receiver, time, moment } => (time, receiver, moment, Reason::Progress, false),
-                Awaited::Unknown => {
-                    leave_undecided(call);
-                    continue;
-                }
-            };
-            call.depend_on(time);
-            let dependency = Dependency::After { row: receiver, moment, reason };
-            let candidate = Candidate { row: sender, call: number as u32, time, dependency, is_certain };
-            if candidate.holds(graph) {
-                self.candidates.push(candidate);
-            }
+    pub fn take<'a>(&mut self, graph: &mut Graph, lists: impl Iterator<Item = &'a Vec<SendNews>>) {
+        let runs = lists.flat_map(|list| list.chunk_by(|one, next| one.sender == next.sender));
+        let (mut runs, window) = (Vec::from_iter(runs.map(|run| (run[0].sender, run))), graph.window);
+        let of_row = |mut found: Vec<Candidate>, (timeline, runs): (&mut Timeline, &[(RowId, &[SendNews])])| {
+            let (mut hint, all) = (0, runs.iter().flat_map(|&(_, run)| run));
+            found.extend(all.filter_map(|news| take_news(timeline, window, news, &mut hint)));
+            found
+        };
+        for found in graph.deal(&mut runs).fold(Vec::new, of_row).collect::<Vec<_>>() {
             // Now and then, forget those that a later one has displaced.
-            if self.candidates.len() == self.candidates.capacity() {
-                self.candidates.retain(|candidate| candidate.holds(graph));
+            if self.candidates.len() + found.len() > self.candidates.capacity() {
+                self.candidates.retain(|candidate| candidate.holds(graph.timeline(candidate.row)));
                 self.candidates.reserve(self.candidates.len());
             }
+            self.candidates.extend(found);
         }
     }
 
     pub fn finish(self, graph: &mut Graph) {
-        let holding = self.candidates.into_iter().filter(|candidate| candidate.holds(graph));
+        let holding = self.candidates.into_iter().filter(|candidate| candidate.holds(graph.timeline(candidate.row)));
         let mut dependencies =
             holding.map(|candidate| (candidate.row, (candidate.call, candidate.dependency))).collect();
         graph.add_dependencies(&mut dependencies);

@@ -7,9 +7,6 @@
 //! other how far their threads have come.
 
 use std::array;
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::ops::Range;
 
 use rankline_trace_format::{CommId, Nanos};
 use rustc_hash::FxHashMap;
@@ -17,57 +14,67 @@ use serde::{Deserialize, Serialize};
 
 use super::Replayer;
 use super::balance::Interval;
-use super::changes::Change;
-use super::lane::{Lane, MOST_LANES, Outcome, Recorded, Stretch, Times};
+use super::lane::{Lane, MOST_LANES, Outcome, Times};
+use super::pace::{Before, Rules};
+use super::per_lane::PerLane;
+use super::tracks::{Room, Stretch, Tracks};
 use crate::catalog::RowId;
-use crate::diagnosis::account::Use;
 use crate::diagnosis::dependencies::{Dependency, DependencyCursor, Gathering, Reason};
 use crate::diagnosis::graph::ProcessGraph;
 use crate::diagnosis::steps::Step;
-use crate::diagnosis::timeline::Call;
+use crate::diagnosis::timeline::{Call, Timeline};
 use crate::error::Result;
 use crate::matching::Moment;
 use crate::workers::Workers;
 
+const CACHE_LINE: usize = 64;
 const FETCHED_AT_ONCE: usize = 64;
 const MOST_ROWS_IN_CACHE: usize = 4096;
 
 #[derive(Serialize, Deserialize)]
 enum News {
-    /// One for each lane, in order.
-    Stretch(RowId, Stretch),
+    /// What [`Tracks::reach`] takes.
+    Reached(RowId, Vec<Stretch>, u64),
     Arrivals(CommId, u64, Arrivals),
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Arrivals {
     count: u32,
-    last: [u64; MOST_LANES],
+    last: [f64; MOST_LANES],
 }
 
 impl Arrivals {
+    fn one<const N: usize>(time: PerLane<N>) -> Self {
+        Self { count: 1, last: array::from_fn(|lane| time.0.get(lane).copied().unwrap_or(0.0)) }
+    }
+
     fn add(&mut self, more: Self) {
-        self.count += more.count;
-        self.last.iter_mut().zip(more.last).for_each(|(last, more)| *last = more.max(*last));
+        *self = Self { count: self.count + more.count, last: PerLane(self.last).max(PerLane(more.last)).0 };
+    }
+
+    fn last<const N: usize>(&self) -> PerLane<N> {
+        PerLane::from_fn(|lane| self.last[lane])
     }
 }
 
 /// With even teams, the arrivals leave out the members' work, whose mean is added afterwards.
-#[derive(Clone, Copy, Default)]
-struct Barrier {
+#[derive(Clone, Copy)]
+struct Barrier<const N: usize> {
     arrivals: Arrivals,
-    work: [u64; MOST_LANES],
+    work: PerLane<N>,
 }
 
 /// A thread of this worker's, at one of its calls.
-struct Runner<'a> {
+struct Runner<'a, const N: usize> {
     row: RowId,
     /// Among this worker's.
     process: u32,
-    is_mpi_row: bool,
     calls: &'a [Call],
     steps: &'a [u8],
-    dependencies: &'a [u8],
+    dependencies: DependencyCursor<'a>,
+    /// Where its next interval goes, if the process's are its.
+    next_interval: Option<usize>,
     call: u32,
     is_done: bool,
     is_exchange: bool,
@@ -77,86 +84,55 @@ struct Runner<'a> {
     ends_team_work: bool,
     place: u16,
     ends_interval: bool,
-    cursor: DependencyCursor,
+    times: Times<N>,
 }
 
-/// What is known of a row, which may be another worker's.
-#[derive(Default)]
-struct Track {
-    /// For each call reached and each lane, the stretch before the call.
-    stretches: Vec<Stretch>,
-    /// Runners that need it to reach a call.
-    followers: BinaryHeap<Reverse<(u32, u32)>>,
+/// One for each of up to [`MOST_LANES`].
+pub(super) fn replay(replayer: &Replayer, lanes: &[Lane], room: &mut Room, workers: Workers) -> Result<Vec<Outcome>> {
+    match lanes.len() {
+        1 => Engine::<1>::new(replayer, lanes, room, workers).run(workers),
+        2 => Engine::<2>::new(replayer, lanes, room, workers).run(workers),
+        _ => Engine::<MOST_LANES>::new(replayer, lanes, room, workers).run(workers),
+    }
 }
 
-/// The places of item `number` in a list that has one for each of `lanes`.
-#[inline(always)]
-fn in_lanes(number: u32, lanes: &[Lane]) -> Range<usize> {
-    number as usize * lanes.len()..(number as usize + 1) * lanes.len()
-}
-
-pub(super) struct Engine<'a> {
+/// It may work out more lanes than there are.
+struct Engine<'a, const N: usize> {
     replayer: &'a Replayer<'a>,
-    lanes: &'a [Lane],
-    /// For each lane, a bit for each [`Reason`] that it drops: outside an exchange, and in one.
-    dropped: [[u32; MOST_LANES]; 2],
-    runners: Vec<Runner<'a>>,
-    /// For each runner and lane.
-    times: Vec<Times>,
+    rules: Rules<N>,
+    adjustments: [&'a [f32]; N],
+    runners: Vec<Runner<'a, N>>,
     /// In no order.
     ready: Vec<u32>,
-    tracks: Vec<Track>,
+    tracks: Tracks<'a, N>,
     collectives: Vec<Arrivals>,
-    barriers: Vec<Barrier>,
+    barriers: Vec<Barrier<N>>,
     /// The runners that wait in each collective, and at each barrier.
     in_collective: FxHashMap<u32, Vec<u32>>,
     at_barrier: FxHashMap<usize, Vec<u32>>,
     /// Arrivals that other workers have not been told of; `None` when there are no others.
     untold: Option<FxHashMap<u32, Arrivals>>,
     outboxes: Vec<Vec<News>>,
-    /// For each lane, and in one that keeps them for each process.
-    intervals: Vec<Vec<Vec<Interval>>>,
-    uses: [(Use, Nanos); Use::ALL.len()],
+    /// For each lane; empty unless it keeps them.
+    intervals: Vec<Vec<Interval>>,
 }
 
-impl<'a> Engine<'a> {
-    pub fn new(replayer: &'a Replayer, lanes: &'a [Lane], workers: Workers) -> Self {
+impl<'a, const N: usize> Engine<'a, N> {
+    fn new(replayer: &'a Replayer, lanes: &'a [Lane], room: &'a mut Room, workers: Workers) -> Self {
         let Replayer { graph, catalog, instances, .. } = *replayer;
-        let dropped =
-            |is_exchange| array::from_fn(|at| lanes.get(at).map_or(0, |lane| lane.changes.dropped(is_exchange)));
-        let room_for_intervals = |lane: &Lane| {
-            let processes = graph.processes.iter().filter(|_| lane.keeps_intervals);
-            processes
-                .map(|process| Vec::with_capacity(graph.timeline(process.mpi_row).mpi_calls as usize + 1))
-                .collect()
-        };
-        let mut engine = Self {
-            replayer,
-            lanes,
-            dropped: [false, true].map(dropped),
-            runners: Vec::with_capacity(graph.timelines.len()),
-            times: Vec::with_capacity(graph.timelines.len() * lanes.len()),
-            ready: (0..graph.timelines.len() as u32).collect(),
-            tracks: catalog.rows.iter().map(|_| Track::default()).collect(),
-            collectives: vec![Arrivals::default(); instances.all.len()],
-            barriers: vec![Barrier::default(); replayer.first_barriers.last().copied().unwrap_or(0)],
-            in_collective: FxHashMap::default(),
-            at_barrier: FxHashMap::default(),
-            untold: (workers.size > 1).then(FxHashMap::default),
-            outboxes: workers.outboxes(),
-            intervals: lanes.iter().map(room_for_intervals).collect(),
-            uses: [(Use::Computing, Nanos(0)); _],
-        };
-        let removed: Vec<u32> = lanes.iter().map(|lane| replayer.removed(lane.changes)).collect();
-        for (timeline, row) in graph.timelines.iter().zip(graph.partition.rows().map(RowId)) {
-            let process = catalog.rows[row.index()].process - graph.partition.processes().start as u32;
-            engine.runners.push(Runner {
+        let filled: [&Lane; N] = array::from_fn(|lane| &lanes[lane.min(lanes.len() - 1)]);
+        let room_for_intervals =
+            |lane: &Lane| vec![Interval::default(); if lane.keeps_intervals { replayer.intervals.total() } else { 0 }];
+        let new_runner = |(timeline, row): (&'a Timeline, RowId)| {
+            let process = catalog.rows[row.index()].process as usize - graph.partition.processes().start;
+            let has_intervals = row == graph.processes[process].mpi_row && lanes.iter().any(|it| it.keeps_intervals);
+            Runner {
                 row,
-                process,
-                is_mpi_row: row == graph.processes[process as usize].mpi_row,
+                process: process as u32,
                 calls: &timeline.calls,
                 steps: timeline.steps.bytes(),
-                dependencies: timeline.dependencies.bytes(),
+                dependencies: timeline.dependencies.cursor(),
+                next_interval: has_intervals.then(|| replayer.intervals.of(process).start),
                 call: 0,
                 is_done: false,
                 is_exchange: false,
@@ -164,12 +140,27 @@ impl<'a> Engine<'a> {
                 ends_team_work: false,
                 place: 0,
                 ends_interval: false,
-                cursor: DependencyCursor::default(),
-            });
-            let paces = lanes.iter().zip(&removed).map(|(lane, &removed)| replayer.pace(row, lane.changes, removed));
-            engine.times.extend(paces.map(Times::new));
-            engine.tracks[row.index()].stretches.reserve_exact(timeline.calls.len() * lanes.len());
-            engine.begin_step(engine.runners.len() as u32 - 1);
+                times: Times::START,
+            }
+        };
+        let mut engine = Self {
+            replayer,
+            rules: Rules::new(filled.map(|lane| lane.changes), &replayer.plan.tried),
+            adjustments: filled.map(|lane| &lane.adjustments[..]),
+            runners: graph.timelines.iter().zip(graph.partition.rows().map(RowId)).map(new_runner).collect(),
+            ready: (0..graph.timelines.len() as u32).collect(),
+            tracks: Tracks::new(&replayer.layout, room),
+            collectives: vec![Arrivals::default(); instances.all.len()],
+            barriers: vec![Barrier { arrivals: Arrivals::default(), work: PerLane::ZERO }; replayer.barriers.total()],
+            in_collective: FxHashMap::default(),
+            at_barrier: FxHashMap::default(),
+            untold: (workers.size > 1).then(FxHashMap::default),
+            outboxes: workers.outboxes(),
+            intervals: lanes.iter().map(room_for_intervals).collect(),
+        };
+        for batch in engine.ready.clone().chunks(FETCHED_AT_ONCE) {
+            engine.fetch(batch);
+            batch.iter().for_each(|&runner| engine.begin_step(runner));
         }
         engine
     }
@@ -177,40 +168,28 @@ impl<'a> Engine<'a> {
     /// Takes a runner from the end of its last call to the entry of its present one.
     #[inline]
     fn begin_step(&mut self, number: u32) {
-        let (window, runner) = (self.replayer.graph.window, &mut self.runners[number as usize]);
-        let (calls, position, mut uses) = (runner.calls, runner.call as usize, 0);
-        let note_use = |used, time| (self.uses[uses], uses) = ((used, time), uses + 1);
+        let (replayer, rules, runner) = (self.replayer, &self.rules, &mut self.runners[number as usize]);
+        let (window, pace, mut before) = (replayer.graph.window, &replayer.paces[number as usize], Before::EMPTY);
+        let note_use = |used, time| rules.add_to(&mut before, pace, used, time);
         let step = &Step::take_with(&mut runner.steps, note_use).unwrap_or_default();
+        let (row, calls, position) = (runner.row, runner.calls, runner.call as usize);
         let (call, is_last) = (&calls[position], position + 1 == calls.len());
-        let since = position.checked_sub(1).map_or(window.start, |last| calls[last].left);
-        let recorded = Recorded { call, step, uses: &self.uses[..uses], since, is_last, window };
         (runner.is_exchange, runner.is_left_out, runner.place) = (step.is_exchange, step.is_left_out, step.place);
         (runner.ends_team_work, runner.ends_interval) = (step.team == 1, step.is_mpi || is_last);
 
-        let (row, usual) = (runner.row, self.replayer.usual_services.get(number as usize));
-        let stretches = &mut self.tracks[row.index()].stretches;
-        for (times, lane) in self.times[in_lanes(number, self.lanes)].iter_mut().zip(self.lanes) {
-            let adjustment = lane.adjustments.get(number as usize).and_then(|own| own.get(position));
-            let usual = usual.filter(|_| lane.changes.has(Change::OwnCores));
-            let longest = usual.map_or(Nanos::MAX, |usual| usual.undisturbed(step.place, call.left - call.ready));
-            stretches.push(times.enter(&recorded, adjustment.copied().unwrap_or(0.0), longest));
-        }
+        let among_all = replayer.calls.of(number as usize).start + position;
+        let adjustment = PerLane::from_fn(|lane| self.adjustments[lane].get(among_all).map_or(0.0, |&it| it.into()));
+        let usual = replayer.usual_services.get(number as usize);
+        let undisturbed = usual.map_or(Nanos::MAX, |usual| usual.undisturbed(step.place, call.left - call.ready));
+        let lengths = rules.lengths(pace, call, step, &before, adjustment);
+        let service = rules.service(pace, call, step, undisturbed, window);
+        let since = position.checked_sub(1).map_or(window.start, |last| calls[last].left);
+        let stretch = runner.times.enter(call.entered - since, &before, lengths, service, is_last);
+        self.tracks.reach(row, stretch, before.outside, &mut self.ready);
         if self.untold.is_some() {
-            let news = stretches[in_lanes(position as u32, self.lanes)].iter().map(|&it| News::Stretch(row, it));
-            let listeners = self.replayer.listeners.get(&row).into_iter().flatten();
-            listeners.for_each(|&worker| self.outboxes[worker as usize].extend(news.clone()));
-        }
-        self.wake_followers(row);
-    }
-
-    #[inline(always)]
-    fn wake_followers(&mut self, row: RowId) {
-        let track = &mut self.tracks[row.index()];
-        while let Some(&Reverse((call, runner))) = track.followers.peek()
-            && in_lanes(call, self.lanes).end <= track.stretches.len()
-        {
-            track.followers.pop();
-            self.ready.push(runner);
+            for &worker in replayer.listeners.get(&row).into_iter().flatten() {
+                self.outboxes[worker as usize].push(News::Reached(row, stretch.into(), before.outside));
+            }
         }
     }
 
@@ -228,28 +207,23 @@ impl<'a> Engine<'a> {
     /// A barrier's place among all, and how many arrive there.
     fn barrier(&self, process: u32, barrier: u32) -> (usize, u32) {
         let members = self.replayer.graph.processes[process as usize].barriers[barrier as usize];
-        (self.replayer.first_barriers[process as usize] + barrier as usize, members)
+        (self.replayer.barriers.of(process as usize).start + barrier as usize, members)
     }
 
-    #[inline(never)]
+    #[inline]
     fn arrive(&mut self, number: u32, at: Gathering, moment: Moment) {
-        let Runner { row, process, call, .. } = self.runners[number as usize];
-        let stretches = &self.tracks[row.index()].stretches[in_lanes(call, self.lanes)];
-        let mut own = Arrivals { count: 1, last: [0; _] };
-        own.last.iter_mut().zip(stretches).for_each(|(time, stretch)| *time = stretch.time_of(moment));
+        let Runner { row, process, call, ref times, .. } = self.runners[number as usize];
+        let time = self.tracks.time_of(row, Moment { calls: call, ..moment }).expect("it is at that call");
         match at {
             Gathering::Collective(instance) => {
-                self.note_arrivals(instance, own);
-                self.untold.iter_mut().for_each(|untold| untold.entry(instance).or_default().add(own));
+                self.note_arrivals(instance, Arrivals::one(time));
+                self.untold.iter_mut().for_each(|untold| untold.entry(instance).or_default().add(Arrivals::one(time)));
             }
             Gathering::Barrier(barrier) => {
                 let (place, members) = self.barrier(process, barrier);
-                let (barrier, times) = (&mut self.barriers[place], &self.times[in_lanes(number, self.lanes)]);
-                for (at, _) in self.lanes.iter().enumerate().filter(|(_, lane)| lane.changes.has(Change::EvenTeams)) {
-                    own.last[at] = own.last[at].saturating_sub(times[at].team_work);
-                    barrier.work[at] += times[at].team_work;
-                }
-                barrier.arrivals.add(own);
+                let (barrier, shared) = (&mut self.barriers[place], times.team_work * self.rules.even_teams);
+                barrier.work += shared;
+                barrier.arrivals.add(Arrivals::one(time - shared));
                 if barrier.arrivals.count == members {
                     self.ready.extend(self.at_barrier.remove(&place).into_iter().flatten());
                 }
@@ -260,40 +234,38 @@ impl<'a> Engine<'a> {
     /// Meets the dependencies of a runner's call; false if it has to wait. With `force`, it goes by what is known.
     #[inline(always)]
     fn meet_all(&mut self, number: u32, force: bool) -> bool {
-        let Runner { row, call, is_exchange, is_left_out, mut cursor, dependencies, .. } =
-            self.runners[number as usize];
-        let dropped = if is_left_out { [0; _] } else { self.dropped[usize::from(is_exchange)] };
+        let Runner { row, call, is_exchange, is_left_out, mut dependencies, .. } = self.runners[number as usize];
         let has_met_all = loop {
-            let mut further = cursor;
-            let Some((_, dependency)) = further.next(dependencies, row, call) else { break true };
+            let mut further = dependencies;
+            let Some((_, dependency)) = further.next(row, call) else { break true };
             match dependency {
                 Dependency::Arrive { at, moment } => self.arrive(number, at, moment),
-                Dependency::After { row, moment, reason } => {
-                    let track = &mut self.tracks[row.index()];
-                    let stretches = track.stretches.get(in_lanes(moment.calls, self.lanes));
-                    if stretches.is_none() && !force {
-                        track.followers.push(Reverse((moment.calls, number)));
+                Dependency::After { row, moment, reason } => match self.tracks.time_of(row, moment) {
+                    Some(time) => {
+                        let follows = self.rules.follows[usize::from(is_exchange)][reason as usize];
+                        let ready = &mut self.runners[number as usize].times.ready;
+                        *ready = match reason {
+                            Reason::Start => time,
+                            _ => ready.max(if is_left_out { time } else { time * follows }),
+                        };
+                    }
+                    None if force => {}
+                    None => {
+                        self.tracks.follow(row, moment.calls, number);
                         break false;
                     }
-                    let own = self.times[in_lanes(number, self.lanes)].iter_mut();
-                    for ((times, stretch), dropped) in own.zip(stretches.unwrap_or_default()).zip(dropped) {
-                        if dropped >> reason as u32 & 1 == 0 {
-                            let earliest = if reason == Reason::Start { 0 } else { times.ready };
-                            times.ready = earliest.max(stretch.time_of(moment));
-                        }
-                    }
-                }
+                },
                 Dependency::Gathered { at } if !self.pass_gathering(number, at, force) => break false,
                 Dependency::Gathered { .. } => {}
             }
-            cursor = further;
+            dependencies = further;
         };
-        self.runners[number as usize].cursor = cursor;
+        self.runners[number as usize].dependencies = dependencies;
         has_met_all
     }
 
     /// False if the runner has to wait.
-    #[inline(never)]
+    #[inline]
     fn pass_gathering(&mut self, number: u32, at: Gathering, force: bool) -> bool {
         let Runner { process, is_left_out, .. } = self.runners[number as usize];
         match at {
@@ -302,12 +274,9 @@ impl<'a> Engine<'a> {
                     self.in_collective.entry(instance).or_default().push(number);
                     return false;
                 }
-                let own = self.times[in_lanes(number, self.lanes)].iter_mut().zip(self.lanes);
-                for ((times, lane), last) in own.zip(self.collectives[instance as usize].last) {
-                    if is_left_out || !lane.changes.has(Change::NoTurns) {
-                        times.ready = times.ready.max(last);
-                    }
-                }
+                let (last, times) =
+                    (self.collectives[instance as usize].last(), &mut self.runners[number as usize].times);
+                times.ready = times.ready.max(if is_left_out { last } else { last * self.rules.takes_turns });
             }
             Gathering::Barrier(barrier) => {
                 let (place, members) = self.barrier(process, barrier);
@@ -316,10 +285,9 @@ impl<'a> Engine<'a> {
                     self.at_barrier.entry(place).or_default().push(number);
                     return false;
                 }
-                self.runners[number as usize].ends_team_work = true;
-                for (at, times) in self.times[in_lanes(number, self.lanes)].iter_mut().enumerate() {
-                    times.ready = arrivals.last[at] + work[at] / u64::from(members);
-                }
+                let runner = &mut self.runners[number as usize];
+                runner.times.ready = arrivals.last() + work.map(|work| work / f64::from(members)).whole();
+                runner.ends_team_work = true;
             }
         }
         true
@@ -328,15 +296,18 @@ impl<'a> Engine<'a> {
     fn advance(&mut self, number: u32) {
         while !self.runners[number as usize].is_done && self.meet_all(number, false) {
             let runner = &mut self.runners[number as usize];
-            for (times, intervals) in self.times[in_lanes(number, self.lanes)].iter_mut().zip(&mut self.intervals) {
-                if runner.ends_team_work {
-                    times.team_work = 0;
+            if runner.ends_team_work {
+                runner.times.team_work = PerLane::ZERO;
+            }
+            match &mut runner.next_interval {
+                Some(next) if runner.ends_interval => {
+                    let ended = runner.times.end_interval(runner.call, runner.place);
+                    let places = self.intervals.iter_mut().map(|intervals| intervals.get_mut(*next));
+                    places.zip(ended).for_each(|(place, ended)| place.into_iter().for_each(|place| *place = ended));
+                    *next += 1;
                 }
-                match intervals.get_mut(runner.process as usize).filter(|_| runner.is_mpi_row) {
-                    Some(own) if runner.ends_interval => own.push(times.end_interval(runner.call, runner.place)),
-                    Some(_) => times.extend_interval(),
-                    None => {}
-                }
+                Some(_) => runner.times.extend_interval(),
+                None => {}
             }
             runner.is_done = runner.call as usize + 1 == runner.calls.len();
             if !runner.is_done {
@@ -349,16 +320,12 @@ impl<'a> Engine<'a> {
     /// Reads a little of all that these runners need next. No load here waits for another, so memory serves many at once.
     fn fetch(&self, batch: &[u32]) {
         let mut sum = 0;
-        for &number in batch {
-            let (runner, place) = (&self.runners[number as usize], number as usize);
-            let (track, call) = (&self.tracks[runner.row.index()], runner.call as usize);
-            let bytes = [runner.steps.first(), runner.cursor.unread(runner.dependencies).first()];
+        for runner in batch.iter().map(|&number| &self.runners[number as usize]) {
+            let (unread, next) = (runner.dependencies.unread(), runner.calls.get(runner.call as usize + 1));
+            let bytes = [runner.steps.first(), unread.first(), unread.get(CACHE_LINE)];
             sum ^= bytes.into_iter().flatten().fold(0, |sum, &byte| sum ^ u64::from(byte));
-            sum ^= runner.calls[call..].iter().take(3).fold(0, |sum, call| sum ^ call.left.0);
-            sum ^= track.stretches.last().map_or(0, |stretch| stretch.start);
-            sum ^= track.followers.peek().map_or(0, |follower| follower.0.0.into());
-            let adjustments = self.lanes.iter().filter_map(|lane| lane.adjustments.get(place)?.get(call));
-            sum ^= adjustments.fold(0, |sum, adjustment| sum ^ u64::from(adjustment.to_bits()));
+            sum ^=
+                runner.calls[runner.call as usize].left.0 ^ next.map_or(0, |call| call.ready.0 ^ call.service as u64);
         }
         std::hint::black_box(sum);
     }
@@ -377,9 +344,8 @@ impl<'a> Engine<'a> {
         };
         for news in all {
             match news {
-                News::Stretch(row, stretch) => {
-                    self.tracks[row.index()].stretches.push(stretch);
-                    self.wake_followers(row);
+                News::Reached(row, stretch, outside) => {
+                    self.tracks.reach(row, array::from_fn(|lane| stretch[lane]), outside, &mut self.ready);
                 }
                 News::Arrivals(comm, number, more) => self.note_arrivals(instances.id(comm, number), more),
             }
@@ -390,7 +356,7 @@ impl<'a> Engine<'a> {
     /// Calls that ended at one moment, as at the window's end, may need each other in a circle. This lets the earliest
     /// go on; false when all runners are done.
     fn break_circle(&mut self, workers: Workers) -> Result<bool> {
-        let left = |runner: &Runner| (!runner.is_done).then(|| runner.calls[runner.call as usize].left);
+        let left = |runner: &Runner<N>| (!runner.is_done).then(|| runner.calls[runner.call as usize].left);
         let earliest = workers.all_gather(self.runners.iter().filter_map(left).min())?.into_iter().flatten().min();
         for number in (0..self.runners.len() as u32).filter(|_| earliest.is_some()) {
             if left(&self.runners[number as usize]) == earliest {
@@ -401,8 +367,7 @@ impl<'a> Engine<'a> {
         Ok(earliest.is_some())
     }
 
-    /// One for each lane.
-    pub fn run(mut self, workers: Workers) -> Result<Vec<Outcome>> {
+    fn run(mut self, workers: Workers) -> Result<Vec<Outcome>> {
         let mut wave = Vec::new();
         loop {
             while !self.ready.is_empty() {
@@ -426,16 +391,17 @@ impl<'a> Engine<'a> {
         all.map(|(lane, intervals)| self.outcome(lane, intervals, workers)).collect()
     }
 
-    fn outcome(&self, lane: usize, mut intervals: Vec<Vec<Interval>>, workers: Workers) -> Result<Outcome> {
+    fn outcome(&self, lane: usize, mut intervals: Vec<Interval>, workers: Workers) -> Result<Outcome> {
         let graph = self.replayer.graph;
         let end_of = |process: &ProcessGraph| {
-            self.times[in_lanes(process.lead.0 - graph.partition.rows().start, self.lanes)][lane].left()
+            self.runners[(process.lead.0 - graph.partition.rows().start) as usize].times.left().0[lane] as u64
         };
         let latest = graph.processes.iter().filter(|process| process.is_selected).map(end_of).max();
         let duration = workers.all_gather(latest)?.into_iter().flatten().max().unwrap_or(0);
         // A process that ends early waits for the others.
-        for (own, process) in intervals.iter_mut().zip(&graph.processes) {
-            own.last_mut().into_iter().for_each(|last| last.wait_longer(duration.saturating_sub(end_of(process))));
+        for (position, process) in graph.processes.iter().enumerate() {
+            let Some(last) = intervals.get_mut(self.replayer.intervals.of(position).end - 1) else { break };
+            last.wait_longer(duration.saturating_sub(end_of(process)));
         }
         Ok(Outcome { duration: Nanos(duration), intervals })
     }

@@ -1,21 +1,21 @@
 //! One replay's part in a pass through the graph: its changes, and the times that they lead to.
 
-use rankline_trace_format::{Nanos, TimeRange};
-use serde::{Deserialize, Serialize};
+use std::array;
+
+use rankline_trace_format::Nanos;
 
 use super::balance::Interval;
-use super::changes::{Before, Changes, Pace};
-use crate::diagnosis::account::Use;
-use crate::diagnosis::steps::Step;
-use crate::diagnosis::timeline::Call;
-use crate::matching::Moment;
+use super::changes::Changes;
+use super::pace::{Before, Lengths};
+use super::per_lane::{PerLane, float};
+use super::tracks::Stretch;
 
 pub(super) const MOST_LANES: usize = 4;
 
 pub(super) struct Lane {
     pub changes: Changes,
-    /// For each row, one for each call or none.
-    pub adjustments: Vec<Vec<f32>>,
+    /// One for each call of each row, or none at all. See [`super::pace::Rules::lengths`].
+    pub adjustments: Vec<f32>,
     pub keeps_intervals: bool,
 }
 
@@ -23,99 +23,76 @@ pub(super) struct Lane {
 pub(super) struct Outcome {
     /// On all workers.
     pub duration: Nanos,
-    /// For each process, if they were asked for.
-    pub intervals: Vec<Vec<Interval>>,
+    /// Those of each process in turn, if they were asked for.
+    pub intervals: Vec<Interval>,
 }
 
-/// When a stretch starts, and what its two parts take against what they took.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Stretch {
-    pub start: u64,
-    outside: f32,
-    inside: f32,
-}
-
-impl Stretch {
-    #[inline(always)]
-    pub fn time_of(self, moment: Moment) -> u64 {
-        // Signed numbers convert in one instruction.
-        let scaled = |time: u64, ratio: f32| {
-            if ratio == 1.0 { time } else { (time as i64 as f64 * f64::from(ratio)) as i64 as u64 }
-        };
-        self.start + scaled(moment.outside, self.outside) + scaled(moment.inside, self.inside)
-    }
-}
-
-/// A call and the stretch before it, as they were recorded.
-pub(super) struct Recorded<'a> {
-    pub call: &'a Call,
-    pub step: &'a Step,
-    /// Those of the stretch's that are not zero.
-    pub uses: &'a [(Use, Nanos)],
-    /// When the stretch began.
-    pub since: Nanos,
-    pub is_last: bool,
-    pub window: TimeRange,
-}
-
-/// How far one thread has come in one lane.
-pub(super) struct Times {
-    pace: Pace,
+/// How far one thread has come in each lane.
+pub(super) struct Times<const N: usize> {
     /// When its call is entered, and when the call's dependencies so far are met.
-    pub entered: u64,
-    pub ready: u64,
-    service: u64,
+    entered: PerLane<N>,
+    pub ready: PerLane<N>,
+    service: PerLane<N>,
     /// Its work since its team's last barrier.
-    pub team_work: u64,
+    pub team_work: PerLane<N>,
     /// Of the interval that is under way.
-    interval_length: u64,
+    interval_length: PerLane<N>,
 }
 
-impl Times {
-    pub fn new(pace: Pace) -> Self {
-        Self { pace, entered: 0, ready: 0, service: 0, team_work: 0, interval_length: 0 }
-    }
+impl<const N: usize> Times<N> {
+    pub const START: Self = {
+        let zero = PerLane::ZERO;
+        Self { entered: zero, ready: zero, service: zero, team_work: zero, interval_length: zero }
+    };
 
     /// When it leaves the call.
     #[inline(always)]
-    pub fn left(&self) -> u64 {
+    pub fn left(&self) -> PerLane<N> {
         self.ready + self.service
     }
 
-    /// Goes from the end of the last call to the entry of this one. See [`Pace::lengths`] for the last two arguments.
+    /// Goes from the end of the last call to the entry of this one, which took `recorded`.
     #[inline(always)]
-    pub fn enter(&mut self, recorded: &Recorded, adjustment: f32, longest: Nanos) -> Stretch {
-        let &Recorded { call, step, uses, since, is_last, window } = recorded;
-        let (start, mut before) = (self.left(), Before::default());
-        uses.iter().for_each(|&(used, time)| before.add(&self.pace, used, time));
-        let lengths = self.pace.lengths(call, &before, step, adjustment, longest, window);
+    pub fn enter(
+        &mut self,
+        recorded: Nanos,
+        before: &Before<N>,
+        lengths: Lengths<N>,
+        service: PerLane<N>,
+        is_last: bool,
+    ) -> [Stretch; N] {
+        let start = self.left();
         // Nothing waits for a thread that has ended.
-        let after_end = if is_last { before.absent } else { 0 };
+        let after_end = if is_last { before.absent } else { 0.0 };
         self.entered = start + lengths.outside + lengths.inside - after_end;
-        (self.ready, self.service) = (self.entered, lengths.service);
+        (self.ready, self.service) = (self.entered, service);
         self.team_work += lengths.work;
         self.interval_length += lengths.work + before.kept_for_team;
 
-        let ratio = |now: u64, then: Nanos| {
-            if now == then.0 { 1.0 } else { (now as i64 as f64 / then.0.max(1) as i64 as f64) as f32 }
+        let ratio = |now: PerLane<N>, then: u64| {
+            let (divisor, then) = (float(then.max(1)), float(then));
+            now.map(|now| if now == then { 1.0 } else { now / divisor })
         };
-        let outside = Nanos(before.outside);
-        Stretch {
-            start,
-            outside: ratio(lengths.outside, outside),
-            inside: ratio(lengths.inside, call.entered - since - outside),
-        }
+        let outside = ratio(lengths.outside, before.outside);
+        let inside = ratio(lengths.inside, recorded.0.saturating_sub(before.outside));
+        array::from_fn(|lane| Stretch {
+            start: start.0[lane],
+            outside: outside.0[lane] as f32,
+            inside: inside.0[lane] as f32,
+        })
     }
 
     /// For a call whose dependencies are met.
     #[inline(always)]
-    pub fn end_interval(&mut self, call: u32, place: u16) -> Interval {
-        Interval::new(call, place, std::mem::take(&mut self.interval_length), self.ready.saturating_sub(self.entered))
+    pub fn end_interval(&mut self, call: u32, place: u16) -> [Interval; N] {
+        let length = std::mem::replace(&mut self.interval_length, PerLane::ZERO);
+        let wait = (self.ready - self.entered).max(PerLane::ZERO);
+        array::from_fn(|lane| Interval::new(call, place, length.0[lane], wait.0[lane]))
     }
 
     /// The same for one that does not end the interval.
     #[inline(always)]
     pub fn extend_interval(&mut self) {
-        self.interval_length = (self.interval_length + self.left()).saturating_sub(self.entered);
+        self.interval_length = (self.interval_length + self.left() - self.entered).max(PerLane::ZERO);
     }
 }

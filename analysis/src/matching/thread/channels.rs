@@ -25,14 +25,14 @@ pub(super) struct ChannelState {
 }
 
 impl ThreadReader<'_> {
-    /// For an operation that was `posted` then, and whose event has not come before in its chunk.
+    /// For an operation that was `posted` then, and whose record has not come before in its dictionary.
     #[inline(never)]
     fn resolve_channel(&mut self, channel: Channel, posted: PostOrder) -> u32 {
         let known = self.open.channel_numbers.get(&channel).copied();
-        let (number, (chunk, event)) = (known.unwrap_or_else(|| self.add_channel(channel, posted)), self.key);
+        let (number, (dictionary, record)) = (known.unwrap_or_else(|| self.add_channel(channel, posted)), self.key);
         let resolved = &mut self.open.resolved;
-        resolved.resize(resolved.len().max(event as usize + 1), None);
-        resolved[event as usize] = Some((chunk, number));
+        resolved.resize(resolved.len().max(record as usize + 1), None);
+        resolved[record as usize] = Some((dictionary, number));
         number
     }
 
@@ -82,7 +82,7 @@ impl ThreadReader<'_> {
     #[inline(always)]
     pub(super) fn use_channel(&mut self, channel: Channel, time: Nanos, post: &mut Post) {
         post.channel = match self.open.resolved.get(self.key.1 as usize) {
-            Some(&Some((chunk, number))) if chunk == self.key.0 => number,
+            Some(&Some((dictionary, number))) if dictionary == self.key.0 => number,
             _ => self.resolve_channel(channel, post.order),
         };
         let state = &mut self.open.channels[post.channel as usize];

@@ -32,7 +32,7 @@ const MOST_PROBES: usize = 256;
 pub(super) struct Buffers {
     channel_numbers: FxHashMap<Channel, u32>,
     channels: Vec<ChannelState>,
-    /// For each distinct event of a chunk, the count of that chunk and the place of its channel.
+    /// For each record of a dictionary, the number of that dictionary and the place of its channel.
     resolved: Vec<Option<(u32, u32)>>,
     /// The places in `channels` of those that have been forgotten.
     vacant: Vec<u32>,
