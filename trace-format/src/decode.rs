@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::decoded_dictionary::{Dictionaries, NO_SIZE};
 use crate::definition::Definition;
-use crate::event::{Event, MAX_DEPTH, MAX_RECORD_WORDS, OpenRegion};
+use crate::event::{Event, MAX_DEPTH, OpenRegion};
 use crate::header::{CODEC_LZ4, ChunkHeader, ChunkKind, Frame, MAX_RAW_LEN, Packing};
 use crate::ids::{ProcessId, RegionId, RunId, ThreadId, Ticks};
 use crate::varint;
@@ -74,7 +75,7 @@ pub struct ChunkDecoder {
     raw: Vec<u8>,
     stack: Vec<OpenRegion>,
     paused: bool,
-    dictionary: Dictionary,
+    dictionaries: Dictionaries,
     ticks: Vec<Ticks>,
     numbers: Vec<u32>,
     /// How much of those two is in use.
@@ -82,72 +83,6 @@ pub struct ChunkDecoder {
     /// With their sequence numbers.
     references: FxHashMap<ThreadId, (u32, Vec<u8>)>,
     owner: (RunId, ProcessId),
-}
-
-const NO_SIZE: u32 = u32::MAX;
-
-/// A chunk's distinct events: its stored records, and then the forms that those take with other sizes.
-#[derive(Default)]
-struct Dictionary {
-    events: Vec<Event>,
-    /// For each event, its record.
-    records: Vec<u32>,
-    /// For each record that has a size, the place of its latest form.
-    latest: Vec<u32>,
-    /// The records as they were stored, and the format's version. A slow program repeats them in chunk after chunk,
-    /// and they are half of such a chunk's work.
-    stored: Vec<u8>,
-    version: u8,
-    /// How many different ones have been read.
-    count: u32,
-}
-
-impl Dictionary {
-    fn read(&mut self, input: &mut &[u8], version: u8, mut translate: impl FnMut(&mut Event)) -> Option<()> {
-        if !self.stored.is_empty() && version == self.version && input.starts_with(&self.stored) {
-            *input = &input[self.stored.len()..];
-            self.events.truncate(self.latest.len());
-            self.records.truncate(self.latest.len());
-            let sized = self.latest.iter_mut().zip(0..).filter(|(latest, _)| **latest != NO_SIZE);
-            sized.for_each(|(latest, record)| *latest = record);
-            return Some(());
-        }
-        let start = *input;
-        self.events.clear();
-        self.records.clear();
-        self.latest.clear();
-        self.stored.clear();
-        (self.version, self.count) = (version, self.count.wrapping_add(1));
-        for record in 0..varint::take_count(input).filter(|&records| records <= u16::MAX.into())? {
-            let &[kind, count] = input.split_off(..2)? else { return None };
-            let mut arguments = [0; MAX_RECORD_WORDS];
-            for position in 0..usize::from(count) {
-                let word = varint::take(input)?;
-                if let Some(argument) = arguments.get_mut(position) {
-                    *argument = word;
-                }
-            }
-            self.events.push(Event::from_words(kind, &arguments));
-            translate(&mut self.events[record]);
-            // Version 1 has the sizes in the records.
-            let has_size = version > 1 && self.events[record].size_mut().is_some();
-            self.latest.push(if has_size { record as u32 } else { NO_SIZE });
-        }
-        self.records.extend(0..self.latest.len() as u32);
-        self.stored.extend_from_slice(&start[..start.len() - input.len()]);
-        Some(())
-    }
-
-    /// Adds an event like the latest of `record`, but for its size, and returns where.
-    #[inline(never)]
-    fn resize(&mut self, record: usize, change: i64) -> u32 {
-        let place = std::mem::replace(&mut self.latest[record], self.events.len() as u32) as usize;
-        self.events.push(self.events[place]);
-        self.records.push(record as u32);
-        let size = self.events.last_mut().and_then(Event::size_mut);
-        size.into_iter().for_each(|size| *size = size.wrapping_add_signed(change));
-        self.latest[record]
-    }
 }
 
 impl ChunkDecoder {
@@ -190,7 +125,7 @@ impl ChunkDecoder {
         let ChunkHeader { run, process, thread, sequence, packing, .. } = frame.header;
         if std::mem::replace(&mut self.owner, (run, process)) != (run, process) {
             self.references.clear();
-            self.dictionary.stored.clear();
+            self.dictionaries.forget();
         }
         let known = self.references.get(&thread);
         let reference = match (packing, known) {
@@ -227,7 +162,7 @@ impl ChunkDecoder {
             let entered = Ticks(header.first_tick.0.checked_sub(varint::take(input)?)?);
             self.stack.push(OpenRegion { region, entered });
         }
-        self.dictionary.read(input, version, translate)?;
+        self.dictionaries.take(input, version, translate)?;
         Some(self.raw.len() - input.len())
     }
 
@@ -243,7 +178,7 @@ impl ChunkDecoder {
         for (own_tick, own_number) in self.ticks[..most].iter_mut().zip(&mut self.numbers[..most]) {
             let Some(code) = varint::take(&mut records) else { break };
             let record = (code >> 1) as usize;
-            let Some(&latest) = self.dictionary.latest.get(record) else { break };
+            let Some(&latest) = self.dictionaries.current.latest.get(record) else { break };
             if code & 1 == 0 {
                 let Some(elapsed) = varint::take_unpredictable(&mut times) else { break };
                 tick = Ticks(tick.0.saturating_add(elapsed).min(header.last_tick.0));
@@ -253,7 +188,7 @@ impl ChunkDecoder {
                 _ => match varint::take(&mut sizes) {
                     None => break,
                     Some(0) => latest,
-                    Some(change) => self.dictionary.resize(record, varint::unzigzag(change)),
+                    Some(change) => self.dictionaries.current.resize(record, varint::unzigzag(change)),
                 },
             };
             (*own_tick, len) = (tick, len + 1);
@@ -275,22 +210,22 @@ impl ChunkDecoder {
         self.paused
     }
 
-    /// It changes with the stored records.
+    /// Chunks with the same number have the same stored records. It is among the latest [`crate::DICTIONARIES_KEPT`].
     #[inline(always)]
     pub fn dictionary_number(&self) -> u32 {
-        self.dictionary.count
+        self.dictionaries.current.number
     }
 
     /// For each distinct event, its stored record. Those of one record differ only in size.
     #[inline(always)]
     pub fn records(&self) -> &[u32] {
-        &self.dictionary.records
+        &self.dictionaries.current.records
     }
 
     /// It may hold some that do not occur.
     #[inline(always)]
     pub fn distinct_events(&self) -> &[Event] {
-        &self.dictionary.events
+        &self.dictionaries.current.events
     }
 
     /// For each event. They never decrease, and stay within the header's range.
@@ -306,6 +241,9 @@ impl ChunkDecoder {
     }
 
     pub fn events(&self) -> impl Iterator<Item = (Ticks, &Event)> {
-        self.ticks().iter().zip(&self.numbers).map(|(&tick, &number)| (tick, &self.dictionary.events[number as usize]))
+        self.ticks()
+            .iter()
+            .zip(&self.numbers)
+            .map(|(&tick, &number)| (tick, &self.dictionaries.current.events[number as usize]))
     }
 }

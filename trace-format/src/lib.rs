@@ -5,6 +5,7 @@
 
 pub mod counter_names;
 mod decode;
+mod decoded_dictionary;
 mod definition;
 mod devices;
 mod event;
@@ -27,6 +28,7 @@ mod word;
 mod write;
 
 pub use decode::{ChunkDecoder, Undecodable, decode_definitions, split_definitions};
+pub use decoded_dictionary::DICTIONARIES_KEPT;
 pub use definition::*;
 pub use devices::is_device_call;
 pub use event::{Channel, ChannelKind, Event, MAX_DEPTH, MAX_RECORD_WORDS, OpenRegion, Record, record_len};

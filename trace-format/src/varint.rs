@@ -24,6 +24,20 @@ pub fn put_unpredictable(out: &mut Vec<u8>, value: u64) {
     out.truncate(len);
 }
 
+/// The same below 2^28, as for nanoseconds.
+#[inline(always)]
+pub fn put_time(out: &mut Vec<u8>, value: u64) {
+    if value >= 1 << 28 {
+        return put(out, value);
+    }
+    let pairs = value as u32 & 0x3fff | (value as u32 & 0x0fff_c000) << 2;
+    let spread = pairs + (pairs & 0x3f80_3f80);
+    let last = (spread | 1).ilog2() & !7;
+    let len = out.len() + last as usize / 8 + 1;
+    out.extend_from_slice(&(spread | 0x0080_8080 & ((1 << last) - 1)).to_le_bytes());
+    out.truncate(len);
+}
+
 #[cold]
 #[inline(never)]
 fn put_rarely(out: &mut Vec<u8>, value: u64) {
@@ -130,7 +144,9 @@ mod tests {
         for value in (0..64).flat_map(|bits| [(1 << bits) - 1, 1 << bits, 0x5a5a_5a5a_5a5a_5a5a >> bits]) {
             let (mut bytes, mut room) = (Vec::new(), [0xff; 2 * LONGEST]);
             put(&mut bytes, value);
-            let len = bytes.len();
+            let (len, mut as_time) = (bytes.len(), Vec::new());
+            put_time(&mut as_time, value);
+            assert_eq!(as_time, bytes);
             room[..len].copy_from_slice(&bytes);
             for mut input in [&bytes[..], &room] {
                 let rest = input.len() - len;

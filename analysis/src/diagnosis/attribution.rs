@@ -24,7 +24,7 @@ pub(super) enum Target {
 /// Appends a share of the wait of `call`. Its weight is not zero, so a zero can end a list of them.
 #[inline(always)]
 fn put_share(out: &mut Vec<u8>, call: u32, (target, weight): (Target, u64)) {
-    varint::put(out, weight);
+    varint::put_time(out, weight);
     varint::put_signed(
         out,
         match target {

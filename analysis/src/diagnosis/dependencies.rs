@@ -60,7 +60,7 @@ const GATHERED_AT_BARRIER: u64 = 10;
 const KIND_BITS: u32 = 4;
 
 /// The last values read or written.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Previous {
     call: u32,
     gathering: u32,
@@ -113,16 +113,16 @@ impl Dependencies {
     /// Adds `more` to those of `own`. In each turn they come first.
     pub fn add(&mut self, own: RowId, more: &[(RowId, OfCall)], sorter: &mut Sorter) {
         sorter.sort(more);
-        let (mut known, mut previous, out) = (self.iter(own).peekable(), Previous::default(), &mut sorter.bytes);
+        let (mut known, mut previous, out) = (self.cursor(), Previous::default(), &mut sorter.bytes);
         out.clear();
         for &position in &sorter.order {
             let new = &more[position as usize].1;
-            while let Some(earlier) = known.next_if(|known| turn(known) < turn(new)) {
-                put(out, own, &earlier, &mut previous);
+            if !known.unread.is_empty() {
+                known.copy_before(turn(new), own, out, &mut previous);
             }
             put(out, own, new, &mut previous);
         }
-        known.for_each(|later| put(out, own, &later, &mut previous));
+        known.copy_before(usize::MAX, own, out, &mut previous);
         self.0 = Stowable::Held(out.to_vec());
     }
 
@@ -136,6 +136,21 @@ impl<'a> DependencyCursor<'a> {
     #[inline(always)]
     pub fn unread(&self) -> &'a [u8] {
         self.unread
+    }
+
+    /// Moves those of turns before `limit` to `out`, whose last values are `previous`. Most keep their bytes.
+    fn copy_before(&mut self, limit: usize, own: RowId, out: &mut Vec<u8>, previous: &mut Previous) {
+        let (mut unchanged, mut further) = (self.unread, *self);
+        while let Some(next) = further.next(own, u32::MAX).filter(|next| turn(next) < limit) {
+            if *previous == self.previous {
+                *previous = further.previous;
+            } else {
+                put(out, own, &next, previous);
+                unchanged = further.unread;
+            }
+            *self = further;
+        }
+        out.extend_from_slice(&unchanged[..unchanged.len() - self.unread.len()]);
     }
 
     /// The next one, unless it is that of a call after `until`.
@@ -163,7 +178,7 @@ impl<'a> DependencyCursor<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn put(out: &mut Vec<u8>, own: RowId, &(call, dependency): &OfCall, previous: &mut Previous) {
     let change = |value: u32, base: u32| varint::zigzag(i64::from(value) - i64::from(base));
     let mut gathering = |number| change(number, std::mem::replace(&mut previous.gathering, number));

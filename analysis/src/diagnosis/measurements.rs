@@ -226,5 +226,8 @@ pub(crate) fn measure(
     let (replayer, unrecorded) =
         (Replayer::new(&graph, catalog, &instances, plan, workers, progress)?, window.duration() - recorded);
     let experiments = experiments::run(&replayer, &bounds, unrecorded, workers)?;
+    // With very many rows this takes a second, and what follows keeps one core busy.
+    let timelines = graph.timelines;
+    rayon::spawn(|| drop(timelines));
     Ok((found.map(|(slow_hosts, totals)| Measurements { totals, slow_hosts, experiments }), stored))
 }

@@ -43,7 +43,7 @@ impl Step {
     pub fn put(&self, out: &mut Vec<u8>) {
         let uses = Use::ALL.into_iter().fold(0, |uses, used| uses | u64::from(self.before[used].0 > 0) << used as u32);
         varint::put(out, uses);
-        set_bits(uses).for_each(|used| varint::put(out, self.before[used].0));
+        set_bits(uses).for_each(|used| varint::put_time(out, self.before[used].0));
         let is_interrupted = self.interruptions != Interruptions::default();
         let flag = |bit, holds: bool| if holds { bit } else { 0 };
         let flags = flag(IS_MPI, self.is_mpi)

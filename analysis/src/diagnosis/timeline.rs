@@ -150,10 +150,10 @@ impl Timeline {
     }
 
     pub fn push_stretch(&mut self, length: Nanos, times: &mut RegionTimes) {
-        varint::put(&mut self.history, length.0);
+        varint::put_time(&mut self.history, length.0);
         for (region, time) in times.drain() {
             varint::put(&mut self.history, u64::from(region.0) + 1);
-            varint::put(&mut self.history, time as u64);
+            varint::put_time(&mut self.history, time as u64);
         }
         self.history.push(0);
     }

@@ -101,10 +101,6 @@ pub struct RowCursor<'a> {
     next_chunk: usize,
     file: Option<(u32, Arc<ShardBytes>)>,
     decoder: ChunkDecoder,
-    /// The number of the dictionary that the next field is about.
-    dictionary: Option<u32>,
-    /// The chunk has some that the cursor acts on, other than those of regions.
-    has_rare_events: bool,
     /// Among the chunk's events.
     position: usize,
     /// The events before here can be stepped through with no further look, and `block` has them.
@@ -148,8 +144,6 @@ impl<'a> RowCursor<'a> {
             next_chunk: 0,
             file,
             decoder,
-            dictionary: None,
-            has_rare_events: false,
             position: 0,
             clear_until: 0,
             block: used_block.unwrap_or_else(|| Box::new(Block { times: [Nanos(0); BLOCK], numbers: [0; BLOCK] })),
@@ -314,7 +308,7 @@ impl<'a> RowCursor<'a> {
                     None => continue,
                     left => self.last_left = left,
                 },
-                _ if self.has_rare_events => self.take_rare_event(),
+                Event::Recording { .. } | Event::Launched { .. } | Event::Awaited { .. } => self.take_rare_event(),
                 _ => {}
             }
             return true;
@@ -490,12 +484,6 @@ impl<'a> RowCursor<'a> {
     fn decode(&mut self, chunk: usize) -> bool {
         match self.try_to_decode(chunk) {
             Ok(true) => {
-                let dictionary = Some(self.decoder.dictionary_number());
-                if std::mem::replace(&mut self.dictionary, dictionary) != dictionary {
-                    self.has_rare_events = self.decoder.distinct_events().iter().any(|event| {
-                        matches!(event, Event::Recording { .. } | Event::Launched { .. } | Event::Awaited { .. })
-                    });
-                }
                 self.position = 0;
                 return true;
             }

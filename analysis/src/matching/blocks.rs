@@ -102,8 +102,14 @@ pub(super) fn write_blocks(messages: &[Message], writer: &IndexWriter, directory
     sample.sort_unstable();
     let splitters: Vec<Nanos> = sample.into_iter().skip(SAMPLES_PER_BLOCK).step_by(SAMPLES_PER_BLOCK).collect();
     let mut piles = vec![Vec::with_capacity(MESSAGES_PER_BLOCK); splitters.len() + 1];
+    let (mut pile, mut its_time) = (0, TimeRange::default());
     for (position, message) in messages.iter().enumerate() {
-        piles[splitters.partition_point(|&splitter| splitter <= message.sent)].push(position as u32);
+        if !its_time.contains(message.sent) {
+            pile = splitters.partition_point(|&splitter| splitter <= message.sent);
+            let start = pile.checked_sub(1).map_or(Nanos(0), |before| splitters[before]);
+            its_time = TimeRange::new(start, splitters.get(pile).copied().unwrap_or(Nanos::MAX));
+        }
+        piles[pile].push(position as u32);
     }
     let (mut blobs, mut encoder, first) = (Vec::new(), Encoder::default(), directory.len());
     for pile in piles.iter().flat_map(|pile| pile.chunks(2 * MESSAGES_PER_BLOCK)) {
@@ -118,37 +124,47 @@ pub(super) fn write_blocks(messages: &[Message], writer: &IndexWriter, directory
 struct Encoder {
     numbers: FxHashMap<Shape, u32>,
     shapes: Vec<u8>,
+    last_comm: u64,
     entries: Vec<u8>,
     whole: Vec<u8>,
 }
 
 impl Encoder {
+    #[inline(always)]
+    fn number_of(&mut self, shape: Shape) -> u32 {
+        self.numbers.get(&shape).copied().unwrap_or_else(|| self.add_shape(shape))
+    }
+
+    #[inline(never)]
+    fn add_shape(&mut self, shape: Shape) -> u32 {
+        let (Shape { receiver_step, sender_offset, comm, tag, bytes, doubtful }, number) =
+            (shape, self.numbers.len() as u32);
+        varint::put_signed(&mut self.shapes, (receiver_step as i32).into());
+        varint::put_signed(&mut self.shapes, (sender_offset as i32).into());
+        for number in [comm.0 ^ std::mem::replace(&mut self.last_comm, comm.0), tag.into(), bytes, doubtful.into()] {
+            varint::put(&mut self.shapes, number);
+        }
+        self.numbers.insert(shape, number);
+        number
+    }
+
     fn encode<'a>(&mut self, messages: impl Iterator<Item = &'a Message>, blobs: &mut Vec<u8>) -> Block {
         let (no_rows, no_time) = ((RowId(u32::MAX), RowId(0)), TimeRange::new(Nanos(u64::MAX), Nanos(0)));
         let mut block =
             Block { blob: Blob(blobs.len() as u64), count: 0, time: no_time, senders: no_rows, receivers: no_rows };
-        let (mut previous, mut previous_comm) = (&Message::default(), CommId(0));
+        let (mut previous, mut previous_shape) = (&Message::default(), None);
         for message in messages {
             let &Message { sent, received, sender, receiver, comm, tag, bytes, doubtful } = message;
             let (receiver_step, sender_offset) =
                 (receiver.0.wrapping_sub(previous.receiver.0), sender.0.wrapping_sub(receiver.0));
-            let next = self.numbers.len() as u32;
-            let shape = *self
-                .numbers
-                .entry(Shape { receiver_step, sender_offset, comm, tag, bytes, doubtful })
-                .or_insert_with(|| {
-                    varint::put_signed(&mut self.shapes, (receiver_step as i32).into());
-                    varint::put_signed(&mut self.shapes, (sender_offset as i32).into());
-                    for number in
-                        [comm.0 ^ std::mem::replace(&mut previous_comm, comm).0, tag.into(), bytes, doubtful.into()]
-                    {
-                        varint::put(&mut self.shapes, number);
-                    }
-                    next
-                });
-            varint::put(&mut self.entries, shape.into());
-            varint::put_signed(&mut self.entries, sent.0.wrapping_sub(previous.sent.0) as i64);
-            varint::put_signed(&mut self.entries, received.0.wrapping_sub(sent.0) as i64);
+            let shape = Shape { receiver_step, sender_offset, comm, tag, bytes, doubtful };
+            let number = match previous_shape {
+                Some((known, number)) if known == shape => number,
+                _ => previous_shape.insert((shape, self.number_of(shape))).1,
+            };
+            varint::put(&mut self.entries, number.into());
+            varint::put_time(&mut self.entries, varint::zigzag(sent.0.wrapping_sub(previous.sent.0) as i64));
+            varint::put_time(&mut self.entries, varint::zigzag(received.0.wrapping_sub(sent.0) as i64));
             previous = message;
 
             let widen = |(first, last): (RowId, RowId), row: RowId| (first.min(row), last.max(row));
@@ -162,6 +178,7 @@ impl Encoder {
         self.whole.append(&mut self.shapes);
         self.whole.append(&mut self.entries);
         self.numbers.clear();
+        self.last_comm = 0;
         put_blob(blobs, &self.whole);
         block
     }

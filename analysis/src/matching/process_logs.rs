@@ -88,7 +88,9 @@ impl ProcessLogs {
     #[inline(always)]
     pub fn push(&mut self, log: u32, end: &End, is_in_order: bool) {
         let log = &mut self.logs[log as usize];
-        log.is_ordered &= is_in_order;
+        if !is_in_order {
+            log.is_ordered = false;
+        }
         log.writer.push(end);
     }
 

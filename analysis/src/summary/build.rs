@@ -5,12 +5,12 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rankline_trace_format::{Event, Nanos, RegionId};
+use rankline_trace_format::Nanos;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::accumulate::Accumulator;
-use super::node::{CounterLane, Tile};
+use super::node::Tile;
+use super::row::RowAdder;
 use super::tree::{self, Burst, Leaf};
 use super::{Summaries, Unit, level_count, rows_per_unit};
 use crate::catalog::{ChunkRef, ChunkTable, Partition, RowId};
@@ -46,22 +46,19 @@ pub(crate) struct Summariser<'a> {
 }
 
 struct Builder {
-    row_tree: Accumulator,
+    adder: RowAdder,
     /// For each level of groups.
     groups: Vec<Group>,
     /// The rows of the latest batch, their bursts, and where each row's start among those.
     batch: Range<u32>,
     bursts: Vec<Burst>,
     first_bursts: Vec<usize>,
-    /// For each region, how many of its calls are open.
-    open_calls: Vec<u32>,
     /// The trees that have not been written, and where the root of each lies among them.
     blobs: Vec<u8>,
     roots: Vec<(Unit, u64)>,
 }
 
 struct Group {
-    tree: Accumulator,
     unit: Unit,
     /// How many of its rows this core has added since it last handed it in.
     rows: u32,
@@ -72,9 +69,6 @@ pub(crate) struct RowSummary<'s, 'a> {
     summariser: &'s Summariser<'a>,
     builder: MutexGuard<'s, Builder>,
     row: RowId,
-    last_moment: u64,
-    now: u64,
-    state: Option<RegionId>,
 }
 
 impl<'a> Summariser<'a> {
@@ -85,20 +79,18 @@ impl<'a> Summariser<'a> {
         chunk_tables: &'a [ChunkTable],
         writer: &'a IndexWriter,
     ) -> Self {
-        let (all_rows, regions, root) =
-            (source.catalog.rows.len(), source.catalog.tables.regions.len(), Tile::root(duration));
+        let (all_rows, root) = (source.catalog.rows.len(), Tile::root(duration));
         let levels = 0..level_count(all_rows) as u32;
         let batch = rows_per_unit(levels.end - 1);
         let [start, end] = [partition.rows().start, partition.rows().end].map(|row| row.next_multiple_of(batch));
         let rows = start..end.min(all_rows as u32).max(start);
-        let group = |level| Group { tree: Accumulator::new(regions, root), unit: Unit { level, number: 0 }, rows: 0 };
+        let group = |level| Group { unit: Unit { level, number: 0 }, rows: 0 };
         let builder = || Builder {
-            row_tree: Accumulator::new(regions, root),
+            adder: RowAdder::new(&source.catalog.tables, root, levels.len()),
             groups: levels.clone().skip(1).map(group).collect(),
             batch: 0..0,
             bursts: Vec::new(),
             first_bursts: Vec::new(),
-            open_calls: vec![0; regions],
             blobs: Vec::new(),
             roots: Vec::new(),
         };
@@ -137,22 +129,14 @@ impl<'a> Summariser<'a> {
             if builder.groups[position].unit != unit {
                 self.hand_in(builder, position);
             }
-            let leaves = (builder.groups[position].rows == 0).then(|| self.leaves(builder, unit));
-            let group = &mut builder.groups[position];
-            leaves.into_iter().for_each(|leaves| group.tree.begin_tree(leaves));
-            (group.unit, group.rows) = (unit, group.rows + 1);
-            group.tree.begin_row();
+            if builder.groups[position].rows == 0 {
+                self.begin_tree(builder, unit);
+            }
+            builder.groups[position] = Group { unit, rows: builder.groups[position].rows + 1 };
         }
-        builder.row_tree.begin_tree(self.leaves(builder, row.into()));
-        builder.row_tree.begin_row();
-        Some(RowSummary {
-            summariser: self,
-            builder: guard,
-            row,
-            last_moment: self.root.end() - 1,
-            now: 0,
-            state: None,
-        })
+        self.begin_tree(builder, row.into());
+        builder.adder.begin();
+        Some(RowSummary { summariser: self, builder: guard, row })
     }
 
     fn learn_bursts(&self, builder: &mut Builder, batch: Range<u32>) {
@@ -174,10 +158,10 @@ impl<'a> Summariser<'a> {
         builder.batch = batch;
     }
 
-    fn leaves(&self, builder: &Builder, unit: Unit) -> Vec<Leaf> {
+    fn begin_tree(&self, builder: &mut Builder, unit: Unit) {
         let Range { start, end } = self.rows_of(unit);
         let [start, end] = [start, end].map(|row| builder.first_bursts[(row - builder.batch.start) as usize]);
-        tree::leaves(self.root, &builder.bursts[start..end])
+        builder.adder.trees[unit.level as usize].begin_tree(tree::leaves(self.root, &builder.bursts[start..end]));
     }
 
     /// Adds a core's rows of a group to those of the other cores, and encodes its tree if that makes all.
@@ -187,7 +171,7 @@ impl<'a> Summariser<'a> {
         if rows == 0 {
             return;
         }
-        let (mut leaves, all) = (group.tree.end_tree(), self.rows_of(unit).len() as u32);
+        let (mut leaves, all) = (builder.adder.trees[unit.level as usize].end_tree(), self.rows_of(unit).len() as u32);
         if rows < all {
             let mut incomplete = lock(&self.incomplete);
             if let Some((more_rows, more)) = incomplete.remove(&unit) {
@@ -253,72 +237,17 @@ impl<'a> Summariser<'a> {
     }
 }
 
-impl Builder {
-    #[inline(always)]
-    fn each_tree(&mut self, add: impl Fn(&mut Accumulator)) {
-        add(&mut self.row_tree);
-        self.groups.iter_mut().for_each(|group| add(&mut group.tree));
-    }
-}
-
 impl RowSummary<'_, '_> {
     /// Takes the step that `cursor` has just made.
     #[inline(always)]
     pub fn take(&mut self, step: LentStep, cursor: &RowCursor) {
-        let (builder, now, state) = (&mut *self.builder, step.time.0.min(self.last_moment), self.state);
-        let before = std::mem::replace(&mut self.now, now);
-        if now != before {
-            builder.each_tree(
-                #[inline(always)]
-                |tree| tree.spend(state, before, now),
-            );
-        }
-        builder.each_tree(Accumulator::count_step);
-        match *step.event {
-            Event::Enter { region, .. } => {
-                builder.open_calls[region.0 as usize] += 1;
-                builder.each_tree(
-                    #[inline(always)]
-                    |tree| tree.enter(region),
-                );
-            }
-            Event::Leave { region } => {
-                let open = &mut builder.open_calls[region.0 as usize];
-                *open -= 1;
-                let (entered, is_outermost) =
-                    (cursor.last_left().map_or(now, |call| call.entered.0.min(now)), *open == 0);
-                builder.each_tree(
-                    #[inline(always)]
-                    |tree| tree.leave(entered, now, is_outermost),
-                );
-            }
-            Event::UnrecordedCalls { .. } | Event::Marker { .. } | Event::CounterValue { .. } => {
-                self.take_rare(step.event)
-            }
-            _ => {}
-        }
-        self.state = cursor.state();
-    }
-
-    #[inline(never)]
-    fn take_rare(&mut self, event: &Event) {
-        match *event {
-            Event::UnrecordedCalls { region, calls, .. } => {
-                self.builder.each_tree(|tree| tree.count_unrecorded(region, calls))
-            }
-            Event::Marker { .. } => self.builder.each_tree(Accumulator::count_marker),
-            Event::CounterValue { counter, bits } => {
-                let value =
-                    self.summariser.source.catalog.tables.counters[counter.0 as usize].value_type.to_float(bits);
-                self.builder.row_tree.note_counter(CounterLane::new(counter, Nanos(self.now), value));
-            }
-            _ => {}
-        }
+        self.builder.adder.take(step, cursor, &self.summariser.source.catalog.tables);
     }
 
     pub fn finish(mut self) {
         let (summariser, builder) = (self.summariser, &mut *self.builder);
-        let root = tree::encode(summariser.root, builder.row_tree.end_tree(), 1, &mut builder.blobs);
+        builder.adder.end_cell();
+        let root = tree::encode(summariser.root, builder.adder.trees[0].end_tree(), 1, &mut builder.blobs);
         builder.roots.push((self.row.into(), root));
         if builder.blobs.len() >= BYTES_WRITTEN_AT_ONCE {
             summariser.write(builder);

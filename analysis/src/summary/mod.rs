@@ -5,6 +5,7 @@
 mod accumulate;
 mod build;
 mod node;
+mod row;
 mod tree;
 
 use std::ops::Range;

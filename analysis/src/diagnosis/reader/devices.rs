@@ -4,7 +4,6 @@ use rankline_trace_format::{Event, Nanos, Role, TimeRange};
 
 use super::Reading;
 use super::row::Open;
-use super::usage::CallUsage;
 use crate::catalog::{RowId, TimeClass, states};
 use crate::diagnosis::account::Use;
 use crate::diagnosis::devices::{HostActivity, HostCall, Work};
@@ -85,8 +84,7 @@ impl Reading<'_> {
         let (region, site, length) = (self.row.open_region, self.row.open_site, self.row.now - self.row.opened);
         let crate::Region { role, name, .. } = self.context.catalog.tables.region(region);
         if self.row.is_selected {
-            let usage =
-                self.scratch.calls.entry((region, site)).or_insert(CallUsage { region, site, ..CallUsage::default() });
+            let usage = self.scratch.calls.of(region, site);
             (usage.calls, usage.time) = (usage.calls + 1, usage.time + length);
         }
         let may_wait = matches!(role, Role::Launch | Role::Poll) || name.contains("Free");

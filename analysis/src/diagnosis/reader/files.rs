@@ -41,7 +41,7 @@ impl Reading<'_> {
         if let Some((call, entered, _)) = self.row.files.open.take_if(|(.., own)| *own > depth) {
             let time = self.row.now - entered;
             if self.row.is_selected && (self.row.is_inside || time.0 > 0) {
-                let usage = self.usage_of(call.region, call.site);
+                let usage = self.scratch.calls.of(call.region, call.site);
                 usage.calls = usage.calls.saturating_add(call.calls);
                 usage.bytes = usage.bytes.saturating_add(call.bytes);
                 usage.time += time;

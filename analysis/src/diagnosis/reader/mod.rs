@@ -15,12 +15,12 @@ use std::cell::RefCell;
 use std::sync::{Arc, Mutex};
 
 use rankline_trace_format::{Event, FileId, Nanos, Paradigm, RegionId, SiteId, ThreadKind, TimeRange, property_names};
-use rustc_hash::FxHashMap;
 
 use self::one_sided::Epochs;
 use self::phases::Phases;
 use self::row::{Open, RowState};
 use self::teams::Teams;
+use self::usage::CallUsages;
 pub use self::usage::payload;
 pub(super) use self::usage::{CallUsage, SMALL_MESSAGE_BYTES, Usage};
 use super::account::Use;
@@ -87,7 +87,7 @@ impl<'a> Context<'a> {
 struct Scratch {
     times: RegionTimes,
     regions: usize,
-    calls: FxHashMap<(RegionId, Option<SiteId>), CallUsage>,
+    calls: CallUsages,
     /// An empty one with room.
     timeline: Timeline,
 }
@@ -171,7 +171,7 @@ impl Observer for ProcessReader<'_> {
             of_all.add(sums);
         }
         self.read = read;
-        self.read.usage.calls = scratch.calls.drain().map(|(_, usage)| usage).collect();
+        self.read.usage.calls = scratch.calls.drain().collect();
         SPARE.set(Some(scratch));
     }
 }
@@ -210,7 +210,7 @@ impl<'a> Reading<'a> {
             Box::new(Scratch {
                 times: RegionTimes::new(regions),
                 regions,
-                calls: FxHashMap::default(),
+                calls: CallUsages::new(),
                 timeline: Timeline::default(),
             })
         });
@@ -239,8 +239,8 @@ impl<'a> Reading<'a> {
 
     /// Adds what has been read of the next row.
     fn absorb(&mut self, Self { mut scratch, read, teams, phases, sums, devices, row, .. }: Self) {
-        for ((region, site), more) in scratch.calls.drain() {
-            let usage = self.usage_of(region, site);
+        for more in scratch.calls.drain() {
+            let usage = self.scratch.calls.of(more.region, more.site);
             usage.calls = usage.calls.saturating_add(more.calls);
             usage.bytes = usage.bytes.saturating_add(more.bytes);
             usage.time += more.time;
@@ -400,6 +400,7 @@ impl<'a> Reading<'a> {
         }
         self.push_point();
         self.finish_phases_of_row();
+        self.count_sends();
         self.scratch.times.drain().for_each(drop);
         let timeline;
         (timeline, self.scratch.timeline) = std::mem::take(&mut self.row.timeline).split_off_room();

@@ -5,9 +5,10 @@ use rankline_trace_format::{CommId, Event, GroupId, Nanos, RegionId, Role, SiteI
 use super::Reading;
 use super::one_sided::Synchronisation;
 use super::row::{Open, RowState};
-use super::usage::{CallUsage, SMALL_MESSAGE_BYTES, payload};
+use super::usage::{SMALL_MESSAGE_BYTES, payload};
 use crate::catalog::TimeClass;
 use crate::diagnosis::account::{ThreadTime, Use};
+use crate::diagnosis::run_sums::Transfers;
 use crate::events::{LentStep, RowCursor};
 
 /// Blame looks at a row up to a send. A stretch shorter than this is not cut there, which halves the history.
@@ -45,6 +46,8 @@ pub(super) struct Messages {
     open_sends: u64,
     largest_open_send: u64,
     last_received: u64,
+    /// The latest sends, while they are on one communicator.
+    uncounted: Option<(CommId, Transfers)>,
 }
 
 impl Messages {
@@ -164,7 +167,7 @@ impl Reading<'_> {
         let mut number = None;
         if now > opened || self.window.contains(step.time) && call.entered >= self.window.start {
             if self.row.is_selected {
-                let usage = self.usage_of(region, site);
+                let usage = self.scratch.calls.of(region, site);
                 usage.calls = usage.calls.saturating_add(1);
                 usage.bytes = usage.bytes.saturating_add(call.bytes);
                 usage.time += now - opened;
@@ -212,9 +215,13 @@ impl Reading<'_> {
         Some(number as u32)
     }
 
-    #[inline(always)]
-    pub(super) fn usage_of(&mut self, region: RegionId, site: Option<SiteId>) -> &mut CallUsage {
-        self.scratch.calls.entry((region, site)).or_insert(CallUsage { region, site, ..CallUsage::default() })
+    /// Adds the row's latest sends to their communicator's.
+    #[inline(never)]
+    pub(super) fn count_sends(&mut self) {
+        if let Some((comm, sent)) = self.row.messages.uncounted.take() {
+            let all = &mut self.sums.communicators.entry(comm).or_default().sent;
+            *all = all.plus(sent);
+        }
     }
 
     #[inline(always)]
@@ -230,9 +237,12 @@ impl Reading<'_> {
                     (messages.open_sends, messages.largest_open_send) = (messages.open_sends + 1, earlier.max(bytes));
                 }
                 if is_counted {
-                    self.sums.communicators.entry(comm).or_default().sent.add(bytes);
                     usage.sent.add(bytes);
                     usage.small_sends += u64::from(bytes <= SMALL_MESSAGE_BYTES);
+                    if messages.uncounted.is_some_and(|(latest, _)| latest != comm) {
+                        self.count_sends();
+                    }
+                    self.row.messages.uncounted.get_or_insert((comm, Transfers::default())).1.add(bytes);
                 }
                 self.cut_at_post();
             }
@@ -272,7 +282,7 @@ impl Reading<'_> {
             Event::IoEnd { bytes, .. } => moved = bytes,
             Event::UnrecordedCalls { region, calls, .. } if is_counted && self.class(region) == TimeClass::Mpi => {
                 let site = self.row.open_site.filter(|_| self.row.open == Open::Mpi && self.row.open_region == region);
-                let usage = self.usage_of(region, site);
+                let usage = self.scratch.calls.of(region, site);
                 usage.calls = usage.calls.saturating_add(calls);
                 self.row.polls.iter_mut().for_each(|polls| polls.short_gaps = polls.short_gaps.saturating_add(calls));
             }

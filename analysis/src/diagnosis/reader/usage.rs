@@ -1,6 +1,7 @@
 //! What one rank used within the window.
 
 use rankline_trace_format::{CollectiveOp, Nanos, RegionId, SiteId};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnosis::code_usage::CodeUsage;
@@ -16,6 +17,44 @@ pub struct CallUsage {
     pub calls: u64,
     pub time: Nanos,
     pub bytes: u64,
+}
+
+/// Those of one thread or process while it is read.
+pub(super) struct CallUsages {
+    all: Vec<CallUsage>,
+    positions: FxHashMap<(RegionId, Option<SiteId>), u32>,
+    /// By the site, or else the region, where to look first. It spares nearly every call a hash.
+    hints: [u32; HINTS],
+}
+
+const HINTS: usize = 256;
+
+impl CallUsages {
+    pub fn new() -> Self {
+        Self { all: Vec::new(), positions: FxHashMap::default(), hints: [0; HINTS] }
+    }
+
+    #[inline(always)]
+    pub fn of(&mut self, region: RegionId, site: Option<SiteId>) -> &mut CallUsage {
+        let key = site.map_or(region.0, |site| site.0) as usize % HINTS;
+        if !self.all.get(self.hints[key] as usize).is_some_and(|usage| (usage.region, usage.site) == (region, site)) {
+            self.hints[key] = self.position(region, site);
+        }
+        &mut self.all[self.hints[key] as usize]
+    }
+
+    #[inline(never)]
+    fn position(&mut self, region: RegionId, site: Option<SiteId>) -> u32 {
+        *self.positions.entry((region, site)).or_insert_with(|| {
+            self.all.push(CallUsage { region, site, ..CallUsage::default() });
+            self.all.len() as u32 - 1
+        })
+    }
+
+    pub fn drain(&mut self) -> impl Iterator<Item = CallUsage> {
+        self.positions.clear();
+        self.all.drain(..)
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]

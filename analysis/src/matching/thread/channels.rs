@@ -1,6 +1,6 @@
 //! Counts a thread's uses of each channel, so that its ends still pair where the trace lacks some.
 
-use rankline_trace_format::{Channel, ChannelKind, Nanos};
+use rankline_trace_format::{Channel, ChannelKind, DICTIONARIES_KEPT, Nanos};
 use rustc_hash::FxHashSet;
 
 use super::{Buffers, ThreadReader};
@@ -30,7 +30,7 @@ impl ThreadReader<'_> {
     fn resolve_channel(&mut self, channel: Channel, posted: PostOrder) -> u32 {
         let known = self.open.channel_numbers.get(&channel).copied();
         let (number, (dictionary, record)) = (known.unwrap_or_else(|| self.add_channel(channel, posted)), self.key);
-        let resolved = &mut self.open.resolved;
+        let resolved = &mut self.open.resolved[dictionary as usize % DICTIONARIES_KEPT];
         resolved.resize(resolved.len().max(record as usize + 1), None);
         resolved[record as usize] = Some((dictionary, number));
         number
@@ -63,7 +63,7 @@ impl ThreadReader<'_> {
     /// A channel matters while it has a count or a doubt, an open operation, or an end that one might come before.
     #[cold]
     fn forget_channels(&mut self, current: PostOrder) {
-        self.open.resolved.clear();
+        self.open.resolved.iter_mut().for_each(Vec::clear);
         let Buffers { channel_numbers, channels, vacant, requests, blocking, .. } = &mut *self.open;
         let open = || requests.values().chain(blocking.iter().map(|(_, post)| post));
         let in_use: FxHashSet<u32> = open().map(|post| post.channel).collect();
@@ -81,7 +81,7 @@ impl ThreadReader<'_> {
     /// Counts a use of `channel`, and logs the uses before it that the trace lacks.
     #[inline(always)]
     pub(super) fn use_channel(&mut self, channel: Channel, time: Nanos, post: &mut Post) {
-        post.channel = match self.open.resolved.get(self.key.1 as usize) {
+        post.channel = match self.open.resolved[self.key.0 as usize % DICTIONARIES_KEPT].get(self.key.1 as usize) {
             Some(&Some((dictionary, number))) if dictionary == self.key.0 => number,
             _ => self.resolve_channel(channel, post.order),
         };

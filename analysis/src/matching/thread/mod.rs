@@ -32,8 +32,8 @@ const MOST_PROBES: usize = 256;
 pub(super) struct Buffers {
     channel_numbers: FxHashMap<Channel, u32>,
     channels: Vec<ChannelState>,
-    /// For each record of a dictionary, the number of that dictionary and the place of its channel.
-    resolved: Vec<Option<(u32, u32)>>,
+    /// For each record of the latest dictionaries, the number of its dictionary and the place of its channel.
+    resolved: [Vec<Option<(u32, u32)>>; DICTIONARIES_KEPT],
     /// The places in `channels` of those that have been forgotten.
     vacant: Vec<u32>,
     requests: OpenRequests,
@@ -80,7 +80,7 @@ impl<'a> ThreadReader<'a> {
     ) -> Self {
         open.channel_numbers.clear();
         open.channels.clear();
-        open.resolved.clear();
+        open.resolved.iter_mut().for_each(Vec::clear);
         open.vacant.clear();
         open.probes.clear();
         open.implied = None;
