@@ -1,12 +1,14 @@
 //! The part of a run that is judged: from the start of MPI to its end, or to the first failure.
 
 use rankline_trace_format::{EndingKind, Event, Nanos, RegionId, TimeRange};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::{Partition, Process, RowId, Tables};
+use crate::catalog::{ChunkTables, Partition, Process, RowId, Tables};
 use crate::error::Result;
 use crate::events::{EventStore, LentStep, RowCursor};
 use crate::matching::Observer;
+use crate::progress::Progress;
 use crate::workers::Workers;
 
 /// `SIGILL`, `SIGTRAP`, `SIGABRT`, `SIGBUS`, `SIGFPE`, `SIGSEGV`, `SIGPIPE`, `SIGXFSZ` and `SIGSYS`: those that a process
@@ -82,6 +84,46 @@ impl MpiSpan {
             finalising: None,
             is_paused: None,
         }
+    }
+
+    fn may_note(&self, event: &Event) -> bool {
+        match *event {
+            Event::Leave { region } => self.init.contains(&Some(region)),
+            Event::Enter { region, .. } => self.finalize == Some(region),
+            _ => matches!(event, Event::Recording { .. }),
+        }
+    }
+
+    /// That of each of this worker's processes, from the few chunks that tell of it.
+    pub fn look_up<'a>(
+        source: EventStore<'a>,
+        partition: &Partition,
+        chunk_tables: &ChunkTables,
+        progress: &Progress,
+    ) -> Result<Vec<Self>> {
+        progress.begin("Finding the start and end of MPI", partition.processes().len() as u64);
+        let empty = Self::new(&source.catalog.tables);
+        let of_row = |used: &mut Option<RowCursor<'a>>, row: u32| -> Result<Self> {
+            let cursor = RowCursor::new(source, RowId(row), chunk_tables.chunks(RowId(row)), used.take());
+            let (cursor, mut span) = (used.insert(cursor), empty);
+            for range in cursor.ranges_with(|event| empty.may_note(event)) {
+                cursor.seek(range);
+                while cursor.advance() {
+                    span.observe(cursor.current(), cursor);
+                }
+                progress.check()?;
+            }
+            cursor.finish().map(|()| span)
+        };
+        let of_process = |used: &mut Option<RowCursor<'a>>, process: &Process| {
+            let mut span = of_row(used, process.rows.start)?;
+            let others = (process.rows.start + 1..process.rows.end).into_par_iter().map_init(|| None, of_row);
+            others.collect::<Result<Vec<_>>>()?.into_iter().for_each(|next| span.absorb(next));
+            source.shards.release();
+            progress.advance(1)?;
+            Ok(span)
+        };
+        source.catalog.processes[partition.processes()].par_iter().map_init(|| None, of_process).collect()
     }
 }
 

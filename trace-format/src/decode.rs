@@ -88,16 +88,17 @@ pub struct ChunkDecoder {
 impl ChunkDecoder {
     /// Decodes the event chunk that `bytes` start with. After an error the decoder holds no events.
     pub fn decode(&mut self, bytes: &[u8]) -> Result<ChunkHeader, Undecodable> {
-        self.decode_until(bytes, Ticks(u64::MAX), |_| {})
+        self.decode_until(bytes, Ticks(u64::MAX), |_| false)
     }
 
     /// The same, but the first event that is later than `until` is the last. The ids of each distinct event go
-    /// through `translate`, which must be the same for all chunks of a process.
+    /// through `translate`, which must be the same for all chunks of a process, and says which make the chunk
+    /// [`Self::is_notable`].
     pub fn decode_until(
         &mut self,
         bytes: &[u8],
         until: Ticks,
-        translate: impl FnMut(&mut Event),
+        translate: impl FnMut(&mut Event) -> bool,
     ) -> Result<ChunkHeader, Undecodable> {
         self.clear();
         let frame = self.unpack(bytes, false)?;
@@ -117,6 +118,7 @@ impl ChunkDecoder {
     /// Forgets the events, and keeps the references.
     pub fn clear(&mut self) {
         self.stack.clear();
+        self.dictionaries.current.keep_to_records();
         self.len = 0;
     }
 
@@ -153,7 +155,7 @@ impl ChunkDecoder {
     fn parse_head(
         &mut self,
         &Frame { header, version, .. }: &Frame,
-        translate: impl FnMut(&mut Event),
+        translate: impl FnMut(&mut Event) -> bool,
     ) -> Option<usize> {
         let input = &mut self.raw.as_slice();
         self.paused = varint::take(input)? & 1 != 0;
@@ -208,6 +210,19 @@ impl ChunkDecoder {
     /// Whether recording was paused before the first event.
     pub fn starts_paused(&self) -> bool {
         self.paused
+    }
+
+    #[inline(always)]
+    pub fn is_notable(&self) -> bool {
+        self.dictionaries.current.is_notable
+    }
+
+    /// Adds a distinct event that is of no record, until the next chunk. Gives its place.
+    pub fn add_event(&mut self, event: Event) -> u32 {
+        let dictionary = &mut self.dictionaries.current;
+        dictionary.events.push(event);
+        dictionary.records.push(u32::MAX);
+        dictionary.events.len() as u32 - 1
     }
 
     /// Chunks with the same number have the same stored records. It is among the latest [`crate::DICTIONARIES_KEPT`].

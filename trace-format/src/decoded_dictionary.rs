@@ -15,6 +15,8 @@ pub(crate) struct Dictionary {
     pub records: Vec<u32>,
     /// For each record, the place of its latest form, or [`NO_SIZE`].
     pub latest: Vec<u32>,
+    /// See [`crate::ChunkDecoder::decode_until`].
+    pub is_notable: bool,
     /// Counts them as they are read.
     pub number: u32,
     /// The records as they were stored, and the format's version.
@@ -27,20 +29,25 @@ impl Dictionary {
         !self.stored.is_empty() && version == self.version && input.starts_with(&self.stored)
     }
 
-    fn forget_sizes(&mut self) {
+    pub fn keep_to_records(&mut self) {
         self.events.truncate(self.latest.len());
         self.records.truncate(self.latest.len());
+    }
+
+    fn forget_sizes(&mut self) {
+        self.keep_to_records();
         for (latest, record) in self.latest.iter_mut().zip(0..) {
             *latest = if *latest == NO_SIZE { NO_SIZE } else { record };
         }
     }
 
-    fn read(&mut self, input: &mut &[u8], version: u8, mut translate: impl FnMut(&mut Event)) -> Option<()> {
+    fn read(&mut self, input: &mut &[u8], version: u8, mut translate: impl FnMut(&mut Event) -> bool) -> Option<()> {
         let start = *input;
         self.events.clear();
         self.records.clear();
         self.latest.clear();
         self.stored.clear();
+        self.is_notable = false;
         for record in 0..varint::take_count(input).filter(|&records| records <= u16::MAX.into())? {
             let &[kind, count] = input.split_off(..2)? else { return None };
             let mut arguments = [0; MAX_RECORD_WORDS];
@@ -51,12 +58,12 @@ impl Dictionary {
                 }
             }
             self.events.push(Event::from_words(kind, &arguments));
-            translate(&mut self.events[record]);
+            self.records.push(record as u32);
+            self.is_notable |= translate(&mut self.events[record]);
             // Version 1 has the sizes in the records.
             let has_size = version > 1 && self.events[record].size_mut().is_some();
             self.latest.push(if has_size { record as u32 } else { NO_SIZE });
         }
-        self.records.extend(0..self.latest.len() as u32);
         self.stored.extend_from_slice(&start[..start.len() - input.len()]);
         self.version = version;
         Some(())
@@ -83,7 +90,7 @@ pub(crate) struct Dictionaries {
 
 impl Dictionaries {
     /// Makes the one that `input` starts with the current one.
-    pub fn take(&mut self, input: &mut &[u8], version: u8, translate: impl FnMut(&mut Event)) -> Option<()> {
+    pub fn take(&mut self, input: &mut &[u8], version: u8, translate: impl FnMut(&mut Event) -> bool) -> Option<()> {
         if let Some(known) = self.others.iter_mut().find(|other| other.is_start_of(input, version)) {
             std::mem::swap(&mut self.current, known);
         } else if !self.current.is_start_of(input, version) {

@@ -9,7 +9,7 @@ use super::partition::{Partition, even_cuts};
 use super::row_groups::first_of_batch;
 use super::streams::{TableLocation, streams};
 use super::survey::{Survey, survey};
-use super::{Catalog, ChunkTable, RowId};
+use super::{Catalog, ChunkTable, ChunkTables, RowId};
 use crate::error::Result;
 use crate::progress::Progress;
 use crate::workers::Workers;
@@ -22,7 +22,7 @@ pub(crate) fn build_catalog(
     files: &TraceFiles,
     workers: Workers,
     progress: &Progress,
-) -> Result<(Catalog, Partition, Vec<ChunkTable>)> {
+) -> Result<(Catalog, Partition, ChunkTables)> {
     let cuts = even_cuts(files.shards().iter().map(|shard| shard.len.saturating_add(FILE_WEIGHT)), workers.size);
     let mut found = survey(files, cuts[workers.me]..cuts[workers.me + 1], progress)?;
     if workers.size > 1 {
@@ -54,7 +54,7 @@ pub(crate) fn build_catalog(
     for (row, table) in workers.all_to_all(outboxes)?.into_iter().flatten() {
         tables[row.index()] = table;
     }
-    Ok((catalog, partition, tables))
+    Ok((catalog, partition, ChunkTables::new(tables)))
 }
 
 /// A process with chunks in several workers' files goes to the first of them.

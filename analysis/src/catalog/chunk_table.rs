@@ -3,6 +3,9 @@
 use rankline_trace_format::{Ticks, varint};
 use serde::{Deserialize, Serialize};
 
+use super::RowId;
+use crate::store::Offsets;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ChunkRef {
     pub shard: u32,
@@ -39,10 +42,6 @@ impl ChunkTable {
         Self(bytes)
     }
 
-    pub fn chunks(&self) -> Vec<ChunkRef> {
-        Self::decode(&self.0, usize::MAX).expect("made by `encode`")
-    }
-
     /// `None` if `bytes` are malformed.
     pub fn decode(mut bytes: &[u8], shard_count: usize) -> Option<Vec<ChunkRef>> {
         let mut chunks = Vec::with_capacity(bytes.len() / 10);
@@ -69,5 +68,28 @@ impl ChunkTable {
             chunks.push(previous);
         }
         Some(chunks)
+    }
+}
+
+/// Those of all rows, end to end. Kept one by one, they would riddle the heap for all that is allocated later.
+pub(crate) struct ChunkTables {
+    bytes: Vec<u8>,
+    offsets: Offsets,
+}
+
+impl ChunkTables {
+    pub fn new(tables: Vec<ChunkTable>) -> Self {
+        let offsets: Offsets = tables.iter().map(|table| table.0.len()).collect();
+        let mut bytes = Vec::with_capacity(offsets.total());
+        tables.into_iter().for_each(|table| bytes.extend(table.0));
+        Self { bytes, offsets }
+    }
+
+    pub fn encoded(&self, row: RowId) -> &[u8] {
+        &self.bytes[self.offsets.of(row.index())]
+    }
+
+    pub fn chunks(&self, row: RowId) -> Vec<ChunkRef> {
+        ChunkTable::decode(self.encoded(row), usize::MAX).expect("made by `encode`")
     }
 }

@@ -24,7 +24,7 @@ mod time_class;
 use std::ops::Range;
 
 pub(crate) use build::build_catalog;
-pub(crate) use chunk_table::{ChunkRef, ChunkTable};
+pub(crate) use chunk_table::{ChunkRef, ChunkTable, ChunkTables};
 pub(crate) use clock::Clock;
 pub use devices::{Device, DeviceStream};
 pub use frames::{Frame, Function, FunctionId};

@@ -65,9 +65,6 @@ pub(crate) fn unaligned(clocks: &[Clock]) -> Alignment {
 
 pub(crate) fn align(catalog: &Catalog, ends: &Ends, workers: Workers, progress: &Progress) -> Result<Alignment> {
     let clocks = &catalog.clocks[..];
-    if clocks.len() == 1 {
-        return Ok(unaligned(clocks));
-    }
     let constraints = ClockConstraints::new(catalog, ends, workers, progress);
     let mut curves = claimed_curves(clocks);
     let (directions, syncs) = (constraints.directions(&curves)?, constraints.syncs()?);

@@ -28,6 +28,7 @@ const CALLS_IN_CACHE: usize = 4096;
 const FEWEST_CALLS_OF_A_ROW: usize = 16;
 /// Where there are more rows, those of a *band* keep their shares in one list.
 const MOST_BANDS: usize = 4096;
+const MOST_RUNS: usize = 256;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Blame {
@@ -103,6 +104,9 @@ impl Ledger<'_> {
 
     /// The waits that another row caused, in one round of a row's calls, each with that row.
     fn waits(&self, row: RowId, round: usize) -> impl Iterator<Item = (u32, RowId)> + use<'_> {
+        if self.rounds == 1 {
+            self.graph.prefetch_after(row);
+        }
         let calls = &self.graph.timeline(row).calls;
         let [start, end] = [round, round + 1].map(|round| calls.len() * round / self.rounds);
         let numbered = calls[start..end].iter().zip(start as u32..);
@@ -255,9 +259,12 @@ pub(super) fn blame(graph: &Graph, catalog: &Catalog, workers: Workers, progress
         rows.flat_map(|row| ledger.waits(row, round).map(move |(call, _)| (row, call, 0))).fold(settled, pay)
     };
     let turns = rounds * ledger.bands();
-    let turns = (0..turns).into_par_iter().with_min_len(turns.div_ceil(4 * cores).max(1));
+    // In one round a run of rows mostly blames itself, and a short one keeps its sums in the cache.
+    let together = turns.div_ceil(if rounds == 1 { MOST_RUNS } else { 4 * cores }).max(1);
     let (mut blame, mut rest) = (Blame { chained_late_senders, ..Blame::default() }, Settled::default());
-    for Settled { causes, payments, .. } in turns.fold(Settled::default, take_turns).collect::<Vec<_>>() {
+    for Settled { causes, payments, .. } in
+        (0..turns).into_par_iter().fold_chunks(together, Settled::default, take_turns).collect::<Vec<_>>()
+    {
         blame.causes.extend(causes);
         rest.payments.extend(payments);
     }

@@ -69,6 +69,12 @@ impl<'a> Graph<'a> {
         &mut self.timelines[(row.0 - self.first_row) as usize]
     }
 
+    /// For a pass that has come to `row`.
+    #[inline]
+    pub fn prefetch_after(&self, row: RowId) {
+        self.timelines.get((row.0 - self.first_row) as usize + 2).into_iter().for_each(Timeline::prefetch);
+    }
+
     pub fn call_mut(&mut self, row: RowId, number: u32) -> &mut Call {
         &mut self.timeline_mut(row).calls[number as usize]
     }

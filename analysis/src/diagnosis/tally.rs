@@ -91,6 +91,7 @@ struct Sums {
 impl Sums {
     /// `path` has the row's stretches of the critical path, in order.
     fn add_row(&mut self, graph: &Graph, catalog: &Catalog, row: RowId, counts: bool, mut path: &[Stretch]) {
+        graph.prefetch_after(row);
         let (timeline, tally) = (graph.timeline(row), &mut self.tally);
         let is_on_path =
             |time| path.get(path.partition_point(|it| it.range.end < time)).is_some_and(|it| it.range.start < time);
@@ -206,10 +207,14 @@ impl Tally {
 }
 
 /// Leaves `sums` sorted, with one entry for each key that it or `more` had, and no room to spare.
-pub(super) fn merge_sums<K: Ord + Copy, V: Copy>(sums: &mut Vec<(K, V)>, more: Vec<(K, V)>, add: impl Fn(&mut V, V)) {
+pub(super) fn merge_sums<K: Ord + Copy + Send, V: Copy + Send>(
+    sums: &mut Vec<(K, V)>,
+    more: Vec<(K, V)>,
+    add: impl Fn(&mut V, V),
+) {
     sums.reserve_exact(more.len());
     sums.extend(more);
-    sums.sort_by_key(|&(key, _)| key);
+    sums.par_sort_by_key(|&(key, _)| key);
     sums.dedup_by(|later, kept| (later.0 == kept.0).then(|| add(&mut kept.1, later.1)).is_some());
     sums.shrink_to_fit();
 }

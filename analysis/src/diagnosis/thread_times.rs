@@ -123,6 +123,7 @@ fn of_process(
     graph: &mut ProcessGraph,
     threads: &mut [Thread],
 ) -> ProcessTime {
+    timelines[0].prefetch();
     let sums: Vec<Sums> = timelines.iter().map(sum_up).collect();
     let kinds = || catalog.rows[process.rows.start as usize..process.rows.end as usize].iter().map(|row| row.kind);
     let is_seen =

@@ -11,6 +11,10 @@ use super::steps::Step;
 use super::waits::WaitKind;
 use crate::catalog::RowId;
 use crate::matching::{Moment, Stowable};
+use crate::store::prefetch;
+
+/// The processor sees for itself that a longer one is read in order.
+const SHORT_LIST_BYTES: usize = 1024;
 
 /// Whom leaving a call brings a row level with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -149,6 +153,14 @@ impl Timeline {
         (self, Self { calls, history, steps, ..Self::default() })
     }
 
+    /// For a pass through very many short rows, a little before it comes to this one.
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch(&self.calls, SHORT_LIST_BYTES);
+        prefetch(&self.history, SHORT_LIST_BYTES);
+        prefetch(self.steps.bytes(), SHORT_LIST_BYTES);
+    }
+
     pub fn push_stretch(&mut self, length: Nanos, times: &mut RegionTimes) {
         varint::put_time(&mut self.history, length.0);
         for (region, time) in times.drain() {
@@ -198,8 +210,10 @@ impl Timeline {
                 let within = TimeRange::new(now, now + Nanos(length)).intersection(range).duration().0;
                 while let Some(region) = varint::take(input).and_then(|region| region.checked_sub(1)) {
                     let time = varint::take_unpredictable(input).unwrap_or(0);
-                    let time = if within == length { time } else { proportion(time, within, length) };
-                    times.add(RegionId(region as u32), sign * time as i64);
+                    if within > 0 {
+                        let time = if within == length { time } else { proportion(time, within, length) };
+                        times.add(RegionId(region as u32), sign * time as i64);
+                    }
                 }
                 now += Nanos(length);
             }
@@ -218,8 +232,9 @@ impl Timeline {
 /// `part` in `whole` of `amount`, to the nearest whole number.
 #[inline(always)]
 pub(super) fn proportion(amount: u64, part: u64, whole: u64) -> u64 {
-    // `round` would call the C library.
-    (amount as f64 * part as f64 / whole as f64 + 0.5) as u64
+    // Signed numbers convert in one instruction, and `round` would call the C library.
+    let float = |number: u64| number.min(i64::MAX as u64) as i64 as f64;
+    (float(amount) * float(part) / float(whole) + 0.5) as i64 as u64
 }
 
 /// Searches outward from `hint`, in steps that double.

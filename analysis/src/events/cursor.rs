@@ -30,8 +30,6 @@ pub(crate) struct LentStep<'a> {
 
 /// Ticks become times in blocks of this many, so that a short range does not pay for its whole chunk.
 const BLOCK: usize = 256;
-/// The number of an event that is not one of the chunk's distinct ones.
-const RARE: u32 = u32::MAX;
 
 /// Of some events, each at its position modulo [`BLOCK`].
 struct Block {
@@ -106,9 +104,9 @@ pub struct RowCursor<'a> {
     /// The events before here can be stepped through with no further look, and `block` has them.
     clear_until: usize,
     block: Box<Block>,
-    /// The last step's place among the chunk's distinct events, or [`RARE`] if it is `rare`.
+    /// The last step's place among the chunk's distinct events, and that of the latest which was inferred.
     number: u32,
-    rare: Step,
+    inferred_number: Option<u32>,
     inferred: VecDeque<(Nanos, Inferred)>,
     end: Nanos,
     /// Chunks are decoded no further, which halves the work of a deep zoom.
@@ -119,6 +117,9 @@ pub struct RowCursor<'a> {
     last_left: Option<OpenCall>,
     presence: Presence,
     paused: bool,
+    /// What [`Self::state`] gives, and whether that follows the stack.
+    state: Option<RegionId>,
+    shows_calls: bool,
     malformed_chunks: u64,
     failure: Option<Error>,
 }
@@ -147,8 +148,8 @@ impl<'a> RowCursor<'a> {
             position: 0,
             clear_until: 0,
             block: used_block.unwrap_or_else(|| Box::new(Block { times: [Nanos(0); BLOCK], numbers: [0; BLOCK] })),
-            number: RARE,
-            rare: Step { time: Nanos(0), event: Event::Unknown, inferred: true },
+            number: 0,
+            inferred_number: None,
             inferred,
             end: TimeRange::ALL.end,
             horizon: TimeRange::ALL.end,
@@ -157,6 +158,8 @@ impl<'a> RowCursor<'a> {
             last_left: None,
             presence: Presence::Absent,
             paused: false,
+            state: None,
+            shows_calls: false,
             malformed_chunks: 0,
             failure: None,
         }
@@ -189,7 +192,7 @@ impl<'a> RowCursor<'a> {
         self.stack.clear();
         self.piece = self.source.correction(self.process).piece_at(Nanos(0));
         self.decoder.clear();
-        (self.position, self.next_chunk, self.now) = (0, 0, Nanos(0));
+        (self.position, self.next_chunk, self.now, self.inferred_number) = (0, 0, Nanos(0), None);
         (self.presence, self.paused) = (Presence::Absent, false);
         if let Some(chunk) = (0..chunks).rev().find(|&chunk| self.decode(chunk)) {
             self.stack = self.open_at_chunk_start(chunk);
@@ -197,6 +200,7 @@ impl<'a> RowCursor<'a> {
             self.next_chunk = chunk + 1;
             self.pass_events(self.chunks[chunk], until);
         }
+        self.update_state();
     }
 
     /// What [`Self::step`] would do from the start of `chunk`, but only the ticks of the calls that stay open are
@@ -238,14 +242,26 @@ impl<'a> RowCursor<'a> {
     /// What the row is doing after the last step: a region, one of [`states`], or nothing when it is idle or not alive.
     #[inline(always)]
     pub fn state(&self) -> Option<RegionId> {
-        match (self.presence, self.stack.last()) {
-            (Presence::Absent, _) => None,
-            (Presence::Lost, _) => Some(states::LOST),
-            (Presence::Summarised, _) => Some(states::SUMMARISED),
-            _ if self.paused => Some(states::PAUSED),
-            (_, Some(call)) => Some(call.region),
-            _ => (self.row.kind == ThreadKind::Application).then_some(states::APPLICATION),
-        }
+        self.state
+    }
+
+    #[inline(always)]
+    fn innermost(&self) -> Option<RegionId> {
+        self.stack.last().map_or_else(
+            || (self.row.kind == ThreadKind::Application).then_some(states::APPLICATION),
+            |call| Some(call.region),
+        )
+    }
+
+    fn update_state(&mut self) {
+        self.shows_calls = self.presence == Presence::Present && !self.paused;
+        self.state = match self.presence {
+            Presence::Absent => None,
+            Presence::Lost => Some(states::LOST),
+            Presence::Summarised => Some(states::SUMMARISED),
+            Presence::Present if self.paused => Some(states::PAUSED),
+            Presence::Present => self.innermost(),
+        };
     }
 
     /// The error that ended the steps early, if one did.
@@ -262,6 +278,22 @@ impl<'a> RowCursor<'a> {
         self.chunks.iter().map(|chunk| self.time_of(chunk.first_tick)).collect()
     }
 
+    /// The ranges that have all the steps of a gap's end, of a summary's, and of the events that `is_wanted`. It decodes
+    /// little but dictionaries, and leaves the cursor nowhere until it seeks.
+    pub(crate) fn ranges_with(&mut self, is_wanted: impl Fn(&Event) -> bool) -> Vec<TimeRange> {
+        self.horizon = Nanos(0);
+        let (mut ranges, mut is_after_gap) = (Vec::new(), self.row.summarised.is_some());
+        for number in 0..self.chunks.len() {
+            let (chunk, is_sound) = (self.chunks[number], self.decode(number));
+            if is_sound && (is_after_gap || chunk.after_gap || self.decoder.distinct_events().iter().any(&is_wanted)) {
+                let start = if number == 0 { Nanos(0) } else { self.time_of(chunk.first_tick) };
+                ranges.push(TimeRange::new(start, self.time_of(chunk.last_tick) + Nanos(1)));
+            }
+            is_after_gap = !is_sound;
+        }
+        ranges
+    }
+
     /// Like `next`, with the unknown events too: an inferred one marks a change of [`Self::state`] alone.
     #[inline(always)]
     pub fn step(&mut self) -> Option<Step> {
@@ -271,20 +303,19 @@ impl<'a> RowCursor<'a> {
     /// The step that [`Self::advance`] has made.
     #[inline(always)]
     pub(crate) fn current(&self) -> LentStep<'_> {
-        let event = self.decoder.distinct_events().get(self.number as usize).unwrap_or(&self.rare.event);
-        LentStep { time: self.now, event }
+        LentStep { time: self.now, event: &self.decoder.distinct_events()[self.number as usize] }
     }
 
     /// See [`Step::inferred`].
     #[inline(always)]
     pub(crate) fn is_inferred(&self) -> bool {
-        self.number == RARE && self.rare.inferred
+        self.inferred_number == Some(self.number)
     }
 
     /// Steps with the same pair have the same event, but for its size. The second is small unless the event is rare.
     #[inline(always)]
     pub(crate) fn current_key(&self) -> (u32, u32) {
-        (self.decoder.dictionary_number(), self.decoder.records().get(self.number as usize).copied().unwrap_or(RARE))
+        (self.decoder.dictionary_number(), self.decoder.records()[self.number as usize])
     }
 
     /// Makes a step, unless there is no more.
@@ -303,12 +334,20 @@ impl<'a> RowCursor<'a> {
             // The writer never nests badly, but a file's word is not taken for it.
             match self.decoder.distinct_events()[self.number as usize] {
                 Event::Enter { .. } if self.stack.len() >= MAX_DEPTH => continue,
-                Event::Enter { region, .. } => self.stack.push(OpenCall { region, entered: self.now }),
-                Event::Leave { region } => match self.stack.pop_if(|call| call.region == region) {
-                    None => continue,
-                    left => self.last_left = left,
-                },
-                Event::Recording { .. } | Event::Launched { .. } | Event::Awaited { .. } => self.take_rare_event(),
+                Event::Enter { region, .. } => {
+                    self.stack.push(OpenCall { region, entered: self.now });
+                    if self.shows_calls {
+                        self.state = Some(region);
+                    }
+                }
+                Event::Leave { region } => {
+                    let Some(left) = self.stack.pop_if(|call| call.region == region) else { continue };
+                    self.last_left = Some(left);
+                    if self.shows_calls {
+                        self.state = self.innermost();
+                    }
+                }
+                _ if self.decoder.is_notable() => self.take_rare_event(),
                 _ => {}
             }
             return true;
@@ -325,8 +364,10 @@ impl<'a> RowCursor<'a> {
             }
         }
         if !self.inferred.is_empty() {
-            let Some(step) = self.inferred_step() else { return ControlFlow::Break(false) };
-            (self.number, self.rare) = (RARE, step);
+            let Some(event) = self.inferred_step() else { return ControlFlow::Break(false) };
+            self.number = self.decoder.add_event(event);
+            self.inferred_number = Some(self.number);
+            self.update_state();
             return ControlFlow::Break(true);
         }
         let (ticks, times) = (&self.decoder.ticks()[self.position..], &mut self.block.times[self.position % BLOCK..]);
@@ -365,18 +406,21 @@ impl<'a> RowCursor<'a> {
     fn take_rare_event(&mut self) {
         let mut event = self.decoder.distinct_events()[self.number as usize];
         match &mut event {
-            Event::Recording { on } => self.paused = !*on,
+            Event::Recording { on } => {
+                self.paused = !*on;
+                return self.update_state();
+            }
             Event::Launched { ago, .. } | Event::Awaited { ago, .. } => {
                 let then = Ticks(self.decoder.ticks()[self.position - 1].0.saturating_sub(*ago));
                 *ago = (self.now - self.time_of(then)).0;
             }
             _ => return,
         }
-        (self.number, self.rare) = (RARE, Step { time: self.now, event, inferred: false });
+        self.number = self.decoder.add_event(event);
     }
 
     #[cold]
-    fn inferred_step(&mut self) -> Option<Step> {
+    fn inferred_step(&mut self) -> Option<Event> {
         let (time, inferred) = self.inferred.pop_front_if(|(time, _)| self.now.max(*time) < self.end)?;
         self.now = self.now.max(time);
         let event = match inferred {
@@ -395,7 +439,7 @@ impl<'a> RowCursor<'a> {
                 if on == was_on || presence == Presence::Absent { Event::Unknown } else { Event::Recording { on } }
             }
         };
-        Some(Step { time: self.now, event, inferred: true })
+        Some(event)
     }
 
     fn time_of(&self, tick: Ticks) -> Nanos {
@@ -406,7 +450,7 @@ impl<'a> RowCursor<'a> {
     #[inline(never)]
     fn advance_chunk(&mut self) -> bool {
         self.decoder.clear();
-        self.position = 0;
+        (self.position, self.inferred_number) = (0, None);
         let mut skipped = false;
         if let Some(totals) = self.row.summarised.as_ref().filter(|_| self.next_chunk == 0) {
             let start = Inferred::Become { presence: Presence::Summarised, paused: false };
@@ -462,9 +506,11 @@ impl<'a> RowCursor<'a> {
     fn try_to_decode(&mut self, chunk: usize) -> Result<bool> {
         let until = self.last_tick_before_horizon(self.chunks[chunk]);
         let id_maps = self.id_maps;
-        let decode = |decoder: &mut ChunkDecoder, bytes: &[u8]| {
-            decoder.decode_until(bytes, until, |event| id_maps.translate(event))
+        let translate = |event: &mut Event| {
+            id_maps.translate(event);
+            matches!(event, Event::Recording { .. } | Event::Launched { .. } | Event::Awaited { .. })
         };
+        let decode = |decoder: &mut ChunkDecoder, bytes: &[u8]| decoder.decode_until(bytes, until, translate);
         let mut outcome = self.with_chunk(chunk, decode)?;
         if outcome == Err(Undecodable::LacksReference)
             && let Some(reference) = self.chunks[..chunk].iter().rposition(|earlier| earlier.is_reference)

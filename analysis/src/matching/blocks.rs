@@ -112,8 +112,12 @@ pub(super) fn write_blocks(messages: &[Message], writer: &IndexWriter, directory
         piles[pile].push(position as u32);
     }
     let (mut blobs, mut encoder, first) = (Vec::new(), Encoder::default(), directory.len());
+    let mut gathered = Vec::new();
     for pile in piles.iter().flat_map(|pile| pile.chunks(2 * MESSAGES_PER_BLOCK)) {
-        directory.push(encoder.encode(pile.iter().map(|&position| &messages[position as usize]), &mut blobs));
+        // Fetched on their own, they come from memory many at a time.
+        gathered.clear();
+        gathered.extend(pile.iter().map(|&position| messages[position as usize]));
+        directory.push(encoder.encode(&gathered, &mut blobs));
     }
     let start = writer.append(&blobs)?;
     directory[first..].iter_mut().for_each(|block| block.blob.0 += start.0);
@@ -148,7 +152,7 @@ impl Encoder {
         number
     }
 
-    fn encode<'a>(&mut self, messages: impl Iterator<Item = &'a Message>, blobs: &mut Vec<u8>) -> Block {
+    fn encode(&mut self, messages: &[Message], blobs: &mut Vec<u8>) -> Block {
         let (no_rows, no_time) = ((RowId(u32::MAX), RowId(0)), TimeRange::new(Nanos(u64::MAX), Nanos(0)));
         let mut block =
             Block { blob: Blob(blobs.len() as u64), count: 0, time: no_time, senders: no_rows, receivers: no_rows };

@@ -54,6 +54,15 @@ pub(crate) trait Observer: Send + Sync + Sized {
     fn finish(&mut self) {}
 }
 
+impl Observer for () {
+    const NEEDS_FIRST_ROW: bool = false;
+
+    fn for_row(&self, _: RowId) {}
+    #[inline(always)]
+    fn observe(&mut self, _: LentStep, _: &RowCursor) {}
+    fn absorb(&mut self, (): Self) {}
+}
+
 /// What an observer wants kept with an [`End`].
 #[derive(Clone, Copy, Default)]
 pub(crate) struct PostContext {
@@ -133,14 +142,13 @@ impl<'a, F: Fn(RowId) -> Result<Vec<ChunkRef>> + Sync> RowReader<'a, F> {
         let mut cursor = RowCursor::new(self.source, row, (self.chunks_of)(row)?, spare.cursor.take());
         let mut reader = ThreadReader::new(row, self.detail, &catalog.tables, logs, &mut spare.buffers);
         let process = catalog.process_of(row);
-        let is_wanted = self.detail != Detail::Clocks || catalog.clocks.len() > 1;
         // With several threads, a post cannot be left out without knowing which of them completes it.
         let own_clock = (self.detail == Detail::Clocks && process.rows.len() == 1).then_some(process.clock);
         let is_local = |peer: Rank| self.clocks_of_ranks.get(peer.0 as usize).copied() == own_clock;
         while cursor.advance() {
             let step = cursor.current();
             observer.observe(step, &cursor);
-            if is_wanted && !(own_clock.is_some() && reader.leave_out(step, is_local)) {
+            if !(own_clock.is_some() && reader.leave_out(step, is_local)) {
                 reader.take(step, &cursor, || observer.post_context());
             }
             if let Some(summary) = &mut summary {

@@ -33,6 +33,8 @@ pub(crate) struct Stored {
     checkpoints: Vec<Blob>,
     presence: Presence,
     stops: Vec<Stop>,
+    /// Of all workers.
+    pub malformed_chunks: u64,
 }
 
 impl Stored {
@@ -49,7 +51,7 @@ impl Stored {
                 .chain(stop.pending.iter_mut().map(|pending| &mut pending.posted));
             times.for_each(|time| *time = correction.apply(*time));
         }
-        Self { stops, ..Self::default() }
+        Self { stops, malformed_chunks: ends.malformed_chunks, ..Self::default() }
     }
 
     pub fn blobs(&mut self) -> impl Iterator<Item = &mut Blob> {

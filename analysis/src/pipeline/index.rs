@@ -5,7 +5,7 @@ use std::fs::File;
 use rankline_trace_format::EndingKind;
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::build_catalog;
+use crate::catalog::{RowId, build_catalog};
 use crate::clocks;
 use crate::diagnosis::{Input, Measurements, NewIndex, Selection, measure};
 use crate::error::Result;
@@ -68,35 +68,40 @@ pub(crate) fn build(
     let (mut catalog, partition, chunk_tables) = build_catalog(&shards.files, workers, progress)?;
 
     let local = EventStore { shards, catalog: &catalog, alignment: None };
-    let (no_span, chunks_of) =
-        (MpiSpan::new(&catalog.tables), |row: crate::RowId| Ok(chunk_tables[row.index()].chunks()));
-    // The diagnosis needs the trace's times, and its logs then serve the index too.
-    let keeping = Keeping {
-        detail: if diagnosis.is_some() { Detail::Clocks } else { Detail::Order },
-        scratch: None,
-        summariser: None,
+    let chunks_of = |row: RowId| Ok(chunk_tables.chunks(row));
+    // All else needs the trace's times, and between clocks only the messages tell those. An index alone is served by the
+    // same logs.
+    let (alignment, spans, local_ends) = if raw_times || catalog.clocks.len() == 1 {
+        (clocks::unaligned(&catalog.clocks), MpiSpan::look_up(local, &partition, &chunk_tables, progress)?, None)
+    } else {
+        let (detail, no_span) =
+            (if diagnosis.is_some() { Detail::Clocks } else { Detail::Order }, MpiSpan::new(&catalog.tables));
+        let keeping = Keeping { detail, scratch: None, summariser: None };
+        let (ends, spans) = extract(local, workers, &partition, chunks_of, keeping, |_| no_span, progress)?;
+        (clocks::align(&catalog, &ends, workers, progress)?, spans, (detail == Detail::Order).then_some(ends))
     };
-    let (ends, spans) = extract(local, workers, &partition, chunks_of, keeping, |_| no_span, progress)?;
-    catalog.losses.damaged_chunks += ends.malformed_chunks;
-    let alignment =
-        if raw_times { clocks::unaligned(&catalog.clocks) } else { clocks::align(&catalog, &ends, workers, progress)? };
 
     let source = EventStore { shards, catalog: &catalog, alignment: Some(&alignment) };
     let extent = Extent::new(spans, source, alignment.duration, workers, &partition)?;
     let summariser = Summariser::new(source, &partition, alignment.duration, &chunk_tables, &writer);
-    let (measurements, matches) = match diagnosis {
-        Some(scratch) => {
-            drop(ends);
+    let (measurements, matches) = match (diagnosis, local_ends) {
+        (Some(scratch), _) => {
             let (window, index) =
                 (extent.with_events(extent.window), Some(NewIndex { writer: &writer, summariser: &summariser }));
             let input = Input { source, workers, partition: &partition, chunks_of: &chunks_of, window, scratch, index };
             measure(input, &Selection::default(), progress)?
         }
-        None => (None, store(source, &{ ends }, &writer, progress)?),
+        (None, Some(ends)) => (None, store(source, &ends, &writer, progress)?),
+        (None, None) => {
+            let keeping = Keeping { detail: Detail::Order, scratch: None, summariser: Some(&summariser) };
+            let (ends, _) = extract(source, workers, &partition, chunks_of, keeping, |_| (), progress)?;
+            (None, store(source, &ends, &writer, progress)?)
+        }
     };
     let summaries = summariser.finish(progress)?;
-    let stored_tables = partition.rows().map(|row| writer.append_bytes(&chunk_tables[row as usize].0));
-    let mut contents = Contents { matches, summaries, chunk_tables: stored_tables.collect::<Result<_>>()? };
+    catalog.losses.damaged_chunks += matches.malformed_chunks;
+    let stored_tables = partition.rows().map(|row| chunk_tables.encoded(RowId(row)));
+    let mut contents = Contents { matches, summaries, chunk_tables: writer.append_each(stored_tables)? };
     shards.release();
 
     let own_part = (!workers.is_leader()).then(|| writer.end_part()).transpose()?;

@@ -79,6 +79,17 @@ impl IndexWriter {
         self.append(&blob)
     }
 
+    /// Writes many small blobs, and says where each starts.
+    pub fn append_each(&self, all: impl Iterator<Item = impl AsRef<[u8]>>) -> Result<Vec<Blob>> {
+        let (mut blobs, mut starts) = (Vec::new(), Vec::new());
+        for bytes in all {
+            starts.push(blobs.len() as u64);
+            put_blob(&mut blobs, bytes.as_ref());
+        }
+        let first = self.append(&blobs)?;
+        Ok(starts.into_iter().map(|start| Blob(first.0 + start)).collect())
+    }
+
     pub fn append_value(&self, value: &impl Serialize) -> Result<Blob> {
         self.append_bytes(&postcard::to_stdvec(value).map_err(|cause| self.unwritable(io::Error::other(cause)))?)
     }

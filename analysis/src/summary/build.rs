@@ -13,7 +13,7 @@ use super::node::Tile;
 use super::row::RowAdder;
 use super::tree::{self, Burst, Leaf};
 use super::{Summaries, Unit, level_count, rows_per_unit};
-use crate::catalog::{ChunkRef, ChunkTable, Partition, RowId};
+use crate::catalog::{ChunkRef, ChunkTables, Partition, RowId};
 use crate::error::{Error, Result};
 use crate::events::{EventStore, LentStep, RowCursor};
 use crate::progress::{Progress, Ticker};
@@ -31,7 +31,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Summarises the *batches*, or units of the top level, that start in this worker's rows.
 pub(crate) struct Summariser<'a> {
     source: EventStore<'a>,
-    chunk_tables: &'a [ChunkTable],
+    chunk_tables: &'a ChunkTables,
     writer: &'a IndexWriter,
     root: Tile,
     rows: Range<u32>,
@@ -76,7 +76,7 @@ impl<'a> Summariser<'a> {
         source: EventStore<'a>,
         partition: &Partition,
         duration: Nanos,
-        chunk_tables: &'a [ChunkTable],
+        chunk_tables: &'a ChunkTables,
         writer: &'a IndexWriter,
     ) -> Self {
         let (all_rows, root) = (source.catalog.rows.len(), Tile::root(duration));
@@ -152,7 +152,7 @@ impl<'a> Summariser<'a> {
                 Burst { start, end: last.max(start) + 1, events: chunk.events.min(MOST_EVENTS_PER_CHUNK).into() }
             };
             builder.first_bursts.push(builder.bursts.len());
-            builder.bursts.extend(self.chunk_tables[row.index()].chunks().into_iter().map(burst));
+            builder.bursts.extend(self.chunk_tables.chunks(row).into_iter().map(burst));
         }
         builder.first_bursts.push(builder.bursts.len());
         builder.batch = batch;
@@ -224,7 +224,7 @@ impl<'a> Summariser<'a> {
 
     fn read_row(&self, row: RowId, used: &mut Option<RowCursor<'a>>, progress: &Progress) -> Result<()> {
         let Some(mut summary) = self.begin_row(row) else { return Ok(()) };
-        let mut cursor = RowCursor::new(self.source, row, self.chunk_tables[row.index()].chunks(), used.take());
+        let mut cursor = RowCursor::new(self.source, row, self.chunk_tables.chunks(row), used.take());
         let mut ticker = Ticker::new(progress);
         while cursor.advance() {
             summary.take(cursor.current(), &cursor);

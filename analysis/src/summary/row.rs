@@ -91,15 +91,19 @@ impl RowAdder {
                     self.trees.iter_mut().for_each(|tree| tree.leave(entered, now, is_outermost));
                 }
             }
-            Event::UnrecordedCalls { .. } | Event::Marker { .. } | Event::CounterValue { .. } => {
-                return self.take_rare(step.event, now, tables);
-            }
-            Event::Recording { .. } | Event::Unknown => {}
-            _ => return,
+            _ if cursor.state() == self.state => return self.take_other(step.event, now, tables),
+            _ => {}
         }
         let elapsed = now - std::mem::replace(&mut self.since, now);
         if let Some(ended) = std::mem::replace(&mut self.state, cursor.state()) {
             self.visit(ended).in_cell.exclusive += elapsed;
+        }
+    }
+
+    #[inline(always)]
+    fn take_other(&mut self, event: &Event, now: u64, tables: &Tables) {
+        if matches!(event, Event::UnrecordedCalls { .. } | Event::Marker { .. } | Event::CounterValue { .. }) {
+            self.take_rare(event, now, tables);
         }
     }
 

@@ -131,13 +131,14 @@ impl Core<'_> {
         &mut self,
         Logs { source, ends, instances, .. }: Logs,
         (window, graphs): (TimeRange, &[ProcessGraph]),
-        (receivers, mut timelines): (Range<usize>, &mut [Timeline]),
+        (receivers, mut rest): (Range<usize>, &mut [Timeline]),
         progress: &Progress,
     ) -> Result<Stored> {
         let (catalog, Self { leftovers, batch }) = (source.catalog, self);
         for process in receivers {
             let (rows, graph) = (&catalog.processes[process].rows, &graphs[process - ends.own.start]);
-            let (first_row, timelines) = (RowId(rows.start), timelines.split_off_mut(..rows.len()).unwrap_or_default());
+            let (first_row, timelines) = (RowId(rows.start), rest.split_off_mut(..rows.len()).unwrap_or_default());
+            rest.get(1).into_iter().for_each(Timeline::prefetch);
             let mut linker =
                 Linker { catalog, ends, instances, window, process, graph, first_row, timelines, leftovers };
             linker.link_messages(batch.as_mut());

@@ -14,7 +14,9 @@ mod usage;
 use std::cell::RefCell;
 use std::sync::{Arc, Mutex};
 
-use rankline_trace_format::{Event, FileId, Nanos, Paradigm, RegionId, SiteId, ThreadKind, TimeRange, property_names};
+use rankline_trace_format::{
+    Event, FileId, Nanos, Paradigm, RegionId, Role, SiteId, ThreadKind, TimeRange, property_names,
+};
 
 use self::one_sided::Epochs;
 use self::phases::Phases;
@@ -35,19 +37,27 @@ use crate::catalog::{Catalog, Process, RowId, TimeClass, classify, states};
 use crate::events::{LentStep, RowCursor};
 use crate::matching::{Observer, PostContext};
 
+/// What is asked of a region at each of its calls.
+#[derive(Clone, Copy)]
+#[repr(align(8))]
+struct RegionFacts {
+    class: TimeClass,
+    role: Role,
+    /// Outside a team, and in one.
+    uses: [Use; 2],
+    may_be_phase: bool,
+    is_chosen_phase: bool,
+    is_finalize: bool,
+}
+
 /// What the readers of all processes share.
 pub(super) struct Context<'a> {
     catalog: &'a Catalog,
-    classes: Vec<TimeClass>,
-    /// By region: outside a team, and in one.
-    uses: Vec<[Use; 2]>,
+    regions: Vec<RegionFacts>,
     window: TimeRange,
-    finalize: Option<RegionId>,
     /// Waiting in a team then looks like computing.
     lacks_openmp_waits: bool,
     selection: &'a Selection,
-    /// By region.
-    may_be_phase: Vec<bool>,
     first_files: Vec<FileId>,
     sums: Mutex<RunSums>,
 }
@@ -55,24 +65,23 @@ pub(super) struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(catalog: &'a Catalog, window: TimeRange, selection: &'a Selection) -> Self {
         let tables = &catalog.tables;
-        let is_own = |(region, id): (&crate::Region, u32)| {
-            matches!(region.paradigm, Paradigm::User | Paradigm::Compiler) && id > states::UNDEFINED.0
+        let lacks_openmp_waits = tables.properties.contains_key(property_names::EXCLUDED_OPENMP_WAITS);
+        let finalize = tables.region_named("MPI_Finalize");
+        let facts = |((region, class), id): ((&crate::Region, TimeClass), RegionId)| RegionFacts {
+            class,
+            role: region.role,
+            uses: [false, lacks_openmp_waits].map(|unseen| row::use_of(class, unseen)),
+            may_be_phase: matches!(region.paradigm, Paradigm::User | Paradigm::Compiler) && id > states::UNDEFINED,
+            is_chosen_phase: Some(id) == selection.phase,
+            is_finalize: Some(id) == finalize,
         };
-        let (classes, lacks_openmp_waits) =
-            (classify(tables), tables.properties.contains_key(property_names::EXCLUDED_OPENMP_WAITS));
         Self {
-            uses: classes
-                .iter()
-                .map(|&class| [false, lacks_openmp_waits].map(|unseen| row::use_of(class, unseen)))
-                .collect(),
+            regions: tables.regions.iter().zip(classify(tables)).zip((0..).map(RegionId)).map(facts).collect(),
             selection,
-            may_be_phase: tables.regions.iter().zip(0..).map(is_own).collect(),
             first_files: run_sums::first_ids(&tables.files),
             sums: Mutex::default(),
             catalog,
-            classes,
             window,
-            finalize: tables.region_named("MPI_Finalize"),
             lacks_openmp_waits,
         }
     }
@@ -178,7 +187,7 @@ impl Observer for ProcessReader<'_> {
 
 struct Reading<'a> {
     context: &'a Context<'a>,
-    classes: &'a [TimeClass],
+    regions: &'a [RegionFacts],
     window: TimeRange,
     scratch: Box<Scratch>,
     first_row: RowId,
@@ -204,7 +213,7 @@ impl<'a> Reading<'a> {
         phases: Phases,
         main_gaps: Arc<Vec<TimeRange>>,
     ) -> Box<Self> {
-        let (regions, process) = (context.classes.len(), context.catalog.process_of(row));
+        let (regions, process) = (context.regions.len(), context.catalog.process_of(row));
         let spare = SPARE.take().filter(|spare| spare.regions == regions);
         let mut scratch = spare.unwrap_or_else(|| {
             Box::new(Scratch {
@@ -217,7 +226,7 @@ impl<'a> Reading<'a> {
         let timeline = std::mem::take(&mut scratch.timeline);
         let mut reading = Box::new(Reading {
             context,
-            classes: &context.classes,
+            regions: &context.regions,
             window: context.window,
             scratch,
             first_row: RowId(process.rows.start),
@@ -264,8 +273,13 @@ impl<'a> Reading<'a> {
     }
 
     #[inline(always)]
+    fn facts(&self, region: RegionId) -> &RegionFacts {
+        &self.regions[region.0 as usize]
+    }
+
+    #[inline(always)]
     fn class(&self, region: RegionId) -> TimeClass {
-        self.classes[region.0 as usize]
+        self.facts(region).class
     }
 
     #[inline(always)]
@@ -303,7 +317,9 @@ impl<'a> Reading<'a> {
         }
         if self.row.is_counted() {
             self.read.usage.events += 1;
-            self.row.events += u64::from(self.row.open == Open::Nothing && self.row.state_use == Use::Computing);
+            if self.row.open == Open::Nothing && self.row.state_use == Use::Computing {
+                self.row.events += 1;
+            }
         }
     }
 
@@ -312,8 +328,8 @@ impl<'a> Reading<'a> {
         if self.row.open != Open::Nothing {
             self.close_thread_call(false);
         }
-        let class = self.class(region);
-        if class == TimeClass::Useful || Some(region) == self.context.selection.phase {
+        let &RegionFacts { class, may_be_phase, is_chosen_phase, .. } = self.facts(region);
+        if class == TimeClass::Useful && may_be_phase || is_chosen_phase {
             self.enter_phase(region, cursor.stack().len());
         }
         if class == TimeClass::Mpi {

@@ -94,7 +94,7 @@ impl RowState {
 impl Reading<'_> {
     #[inline(always)]
     pub(super) fn enter_mpi(&mut self, region: RegionId, site: Option<SiteId>, time: Nanos, cursor: &RowCursor) {
-        let role = self.context.catalog.tables.region(region).role;
+        let role = self.facts(region).role;
         if role == Role::Poll {
             self.enter_poll();
             let row = &mut self.row;
@@ -162,7 +162,7 @@ impl Reading<'_> {
     #[inline]
     pub(super) fn leave_mpi(&mut self, step: LentStep, is_cut_off: bool) {
         let RowState { row, now, opened, open_region: region, open_site: site, mpi: call, .. } = self.row;
-        let is_finalize = Some(region) == self.context.finalize;
+        let is_finalize = self.facts(region).is_finalize;
         let moment = self.row.moment();
         let mut number = None;
         if now > opened || self.window.contains(step.time) && call.entered >= self.window.start {

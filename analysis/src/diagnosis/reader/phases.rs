@@ -82,8 +82,8 @@ impl Phases {
 
 impl Reading<'_> {
     pub(super) fn enter_phase(&mut self, region: RegionId, depth: usize) {
-        let (open, is_chosen) = (&self.phases.open, Some(region) == self.context.selection.phase);
-        let is_candidate = self.context.may_be_phase[region.0 as usize]
+        let (open, is_chosen) = (&self.phases.open, self.facts(region).is_chosen_phase);
+        let is_candidate = self.facts(region).may_be_phase
             && self.row.is_selected
             && open.len() < DEEPEST
             && self.row.kind != ThreadKind::Ranges;
@@ -99,13 +99,16 @@ impl Reading<'_> {
 
     #[inline(always)]
     pub(super) fn leave_phases(&mut self, depth: usize) {
-        while let Some(visit) = self.phases.open.pop_if(|visit| visit.depth > depth) {
-            self.end_visit(visit);
+        while self.phases.open.last().is_some_and(|visit| visit.depth > depth) {
+            self.end_visit();
         }
     }
 
-    fn end_visit(&mut self, OpenVisit { region, entered, useful_before, is_shared, has_gap, .. }: OpenVisit) {
-        let (range, is_chosen) = (TimeRange::new(entered, self.row.now), Some(region) == self.context.selection.phase);
+    fn end_visit(&mut self) {
+        let Some(OpenVisit { region, entered, useful_before, is_shared, has_gap, .. }) = self.phases.open.pop() else {
+            return;
+        };
+        let (range, is_chosen) = (TimeRange::new(entered, self.row.now), self.facts(region).is_chosen_phase);
         if self.row.is_inside || !range.is_empty() {
             let visits =
                 if is_shared { &mut self.phases.shared } else { &mut self.phases.own }.entry(region).or_default();

@@ -220,7 +220,7 @@ impl Reading<'_> {
         self.row.state_use = match self.row.state {
             _ if !self.row.is_selected => Use::Unrecorded,
             _ if self.row.is_in_runtime => Use::OpenMp,
-            Some(state) => self.context.uses[state.0 as usize][usize::from(is_in_team)],
+            Some(state) => self.facts(state).uses[usize::from(is_in_team)],
             None if !is_worker => Use::Absent,
             None if !is_in_team => Use::OpenMpIdle,
             None if self.context.lacks_openmp_waits => Use::Unrecorded,

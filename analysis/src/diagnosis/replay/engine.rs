@@ -25,10 +25,10 @@ use crate::diagnosis::steps::Step;
 use crate::diagnosis::timeline::{Call, Timeline};
 use crate::error::Result;
 use crate::matching::Moment;
+use crate::store::prefetch;
 use crate::workers::Workers;
 
-const CACHE_LINE: usize = 64;
-const FETCHED_AT_ONCE: usize = 64;
+const RUNNERS_BETWEEN_CHECKS: usize = 1024;
 const MOST_ROWS_IN_CACHE: usize = 4096;
 
 #[derive(Serialize, Deserialize)]
@@ -158,10 +158,7 @@ impl<'a, const N: usize> Engine<'a, N> {
             outboxes: workers.outboxes(),
             intervals: lanes.iter().map(room_for_intervals).collect(),
         };
-        for batch in engine.ready.clone().chunks(FETCHED_AT_ONCE) {
-            engine.fetch(batch);
-            batch.iter().for_each(|&runner| engine.begin_step(runner));
-        }
+        engine.for_each(&engine.ready.clone(), Self::begin_step);
         engine
     }
 
@@ -317,17 +314,20 @@ impl<'a, const N: usize> Engine<'a, N> {
         }
     }
 
-    /// Reads a little of all that these runners need next. No load here waits for another, so memory serves many at once.
-    fn fetch(&self, batch: &[u32]) {
-        let mut sum = 0;
-        for runner in batch.iter().map(|&number| &self.runners[number as usize]) {
-            let (unread, next) = (runner.dependencies.unread(), runner.calls.get(runner.call as usize + 1));
-            let bytes = [runner.steps.first(), unread.first(), unread.get(CACHE_LINE)];
-            sum ^= bytes.into_iter().flatten().fold(0, |sum, &byte| sum ^ u64::from(byte));
-            sum ^=
-                runner.calls[runner.call as usize].left.0 ^ next.map_or(0, |call| call.ready.0 ^ call.service as u64);
+    /// Calls `take` for each of some runners, and meanwhile fetches what the next ones need.
+    #[inline(always)]
+    fn for_each(&mut self, numbers: &[u32], take: impl Fn(&mut Self, u32)) {
+        let has_many = self.runners.len() > MOST_ROWS_IN_CACHE;
+        for (position, &number) in numbers.iter().enumerate() {
+            if let Some(&[soon, .., later]) = numbers.get(position + 3..position + 9).filter(|_| has_many) {
+                prefetch(&self.runners[later as usize..], size_of::<Runner<N>>());
+                let runner = &self.runners[soon as usize];
+                prefetch(&runner.calls[runner.call as usize..], 2 * size_of::<Call>());
+                prefetch(runner.steps, 32);
+                prefetch(runner.dependencies.unread(), 96);
+            }
+            take(self, number);
         }
-        std::hint::black_box(sum);
     }
 
     /// False when no worker had anything to tell.
@@ -374,11 +374,8 @@ impl<'a, const N: usize> Engine<'a, N> {
                 std::mem::swap(&mut wave, &mut self.ready);
                 // With many rows, the time goes into fetching them unless they come in the order of memory.
                 wave.sort_unstable();
-                for batch in wave.chunks(FETCHED_AT_ONCE) {
-                    if self.runners.len() > MOST_ROWS_IN_CACHE {
-                        self.fetch(batch);
-                    }
-                    batch.iter().for_each(|&runner| self.advance(runner));
+                for batch in wave.chunks(RUNNERS_BETWEEN_CHECKS) {
+                    self.for_each(batch, Self::advance);
                     self.replayer.progress.check()?;
                 }
                 wave.clear();
