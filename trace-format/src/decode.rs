@@ -189,8 +189,7 @@ impl ChunkDecoder {
                 NO_SIZE => record as u32,
                 _ => match varint::take(&mut sizes) {
                     None => break,
-                    Some(0) => latest,
-                    Some(change) => self.dictionaries.current.resize(record, varint::unzigzag(change)),
+                    Some(change) => self.dictionaries.current.form(record, latest, change),
                 },
             };
             (*own_tick, len) = (tick, len + 1);

@@ -7,14 +7,18 @@ use crate::varint;
 /// again and again, so this many are kept.
 pub const DICTIONARIES_KEPT: usize = 4;
 pub(crate) const NO_SIZE: u32 = u32::MAX;
+/// The record has a size, and has not come yet in this chunk.
+const UNUSED: u32 = NO_SIZE - 1;
 
 #[derive(Default)]
 pub(crate) struct Dictionary {
     pub events: Vec<Event>,
     /// For each event, its record.
     pub records: Vec<u32>,
-    /// For each record, the place of its latest form, or [`NO_SIZE`].
+    /// For each record, the place of its latest form, or [`NO_SIZE`] or [`UNUSED`].
     pub latest: Vec<u32>,
+    /// For each record, the size that it is stored with.
+    sizes: Vec<u64>,
     /// See [`crate::ChunkDecoder::decode_until`].
     pub is_notable: bool,
     /// Counts them as they are read.
@@ -36,9 +40,7 @@ impl Dictionary {
 
     fn forget_sizes(&mut self) {
         self.keep_to_records();
-        for (latest, record) in self.latest.iter_mut().zip(0..) {
-            *latest = if *latest == NO_SIZE { NO_SIZE } else { record };
-        }
+        self.latest.iter_mut().for_each(|latest| *latest = UNUSED.max(*latest));
     }
 
     fn read(&mut self, input: &mut &[u8], version: u8, mut translate: impl FnMut(&mut Event) -> bool) -> Option<()> {
@@ -46,6 +48,7 @@ impl Dictionary {
         self.events.clear();
         self.records.clear();
         self.latest.clear();
+        self.sizes.clear();
         self.stored.clear();
         self.is_notable = false;
         for record in 0..varint::take_count(input).filter(|&records| records <= u16::MAX.into())? {
@@ -61,23 +64,35 @@ impl Dictionary {
             self.records.push(record as u32);
             self.is_notable |= translate(&mut self.events[record]);
             // Version 1 has the sizes in the records.
-            let has_size = version > 1 && self.events[record].size_mut().is_some();
-            self.latest.push(if has_size { record as u32 } else { NO_SIZE });
+            let size = self.events[record].size_mut().copied().filter(|_| version > 1);
+            self.latest.push(size.map_or(NO_SIZE, |_| UNUSED));
+            self.sizes.push(size.unwrap_or(0));
         }
         self.stored.extend_from_slice(&start[..start.len() - input.len()]);
         self.version = version;
         Some(())
     }
 
-    /// Adds an event like the latest of `record`, but for its size, and returns where.
+    /// The place of the form of `record` whose size differs so from its `latest`.
+    #[inline(always)]
+    pub fn form(&mut self, record: usize, latest: u32, change: u64) -> u32 {
+        if change == 0 && latest != UNUSED { latest } else { self.resize(record, varint::unzigzag(change)) }
+    }
+
+    /// A record's first form takes its place.
     #[inline(never)]
-    pub fn resize(&mut self, record: usize, change: i64) -> u32 {
-        let place = std::mem::replace(&mut self.latest[record], self.events.len() as u32) as usize;
-        self.events.push(self.events[place]);
-        self.records.push(record as u32);
-        let size = self.events.last_mut().and_then(Event::size_mut);
-        size.into_iter().for_each(|size| *size = size.wrapping_add_signed(change));
-        self.latest[record]
+    fn resize(&mut self, record: usize, change: i64) -> u32 {
+        let latest = self.latest[record];
+        let place = if latest == UNUSED { record } else { self.events.len() };
+        if latest != UNUSED {
+            self.events.push(self.events[latest as usize]);
+            self.records.push(record as u32);
+        }
+        if let Some(size) = self.events[place].size_mut() {
+            *size = if latest == UNUSED { self.sizes[record] } else { *size }.wrapping_add_signed(change);
+        }
+        self.latest[record] = place as u32;
+        place as u32
     }
 }
 

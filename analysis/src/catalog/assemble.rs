@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rankline_trace_format::{Nanos, *};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::clock::ClockEvidence;
@@ -30,10 +31,9 @@ pub(super) fn assemble(survey: Survey, files: &TraceFiles) -> (Catalog, Vec<Tabl
     let sites = SiteResolver::new(files, survey.locations, survey.lists.values().flatten());
     let mut assembler = Assembler::new(sites, survey.lists);
     let nodes = NodeNames::of(roster.ranks.iter().map(|(_, process)| process));
-    for (rank, process) in roster.ranks {
-        let node = nodes.name_of(&process);
-        assembler.add(rank, process, node);
-    }
+    roster.ranks.iter().for_each(|(rank, process)| assembler.add(*rank, process, nodes.name_of(process)));
+    // Freeing their many small parts takes longer than reading them.
+    roster.ranks.into_par_iter().for_each(drop);
     losses.lost_events = assembler.lost_events;
     losses.damaged_ranks = assembler.damaged_ranks.into_iter().collect();
 
@@ -111,7 +111,7 @@ impl Assembler {
     }
 
     /// A host goes by the scheduler's name for it, `node`, as that is the one that users can act on.
-    fn add(&mut self, rank: Rank, seen: SeenProcess, node: Option<String>) {
+    fn add(&mut self, rank: Rank, seen: &SeenProcess, node: Option<String>) {
         let streams = &seen.streams;
         let sum = |of: fn(&Stream) -> u64| streams.iter().map(of).fold(0, u64::saturating_add);
         let written = sum(|stream| stream.events_written);
@@ -209,7 +209,7 @@ impl Assembler {
             ending: ending.map(|ending| (ending.kind, ending.code)),
             mpi_error: seen.property(property_names::MPI_ERROR).map(Box::from),
             clock,
-            id_maps: self.id_maps_of(&seen),
+            id_maps: self.id_maps_of(seen),
             first_tick,
             last_tick,
         };

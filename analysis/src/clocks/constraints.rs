@@ -102,6 +102,7 @@ impl<'a> ClockConstraints<'a> {
         let &Self { catalog, ends, progress, .. } = self;
         progress.begin("Aligning clocks", self.processes_of.len() as u64);
         let of_clock = |(to, receivers): (usize, &Vec<usize>)| {
+            ends.prefetch(catalog, receivers.iter().copied());
             let routes = receivers.iter().flat_map(|&receiver| {
                 let route = move |sender: usize| Route {
                     catalog,

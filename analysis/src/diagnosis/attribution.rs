@@ -68,6 +68,20 @@ pub(super) struct Answer {
     for_senders: u64,
 }
 
+/// The latest answers. All who wait in a collective ask its last member much the same.
+pub(super) struct Answers(Vec<(Option<Asked>, Answer)>);
+
+/// The late row, the time that it is asked about, and the first of its calls to look at.
+type Asked = (RowId, TimeRange, usize);
+
+impl Answers {
+    const KEPT: usize = 256;
+
+    pub fn new() -> Self {
+        Self((0..Self::KEPT).map(|_| Default::default()).collect())
+    }
+}
+
 /// When the row that has made `calls` last came level with `other`.
 fn last_met(calls: &[Call], other: RowId, meeting: Meeting, window: TimeRange) -> Nanos {
     let recent = &calls[calls.len().saturating_sub(MOST_CALLS_BACK)..];
@@ -96,13 +110,17 @@ impl Question {
     }
 
     /// Run by the worker that has the late row.
-    pub fn answer(&self, graph: &Graph, times: &mut RegionTimes, answer: &mut Answer) {
+    pub fn answer<'a>(&self, graph: &Graph, times: &mut RegionTimes, answers: &'a mut Answers) -> &'a Answer {
         let late = graph.timeline(self.late);
         // Ranks mostly run the same code.
         let ended = &late.calls[..late.ended_by(self.released, self.call as usize)];
         let since = last_met(ended, self.waiter, self.meeting, graph.window).max(self.apart.start).min(self.apart.end);
         let first = if self.is_momentary { late.ended_by(since, ended.len()) } else { first_after(ended, since) };
         let until_ready = TimeRange::new(since, self.released);
+        let (asked, (known, answer)) = (Some((self.late, until_ready, first)), &mut answers.0[first % Answers::KEPT]);
+        if std::mem::replace(known, asked) == asked {
+            return answer;
+        }
         late.add_work(graph.window, first, until_ready, 1, times);
         answer.work.clear();
         answer.work.extend(times.drain());
@@ -119,6 +137,7 @@ impl Question {
                 answer.for_senders += if call.kind == Some(WaitKind::LateSender) { waited } else { 0 };
             }
         }
+        answer
     }
 }
 

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::attribution::{Answer, Question, Target, divide};
+use super::attribution::{Answer, Answers, Question, Target, divide};
 use super::graph::Graph;
 use super::tally::merge_sums;
 use super::timeline::RegionTimes;
@@ -124,18 +124,19 @@ impl Ledger<'_> {
         positions.map(|position| self.graph.row_at(position))
     }
 
-    fn answer(&self, question: &Question, times: &mut RegionTimes, answer: &mut Answer) {
-        question.answer(self.graph, times, answer);
+    fn answer<'b>(&self, question: &Question, times: &mut RegionTimes, answers: &'b mut Answers) -> &'b Answer {
+        let answer = question.answer(self.graph, times, answers);
         for &(target, _) in &answer.waits {
             if let Target::Wait(call) = target {
                 self.debt(question.late, call).awaited.fetch_add(1, Relaxed);
             }
         }
+        answer
     }
 
     /// A thread's buffers for working out answers.
-    fn new_buffers(&self) -> (RegionTimes, Answer) {
-        (RegionTimes::new(self.catalog.tables.regions.len()), Answer::default())
+    fn new_buffers(&self) -> (RegionTimes, Answers) {
+        (RegionTimes::new(self.catalog.tables.regions.len()), Answers::new())
     }
 
     /// Each worker's answers for this round's waits that its rows caused, sorted by waiter.
@@ -150,11 +151,10 @@ impl Ledger<'_> {
                 append(&Question::new(graph, waiter, call), &mut outbox.last_mut().expect("it has one").bytes);
             }
         }
-        let answer = |(times, answer): &mut (RegionTimes, Answer), Batch { waiter, bytes: asked }| {
+        let answer = |(times, known): &mut (RegionTimes, Answers), Batch { waiter, bytes: asked }| {
             let (mut input, mut bytes) = (&asked[..], Vec::with_capacity(2 * asked.len()));
             while let Some(question) = take(&mut input) {
-                self.answer(&question, times, answer);
-                append(answer, &mut bytes);
+                append(self.answer(&question, times, known), &mut bytes);
             }
             Batch { waiter, bytes }
         };
@@ -167,19 +167,19 @@ impl Ledger<'_> {
         &self,
         (row, round): (RowId, usize),
         answers: &[Vec<Batch>],
-        (times, answer): &mut (RegionTimes, Answer),
+        (times, known): &mut (RegionTimes, Answers),
         out: &mut Vec<u8>,
     ) -> u128 {
         let (graph, mut chained, mut unread) = (self.graph, 0, FxHashMap::<usize, &[u8]>::default());
         for (call, late) in self.waits(row, round) {
-            if graph.position(late).is_some() {
-                self.answer(&Question::new(graph, row, call), times, answer);
+            let answer = if graph.position(late).is_some() {
+                self.answer(&Question::new(graph, row, call), times, known)
             } else {
                 let worker = graph.partition.worker_of(late);
                 let batches = &answers[worker];
                 let whole = || &batches[batches.partition_point(|batch| batch.waiter < row)].bytes[..];
-                *answer = take(unread.entry(worker).or_insert_with(whole)).expect("each is answered");
-            }
+                &take(unread.entry(worker).or_insert_with(whole)).expect("each is answered")
+            };
             let debt = self.debt(row, call);
             debt.awaited.fetch_add(1, Relaxed);
             debt.shares_at.store(out.len() as u32, Relaxed);
@@ -194,7 +194,7 @@ impl Ledger<'_> {
         let (mut shares, mut chained) = (vec![Vec::new(); self.bands()], 0);
         for round in 0..self.rounds {
             let answers = self.ask_others(round, workers)?;
-            let of_band = |buffers: &mut (RegionTimes, Answer), (band, out): (usize, &mut Vec<u8>)| {
+            let of_band = |buffers: &mut (RegionTimes, Answers), (band, out): (usize, &mut Vec<u8>)| {
                 let chained: u128 =
                     self.rows_of(band).map(|row| self.share_out_row((row, round), &answers, buffers, out)).sum();
                 if round + 1 == self.rounds {
@@ -203,7 +203,10 @@ impl Ledger<'_> {
                 progress.advance(1)?;
                 Ok(chained)
             };
-            let bands = shares.par_iter_mut().enumerate();
+            let bands = shares
+                .par_iter_mut()
+                .enumerate()
+                .with_min_len(self.bands().div_ceil(4 * rayon::current_num_threads()).max(1));
             chained += bands.map_init(|| self.new_buffers(), of_band).sum::<Result<u128>>()?;
         }
         Ok((shares, chained))

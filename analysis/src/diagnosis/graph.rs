@@ -83,14 +83,14 @@ impl<'a> Graph<'a> {
     pub fn deal<'s, T: Send + Sync>(
         &'s mut self,
         items: &'s mut [(RowId, T)],
-    ) -> impl ParallelIterator<Item = (&'s mut Timeline, &'s [(RowId, T)])> {
+    ) -> Vec<(&'s mut Timeline, &'s [(RowId, T)])> {
         items.par_sort_by_key(|&(row, _)| row);
         let (mut timelines, mut next_row) = (self.timelines.iter_mut(), self.first_row);
         let with_timeline = |own: &'s [(RowId, T)]| {
             let RowId(row) = own[0].0;
             Some((timelines.nth((row - std::mem::replace(&mut next_row, row + 1)) as usize)?, own))
         };
-        Vec::from_iter(items.chunk_by(|one, next| one.0 == next.0).filter_map(with_timeline)).into_par_iter()
+        Vec::from_iter(items.chunk_by(|one, next| one.0 == next.0).filter_map(with_timeline))
     }
 
     /// Leaves the list empty.
@@ -98,7 +98,7 @@ impl<'a> Graph<'a> {
         let add = |sorter: &mut Sorter, (timeline, own): (&mut Timeline, &[(RowId, OfCall)])| {
             timeline.dependencies.add(own[0].0, own, sorter)
         };
-        self.deal(all).for_each_init(Sorter::default, add);
+        self.deal(all).into_par_iter().for_each_init(Sorter::default, add);
         all.clear();
     }
 

@@ -156,9 +156,14 @@ impl Timeline {
     /// For a pass through very many short rows, a little before it comes to this one.
     #[inline]
     pub fn prefetch(&self) {
-        prefetch(&self.calls, SHORT_LIST_BYTES);
+        self.prefetch_calls();
         prefetch(&self.history, SHORT_LIST_BYTES);
         prefetch(self.steps.bytes(), SHORT_LIST_BYTES);
+    }
+
+    #[inline]
+    pub fn prefetch_calls(&self) {
+        prefetch(&self.calls, SHORT_LIST_BYTES);
     }
 
     pub fn push_stretch(&mut self, length: Nanos, times: &mut RegionTimes) {

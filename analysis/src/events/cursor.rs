@@ -492,7 +492,7 @@ impl<'a> RowCursor<'a> {
     /// Or a later one.
     fn last_tick_before_horizon(&self, chunk: ChunkRef) -> Ticks {
         let (mut low, mut high) = (chunk.first_tick.0, chunk.last_tick.0);
-        if self.time_of(chunk.last_tick) >= self.horizon {
+        if self.horizon < TimeRange::ALL.end && self.time_of(chunk.last_tick) >= self.horizon {
             // To a sixty-fourth of the chunk.
             for _ in 0..6 {
                 let middle = low.midpoint(high);

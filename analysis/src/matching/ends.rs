@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::log::{LogKey, LogReader};
 use super::scratch::Stowed;
 use super::unfinished::Stop;
-use crate::catalog::Partition;
+use crate::catalog::{Catalog, Partition};
 use crate::error::Result;
 use crate::events::EventStore;
-use crate::store::Offsets;
+use crate::store::{Offsets, prefetch};
 use crate::workers::Workers;
 
 /// One process's logs. Within a channel each is in the order of posting.
@@ -139,6 +139,23 @@ impl Ends {
 
     pub(super) fn routes_of(&self, receiver: usize) -> &[u32] {
         &self.senders[self.routes.of(receiver)]
+    }
+
+    /// Fetches the starts of the logs for some receivers, all at once, where there are too many for the cache.
+    pub fn prefetch(&self, catalog: &Catalog, receivers: impl Iterator<Item = usize> + Clone) {
+        const MOST_PROCESSES_IN_CACHE: usize = 2048;
+        const TABLE_BYTES: usize = 512;
+        const LOG_BYTES: usize = 128;
+        if self.own.len() <= MOST_PROCESSES_IN_CACHE {
+            return;
+        }
+        let routes = receivers.flat_map(|to| self.routes_of(to).iter().take(16).map(move |&from| (from as usize, to)));
+        routes.clone().for_each(|(from, _)| prefetch(&self.processes[from].logs, TABLE_BYTES));
+        for (from, to) in routes {
+            let [sender, receiver] = [from, to].map(|process| catalog.processes[process].rank);
+            prefetch(self.processes[from].log(LogKey::SendsTo(receiver)).unread(), LOG_BYTES);
+            prefetch(self.processes[to].log(LogKey::ReceivesFrom(sender)).unread(), LOG_BYTES);
+        }
     }
 
     /// Keeps a pass over stowed logs from leaving them all in memory.

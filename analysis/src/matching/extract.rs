@@ -1,5 +1,7 @@
 //! Reads each process's events into logs of ends, all processes in parallel.
 
+use std::sync::OnceLock;
+
 use rankline_trace_format::{Nanos, Rank};
 use rayon::prelude::*;
 
@@ -10,7 +12,7 @@ use super::scratch::Scratch;
 use super::thread::{Buffers, ThreadReader};
 use super::unfinished::Stop;
 use crate::catalog::{Catalog, ChunkRef, Partition, Process, RowId};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::events::{EventStore, LentStep, RowCursor};
 use crate::progress::{Progress, Ticker};
 use crate::summary::Summariser;
@@ -190,17 +192,25 @@ pub(crate) fn extract<'a, O: Observer>(
     progress.begin("Reading events", partition.events(source.catalog));
     let clocks_of_ranks = if detail == Detail::Clocks { clocks_of_ranks(source.catalog) } else { Vec::new() };
     let reader = RowReader { source, chunks_of, detail, summariser, clocks_of_ranks, progress };
-    let read = |(logs, spare): &mut (ProcessLogs, Spare<'a>), process: &Process| {
-        let mut observer = new_observer(process);
-        let left = reader.read_process(process, &mut observer, logs, spare)?;
+    let read = |(logs, spare): &mut (ProcessLogs, Spare<'a>), process: &Process, observer: &mut O| {
+        let left = reader.read_process(process, observer, logs, spare)?;
         observer.finish();
         source.shards.release();
         let mut ends = logs.finish(left.stops, left.malformed_chunks);
         ends.stowed = scratch.as_ref().map(|scratch| scratch.stow(&std::mem::take(&mut ends.bytes))).transpose()?;
-        Ok((ends, observer))
+        Ok(ends)
+    };
+    // Collecting results would copy them all on one core.
+    let (failure, mut processes, mut observers) = (OnceLock::<Error>::new(), Vec::new(), Vec::new());
+    let read_or_skip = |buffers: &mut _, process: &Process| {
+        let mut observer = new_observer(process);
+        let ends =
+            failure.get().is_none().then(|| read(buffers, process, &mut observer).map_err(|error| failure.set(error)));
+        (ends.and_then(Result::ok).unwrap_or_default(), observer)
     };
     let own = source.catalog.processes[partition.processes()].par_iter();
-    let (processes, observers) = own.map_init(Default::default, read).collect::<Result<_>>()?;
+    own.map_init(Default::default, read_or_skip).unzip_into_vecs(&mut processes, &mut observers);
+    failure.into_inner().map_or(Ok(()), Err)?;
     scratch.map(Scratch::finish).transpose()?;
     Ok((Ends::new(processes, source, workers, partition)?, observers))
 }

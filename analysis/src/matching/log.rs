@@ -204,6 +204,10 @@ impl<'a> LogReader<'a> {
         Self { rest: bytes, beyond: bytes.len() - len, end: End::default() }
     }
 
+    pub fn unread(&self) -> &'a [u8] {
+        &self.rest[..self.rest.len() - self.beyond]
+    }
+
     /// Reads the next end where it stays, which spares a copy.
     #[inline(always)]
     pub fn advance(&mut self) -> Option<&End> {

@@ -1,6 +1,9 @@
 //! Adds one row after another to the leaves of a tree.
 
+use std::ops::Range;
+
 use rankline_trace_format::RegionId;
+use rustc_hash::FxHashMap;
 
 use super::node::{CELLS, Content, CounterLane, Lane, Tile};
 use super::tree::Leaf;
@@ -10,7 +13,7 @@ const NO_LANE: u32 = u32::MAX;
 type OpenLane = Lane<[u64; CELLS]>;
 
 /// What a row did in one region while it stayed in one cell. The last two are of the calls that began and ended there.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct CellTotals {
     pub calls: u64,
     pub exclusive: u64,
@@ -25,6 +28,13 @@ struct Entry {
     lane: u32,
 }
 
+/// What a region does throughout a leaf.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Cover {
+    Exclusive,
+    Inclusive,
+}
+
 pub(super) struct Accumulator {
     leaves: Vec<Leaf>,
     /// The leaf that holds the present moment.
@@ -35,20 +45,13 @@ pub(super) struct Accumulator {
     usual_lanes: usize,
     /// Of the open calls that began in earlier cells.
     entries: Vec<Entry>,
+    /// Each row of a group passes through all its leaves, so those that it spends whole in a region are added at the
+    /// end. Until then this has, for each leaf, how many rows more do so than in the one before.
+    covers: FxHashMap<(RegionId, Cover), Vec<i32>>,
 }
 
 fn empty_lane(region: RegionId) -> OpenLane {
     Lane { region, calls: 0, unrecorded: 0, inclusive: 0, exclusive: 0, longest: 0, cells: [0; CELLS] }
-}
-
-/// For a leaf that a row only passes through.
-#[inline]
-fn find_lane(content: &mut Content, region: RegionId) -> &mut OpenLane {
-    let position = content.lanes.iter().position(|lane| lane.region == region).unwrap_or_else(|| {
-        content.lanes.push(empty_lane(region));
-        content.lanes.len() - 1
-    });
-    &mut content.lanes[position]
 }
 
 /// Adds the time from `from` to `to`, which is some and lies in `tile`.
@@ -70,7 +73,14 @@ fn fill(cells: &mut [u64; CELLS], tile: Tile, from: u64, to: u64) {
 
 impl Accumulator {
     pub fn new(regions: usize) -> Self {
-        Self { leaves: Vec::new(), leaf: 0, lane_of: vec![NO_LANE; regions], usual_lanes: 0, entries: Vec::new() }
+        Self {
+            leaves: Vec::new(),
+            leaf: 0,
+            lane_of: vec![NO_LANE; regions],
+            usual_lanes: 0,
+            entries: Vec::new(),
+            covers: FxHashMap::default(),
+        }
     }
 
     pub fn begin_tree(&mut self, leaves: Vec<Leaf>) {
@@ -84,9 +94,42 @@ impl Accumulator {
     }
 
     pub fn end_tree(&mut self) -> Vec<Leaf> {
+        self.add_covers();
         self.forget_lanes();
         self.usual_lanes = self.leaves[0].content.lanes.len();
         std::mem::take(&mut self.leaves)
+    }
+
+    #[inline]
+    fn cover(&mut self, region: RegionId, cover: Cover, leaves: Range<usize>) {
+        if !leaves.is_empty() {
+            let changes = self.covers.entry((region, cover)).or_insert_with(|| vec![0; self.leaves.len()]);
+            changes[leaves.start] += 1;
+            changes[leaves.end] -= 1;
+        }
+    }
+
+    fn add_covers(&mut self) {
+        let mut covers: Vec<_> = self.covers.drain().map(|(key, changes)| (key, changes, 0)).collect();
+        if covers.is_empty() {
+            return;
+        }
+        for leaf in 0..self.leaves.len() {
+            self.go_to(leaf);
+            let tile = self.leaves[leaf].tile;
+            for ((region, cover), changes, rows) in &mut covers {
+                *rows += changes[leaf];
+                let add =
+                    |sum: &mut u64, shift: u32| *sum = sum.saturating_add((*rows as u64).saturating_mul(1 << shift));
+                match cover {
+                    _ if *rows == 0 => {}
+                    Cover::Exclusive => {
+                        self.lane(*region).cells.iter_mut().for_each(|cell| add(cell, tile.cell_shift()))
+                    }
+                    Cover::Inclusive => add(&mut self.lane(*region).inclusive, tile.shift),
+                }
+            }
+        }
     }
 
     fn forget_lanes(&mut self) {
@@ -133,10 +176,16 @@ impl Accumulator {
 
     /// Adds what the row has done in the cell that holds `now`, where it has entered calls that are `still_open`.
     #[inline]
-    pub fn add_cell(&mut self, now: u64, steps: u64, regions: &[(RegionId, CellTotals)], still_open: &[RegionId]) {
+    pub fn add_cell<'t>(
+        &mut self,
+        now: u64,
+        steps: u64,
+        regions: impl Iterator<Item = (RegionId, &'t CellTotals)>,
+        still_open: &[RegionId],
+    ) {
         let cell = (now >> self.leaves[self.leaf].tile.cell_shift()) as usize % CELLS;
         self.content().steps += steps;
-        for &(region, totals) in regions {
+        for (region, totals) in regions.filter(|(_, totals)| totals.calls > 0 || totals.exclusive > 0) {
             let lane = self.lane(region);
             (lane.calls, lane.longest) = (lane.calls + totals.calls, lane.longest.max(totals.longest));
             lane.inclusive = lane.inclusive.saturating_add(totals.inclusive);
@@ -153,12 +202,7 @@ impl Accumulator {
         while self.leaves[last].tile.end() <= to {
             last += 1;
         }
-        let passed = state.filter(|_| last > first).map(|region| (region, &mut self.leaves[first + 1..last]));
-        if let Some((region, leaves)) = passed {
-            for Leaf { tile, content } in leaves {
-                fill(&mut find_lane(content, region).cells, *tile, tile.start, tile.end());
-            }
-        }
+        state.into_iter().for_each(|region| self.cover(region, Cover::Exclusive, first + 1..last));
         self.spend_here(state, from, to);
         if last > first {
             self.go_to(last);
@@ -186,9 +230,11 @@ impl Accumulator {
         if !is_outermost {
             return;
         }
-        for Leaf { tile, content } in &mut self.leaves[entry.leaf as usize..self.leaf] {
-            let lane = find_lane(content, region);
-            lane.inclusive = lane.inclusive.saturating_add(tile.end() - entered.max(tile.start));
+        if (entry.leaf as usize) < self.leaf {
+            let Leaf { tile, content } = &mut self.leaves[entry.leaf as usize];
+            let lane = &mut content.lanes[entry.lane as usize];
+            lane.inclusive = lane.inclusive.saturating_add(tile.end() - entered);
+            self.cover(region, Cover::Inclusive, entry.leaf as usize + 1..self.leaf);
         }
         let in_this_leaf = left - entered.max(self.leaves[self.leaf].tile.start);
         let lane = self.lane(region);

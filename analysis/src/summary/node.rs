@@ -144,11 +144,13 @@ impl Content {
             {
                 varint::put(out, number);
             }
-            let mask = lane.cells.iter().rev().fold(0u16, |mask, &time| mask << 1 | u16::from(time != 0));
-            out.extend(mask.to_le_bytes());
-            for &time in lane.cells.iter().filter(|&&time| time != 0) {
-                out.extend(((time as f64 * share_per_nanosecond + 0.5) as u16).max(1).to_le_bytes());
+            let (mut mask, mut shares, mut count) = (0u16, [[0; 2]; CELLS], 0);
+            for (cell, &time) in lane.cells.iter().enumerate().filter(|&(_, &time)| time != 0) {
+                shares[count] = ((time as f64 * share_per_nanosecond + 0.5) as u16).max(1).to_le_bytes();
+                (mask, count) = (mask | 1 << cell, count + 1);
             }
+            out.extend(mask.to_le_bytes());
+            out.extend_from_slice(shares[..count].as_flattened());
         }
     }
 }

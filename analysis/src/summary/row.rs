@@ -29,7 +29,7 @@ pub(super) struct RowAdder {
     regions: Vec<RegionState>,
     /// These three are of the cell.
     steps: u64,
-    visited: Vec<(RegionId, CellTotals)>,
+    visited: Vec<RegionId>,
     still_open: Vec<RegionId>,
 }
 
@@ -58,7 +58,7 @@ impl RowAdder {
         let known = &mut self.regions[region.0 as usize];
         if !known.is_listed {
             known.is_listed = true;
-            self.visited.push((region, CellTotals::default()));
+            self.visited.push(region);
         }
         known
     }
@@ -131,14 +131,13 @@ impl RowAdder {
 
     /// Also called after the row's last step.
     pub fn end_cell(&mut self) {
-        self.visited.retain_mut(|(region, totals)| {
-            let known = &mut self.regions[region.0 as usize];
-            (*totals, known.is_listed) = (std::mem::take(&mut known.in_cell), false);
-            *totals != CellTotals::default()
-        });
         let steps = std::mem::take(&mut self.steps);
-        self.trees.iter_mut().for_each(|tree| tree.add_cell(self.since, steps, &self.visited, &self.still_open));
-        self.visited.clear();
+        let totals = || self.visited.iter().map(|&region| (region, &self.regions[region.0 as usize].in_cell));
+        self.trees.iter_mut().for_each(|tree| tree.add_cell(self.since, steps, totals(), &self.still_open));
+        for region in self.visited.drain(..) {
+            let known = &mut self.regions[region.0 as usize];
+            (known.in_cell, known.is_listed) = Default::default();
+        }
         self.still_open.clear();
     }
 }

@@ -32,6 +32,7 @@ use crate::workers::Workers;
 /// Logs of this size hold about 130,000 messages.
 const LOG_BYTES_PER_BATCH: usize = 4 << 20;
 const ROUNDS_PER_RELEASE: usize = 4;
+const FETCHED_AT_ONCE: usize = 32;
 /// A shorter call is taken not to have waited, whatever its partner did.
 const SHORTEST_UNDECIDED: Nanos = Nanos(10_000);
 
@@ -135,10 +136,13 @@ impl Core<'_> {
         progress: &Progress,
     ) -> Result<Stored> {
         let (catalog, Self { leftovers, batch }) = (source.catalog, self);
-        for process in receivers {
+        for process in receivers.clone() {
+            if (process - receivers.start).is_multiple_of(FETCHED_AT_ONCE) {
+                ends.prefetch(catalog, process..receivers.end.min(process + FETCHED_AT_ONCE));
+            }
             let (rows, graph) = (&catalog.processes[process].rows, &graphs[process - ends.own.start]);
             let (first_row, timelines) = (RowId(rows.start), rest.split_off_mut(..rows.len()).unwrap_or_default());
-            rest.get(1).into_iter().for_each(Timeline::prefetch);
+            rest.get(1).into_iter().for_each(Timeline::prefetch_calls);
             let mut linker =
                 Linker { catalog, ends, instances, window, process, graph, first_row, timelines, leftovers };
             linker.link_messages(batch.as_mut());

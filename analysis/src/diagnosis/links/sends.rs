@@ -4,7 +4,7 @@ use rankline_trace_format::{Nanos, TimeRange};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{completing, leave_undecided};
+use super::{FETCHED_AT_ONCE, completing, leave_undecided};
 use crate::catalog::RowId;
 use crate::diagnosis::dependencies::{Dependency, Reason};
 use crate::diagnosis::graph::Graph;
@@ -87,12 +87,17 @@ impl SendLinker {
     pub fn take<'a>(&mut self, graph: &mut Graph, lists: impl Iterator<Item = &'a Vec<SendNews>>) {
         let runs = lists.flat_map(|list| list.chunk_by(|one, next| one.sender == next.sender));
         let (mut runs, window) = (Vec::from_iter(runs.map(|run| (run[0].sender, run))), graph.window);
-        let of_row = |mut found: Vec<Candidate>, (timeline, runs): (&mut Timeline, &[(RowId, &[SendNews])])| {
-            let (mut hint, all) = (0, runs.iter().flat_map(|&(_, run)| run));
-            found.extend(all.filter_map(|news| take_news(timeline, window, news, &mut hint)));
+        let of_rows = |mut found: Vec<Candidate>, rows: &mut [(&mut Timeline, &[(RowId, &[SendNews])])]| {
+            rows.iter().for_each(|(timeline, _)| timeline.prefetch_calls());
+            for (timeline, runs) in rows {
+                let (mut hint, all) = (0, runs.iter().flat_map(|&(_, run)| run));
+                found.extend(all.filter_map(|news| take_news(timeline, window, news, &mut hint)));
+            }
             found
         };
-        for found in graph.deal(&mut runs).fold(Vec::new, of_row).collect::<Vec<_>>() {
+        let mut rows = graph.deal(&mut runs);
+        let together = (rows.len() / 64).clamp(1, FETCHED_AT_ONCE);
+        for found in rows.par_chunks_mut(together).fold(Vec::new, of_rows).collect::<Vec<_>>() {
             // Now and then, forget those that a later one has displaced.
             if self.candidates.len() + found.len() > self.candidates.capacity() {
                 self.candidates.retain(|candidate| candidate.holds(graph.timeline(candidate.row)));
