@@ -16,6 +16,10 @@ use super::streams::{SeenChunk, Stream};
 use super::tables::Communicator;
 use crate::error::Result;
 use crate::progress::Progress;
+use crate::store::memory::grow_heaps_in_long_steps;
+
+/// So many hosts have thousands of ranks, and each of those many small lists.
+const MANY_SHARDS: usize = 100;
 
 /// A list of definitions, by a hash of its bytes.
 pub(super) type ListId = u128;
@@ -111,6 +115,9 @@ pub(super) struct Survey {
 
 pub(super) fn survey(files: &TraceFiles, shards: Range<usize>, progress: &Progress) -> Result<Survey> {
     progress.begin("Reading chunks", files.shards()[shards.clone()].iter().map(|shard| shard.len).sum());
+    if shards.len() > MANY_SHARDS {
+        grow_heaps_in_long_steps();
+    }
     let add_shard = |mut survey: Survey, shard: usize| survey.add_shard(files, shard as u32, progress).map(|()| survey);
     let parts: Vec<Survey> = shards.into_par_iter().try_fold(Survey::default, add_shard).collect::<Result<_>>()?;
     let (mut whole, mut processes) = (Survey::default(), Vec::new());

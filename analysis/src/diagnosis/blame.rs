@@ -18,6 +18,7 @@ use crate::catalog::{Catalog, RowId};
 use crate::error::Result;
 use crate::progress::Progress;
 use crate::store::Offsets;
+use crate::store::memory::long_list;
 use crate::workers::Workers;
 
 /// Bounds the memory of the questions and answers between workers.
@@ -251,7 +252,8 @@ pub(super) fn blame(graph: &Graph, catalog: &Catalog, workers: Workers, progress
     let for_cache = (calls / (CALLS_IN_CACHE * cores)).min(calls / rows / FEWEST_CALLS_OF_A_ROW);
     let rounds = for_cache.max(if workers.size > 1 { calls.div_ceil(CALLS_PER_ROUND) } else { 1 });
     let rounds = workers.all_gather(rounds)?.into_iter().max().unwrap_or(0);
-    let debts = (0..calls).into_par_iter().map(|_| Debt::default()).collect();
+    let mut debts = long_list(calls);
+    debts.par_extend((0..calls).into_par_iter().map(|_| Debt::default()));
     let ledger = Ledger { catalog, graph, offsets, debts, rounds, rows_per_band: rows.div_ceil(MOST_BANDS) };
     let (shares, chained_late_senders) = ledger.share_out(workers, progress)?;
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::graph::Graph;
 use super::thread_times::Thread;
-use super::timeline::RegionTimes;
+use super::timeline::{RegionTimes, partition_near};
 use super::values::Stretch;
 use crate::catalog::{Catalog, RowId};
 use crate::error::Result;
@@ -38,6 +38,7 @@ pub(super) fn walk(graph: &Graph, catalog: &Catalog, threads: &[Thread], workers
     let start = last.map(|(_, row)| Walker { row: RowId(row), now: window.end, crossings_in_place: 0 });
     let mut walker = start.filter(|start| graph.position(start.row).is_some());
     let (mut stretches, mut times) = (Vec::new(), RegionTimes::new(catalog.tables.regions.len()));
+    let mut begun = 0;
     loop {
         walker = walker.filter(|walker| walker.now > window.start);
         let Some(Walker { row, now, crossings_in_place }) = walker.filter(|at| graph.position(at.row).is_some()) else {
@@ -48,7 +49,8 @@ pub(super) fn walk(graph: &Graph, catalog: &Catalog, threads: &[Thread], workers
             continue;
         };
         let timeline = graph.timeline(row);
-        let begun = timeline.calls.partition_point(|call| call.entered < now);
+        // Ranks mostly run the same code.
+        begun = partition_near(&timeline.calls, begun, |call| call.entered < now);
         // Clocks that are slightly off can make waits go round in a circle.
         let may_cross = |released: Nanos| released < now || crossings_in_place < catalog.rows.len();
         let wait = timeline.calls[..begun]

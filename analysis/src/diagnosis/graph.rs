@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::dependencies::{OfCall, Sorter};
 use super::timeline::{Call, Timeline};
 use crate::catalog::{Partition, RowId};
+use crate::store::memory::long_list;
 
 /// What the rows of one process have in common.
 #[derive(Default)]
@@ -43,8 +44,7 @@ pub(super) struct Graph<'a> {
 impl<'a> Graph<'a> {
     /// An empty one, with room for the worker's rows.
     pub fn new(window: TimeRange, partition: &'a Partition) -> Self {
-        let (timelines, processes) =
-            (Vec::with_capacity(partition.rows().len()), Vec::with_capacity(partition.processes().len()));
+        let (timelines, processes) = (long_list(partition.rows().len()), long_list(partition.processes().len()));
         Self { window, partition, first_row: partition.rows().start, timelines, processes }
     }
 

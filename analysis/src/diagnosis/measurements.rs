@@ -28,6 +28,7 @@ use crate::events::EventStore;
 use crate::matching::{Detail, Keeping, Scratch, Stored, Stowable, extract};
 use crate::progress::Progress;
 use crate::store::IndexWriter;
+use crate::store::memory::return_free_memory;
 use crate::summary::Summariser;
 use crate::workers::Workers;
 
@@ -50,22 +51,17 @@ fn forget_waits_between_ranks(graph: &mut Graph) {
 /// Steps and dependencies are only read in order, so a file serves them as well as memory does.
 fn stow_long_lists(graph: &mut Graph, scratch: &dyn Fn() -> Option<Scratch>) {
     const FEWEST_BYTES: usize = 256 << 10;
+    const FEWEST_BYTES_IN_ALL: usize = 64 << 20;
     let lists = graph.timelines.iter_mut().flat_map(|timeline| [&mut timeline.steps, &mut timeline.dependencies.0]);
     let long: Vec<&mut Stowable> =
         lists.filter(|list| matches!(list, Stowable::Held(bytes) if bytes.len() >= FEWEST_BYTES)).collect();
-    let Some(scratch) = (!long.is_empty()).then(scratch).flatten() else { return };
+    let is_worth_it = long.iter().map(|list| list.bytes().len()).sum::<usize>() >= FEWEST_BYTES_IN_ALL;
+    let Some(scratch) = is_worth_it.then(scratch).flatten() else { return };
     let stowed: Result<Vec<_>> = long.iter().map(|list| scratch.stow(list.bytes())).collect();
     if let (Ok(stowed), Ok(())) = (stowed, scratch.finish()) {
         long.into_iter().zip(stowed).for_each(|(list, stowed)| *list = Stowable::Stowed(stowed));
         return_free_memory();
     }
-}
-
-/// The lists leave holes in the heap, which no large allocation can use.
-#[allow(unsafe_code)]
-fn return_free_memory() {
-    // SAFETY: it takes no pointer, and touches only memory that is free.
-    unsafe { libc::malloc_trim(0) };
 }
 
 /// Where the events of a diagnosis come from.

@@ -11,7 +11,7 @@ use super::steps::Step;
 use super::waits::WaitKind;
 use crate::catalog::RowId;
 use crate::matching::{Moment, Stowable};
-use crate::store::prefetch;
+use crate::store::memory::prefetch;
 
 /// The processor sees for itself that a longer one is read in order.
 const SHORT_LIST_BYTES: usize = 1024;
@@ -244,7 +244,7 @@ pub(super) fn proportion(amount: u64, part: u64, whole: u64) -> u64 {
 
 /// Searches outward from `hint`, in steps that double.
 #[inline]
-fn partition_near(calls: &[Call], hint: usize, is_before: impl Fn(&Call) -> bool) -> usize {
+pub(super) fn partition_near(calls: &[Call], hint: usize, is_before: impl Fn(&Call) -> bool) -> usize {
     let (mut low, mut high, mut step) = (hint.min(calls.len()), hint.min(calls.len()), 1);
     while calls.get(high).is_some_and(&is_before) {
         (low, high, step) = (high + 1, calls.len().min(high + step), 2 * step);

@@ -11,7 +11,8 @@ use super::unfinished::Stop;
 use crate::catalog::{Catalog, Partition};
 use crate::error::Result;
 use crate::events::EventStore;
-use crate::store::{Offsets, prefetch};
+use crate::store::Offsets;
+use crate::store::memory::prefetch;
 use crate::workers::Workers;
 
 /// One process's logs. Within a channel each is in the order of posting.

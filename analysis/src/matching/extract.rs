@@ -15,6 +15,7 @@ use crate::catalog::{Catalog, ChunkRef, Partition, Process, RowId};
 use crate::error::{Error, Result};
 use crate::events::{EventStore, LentStep, RowCursor};
 use crate::progress::{Progress, Ticker};
+use crate::store::memory::long_list;
 use crate::summary::Summariser;
 use crate::workers::Workers;
 
@@ -200,8 +201,9 @@ pub(crate) fn extract<'a, O: Observer>(
         ends.stowed = scratch.as_ref().map(|scratch| scratch.stow(&std::mem::take(&mut ends.bytes))).transpose()?;
         Ok(ends)
     };
+    let count = partition.processes().len();
     // Collecting results would copy them all on one core.
-    let (failure, mut processes, mut observers) = (OnceLock::<Error>::new(), Vec::new(), Vec::new());
+    let (failure, mut processes, mut observers) = (OnceLock::<Error>::new(), long_list(count), long_list(count));
     let read_or_skip = |buffers: &mut _, process: &Process| {
         let mut observer = new_observer(process);
         let ends =

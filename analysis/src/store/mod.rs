@@ -4,8 +4,8 @@ mod blobs;
 mod cache;
 pub mod drafts;
 mod index_paths;
+pub(crate) mod memory;
 mod offsets;
-mod prefetch;
 mod shards;
 pub(crate) mod tuples;
 
@@ -14,5 +14,4 @@ pub use cache::{BUILD_ID, cache_folder};
 pub(crate) use drafts::{Draft, write_whole};
 pub(crate) use index_paths::{IndexPaths, fingerprint, replace_index, report_beside};
 pub(crate) use offsets::Offsets;
-pub(crate) use prefetch::prefetch;
 pub(crate) use shards::Shards;

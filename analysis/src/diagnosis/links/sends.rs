@@ -12,6 +12,9 @@ use crate::diagnosis::timeline::Timeline;
 use crate::diagnosis::waits::WaitKind;
 use crate::matching::Moment;
 
+/// Fewer candidates take too little memory to be worth going through.
+const FEWEST_SIFTED: usize = 1 << 19;
+
 /// What a receiver's worker tells the sender's.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct SendNews {
@@ -99,7 +102,7 @@ impl SendLinker {
         let together = (rows.len() / 64).clamp(1, FETCHED_AT_ONCE);
         for found in rows.par_chunks_mut(together).fold(Vec::new, of_rows).collect::<Vec<_>>() {
             // Now and then, forget those that a later one has displaced.
-            if self.candidates.len() + found.len() > self.candidates.capacity() {
+            if self.candidates.len() + found.len() > self.candidates.capacity().max(FEWEST_SIFTED) {
                 self.candidates.retain(|candidate| candidate.holds(graph.timeline(candidate.row)));
                 self.candidates.reserve(self.candidates.len());
             }
@@ -108,7 +111,8 @@ impl SendLinker {
     }
 
     pub fn finish(self, graph: &mut Graph) {
-        let holding = self.candidates.into_iter().filter(|candidate| candidate.holds(graph.timeline(candidate.row)));
+        let holding =
+            self.candidates.into_par_iter().filter(|candidate| candidate.holds(graph.timeline(candidate.row)));
         let mut dependencies =
             holding.map(|candidate| (candidate.row, (candidate.call, candidate.dependency))).collect();
         graph.add_dependencies(&mut dependencies);

@@ -25,7 +25,7 @@ use crate::diagnosis::steps::Step;
 use crate::diagnosis::timeline::{Call, Timeline};
 use crate::error::Result;
 use crate::matching::Moment;
-use crate::store::prefetch;
+use crate::store::memory::{long_list, prefetch};
 use crate::workers::Workers;
 
 const RUNNERS_BETWEEN_CHECKS: usize = 1024;
@@ -92,11 +92,11 @@ pub(super) fn replay(replayer: &Replayer, lanes: &[Lane], room: &mut Room, worke
     match lanes.len() {
         1 => Engine::<1>::new(replayer, lanes, room, workers).run(workers),
         2 => Engine::<2>::new(replayer, lanes, room, workers).run(workers),
+        3 => Engine::<3>::new(replayer, lanes, room, workers).run(workers),
         _ => Engine::<MOST_LANES>::new(replayer, lanes, room, workers).run(workers),
     }
 }
 
-/// It may work out more lanes than there are.
 struct Engine<'a, const N: usize> {
     replayer: &'a Replayer<'a>,
     rules: Rules<N>,
@@ -120,9 +120,13 @@ struct Engine<'a, const N: usize> {
 impl<'a, const N: usize> Engine<'a, N> {
     fn new(replayer: &'a Replayer, lanes: &'a [Lane], room: &'a mut Room, workers: Workers) -> Self {
         let Replayer { graph, catalog, instances, .. } = *replayer;
-        let filled: [&Lane; N] = array::from_fn(|lane| &lanes[lane.min(lanes.len() - 1)]);
-        let room_for_intervals =
-            |lane: &Lane| vec![Interval::default(); if lane.keeps_intervals { replayer.intervals.total() } else { 0 }];
+        let lanes: &[Lane; N] = lanes.try_into().expect("there are no more than a pass holds");
+        let room_for_intervals = |lane: &Lane| {
+            let len = if lane.keeps_intervals { replayer.intervals.total() } else { 0 };
+            let mut intervals = long_list(len);
+            intervals.resize(len, Interval::default());
+            intervals
+        };
         let new_runner = |(timeline, row): (&'a Timeline, RowId)| {
             let process = catalog.rows[row.index()].process as usize - graph.partition.processes().start;
             let has_intervals = row == graph.processes[process].mpi_row && lanes.iter().any(|it| it.keeps_intervals);
@@ -145,9 +149,9 @@ impl<'a, const N: usize> Engine<'a, N> {
         };
         let mut engine = Self {
             replayer,
-            rules: Rules::new(filled.map(|lane| lane.changes), &replayer.plan.tried),
-            adjustments: filled.map(|lane| &lane.adjustments[..]),
-            runners: graph.timelines.iter().zip(graph.partition.rows().map(RowId)).map(new_runner).collect(),
+            rules: Rules::new(lanes.each_ref().map(|lane| lane.changes), &replayer.plan.tried),
+            adjustments: lanes.each_ref().map(|lane| &lane.adjustments[..]),
+            runners: long_list(graph.timelines.len()),
             ready: (0..graph.timelines.len() as u32).collect(),
             tracks: Tracks::new(&replayer.layout, room),
             collectives: vec![Arrivals::default(); instances.all.len()],
@@ -158,6 +162,7 @@ impl<'a, const N: usize> Engine<'a, N> {
             outboxes: workers.outboxes(),
             intervals: lanes.iter().map(room_for_intervals).collect(),
         };
+        engine.runners.extend(graph.timelines.iter().zip(graph.partition.rows().map(RowId)).map(new_runner));
         engine.for_each(&engine.ready.clone(), Self::begin_step);
         engine
     }

@@ -65,13 +65,21 @@ pub(super) struct Replayer<'a> {
 /// The passes that go on at once.
 pub(super) struct Passes {
     rooms: Vec<Room>,
-    /// In each. It is a power of two.
+    /// In each.
     lanes: usize,
 }
 
 impl Passes {
     fn capacity(&self) -> usize {
         self.rooms.len() * self.lanes
+    }
+}
+
+impl Drop for Passes {
+    /// Giving back so much memory takes a while.
+    fn drop(&mut self) {
+        let rooms = std::mem::take(&mut self.rooms);
+        rayon::spawn(|| drop(rooms));
     }
 }
 
@@ -141,7 +149,7 @@ impl<'a> Replayer<'a> {
         // Workers exchange news for one pass at a time.
         let passes =
             if workers.size > 1 { 1 } else { at_once.min(rayon::current_num_threads()).min(MOST_PASSES_AT_ONCE) };
-        let lanes = 1 << (at_once / passes).min(MOST_LANES).ilog2();
+        let lanes = (at_once / passes).min(MOST_LANES);
         Ok(Passes { rooms: (0..passes).map(|_| Room::default()).collect(), lanes })
     }
 
@@ -150,23 +158,18 @@ impl<'a> Replayer<'a> {
         if let [room] = &mut passes.rooms[..] {
             return engine::replay(self, lanes, room, workers);
         }
-        let groups = lanes.par_chunks(lanes.len().div_ceil(passes.rooms.len()).next_power_of_two());
+        let groups = lanes.par_chunks(lanes.len().div_ceil(passes.rooms.len()));
         let each =
             groups.zip(&mut passes.rooms).map(|(lanes, room)| engine::replay(self, lanes, room, Workers::SINGLE));
         Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
-    /// The run's length with each set of changes, which are no more than the `passes` hold.
-    fn durations_together(&self, sets: &[Changes], passes: &mut Passes, workers: Workers) -> Result<Vec<Nanos>> {
-        let first_lane = |&changes: &Changes| Lane {
-            changes,
-            adjustments: Vec::new(),
-            keeps_intervals: changes.has(Change::EvenRanks),
-        };
-        let outcomes = self.outcomes(&Vec::from_iter(sets.iter().map(first_lane)), passes, workers)?;
+    /// The run's length with each lane's changes: with the ranks as they were, and evened if it keeps its intervals.
+    fn durations_together(&self, lanes: &[Lane], passes: &mut Passes, workers: Workers) -> Result<Vec<(Nanos, Nanos)>> {
+        let outcomes = self.outcomes(lanes, passes, workers)?;
         let uneven: Vec<Nanos> = outcomes.iter().map(|outcome| outcome.duration).collect();
         let (mut shortest, mut to_even) = (uneven.clone(), Vec::new());
-        for (set, outcome) in outcomes.into_iter().enumerate().filter(|&(set, _)| sets[set].has(Change::EvenRanks)) {
+        for (set, outcome) in outcomes.into_iter().enumerate().filter(|&(set, _)| lanes[set].keeps_intervals) {
             to_even.push((set, Loads::new(self.graph, outcome.intervals, &self.intervals, workers)?));
         }
         let is_worth_trying = |set: usize, loads: &Loads, shortest: Nanos| {
@@ -182,7 +185,7 @@ impl<'a> Replayer<'a> {
                 break;
             }
             let lane = |&(set, loads, (relief, placement)): &(usize, &Loads, _)| Lane {
-                changes: sets[set],
+                changes: lanes[set].changes,
                 adjustments: loads.adjustments(self.catalog, &self.calls, relief, placement),
                 keeps_intervals: false,
             };
@@ -194,21 +197,26 @@ impl<'a> Replayer<'a> {
                 }
             }
         }
-        self.progress.advance(sets.len() as u64)?;
-        Ok(shortest)
+        self.progress.advance(lanes.len() as u64)?;
+        Ok(uneven.into_iter().zip(shortest).collect())
     }
 
     /// The run's length with each set of changes. All workers call this, and get the same.
     pub fn durations(&self, sets: &[Changes], passes: &mut Passes, workers: Workers) -> Result<Vec<Nanos>> {
-        self.progress.begin("Replaying the run", sets.len() as u64);
-        // Those that even out the ranks take several passes, so they come first and together.
-        let (mut order, mut durations) = (Vec::from_iter(0..sets.len()), vec![Nanos(0); sets.len()]);
-        order.sort_by_key(|&position| !sets[position].has(Change::EvenRanks));
-        for group in order.chunks(passes.capacity()) {
-            let together: Vec<Changes> = group.iter().map(|&position| sets[position]).collect();
-            let found = self.durations_together(&together, passes, workers)?;
-            group.iter().zip(found).for_each(|(&position, duration)| durations[position] = duration);
+        // Evening the ranks starts from the replay without it. It takes more passes, so those lanes come first and together.
+        let (evens, uneven) =
+            (|set: &Changes| set.has(Change::EvenRanks), |set: &Changes| set.without(Change::EvenRanks));
+        let mut lanes = Vec::<Lane>::new();
+        for set in sets.iter().filter(|set| evens(set)).chain(sets) {
+            if lanes.iter().all(|lane| lane.changes != uneven(set)) {
+                lanes.push(Lane { changes: uneven(set), adjustments: Vec::new(), keeps_intervals: evens(set) });
+            }
         }
-        Ok(durations)
+        self.progress.begin("Replaying the run", lanes.len() as u64);
+        let mut found = FxHashMap::default();
+        for group in lanes.chunks(passes.capacity()) {
+            found.extend(group.iter().map(|lane| lane.changes).zip(self.durations_together(group, passes, workers)?));
+        }
+        Ok(sets.iter().map(|set| if evens(set) { found[&uneven(set)].1 } else { found[&uneven(set)].0 }).collect())
     }
 }

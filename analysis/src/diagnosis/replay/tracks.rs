@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::per_lane::{PerLane, float};
 use crate::catalog::RowId;
 use crate::matching::Moment;
+use crate::store::memory::long_list;
 
 /// Where each call of each row lies.
 pub(super) struct Layout {
@@ -96,9 +97,13 @@ pub(super) struct Tracks<'a, const N: usize> {
 
 impl<'a, const N: usize> Tracks<'a, N> {
     pub fn new(layout: &'a Layout, Room { stretches, slots }: &'a mut Room) -> Self {
-        let missing = (layout.len() * N).saturating_sub(stretches.len());
-        stretches.reserve_exact(missing);
-        stretches.resize(stretches.len() + missing, Stretch::default());
+        if stretches.len() < layout.len() * N {
+            *stretches = long_list(layout.len() * N);
+            stretches.resize(layout.len() * N, Stretch::default());
+        }
+        if slots.is_empty() {
+            *slots = long_list(layout.len());
+        }
         slots.clear();
         slots.resize(layout.len(), Slot::default());
         let (reached, stretches) = (vec![0; layout.places.len()], stretches.as_chunks_mut().0);
