@@ -103,11 +103,41 @@ impl ChunkDecoder {
         self.clear();
         let frame = self.unpack(bytes, false)?;
         let columns = self.parse_head(&frame, translate);
+        let has_refusals = self.dictionaries.current.has_refusals;
+        let until = if has_refusals { Ticks(u64::MAX) } else { until };
         if columns.and_then(|start| self.parse_columns(start, &frame, until)).is_none() {
             self.clear();
             return Err(Undecodable::Malformed);
         }
+        if has_refusals {
+            self.take_back_refused_sends();
+        }
         Ok(frame.header)
+    }
+
+    /// A send is recorded before MPI has seen it, so that a hang shows it.
+    #[cold]
+    fn take_back_refused_sends(&mut self) {
+        // For each open call, the position of its blocking send. The first stands for those entered before the chunk.
+        let mut sends = vec![None];
+        for position in 0..self.len {
+            match self.distinct_events()[self.numbers[position] as usize] {
+                Event::Enter { .. } => sends.push(None),
+                Event::Leave { .. } if sends.len() > 1 => _ = sends.pop(),
+                Event::Leave { .. } => sends[0] = None,
+                Event::Send { comm, peer, tag, request: None, .. } => {
+                    sends
+                        .last_mut()
+                        .into_iter()
+                        .for_each(|send| *send = Some((position, Event::Unsent { comm, peer, tag })));
+                }
+                Event::Refused {} => {
+                    let Some((position, unsent)) = sends.last_mut().and_then(Option::take) else { continue };
+                    self.numbers[position] = self.add_event(unsent);
+                }
+                _ => {}
+            }
+        }
     }
 
     /// Takes note of a chunk that another refers to, without decoding its events.

@@ -172,6 +172,10 @@ events! {
     44 => TargetMemory { window: WindowId, target: Rank, displacement: i64, start: i64, end: i64 }
     /// An operation on `comm` has failed or was not recorded, so its others cannot be paired for certain.
     45 => Unfollowed { comm: CommId }
+    /// The call has returned an error, and has not made its blocking `Send`.
+    46 => Refused {}
+    /// What the decoder puts in the place of such a `Send`. It is no message, but [`Event::Preceded`] counts it.
+    47 => Unsent { comm: CommId, peer: Rank, tag: u32 }
 }
 
 /// A region that has been entered and not left.
@@ -246,6 +250,8 @@ impl Event {
                 | Self::WindowMemory { .. }
                 | Self::TargetMemory { .. }
                 | Self::Unfollowed { .. }
+                | Self::Refused {}
+                | Self::Unsent { .. }
                 | Self::Unknown
         )
     }

@@ -28,7 +28,6 @@ use crate::events::EventStore;
 use crate::matching::{Detail, Keeping, Scratch, Stored, Stowable, extract};
 use crate::progress::Progress;
 use crate::store::IndexWriter;
-use crate::store::memory::return_free_memory;
 use crate::summary::Summariser;
 use crate::workers::Workers;
 
@@ -55,12 +54,9 @@ fn stow_long_lists(graph: &mut Graph, scratch: &dyn Fn() -> Option<Scratch>) {
     let lists = graph.timelines.iter_mut().flat_map(|timeline| [&mut timeline.steps, &mut timeline.dependencies.0]);
     let long: Vec<&mut Stowable> =
         lists.filter(|list| matches!(list, Stowable::Held(bytes) if bytes.len() >= FEWEST_BYTES)).collect();
-    let is_worth_it = long.iter().map(|list| list.bytes().len()).sum::<usize>() >= FEWEST_BYTES_IN_ALL;
-    let Some(scratch) = is_worth_it.then(scratch).flatten() else { return };
-    let stowed: Result<Vec<_>> = long.iter().map(|list| scratch.stow(list.bytes())).collect();
-    if let (Ok(stowed), Ok(())) = (stowed, scratch.finish()) {
-        long.into_iter().zip(stowed).for_each(|(list, stowed)| *list = Stowable::Stowed(stowed));
-        return_free_memory();
+    if long.iter().map(|list| list.bytes().len()).sum::<usize>() >= FEWEST_BYTES_IN_ALL {
+        // A full disk costs only memory.
+        let _ = scratch().map(|scratch| scratch.stow_all(long));
     }
 }
 

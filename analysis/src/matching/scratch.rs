@@ -9,6 +9,7 @@ use memmap2::{Mmap, UncheckedAdvice};
 
 use crate::error::{Error, Result};
 use crate::store::IndexWriter;
+use crate::store::memory::return_free_memory;
 
 pub(crate) struct Scratch {
     trace: PathBuf,
@@ -29,6 +30,15 @@ impl Scratch {
     pub fn stow(&self, bytes: &[u8]) -> Result<Stowed> {
         let start = self.writer.append(bytes)?.0 as usize;
         Ok(Stowed { mapping: self.mapping.clone(), place: start..start + bytes.len() })
+    }
+
+    /// Moves `lists` to the file, all or none.
+    pub fn stow_all(self, lists: Vec<&mut Stowable>) -> Result<()> {
+        let stowed: Vec<_> = lists.iter().map(|list| self.stow(list.bytes())).collect::<Result<_>>()?;
+        self.finish()?;
+        lists.into_iter().zip(stowed).for_each(|(list, stowed)| *list = Stowable::Stowed(stowed));
+        return_free_memory();
+        Ok(())
     }
 
     /// Makes all that was stowed readable.
@@ -80,6 +90,22 @@ impl Stowable {
         match self {
             Self::Held(bytes) => bytes,
             Self::Stowed(_) => unreachable!("only what is complete is stowed"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_keep_their_bytes_in_a_file_and_when_that_is_full() {
+        let full = File::options().read(true).write(true).open("/dev/full").unwrap();
+        for (file, has_room) in [(tempfile::tempfile().unwrap(), true), (full, false)] {
+            let mut lists = [Stowable::Held(vec![1, 2, 3]), Stowable::Held(vec![4; 5000])];
+            assert_eq!(Scratch::new(file, Path::new("trace")).stow_all(lists.iter_mut().collect()).is_ok(), has_room);
+            assert!(lists.iter().all(|list| matches!(list, Stowable::Stowed(_)) == has_room));
+            assert_eq!(lists.each_ref().map(Stowable::bytes), [&[1, 2, 3][..], &[4; 5000]]);
         }
     }
 }

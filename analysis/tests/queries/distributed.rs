@@ -93,6 +93,14 @@ fn random_traces_come_out_the_same() {
     CASES.iter().for_each(|case| assert_workers_agree(&case.trace, if case.rows.len() < 100 { &[2, 5] } else { &[3] }));
 }
 
+/// A group of 16 rows then has parts of several processes, which any core or worker may read.
+#[test]
+fn the_threads_of_a_process_may_lie_in_two_groups_of_rows() {
+    let recipe = crate::random::Recipe { seed: 7, ranks: 300, threads: 7, actions: 200_000, pauses: false };
+    let folder = crate::script::write_folder(&crate::random::simulate(recipe).shards);
+    assert_workers_agree(&open(folder.path()), &[1, 3]);
+}
+
 #[test]
 fn a_process_may_have_chunks_in_every_workers_files() {
     let mut files = vec![Vec::new(); 4];

@@ -110,6 +110,12 @@ static void traps(void) {
     QUIET(COUNTED(MPI_Isend)(out, 2, MPI_DOUBLE, right, -7, WORLD, requests));
     QUIET(COUNTED(MPI_Send)(out, 2, MPI_DATATYPE_NULL, right, 0, WORLD));
     QUIET(COUNTED(MPI_Send)(out, -2, MPI_DOUBLE, right, 0, WORLD));
+    MPI_Datatype uncommitted;
+    MPI_Type_contiguous(2, MPI_DOUBLE, &uncommitted);
+    /* The tracer takes a shorter way through a call that repeats. */
+    for (int round = 0; round < 4; round++) QUIET(COUNTED(MPI_Send)(out, 1, uncommitted, right, 3, WORLD));
+    QUIET(COUNTED(MPI_Sendrecv)(out, 1, uncommitted, right, 3, in, 1, MPI_DOUBLE, MPI_PROC_NULL, 3, WORLD, MPI_STATUS_IGNORE));
+    MPI_Type_free(&uncommitted);
     send(3);
     CALL(COUNTED(MPI_Recv)(in, 1, MPI_DOUBLE, left, 3, WORLD, MPI_STATUS_IGNORE), "post(%d,3) receive(%d,3,*)", left, left);
     send(4);

@@ -10,6 +10,7 @@ use crate::catalog::TimeClass;
 use crate::diagnosis::account::{ThreadTime, Use};
 use crate::diagnosis::run_sums::Transfers;
 use crate::events::{LentStep, RowCursor};
+use crate::matching::Moment;
 
 /// Blame looks at a row up to a send. A stretch shorter than this is not cut there, which halves the history.
 const SHORTEST_CUT: Nanos = Nanos(10_000);
@@ -35,6 +36,8 @@ pub(super) struct MpiCall {
     /// Of the messages that it starts or completes.
     largest: Option<u64>,
     completes: bool,
+    /// The size of the latest that has been counted.
+    last_send: Option<u64>,
     pub synchronisation: Option<Synchronisation>,
 }
 
@@ -161,15 +164,15 @@ impl Reading<'_> {
 
     #[inline]
     pub(super) fn leave_mpi(&mut self, step: LentStep, is_cut_off: bool) {
-        let RowState { row, now, opened, open_region: region, open_site: site, mpi: call, .. } = self.row;
-        let is_finalize = self.facts(region).is_finalize;
-        let moment = self.row.moment();
+        let RowState { row, now, opened, open_region: region, open_site: site, .. } = self.row;
+        let (MpiCall { entered, bytes, .. }, is_finalize) = (self.row.mpi, self.facts(region).is_finalize);
+        let moment = if self.row.mpi.synchronisation.is_some() { self.row.moment() } else { Moment::default() };
         let mut number = None;
-        if now > opened || self.window.contains(step.time) && call.entered >= self.window.start {
+        if now > opened || self.window.contains(step.time) && entered >= self.window.start {
             if self.row.is_selected {
                 let usage = self.scratch.calls.of(region, site);
                 usage.calls = usage.calls.saturating_add(1);
-                usage.bytes = usage.bytes.saturating_add(call.bytes);
+                usage.bytes = usage.bytes.saturating_add(bytes);
                 usage.time += now - opened;
             }
             number = self.end_mpi_call(is_cut_off, is_finalize);
@@ -178,10 +181,10 @@ impl Reading<'_> {
             self.dissolve(Use::Mpi);
         }
         if is_finalize {
-            self.read.graph.finalize = Some((call.entered, row, number));
+            self.read.graph.finalize = Some((entered, row, number));
         }
-        if let Some(synchronisation) = call.synchronisation {
-            self.synchronise(synchronisation, TimeRange::new(call.entered, step.time), moment, number);
+        if let Some(synchronisation) = self.row.mpi.synchronisation {
+            self.synchronise(synchronisation, TimeRange::new(entered, step.time), moment, number);
         }
     }
 
@@ -215,6 +218,20 @@ impl Reading<'_> {
         Some(number as u32)
     }
 
+    /// The decoder has done this unless a chunk ended within the call.
+    #[cold]
+    fn take_back_send(&mut self) {
+        let (call, usage) = (&mut self.row.mpi, &mut self.read.usage);
+        let Some((bytes, (_, latest))) = call.last_send.take().zip(self.row.messages.uncounted.as_mut()) else {
+            return;
+        };
+        for sent in [latest, &mut usage.sent] {
+            *sent = Transfers { count: sent.count - 1, bytes: sent.bytes.saturating_sub(bytes) };
+        }
+        usage.small_sends -= u64::from(bytes <= SMALL_MESSAGE_BYTES);
+        call.bytes = call.bytes.saturating_sub(bytes);
+    }
+
     /// Adds the row's latest sends to their communicator's.
     #[inline(never)]
     pub(super) fn count_sends(&mut self) {
@@ -237,6 +254,7 @@ impl Reading<'_> {
                     (messages.open_sends, messages.largest_open_send) = (messages.open_sends + 1, earlier.max(bytes));
                 }
                 if is_counted {
+                    self.row.mpi.last_send = Some(bytes);
                     usage.sent.add(bytes);
                     usage.small_sends += u64::from(bytes <= SMALL_MESSAGE_BYTES);
                     if messages.uncounted.is_some_and(|(latest, _)| latest != comm) {
@@ -246,6 +264,7 @@ impl Reading<'_> {
                 }
                 self.cut_at_post();
             }
+            Event::Refused {} => self.take_back_send(),
             Event::ReceivePost { request, .. } => {
                 messages.has_asked = true;
                 if request.is_some() {

@@ -30,6 +30,9 @@ impl ThreadReader<'_> {
     fn resolve_channel(&mut self, channel: Channel, posted: PostOrder) -> u32 {
         let known = self.open.channel_numbers.get(&channel).copied();
         let (number, (dictionary, record)) = (known.unwrap_or_else(|| self.add_channel(channel, posted)), self.key);
+        if record == u32::MAX {
+            return number;
+        }
         let resolved = &mut self.open.resolved[dictionary as usize % DICTIONARIES_KEPT];
         resolved.resize(resolved.len().max(record as usize + 1), None);
         resolved[record as usize] = Some((dictionary, number));

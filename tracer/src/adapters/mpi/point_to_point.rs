@@ -83,9 +83,13 @@ impl Handler for Send {
 
     #[inline(always)]
     fn after(&self, call: &mut Call, (): ()) {
-        if self.1 != Form::Blocking && call.succeeded() {
-            let tables = &mut *tables::get();
-            Operation::track_any(Message::ONLY.send(call, tables, self.0), call, tables, self.1);
+        match (self.1, call.succeeded()) {
+            (Form::Blocking, false) => call.record(Event::Refused {}),
+            (Form::Immediate | Form::Persistent, true) => {
+                let tables = &mut *tables::get();
+                Operation::track_any(Message::ONLY.send(call, tables, self.0), call, tables, self.1);
+            }
+            _ => {}
         }
     }
 }
@@ -218,6 +222,9 @@ impl Handler for SendReceive {
     #[inline(always)]
     fn after(&self, call: &mut Call, (send, receive): Self::State) {
         if self.form == Form::Blocking {
+            if !call.took_message() {
+                call.record(Event::Refused {});
+            }
             receive.after(call, self.form);
         } else if call.succeeded() {
             let tables = &mut *tables::get();
