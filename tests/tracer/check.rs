@@ -112,9 +112,9 @@ fn seeded_fortran_programs_have_just_the_error_that_was_put_in() {
 
 #[test]
 fn the_programs_of_the_other_tests_pass() {
-    // The first makes four wrong calls on purpose.
+    // The first makes six wrong calls on purpose.
     let programs = [
-        ("point_to_point.c", 3, 4),
+        ("point_to_point.c", 3, 6),
         ("collectives.c", 3, 0),
         ("communicators.c", 3, 0),
         ("windows_and_files.c", 2, 0),

@@ -1,6 +1,7 @@
 //! Puts each wait down to the work that caused it. Where the late thread was itself waiting, that share passes on to
 //! the cause of its wait. Blame is counted in whole nanoseconds, so the order of the work does not change the sums.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::attribution::{Answer, Answers, Question, Target, divide};
 use super::graph::Graph;
 use super::tally::merge_sums;
+use super::tiles::Tiles;
 use super::timeline::RegionTimes;
 use crate::catalog::{Catalog, RowId};
 use crate::error::Result;
@@ -21,14 +23,7 @@ use crate::store::Offsets;
 use crate::store::memory::long_list;
 use crate::workers::Workers;
 
-/// Bounds the memory of the questions and answers between workers.
-const CALLS_PER_ROUND: usize = 1 << 18;
-/// A wait needs the late row's calls of the same time. So all rows go on together, by as many calls as a core's cache
-/// holds, which halves the time.
-const CALLS_IN_CACHE: usize = 4096;
-const FEWEST_CALLS_OF_A_ROW: usize = 16;
-/// Where there are more rows, those of a *band* keep their shares in one list.
-const MOST_BANDS: usize = 4096;
+/// Where each row is in one tile, a run of tiles mostly blames itself, and a short one keeps its sums in the cache.
 const MOST_RUNS: usize = 256;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -53,7 +48,7 @@ struct Debt {
     passed_on: AtomicU64,
     /// How many waits have yet to pass something on to it. Its own turn counts as one more.
     awaited: AtomicU32,
-    /// Where its shares start among its band's.
+    /// Where its shares start among its tile's.
     shares_at: AtomicU32,
 }
 
@@ -63,9 +58,7 @@ struct Ledger<'a> {
     /// By row.
     offsets: Offsets,
     debts: Vec<Debt>,
-    /// Each takes an equal part of every row's calls.
-    rounds: usize,
-    rows_per_band: usize,
+    tiles: Tiles<'a>,
 }
 
 /// The questions of one row to one worker, in the order of its calls, or the answers to them.
@@ -103,26 +96,15 @@ impl Ledger<'_> {
         &self.debts[self.offsets.of(row.index() - self.graph.row_at(0).index()).start + call as usize]
     }
 
-    /// The waits that another row caused, in one round of a row's calls, each with that row.
-    fn waits(&self, row: RowId, round: usize) -> impl Iterator<Item = (u32, RowId)> + use<'_> {
-        if self.rounds == 1 {
+    /// The waits among some `calls` of a row that another row caused, each with that row.
+    fn waits(&self, row: RowId, calls: Range<usize>) -> impl Iterator<Item = (u32, RowId)> + use<'_> {
+        if self.tiles.rounds == 1 {
             self.graph.prefetch_after(row);
         }
-        let calls = &self.graph.timeline(row).calls;
-        let [start, end] = [round, round + 1].map(|round| calls.len() * round / self.rounds);
-        let numbered = calls[start..end].iter().zip(start as u32..);
+        let numbered = self.graph.timeline(row).calls[calls.clone()].iter().zip(calls.start as u32..);
         numbered
             .filter(move |(call, _)| call.wait().0 > 0 && call.cause != row)
             .map(|(call, number)| (number, call.cause))
-    }
-
-    fn bands(&self) -> usize {
-        self.graph.timelines.len().div_ceil(self.rows_per_band)
-    }
-
-    fn rows_of(&self, band: usize) -> impl Iterator<Item = RowId> + use<'_> {
-        let positions = band * self.rows_per_band..self.graph.timelines.len().min((band + 1) * self.rows_per_band);
-        positions.map(|position| self.graph.row_at(position))
     }
 
     fn answer<'b>(&self, question: &Question, times: &mut RegionTimes, answers: &'b mut Answers) -> &'b Answer {
@@ -144,7 +126,9 @@ impl Ledger<'_> {
     fn ask_others(&self, round: usize, workers: Workers) -> Result<Vec<Vec<Batch>>> {
         let (graph, mut outboxes) = (self.graph, workers.outboxes::<Batch>());
         for waiter in graph.partition.rows().map(RowId).filter(|_| workers.size > 1) {
-            for (call, late) in self.waits(waiter, round).filter(|&(_, late)| graph.position(late).is_none()) {
+            for (call, late) in
+                self.waits(waiter, self.tiles.calls(waiter, round)).filter(|&(_, late)| graph.position(late).is_none())
+            {
                 let outbox = &mut outboxes[graph.partition.worker_of(late)];
                 if outbox.last().is_none_or(|batch| batch.waiter != waiter) {
                     outbox.push(Batch { waiter, bytes: Vec::new() });
@@ -163,16 +147,16 @@ impl Ledger<'_> {
         workers.all_to_all(workers.all_to_all(outboxes)?.into_par_iter().map(answer_all).collect())
     }
 
-    /// Appends the shares of one round of a row's waits to `out`, and gives the chained part of its late-sender waits.
+    /// Appends the shares of the waits among some `calls` of a row to `out`, and gives the chained part of its late-sender waits.
     fn share_out_row(
         &self,
-        (row, round): (RowId, usize),
+        (row, calls): (RowId, Range<usize>),
         answers: &[Vec<Batch>],
         (times, known): &mut (RegionTimes, Answers),
         out: &mut Vec<u8>,
     ) -> u128 {
         let (graph, mut chained, mut unread) = (self.graph, 0, FxHashMap::<usize, &[u8]>::default());
-        for (call, late) in self.waits(row, round) {
+        for (call, late) in self.waits(row, calls) {
             let answer = if graph.position(late).is_some() {
                 self.answer(&Question::new(graph, row, call), times, known)
             } else {
@@ -189,26 +173,22 @@ impl Ledger<'_> {
         chained
     }
 
-    /// Each band's shares, and the chained part of the late-sender waits.
+    /// Each tile's shares, and the chained part of the late-sender waits.
     fn share_out(&self, workers: Workers, progress: &Progress) -> Result<(Vec<Vec<u8>>, u128)> {
-        progress.begin("Following the waits", (self.rounds * self.bands()) as u64);
-        let (mut shares, mut chained) = (vec![Vec::new(); self.bands()], 0);
-        for round in 0..self.rounds {
+        progress.begin("Following the waits", self.tiles.len() as u64);
+        let (mut shares, mut chained) = (vec![Vec::new(); self.tiles.len()], 0);
+        // One who has nobody to ask takes all rounds at once.
+        let at_once = if workers.size > 1 { self.tiles.per_round } else { self.tiles.len() };
+        for (round, own) in shares.chunks_mut(at_once).enumerate() {
             let answers = self.ask_others(round, workers)?;
-            let of_band = |buffers: &mut (RegionTimes, Answers), (band, out): (usize, &mut Vec<u8>)| {
-                let chained: u128 =
-                    self.rows_of(band).map(|row| self.share_out_row((row, round), &answers, buffers, out)).sum();
-                if round + 1 == self.rounds {
-                    out.shrink_to_fit();
-                }
+            let of_tile = |buffers: &mut (RegionTimes, Answers), (tile, out): (usize, &mut Vec<u8>)| {
+                let parts = self.tiles.parts(round * at_once + tile);
+                let chained: u128 = parts.map(|part| self.share_out_row(part, &answers, buffers, out)).sum();
+                out.shrink_to_fit();
                 progress.advance(1)?;
                 Ok(chained)
             };
-            let bands = shares
-                .par_iter_mut()
-                .enumerate()
-                .with_min_len(self.bands().div_ceil(4 * rayon::current_num_threads()).max(1));
-            chained += bands.map_init(|| self.new_buffers(), of_band).sum::<Result<u128>>()?;
+            chained += own.par_iter_mut().enumerate().map_init(|| self.new_buffers(), of_tile).sum::<Result<u128>>()?;
         }
         Ok((shares, chained))
     }
@@ -232,7 +212,7 @@ impl Ledger<'_> {
             let cost = debt.passed_on.load(Relaxed).saturating_add(if wait.kind.is_some() { wait.wait().0 } else { 0 });
             let process = self.catalog.rows[wait.cause.index()].process;
             for (target, part) in
-                divide(cost, call, &shares[position / self.rows_per_band][debt.shares_at.load(Relaxed) as usize..])
+                divide(cost, call, &shares[self.tiles.holding(position, call)][debt.shares_at.load(Relaxed) as usize..])
             {
                 match target {
                     Target::Region(_) if part == 0 => {}
@@ -248,28 +228,21 @@ impl Ledger<'_> {
 /// What this worker has found; all workers' add up to the whole.
 pub(super) fn blame(graph: &Graph, catalog: &Catalog, workers: Workers, progress: &Progress) -> Result<Blame> {
     let offsets: Offsets = graph.timelines.iter().map(|timeline| timeline.calls.len()).collect();
-    let (calls, rows, cores) = (offsets.total(), graph.timelines.len().max(1), rayon::current_num_threads());
-    let for_cache = (calls / (CALLS_IN_CACHE * cores)).min(calls / rows / FEWEST_CALLS_OF_A_ROW);
-    let rounds = for_cache.max(if workers.size > 1 { calls.div_ceil(CALLS_PER_ROUND) } else { 1 });
-    let rounds = workers.all_gather(rounds)?.into_iter().max().unwrap_or(0);
-    let mut debts = long_list(calls);
-    debts.par_extend((0..calls).into_par_iter().map(|_| Debt::default()));
-    let ledger = Ledger { catalog, graph, offsets, debts, rounds, rows_per_band: rows.div_ceil(MOST_BANDS) };
+    let (mut debts, tiles) = (long_list(offsets.total()), Tiles::new(graph, offsets.total(), workers)?);
+    debts.par_extend((0..offsets.total()).into_par_iter().map(|_| Debt::default()));
+    let ledger = Ledger { catalog, graph, offsets, debts, tiles };
     let (shares, chained_late_senders) = ledger.share_out(workers, progress)?;
 
-    let pay = |settled, payment| ledger.pay(&shares, settled, payment);
-    // Blame passes on to earlier waits, so the last round comes first.
-    let take_turns = |settled, turn: usize| {
-        let (round, rows) = (rounds - 1 - turn / ledger.bands(), ledger.rows_of(turn % ledger.bands()));
-        rows.flat_map(|row| ledger.waits(row, round).map(move |(call, _)| (row, call, 0))).fold(settled, pay)
+    let (pay, tiles) = (|settled, payment| ledger.pay(&shares, settled, payment), &ledger.tiles);
+    let take_turns = |settled, tile| {
+        let turns = |(row, calls)| ledger.waits(row, calls).map(move |(call, _)| (row, call, 0));
+        tiles.parts(tile).flat_map(turns).fold(settled, pay)
     };
-    let turns = rounds * ledger.bands();
-    // In one round a run of rows mostly blames itself, and a short one keeps its sums in the cache.
-    let together = turns.div_ceil(if rounds == 1 { MOST_RUNS } else { 4 * cores }).max(1);
+    let together = tiles.len().div_ceil(if tiles.rounds == 1 { MOST_RUNS } else { 4 * rayon::current_num_threads() });
+    // Blame passes on to earlier waits, so the last round comes first.
+    let runs = (0..tiles.len()).into_par_iter().rev().fold_chunks(together, Settled::default, take_turns);
     let (mut blame, mut rest) = (Blame { chained_late_senders, ..Blame::default() }, Settled::default());
-    for Settled { causes, payments, .. } in
-        (0..turns).into_par_iter().fold_chunks(together, Settled::default, take_turns).collect::<Vec<_>>()
-    {
+    for Settled { causes, payments, .. } in runs.collect::<Vec<_>>() {
         blame.causes.extend(causes);
         rest.payments.extend(payments);
     }

@@ -34,6 +34,7 @@ mod steps;
 mod suspects;
 mod tally;
 mod thread_times;
+mod tiles;
 mod timeline;
 mod totals;
 mod values;

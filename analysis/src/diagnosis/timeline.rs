@@ -198,6 +198,7 @@ impl Timeline {
     #[inline]
     pub fn call_around(&self, entered: Nanos, completed: Nanos, hint: &mut usize) -> Option<usize> {
         *hint = partition_near(&self.calls[..self.calls.len() - 1], *hint, |call| call.entered <= entered);
+        prefetch(self.calls.get(*hint + 12..).unwrap_or_default(), 2 * size_of::<Call>());
         hint.checked_sub(1).filter(|&call| self.calls[call].left >= completed)
     }
 

@@ -7,8 +7,9 @@ const CACHE_LINE: usize = 64;
 #[inline(always)]
 pub(crate) fn prefetch<T>(items: &[T], most: usize) {
     let (start, len) = (items.as_ptr().cast::<u8>(), size_of_val(items).min(most));
-    let before = if len > 0 { start.addr() % CACHE_LINE } else { 0 };
-    (0..before + len).step_by(CACHE_LINE).for_each(|offset| prefetch_line(start.wrapping_add(offset)));
+    if len > 0 {
+        (0..len - 1).step_by(CACHE_LINE).chain([len - 1]).for_each(|offset| prefetch_line(start.wrapping_add(offset)));
+    }
 }
 
 #[inline(always)]
@@ -27,11 +28,13 @@ fn prefetch_line(address: *const u8) {
 #[allow(unsafe_code)]
 pub(crate) fn long_list<T>(len: usize) -> Vec<T> {
     const HUGE_PAGE: usize = 2 << 20;
+    /// A shorter list does better in memory that has just been freed.
+    const FEWEST_HUGE_PAGES: usize = 28;
     let mut list = Vec::<T>::with_capacity(len);
     let start = list.as_mut_ptr().cast::<u8>();
     let skipped = start.align_offset(HUGE_PAGE);
     let pages = (len * size_of::<T>()).saturating_sub(skipped) / HUGE_PAGE;
-    if pages > 0 {
+    if pages >= FEWEST_HUGE_PAGES {
         // SAFETY: the pages lie within the list, and the advice leaves their contents as they are.
         unsafe { libc::madvise(start.wrapping_add(skipped).cast(), pages * HUGE_PAGE, libc::MADV_HUGEPAGE) };
     }

@@ -100,6 +100,8 @@ pub(super) fn replay(replayer: &Replayer, lanes: &[Lane], room: &mut Room, worke
 struct Engine<'a, const N: usize> {
     replayer: &'a Replayer<'a>,
     rules: Rules<N>,
+    /// What they need next stays in the cache from one wave to the next.
+    has_few_rows: bool,
     adjustments: [&'a [f32]; N],
     runners: Vec<Runner<'a, N>>,
     /// In no order.
@@ -150,6 +152,7 @@ impl<'a, const N: usize> Engine<'a, N> {
         let mut engine = Self {
             replayer,
             rules: Rules::new(lanes.each_ref().map(|lane| lane.changes), &replayer.plan.tried),
+            has_few_rows: graph.timelines.len() <= MOST_ROWS_IN_CACHE,
             adjustments: lanes.each_ref().map(|lane| &lane.adjustments[..]),
             runners: long_list(graph.timelines.len()),
             ready: (0..graph.timelines.len() as u32).collect(),
@@ -176,6 +179,13 @@ impl<'a, const N: usize> Engine<'a, N> {
         let step = &Step::take_with(&mut runner.steps, note_use).unwrap_or_default();
         let (row, calls, position) = (runner.row, runner.calls, runner.call as usize);
         let (call, is_last) = (&calls[position], position + 1 == calls.len());
+        // The processor follows a few rows by itself, but not dozens.
+        if self.has_few_rows {
+            prefetch(calls.get(position + 2..).unwrap_or_default(), size_of::<Call>());
+            [runner.steps, runner.dependencies.unread()]
+                .iter()
+                .for_each(|bytes| prefetch(bytes.get(128..).unwrap_or_default(), 1));
+        }
         (runner.is_exchange, runner.is_left_out, runner.place) = (step.is_exchange, step.is_left_out, step.place);
         (runner.ends_team_work, runner.ends_interval) = (step.team == 1, step.is_mpi || is_last);
 
@@ -322,9 +332,8 @@ impl<'a, const N: usize> Engine<'a, N> {
     /// Calls `take` for each of some runners, and meanwhile fetches what the next ones need.
     #[inline(always)]
     fn for_each(&mut self, numbers: &[u32], take: impl Fn(&mut Self, u32)) {
-        let has_many = self.runners.len() > MOST_ROWS_IN_CACHE;
         for (position, &number) in numbers.iter().enumerate() {
-            if let Some(&[soon, .., later]) = numbers.get(position + 3..position + 9).filter(|_| has_many) {
+            if let Some(&[soon, .., later]) = numbers.get(position + 3..position + 9).filter(|_| !self.has_few_rows) {
                 prefetch(&self.runners[later as usize..], size_of::<Runner<N>>());
                 let runner = &self.runners[soon as usize];
                 prefetch(&runner.calls[runner.call as usize..], 2 * size_of::<Call>());
