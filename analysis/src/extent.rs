@@ -134,6 +134,11 @@ impl Observer for MpiSpan {
         Self { initialised: None, finalising: None, is_paused: None, ..*self }
     }
 
+    fn needs(&self) -> impl Fn(&Event) -> bool + Send + Sync + 'static {
+        let span = *self;
+        move |event| span.may_note(event)
+    }
+
     fn absorb(&mut self, next: Self) {
         self.initialised = next.initialised.or(self.initialised);
         self.finalising = next.finalising.or(self.finalising);

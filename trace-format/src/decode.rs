@@ -254,6 +254,12 @@ impl ChunkDecoder {
         dictionary.events.len() as u32 - 1
     }
 
+    /// Lets `keep` move some of the events' ticks and numbers to the front, and say how many.
+    #[inline]
+    pub fn shorten(&mut self, keep: impl FnOnce(&mut [Ticks], &mut [u32]) -> usize) {
+        self.len = keep(&mut self.ticks[..self.len], &mut self.numbers[..self.len]).min(self.len);
+    }
+
     /// Chunks with the same number have the same stored records. It is among the latest [`crate::DICTIONARIES_KEPT`].
     #[inline(always)]
     pub fn dictionary_number(&self) -> u32 {

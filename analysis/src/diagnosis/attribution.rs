@@ -5,7 +5,7 @@ use rankline_trace_format::{Nanos, RegionId, TimeRange, varint};
 use serde::{Deserialize, Serialize};
 
 use super::graph::Graph;
-use super::timeline::{Call, Meeting, RegionTimes, proportion};
+use super::timeline::{Call, Meeting, Proportion, RegionTimes};
 use super::waits::WaitKind;
 use crate::catalog::{RowId, states};
 
@@ -160,22 +160,25 @@ impl Answer {
             put_share(out, call, (Target::Region(states::APPLICATION), 1));
         }
         out.push(0);
-        if wait.kind == Some(WaitKind::LateSender) { part_of(wait.wait().0, self.for_senders, total) } else { 0 }
+        if wait.kind == Some(WaitKind::LateSender) { parts_of(wait.wait().0, total)(self.for_senders) } else { 0 }
     }
 }
 
-fn part_of(cost: u64, weight: u64, total: u64) -> u64 {
-    if weight == total && total > 0 { cost } else { proportion(cost, weight, total).min(cost) }
+/// Gives the part of `cost` for a weight out of `total`.
+#[inline(always)]
+fn parts_of(cost: u64, total: u64) -> impl Fn(u64) -> u64 {
+    let per_weight = Proportion::new(cost, total);
+    move |weight| if weight == total && total > 0 { cost } else { per_weight.of(weight).min(cost) }
 }
 
 /// Divides all of `cost` by the shares of `call` that `input` starts with.
 pub(super) fn divide(cost: u64, call: u32, mut input: &[u8]) -> impl Iterator<Item = (Target, u64)> + '_ {
     let shares = std::iter::from_fn(move || take_share(&mut input, call));
     let total = shares.clone().fold(0u64, |total, (_, weight)| total.saturating_add(weight));
-    let (mut weighed, mut given) = (0u64, 0);
+    let (mut weighed, mut given, part_of) = (0u64, 0, parts_of(cost, total));
     shares.map(move |(target, weight)| {
         weighed = weighed.saturating_add(weight);
-        let before = std::mem::replace(&mut given, part_of(cost, weighed, total));
+        let before = std::mem::replace(&mut given, part_of(weighed));
         (target, given - before)
     })
 }

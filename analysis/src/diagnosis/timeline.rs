@@ -214,11 +214,11 @@ impl Timeline {
             while input.len() > later && now < range.end && call.entered > range.start {
                 let length = varint::take_unpredictable(input).unwrap_or(0);
                 let within = TimeRange::new(now, now + Nanos(length)).intersection(range).duration().0;
+                let part = (within < length).then(|| Proportion::new(within, length));
                 while let Some(region) = varint::take(input).and_then(|region| region.checked_sub(1)) {
                     let time = varint::take_unpredictable(input).unwrap_or(0);
                     if within > 0 {
-                        let time = if within == length { time } else { proportion(time, within, length) };
-                        times.add(RegionId(region as u32), sign * time as i64);
+                        times.add(RegionId(region as u32), sign * part.map_or(time, |part| part.of(time)) as i64);
                     }
                 }
                 now += Nanos(length);
@@ -235,12 +235,27 @@ impl Timeline {
     }
 }
 
-/// `part` in `whole` of `amount`, to the nearest whole number.
+/// A fraction that is taken of several amounts.
+#[derive(Clone, Copy)]
+pub(super) struct Proportion(f64);
+
+/// Signed numbers convert in one instruction.
 #[inline(always)]
-pub(super) fn proportion(amount: u64, part: u64, whole: u64) -> u64 {
-    // Signed numbers convert in one instruction, and `round` would call the C library.
-    let float = |number: u64| number.min(i64::MAX as u64) as i64 as f64;
-    (float(amount) * float(part) / float(whole) + 0.5) as i64 as u64
+fn float(number: u64) -> f64 {
+    number.min(i64::MAX as u64) as i64 as f64
+}
+
+impl Proportion {
+    #[inline(always)]
+    pub fn new(part: u64, whole: u64) -> Self {
+        Self(float(part) / float(whole))
+    }
+
+    /// To the nearest whole number. `round` would call the C library.
+    #[inline(always)]
+    pub fn of(self, amount: u64) -> u64 {
+        (float(amount) * self.0 + 0.5) as i64 as u64
+    }
 }
 
 /// Searches outward from `hint`, in steps that double.

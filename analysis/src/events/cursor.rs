@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rankline_trace_format::{Nanos, TimeRange, *};
 
+use super::thinning::thin;
 use super::{Alignment, Correction, Piece};
 use crate::catalog::{Catalog, ChunkRef, Clock, IdMaps, Process, Row, RowId, states};
 use crate::error::{Error, Result};
@@ -86,6 +87,8 @@ enum Inferred {
     Become { presence: Presence, paused: bool },
 }
 
+type Filter<'a> = dyn Fn(&Event) -> bool + Send + Sync + 'a;
+
 /// An iterator over the [`Step`]s of one row within a range. Call [`Self::finish`] to learn whether it ended early.
 pub struct RowCursor<'a> {
     source: EventStore<'a>,
@@ -99,6 +102,7 @@ pub struct RowCursor<'a> {
     next_chunk: usize,
     file: Option<(u32, Arc<ShardBytes>)>,
     decoder: ChunkDecoder,
+    is_wanted: Option<Box<Filter<'a>>>,
     /// Among the chunk's events.
     position: usize,
     /// The events before here can be stepped through with no further look, and `block` has them.
@@ -145,6 +149,7 @@ impl<'a> RowCursor<'a> {
             next_chunk: 0,
             file,
             decoder,
+            is_wanted: None,
             position: 0,
             clear_until: 0,
             block: used_block.unwrap_or_else(|| Box::new(Block { times: [Nanos(0); BLOCK], numbers: [0; BLOCK] })),
@@ -163,6 +168,11 @@ impl<'a> RowCursor<'a> {
             malformed_chunks: 0,
             failure: None,
         }
+    }
+
+    /// From now on it may pass over the other events, and over calls that have none that `is_wanted`.
+    pub(crate) fn keep_to(&mut self, is_wanted: impl Fn(&Event) -> bool + Send + Sync + 'a) {
+        self.is_wanted = Some(Box::new(is_wanted));
     }
 
     /// [`Self::seek`] for a new cursor, which is unlikely to be asked for anything after `range`.
@@ -530,6 +540,7 @@ impl<'a> RowCursor<'a> {
     fn decode(&mut self, chunk: usize) -> bool {
         match self.try_to_decode(chunk) {
             Ok(true) => {
+                self.is_wanted.iter().for_each(|is_wanted| thin(&mut self.decoder, is_wanted));
                 self.position = 0;
                 return true;
             }

@@ -2,6 +2,7 @@
 
 mod correction;
 mod cursor;
+mod thinning;
 mod totals;
 
 pub(crate) use correction::{Alignment, Correction, Follower, Piece};

@@ -1,15 +1,15 @@
 //! Reads each process's events into logs of ends, all processes in parallel.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use rankline_trace_format::{Nanos, Rank};
+use rankline_trace_format::{Event, Nanos, Rank};
 use rayon::prelude::*;
 
 use super::ends::Ends;
 use super::log::Moment;
 use super::process_logs::ProcessLogs;
 use super::scratch::Scratch;
-use super::thread::{Buffers, ThreadReader};
+use super::thread::{Buffers, ThreadReader, may_tell_of_clocks};
 use super::unfinished::Stop;
 use crate::catalog::{Catalog, ChunkRef, Partition, Process, RowId};
 use crate::error::{Error, Result};
@@ -18,6 +18,9 @@ use crate::progress::{Progress, Ticker};
 use crate::store::memory::long_list;
 use crate::summary::Summariser;
 use crate::workers::Workers;
+
+/// A shorter row has no chunk that is worth it.
+const FEWEST_EVENTS_THINNED: u64 = 1024;
 
 /// Which ends are logged, and how much each says of time.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,6 +53,10 @@ pub(crate) trait Observer: Send + Sync + Sized {
     #[inline(always)]
     fn post_context(&self) -> PostContext {
         PostContext::default()
+    }
+    /// Which events it needs in a pass for the clocks.
+    fn needs(&self) -> impl Fn(&Event) -> bool + Send + Sync + 'static {
+        |_| true
     }
     fn finish_row(&mut self) {}
     /// Adds what was seen on the next row.
@@ -92,7 +99,7 @@ struct RowReader<'a, F> {
     detail: Detail,
     summariser: Option<&'a Summariser<'a>>,
     /// Empty unless only messages between clocks are wanted.
-    clocks_of_ranks: Vec<u32>,
+    clocks_of_ranks: Arc<[u32]>,
     progress: &'a Progress,
 }
 
@@ -148,6 +155,11 @@ impl<'a, F: Fn(RowId) -> Result<Vec<ChunkRef>> + Sync> RowReader<'a, F> {
         // With several threads, a post cannot be left out without knowing which of them completes it.
         let own_clock = (self.detail == Detail::Clocks && process.rows.len() == 1).then_some(process.clock);
         let is_local = |peer: Rank| self.clocks_of_ranks.get(peer.0 as usize).copied() == own_clock;
+        if self.detail == Detail::Clocks && catalog.rows[row.index()].events >= FEWEST_EVENTS_THINNED {
+            let (clocks, is_observed) = (self.clocks_of_ranks.clone(), observer.needs());
+            let is_local = move |peer: Rank| clocks.get(peer.0 as usize).copied() == own_clock && own_clock.is_some();
+            cursor.keep_to(move |event| is_observed(event) || may_tell_of_clocks(event, &is_local));
+        }
         while cursor.advance() {
             let step = cursor.current();
             observer.observe(step, &cursor);
@@ -192,7 +204,7 @@ pub(crate) fn extract<'a, O: Observer>(
 ) -> Result<(Ends, Vec<O>)> {
     progress.begin("Reading events", partition.events(source.catalog));
     let clocks_of_ranks = if detail == Detail::Clocks { clocks_of_ranks(source.catalog) } else { Vec::new() };
-    let reader = RowReader { source, chunks_of, detail, summariser, clocks_of_ranks, progress };
+    let reader = RowReader { source, chunks_of, detail, summariser, clocks_of_ranks: clocks_of_ranks.into(), progress };
     let read = |(logs, spare): &mut (ProcessLogs, Spare<'a>), process: &Process, observer: &mut O| {
         let left = reader.read_process(process, observer, logs, spare)?;
         observer.finish();

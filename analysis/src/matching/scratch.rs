@@ -1,19 +1,20 @@
 //! Keeps bytes in a nameless file until they are needed, so that they take no memory meanwhile.
 
 use std::fs::File;
+use std::io::{BufWriter, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use memmap2::{Mmap, UncheckedAdvice};
 
 use crate::error::{Error, Result};
-use crate::store::IndexWriter;
 use crate::store::memory::return_free_memory;
 
 pub(crate) struct Scratch {
     trace: PathBuf,
-    writer: IndexWriter,
+    /// With the number of bytes written.
+    output: Mutex<(BufWriter<File>, usize)>,
     mapping: Arc<OnceLock<Mmap>>,
 }
 
@@ -24,12 +25,18 @@ pub(crate) struct Stowed {
 
 impl Scratch {
     pub fn new(file: File, trace: &Path) -> Self {
-        Self { trace: trace.into(), writer: IndexWriter::new(file, trace), mapping: Arc::default() }
+        Self {
+            trace: trace.into(),
+            output: Mutex::new((BufWriter::with_capacity(1 << 20, file), 0)),
+            mapping: Arc::default(),
+        }
     }
 
     pub fn stow(&self, bytes: &[u8]) -> Result<Stowed> {
-        let start = self.writer.append(bytes)?.0 as usize;
-        Ok(Stowed { mapping: self.mapping.clone(), place: start..start + bytes.len() })
+        let (file, len) = &mut *self.output.lock().unwrap_or_else(PoisonError::into_inner);
+        file.write_all(bytes).map_err(|cause| Error::IndexUnwritable { path: self.trace.clone(), cause })?;
+        *len += bytes.len();
+        Ok(Stowed { mapping: self.mapping.clone(), place: *len - bytes.len()..*len })
     }
 
     /// Moves `lists` to the file, all or none.
@@ -44,8 +51,9 @@ impl Scratch {
     /// Makes all that was stowed readable.
     #[allow(unsafe_code)]
     pub fn finish(self) -> Result<()> {
+        let (mut file, _) = self.output.into_inner().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: the file has no name, and is not written again.
-        let mapping = unsafe { Mmap::map(&self.writer.into_file()?) };
+        let mapping = file.flush().and_then(|()| unsafe { Mmap::map(file.get_ref()) });
         let _ = self.mapping.set(mapping.map_err(|cause| Error::IndexUnwritable { path: self.trace, cause })?);
         Ok(())
     }

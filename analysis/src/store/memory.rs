@@ -46,7 +46,7 @@ pub(crate) fn long_list<T>(len: usize) -> Vec<T> {
 pub(crate) fn grow_heaps_in_long_steps() {
     // Setting one option stops glibc from adapting the others, so they get the values that it would arrive at.
     for (option, bytes) in
-        [(libc::M_TOP_PAD, 4 << 20), (libc::M_MMAP_THRESHOLD, 32 << 20), (libc::M_TRIM_THRESHOLD, 64 << 20)]
+        [(libc::M_TOP_PAD, 8 << 20), (libc::M_MMAP_THRESHOLD, 32 << 20), (libc::M_TRIM_THRESHOLD, 64 << 20)]
     {
         // SAFETY: it takes no pointer, and may be called at any time.
         unsafe { libc::mallopt(option, bytes) };

@@ -70,6 +70,16 @@ fn call_entered(cursor: &RowCursor, time: Nanos) -> Nanos {
     cursor.stack().last().map_or(time, |call| call.entered)
 }
 
+/// False for the events that change nothing in the logs of [`Detail::Clocks`]. Messages to a peer that `is_local` are
+/// left out of those.
+pub(super) fn may_tell_of_clocks(event: &Event, is_local: impl Fn(Rank) -> bool) -> bool {
+    match *event {
+        Event::Send { peer, .. } | Event::ReceivePost { peer: Some(peer), .. } => !is_local(peer),
+        Event::Enter { .. } | Event::Leave { .. } | Event::Sample { .. } | Event::CounterValue { .. } => false,
+        _ => true,
+    }
+}
+
 impl<'a> ThreadReader<'a> {
     pub fn new(
         row: RowId,
@@ -188,7 +198,6 @@ impl<'a> ThreadReader<'a> {
     fn take_operation(&mut self, LentStep { time, event }: LentStep, cursor: &RowCursor) {
         let (depth, entered, inferred) = (cursor.stack().len(), call_entered(cursor, time), cursor.is_inferred());
         match *event {
-            Event::Preceded { count } => self.preceded = Some(count),
             Event::CollectiveBegin { op, comm, root, request } => {
                 let mut post = self.new_post(time, comm, Operation::Collective { op, root });
                 self.use_channel(
@@ -209,6 +218,7 @@ impl<'a> ThreadReader<'a> {
                     |(at, post): &mut (usize, Post)| *at == depth && matches!(post.operation, Operation::Send { .. });
                 self.logs.cancels_sends |= self.open.blocking.extract_if(.., is_its_send).count() > 0;
             }
+            Event::Preceded { count } => self.preceded = Some(count),
             Event::Probe { comm, peer, tag } => {
                 let post = self.new_post(time, comm, Operation::Probe { peer, tag });
                 self.open(post, None, depth);
