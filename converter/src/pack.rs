@@ -106,6 +106,7 @@ impl<W: Write> Rewriter<'_, W> {
             Event::CounterValue { counter, .. } => _ = used.counters.insert(*counter),
             Event::IoBegin { file, .. } | Event::IoEnd { file, .. } => _ = used.files.insert(*file),
             Event::RmaSync { group, .. } | Event::RmaEntry { group, .. } => used.groups.extend(*group),
+            Event::Sources { group, .. } => _ = used.groups.insert(*group),
             Event::Launched { ago, .. } if time.0 < self.excerpt.range.start.0.saturating_add(*ago) => return,
             Event::Misuse { .. }
             | Event::TypedMessage { .. }

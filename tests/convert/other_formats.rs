@@ -80,6 +80,25 @@ fn pandas_reads_the_tables_as_they_are() {
 }
 
 #[test]
+fn a_packed_trace_keeps_whom_a_neighbourhood_collective_waits_for() {
+    use rankline_trace_format::*;
+    let (scratch, op, comm) = (Scratch::default(), CollectiveOp::NeighborAlltoall, CommId::WORLD);
+    for (rank, entered) in [(0, 100), (1, 700)] {
+        let mut process = Process::new(&scratch, "run.rankline", rank, 2);
+        let begin = Event::CollectiveBegin { op, comm, root: None, request: None };
+        let end = Event::CollectiveEnd { op, comm, root: None, sent: 8, received: 8, request: None, payload: None };
+        process.define(GroupDefinition { id: GroupId(0), members: [Rank(1 - rank)].into_iter().collect() });
+        process.call(0, "work", &[], &[]).enter(entered, "MPI_Neighbor_alltoall");
+        process.at(entered, [Event::Sources { comm, group: GroupId(0) }, begin]).at(800, [end]);
+        process.leave(800, "MPI_Neighbor_alltoall").call(900, "work", &[], &[]);
+        process.exit();
+    }
+    convert(&scratch, "run.rankline", "home.rankline --to rankline");
+    let waited = |trace| scratch.json("report", trace)["waits"]["neighbourhood_ns"].clone();
+    assert_eq!(["run.rankline", "home.rankline"].map(waited), [600, 600]);
+}
+
+#[test]
 fn a_packed_trace_is_one_file_with_the_same_events() {
     let scratch = Scratch::default();
     ring(&scratch, "run.rankline", 3, 50);

@@ -173,7 +173,6 @@ impl<'a, F: Fn(RowId) -> Result<Vec<ChunkRef>> + Sync> RowReader<'a, F> {
         }
         ticker.finish()?;
         cursor.finish()?;
-        summary.into_iter().for_each(|summary| summary.finish());
         observer.finish_row();
         let stop = reader.finish(catalog.rows[row.index()].tail_lost);
         let has_news = if process.finished() {

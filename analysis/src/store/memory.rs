@@ -1,5 +1,4 @@
-//! Hints to the processor, the kernel and the allocator. None changes a result; together they save a seventh of the time
-//! to the report of 300,000 ranks.
+//! Hints to the processor, the kernel and the allocator. None changes a result.
 
 const CACHE_LINE: usize = 64;
 

@@ -1,7 +1,7 @@
 //! A few numbers in few bytes, for the lists that a diagnosis goes through again and again.
 //!
-//! Four bits for the length of each come first, and then their bytes, lowest first. Varints are as short, but none can be
-//! read until the one before it has been, which takes twice as long.
+//! Four bits for the length of each come first, and then their bytes, lowest first. Varints are a little shorter, but
+//! none can be read until the one before it has been.
 
 pub(crate) type Tuple = [u64; 4];
 

@@ -64,7 +64,7 @@ struct Group {
     rows: u32,
 }
 
-/// Takes the steps of one row.
+/// Takes the steps of one row, and ends its tree when it is dropped.
 pub(crate) struct RowSummary<'s, 'a> {
     summariser: &'s Summariser<'a>,
     builder: MutexGuard<'s, Builder>,
@@ -231,9 +231,7 @@ impl<'a> Summariser<'a> {
             ticker.tick()?;
         }
         ticker.finish()?;
-        used.insert(cursor).finish()?;
-        summary.finish();
-        Ok(())
+        used.insert(cursor).finish()
     }
 }
 
@@ -243,8 +241,11 @@ impl RowSummary<'_, '_> {
     pub fn take(&mut self, step: LentStep, cursor: &RowCursor) {
         self.builder.adder.take(step, cursor, &self.summariser.source.catalog.tables);
     }
+}
 
-    pub fn finish(mut self) {
+/// Also after a failure, as the core may begin another row before it learns of that.
+impl Drop for RowSummary<'_, '_> {
+    fn drop(&mut self) {
         let (summariser, builder) = (self.summariser, &mut *self.builder);
         builder.adder.end_cell();
         let root = tree::encode(summariser.root, builder.adder.trees[0].end_tree(), 1, &mut builder.blobs);

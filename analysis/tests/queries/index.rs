@@ -56,6 +56,24 @@ fn builders_at_the_same_time_leave_one_sound_index() {
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 4);
 }
 
+/// A process's other threads are read even when its first has failed.
+#[test]
+fn a_build_that_is_cancelled_amid_a_row_ends_cleanly() {
+    let recipe = crate::random::Recipe { seed: 8, ranks: 2, threads: 3, actions: 200_000, pauses: false };
+    let folder = write_folder(&crate::random::simulate(recipe).shards);
+    let (progress, options) = (Progress::default(), OpenOptions { diagnoses: true, ..OpenOptions::default() });
+    let outcome = std::thread::scope(|scope| {
+        let build = scope.spawn(|| pipeline::open(folder.path(), options, &progress));
+        while !build.is_finished() && progress.current().is_none_or(|(stage, _)| stage != "Reading events") {
+            std::hint::spin_loop();
+        }
+        progress.cancel();
+        build.join().unwrap()
+    });
+    // It may have been quicker than this thread.
+    assert!(matches!(outcome, Ok(_) | Err(Error::Cancelled)));
+}
+
 #[test]
 fn a_cancelled_build_leaves_nothing() {
     let (folder, progress) = (write_folder(&shards()), Progress::default());

@@ -58,6 +58,9 @@ impl Candidate {
     }
 }
 
+/// What one receiver tells one sender.
+type Run<'a> = (RowId, &'a [SendNews]);
+
 /// `timeline` is the sender's.
 #[inline]
 fn take_news(timeline: &mut Timeline, window: TimeRange, news: &SendNews, hint: &mut usize) -> Option<Candidate> {
@@ -90,7 +93,7 @@ impl SendLinker {
     pub fn take<'a>(&mut self, graph: &mut Graph, lists: impl Iterator<Item = &'a Vec<SendNews>>) {
         let runs = lists.flat_map(|list| list.chunk_by(|one, next| one.sender == next.sender));
         let (mut runs, window) = (Vec::from_iter(runs.map(|run| (run[0].sender, run))), graph.window);
-        let of_rows = |mut found: Vec<Candidate>, rows: &mut [(&mut Timeline, &[(RowId, &[SendNews])])]| {
+        let of_rows = |mut found: Vec<Candidate>, rows: &mut [(&mut Timeline, &[Run])]| {
             rows.iter().for_each(|(timeline, _)| timeline.prefetch_calls());
             for (timeline, runs) in rows {
                 let (mut hint, all) = (0, runs.iter().flat_map(|&(_, run)| run));

@@ -37,7 +37,7 @@ impl CallUsages {
     #[inline(always)]
     pub fn of(&mut self, region: RegionId, site: Option<SiteId>) -> &mut CallUsage {
         let key = site.map_or(region.0, |site| site.0) as usize % HINTS;
-        if !self.all.get(self.hints[key] as usize).is_some_and(|usage| (usage.region, usage.site) == (region, site)) {
+        if self.all.get(self.hints[key] as usize).is_none_or(|usage| (usage.region, usage.site) != (region, site)) {
             self.hints[key] = self.position(region, site);
         }
         &mut self.all[self.hints[key] as usize]

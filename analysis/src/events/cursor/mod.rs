@@ -1,12 +1,15 @@
 //! Walks one row's events in order, decoding a chunk at a time. Whatever the damage, its regions nest.
 
+mod chunks;
+mod gaps;
+
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use rankline_trace_format::{Nanos, TimeRange, *};
 
-use super::thinning::thin;
+use self::gaps::Inferred;
 use super::{Alignment, Correction, Piece};
 use crate::catalog::{Catalog, ChunkRef, Clock, IdMaps, Process, Row, RowId, states};
 use crate::error::{Error, Result};
@@ -77,14 +80,6 @@ impl Presence {
     fn has_events(self) -> bool {
         matches!(self, Self::Absent | Self::Present)
     }
-}
-
-/// A step that no chunk holds.
-#[derive(Clone, Copy)]
-enum Inferred {
-    Enter(RegionId, Option<SiteId>),
-    Leave,
-    Become { presence: Presence, paused: bool },
 }
 
 type Filter<'a> = dyn Fn(&Event) -> bool + Send + Sync + 'a;
@@ -288,22 +283,6 @@ impl<'a> RowCursor<'a> {
         self.chunks.iter().map(|chunk| self.time_of(chunk.first_tick)).collect()
     }
 
-    /// The ranges that have all the steps of a gap's end, of a summary's, and of the events that `is_wanted`. It decodes
-    /// little but dictionaries, and leaves the cursor nowhere until it seeks.
-    pub(crate) fn ranges_with(&mut self, is_wanted: impl Fn(&Event) -> bool) -> Vec<TimeRange> {
-        self.horizon = Nanos(0);
-        let (mut ranges, mut is_after_gap) = (Vec::new(), self.row.summarised.is_some());
-        for number in 0..self.chunks.len() {
-            let (chunk, is_sound) = (self.chunks[number], self.decode(number));
-            if is_sound && (is_after_gap || chunk.after_gap || self.decoder.distinct_events().iter().any(&is_wanted)) {
-                let start = if number == 0 { Nanos(0) } else { self.time_of(chunk.first_tick) };
-                ranges.push(TimeRange::new(start, self.time_of(chunk.last_tick) + Nanos(1)));
-            }
-            is_after_gap = !is_sound;
-        }
-        ranges
-    }
-
     /// Like `next`, with the unknown events too: an inferred one marks a change of [`Self::state`] alone.
     #[inline(always)]
     pub fn step(&mut self) -> Option<Step> {
@@ -429,190 +408,8 @@ impl<'a> RowCursor<'a> {
         self.number = self.decoder.add_event(event);
     }
 
-    #[cold]
-    fn inferred_step(&mut self) -> Option<Event> {
-        let (time, inferred) = self.inferred.pop_front_if(|(time, _)| self.now.max(*time) < self.end)?;
-        self.now = self.now.max(time);
-        let event = match inferred {
-            Inferred::Enter(region, site) => {
-                self.stack.push(OpenCall { region, entered: self.now });
-                Event::Enter { region, site }
-            }
-            Inferred::Leave => {
-                self.last_left = self.stack.pop();
-                self.last_left.map_or(Event::Unknown, |call| Event::Leave { region: call.region })
-            }
-            Inferred::Become { presence, paused } => {
-                let was_on = self.presence.has_events() && !self.paused;
-                (self.presence, self.paused) = (presence, paused);
-                let on = presence.has_events() && !paused;
-                if on == was_on || presence == Presence::Absent { Event::Unknown } else { Event::Recording { on } }
-            }
-        };
-        Some(event)
-    }
-
     fn time_of(&self, tick: Ticks) -> Nanos {
         self.source.time_of(self.process, tick)
-    }
-
-    /// Loads the next chunk, or queues the row's ending; false when there is no more within the range.
-    #[inline(never)]
-    fn advance_chunk(&mut self) -> bool {
-        self.decoder.clear();
-        (self.position, self.inferred_number) = (0, None);
-        let mut skipped = false;
-        if let Some(totals) = self.row.summarised.as_ref().filter(|_| self.next_chunk == 0) {
-            let start = Inferred::Become { presence: Presence::Summarised, paused: false };
-            self.inferred.push_back((self.time_of(totals.first_tick), start));
-        }
-        while let Some(&chunk) = self.chunks.get(self.next_chunk).filter(|_| self.failure.is_none()) {
-            self.next_chunk += 1;
-            if self.decode(self.next_chunk - 1) {
-                if chunk.after_gap || skipped {
-                    self.queue_gap(chunk);
-                } else if self.presence == Presence::Absent && self.row.summarised.is_some() {
-                    self.queue_end_of_totals();
-                } else if self.presence == Presence::Absent {
-                    let start = Inferred::Become { presence: Presence::Present, paused: false };
-                    self.inferred.push_back((self.time_of(chunk.first_tick), start));
-                }
-                return true;
-            }
-            skipped = true;
-        }
-        if self.next_chunk > self.chunks.len() || self.failure.is_some() {
-            return false;
-        }
-        self.next_chunk += 1;
-        self.queue_ending(skipped || self.row.tail_lost);
-        true
-    }
-
-    /// Lends the decoder the bytes that start with `chunk`.
-    fn with_chunk<T>(&mut self, chunk: usize, read: impl FnOnce(&mut ChunkDecoder, &[u8]) -> T) -> Result<T> {
-        let ChunkRef { shard, offset, .. } = self.chunks[chunk];
-        let (_, file) = match self.file.take() {
-            Some(loaded) if loaded.0 == shard => self.file.insert(loaded),
-            _ => self.file.insert((shard, self.source.shards.get(shard)?)),
-        };
-        Ok(read(&mut self.decoder, file.get(offset as usize..).unwrap_or_default()))
-    }
-
-    /// Or a later one.
-    fn last_tick_before_horizon(&self, chunk: ChunkRef) -> Ticks {
-        let (mut low, mut high) = (chunk.first_tick.0, chunk.last_tick.0);
-        if self.horizon < TimeRange::ALL.end && self.time_of(chunk.last_tick) >= self.horizon {
-            // To a sixty-fourth of the chunk.
-            for _ in 0..6 {
-                let middle = low.midpoint(high);
-                (low, high) = if self.time_of(Ticks(middle)) < self.horizon { (middle, high) } else { (low, middle) };
-            }
-        }
-        Ticks(high)
-    }
-
-    /// False if it makes no sense.
-    fn try_to_decode(&mut self, chunk: usize) -> Result<bool> {
-        let until = self.last_tick_before_horizon(self.chunks[chunk]);
-        let id_maps = self.id_maps;
-        let translate = |event: &mut Event| {
-            id_maps.translate(event);
-            matches!(event, Event::Recording { .. } | Event::Launched { .. } | Event::Awaited { .. })
-        };
-        let decode = |decoder: &mut ChunkDecoder, bytes: &[u8]| decoder.decode_until(bytes, until, translate);
-        let mut outcome = self.with_chunk(chunk, decode)?;
-        if outcome == Err(Undecodable::LacksReference)
-            && let Some(reference) = self.chunks[..chunk].iter().rposition(|earlier| earlier.is_reference)
-        {
-            outcome = match self.with_chunk(reference, ChunkDecoder::learn_reference)? {
-                Ok(()) => self.with_chunk(chunk, decode)?,
-                Err(error) => Err(error),
-            };
-        }
-        match outcome {
-            Ok(header) if header.first_tick == self.chunks[chunk].first_tick => Ok(true),
-            Err(Undecodable::Malformed | Undecodable::LacksReference) => Ok(false),
-            _ => Err(Error::TraceChanged { path: self.source.shards.files.path().into() }),
-        }
-    }
-
-    fn decode(&mut self, chunk: usize) -> bool {
-        match self.try_to_decode(chunk) {
-            Ok(true) => {
-                self.is_wanted.iter().for_each(|is_wanted| thin(&mut self.decoder, is_wanted));
-                self.position = 0;
-                return true;
-            }
-            Ok(false) => self.malformed_chunks += 1,
-            Err(error) => self.failure = Some(error),
-        }
-        self.decoder.clear();
-        false
-    }
-
-    /// The stack that the decoded chunk starts with. A call entered during a gap counts from the gap's end.
-    fn open_at_chunk_start(&self, chunk: usize) -> Vec<OpenCall> {
-        let open_call = |open: &OpenRegion| {
-            let holder = self.chunks[..chunk].partition_point(|earlier| earlier.last_tick < open.entered);
-            let follows_totals = holder == 0 && self.row.summarised.is_some() && !self.chunks[0].after_gap;
-            let entered = self.time_of(if follows_totals {
-                open.entered
-            } else {
-                open.entered.max(self.chunks[holder].first_tick)
-            });
-            OpenCall { region: self.id_maps.region(open.region), entered }
-        };
-        self.decoder.open_regions().iter().map(open_call).collect()
-    }
-
-    /// The calls that are open then began where they really did, as the totals leave them out.
-    fn queue_end_of_totals(&mut self) {
-        let open_site = self.id_maps.site(self.row.summarised.as_ref().and_then(|totals| totals.head.open_site));
-        let end = self.last_known();
-        for OpenCall { region, entered } in self.open_at_chunk_start(0) {
-            let site = open_site.filter(|_| self.source.catalog.tables.region(region).paradigm == Paradigm::Mpi);
-            self.inferred.push_back((entered.min(end), Inferred::Enter(region, site)));
-        }
-        self.inferred
-            .push_back((end, Inferred::Become { presence: Presence::Present, paused: self.decoder.starts_paused() }));
-    }
-
-    fn begin_gap(&mut self, time: Nanos, calls_kept: usize) {
-        self.inferred.extend((calls_kept..self.stack.len()).map(|_| (time, Inferred::Leave)));
-        self.inferred.push_back((time, Inferred::Become { presence: Presence::Lost, paused: self.paused }));
-    }
-
-    /// When the row was last known to be doing something: at its last step, at the end of its totals, or at the start of
-    /// its process.
-    fn last_known(&self) -> Nanos {
-        let start = self.row.summarised.as_ref().map_or(self.process.first_tick, |totals| totals.last_tick);
-        if self.presence == Presence::Absent { self.time_of(start) } else { self.now }
-    }
-
-    /// Calls that are open on both sides of a gap go on through it; the others end or begin at its edges.
-    fn queue_gap(&mut self, next: ChunkRef) {
-        let after = self.open_at_chunk_start(self.next_chunk - 1);
-        let kept = self.stack.iter().zip(&after).take_while(|(before, after)| before == after).count();
-        self.begin_gap(self.last_known(), kept);
-        let time = self.time_of(next.first_tick);
-        let paused = self.decoder.starts_paused();
-        self.inferred.push_back((time, Inferred::Become { presence: Presence::Present, paused }));
-        self.inferred.extend(after[kept..].iter().map(|call| (time, Inferred::Enter(call.region, None))));
-    }
-
-    fn queue_ending(&mut self, tail_lost: bool) {
-        let process_end = self.time_of(self.process.last_tick);
-        let lives_on = self.row.thread == ThreadId::MAIN || !self.stack.is_empty();
-        let mut end = if lives_on && !tail_lost { process_end } else { self.last_known() };
-        if tail_lost || self.process.outlived_recording() {
-            self.begin_gap(end, 0);
-            let trace_end = self.source.alignment.filter(|_| self.process.outlived_recording());
-            end = trace_end.map_or(process_end, |alignment| alignment.duration);
-        } else {
-            self.inferred.extend(self.stack.iter().map(|_| (end, Inferred::Leave)));
-        }
-        self.inferred.push_back((end, Inferred::Become { presence: Presence::Absent, paused: false }));
     }
 }
 
