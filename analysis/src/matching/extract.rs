@@ -1,6 +1,6 @@
 //! Reads each process's events into logs of ends, all processes in parallel.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use rankline_trace_format::{Event, Nanos, Rank};
 use rayon::prelude::*;
@@ -99,7 +99,7 @@ struct RowReader<'a, F> {
     detail: Detail,
     summariser: Option<&'a Summariser<'a>>,
     /// Empty unless only messages between clocks are wanted.
-    clocks_of_ranks: Arc<[u32]>,
+    clocks_of_ranks: &'a [u32],
     progress: &'a Progress,
 }
 
@@ -154,11 +154,11 @@ impl<'a, F: Fn(RowId) -> Result<Vec<ChunkRef>> + Sync> RowReader<'a, F> {
         let process = catalog.process_of(row);
         // With several threads, a post cannot be left out without knowing which of them completes it.
         let own_clock = (self.detail == Detail::Clocks && process.rows.len() == 1).then_some(process.clock);
-        let is_local = |peer: Rank| self.clocks_of_ranks.get(peer.0 as usize).copied() == own_clock;
+        let clocks = self.clocks_of_ranks;
+        let is_local = move |peer: Rank| own_clock.is_some() && clocks.get(peer.0 as usize).copied() == own_clock;
         if self.detail == Detail::Clocks && catalog.rows[row.index()].events >= FEWEST_EVENTS_THINNED {
-            let (clocks, is_observed) = (self.clocks_of_ranks.clone(), observer.needs());
-            let is_local = move |peer: Rank| clocks.get(peer.0 as usize).copied() == own_clock && own_clock.is_some();
-            cursor.keep_to(move |event| is_observed(event) || may_tell_of_clocks(event, &is_local));
+            let is_observed = observer.needs();
+            cursor.keep_to(move |event| is_observed(event) || may_tell_of_clocks(event, is_local));
         }
         while cursor.advance() {
             let step = cursor.current();
@@ -203,8 +203,8 @@ pub(crate) fn extract<'a, O: Observer>(
 ) -> Result<(Ends, Vec<O>)> {
     progress.begin("Reading events", partition.events(source.catalog));
     let clocks_of_ranks = if detail == Detail::Clocks { clocks_of_ranks(source.catalog) } else { Vec::new() };
-    let reader = RowReader { source, chunks_of, detail, summariser, clocks_of_ranks: clocks_of_ranks.into(), progress };
-    let read = |(logs, spare): &mut (ProcessLogs, Spare<'a>), process: &Process, observer: &mut O| {
+    let reader = RowReader { source, chunks_of, detail, summariser, clocks_of_ranks: &clocks_of_ranks, progress };
+    let read = |(logs, spare): &mut (ProcessLogs, _), process: &Process, observer: &mut O| {
         let left = reader.read_process(process, observer, logs, spare)?;
         observer.finish();
         source.shards.release();

@@ -27,14 +27,18 @@ pub fn open(path: &Path, options: OpenOptions, progress: &Progress) -> Result<Tr
     Ok(trace)
 }
 
-/// A full disk at one place is no reason not to try the next.
+/// A full disk at one place is no reason not to try the next. One that the diagnosis's scratch file has filled may still
+/// have room for the index alone.
 fn build_somewhere(shards: &Shards, places: &IndexPaths, job: Job, progress: &Progress) -> Result<Built> {
     let unwritable = |cause| Error::IndexUnwritable { path: shards.files.path().into(), cause };
     let mut failure = unwritable(std::io::ErrorKind::NotFound.into());
-    for workspace in places.workspaces() {
-        match workspace.map_err(unwritable).and_then(|file| build(shards, file, job, Workers::SINGLE, progress)) {
-            Err(error @ Error::IndexUnwritable { .. }) => failure = error,
-            outcome => return outcome,
+    let without_scratch = job.diagnosis.map(|_| Job { diagnosis: Some(&|| None), ..job });
+    for job in std::iter::once(job).chain(without_scratch) {
+        for workspace in places.workspaces() {
+            match workspace.map_err(unwritable).and_then(|file| build(shards, file, job, Workers::SINGLE, progress)) {
+                Err(error @ Error::IndexUnwritable { .. }) => failure = error,
+                outcome => return outcome,
+            }
         }
     }
     Err(failure)
