@@ -5,6 +5,14 @@ use std::fs;
 use rankline_test_support::{Mpi, Run, Scratch, project_path, require};
 use serde_json::{Value, json};
 
+/// Which five lines lead an answer is chance, so each is also kept whole.
+const KEEP_ANSWERS: &str = r#"
+show, answers = ask, []
+def ask(question):
+    show(question)
+    answers.append(duckdb.sql(question.replace("limit 5", "")).df())
+"#;
+
 const TOTALS: &str = r#"
 import json, pandas
 def value(query): return duckdb.sql(query).fetchall()[0][0]
@@ -12,8 +20,15 @@ for table in "calls sites messages collectives transfers copies io samples count
     text, typed = pandas.read_csv(f"text/{table}.csv"), duckdb.sql(f"from 'tables/{table}.parquet'").df()
     assert list(text) == list(typed) and len(text) == len(typed), table
     assert all(text[name].sum() == typed[name].sum() for name in text if name.endswith("_ns")), table
-# On a busy machine the five longest are all from the start-up.
-ask("select distinct path from 'tables/calls.parquet' join 'tables/sites.parquet' using (site) where name = 'MPI_Allreduce'")
+waits, callers, steps, uneven, files = answers
+assert callers.path.str.contains("Input::execute_command.*Run::command").any(), callers
+assert len(steps) == 250, steps
+work = pandas.read_csv("text/samples.csv").query("region.isna() and not blocked")
+by_rank = work.pivot_table("duration_ns", "function", "rank", "sum", fill_value=0) / 1e6
+uneven = uneven.dropna().set_index("function").sort_index()
+assert list(uneven.least) == list(by_rank.min(axis=1)) and list(uneven.most) == list(by_rank.max(axis=1)), uneven
+assert "PairLJCut::compute" in uneven.most.idxmax(), uneven
+assert files.path.str.endswith("/log.lammps").any(), files
 print(json.dumps({
     "steps": value("select count(*) from 'tables/steps.parquet'"),
     "late_sender": value("select sum(duration_ns) from 'tables/waits.parquet' where kind = 'late_sender'"),
@@ -34,14 +49,9 @@ fn the_five_questions_get_answers_that_agree_with_the_report() {
     let page = fs::read_to_string(project_path("book/src/tables.md")).unwrap();
     let blocks: Vec<_> = page.split("```python\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
     assert_eq!(blocks.len(), 6);
-    let printed = scratch.command(&python).args(["-c", &(blocks.concat() + TOTALS)]).succeed().stdout;
+    let script = [blocks[0], KEEP_ANSWERS, &blocks[1..].concat(), TOTALS].concat();
+    let printed = scratch.command(&python).args(["-c", &script]).succeed().stdout;
     assert!(!printed.contains("Empty DataFrame"), "{printed}");
-    assert!(
-        ["Input::execute_command", "Run::command", "PairLJCut::compute", "log.lammps"]
-            .iter()
-            .all(|name| printed.contains(name)),
-        "{printed}"
-    );
 
     let report = scratch.json("report", "run");
     let named = |list: &str, key: &str, name: &str| {
