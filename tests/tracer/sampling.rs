@@ -1,5 +1,7 @@
 //! `record --sample`: the right stacks, for the right time, and no harm to the program.
 
+use std::collections::BTreeSet;
+
 use rankline_test_support::{Mpi, Run, Scratch, rankline_path, require};
 use rankline_trace_format::{ThreadId, ThreadKind};
 
@@ -111,6 +113,25 @@ fn samples_follow_polls_and_pauses() {
         }
         assert!(samples.iter().all(|sample| !sample.is_in("paused")));
         assert_whole(&scratch, TRACE, 1);
+    }
+}
+
+#[test]
+fn samples_keep_their_side_where_a_run_of_polls_is_shortened() {
+    for library in Library::all() {
+        let scratch = Scratch::default();
+        let program = compile(&scratch, &library.c, "polled_between_work.c", &OPTIMISED);
+        library.record(&scratch, 1, &["--sample-period", "1ms"]).arg(program).succeed();
+        let samples = Shard::read(&scratch).samples();
+        let regions = |line: &str, module: &str| -> BTreeSet<_> {
+            let is_there = |sample: &&Sample| {
+                sample.frames.iter().any(|frame| frame.line == line)
+                    && sample.frames.iter().any(|frame| frame.module.starts_with(module))
+            };
+            samples.iter().filter(is_there).map(|sample| sample.region.as_deref()).collect()
+        };
+        assert_eq!(regions("polled_between_work.c:23", "libmpi"), [Some("MPI_Testany")].into());
+        assert_eq!(regions("polled_between_work.c:24", "program"), [None].into());
     }
 }
 

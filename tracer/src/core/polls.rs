@@ -31,13 +31,18 @@ impl Recorder {
     #[inline]
     pub fn poll_failed(&mut self, function: usize, region: RegionId, call: CallFrame, entered: Ticks, left: Ticks) {
         let shared = &self.shared.polls.0;
-        let gap = entered.0.saturating_sub(shared.last_return.load(Relaxed) + self.polls.computed);
+        let returned = shared.last_return.load(Relaxed) + self.polls.computed;
+        let gap = entered.0.saturating_sub(returned);
         let longest_gap = clock::ticks_in(LONGEST_GAP);
+        let computed = self.polls.computed + if gap > longest_gap / SPIN_FRACTION { gap } else { 0 };
+        // In a shortened visit, a sample of this poll or the gap before it could fall on the wrong side of the end.
+        let would_misplace_sample = computed > 0 && shared.last_sample.load(Relaxed) > returned;
         if self.polls.began.is_some_and(|began| began.0 != shared.ended_run.load(Relaxed))
             && gap <= longest_gap
             && self.polls.computed <= MOST_GAPS_BEHIND * longest_gap
+            && !would_misplace_sample
         {
-            self.polls.computed += if gap > longest_gap / SPIN_FRACTION { gap } else { 0 };
+            self.polls.computed = computed;
             shared.tallies[function].count(region);
             self.polls.counted |= 1 << function;
         } else {

@@ -68,6 +68,8 @@ pub struct Polls {
     pub last_entry: AtomicU64,
     /// When the last failed poll returned, less the computation between the polls of its run.
     pub last_return: AtomicU64,
+    /// When the thread was last sampled.
+    pub last_sample: AtomicU64,
     /// The start of the run that the writer has ended.
     pub ended_run: AtomicU64,
     pub tallies: [Tally; POLL_FUNCTIONS],

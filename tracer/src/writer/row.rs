@@ -223,7 +223,6 @@ impl Row {
             poll_totals: polls.tallies.each_ref().map(Tally::total),
             last_poll: Ticks(polls.last_return.load(Acquire)),
             last_poll_entry: Ticks(polls.last_entry.load(Relaxed)),
-
             published: self.consumer.published(),
         };
         let id = self.thread();
@@ -302,8 +301,9 @@ impl Row {
         }
         // A process that is ended while it polls should show that call as unfinished.
         let patience = if is_last { POLLS_HAVE_STOPPED / 10 } else { POLLS_HAVE_STOPPED };
-        if seen.at.0.saturating_sub(seen.last_poll.0) > clock::ticks_in(patience) {
-            let polls = &stream.shared.polls.0;
+        let polls = &stream.shared.polls.0;
+        let has_polled_since = polls.last_return.load(Relaxed) != seen.last_poll.0;
+        if seen.at.0.saturating_sub(seen.last_poll.0) > clock::ticks_in(patience) && !has_polled_since {
             polls.ended_run.store(began.0, Relaxed);
             for (counter, bits) in counters::ids().zip(polls.counter_totals().into_iter().flatten()) {
                 stream.encoder.push(seen.last_poll, Event::CounterValue { counter, bits });

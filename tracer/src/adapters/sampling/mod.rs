@@ -23,6 +23,7 @@ use crate::core::notices::SingleNotice;
 use crate::core::origin::ORIGIN;
 use crate::core::ring::Gauge;
 use crate::core::sample_queue::{Sample, SampleQueue};
+use crate::core::shared::Shared;
 use crate::core::spare_stack::SpareStack;
 use crate::core::unwind::{self, End, Start, Walker};
 use crate::core::{clock, current, definitions, flush, images, python, recording, signal_masks, system};
@@ -59,6 +60,7 @@ pub fn is_on() -> bool {
 pub struct Sampler {
     pub queue: SampleQueue,
     events: Gauge,
+    shared: &'static Shared,
     period_ns: u64,
     /// Only the thread that is served touches it: in the handler, or while the timer does not run.
     state: UnsafeCell<State>,
@@ -89,13 +91,14 @@ fn timespec(nanos: u64) -> libc::timespec {
 
 impl Sampler {
     /// None unless the process samples.
-    pub fn new(events: Gauge) -> io::Result<Option<&'static Self>> {
+    pub fn new(events: Gauge, shared: &'static Shared) -> io::Result<Option<&'static Self>> {
         let Some(period) = ORIGIN.settings.sample_period else { return Ok(None) };
         let (walker, merger) = Default::default();
         let state = State { timer: None, accounted_ns: 0, leftover_ns: 0, walker, merger }.into();
         Ok(Some(Box::leak(Box::new(Self {
             queue: SampleQueue::new(),
             events,
+            shared,
             period_ns: period.as_nanos() as u64,
             state,
             stack: SpareStack::new()?.into(),
@@ -168,6 +171,7 @@ impl Sampler {
         state.accounted_ns += nanos as i64;
         if nanos > 0 && recording::is_on() {
             let sample = Sample { tick: clock::now(), position: self.events.published(), nanos };
+            self.shared.polls.0.last_sample.store(sample.tick.0, Relaxed);
             if self.queue.push(sample, state.frames(context)) {
                 flush::wake_writer();
             }

@@ -137,7 +137,7 @@ fn reused_or_new(thread_id: pid_t, newcomer: Newcomer) -> io::Result<&'static mu
     (memory.id, memory.kind) = (id, kind);
     // SAFETY: the memory is new.
     let (producer, mut consumer) = unsafe { memory.ring() };
-    let (shared, sampler) = (&memory.shared, Sampler::new(producer.gauge())?);
+    let (shared, sampler) = (&memory.shared, Sampler::new(producer.gauge(), &memory.shared)?);
     let samples = sampler.map(|sampler| &sampler.queue);
     let thread = Box::leak(Box::new(Thread {
         recorder: Recorder::new(id, producer, shared),
