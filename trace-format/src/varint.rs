@@ -66,6 +66,18 @@ pub fn unzigzag(value: u64) -> i64 {
     (value >> 1) as i64 ^ -((value & 1) as i64)
 }
 
+/// The way from `before` to `value`, as a number that is small if they are close.
+#[inline(always)]
+pub fn change(value: u64, before: u64) -> u64 {
+    zigzag(value.wrapping_sub(before) as i64)
+}
+
+/// The value that [`change`] was given.
+#[inline(always)]
+pub fn changed(before: u64, change: u64) -> u64 {
+    before.wrapping_add_signed(unzigzag(change))
+}
+
 /// Appends `bytes` behind their length.
 pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     put(out, bytes.len() as u64);

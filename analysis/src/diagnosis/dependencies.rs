@@ -1,6 +1,8 @@
 //! What a row's calls cannot end before, however fast all else is. There is one for each message, so they are kept as
 //! differences, in about ten bytes.
 
+use std::cell::RefCell;
+
 use rankline_trace_format::varint;
 use serde::{Deserialize, Serialize};
 
@@ -83,7 +85,7 @@ fn turn((call, dependency): &OfCall) -> usize {
 
 /// What a core reuses from row to row as it adds dependencies.
 #[derive(Default)]
-pub(super) struct Sorter {
+struct Sorter {
     starts: Vec<u32>,
     order: Vec<u32>,
     bytes: Vec<u8>,
@@ -111,7 +113,14 @@ impl Dependencies {
     }
 
     /// Adds `more` to those of `own`. In each turn they come first.
-    pub fn add(&mut self, own: RowId, more: &[(RowId, OfCall)], sorter: &mut Sorter) {
+    pub fn add(&mut self, own: RowId, more: &[(RowId, OfCall)]) {
+        thread_local! {
+            static SORTER: RefCell<Sorter> = RefCell::default();
+        }
+        SORTER.with_borrow_mut(|sorter| self.merge(own, more, sorter));
+    }
+
+    fn merge(&mut self, own: RowId, more: &[(RowId, OfCall)], sorter: &mut Sorter) {
         sorter.sort(more);
         let (mut known, mut previous, out) = (self.cursor(), Previous::default(), &mut sorter.bytes);
         out.clear();
@@ -156,8 +165,7 @@ impl<'a> DependencyCursor<'a> {
     /// The next one, unless it is that of a call after `until`.
     #[inline(always)]
     pub fn next(&mut self, own: RowId, until: u32) -> Option<OfCall> {
-        let (mut input, changed) =
-            (self.unread, |base: u32, change: u64| base.wrapping_add(varint::unzigzag(change) as u32));
+        let (mut input, changed) = (self.unread, |base: u32, change: u64| varint::changed(base.into(), change) as u32);
         let head = varint::take(&mut input)?;
         let call = Some(self.previous.call + (head >> KIND_BITS) as u32).filter(|&call| call <= until)?;
         let (kind, [whom, calls, outside, inside]) = (head % (1 << KIND_BITS), tuples::take(&mut input)?);
@@ -180,7 +188,7 @@ impl<'a> DependencyCursor<'a> {
 
 #[inline(always)]
 fn put(out: &mut Vec<u8>, own: RowId, &(call, dependency): &OfCall, previous: &mut Previous) {
-    let change = |value: u32, base: u32| varint::zigzag(i64::from(value) - i64::from(base));
+    let change = |value: u32, base: u32| varint::change(value.into(), base.into());
     let mut gathering = |number| change(number, std::mem::replace(&mut previous.gathering, number));
     let none = Moment { calls: call, ..Moment::default() };
     let (kind, whom, moment) = match dependency {

@@ -3,7 +3,7 @@
 use rankline_trace_format::{CommId, GroupId, Nanos, TimeRange};
 use rayon::prelude::*;
 
-use super::dependencies::{OfCall, Sorter};
+use super::dependencies::OfCall;
 use super::timeline::{Call, Timeline};
 use crate::catalog::{Partition, RowId};
 use crate::store::memory::long_list;
@@ -95,10 +95,7 @@ impl<'a> Graph<'a> {
 
     /// Leaves the list empty.
     pub fn add_dependencies(&mut self, all: &mut Vec<(RowId, OfCall)>) {
-        let add = |sorter: &mut Sorter, (timeline, own): (&mut Timeline, &[(RowId, OfCall)])| {
-            timeline.dependencies.add(own[0].0, own, sorter)
-        };
-        self.deal(all).into_par_iter().for_each_init(Sorter::default, add);
+        self.deal(all).into_par_iter().for_each(|(timeline, own)| timeline.dependencies.add(own[0].0, own));
         all.clear();
     }
 

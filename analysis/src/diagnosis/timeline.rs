@@ -1,12 +1,10 @@
 //! What the diagnosis keeps of a row: the calls that can wait, and what ran between them. Times are held to the window.
 
-use std::cell::RefCell;
-
 use rankline_trace_format::{CommId, Nanos, RegionId, StackId, TimeRange, varint};
 use serde::{Deserialize, Serialize};
 
 use super::account::Use;
-use super::dependencies::{Dependencies, OfCall, Sorter};
+use super::dependencies::{Dependencies, OfCall};
 use super::steps::Step;
 use super::waits::WaitKind;
 use crate::catalog::RowId;
@@ -241,7 +239,7 @@ pub(super) struct Proportion(f64);
 
 /// Signed numbers convert in one instruction.
 #[inline(always)]
-fn float(number: u64) -> f64 {
+pub(super) fn float(number: u64) -> f64 {
     number.min(i64::MAX as u64) as i64 as f64
 }
 
@@ -273,17 +271,12 @@ pub(super) fn partition_near(calls: &[Call], hint: usize, is_before: impl Fn(&Ca
 
 /// Gives each of a run of rows its dependencies, and leaves the list empty.
 pub(super) fn add_dependencies(timelines: &mut [Timeline], first_row: RowId, all: &mut Vec<(RowId, OfCall)>) {
-    thread_local! {
-        static SORTER: RefCell<Sorter> = RefCell::default();
-    }
     if timelines.len() > 1 {
         all.sort_by_key(|&(row, _)| row);
     }
-    SORTER.with_borrow_mut(|sorter| {
-        for of_row in all.chunk_by(|a, b| a.0 == b.0) {
-            let row = of_row[0].0;
-            timelines[row.index() - first_row.index()].dependencies.add(row, of_row, sorter);
-        }
-    });
+    for of_row in all.chunk_by(|a, b| a.0 == b.0) {
+        let row = of_row[0].0;
+        timelines[row.index() - first_row.index()].dependencies.add(row, of_row);
+    }
     all.clear();
 }

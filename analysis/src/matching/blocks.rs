@@ -167,8 +167,8 @@ impl Encoder {
                 _ => previous_shape.insert((shape, self.number_of(shape))).1,
             };
             varint::put(&mut self.entries, number.into());
-            varint::put_time(&mut self.entries, varint::zigzag(sent.0.wrapping_sub(previous.sent.0) as i64));
-            varint::put_time(&mut self.entries, varint::zigzag(received.0.wrapping_sub(sent.0) as i64));
+            varint::put_time(&mut self.entries, varint::change(sent.0, previous.sent.0));
+            varint::put_time(&mut self.entries, varint::change(received.0, sent.0));
             previous = message;
 
             let widen = |(first, last): (RowId, RowId), row: RowId| (first.min(row), last.max(row));

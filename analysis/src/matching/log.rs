@@ -1,6 +1,7 @@
 //! The ends of messages and collectives while they wait to be paired. A billion events have a quarter as many, so
 //! each is kept as its differences from the one before, in 10 to 20 bytes.
 
+use rankline_trace_format::varint::{change, changed};
 use rankline_trace_format::{CollectiveOp, CommId, Nanos, Rank, varint};
 use serde::{Deserialize, Serialize};
 
@@ -143,8 +144,7 @@ impl LogWriter {
             | flag(MOMENT, end.moment != previous.moment || end.lead.0 != 0)
             | flag(PROBED, end.probed.is_some())
             | flag(RARE, end.tie != 0 || end.skipped != 0);
-        let (out, change) =
-            (&mut self.bytes, |value: u64, before: u64| varint::zigzag(value.wrapping_sub(before) as i64));
+        let out = &mut self.bytes;
         let (posted, since_posted) =
             (std::mem::replace(&mut previous.posted, end.posted), |time: Nanos| change(time.0, end.posted.0));
         tuples::put(
@@ -217,8 +217,7 @@ impl<'a> LogReader<'a> {
     #[inline(never)]
     fn read_next(&mut self) -> Option<&End> {
         let (mut rest, end) = (self.rest, &mut self.end);
-        let (input, changed) =
-            (&mut rest, |before: u64, change: u64| before.wrapping_add_signed(varint::unzigzag(change)));
+        let input = &mut rest;
         let [flags, posted, completed, call_entered] = tuples::take(input)?;
         let (flags, posted) = (flags as u32, changed(end.posted.0, posted));
         (end.marks, end.posted.0, end.lead.0) = (flags & End::MARKS, posted, 0);

@@ -7,8 +7,9 @@ use rankline_trace_format::Nanos;
 use super::balance::Interval;
 use super::changes::Changes;
 use super::pace::{Before, Lengths};
-use super::per_lane::{PerLane, float};
+use super::per_lane::PerLane;
 use super::tracks::Stretch;
+use crate::diagnosis::timeline::float;
 
 pub(super) const MOST_LANES: usize = 4;
 

@@ -5,13 +5,14 @@ use std::array;
 use rankline_trace_format::{Nanos, ThreadKind, TimeRange};
 
 use super::changes::{Change, Changes, Plan};
-use super::per_lane::{PerLane, float};
+use super::per_lane::PerLane;
 use crate::catalog::{Catalog, RowId};
 use crate::diagnosis::account::Use;
 use crate::diagnosis::dependencies::REASONS;
 use crate::diagnosis::graph::Graph;
 use crate::diagnosis::steps::Step;
 use crate::diagnosis::timeline::Call;
+use crate::diagnosis::timeline::float;
 
 /// Of the events after which a thread computes, so many go with a call, and with a team.
 const EVENTS_AROUND_A_CALL: f64 = 2.0;

@@ -8,12 +8,6 @@ use std::ops::{Add, AddAssign, Mul, Sub};
 #[derive(Clone, Copy)]
 pub(super) struct PerLane<const N: usize>(pub [f64; N]);
 
-/// Signed numbers convert in one instruction.
-#[inline(always)]
-pub(super) fn float(number: u64) -> f64 {
-    number as i64 as f64
-}
-
 impl<const N: usize> PerLane<N> {
     pub const ZERO: Self = Self([0.0; N]);
     pub const ONE: Self = Self([1.0; N]);

@@ -8,8 +8,9 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
-use super::per_lane::{PerLane, float};
+use super::per_lane::PerLane;
 use crate::catalog::RowId;
+use crate::diagnosis::timeline::float;
 use crate::matching::Moment;
 use crate::store::memory::long_list;
 
