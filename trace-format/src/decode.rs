@@ -75,6 +75,7 @@ pub struct ChunkDecoder {
     raw: Vec<u8>,
     stack: Vec<OpenRegion>,
     paused: bool,
+    refused_earlier: Option<Ticks>,
     dictionaries: Dictionaries,
     ticks: Vec<Ticks>,
     numbers: Vec<u32>,
@@ -103,41 +104,49 @@ impl ChunkDecoder {
         self.clear();
         let frame = self.unpack(bytes, false)?;
         let columns = self.parse_head(&frame, translate);
-        let has_refusals = self.dictionaries.current.has_refusals;
-        let until = if has_refusals { Ticks(u64::MAX) } else { until };
+        let until = if frame.header.has_refusals { Ticks(u64::MAX) } else { until };
         if columns.and_then(|start| self.parse_columns(start, &frame, until)).is_none() {
             self.clear();
             return Err(Undecodable::Malformed);
         }
-        if has_refusals {
-            self.take_back_refused_sends();
+        if frame.header.has_refusals {
+            self.take_back_refused_sends(None);
         }
         Ok(frame.header)
     }
 
-    /// A send is recorded before MPI has seen it, so that a hang shows it.
+    /// A send is recorded before MPI has seen it, so that a hang shows it. Decoding takes back those that are refused
+    /// within the chunk. For a call that is `refused_later`, its reader must pass on [`Self::refused_earlier`].
     #[cold]
-    fn take_back_refused_sends(&mut self) {
-        // For each open call, the position of its blocking send. The first stands for those entered before the chunk.
-        let mut sends = vec![None];
+    pub fn take_back_refused_sends(&mut self, refused_later: Option<Ticks>) {
+        // When each open call was entered, and the position of its blocking send.
+        let mut calls: Vec<_> = self.stack.iter().map(|call| (call.entered, None)).collect();
         for position in 0..self.len {
-            match self.distinct_events()[self.numbers[position] as usize] {
-                Event::Enter { .. } => sends.push(None),
-                Event::Leave { .. } if sends.len() > 1 => _ = sends.pop(),
-                Event::Leave { .. } => sends[0] = None,
-                Event::Send { comm, peer, tag, request: None, .. } => {
-                    sends
-                        .last_mut()
-                        .into_iter()
-                        .for_each(|send| *send = Some((position, Event::Unsent { comm, peer, tag })));
-                }
-                Event::Refused {} => {
-                    let Some((position, unsent)) = sends.last_mut().and_then(Option::take) else { continue };
-                    self.numbers[position] = self.add_event(unsent);
-                }
+            match (self.distinct_events()[self.numbers[position] as usize], calls.last_mut()) {
+                (Event::Enter { .. }, _) => calls.push((self.ticks[position], None)),
+                (Event::Leave { .. }, _) => _ = calls.pop(),
+                (Event::Send { request: None, .. } | Event::Unsent { .. }, Some((_, send))) => *send = Some(position),
+                (Event::Refused {}, Some(&mut (_, Some(send)))) => self.take_back(send),
+                (Event::Refused {}, Some(&mut (entered, None))) => _ = self.refused_earlier.get_or_insert(entered),
                 _ => {}
             }
         }
+        if let Some(&(_, Some(send))) =
+            calls.iter().rfind(|&&(entered, send)| Some(entered) == refused_later && send.is_some())
+        {
+            self.take_back(send);
+        }
+    }
+
+    fn take_back(&mut self, position: usize) {
+        if let Event::Send { comm, peer, tag, .. } = self.distinct_events()[self.numbers[position] as usize] {
+            self.numbers[position] = self.add_event(Event::Unsent { comm, peer, tag });
+        }
+    }
+
+    /// When the first call was entered that is refused in this chunk and has no send in it.
+    pub fn refused_earlier(&self) -> Option<Ticks> {
+        self.refused_earlier
     }
 
     /// Takes note of a chunk that another refers to, without decoding its events.
@@ -149,7 +158,7 @@ impl ChunkDecoder {
     pub fn clear(&mut self) {
         self.stack.clear();
         self.dictionaries.current.keep_to_records();
-        self.len = 0;
+        (self.len, self.refused_earlier) = (0, None);
     }
 
     fn unpack(&mut self, bytes: &[u8], is_wanted: bool) -> Result<Frame, Undecodable> {

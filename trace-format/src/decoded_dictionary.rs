@@ -21,7 +21,6 @@ pub(crate) struct Dictionary {
     sizes: Vec<u64>,
     /// See [`crate::ChunkDecoder::decode_until`].
     pub is_notable: bool,
-    pub has_refusals: bool,
     /// Counts them as they are read.
     pub number: u32,
     /// The records as they were stored, and the format's version.
@@ -51,7 +50,7 @@ impl Dictionary {
         self.latest.clear();
         self.sizes.clear();
         self.stored.clear();
-        (self.is_notable, self.has_refusals) = (false, false);
+        self.is_notable = false;
         for record in 0..varint::take_count(input).filter(|&records| records <= u16::MAX.into())? {
             let &[kind, count] = input.split_off(..2)? else { return None };
             let mut arguments = [0; MAX_RECORD_WORDS];
@@ -64,7 +63,6 @@ impl Dictionary {
             self.events.push(Event::from_words(kind, &arguments));
             self.records.push(record as u32);
             self.is_notable |= translate(&mut self.events[record]);
-            self.has_refusals |= matches!(self.events[record], Event::Refused {});
             // Version 1 has the sizes in the records.
             let size = self.events[record].size_mut().copied().filter(|_| version > 1);
             self.latest.push(size.map_or(NO_SIZE, |_| UNUSED));

@@ -5,7 +5,8 @@
 //!  4  1 format version   12  4 payload checksum         (ticks, monotonic ns, wall ns since 1970), sequence number;
 //!  5  1 kind             16  8 run                      with events or totals: thread, sample's ticks - last tick
 //!  6  1 codec            24  8 process                  (zigzag), last tick - first tick, events before this chunk,
-//!  7  1 header length                                   events, packing, events lost before this chunk
+//!  7  1 header length                                   events, packing, events lost before this chunk,
+//!                                                      flags
 //! ```
 //!
 //! Zeros at the end are left out. The first twelve bytes mean the same in every version, so that a newer trace can be
@@ -109,6 +110,8 @@ pub struct ChunkHeader {
     pub events_before: u64,
     pub events: u32,
     pub lost_events: u32,
+    /// It has a [`crate::Event::Refused`], whose send may be in an earlier chunk.
+    pub has_refusals: bool,
     pub clock: ClockSample,
 }
 
@@ -136,6 +139,7 @@ impl ChunkHeader {
             events_before: 0,
             events: 0,
             lost_events: 0,
+            has_refusals: false,
             clock,
         }
     }
@@ -157,7 +161,7 @@ impl ChunkHeader {
             varint::put_signed(out, ticks.0.wrapping_sub(self.last_tick.0) as i64);
             varint::put(out, self.last_tick.0.wrapping_sub(self.first_tick.0));
             varint::put(out, self.events_before);
-            [self.events.into(), self.packing.to_word(), self.lost_events.into()]
+            [self.events.into(), self.packing.to_word(), self.lost_events.into(), self.has_refusals.into()]
                 .into_iter()
                 .for_each(|it| varint::put(out, it));
         }
@@ -238,6 +242,7 @@ impl Frame {
             header.events_before = next();
             (header.events, header.packing, header.lost_events) =
                 (next() as u32, Word::from_word(next()), next() as u32);
+            header.has_refusals = next() & 1 != 0;
         }
         Some(Self::new(bytes, header, stored_len, raw_len))
     }
@@ -258,6 +263,7 @@ impl Frame {
             events_before: u64_at(64),
             events: u32_at(72),
             lost_events: u32_at(76),
+            has_refusals: false,
             clock: ClockSample { ticks: Ticks(u64_at(80)), monotonic_ns: u64_at(88), wall_ns: u64_at(96) },
         };
         Some(Self::new(bytes, header, u32_at(16), u32_at(20)))

@@ -17,6 +17,7 @@ pub(crate) struct ChunkRef {
     pub after_gap: bool,
     /// Later chunks may be compressed against it.
     pub is_reference: bool,
+    pub has_refusals: bool,
 }
 
 /// Chunks in order of time, each as its differences from the one before.
@@ -33,10 +34,9 @@ impl ChunkTable {
             varint::put_signed(&mut bytes, chunk.offset.wrapping_sub(previous.offset) as i64);
             varint::put(&mut bytes, chunk.first_tick.0 - previous.last_tick.0);
             varint::put(&mut bytes, chunk.last_tick.0 - chunk.first_tick.0);
-            varint::put(
-                &mut bytes,
-                u64::from(chunk.events) << 2 | u64::from(chunk.is_reference) << 1 | u64::from(chunk.after_gap),
-            );
+            let flags =
+                u64::from(chunk.has_refusals) << 2 | u64::from(chunk.is_reference) << 1 | u64::from(chunk.after_gap);
+            varint::put(&mut bytes, u64::from(chunk.events) << 3 | flags);
             previous = *chunk;
         }
         Self(bytes)
@@ -61,7 +61,8 @@ impl ChunkTable {
                 offset,
                 first_tick,
                 last_tick,
-                events: (events >> 2) as u32,
+                events: (events >> 3) as u32,
+                has_refusals: events & 4 != 0,
                 is_reference: events & 2 != 0,
                 after_gap: events & 1 == 1,
             };

@@ -23,7 +23,16 @@ impl SeenChunk {
     pub fn new(header: &ChunkHeader, shard: u32, offset: usize, is_sound: bool) -> Self {
         let &ChunkHeader { thread, sequence, first_tick, last_tick, events_before, events, lost_events, .. } = header;
         let (offset, packing, is_reference) = (offset as u64, header.packing, header.packing == Packing::Reference);
-        let place = ChunkRef { shard, offset, first_tick, last_tick, events, after_gap: false, is_reference };
+        let place = ChunkRef {
+            shard,
+            offset,
+            first_tick,
+            last_tick,
+            events,
+            after_gap: false,
+            is_reference,
+            has_refusals: header.has_refusals,
+        };
         Self { place, thread, sequence, packing, events_before, lost_events, is_sound }
     }
 }

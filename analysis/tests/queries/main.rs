@@ -12,6 +12,7 @@ mod mutation;
 mod naive;
 mod paper;
 mod random;
+mod refusals;
 mod regions;
 mod script;
 mod shared_files;

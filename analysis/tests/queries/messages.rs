@@ -220,37 +220,3 @@ fn a_receive_keeps_its_turn_while_tens_of_thousands_of_tags_are_used_once() {
     let slow = all.iter().filter(|message| message.received - message.sent > Nanos(2_000_000));
     assert_eq!(Vec::from_iter(slow.map(|message| (message.tag, message.bytes))), [(TWICE, 1)]);
 }
-
-#[test]
-fn a_refused_send_is_no_message_wherever_a_chunk_ends() {
-    use crate::script::{RankScript, open, write_folder};
-    let (comm, region) = (CommId::WORLD, RegionId(0));
-    let send = |bytes| Event::Send { comm, peer: Rank(1), tag: 3, bytes, request: None, mode: SendMode::Standard };
-    let (enter, leave) = (Event::Enter { region, site: None }, Event::Leave { region });
-    let sends = [enter, send(8), leave, enter, send(999), Event::Refused {}, leave, enter, send(16), leave];
-    let receive = |bytes| [enter, Event::Receive { comm, peer: Rank(0), tag: 3, bytes, request: None }, leave];
-    for cut in 0..sends.len() {
-        let shard = |(rank, events): (u32, &[Event])| {
-            let mut script = RankScript::new(rank, 2, 1, 0, |time| time);
-            script.define(RegionDefinition {
-                id: region,
-                name: "MPI_Send".into(),
-                paradigm: Paradigm::Mpi,
-                ..Default::default()
-            });
-            for (position, &event) in events.iter().enumerate() {
-                script.record(0, 1000 * u64::from(rank) + 10 * position as u64, event);
-                if position == cut {
-                    script.flush(0);
-                }
-            }
-            script.finish(Some(EndingKind::Exited))
-        };
-        let folder = write_folder(&[(0, &sends[..]), (1, &[receive(8), receive(16)].concat())].map(shard));
-        let trace = open(folder.path());
-        assert_eq!(query::info(&trace).messages, MessageCounts { matched: 2, ..Default::default() }, "cut at {cut}");
-        assert_eq!(Vec::from_iter(all_messages(&trace).iter().map(|it| (it.sent.0, it.bytes))), [(10, 8), (80, 16)]);
-        let diagnosis = pipeline::diagnose(&trace, None, &Progress::default()).unwrap();
-        assert_eq!(diagnosis.communicators[0].1.sent, Transfers { count: 2, bytes: 24 }, "cut at {cut}");
-    }
-}

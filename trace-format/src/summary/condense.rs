@@ -73,6 +73,7 @@ impl Condenser {
             sequence: header.sequence.wrapping_add(1),
             events_before: header.events_before + u64::from(header.events),
             events: 0,
+            has_refusals: false,
             ..*header
         };
         let marker = |event: &Event| if let Event::Marker { text } = event { Some(text.0) } else { None };
@@ -166,6 +167,12 @@ impl<R: Read, W: Write> Pass<R, W> {
         *next = header.sequence + 1;
         if condenser.has_added(header) {
             return self.decoder.learn_reference(&self.chunk).map_err(changed);
+        }
+        if header.has_refusals
+            && let Some(Condensed { tally, .. }) = condenser.threads.get_mut(&header.thread)
+        {
+            self.decoder.decode(&self.chunk).map_err(changed)?;
+            self.decoder.refused_earlier().inspect(|&entered| tally.take_back_send(entered));
         }
         let is_old = |cut: &Cut| {
             header.sequence < cut.sequence && (header.last_tick < cut.tick || self.position < self.kept_from)

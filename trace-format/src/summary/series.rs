@@ -1,6 +1,6 @@
 //! Bins that merge in pairs whenever there are too many, so that their size is bounded however long the run.
 
-use super::totals::{Bin, MpiEdges};
+use super::totals::{Bin, MpiEdges, Sum};
 
 /// A few milliseconds at the usual rates.
 const FIRST_SHIFT: u32 = 20;
@@ -29,6 +29,12 @@ impl Series {
             (self.shift, self.sums) = (self.shift + 1, 0);
             std::mem::take(&mut self.bins).into_iter().for_each(|bin| self.append(bin, edges));
         }
+    }
+
+    /// The sum of subject number `subject` in the bin that has `tick`.
+    pub fn sum_at(&mut self, tick: u64, subject: u32) -> Option<&mut Sum> {
+        let bin = self.bins.iter_mut().rfind(|bin| bin.start.0 <= tick)?;
+        bin.sums.iter_mut().find_map(|(number, sum)| (*number == subject).then_some(sum))
     }
 
     fn append(&mut self, bin: Bin<u32>, edges: MpiEdges) {

@@ -39,6 +39,13 @@ struct Open {
     is_outermost: bool,
 }
 
+#[derive(Clone, Copy)]
+struct Sent {
+    subject: u32,
+    bytes: u64,
+    at: u64,
+}
+
 pub struct Tally {
     thread: ThreadId,
     subjects: Vec<Subject>,
@@ -49,6 +56,7 @@ pub struct Tally {
     /// The outermost MPI or file call, and how many regions are open around it.
     call: Option<(Open, usize)>,
     is_call_mpi: bool,
+    last_send: Option<Sent>,
     /// The last beginning or end of a file's operation.
     file_since: Option<u64>,
     is_paused: bool,
@@ -76,6 +84,7 @@ impl Tally {
             stack: Vec::new(),
             call: None,
             is_call_mpi: false,
+            last_send: None,
             file_since: None,
             is_paused: false,
             is_in_runtime: false,
@@ -141,6 +150,19 @@ impl Tally {
             self.act(*action, || &events[number]);
         }
         self.actions = actions;
+    }
+
+    /// For an open call that was `entered` in the chunks so far, and is refused in a later one.
+    pub(super) fn take_back_send(&mut self, entered: Ticks) {
+        let Some((call, _)) = self.call.filter(|(call, _)| call.entered == entered.0) else { return };
+        let Some(Sent { subject, bytes, at }) = self.last_send.take_if(|send| send.at >= entered.0) else { return };
+        for (subject, count) in [(subject, 1), (call.subject, 0)] {
+            let series = &mut self.series[self.subjects[subject as usize].series()];
+            let sum = if at < self.bin.start { series.sum_at(at, subject) } else { Some(self.sum(subject)) };
+            if let Some(sum) = sum {
+                (sum.count, sum.amount) = (sum.count.saturating_sub(count), sum.amount.saturating_sub(bytes));
+            }
+        }
     }
 
     /// The payload of a totals chunk. A reader meets the open calls among the events, and counts them there.
@@ -245,6 +267,7 @@ impl Tally {
             Action::Move { subject, bytes } => {
                 if let Some(subject) = subject {
                     *self.sum(subject) += Sum { count: 1, amount: bytes, ..Sum::default() };
+                    self.last_send = Some(Sent { subject, bytes, at: self.now });
                 }
                 self.add_to_call(bytes);
             }

@@ -155,6 +155,7 @@ impl<W: Write> ShardWriter<W> {
             last_tick: extent.last_tick,
             events_before: extent.events_before,
             events: extent.events,
+            has_refusals: extent.has_refusals,
             ..self.header(ChunkKind::Events)
         };
         let stored_len = self.compress()?;

@@ -36,8 +36,6 @@ pub(super) struct MpiCall {
     /// Of the messages that it starts or completes.
     largest: Option<u64>,
     completes: bool,
-    /// The size of the latest that has been counted.
-    last_send: Option<u64>,
     pub synchronisation: Option<Synchronisation>,
 }
 
@@ -218,20 +216,6 @@ impl Reading<'_> {
         Some(number as u32)
     }
 
-    /// The decoder has done this unless a chunk ended within the call.
-    #[cold]
-    fn take_back_send(&mut self) {
-        let (call, usage) = (&mut self.row.mpi, &mut self.read.usage);
-        let Some((bytes, (_, latest))) = call.last_send.take().zip(self.row.messages.uncounted.as_mut()) else {
-            return;
-        };
-        for sent in [latest, &mut usage.sent] {
-            *sent = Transfers { count: sent.count - 1, bytes: sent.bytes.saturating_sub(bytes) };
-        }
-        usage.small_sends -= u64::from(bytes <= SMALL_MESSAGE_BYTES);
-        call.bytes = call.bytes.saturating_sub(bytes);
-    }
-
     /// Adds the row's latest sends to their communicator's.
     #[inline(never)]
     pub(super) fn count_sends(&mut self) {
@@ -254,7 +238,6 @@ impl Reading<'_> {
                     (messages.open_sends, messages.largest_open_send) = (messages.open_sends + 1, earlier.max(bytes));
                 }
                 if is_counted {
-                    self.row.mpi.last_send = Some(bytes);
                     usage.sent.add(bytes);
                     usage.small_sends += u64::from(bytes <= SMALL_MESSAGE_BYTES);
                     if messages.uncounted.is_some_and(|(latest, _)| latest != comm) {
@@ -264,7 +247,6 @@ impl Reading<'_> {
                 }
                 self.cut_at_post();
             }
-            Event::Refused {} => self.take_back_send(),
             Event::ReceivePost { request, .. } => {
                 messages.has_asked = true;
                 if request.is_some() {

@@ -7,6 +7,15 @@ use crate::catalog::ChunkRef;
 use crate::error::{Error, Result};
 use crate::events::thinning::thin;
 
+/// The chunks that have refusals. Each comes with its [`ChunkDecoder::refused_earlier`], once that is known.
+pub(super) struct Refusals(Vec<(usize, Option<Option<Ticks>>)>);
+
+impl Refusals {
+    pub fn of(chunks: &[ChunkRef]) -> Self {
+        Self((0..chunks.len()).filter(|&number| chunks[number].has_refusals).map(|number| (number, None)).collect())
+    }
+}
+
 impl RowCursor<'_> {
     /// The ranges that have all the steps of a gap's end, of a summary's, and of the events that `is_wanted`. It decodes
     /// little but dictionaries, and leaves the cursor nowhere until it seeks.
@@ -47,9 +56,29 @@ impl RowCursor<'_> {
         Ticks(high)
     }
 
+    /// When the call was entered that is open at the end of `chunk` and is refused in a later one.
+    fn refused_after(&mut self, chunk: usize) -> Result<Option<Ticks>> {
+        let place = self.refusals.0.partition_point(|&(number, _)| number <= chunk);
+        let Some(&(later, known)) = self.refusals.0.get(place) else { return Ok(None) };
+        let entered = match known {
+            Some(entered) => entered,
+            None => self.decode_until(later, Ticks(u64::MAX))?.then(|| self.decoder.refused_earlier()).flatten(),
+        };
+        self.refusals.0[place].1 = Some(entered);
+        Ok(entered.filter(|&entered| entered <= self.chunks[chunk].last_tick))
+    }
+
     /// False if it makes no sense.
     fn try_to_decode(&mut self, chunk: usize) -> Result<bool> {
-        let until = self.last_tick_before_horizon(self.chunks[chunk]);
+        let Some(entered) = self.refused_after(chunk)? else {
+            return self.decode_until(chunk, self.last_tick_before_horizon(self.chunks[chunk]));
+        };
+        let is_sound = self.decode_until(chunk, Ticks(u64::MAX))?;
+        self.decoder.take_back_refused_sends(Some(entered));
+        Ok(is_sound)
+    }
+
+    fn decode_until(&mut self, chunk: usize, until: Ticks) -> Result<bool> {
         let id_maps = self.id_maps;
         let translate = |event: &mut Event| {
             id_maps.translate(event);

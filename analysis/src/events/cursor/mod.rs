@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use rankline_trace_format::{Nanos, TimeRange, *};
 
+use self::chunks::Refusals;
 use self::gaps::Inferred;
 use super::{Alignment, Correction, Piece};
 use crate::catalog::{Catalog, ChunkRef, Clock, IdMaps, Process, Row, RowId, states};
@@ -93,6 +94,7 @@ pub struct RowCursor<'a> {
     clock: Clock,
     piece: Piece,
     chunks: Vec<ChunkRef>,
+    refusals: Refusals,
     /// One past the number of chunks once the row's ending has been queued.
     next_chunk: usize,
     file: Option<(u32, Arc<ShardBytes>)>,
@@ -140,6 +142,7 @@ impl<'a> RowCursor<'a> {
             id_maps: &source.catalog.id_maps[process.id_maps as usize],
             clock: source.catalog.clocks[process.clock as usize],
             piece: source.correction(process).piece_at(Nanos(0)),
+            refusals: Refusals::of(&chunks),
             chunks,
             next_chunk: 0,
             file,

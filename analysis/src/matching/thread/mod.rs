@@ -212,12 +212,6 @@ impl<'a> ThreadReader<'a> {
                 self.use_channel(Channel { kind: ChannelKind::Send, comm, peer, tag }, time, &mut post);
                 self.logs.cancels_sends = true;
             }
-            // Its send is still open if a chunk has ended in between.
-            Event::Refused {} => {
-                let is_its_send =
-                    |(at, post): &mut (usize, Post)| *at == depth && matches!(post.operation, Operation::Send { .. });
-                self.logs.cancels_sends |= self.open.blocking.extract_if(.., is_its_send).count() > 0;
-            }
             Event::Preceded { count } => self.preceded = Some(count),
             Event::Probe { comm, peer, tag } => {
                 let post = self.new_post(time, comm, Operation::Probe { peer, tag });

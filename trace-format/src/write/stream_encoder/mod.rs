@@ -39,7 +39,7 @@ impl Note {
     /// As the size column has it.
     #[inline(always)]
     fn change_to(&mut self, size: u64) -> u64 {
-        varint::zigzag(size.wrapping_sub(std::mem::replace(&mut self.last_size, size)) as i64)
+        varint::change(size, std::mem::replace(&mut self.last_size, size))
     }
 }
 
@@ -55,12 +55,14 @@ fn swap_size(record: &mut [u64], size: u64) -> Option<u64> {
 }
 
 /// The header fields that come from the events.
+#[derive(Default)]
 pub(super) struct ChunkExtent {
     pub sequence: u32,
     pub first_tick: Ticks,
     pub last_tick: Ticks,
     pub events_before: u64,
     pub events: u32,
+    pub has_refusals: bool,
 }
 
 /// Where a stream stands between two chunks. With its open regions, another encoder can go on from there.
@@ -101,7 +103,7 @@ impl StreamEncoder {
             records: Records::default(),
             size_column: Vec::new(),
             mappings: Mappings::default(),
-            chunk: ChunkExtent { sequence: 0, first_tick: Ticks(0), last_tick: Ticks(0), events_before: 0, events: 0 },
+            chunk: ChunkExtent::default(),
             stack: Vec::new(),
             excess_depth: 0,
             paused: false,
@@ -115,7 +117,7 @@ impl StreamEncoder {
         let StreamPosition { sequence, events_before, last_tick, excess_depth, paused } = position;
         Self {
             channels: ChannelCounts::resumed(),
-            chunk: ChunkExtent { sequence, first_tick: last_tick, last_tick, events_before, events: 0 },
+            chunk: ChunkExtent { sequence, first_tick: last_tick, last_tick, events_before, ..Default::default() },
             stack: open_regions.into(),
             excess_depth,
             paused,
@@ -257,6 +259,7 @@ impl StreamEncoder {
             }
             heads::Recording if self.paused == (first == 0) => return None,
             heads::Recording => self.paused = first == 0,
+            heads::Refused => self.chunk.has_refusals = true,
             _ => {}
         }
         let size = swap_size(&mut record, 0);
@@ -338,6 +341,7 @@ impl StreamEncoder {
             sequence: self.chunk.sequence.wrapping_add(1),
             events_before: self.chunk.events_before + u64::from(self.chunk.events),
             events: 0,
+            has_refusals: false,
             ..self.chunk
         };
         std::mem::replace(&mut self.chunk, next)
