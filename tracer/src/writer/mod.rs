@@ -233,7 +233,10 @@ impl Writer {
             if self.identity.has_ended && recording::is_on() {
                 row.collect_last_stretch();
             }
-            row.look(is_ending, &mut self.unwritten);
+            row.look(is_ending);
+            // One that was taken meanwhile must not come after the entries that have now been seen.
+            row.collect_samples(&mut self.stacks, &mut self.unwritten);
+            row.define(&mut self.unwritten);
         }
     }
 

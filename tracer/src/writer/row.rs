@@ -215,7 +215,7 @@ impl Row {
         self.throttled.push((tally, 0));
     }
 
-    pub fn look(&mut self, is_ending: bool, definitions: &mut Vec<Definition>) {
+    pub fn look(&mut self, is_ending: bool) {
         let polls = &self.stream.shared.polls.0;
         self.seen = Seen {
             at: clock::now(),
@@ -225,6 +225,10 @@ impl Row {
             last_poll_entry: Ticks(polls.last_entry.load(Relaxed)),
             published: self.consumer.published(),
         };
+    }
+
+    /// Defines the thread once it has a row, and again when its kind changes.
+    pub fn define(&mut self, definitions: &mut Vec<Definition>) {
         let id = self.thread();
         let kind = if self.published() > 0 || id == ThreadId::MAIN { self.kind } else { ThreadKind::Sampled };
         if self.has_row() && self.defined_as.replace(kind) != Some(kind) {
@@ -319,6 +323,8 @@ impl Row {
         self.encode(shard, 0)?;
         self.stream.release_file_calls();
         if is_last {
+            // The entries that would say where these were taken are not written.
+            self.asides.retain(|aside| aside.position <= self.seen.published);
             self.encode_asides_until(shard, Ticks(u64::MAX))?;
         }
         for position in 0..self.throttled.len() {
@@ -337,9 +343,9 @@ impl Row {
 
     /// Ends the barrier of a worker that has not been seen since its team ended.
     pub fn release_if_due(&mut self, shard: &mut Shard) -> io::Result<()> {
-        // Before its team's end the worker may have published tasks that have not been encoded yet.
+        // Before its team's end the worker may have published tasks that have not been encoded yet, or been sampled.
         match self.stream.team_end() {
-            Some(tick) if self.consumer.published() == self.consumer.position() => {
+            Some(tick) if tick <= self.seen.at && self.consumer.published() == self.consumer.position() => {
                 self.encode_asides_until(shard, tick)?;
                 self.stream.release(tick);
                 Ok(())

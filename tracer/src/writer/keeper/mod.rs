@@ -123,7 +123,10 @@ fn rescue(remains: &Remains, ledger: &Ledger, saved: &SavedShard, died: Option<T
     // SAFETY: the process is dead.
     let mut definitions: Vec<_> =
         remains.all::<Journal>().flat_map(|journal| unsafe { journal.definitions() }).collect();
-    rows.iter_mut().for_each(|row| row.look(true, &mut definitions));
+    for row in &mut rows {
+        row.look(true);
+        row.define(&mut definitions);
+    }
     let is_cramped = saved.budget < saved.len.saturating_add(rows::bytes_at_most(&definitions));
     if is_cramped {
         return Ok(());
