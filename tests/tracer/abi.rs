@@ -63,6 +63,7 @@ fn constants_equal_those_of_the_header() {
             ("MPI_GRAPH", abi.graph),
             ("MPI_DIST_GRAPH", abi.dist_graph),
             ("MPI_ERR_TRUNCATE", abi.err_truncate),
+            ("MPI_ERR_ARG", abi.err_arg),
             ("MPI_ERR_IN_STATUS", abi.err_in_status),
             ("MPI_UNDEFINED", UNDEFINED),
             ("MPI_LOCK_SHARED", more.lock_shared),

@@ -112,12 +112,12 @@ fn seeded_fortran_programs_have_just_the_error_that_was_put_in() {
 
 #[test]
 fn the_programs_of_the_other_tests_pass() {
-    // The first makes six wrong calls on purpose.
+    // Some make wrong calls on purpose.
     let programs = [
         ("point_to_point.c", 3, 6),
-        ("collectives.c", 3, 0),
+        ("collectives.c", 3, 1),
         ("communicators.c", 3, 0),
-        ("windows_and_files.c", 2, 0),
+        ("windows_and_files.c", 2, 1),
         ("threads_and_polls.c", 2, 0),
     ];
     for (name, ranks, wrong_calls) in programs {

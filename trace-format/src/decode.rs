@@ -1,5 +1,7 @@
 //! Decodes one chunk's payload; `write/stream_encoder.rs` shows the layout.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use crate::decoded_dictionary::{Dictionaries, NO_SIZE};
@@ -110,41 +112,47 @@ impl ChunkDecoder {
             return Err(Undecodable::Malformed);
         }
         if frame.header.has_refusals {
-            self.take_back_refused_sends(None);
+            self.take_back_refused(None);
         }
         Ok(frame.header)
     }
 
-    /// A send is recorded before MPI has seen it, so that a hang shows it. Decoding takes back those that are refused
-    /// within the chunk. For a call that is `refused_later`, its reader must pass on [`Self::refused_earlier`].
+    /// A blocking operation is recorded before MPI has seen it, so that a hang shows it. Decoding takes back those that
+    /// are refused within the chunk. For a call that is `refused_later`, its reader must pass on [`Self::refused_earlier`].
     #[cold]
-    pub fn take_back_refused_sends(&mut self, refused_later: Option<Ticks>) {
-        // When each open call was entered, and the position of its blocking send.
-        let mut calls: Vec<_> = self.stack.iter().map(|call| (call.entered, None)).collect();
+    pub fn take_back_refused(&mut self, refused_later: Option<Ticks>) {
+        // When each open call was entered, and the positions of its operation with what announces that.
+        let mut calls: Vec<_> = self.stack.iter().map(|call| (call.entered, 0..0)).collect();
+        let (blank, mut is_announced) = (self.add_event(Event::Unknown), false);
         for position in 0..self.len {
-            match (self.distinct_events()[self.numbers[position] as usize], calls.last_mut()) {
-                (Event::Enter { .. }, _) => calls.push((self.ticks[position], None)),
+            let event = self.distinct_events()[self.numbers[position] as usize];
+            match (event, calls.last_mut()) {
+                (Event::Enter { .. }, _) => calls.push((self.ticks[position], 0..0)),
                 (Event::Leave { .. }, _) => _ = calls.pop(),
-                (Event::Send { request: None, .. } | Event::Unsent { .. }, Some((_, send))) => *send = Some(position),
-                (Event::Refused {}, Some(&mut (_, Some(send)))) => self.take_back(send),
-                (Event::Refused {}, Some(&mut (entered, None))) => _ = self.refused_earlier.get_or_insert(entered),
+                (
+                    Event::Send { request: None, .. } | Event::CollectiveBegin { request: None, .. },
+                    Some((_, operation)),
+                ) => {
+                    *operation = position - usize::from(is_announced)..position + 1;
+                }
+                (Event::RefusedSend { .. } | Event::RefusedCollective { .. }, call) => {
+                    self.numbers[position] = blank;
+                    match call {
+                        Some((entered, Range { end: 0, .. })) => _ = self.refused_earlier.get_or_insert(*entered),
+                        Some((_, operation)) => self.numbers[operation.clone()].fill(blank),
+                        None => {}
+                    }
+                }
                 _ => {}
             }
+            is_announced = matches!(event, Event::Preceded { .. });
         }
-        if let Some(&(_, Some(send))) =
-            calls.iter().rfind(|&&(entered, send)| Some(entered) == refused_later && send.is_some())
-        {
-            self.take_back(send);
-        }
-    }
-
-    fn take_back(&mut self, position: usize) {
-        if let Event::Send { comm, peer, tag, .. } = self.distinct_events()[self.numbers[position] as usize] {
-            self.numbers[position] = self.add_event(Event::Unsent { comm, peer, tag });
+        for (_, operation) in calls.into_iter().filter(|&(entered, _)| Some(entered) == refused_later) {
+            self.numbers[operation].fill(blank);
         }
     }
 
-    /// When the first call was entered that is refused in this chunk and has no send in it.
+    /// When the first call was entered that is refused in this chunk and began its operation before it.
     pub fn refused_earlier(&self) -> Option<Ticks> {
         self.refused_earlier
     }

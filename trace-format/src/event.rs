@@ -172,10 +172,10 @@ events! {
     44 => TargetMemory { window: WindowId, target: Rank, displacement: i64, start: i64, end: i64 }
     /// An operation on `comm` has failed or was not recorded, so its others cannot be paired for certain.
     45 => Unfollowed { comm: CommId }
-    /// The call has returned an error, and has not made its blocking `Send`.
-    46 => Refused {}
-    /// What the decoder puts in the place of such a `Send`. It is no message, but [`Event::Preceded`] counts it.
-    47 => Unsent { comm: CommId, peer: Rank, tag: u32 }
+    /// MPI has refused the call, so its blocking `Send` did not take place. The decoder makes both [`Event::Unknown`].
+    46 => RefusedSend { comm: CommId, peer: Rank, tag: u32 }
+    /// The same for a blocking `CollectiveBegin`, which gets no end.
+    47 => RefusedCollective { comm: CommId }
 }
 
 /// A region that has been entered and not left.
@@ -225,6 +225,18 @@ impl Event {
         }
     }
 
+    /// The channel whose last use a refusal takes back.
+    #[inline]
+    pub fn refused_channel(&self) -> Option<Channel> {
+        match *self {
+            Self::RefusedSend { comm, peer, tag } => Some(Channel { kind: ChannelKind::Send, comm, peer, tag }),
+            Self::RefusedCollective { comm } => {
+                Some(Channel { kind: ChannelKind::Collective, comm, peer: Rank(0), tag: 0 })
+            }
+            _ => None,
+        }
+    }
+
     /// Whether OTF2 has a record for it. The rest is book-keeping, and is left out of event counts.
     #[inline]
     pub fn is_counted(&self) -> bool {
@@ -250,8 +262,8 @@ impl Event {
                 | Self::WindowMemory { .. }
                 | Self::TargetMemory { .. }
                 | Self::Unfollowed { .. }
-                | Self::Refused {}
-                | Self::Unsent { .. }
+                | Self::RefusedSend { .. }
+                | Self::RefusedCollective { .. }
                 | Self::Unknown
         )
     }

@@ -110,7 +110,7 @@ pub struct ChunkHeader {
     pub events_before: u64,
     pub events: u32,
     pub lost_events: u32,
-    /// It has a [`crate::Event::Refused`], whose send may be in an earlier chunk.
+    /// It has a refusal, such as [`crate::Event::RefusedSend`], whose operation may be in an earlier chunk.
     pub has_refusals: bool,
     pub clock: ClockSample,
 }

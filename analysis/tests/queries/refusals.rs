@@ -1,4 +1,4 @@
-//! A blocking send that MPI has refused is no message.
+//! A blocking send that MPI has refused is no message, and a refused collective pairs with none.
 
 use rankline_analysis::format::*;
 use rankline_analysis::{query, *};
@@ -10,6 +10,7 @@ use crate::script::{RankScript, open, write_folder};
 const COMM: CommId = CommId::WORLD;
 const ENTER: Event = Event::Enter { region: RegionId(0), site: None };
 const LEAVE: Event = Event::Leave { region: RegionId(0) };
+const REFUSAL: Event = Event::RefusedSend { comm: COMM, peer: Rank(1), tag: 3 };
 /// Longer than a summary's first bins.
 const PAUSE: u64 = 10_000_000;
 
@@ -19,7 +20,7 @@ const fn send(bytes: u64) -> Event {
 
 /// The second call has something between its send and its refusal, as it has when it is sampled.
 const SENDS: [Event; 11] =
-    [ENTER, send(8), LEAVE, ENTER, send(999), Event::Join {}, Event::Refused {}, LEAVE, ENTER, send(16), LEAVE];
+    [ENTER, send(8), LEAVE, ENTER, send(999), Event::Join {}, REFUSAL, LEAVE, ENTER, send(16), LEAVE];
 
 /// A chunk ends after each event whose bit is set in `ends`.
 fn shard(rank: u32, events: &[Event], ends: u32) -> Vec<u8> {
@@ -73,5 +74,27 @@ fn wherever_a_summarys_totals_end() {
             let diagnosis = pipeline::diagnose(&open(folder.path()), None, &Progress::default()).unwrap();
             assert_eq!(diagnosis.mpi_calls.iter().map(|call| call.bytes).sum::<u128>(), 2 * 24, "{ends:b} {shares:?}");
         }
+    }
+}
+
+#[test]
+fn a_collective_that_one_rank_has_to_repeat_pairs_with_the_others_first() {
+    let (op, comm, root, request) = (CollectiveOp::Allreduce, COMM, None, None);
+    let begin = Event::CollectiveBegin { op, comm, root, request };
+    let end = Event::CollectiveEnd { op, comm, root, sent: 16, received: 16, request, payload: Some(8) };
+    let (whole, refused) = ([ENTER, begin, end, LEAVE], [ENTER, begin, Event::RefusedCollective { comm }, LEAVE]);
+    for ends in chunk_ends() {
+        let shards = [shard(0, &[whole, refused, whole].concat(), ends), shard(1, &[whole, whole].concat(), 0)];
+        let folder = write_folder(&shards);
+        let trace = open(folder.path());
+        let events = Vec::from_iter(trace.events(RowId(0), TimeRange::ALL).unwrap().map(|step| step.event));
+        assert_eq!(events.iter().filter(|&&event| event == begin).count(), 2, "{ends:b}");
+        let counts = events.iter().filter(|event| matches!(event, Event::Preceded { .. }));
+        assert_eq!(Vec::from_iter(counts), [&Event::Preceded { count: Some(1) }], "{ends:b}");
+        let diagnosis = pipeline::diagnose(&trace, None, &Progress::default()).unwrap();
+        assert!(
+            !diagnosis.findings.iter().any(|it| matches!(it.details, Details::CollectiveMismatch { .. })),
+            "{ends:b}"
+        );
     }
 }

@@ -18,7 +18,7 @@ impl Ordinals {
     pub fn take(&mut self, event: &Event) -> Option<u64> {
         match *event {
             Event::Preceded { count } => self.announced = count,
-            Event::Send { .. } | Event::Unsent { .. } | Event::Receive { .. } => self.announced = None,
+            Event::Send { .. } | Event::Receive { .. } => self.announced = None,
             Event::CollectiveBegin { comm, .. } => {
                 let next = self.next.entry(comm).or_default();
                 let ordinal = self.announced.take().unwrap_or(*next);

@@ -260,7 +260,7 @@ impl Filter<'_> {
     fn keeps(&mut self, &Step { time, ref event, .. }: &Step) -> bool {
         let (pairing, ordinal) = (self.pairing, self.ordinals.take(event));
         match *event {
-            Event::Preceded { .. } | Event::Unsent { .. } => false,
+            Event::Preceded { .. } => false,
             Event::Send { .. } | Event::Receive { .. } => {
                 let is_kept = pairing.keeps_end(&mut self.ends, time, event);
                 self.dropped_ends += u64::from(!is_kept);

@@ -64,6 +64,12 @@ int main(void) {
     BLOCKING(Gather, gather, "1", !root * 16, root * 32, root ? MPI_IN_PLACE : out, 2, D, in, 2, D, 1, WORLD);
     BLOCKING(Scatterv, scatterv, "1", root * 32, !root * own, out, rising, places, D, root ? MPI_IN_PLACE : in, rank + 1, D, 1, WORLD);
 
+    /* A rank whose call is refused takes no part. */
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    if (root) QUIET(COUNTED(MPI_Allreduce)(out, in, 2, D, MPI_OP_NULL, WORLD));
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+    BARRIER();
+
     /* A line of three, whose ends have one real neighbour. */
     MPI_Comm line, ring;
     int near = root ? 2 : 1;

@@ -28,6 +28,9 @@ static void windows(void) {
     CALL(COUNTED(MPI_Get)(in, 3, D, target, 10, 3, D, window), "rma(get,%d,0,24)", right);
     CALL(COUNTED(MPI_Accumulate)(out, 4, D, target, 20, 4, D, MPI_SUM, window), "rma(accumulate,%d,32,0)", right);
     QUIET(COUNTED(MPI_Put)(out, 2, D, MPI_PROC_NULL, 0, 2, D, window));
+    MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
+    QUIET(COUNTED(MPI_Accumulate)(out, 2, D, target, 0, 2, D, MPI_OP_NULL, window));
+    MPI_Win_set_errhandler(window, MPI_ERRORS_ARE_FATAL);
     CALL(MPI_Win_fence(MPI_MODE_NOSUCCEED, window), "sync(fence,-)");
 
     CALL(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, target, 0, window), "sync(lock_exclusive,%d)", right);

@@ -64,6 +64,13 @@ impl ChannelCounts {
         Some(())
     }
 
+    /// Takes the last use back. The reader drops its announcement with it, so the next use gets one.
+    pub fn take_back(&mut self, channel: Channel) {
+        if let Some(count) = self.slots.get(&channel).map(|&slot| &mut self.counts[slot as usize]) {
+            (count.uses, count.known_in_chunk) = (count.uses.saturating_sub(1), None);
+        }
+    }
+
     /// Counts a use that goes into no chunk.
     pub fn skip(&mut self, channel: Channel) {
         let slot = self.slot(channel);

@@ -74,7 +74,7 @@ impl RowCursor<'_> {
             return self.decode_until(chunk, self.last_tick_before_horizon(self.chunks[chunk]));
         };
         let is_sound = self.decode_until(chunk, Ticks(u64::MAX))?;
-        self.decoder.take_back_refused_sends(Some(entered));
+        self.decoder.take_back_refused(Some(entered));
         Ok(is_sound)
     }
 

@@ -207,11 +207,6 @@ impl<'a> ThreadReader<'a> {
                 );
                 self.open(post, request, depth);
             }
-            Event::Unsent { comm, peer, tag } => {
-                let mut post = self.new_post(time, comm, Operation::Send { peer, tag, bytes: 0 });
-                self.use_channel(Channel { kind: ChannelKind::Send, comm, peer, tag }, time, &mut post);
-                self.logs.cancels_sends = true;
-            }
             Event::Preceded { count } => self.preceded = Some(count),
             Event::Probe { comm, peer, tag } => {
                 let post = self.new_post(time, comm, Operation::Probe { peer, tag });

@@ -177,6 +177,8 @@ impl StreamEncoder {
     pub fn skip(&mut self, event: &Event) {
         if let Some(channel) = event.channel() {
             self.channels.skip(channel);
+        } else if let Some(channel) = event.refused_channel() {
+            self.channels.take_back(channel);
         }
     }
 
@@ -259,7 +261,10 @@ impl StreamEncoder {
             }
             heads::Recording if self.paused == (first == 0) => return None,
             heads::Recording => self.paused = first == 0,
-            heads::Refused => self.chunk.has_refusals = true,
+            heads::RefusedSend | heads::RefusedCollective => {
+                self.chunk.has_refusals = true;
+                self.skip_words(&record);
+            }
             _ => {}
         }
         let size = swap_size(&mut record, 0);

@@ -31,7 +31,7 @@ impl Call<'_> {
 
     #[inline(always)]
     pub fn record_at(&mut self, tick: Ticks, event: Event) {
-        if self.is_recorded || event.channel().is_some() {
+        if self.is_recorded || event.channel().or(event.refused_channel()).is_some() {
             self.thread.recorder.push(tick, if self.is_recorded { 0 } else { instruction::SKIP }, event);
         }
     }
@@ -39,6 +39,12 @@ impl Call<'_> {
     #[inline(always)]
     pub fn succeeded(&self) -> bool {
         self.code == 0
+    }
+
+    /// After any other error the rank may have taken part in a collective.
+    #[inline(always)]
+    pub fn had_bad_argument(&self) -> bool {
+        !self.succeeded() && self.mpi.error_class(self.code) <= self.mpi.abi.err_arg
     }
 
     /// A message that is too long for its buffer is received all the same.

@@ -120,11 +120,14 @@ impl Handler for Transfer {
     }
 
     fn before(&self, call: &mut Call) -> Operation {
-        self.operation(call).unwrap_or_default().before(call, self.1)
+        self.operation(call).unwrap_or_default()
     }
 
+    /// It pairs with nothing, so it can wait until MPI has accepted it.
     fn after(&self, call: &mut Call, operation: Operation) {
-        operation.after(call, self.1);
+        if call.succeeded() {
+            operation.before(call, self.1).after(call, self.1);
+        }
     }
 }
 

@@ -84,7 +84,9 @@ impl Handler for Send {
     #[inline(always)]
     fn after(&self, call: &mut Call, (): ()) {
         match (self.1, call.succeeded()) {
-            (Form::Blocking, false) => call.record(Event::Refused {}),
+            (Form::Blocking, false) => {
+                _ = Message::ONLY.send(call, &tables::get(), self.0).inspect(|send| send.refuse(call))
+            }
             (Form::Immediate | Form::Persistent, true) => {
                 let tables = &mut *tables::get();
                 Operation::track_any(Message::ONLY.send(call, tables, self.0), call, tables, self.1);
@@ -223,7 +225,7 @@ impl Handler for SendReceive {
     fn after(&self, call: &mut Call, (send, receive): Self::State) {
         if self.form == Form::Blocking {
             if !call.took_message() {
-                call.record(Event::Refused {});
+                send.refuse(call);
             }
             receive.after(call, self.form);
         } else if call.succeeded() {

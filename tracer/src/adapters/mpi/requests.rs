@@ -132,6 +132,16 @@ impl Operation {
         }
     }
 
+    /// Ends a blocking one that has not taken place.
+    #[cold]
+    pub fn refuse(&self, call: &mut Call) {
+        match *self {
+            Self::Send { comm, peer, tag, .. } => call.record(Event::RefusedSend { comm, peer, tag }),
+            Self::Collective { comm, .. } => call.record(Event::RefusedCollective { comm }),
+            _ => {}
+        }
+    }
+
     /// Follows the request that the call has made.
     #[inline(always)]
     pub fn track(self, call: &mut Call, tables: &mut Tables, form: Form) {
@@ -174,6 +184,7 @@ impl Operation {
     pub fn after(self, call: &mut Call, form: Form) {
         match form {
             Form::Blocking if matches!(self, Self::Receive { .. }) && !call.took_message() => {}
+            Form::Blocking if matches!(self, Self::Collective { .. }) && call.had_bad_argument() => self.refuse(call),
             Form::Blocking => self.end(call, None, |call| call.status(0)),
             _ if call.succeeded() => self.track(call, &mut tables::get(), form),
             _ => {}
