@@ -1,7 +1,8 @@
 //! Records how much of a thread's time was not what its regions say: asleep, without a core, or in excluded calls.
 //!
 //! The kernel is asked at the edge of a region, at most once in [`INTERVAL`]. So a longer stretch between two edges
-//! always has a reading at its end, and nearly all of that reading is about it.
+//! always has a reading at its end, and nearly all of that reading is about it. A long run of polls has no edge at its
+//! end, so it gets its part of the next reading.
 #![allow(unsafe_code)]
 
 use std::io::Read;
@@ -72,6 +73,38 @@ pub fn last_stretch(thread_id: libc::pid_t, last: &LastReading) -> Option<Event>
     (off_cpu > SLOWEST_TICK_NS).then_some(Event::Elapsed { span, asleep: off_cpu - no_core, no_core, excluded: 0 })
 }
 
+/// See [`Event::Elapsed`].
+#[derive(Clone, Copy)]
+struct Reading {
+    span: u64,
+    asleep: u64,
+    no_core: u64,
+    excluded: u64,
+}
+
+impl Reading {
+    fn off_cpu(&self) -> u64 {
+        self.asleep + self.no_core
+    }
+
+    /// Takes the first `span` away, with up to `held_up` of the time off the CPU, and all that the rest cannot hold.
+    fn split_off_start(&mut self, span: u64, held_up: u64) -> Self {
+        let (span, all) = (span.min(self.span), self.off_cpu());
+        self.span -= span;
+        let off_cpu = held_up.min(all).max(all.saturating_sub(self.span));
+        let asleep = (u128::from(self.asleep) * u128::from(off_cpu) / u128::from(all.max(1))) as u64;
+        let start = Self { span, asleep, no_core: off_cpu - asleep, excluded: 0 };
+        (self.asleep, self.no_core) = (self.asleep - asleep, self.no_core - start.no_core);
+        start
+    }
+}
+
+impl From<Reading> for Event {
+    fn from(Reading { span, asleep, no_core, excluded }: Reading) -> Self {
+        Self::Elapsed { span, asleep, no_core, excluded }
+    }
+}
+
 #[derive(Default)]
 pub struct ThreadState {
     pub due: Ticks,
@@ -98,8 +131,12 @@ impl ThreadState {
         last.run_queue_ns.store(self.scheduling.run_queue_ns, Relaxed);
     }
 
+    pub fn last_read(&self) -> Ticks {
+        self.clocks.tick
+    }
+
     /// What there is to say about the time since the last reading.
-    fn read(&mut self) -> Option<Event> {
+    fn read(&mut self) -> Option<Reading> {
         let now = Clocks::now();
         let earlier = std::mem::replace(&mut self.clocks, now);
         self.due = Ticks(now.tick.0 + clock::ticks_in(INTERVAL));
@@ -108,24 +145,36 @@ impl ThreadState {
         let excluded = (std::mem::take(&mut self.excluded_ticks) as f64 * span as f64 / ticks as f64) as u64;
         let off_cpu = span.saturating_sub(now.cpu_ns.saturating_sub(earlier.cpu_ns));
         if off_cpu < LEAST_NS {
-            return (excluded > 0).then_some(Event::Elapsed { span, asleep: 0, no_core: 0, excluded });
+            return (excluded > 0).then_some(Reading { span, asleep: 0, no_core: 0, excluded });
         }
         let before = std::mem::replace(&mut self.scheduling, Scheduling::now());
-        let queued = self.scheduling.run_queue_ns.saturating_sub(before.run_queue_ns);
+        // A wait for a core since `now` belongs to the next reading.
+        let since = (clock::nanos(libc::CLOCK_MONOTONIC) - now.wall_ns).saturating_sub(LEAST_NS);
+        let queued = self.scheduling.run_queue_ns.saturating_sub(before.run_queue_ns + since);
+        self.scheduling.run_queue_ns = before.run_queue_ns + queued;
         // What a hypervisor takes is in no queue of this kernel's.
         let no_core = if self.scheduling.sleeps == before.sleeps { off_cpu } else { queued.min(off_cpu) };
-        Some(Event::Elapsed { span, asleep: off_cpu - no_core, no_core, excluded })
+        Some(Reading { span, asleep: off_cpu - no_core, no_core, excluded })
     }
 }
 
 impl Recorder {
     /// Takes a reading, whether or not one is due.
     pub fn record_elapsed(&mut self, tick: Ticks) {
-        let event = self.elapsed.read();
+        let long_run = self.run_of_polls().filter(|run| run.ended > self.elapsed.due);
+        let (began, reading) = (self.elapsed.last_read(), self.elapsed.read());
         self.elapsed.share(&self.shared.last_reading);
-        if let Some(event) = event.filter(|_| self.is_stream_on()) {
-            self.record(tick, event);
+        let Some(mut reading) = reading.filter(|_| self.is_stream_on()) else { return };
+        if let Some(run) = long_run.filter(|_| reading.excluded == 0) {
+            let nanos_per_tick = reading.span as f64 / self.elapsed.last_read().0.saturating_sub(began.0).max(1) as f64;
+            let [span, held_up] =
+                [run.ended.0 - began.0, run.held_up].map(|ticks| (ticks as f64 * nanos_per_tick) as u64);
+            let of_run = reading.split_off_start(span, held_up);
+            if of_run.off_cpu() > 0 {
+                self.record(run.ended, of_run.into());
+            }
         }
+        self.record(tick, reading.into());
     }
 
     #[cold]

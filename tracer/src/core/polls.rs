@@ -16,6 +16,8 @@ const LONGEST_GAP: Duration = Duration::from_micros(2);
 const SPIN_FRACTION: u64 = 4;
 /// A visit that has been shortened by this many of the longest gaps ends, so that it stays near its polls.
 const MOST_GAPS_BEHIND: u64 = 50;
+/// A poll that fails after more than this many of them has most likely been off the CPU.
+const GAPS_IN_A_LONG_POLL: u64 = 10;
 
 #[derive(Default)]
 pub struct Run {
@@ -24,6 +26,14 @@ pub struct Run {
     counted: u16,
     /// The ticks of computation between its polls.
     computed: u64,
+    /// The ticks in long polls since the thread's last reading.
+    held_up: u64,
+}
+
+/// What a run says of when its thread was off the CPU: in its long polls alone, as a longer gap would have ended it.
+pub struct RunSoFar {
+    pub ended: Ticks,
+    pub held_up: u64,
 }
 
 impl Recorder {
@@ -52,6 +62,10 @@ impl Recorder {
             // The next record of any kind then takes the slow path, which ends the run first.
             self.producer.revoke();
         }
+        let length = left.0.saturating_sub(entered.0);
+        if length > GAPS_IN_A_LONG_POLL * longest_gap && entered >= self.elapsed.last_read() {
+            self.polls.held_up += length;
+        }
         let left = if self.counters.is_on { self.share_counters(left) } else { left };
         if self.polls.computed > 0 {
             shared.last_entry.store(entered.0 - self.polls.computed, Relaxed);
@@ -70,6 +84,11 @@ impl Recorder {
             .for_each(|(shared, total)| shared.store(total, Relaxed));
         shared.has_counters.store(totals.is_some(), Relaxed);
         clock::now()
+    }
+
+    pub fn run_of_polls(&self) -> Option<RunSoFar> {
+        let ended = Ticks(self.shared.polls.0.last_return.load(Relaxed));
+        self.polls.began.map(|_| RunSoFar { ended, held_up: self.polls.held_up })
     }
 
     pub fn end_polls(&mut self) {

@@ -21,9 +21,10 @@ pub struct Clocks {
 }
 
 impl Clocks {
+    /// Asking for the CPU time comes last: on a shared core it often ends the thread's turn, and that wait comes after.
     pub fn now() -> Self {
-        let cpu_ns = clock::nanos(libc::CLOCK_THREAD_CPUTIME_ID);
-        Self { tick: clock::now(), wall_ns: clock::nanos(libc::CLOCK_MONOTONIC), cpu_ns }
+        let (tick, wall_ns) = (clock::now(), clock::nanos(libc::CLOCK_MONOTONIC));
+        Self { tick, wall_ns, cpu_ns: clock::nanos(libc::CLOCK_THREAD_CPUTIME_ID) }
     }
 }
 
