@@ -144,7 +144,10 @@ fn a_fatal_mpi_error_is_in_the_trace_with_its_call_and_text() {
     on_each_library("steps.c", |library, scratch, program| {
         let traced = library.record(scratch, 2, &[]).arg(program).arg("error").outcome();
         assert_ne!(traced.status, 0);
-        assert_eq!(scratch.json("info", TRACE)["messages"]["matched"], 200);
+        let info = scratch.json("info", TRACE);
+        assert_eq!(info["messages"]["matched"], 200);
+        // The viewer's banner has room for the first alone.
+        assert!(text(&info["warnings"][0]).starts_with("rank 0 ended on the MPI error"), "{info:#}");
         let findings = scratch.json("report", TRACE)["findings"].take();
         assert_eq!(json!([findings[0]["kind"], findings[0]["ranks"]]), json!(["rank_failed", [0]]), "{findings:#}");
         let message = text(&findings[0]["message"]);

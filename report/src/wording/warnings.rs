@@ -93,7 +93,9 @@ pub fn warnings(trace: &Trace) -> Vec<String> {
         warnings.push(warning);
     }
     let mut unfinished: Vec<&Process> = trace.processes().iter().filter(|process| !process.finished()).collect();
-    unfinished.sort_by_key(|process| process.ending);
+    // The rank that went first comes before those that it took down.
+    let first_ending = trace.failure().map(|failure| trace.processes()[failure.process as usize].ending);
+    unfinished.sort_by_key(|process| (Some(process.ending) != first_ending, process.ending));
     for alike in unfinished.chunk_by(|a, b| a.ending == b.ending).take(MOST_NOTICES) {
         let ranks: RankList = alike.iter().map(|process| process.rank).collect();
         warnings.push(format!("{} {}", ranks.describe(), fate(alike[0])));
