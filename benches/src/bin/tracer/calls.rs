@@ -1,8 +1,11 @@
 //! What MPI calls cost, and the memory that reading them takes, where they do not repeat.
 
-use anyhow::Result;
+use std::fs;
 
-use super::{Bench, RECORD, compare};
+use anyhow::Result;
+use rankline_benches::time;
+
+use super::{Bench, RECORD, ROUNDS, compare};
 
 /// Each with how many times less than EZTrace it must add.
 const LOOPS: [(&str, f64); 7] = [
@@ -64,6 +67,29 @@ impl Bench {
         );
         let export = peak_mib("puts 2000000", "rankline convert out/t.rankline out/otf2 --to otf2")?;
         println!("export of 2 million puts of one epoch: {export:.0} MiB (must: 100)");
+        self.reading_threads()
+    }
+
+    fn reading_threads(&self) -> Result<()> {
+        self.run("gcc -O2 -fopenmp -DTHREADS=16 loops.c -o threads")?;
+        self.measure(&format!("{RECORD} env OMP_WAIT_POLICY=passive ./threads 100000"))?;
+        for command in ["index", "report"] {
+            let mut least = [f64::MAX; 2];
+            for _ in 0..ROUNDS {
+                for (cores, least) in [1, 2].into_iter().zip(&mut least) {
+                    ["index", "index.report"]
+                        .iter()
+                        .for_each(|name| _ = fs::remove_file(self.path("out/t.rankline").join(name)));
+                    let line = format!("env RAYON_NUM_THREADS={cores} rankline {command} out/t.rankline");
+                    *least = least.min(time(&mut self.command(&line)?)?);
+                }
+            }
+            let [one, two] = least;
+            println!(
+                "{command} of one process with 16 threads: {one:.2} s on one core, {:.2} times as fast on two",
+                one / two
+            );
+        }
         Ok(())
     }
 }

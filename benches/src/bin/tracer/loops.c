@@ -12,6 +12,9 @@
 #include <rankline.h>
 #include <stdio.h>
 #endif
+#ifndef THREADS
+#define THREADS 2
+#endif
 
 static volatile long sink;
 
@@ -44,7 +47,7 @@ int main(int count, char **arguments) {
         snprintf(text, sizeof text, "step %ld", i);
         rankline_marker(text);
 #elif defined _OPENMP
-#pragma omp parallel num_threads(2)
+#pragma omp parallel num_threads(THREADS)
         __asm__ volatile("");
 #elif defined CLOCK && defined __x86_64__
         sink = __builtin_ia32_rdtsc();
