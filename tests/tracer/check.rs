@@ -117,6 +117,7 @@ fn the_programs_of_the_other_tests_pass() {
         ("point_to_point.c", 3, 6),
         ("collectives.c", 3, 1),
         ("communicators.c", 3, 0),
+        ("extensions.c", 2, 0),
         ("windows_and_files.c", 2, 1),
         ("threads_and_polls.c", 2, 0),
     ];

@@ -87,6 +87,13 @@ fn communicators() {
 }
 
 #[test]
+fn extensions() {
+    on_each_library("extensions.c", |library, scratch, program| {
+        _ = assert_follows_script(library, scratch, program, 2)
+    });
+}
+
+#[test]
 fn sessions() {
     on_each_library("sessions.c", |library, scratch, program| _ = assert_follows_script(library, scratch, program, 2));
 }

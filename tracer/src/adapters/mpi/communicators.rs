@@ -265,6 +265,10 @@ pub enum Origin {
     Parent,
     /// Collective over the group only, so concurrent calls differ by their tag.
     ParentAndTag,
+    /// Collective over the members that are still alive.
+    Survivors,
+    /// Its ranks are threads, which a trace cannot name as partners.
+    Threads,
     /// Each side is collective over a communicator of its own.
     TwoSides,
     /// Collective over groups, and concurrent calls differ by a string.
@@ -285,9 +289,9 @@ impl Handler for Create {
         let given = || tables::get().communicators.get(call.mpi, call.handle(Parameter::Comm)).cloned();
         let (parent, collective_over) = match self.0 {
             Origin::Copy(_) | Origin::Parent => (given(), given()),
-            Origin::ParentAndTag => (given(), None),
+            Origin::ParentAndTag | Origin::Survivors => (given(), None),
             Origin::TwoSides => (None, given()),
-            Origin::Label | Origin::Socket => (None, None),
+            Origin::Label | Origin::Socket | Origin::Threads => (None, None),
         };
         let operation = collective_over.map(|over| management(CollectiveOp::CreateCommunicator, &over));
         (parent, operation.unwrap_or_default().before(call, self.form()))
@@ -302,6 +306,7 @@ impl Handler for Create {
                 (Origin::Copy(_), parent) => {
                     parent.as_ref().map(|old| (old.rank, old.local.clone(), old.remote.clone()))
                 }
+                (Origin::Threads, _) => None,
                 _ => world.and_then(|world| ask_members(call.mpi, world, handle)),
             };
             let label = match self.0 {

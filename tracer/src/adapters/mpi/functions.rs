@@ -36,7 +36,7 @@ pub const INITIALISERS: [&CStr; 3] = [c"MPI_Init", c"MPI_Init_thread", c"MPI_Ses
 
 pub fn all() -> impl Iterator<Item = &'static Names> {
     let checked = [CONSTRUCTORS, DATATYPES].into_iter().filter(|_| check::is_on());
-    [MESSAGES, REQUESTS, COLLECTIVES, LIFECYCLE, COMMUNICATORS, TRANSFERS, WINDOWS, FILE_ACCESS, FILES]
+    [MESSAGES, REQUESTS, COLLECTIVES, LIFECYCLE, COMMUNICATORS, EXTENSIONS, TRANSFERS, WINDOWS, FILE_ACCESS, FILES]
         .into_iter()
         .chain(checked)
         .flatten()
@@ -78,9 +78,12 @@ const fn is_frequent(name: &str) -> bool {
 }
 
 macro_rules! names {
-    ($name:expr, $role:ident, $is_large:literal, $signature:expr, $type:ty, $handler:expr) => {{
+    ($name:expr, $role:ident, $is_large:literal, $signature:expr, $type:ty, $handler:expr) => {
+        names!("MPI_"; $name, $role, $is_large, $signature, $type, $handler)
+    };
+    ($prefix:literal; $name:expr, $role:ident, $is_large:literal, $signature:expr, $type:ty, $handler:expr) => {{
         const PROTOTYPE: &Prototype<$type> = &Prototype {
-            name: concat!("MPI_", $name),
+            name: concat!($prefix, $name),
             role: Role::$role,
             is_large: $is_large,
             signature: $signature,
@@ -92,8 +95,8 @@ macro_rules! names {
         }
         let wrapper = if is_frequent($name) { typed } else { handle::<$type> };
         [
-            Interception::with_details(symbol!("MPI_", $name), wrapper, &FUNCTION),
-            Interception::with_details(symbol!("PMPI_", $name), wrapper, &FUNCTION),
+            Interception::with_details(symbol!($prefix, $name), wrapper, &FUNCTION),
+            Interception::with_details(symbol!("P", $prefix, $name), wrapper, &FUNCTION),
         ]
     }};
 }
@@ -281,6 +284,22 @@ functions! {
     Function ["Comm_free" "Comm_disconnect"] (Comm) => Destroy = Destroy;
     Function ["Comm_set_name"] (Comm, Name) => SetName = SetName;
     Function ["Comm_set_info" "Open_port" "Close_port" "Publish_name" "Unpublish_name" "Lookup_name"] () => Plain = Plain;
+}
+
+/// A row has the name, the parameters, and how the communicator is made.
+macro_rules! extensions {
+    ($table:ident: $($name:literal $parameters:tt => $origin:ident;)*) => {
+        static $table: &[Names] =
+            &[$(names!("MPIX_"; $name, Function, false, signature!($parameters), Create, Create(Origin::$origin)),)*];
+    };
+}
+
+extensions! {
+    EXTENSIONS:
+    "Comm_shrink" (Comm, NewComm) => Survivors;
+    "Stream_comm_create" (Comm, _, NewComm) => Parent;
+    "Stream_comm_create_multiplex" (Comm, _, _, NewComm) => Parent;
+    "Threadcomm_init" (Comm, _, NewComm) => Threads;
 }
 
 counted_functions! {
