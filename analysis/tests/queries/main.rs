@@ -6,6 +6,7 @@ mod clocks;
 mod damage;
 mod diagnosis;
 mod distributed;
+mod hangs;
 mod index;
 mod messages;
 mod mutation;

@@ -98,9 +98,12 @@ impl Reading<'_> {
         let role = self.facts(region).role;
         if role == Role::Poll {
             self.enter_poll();
-            let row = &mut self.row;
-            row.timeline.last_polls =
-                row.polls.as_ref().map(|polls| (region, TimeRange::new(polls.loop_began, row.now)));
+            // A rank that outlives another polls on beyond the window, where each poll stands alone.
+            if time <= self.window.end {
+                let row = &mut self.row;
+                row.timeline.last_polls =
+                    row.polls.as_ref().map(|polls| (region, TimeRange::new(polls.loop_began, row.now)));
+            }
         } else {
             self.row.break_polls();
         }
