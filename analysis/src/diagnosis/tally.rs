@@ -17,7 +17,7 @@ use crate::catalog::{Catalog, RowId};
 
 /// More than a screen can show, and about a megabyte to keep.
 const MOST_WAITS_KEPT: usize = 100_000;
-/// In processes. It bounds the hash table of their culprits, which takes three times the room of a list.
+/// In rows. It bounds the hash table of their culprits, which takes three times the room of a list.
 const LONGEST_RUN: usize = 1 << 15;
 
 /// One wait that stands for others.
@@ -151,18 +151,19 @@ impl Sums {
 impl Tally {
     /// `path` is sorted by row and time.
     pub fn new(graph: &Graph, catalog: &Catalog, threads: &[Thread], path: &[Stretch]) -> Self {
-        let (processes, regions) = (&catalog.processes[graph.partition.processes()], catalog.tables.regions.len());
+        let (rows, regions) = (Vec::from_iter(graph.partition.rows().map(RowId)), catalog.tables.regions.len());
+        let is_first = |row: RowId| catalog.process_of(row).rows.start == row.0;
         let empty = || Self { region_times: vec![0; regions], ..Self::default() };
-        let of_run = |processes: &[crate::Process]| {
+        let of_run = |rows: &[RowId]| {
             let (caused, by_place) = Default::default();
             let mut sums = Sums { tally: empty(), times: RegionTimes::new(regions), caused, by_place };
-            for process in processes {
-                sums.tally.by_process.push(Waits::default());
-                for row in process.row_ids() {
-                    let own = &path[path.partition_point(|stretch| stretch.row < row)
-                        ..path.partition_point(|stretch| stretch.row <= row)];
-                    sums.add_row(graph, catalog, row, threads[row.index() - graph.row_at(0).index()].counts, own);
+            for &row in rows {
+                if row == rows[0] || is_first(row) {
+                    sums.tally.by_process.push(Waits::default());
                 }
+                let own = &path[path.partition_point(|stretch| stretch.row < row)
+                    ..path.partition_point(|stretch| stretch.row <= row)];
+                sums.add_row(graph, catalog, row, threads[row.index() - graph.row_at(0).index()].counts, own);
             }
             let mut tally = Self {
                 caused: sums.caused.into_iter().collect(),
@@ -172,10 +173,18 @@ impl Tally {
             tally.caused.sort_unstable_by_key(|&(culprit, _)| culprit);
             tally.by_place.sort_unstable();
             merge_sums(&mut tally.samples_on_path, Vec::new(), |time, more| *time += more);
-            tally
+            (rows[0], tally)
         };
-        let runs = processes.par_chunks(processes.len().div_ceil(rayon::current_num_threads()).clamp(1, LONGEST_RUN));
-        runs.map(of_run).reduce_with(Self::append).unwrap_or_else(empty)
+        // A run may begin among the threads of a process.
+        let join = |(first_row, mut tally): (RowId, Self), (next_row, later): (RowId, Self)| {
+            let shared = tally.by_process.pop_if(|_| !is_first(next_row));
+            let position = tally.by_process.len();
+            tally = tally.append(later);
+            shared.inspect(|waits| tally.by_process[position].add(waits));
+            (first_row, tally)
+        };
+        let runs = rows.par_chunks(rows.len().div_ceil(rayon::current_num_threads()).clamp(1, LONGEST_RUN));
+        runs.map(of_run).reduce_with(join).map_or_else(empty, |(_, tally)| tally)
     }
 
     pub fn trim(&mut self) {

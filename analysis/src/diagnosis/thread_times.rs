@@ -124,7 +124,7 @@ fn of_process(
     threads: &mut [Thread],
 ) -> ProcessTime {
     timelines[0].prefetch();
-    let sums: Vec<Sums> = timelines.iter().map(sum_up).collect();
+    let sums: Vec<Sums> = timelines.par_iter().map(sum_up).collect();
     let kinds = || catalog.rows[process.rows.start as usize..process.rows.end as usize].iter().map(|row| row.kind);
     let is_seen =
         |(sums, kind): (&Sums, _)| kind != ThreadKind::Accelerator && sums.time[Use::Unrecorded] < sums.time.total();

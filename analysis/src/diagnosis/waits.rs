@@ -111,6 +111,10 @@ impl Waits {
         self.of_kinds(|_| true)
     }
 
+    pub(super) fn add(&mut self, more: &Self) {
+        more.0.iter().for_each(|&(kind, time)| self.add_time(kind, time));
+    }
+
     pub(super) fn add_time(&mut self, kind: WaitKind, time: u128) {
         match self.0.binary_search_by_key(&kind, |&(kind, _)| kind) {
             Ok(found) => self.0[found].1 += time,

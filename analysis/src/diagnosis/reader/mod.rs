@@ -7,6 +7,7 @@ mod off_cpu;
 mod one_sided;
 mod phases;
 mod row;
+mod team_waits;
 mod teams;
 mod threads;
 mod usage;
@@ -194,6 +195,8 @@ struct Reading<'a> {
     rows: usize,
     read: ProcessRead,
     teams: Teams,
+    /// Those of the rows that have been absorbed.
+    later_teams: Vec<Teams>,
     epochs: Epochs,
     phases: Phases,
     sums: RunSums,
@@ -233,6 +236,7 @@ impl<'a> Reading<'a> {
             rows: process.rows.len(),
             read: ProcessRead::default(),
             teams: Teams::default(),
+            later_teams: Vec::new(),
             epochs: Epochs::default(),
             phases,
             sums: RunSums::default(),
@@ -259,7 +263,7 @@ impl<'a> Reading<'a> {
         self.read.partners.append(read.partners);
         self.read.graph.finalize = read.graph.finalize.or(self.read.graph.finalize);
         read.graph.sources.into_iter().for_each(|(comm, group)| self.note_sources(comm, group));
-        self.teams.absorb(teams);
+        self.later_teams.push(teams);
         if row.kind == ThreadKind::OpenMpWorker {
             self.phases.add_worker(&phases);
         }

@@ -2,8 +2,8 @@
 
 use rankline_trace_format::{Event, LockId, RegionId, Role, SiteId, ThreadKind};
 
-use super::Reading;
 use super::row::Open;
+use super::{Reading, team_waits};
 use crate::catalog::{RowId, TimeClass, states};
 use crate::diagnosis::account::Use;
 use crate::diagnosis::dependencies::{Dependency, Reason};
@@ -44,15 +44,14 @@ impl Reading<'_> {
     /// Ends what is open, which is no MPI call. It `is_left`, or else a region is entered within it.
     #[inline(never)]
     pub(super) fn close_thread_call(&mut self, is_left: bool) {
-        let row = self.row.row;
         match self.row.open {
             Open::Barrier if self.is_open_in_window() => {
                 let call = self.push_call(if is_left { Use::OpenMp } else { Use::OpenMpWaiting });
-                self.teams.note_barrier_call(row, call, is_left);
+                self.teams.note_barrier_call(call, is_left);
             }
             Open::Ordered if self.is_open_in_window() => {
                 let call = self.push_call(Use::OpenMp);
-                self.teams.note_lock_call(TURN, WaitKind::Ordered, row, call);
+                self.teams.note_lock_call(TURN, WaitKind::Ordered, call);
             }
             Open::Device if self.is_open_in_window() => self.close_device_call(),
             Open::Unborn if self.row.opened < self.row.now => _ = self.push_call(Use::Absent),
@@ -114,7 +113,7 @@ impl Reading<'_> {
                 if is_idle && idle_call.is_none() {
                     self.dissolve(Use::OpenMpIdle);
                 }
-                self.teams.begin(row, (master, level, step.time), size, idle_call);
+                self.teams.begin((master, level, step.time), size, idle_call);
                 self.row.is_in_runtime = false;
             }
             Event::TeamEnd { master, .. } => {
@@ -127,7 +126,7 @@ impl Reading<'_> {
             }
             Event::LockAcquired { lock } if self.row.open == Open::Lock && self.row.opened < self.row.now => {
                 let call = self.push_call(Use::OpenMp);
-                self.teams.note_lock_call(lock, WaitKind::Lock, row, call);
+                self.teams.note_lock_call(lock, WaitKind::Lock, call);
             }
             Event::LockReleased { lock } => self.note_release(lock),
             Event::Join {} => self.row.is_in_runtime = false,
@@ -139,10 +138,13 @@ impl Reading<'_> {
     /// Gives the calls their waits and dependencies, once all rows have been read.
     pub(super) fn resolve_threads(&mut self) {
         let (first_row, timelines, graph) = (self.first_row, &mut self.read.timelines[..], &mut self.read.graph);
-        let mut dependencies = Vec::new();
-        graph.barriers = std::mem::take(&mut self.teams).resolve(first_row, timelines, &mut dependencies);
+        if !(self.teams.is_empty() && self.later_teams.is_empty()) {
+            self.later_teams.insert(0, std::mem::take(&mut self.teams));
+            graph.barriers = team_waits::resolve(first_row, timelines, std::mem::take(&mut self.later_teams));
+        }
 
         // A thread starts once the first has come far enough to create it.
+        let mut dependencies = Vec::new();
         for position in 1..timelines.len() {
             let Some(&Call { left, service: Use::Absent, .. }) = timelines[position].calls.first() else { continue };
             let (moment, time) = timelines[0].moment_at(self.window, left, 0);
