@@ -70,7 +70,9 @@ impl<K> ShowTable<K> for Table<K> {
         }
 
         ui.spacing_mut().item_spacing.y = 0.0;
-        ScrollArea::vertical().auto_shrink([false, true]).show_rows(ui, ROW_HEIGHT, self.rows.len(), |ui, in_view| {
+        // With its usual least height it would cover what lies below it in a low panel.
+        let area = ScrollArea::vertical().auto_shrink([false, true]).min_scrolled_height(0.0);
+        area.show_rows(ui, ROW_HEIGHT, self.rows.len(), |ui, in_view| {
             for (key, cells) in &self.rows[in_view] {
                 let (row, response) = ui.allocate_exact_size(vec2(width, ROW_HEIGHT), Sense::CLICK);
                 let texts: Vec<_> = cells.iter().map(Cell::shown).collect();

@@ -51,7 +51,8 @@ impl Samples {
             style::swatch(ui, palette.look(palette.state_of(tree.nodes[line.node].frame.function)).colour);
         };
         ui.with_layout(Layout::bottom_up(Align::Min), |ui| {
-            ui.label(egui::RichText::new(format!("{}, in CPU time", tree.caveat())).small().weak());
+            let caveat = egui::RichText::new(format!("{}, in CPU time", tree.caveat())).small().weak();
+            ui.add(egui::Label::new(caveat).truncate());
             ui.with_layout(Layout::top_down(Align::Min), |ui| {
                 table.show(ui, None, Lead::Widgets(&mut lead), |line, response| {
                     let frame = tree.nodes[line.node].frame;
