@@ -154,15 +154,3 @@ fn threads_that_make_no_recorded_call_count_against_the_cores() {
     assert!(finding["message"].as_str().unwrap().contains("3 threads share 1 core (0); 2 of them"), "{finding}");
     assert!(finding["advice"].as_str().unwrap().contains("OPENBLAS_NUM_THREADS"), "{finding}");
 }
-
-#[test]
-fn ranks_that_lose_their_core_between_polls_do_not_compute() {
-    require!("mpicc.openmpi", "taskset");
-    let (scratch, mpi) = (Scratch::default(), Mpi::OpenMpi);
-    let program = mpi.compile(&scratch, &project_path("tests/findings/programs/only_polls.c"), &[]);
-    let mut command = mpi.record(&scratch, 2, "run.rankline");
-    command.env("OMPI_MCA_mpi_yield_when_idle", "0").args(["taskset", "-c", "0"]).arg(program).succeed();
-    let time = scratch.json("report", "run.rankline")["time"].take();
-    let seconds = |class: &str| time[class].as_f64().unwrap() / 1e9;
-    assert!(seconds("no_core_ns") > 0.8 && seconds("computing_ns") < 0.1, "{time:#}");
-}

@@ -2,5 +2,6 @@
 
 mod known;
 mod planted;
+mod polls;
 mod samples;
 mod tools;

@@ -140,7 +140,8 @@ events! {
     30 => Sample { stack: StackId, nanos: u64 }
     /// Of the last `span` nanoseconds, those in which the thread was off the CPU by its own doing, ready to run with no
     /// core, and in MPI calls that were excluded. Spans do not overlap, and those with next to none are not recorded.
-    31 => Elapsed { span: u64, asleep: u64, no_core: u64, excluded: u64 }
+    /// `yielded` is the part of `no_core` for which MPI gave the core away.
+    31 => Elapsed { span: u64, asleep: u64, no_core: u64, excluded: u64, yielded: u64 }
     /// The ranks that the neighbourhood collective which follows on `comm` receives from.
     32 => Sources { comm: CommId, group: GroupId }
     /// For the last `nanos`, a thread that is sampled was in a call that sleeps, or waits for something other than a file.

@@ -6,7 +6,7 @@ use rankline_analysis::{Class, Doubt};
 use crate::paper::*;
 
 fn elapsed([span, asleep, no_core, excluded]: [u64; 4]) -> Event {
-    Event::Elapsed { span: span * MS, asleep: asleep * MS, no_core: no_core * MS, excluded: excluded * MS }
+    Event::Elapsed { span: span * MS, asleep: asleep * MS, no_core: no_core * MS, excluded: excluded * MS, yielded: 0 }
 }
 
 #[test]

@@ -57,6 +57,7 @@ pub struct Tally {
     call: Option<(Open, usize)>,
     is_call_mpi: bool,
     last_send: Option<Sent>,
+    last_mpi_region: Option<u32>,
     /// The last beginning or end of a file's operation.
     file_since: Option<u64>,
     is_paused: bool,
@@ -85,6 +86,7 @@ impl Tally {
             call: None,
             is_call_mpi: false,
             last_send: None,
+            last_mpi_region: None,
             file_since: None,
             is_paused: false,
             is_in_runtime: false,
@@ -258,6 +260,7 @@ impl Tally {
                 if let (Some(subject), None) = (call, &self.call) {
                     self.call = Some((Open { subject, entered: self.now, is_outermost }, self.stack.len()));
                     self.is_call_mpi = is_mpi;
+                    self.last_mpi_region = is_mpi.then_some(region).or(self.last_mpi_region);
                 }
                 self.stack.push(Open { subject: region, entered: self.now, is_outermost });
                 (self.state, self.is_in_runtime) = (if self.is_paused { PAUSED } else { region }, false);
@@ -311,7 +314,11 @@ impl Tally {
     }
 
     fn innermost(&self) -> Option<RegionId> {
-        match self.subjects[self.state as usize] {
+        self.region_of(self.state)
+    }
+
+    fn region_of(&self, subject: u32) -> Option<RegionId> {
+        match self.subjects[subject as usize] {
             Subject::Region { region } => Some(region),
             _ => None,
         }
@@ -342,7 +349,12 @@ impl Tally {
             Event::Sample { stack, nanos } => {
                 self.count(Subject::Samples { stack, region: self.innermost() }, 1, nanos);
             }
-            Event::Elapsed { span, asleep, no_core, excluded } => {
+            Event::Elapsed { span, asleep, no_core, excluded, yielded } => {
+                let yielded = self.last_mpi_region.filter(|_| yielded > 0).map_or(0, |subject| {
+                    self.count(Subject::NoCore { region: self.region_of(subject) }, 0, yielded.min(no_core));
+                    yielded.min(no_core)
+                });
+                let no_core = no_core - yielded;
                 let (region, here) = (self.innermost(), (self.now - self.state_since) as f64 * self.nanos_per_tick);
                 if !self.is_in_runtime {
                     self.count(

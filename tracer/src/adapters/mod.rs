@@ -10,3 +10,4 @@ pub mod sampling;
 pub mod thread;
 pub mod tool_requests;
 pub mod unloading;
+pub mod yielding;

@@ -21,6 +21,8 @@ use super::{clock, system};
 const INTERVAL: Duration = Duration::from_millis(1);
 /// Less is the doing of interrupts.
 const LEAST_NS: u64 = 20_000;
+/// A yield that returns sooner has found no other taker for the core.
+const SHORTEST_YIELD: Duration = Duration::from_micros(3);
 
 /// The scheduler's running totals for the calling thread.
 #[derive(Clone, Copy, Default)]
@@ -70,7 +72,13 @@ pub fn last_stretch(thread_id: libc::pid_t, last: &LastReading) -> Option<Event>
         clock::nanos(libc::CLOCK_MONOTONIC).checked_sub(Some(last.wall_ns.load(Relaxed)).filter(|&wall| wall > 0)?)?;
     let off_cpu = span.saturating_sub(cpu_ns.saturating_sub(last.cpu_ns.load(Relaxed)));
     let no_core = run_queue_ns.saturating_sub(last.run_queue_ns.load(Relaxed)).min(off_cpu);
-    (off_cpu > SLOWEST_TICK_NS).then_some(Event::Elapsed { span, asleep: off_cpu - no_core, no_core, excluded: 0 })
+    (off_cpu > SLOWEST_TICK_NS).then_some(Event::Elapsed {
+        span,
+        asleep: off_cpu - no_core,
+        no_core,
+        excluded: 0,
+        yielded: 0,
+    })
 }
 
 /// See [`Event::Elapsed`].
@@ -80,6 +88,7 @@ struct Reading {
     asleep: u64,
     no_core: u64,
     excluded: u64,
+    yielded: u64,
 }
 
 impl Reading {
@@ -93,15 +102,17 @@ impl Reading {
         self.span -= span;
         let off_cpu = held_up.min(all).max(all.saturating_sub(self.span));
         let asleep = (u128::from(self.asleep) * u128::from(off_cpu) / u128::from(all.max(1))) as u64;
-        let start = Self { span, asleep, no_core: off_cpu - asleep, excluded: 0 };
-        (self.asleep, self.no_core) = (self.asleep - asleep, self.no_core - start.no_core);
+        let no_core = off_cpu - asleep;
+        let start = Self { span, asleep, no_core, excluded: 0, yielded: self.yielded.min(no_core) };
+        (self.asleep, self.no_core) = (self.asleep - asleep, self.no_core - no_core);
+        self.yielded -= start.yielded;
         start
     }
 }
 
 impl From<Reading> for Event {
-    fn from(Reading { span, asleep, no_core, excluded }: Reading) -> Self {
-        Self::Elapsed { span, asleep, no_core, excluded }
+    fn from(Reading { span, asleep, no_core, excluded, yielded }: Reading) -> Self {
+        Self::Elapsed { span, asleep, no_core, excluded, yielded }
     }
 }
 
@@ -110,8 +121,9 @@ pub struct ThreadState {
     pub due: Ticks,
     clocks: Clocks,
     scheduling: Scheduling,
-    /// Since `clocks`.
+    /// These two are since `clocks`.
     excluded_ticks: u64,
+    yielded_ticks: u64,
 }
 
 impl ThreadState {
@@ -131,6 +143,11 @@ impl ThreadState {
         last.run_queue_ns.store(self.scheduling.run_queue_ns, Relaxed);
     }
 
+    /// For a `sched_yield` inside an MPI call.
+    pub fn note_yield(&mut self, ticks: u64) {
+        self.yielded_ticks += if ticks > clock::ticks_in(SHORTEST_YIELD) { ticks } else { 0 };
+    }
+
     pub fn last_read(&self) -> Ticks {
         self.clocks.tick
     }
@@ -142,10 +159,11 @@ impl ThreadState {
         self.due = Ticks(now.tick.0 + clock::ticks_in(INTERVAL));
         let span = now.wall_ns - earlier.wall_ns;
         let ticks = now.tick.0.saturating_sub(earlier.tick.0).max(1);
-        let excluded = (std::mem::take(&mut self.excluded_ticks) as f64 * span as f64 / ticks as f64) as u64;
+        let [excluded, yielded] = [&mut self.excluded_ticks, &mut self.yielded_ticks]
+            .map(|part| (std::mem::take(part) as f64 * span as f64 / ticks as f64) as u64);
         let off_cpu = span.saturating_sub(now.cpu_ns.saturating_sub(earlier.cpu_ns));
         if off_cpu < LEAST_NS {
-            return (excluded > 0).then_some(Reading { span, asleep: 0, no_core: 0, excluded });
+            return (excluded > 0).then_some(Reading { span, asleep: 0, no_core: 0, excluded, yielded: 0 });
         }
         let before = std::mem::replace(&mut self.scheduling, Scheduling::now());
         // A wait for a core since `now` belongs to the next reading.
@@ -154,7 +172,9 @@ impl ThreadState {
         self.scheduling.run_queue_ns = before.run_queue_ns + queued;
         // What a hypervisor takes is in no queue of this kernel's.
         let no_core = if self.scheduling.sleeps == before.sleeps { off_cpu } else { queued.min(off_cpu) };
-        Some(Reading { span, asleep: off_cpu - no_core, no_core, excluded })
+        // Those of an excluded call have no call in the trace to lie in.
+        let yielded = if excluded == 0 { yielded.min(no_core) } else { 0 };
+        Some(Reading { span, asleep: off_cpu - no_core, no_core, excluded, yielded })
     }
 }
 

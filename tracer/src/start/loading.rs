@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rankline_setup::progress::Progress;
 
 use super::c_library;
-use crate::adapters::{gpu, io, mpi, openmp, regions, sampling, thread, tool_requests, unloading};
+use crate::adapters::{gpu, io, mpi, openmp, regions, sampling, thread, tool_requests, unloading, yielding};
 use crate::binding::{self, Adapter, Arguments, Binding, Definer, Failure, Interception, Outcome, sanitizer};
 use crate::core::origin::ORIGIN;
 use crate::core::system::{self, keeping_errno};
@@ -23,6 +23,7 @@ static ADAPTERS: &[Adapter] = &[
     openmp::intercept,
     regions::intercept,
     sampling::intercept,
+    yielding::intercept,
     io::intercept,
     gpu::intercept,
     tool_requests::intercept,

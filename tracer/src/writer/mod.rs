@@ -76,6 +76,13 @@ pub struct Writer {
     next_flush: Duration,
 }
 
+/// Whether the thread that asks for this ending has brought it about.
+fn is_own_doing((kind, code): (EndingKind, u32)) -> bool {
+    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
+    let is_fault = [SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT].contains(&(code as i32));
+    kind == EndingKind::Exited || kind == EndingKind::Signalled && is_fault
+}
+
 impl Writer {
     pub fn new(messages: Receiver<Message>) -> Self {
         let mut unwritten = Vec::new();
@@ -162,6 +169,10 @@ impl Writer {
             self.drain()?;
             if ending.is_some() || is_due || is_first || self.has_new_rank {
                 let is_from_main_thread = request.as_ref().is_none_or(|request| request.is_from_main_thread);
+                if is_from_main_thread && last_ending.is_some_and(is_own_doing) {
+                    let main = self.rows.iter_mut().find(|row| row.thread() == ThreadId::MAIN);
+                    main.zip(self.shard.as_mut()).map(|(row, shard)| row.leave_loop_of_polls(shard)).transpose()?;
+                }
                 let stated = match ending {
                     Some((EndingKind::Exited, status @ 1..))
                         if last_ending.is_some() && self.is_main_thread_waiting(is_from_main_thread) =>

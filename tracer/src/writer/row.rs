@@ -263,14 +263,22 @@ impl Row {
         Ok(())
     }
 
+    fn is_inside_poll(&self) -> bool {
+        self.seen.last_poll_entry > self.seen.last_poll.max(self.last_tick())
+    }
+
+    /// For a thread that exits or crashes. Between two polls, that is its own code's doing.
+    pub fn leave_loop_of_polls(&mut self, shard: &mut Shard) -> io::Result<()> {
+        if self.is_inside_poll() { Ok(()) } else { self.finish_polls(shard, Duration::ZERO) }
+    }
+
     /// Whether nothing older than `tick` is still to come, now that all that was seen is encoded.
     fn is_settled(&self, tick: Ticks) -> bool {
         let Self { seen, stream, .. } = self;
-        let is_inside_poll = seen.last_poll_entry > seen.last_poll.max(stream.encoder.last_tick());
         self.asides.len() > MOST_WAITING_ASIDES
             || (seen.is_ending || tick.0 + clock::ticks_in(ASIDES_WAIT) <= seen.at.0)
                 && (stream.pending.polls.is_none() || tick <= seen.last_poll)
-                && (!is_inside_poll || tick < seen.last_poll_entry)
+                && (!self.is_inside_poll() || tick < seen.last_poll_entry)
     }
 
     fn encode_asides_until(&mut self, shard: &mut Shard, until: Ticks) -> io::Result<()> {
@@ -294,7 +302,8 @@ impl Row {
         Ok(())
     }
 
-    fn finish_polls(&mut self, shard: &mut Shard, is_last: bool) -> io::Result<()> {
+    /// Reports the polls so far, and ends their run if the last was longer ago than `patience`.
+    fn finish_polls(&mut self, shard: &mut Shard, patience: Duration) -> io::Result<()> {
         let Some((_, began)) = self.stream.pending.polls.filter(|&(_, began)| began <= self.seen.last_poll) else {
             return Ok(());
         };
@@ -303,8 +312,6 @@ impl Row {
         for (function, &total) in seen.poll_totals.iter().enumerate() {
             stream.report_polls(seen.last_poll, function, total);
         }
-        // A process that is ended while it polls should show that call as unfinished.
-        let patience = if is_last { POLLS_HAVE_STOPPED / 10 } else { POLLS_HAVE_STOPPED };
         let polls = &stream.shared.polls.0;
         let has_polled_since = polls.last_return.load(Relaxed) != seen.last_poll.0;
         if seen.at.0.saturating_sub(seen.last_poll.0) > clock::ticks_in(patience) && !has_polled_since {
@@ -319,7 +326,8 @@ impl Row {
 
     /// Finishes what the thread has left pending, and writes the chunk.
     pub fn flush(&mut self, shard: &mut Shard, is_last: bool) -> io::Result<()> {
-        self.finish_polls(shard, is_last)?;
+        // A process that is ended while it polls should show that call as unfinished.
+        self.finish_polls(shard, if is_last { POLLS_HAVE_STOPPED / 10 } else { POLLS_HAVE_STOPPED })?;
         self.encode(shard, 0)?;
         self.stream.release_file_calls();
         if is_last {

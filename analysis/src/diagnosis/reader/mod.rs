@@ -381,8 +381,8 @@ impl<'a> Reading<'a> {
                 }
             }
             Event::IoBegin { .. } | Event::IoEnd { .. } => self.take_file_operation(step),
-            Event::Elapsed { span, asleep, no_core, excluded } => {
-                let reading = off_cpu::Elapsed { span, asleep, no_core, excluded };
+            Event::Elapsed { span, asleep, no_core, excluded, yielded } => {
+                let reading = off_cpu::Elapsed { span, asleep, no_core, excluded, yielded };
                 self.row.take_elapsed(reading, step.time, self.window);
                 self.note_sleep(Nanos(asleep));
             }

@@ -126,7 +126,12 @@ impl Reading<'_> {
             (polls.gaps, polls.no_core) = (polls.gaps + 1, no_core);
         } else {
             let (loop_began, interrupted) = (row.polls.as_ref())
-                .map(|polls| (polls.loop_began, polls.interrupted + gap.max(row.spent[Use::Computing])))
+                .map(|polls| {
+                    (
+                        polls.loop_began,
+                        polls.interrupted + (gap - row.spent[Use::Asleep]).max(row.spent[Use::Computing]),
+                    )
+                })
                 .filter(|&(began, interrupted)| interrupted.0 <= (row.now - began).0 / MOST_INTERRUPTED_PART)
                 .unwrap_or((row.now, Nanos(0)));
             row.break_polls();

@@ -17,6 +17,7 @@ pub(super) struct Elapsed {
     pub asleep: u64,
     pub no_core: u64,
     pub excluded: u64,
+    pub yielded: u64,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -78,8 +79,9 @@ impl RowState {
         // A long interval has all of the reading, so the window has as much of the one as of the other.
         let holder = if last.duration().0 >= reading.span / 2 { last } else { span };
         let share = holder.intersection(window).duration().0 as f64 / holder.duration().0.max(1) as f64;
-        let [asleep, mut no_core, excluded] =
-            [reading.asleep, reading.no_core, reading.excluded].map(|time| scaled(time.min(reading.span), share));
+        let [asleep, no_core, excluded, yielded] = [reading.asleep, reading.no_core, reading.excluded, reading.yielded]
+            .map(|time| scaled(time.min(reading.span), share));
+        let mut no_core = no_core - yielded;
 
         let start = span.start.max(window.start);
         let [older, newer] = off_cpu.readings;
@@ -89,6 +91,7 @@ impl RowState {
         let computing = working - (off_cpu.in_files - in_files_then);
         let debts = &mut off_cpu.debts;
         debts.excluded += excluded;
+        debts.no_core += yielded;
         // Sleeping is what a thread does while it waits in a runtime or for a file, so only the rest is sure to be the
         // program's.
         debts.asleep += (asleep - (covered - computing)).min(computing);
