@@ -45,5 +45,7 @@ fn a_rank_that_ends_itself_between_polls_is_not_in_mpi() {
         assert!(finding["kind"] == "rank_failed" && finding["ranks"][0] == 1, "{finding}");
         assert!(message.contains(manner) && message.contains("after MPI_Iprobe"), "{message}");
         assert!(!message.contains("MPI error") && !message.contains("in MPI_Iprobe"), "{message}");
+        let warnings = scratch.json("info", "run.rankline")["warnings"].take();
+        assert!(warnings[0].as_str().unwrap().starts_with("rank 1 "), "{warnings}");
     }
 }

@@ -2,7 +2,7 @@
 
 use rankline_analysis::format::{EndingKind, Rank};
 use rankline_analysis::units::counted;
-use rankline_analysis::{Info, Operation, Pending, Process, RankList, Stop, TimeRange, Trace, query};
+use rankline_analysis::{Failure, Info, Manner, Operation, Pending, Process, RankList, Stop, TimeRange, Trace, query};
 
 /// How a process's recording ended, to follow "it" or "they".
 fn fate(process: &Process) -> String {
@@ -94,6 +94,12 @@ pub fn warnings(trace: &Trace) -> Vec<String> {
     }
     let mut unfinished: Vec<&Process> = trace.processes().iter().filter(|process| !process.finished()).collect();
     // The rank that went first comes before those that it took down.
+    if let Some(Failure { process, manner: Manner::Exit(status), .. }) = trace.failure()
+        && !unfinished.is_empty()
+    {
+        let rank = trace.processes()[process as usize].rank;
+        warnings.push(format!("rank {rank} exited with status {status} without MPI_Finalize"));
+    }
     let first_ending = trace.failure().map(|failure| trace.processes()[failure.process as usize].ending);
     unfinished.sort_by_key(|process| (Some(process.ending) != first_ending, process.ending));
     for alike in unfinished.chunk_by(|a, b| a.ending == b.ending).take(MOST_NOTICES) {
