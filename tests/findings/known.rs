@@ -99,6 +99,7 @@ fn a_legal_program_is_not_accused() {
 #[test]
 fn partitioned_messages_pair_in_the_order_of_their_creation() {
     require!("mpicc.mpich");
+    let _turn = take_turn();
     let scratch = Scratch::default();
     let program = Mpi::Mpich.compile(&scratch, &project_path(LEGAL), &[]);
     Mpi::Mpich.record(&scratch, 2, "run.rankline").arg(program).arg("partitioned").succeed();
@@ -119,6 +120,7 @@ fn partitioned_messages_pair_in_the_order_of_their_creation() {
 #[test]
 fn compare_gives_no_figure_that_a_short_or_partial_trace_leaves_open() {
     require!("mpicc.openmpi");
+    let _turn = take_turn();
     let (scratch, mpi) = (Scratch::default(), Mpi::OpenMpi);
     let program = mpi.compile(&scratch, &project_path("tests/tracer/programs/steps.c"), &[]);
     let cases = [
@@ -147,7 +149,7 @@ fn compare_gives_no_figure_that_a_short_or_partial_trace_leaves_open() {
 #[test]
 fn threads_that_make_no_recorded_call_count_against_the_cores() {
     require!("mpicc.openmpi", "taskset");
-    let (scratch, mpi) = (Scratch::default(), Mpi::OpenMpi);
+    let (_turn, scratch, mpi) = (take_turn(), Scratch::default(), Mpi::OpenMpi);
     let program = mpi.compile(&scratch, &project_path("tests/findings/programs/library_threads.c"), &["-pthread"]);
     mpi.record(&scratch, 1, "run.rankline").args(["taskset", "-c", "0"]).arg(program).succeed();
     let finding = scratch.json("report", "run.rankline")["findings"][0].take();

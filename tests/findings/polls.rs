@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use rankline_test_support::{Mpi, Run, Scratch, project_path, require};
+use rankline_test_support::{Run, Scratch, project_path, require};
 
-const MPI: Mpi = Mpi::OpenMpi;
+use crate::tools::{MPI, take_turn};
 
 fn program(scratch: &Scratch) -> PathBuf {
     MPI.compile(scratch, &project_path("tests/findings/programs/polls.c"), &[])
@@ -12,7 +12,7 @@ fn program(scratch: &Scratch) -> PathBuf {
 
 /// The seconds that two ranks on one core spend computing, and without a core.
 fn on_one_core(how: &str, yields: &str) -> [f64; 2] {
-    let scratch = Scratch::default();
+    let (_turn, scratch) = (take_turn(), Scratch::default());
     let mut command = MPI.record(&scratch, 2, "run.rankline");
     command.env("OMPI_MCA_mpi_yield_when_idle", yields).args(["taskset", "-c", "0"]);
     command.arg(program(&scratch)).arg(how).succeed();
@@ -38,7 +38,7 @@ fn ranks_that_yield_their_core_in_polls_keep_their_work() {
 fn a_rank_that_ends_itself_between_polls_is_not_in_mpi() {
     require!("mpicc.openmpi");
     for (how, manner) in [("exit", "status 3"), ("crash", "SIGABRT")] {
-        let scratch = Scratch::default();
+        let (_turn, scratch) = (take_turn(), Scratch::default());
         MPI.record(&scratch, 2, "run.rankline").arg(program(&scratch)).arg(how).outcome();
         let finding = scratch.json("report", "run.rankline")["findings"][0].take();
         let message = finding["message"].as_str().unwrap();

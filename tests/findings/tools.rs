@@ -1,15 +1,18 @@
 //! Records a program and reads its report.
 
 use std::process::Command;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rankline_test_support::{Mpi, Run, Scratch, project_path, rankline_path};
 use serde_json::Value;
 
-/// The programs would disturb each other's timing.
-static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-
 pub const MPI: Mpi = Mpi::OpenMpi;
+
+/// The programs would disturb each other's timing.
+pub fn take_turn() -> MutexGuard<'static, ()> {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// The reports on a program, recorded as `launch` says with each line of `arguments`.
 pub fn reports_on<const N: usize>(
@@ -18,7 +21,7 @@ pub fn reports_on<const N: usize>(
     launch: impl Fn(&Scratch) -> Command,
     arguments: [&str; N],
 ) -> [Value; N] {
-    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let _turn = take_turn();
     let folder = Scratch::default();
     let program = mpi.compile(&folder, &project_path(source), &["-fopenmp", "-pthread"]);
     arguments.map(|arguments| {
