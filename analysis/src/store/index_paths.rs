@@ -3,10 +3,12 @@
 use std::fs::{self, File};
 use std::hash::{BuildHasher, Hash};
 use std::io::{self, Seek};
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use rankline_trace_format::{INDEX_ENTRY, ShardFile};
 use rustc_hash::FxBuildHasher;
+use rustix::fs::{AtFlags, CWD, linkat};
 
 use super::Draft;
 use crate::store::cache_folder;
@@ -68,19 +70,46 @@ impl IndexPaths {
     }
 
     /// Keeps a built index at the first place that takes it.
-    pub fn publish(&self, mut built: &File) -> Option<PathBuf> {
-        let mut copy_to = |path: &Path| -> io::Result<()> {
+    pub fn publish(&self, built: &File) -> Option<PathBuf> {
+        let keep_at = |path: &Path| -> io::Result<()> {
             let draft = Draft::beside(path)?;
-            built.rewind()?;
-            io::copy(&mut built, &mut File::create_new(draft.path())?)?;
+            give_name(built, &draft.path())?;
             replace_index(draft, path)
         };
-        self.writable().find(|(_, path)| copy_to(path).is_ok()).map(|(_, path)| path.into())
+        self.writable().find(|(_, path)| keep_at(path).is_ok()).map(|(_, path)| path.into())
     }
+}
+
+/// A link takes neither time nor room. NFS cannot link a nameless file, so there it is copied.
+fn give_name(mut nameless: &File, path: &Path) -> io::Result<()> {
+    let descriptor = format!("/proc/self/fd/{}", nameless.as_raw_fd());
+    linkat(CWD, descriptor, CWD, path, AtFlags::SYMLINK_FOLLOW).or_else(|_| {
+        nameless.rewind()?;
+        io::copy(&mut nameless, &mut File::create_new(path)?).map(drop)
+    })
 }
 
 pub(crate) fn replace_index(draft: Draft, path: &Path) -> io::Result<()> {
     // A new index may number its regions anew.
     let _ = fs::remove_file(report_beside(path));
     draft.publish(path, true)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_nameless_file_gets_a_name_whether_or_not_it_can_be_linked() {
+        let folder = tempfile::tempdir().unwrap();
+        // The second is made as on NFS: its name is taken away.
+        let files = [tempfile::tempfile_in(&folder), tempfile::NamedTempFile::new_in(&folder).map(|it| it.into_file())];
+        for (mut file, name) in files.map(Result::unwrap).into_iter().zip(["linked", "copied"]) {
+            file.write_all(b"an index").unwrap();
+            give_name(&file, &folder.path().join(name)).unwrap();
+            assert_eq!(fs::read(folder.path().join(name)).unwrap(), b"an index");
+        }
+    }
 }
