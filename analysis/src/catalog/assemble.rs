@@ -19,7 +19,7 @@ use super::{Catalog, IdMaps, Losses, Process, Row};
 const DAMAGED_FILES_NAMED: usize = 5;
 
 /// The catalog, and where each row's chunk table is.
-pub(super) fn assemble(survey: Survey, files: &TraceFiles) -> (Catalog, Vec<TableLocation>) {
+pub(super) fn assemble(mut survey: Survey, files: &TraceFiles) -> (Catalog, Vec<TableLocation>) {
     let named = survey.damaged_shards.iter().take(DAMAGED_FILES_NAMED);
     let mut losses = Losses {
         damaged_chunks: survey.damaged_chunks,
@@ -27,13 +27,11 @@ pub(super) fn assemble(survey: Survey, files: &TraceFiles) -> (Catalog, Vec<Tabl
         damaged_file_count: survey.damaged_shards.len() as u64,
         ..Losses::default()
     };
-    let roster = roster(survey.processes, files, &mut losses);
+    let roster = roster(&mut survey.processes, files, &mut losses);
     let sites = SiteResolver::new(files, survey.locations, survey.lists.values().flatten());
-    let mut assembler = Assembler::new(sites, survey.lists);
-    let nodes = NodeNames::of(roster.ranks.iter().map(|(_, process)| process));
+    let mut assembler = Assembler::new(sites, survey.lists, roster.ranks.len());
+    let nodes = NodeNames::of(roster.ranks.iter().map(|&(_, process)| process));
     roster.ranks.iter().for_each(|(rank, process)| assembler.add(*rank, process, nodes.name_of(process)));
-    // Freeing their many small parts takes longer than reading them.
-    roster.ranks.into_par_iter().for_each(drop);
     losses.lost_events = assembler.lost_events;
     losses.damaged_ranks = assembler.damaged_ranks.into_iter().collect();
 
@@ -61,6 +59,8 @@ pub(super) fn assemble(survey: Survey, files: &TraceFiles) -> (Catalog, Vec<Tabl
         losses,
         notices: assembler.notices.into_iter().map(|(text, ranks)| (text, ranks.into_iter().collect())).collect(),
     };
+    // Freeing their many small parts takes longer than reading them.
+    survey.processes.into_par_iter().for_each(drop);
     (catalog, assembler.table_locations)
 }
 
@@ -89,11 +89,11 @@ struct Assembler {
 }
 
 impl Assembler {
-    fn new(sites: SiteResolver, lists: FxHashMap<ListId, Vec<Definition>>) -> Self {
+    fn new(sites: SiteResolver, lists: FxHashMap<ListId, Vec<Definition>>, ranks: usize) -> Self {
         Self {
             bindings: Interner::default(),
-            processes: Vec::new(),
-            rows: Vec::new(),
+            processes: Vec::with_capacity(ranks),
+            rows: Vec::with_capacity(ranks),
             table_locations: Vec::new(),
             lists,
             tables: TableBuilder::new(sites),

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use rankline_trace_format::{RankList, *};
+use rayon::prelude::*;
 
 use super::Losses;
 use super::survey::SeenProcess;
 
-pub(super) struct Roster {
+pub(super) struct Roster<'a> {
     pub run: RunId,
     pub world_size: u32,
     /// Sorted by rank.
-    pub ranks: Vec<(Rank, SeenProcess)>,
+    pub ranks: Vec<(Rank, &'a SeenProcess)>,
 }
 
 impl SeenProcess {
@@ -44,18 +45,15 @@ impl SeenProcess {
 }
 
 /// `processes` must not be empty.
-pub(super) fn roster(mut processes: Vec<SeenProcess>, files: &TraceFiles, losses: &mut Losses) -> Roster {
-    let run = largest_run(&processes);
-    let found = processes.len();
-    processes.retain(|process| process.run == run);
-    losses.foreign_processes = (found - processes.len()) as u64;
-
-    let claimed = |mut process: SeenProcess| {
+pub(super) fn roster<'a>(processes: &'a mut [SeenProcess], files: &TraceFiles, losses: &mut Losses) -> Roster<'a> {
+    let (run, found) = (largest_run(processes), processes.len());
+    let claimed = |process: &'a mut SeenProcess| {
         process.definitions.sort_by_key(|batch| batch.sequence);
         process.definitions.dedup_by_key(|batch| batch.sequence);
-        (process.claim(files).filter(|claim| claim.rank.0 < Members::MAX_LEN), process)
+        (process.claim(files).filter(|claim| claim.rank.0 < Members::MAX_LEN), &*process)
     };
-    let mut claims: Vec<_> = processes.into_iter().map(claimed).collect();
+    let mut claims: Vec<_> = processes.par_iter_mut().filter(|process| process.run == run).map(claimed).collect();
+    losses.foreign_processes = (found - claims.len()) as u64;
     // Among claims to one rank, MPI's word beats the launcher's, and then the earlier process wins. One that died
     // while it moved its chunks is there twice, and has gone further in one place.
     claims.sort_by_key(|(claim, process)| {
@@ -68,7 +66,7 @@ pub(super) fn roster(mut processes: Vec<SeenProcess>, files: &TraceFiles, losses
         .map(|it| (!it.provisional && it.world_size > 0, it.world_size));
     let stated_size = sizes.max().map(|(_, size)| size);
 
-    let mut ranks: Vec<(Rank, SeenProcess)> = Vec::with_capacity(claims.len());
+    let mut ranks: Vec<(Rank, &SeenProcess)> = Vec::with_capacity(claims.len());
     for (claim, process) in claims {
         match claim {
             Some(claim) if ranks.last().is_none_or(|(rank, _)| *rank != claim.rank) => {

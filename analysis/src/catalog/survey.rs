@@ -16,7 +16,7 @@ use super::streams::{SeenChunk, Stream};
 use super::tables::Communicator;
 use crate::error::Result;
 use crate::progress::Progress;
-use crate::store::memory::grow_heaps_in_long_steps;
+use crate::store::memory::{grow_heaps_in_long_steps, long_list};
 
 /// So many hosts have thousands of ranks, and each of those many small lists.
 const MANY_SHARDS: usize = 100;
@@ -125,7 +125,7 @@ pub(super) fn survey(files: &TraceFiles, shards: Range<usize>, progress: &Progre
         processes.push(std::mem::take(&mut part.processes));
         whole = whole.append(part);
     }
-    whole.processes.reserve_exact(processes.iter().map(Vec::len).sum());
+    whole.processes = long_list(processes.iter().map(Vec::len).sum());
     whole.absorb(processes.into_iter().flatten());
     Ok(whole)
 }

@@ -126,7 +126,8 @@ fn read<'a>(input: Input<'a>, selection: &Selection, progress: &Progress) -> Res
     let logs = Logs { source, ends: &ends, instances: &instances, index: index.map(|index| index.writer) };
     let (linked, stored) = links::link(logs, &mut graph, partners, workers, progress)?;
     let (has_skips, unseen_receivers) = (ends.has_skips, ends.unseen_receivers());
-    drop(ends);
+    // Giving back their scratch file waits for the disk.
+    let _ = std::thread::Builder::new().spawn(|| drop(ends));
     stow_long_lists(&mut graph, scratch);
     let is_blurred = is_clock_too_coarse(source, window);
     if is_blurred {

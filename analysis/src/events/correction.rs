@@ -71,32 +71,50 @@ impl Correction {
         Self(points.windows(2).filter_map(piece).chain(last).collect())
     }
 
-    pub fn piece_at(&self, local: Nanos) -> Piece {
-        self.0.get(self.0.partition_point(|piece| piece.until <= local)).copied().unwrap_or(Piece::IDENTITY)
+    fn number_at(&self, local: Nanos) -> usize {
+        self.0.partition_point(|piece| piece.until <= local)
+    }
+
+    fn piece(&self, number: usize) -> Piece {
+        self.0.get(number).copied().unwrap_or(Piece::IDENTITY)
     }
 
     #[inline]
     pub fn apply(&self, local: Nanos) -> Nanos {
-        self.piece_at(local).apply(local)
+        self.piece(self.number_at(local)).apply(local)
     }
 
     pub fn follower(&self) -> Follower<'_> {
-        Follower { correction: self, piece: self.piece_at(Nanos(0)) }
+        Follower { correction: self, number: 0, piece: self.piece(0) }
     }
 }
 
 /// Corrects times that lie near each other without searching for each.
 pub(crate) struct Follower<'a> {
     correction: &'a Correction,
+    number: usize,
     piece: Piece,
 }
 
 impl Follower<'_> {
     #[inline(always)]
-    pub fn apply(&mut self, local: Nanos) -> Nanos {
+    pub fn piece_at(&mut self, local: Nanos) -> &Piece {
         if !self.piece.holds(local) {
-            self.piece = self.correction.piece_at(local);
+            self.move_to(local);
         }
-        self.piece.apply(local)
+        &self.piece
+    }
+
+    #[inline(never)]
+    fn move_to(&mut self, local: Nanos) {
+        const NEAR: usize = 4;
+        let near = self.correction.0.iter().skip(self.number).take(NEAR).position(|piece| piece.holds(local));
+        self.number = near.map_or_else(|| self.correction.number_at(local), |further| self.number + further);
+        self.piece = self.correction.piece(self.number);
+    }
+
+    #[inline(always)]
+    pub fn apply(&mut self, local: Nanos) -> Nanos {
+        self.piece_at(local).apply(local)
     }
 }

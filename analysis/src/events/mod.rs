@@ -5,7 +5,7 @@ mod cursor;
 mod thinning;
 mod totals;
 
-pub(crate) use correction::{Alignment, Correction, Follower, Piece};
+pub(crate) use correction::{Alignment, Correction, Follower};
 pub(crate) use cursor::{EventStore, LentStep};
 pub use cursor::{OpenCall, RowCursor, Step};
 pub(crate) use totals::{RowTotals, TotalsBin};

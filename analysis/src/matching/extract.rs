@@ -21,6 +21,8 @@ use crate::workers::Workers;
 
 /// A shorter row has no chunk that is worth it.
 const FEWEST_EVENTS_THINNED: u64 = 1024;
+/// With the few that rayon makes by itself, one core is left alone with a long task at the end.
+const TASKS_PER_CORE: usize = 64;
 
 /// Which ends are logged, and how much each says of time.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -221,7 +223,8 @@ pub(crate) fn extract<'a, O: Observer>(
             failure.get().is_none().then(|| read(buffers, process, &mut observer).map_err(|error| failure.set(error)));
         (ends.and_then(Result::ok).unwrap_or_default(), observer)
     };
-    let own = source.catalog.processes[partition.processes()].par_iter();
+    let together = count.div_ceil(TASKS_PER_CORE * rayon::current_num_threads());
+    let own = source.catalog.processes[partition.processes()].par_iter().with_max_len(together);
     own.map_init(Default::default, read_or_skip).unzip_into_vecs(&mut processes, &mut observers);
     failure.into_inner().map_or(Ok(()), Err)?;
     scratch.map(Scratch::finish).transpose()?;

@@ -158,7 +158,8 @@ impl<'a> Replayer<'a> {
         if let [room] = &mut passes.rooms[..] {
             return engine::replay(self, lanes, room, workers);
         }
-        let groups = lanes.par_chunks(lanes.len().div_ceil(passes.rooms.len()));
+        // The first lanes keep their intervals and take longest, so theirs is the smaller group.
+        let groups = lanes.par_rchunks(lanes.len().div_ceil(passes.rooms.len())).rev();
         let each =
             groups.zip(&mut passes.rooms).map(|(lanes, room)| engine::replay(self, lanes, room, Workers::SINGLE));
         Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())

@@ -11,8 +11,7 @@ use crate::diagnosis::account::Use;
 use crate::diagnosis::dependencies::REASONS;
 use crate::diagnosis::graph::Graph;
 use crate::diagnosis::steps::Step;
-use crate::diagnosis::timeline::Call;
-use crate::diagnosis::timeline::float;
+use crate::diagnosis::timeline::{Call, float};
 
 /// Of the events after which a thread computes, so many go with a call, and with a team.
 const EVENTS_AROUND_A_CALL: f64 = 2.0;

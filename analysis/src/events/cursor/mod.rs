@@ -11,7 +11,7 @@ use rankline_trace_format::{Nanos, TimeRange, *};
 
 use self::chunks::Refusals;
 use self::gaps::Inferred;
-use super::{Alignment, Correction, Piece};
+use super::{Alignment, Correction, Follower};
 use crate::catalog::{Catalog, ChunkRef, Clock, IdMaps, Process, Row, RowId, states};
 use crate::error::{Error, Result};
 use crate::store::Shards;
@@ -92,7 +92,7 @@ pub struct RowCursor<'a> {
     process: &'a Process,
     id_maps: &'a IdMaps,
     clock: Clock,
-    piece: Piece,
+    correction: Follower<'a>,
     chunks: Vec<ChunkRef>,
     refusals: Refusals,
     /// One past the number of chunks once the row's ending has been queued.
@@ -141,7 +141,7 @@ impl<'a> RowCursor<'a> {
             process,
             id_maps: &source.catalog.id_maps[process.id_maps as usize],
             clock: source.catalog.clocks[process.clock as usize],
-            piece: source.correction(process).piece_at(Nanos(0)),
+            correction: source.correction(process).follower(),
             refusals: Refusals::of(&chunks),
             chunks,
             next_chunk: 0,
@@ -198,7 +198,6 @@ impl<'a> RowCursor<'a> {
     fn restart(&mut self, chunks: usize, until: Nanos) {
         self.inferred.clear();
         self.stack.clear();
-        self.piece = self.source.correction(self.process).piece_at(Nanos(0));
         self.decoder.clear();
         (self.position, self.next_chunk, self.now, self.inferred_number) = (0, 0, Nanos(0), None);
         (self.presence, self.paused) = (Presence::Absent, false);
@@ -364,28 +363,21 @@ impl<'a> RowCursor<'a> {
         }
         let (ticks, times) = (&self.decoder.ticks()[self.position..], &mut self.block.times[self.position % BLOCK..]);
         let ticks = &ticks[..ticks.len().min(times.len())];
-        let mut convert = |tick| {
-            let local = self.clock.local(tick);
-            if !self.piece.holds(local) {
-                self.piece = self.source.correction(self.process).piece_at(local);
-            }
-            (local, self.piece.apply(local))
-        };
-        let ((first_local, first), (last_local, last)) = (convert(ticks[0]), convert(ticks[ticks.len() - 1]));
-        let is_straight = self.clock.is_unclamped(ticks[0], ticks[ticks.len() - 1], last_local)
-            && self.piece.holds(first_local)
-            && self.now <= first
-            && last < self.end.min(Nanos::MAX);
+        let (clock, first_tick, last_tick) = (self.clock, ticks[0], ticks[ticks.len() - 1]);
+        let (first, last) = (clock.local(first_tick), clock.local(last_tick));
+        let piece = *self.correction.piece_at(first);
+        let is_straight = piece.holds(last)
+            && clock.is_unclamped(first_tick, last_tick, last)
+            && self.now <= piece.apply(first)
+            && piece.apply(last) < self.end.min(Nanos::MAX);
         let count = if is_straight {
-            let (clock, piece) = (self.clock, self.piece);
             times
                 .iter_mut()
                 .zip(ticks)
                 .for_each(|(time, &tick)| *time = piece.apply_unclamped(clock.local_unclamped(tick)));
             ticks.len()
         } else {
-            let mut follower = self.source.correction(self.process).follower();
-            let each = ticks.iter().map(|&tick| follower.apply(self.clock.local(tick)).max(self.now));
+            let each = ticks.iter().map(|&tick| self.correction.apply(clock.local(tick)).max(self.now));
             times.iter_mut().zip(each.take_while(|&time| time < self.end)).map(|(place, time)| *place = time).count()
         };
         self.clear_until = self.position + count;
