@@ -11,9 +11,6 @@ use crate::matching::Observer;
 use crate::progress::Progress;
 use crate::workers::Workers;
 
-/// `SIGILL`, `SIGTRAP`, `SIGABRT`, `SIGBUS`, `SIGFPE`, `SIGSEGV`, `SIGPIPE`, `SIGXFSZ` and `SIGSYS`: those that a process
-/// brings on itself.
-const OWN_SIGNALS: [u32; 9] = [4, 5, 6, 7, 8, 11, 13, 25, 31];
 /// A process writes more often than this, so one that vanishes dies within it of its last sign of life.
 const LONGEST_SILENCE: Nanos = Nanos(1_000_000_000);
 /// When a scheduler ends a job, its signal reaches all ranks within this time.
@@ -244,7 +241,7 @@ fn deaths(source: EventStore, deserters: &[u32], has_ended_well: bool) -> Vec<Fa
 /// `None` when all were ended from outside, as at a time limit, or when the trace cannot tell who went first.
 fn first_failure(deaths: &[Failure], processes: &[Process]) -> Option<Failure> {
     let is_from_outside = |death: &&Failure| match death.manner {
-        Manner::Signal(signal) => !OWN_SIGNALS.contains(&signal),
+        Manner::Signal(signal) => !EndingKind::OWN_SIGNALS.contains(&signal),
         manner => matches!(manner, Manner::Abandoned(_)),
     };
     let killed = deaths.iter().find(|death| death.manner == Manner::Vanished).copied();

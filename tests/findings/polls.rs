@@ -37,7 +37,7 @@ fn ranks_that_yield_their_core_in_polls_keep_their_work() {
 #[test]
 fn a_rank_that_ends_itself_between_polls_is_not_in_mpi() {
     require!("mpicc.openmpi");
-    for (how, manner) in [("exit", "status 3"), ("crash", "SIGABRT")] {
+    for (how, manner) in [("exit", "status 3"), ("crash", "SIGABRT"), ("trap", "SIGTRAP")] {
         let (_turn, scratch) = (take_turn(), Scratch::default());
         MPI.record(&scratch, 2, "run.rankline").arg(program(&scratch)).arg(how).outcome();
         let finding = scratch.json("report", "run.rankline")["findings"][0].take();

@@ -258,6 +258,12 @@ open_enums! {
     }
 }
 
+impl EndingKind {
+    /// The codes of `Signalled` that a process brings on itself: `SIGILL`, `SIGTRAP`, `SIGABRT`, `SIGBUS`, `SIGFPE`,
+    /// `SIGSEGV`, `SIGPIPE`, `SIGXFSZ` and `SIGSYS`.
+    pub const OWN_SIGNALS: [u32; 9] = [4, 5, 6, 7, 8, 11, 13, 25, 31];
+}
+
 impl CounterType {
     pub fn to_float(self, bits: u64) -> f64 {
         match self {

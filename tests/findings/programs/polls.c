@@ -1,19 +1,14 @@
 /* Polls for a message that never comes. The argument says what else it does. */
 #include <mpi.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
-#include <unistd.h>
+
+#include "../../tracer/programs/burn.h"
 
 static void poll_once(void) {
     int has_come;
     MPI_Iprobe(0, 0, MPI_COMM_SELF, &has_come, MPI_STATUS_IGNORE);
-}
-
-static double cpu_ms(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * 1e3 + time.tv_nsec / 1e6;
 }
 
 int main(int count, char **arguments) {
@@ -26,9 +21,10 @@ int main(int count, char **arguments) {
     if (!strcmp(how, "work"))
         for (int piece = 0; piece < 2500; piece++, poll_once())
             for (double end = cpu_ms() + 0.2; cpu_ms() < end;) continue;
-    if (!strcmp(how, "exit") || !strcmp(how, "crash")) {
+    if (!strcmp(how, "exit") || !strcmp(how, "crash") || !strcmp(how, "trap")) {
         for (double end = MPI_Wtime() + 0.3; rank == 0 || MPI_Wtime() < end;) poll_once();
         if (!strcmp(how, "crash")) abort();
+        if (!strcmp(how, "trap")) raise(SIGTRAP);
         exit(3);
     }
     MPI_Finalize();

@@ -78,9 +78,7 @@ pub struct Writer {
 
 /// Whether the thread that asks for this ending has brought it about.
 fn is_own_doing((kind, code): (EndingKind, u32)) -> bool {
-    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
-    let is_fault = [SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT].contains(&(code as i32));
-    kind == EndingKind::Exited || kind == EndingKind::Signalled && is_fault
+    kind == EndingKind::Exited || kind == EndingKind::Signalled && EndingKind::OWN_SIGNALS.contains(&code)
 }
 
 impl Writer {
