@@ -1,6 +1,7 @@
 //! Builds the tracer for the command to embed, because `cargo install` installs no shared library.
 
 use std::env;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -46,6 +47,8 @@ fn main() {
     for (offset, value) in weakening(&bytes).expect("the tracer is a shared library") {
         bytes[offset] = value;
     }
+    // Every rank would otherwise take a millisecond to work it out.
+    println!("cargo::rustc-env=TRACER_HASH={:016x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(&bytes));
     std::fs::write(&library, bytes).expect("OUT_DIR can be written");
     println!("cargo::rustc-env=TRACER_LIBRARY={}", library.display());
 }

@@ -44,7 +44,7 @@ pub fn preload_list(tracer: &Path, earlier: &[u8]) -> OsString {
 /// The library of a release, or else a copy in the user's cache, or else one beside the trace.
 pub fn provide(trace: &Path, reach: Reach) -> anyhow::Result<PathBuf> {
     // Named by its content, so that a new release never replaces the file under a running job.
-    let name = Path::new(&format!("tracer-{:016x}", rankline_setup::shared_hash(LIBRARY))).join(FILE_NAME);
+    let name = Path::new(concat!("tracer-", env!("TRACER_HASH"))).join(FILE_NAME);
     let caches = [rankline_analysis::cache_folder(), trace.parent().map(|parent| parent.join(".rankline-cache"))];
     let copies = caches.into_iter().flatten().filter_map(|cache| std::path::absolute(cache.join(&name)).ok());
     let mut places: Vec<PathBuf> = installed().into_iter().chain(copies).collect();
