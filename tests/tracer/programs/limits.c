@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "burn.h"
+
 #ifdef THREAD_LOCAL
 __thread volatile char large[32 << 20];
 #endif
@@ -25,7 +27,7 @@ int main(int count, char **arguments) {
         for (int i = 0; i < 300000; i++) rankline_counter("noise", rand());
     if (IS("busy"))
         for (int step = 0; step < 300; step++) {
-            for (volatile int i = 0; i < 100000; i++) {}
+            BURN(0.5);
             sprintf(name, "step %d", step), rankline_marker(name), usleep(100);
         }
     rankline_end("work");
