@@ -34,6 +34,17 @@ pub enum Manner {
     Vanished,
 }
 
+impl Manner {
+    /// Whether one of the process's threads has brought it about.
+    pub(crate) fn is_own_doing(self) -> bool {
+        match self {
+            Self::Signal(signal) => EndingKind::OWN_SIGNALS.contains(&signal),
+            Self::Exit(_) | Self::Abort(_) | Self::MpiError(_) => true,
+            Self::Abandoned(_) | Self::Killed | Self::Vanished => false,
+        }
+    }
+}
+
 /// The process that went first, in a run that died.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
@@ -240,10 +251,7 @@ fn deaths(source: EventStore, deserters: &[u32], has_ended_well: bool) -> Vec<Fa
 
 /// `None` when all were ended from outside, as at a time limit, or when the trace cannot tell who went first.
 fn first_failure(deaths: &[Failure], processes: &[Process]) -> Option<Failure> {
-    let is_from_outside = |death: &&Failure| match death.manner {
-        Manner::Signal(signal) => !EndingKind::OWN_SIGNALS.contains(&signal),
-        manner => matches!(manner, Manner::Abandoned(_)),
-    };
+    let is_from_outside = |death: &&Failure| !death.manner.is_own_doing() && death.manner != Manner::Killed;
     let killed = deaths.iter().find(|death| death.manner == Manner::Vanished).copied();
     let seen = deaths.iter().find(|death| death.manner != Manner::Vanished);
     let last = deaths.last()?.time;

@@ -4,4 +4,5 @@ mod known;
 mod planted;
 mod polls;
 mod samples;
+mod threads;
 mod tools;

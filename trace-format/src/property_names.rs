@@ -1,6 +1,6 @@
 //! The properties that the tracer writes and the analysis acts on.
 
-/// The cores that the main thread may run on, as in `0-3,8`.
+/// The cores that the recorded threads could mostly run on, as in `0-3,8`.
 pub const CORES: &str = "cores";
 /// The scheduler's name for the host.
 pub const NODE: &str = "node";
@@ -16,9 +16,22 @@ pub const MPI_ERROR: &str = "mpi_error";
 pub const UNRECORDED_THREADS: &str = "unrecorded_threads";
 /// A device's records arrive late. This is `yes` while some may be on their way, and `no` once all have been written.
 pub const DEVICE_RECORDS_PENDING: &str = "device_records_pending";
+/// The id of the thread that crashed, exited or aborted, or [`UNRECORDED`]. Without it, that is the main thread.
+pub const ENDING_THREAD: &str = "ending_thread";
+/// Stands for a thread that has no row.
+pub const UNRECORDED: &str = "unrecorded";
 /// Those that each process has for itself.
-pub const PER_PROCESS: [&str; 8] =
-    [DEVICE_RECORDS_PENDING, UNRECORDED_THREADS, CORES, NODE, EVENT_COST_PS, WRITER_CPU_NS, CORE_WAIT_NS, MPI_ERROR];
+pub const PER_PROCESS: [&str; 9] = [
+    DEVICE_RECORDS_PENDING,
+    UNRECORDED_THREADS,
+    CORES,
+    NODE,
+    EVENT_COST_PS,
+    WRITER_CPU_NS,
+    CORE_WAIT_NS,
+    MPI_ERROR,
+    ENDING_THREAD,
+];
 
 /// Present when the program made an MPI call that `--exclude` left out.
 pub const EXCLUDED_MPI_CALLS: &str = "excluded_mpi_calls";

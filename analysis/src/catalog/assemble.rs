@@ -208,6 +208,8 @@ impl Assembler {
             rows: first_row..self.rows.len() as u32,
             ending: ending.map(|ending| (ending.kind, ending.code)),
             mpi_error: seen.property(property_names::MPI_ERROR).map(Box::from),
+            ending_thread: (seen.property(property_names::ENDING_THREAD))
+                .map_or(Some(ThreadId::MAIN), |id| id.parse().ok().map(ThreadId)),
             clock,
             id_maps: self.id_maps_of(seen),
             first_tick,

@@ -137,6 +137,8 @@ pub struct Process {
     pub ending: Option<(EndingKind, u32)>,
     /// MPI's words for the error that ended it.
     pub mpi_error: Option<Box<str>>,
+    /// The thread that crashed, exited or aborted, or else the main one. `None` for one that has no row.
+    pub ending_thread: Option<ThreadId>,
     pub(crate) clock: u32,
     pub(crate) id_maps: u32,
     /// The first and the last sign of life.

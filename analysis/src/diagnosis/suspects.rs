@@ -31,6 +31,14 @@ fn is_one_way(totals: &Totals, kind: WaitKind) -> bool {
     (chained.max(returned) as f64) < CHAINED_SHARE * all as f64
 }
 
+/// Whether failed polls are a cause of their own, and no part of the transfers.
+pub(super) fn polls_often(catalog: &Catalog, totals: &Totals) -> bool {
+    totals.usage.iter().any(|usage| {
+        let polls = usage.calls.iter().filter(|call| catalog.tables.region(call.region).role == Role::Poll);
+        polls.map(|call| call.calls).fold(0, u64::saturating_add) >= FEWEST_PER_RANK
+    })
+}
+
 /// The plan, and the most that each of its changes can save.
 pub(super) fn plan(catalog: &Catalog, totals: &Totals, slow_hosts: &SlowHosts) -> (Plan, Vec<Nanos>) {
     use Change::*;
@@ -52,18 +60,11 @@ pub(super) fn plan(catalog: &Catalog, totals: &Totals, slow_hosts: &SlowHosts) -
     };
     let ranks = || catalog.processes.iter().zip(&totals.usage);
 
-    let is_poll = |region| catalog.tables.region(region).role == Role::Poll;
-    let polls = |usage: &super::reader::Usage| {
-        usage.calls.iter().filter(|call| is_poll(call.region)).map(|call| call.calls).fold(0, u64::saturating_add)
-    };
     let small_sends = totals.usage.iter().map(|usage| u128::from(usage.small_sends)).sum::<u128>();
     let in_small_messages = counted().map(|time| u128::from(time[Use::SmallMessages].0)).sum::<u128>();
     let has_small_messages = totals.usage.iter().any(|usage| usage.small_sends >= FEWEST_PER_RANK)
         && in_small_messages <= LONGEST_SMALL_MESSAGE_NS * small_sends;
-    let habits = [
-        (FreePolls, totals.usage.iter().any(|usage| polls(usage) >= FEWEST_PER_RANK)),
-        (FreeSmallMessages, has_small_messages),
-    ];
+    let habits = [(FreePolls, polls_often(catalog, totals)), (FreeSmallMessages, has_small_messages)];
     let habits: Changes = habits.into_iter().filter(|&(_, is_habit)| is_habit).map(|(change, _)| change).collect();
 
     let for_events =

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use rankline_trace_format::{Nanos, RegionId, SiteId, StackId, TimeRange};
+use rankline_trace_format::{Nanos, RegionId, Role, SiteId, StackId, TimeRange};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -61,11 +61,27 @@ pub struct Place {
     pub site: Option<SiteId>,
 }
 
+/// The polls from one place that found something.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Successes {
+    pub count: u64,
+    /// What they and the loops that led to them took to move data.
+    pub transfer_ns: u128,
+}
+
+impl Successes {
+    fn add(&mut self, more: Self) {
+        *self = Self { count: self.count + more.count, transfer_ns: self.transfer_ns + more.transfer_ns };
+    }
+}
+
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Tally {
     pub by_process: Vec<Waits>,
     /// Sorted. Without a kind, it is the rest of the time there that was not the call's own doing.
     pub by_place: Vec<((Place, Option<WaitKind>), u128)>,
+    /// Sorted.
+    pub successful_polls: Vec<(Place, Successes)>,
     /// In no order. It holds the longest waits, and may hold others until it is trimmed.
     pub longest: Vec<Wait>,
     shortest_kept: Nanos,
@@ -86,6 +102,7 @@ struct Sums {
     times: RegionTimes,
     caused: FxHashMap<Culprit, Caused>,
     by_place: FxHashMap<(Place, Option<WaitKind>), u128>,
+    successful_polls: FxHashMap<Place, Successes>,
 }
 
 impl Sums {
@@ -99,7 +116,7 @@ impl Sums {
         tally.samples_on_path.extend(samples.map(|sample| (sample.stack, u128::from(sample.nanos))));
         let (mut elsewhere, mut waits, mut since) =
             (ThreadTime::default(), [0; WaitKind::ALL.len()], graph.window.start);
-        for (call, step) in timeline.calls_and_steps() {
+        for (number, (call, step)) in timeline.calls_and_steps().enumerate() {
             let (&Call { entered, left, released, cause, kind, region, .. }, wait) = (call, call.wait());
             path = &path[path.iter().take_while(|stretch| stretch.range.end <= since).count()..];
             since = left;
@@ -117,6 +134,10 @@ impl Sums {
             if step.is_mpi && not_own.0 > 0 {
                 *self.by_place.entry((place, None)).or_default() += u128::from(not_own.0);
             }
+            if call.service != Use::Undecided && catalog.tables.region(region).role == Role::Poll {
+                let transfer_ns = if call.service == Use::Polls { 0 } else { own.0.into() };
+                self.successful_polls.entry(place).or_default().add(Successes { count: 1, transfer_ns });
+            }
             if wait.0 == 0 || !counts {
                 continue;
             }
@@ -125,7 +146,7 @@ impl Sums {
             let key = (catalog.rows[cause.index()].process, kind);
             self.caused.entry(key).and_modify(|known| known.add(own)).or_insert(own);
             let Some(kind) = kind else { continue };
-            self.times.add(region, wait.0 as i64);
+            timeline.add_time_in_call(number, wait, 1, &mut self.times);
             waits[kind as usize] += time;
             *self.by_place.entry((place, Some(kind))).or_default() += time;
             // Of equal waits, the first rows' are kept.
@@ -155,8 +176,9 @@ impl Tally {
         let is_first = |row: RowId| catalog.process_of(row).rows.start == row.0;
         let empty = || Self { region_times: vec![0; regions], ..Self::default() };
         let of_run = |rows: &[RowId]| {
-            let (caused, by_place) = Default::default();
-            let mut sums = Sums { tally: empty(), times: RegionTimes::new(regions), caused, by_place };
+            let (caused, by_place, successful_polls) = Default::default();
+            let mut sums =
+                Sums { tally: empty(), times: RegionTimes::new(regions), caused, by_place, successful_polls };
             for &row in rows {
                 if row == rows[0] || is_first(row) {
                     sums.tally.by_process.push(Waits::default());
@@ -168,10 +190,12 @@ impl Tally {
             let mut tally = Self {
                 caused: sums.caused.into_iter().collect(),
                 by_place: sums.by_place.into_iter().collect(),
+                successful_polls: sums.successful_polls.into_iter().collect(),
                 ..sums.tally
             };
             tally.caused.sort_unstable_by_key(|&(culprit, _)| culprit);
             tally.by_place.sort_unstable();
+            tally.successful_polls.sort_unstable_by_key(|&(place, _)| place);
             merge_sums(&mut tally.samples_on_path, Vec::new(), |time, more| *time += more);
             (rows[0], tally)
         };
@@ -200,6 +224,7 @@ impl Tally {
     pub fn append(mut self, later: Self) -> Self {
         self.by_process.extend(later.by_process);
         merge_sums(&mut self.by_place, later.by_place, |time, more| *time += more);
+        merge_sums(&mut self.successful_polls, later.successful_polls, Successes::add);
         self.on_path += &later.on_path;
         merge_sums(&mut self.samples_on_path, later.samples_on_path, |time, more| *time += more);
         self.region_times.iter_mut().zip(later.region_times).for_each(|(time, more)| *time += more);
@@ -208,6 +233,11 @@ impl Tally {
         self.trim();
         merge_sums(&mut self.caused, later.caused, Caused::add);
         self
+    }
+
+    pub fn successes_at(&self, place: Place) -> Successes {
+        let found = self.successful_polls.binary_search_by_key(&place, |&(place, _)| place);
+        found.map(|found| self.successful_polls[found].1).unwrap_or_default()
     }
 
     pub fn caused_by(&self, culprit: Culprit) -> Option<&Caused> {

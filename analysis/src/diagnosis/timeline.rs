@@ -113,6 +113,13 @@ pub(super) struct Sample {
     pub nanos: u64,
 }
 
+/// The share that another function has in a call that is a loop of polls.
+pub(super) struct OtherPolls {
+    pub call: u32,
+    pub region: RegionId,
+    pub share: Proportion,
+}
+
 #[derive(Default)]
 pub(super) struct Timeline {
     /// In order. The last one is no call, and marks the window's end.
@@ -123,6 +130,8 @@ pub(super) struct Timeline {
     pub steps: Stowable,
     pub dependencies: Dependencies,
     pub samples: Vec<Sample>,
+    /// By call.
+    pub other_polls: Vec<OtherPolls>,
     pub last_useful: Nanos,
     /// Its useful time inside regions.
     pub in_regions: Nanos,
@@ -206,7 +215,7 @@ impl Timeline {
     pub fn add_work(&self, window: TimeRange, first: usize, range: TimeRange, sign: i64, times: &mut RegionTimes) {
         let before = first.checked_sub(1).map(|call| &self.calls[call]);
         let (mut now, mut offset) = before.map_or((window.start, 0), |call| (call.left, call.history_end as usize));
-        for call in &self.calls[first..] {
+        for (call, number) in self.calls[first..].iter().zip(first..) {
             let (input, later) = (&mut &self.history[offset..], self.history.len() - call.history_end as usize);
             // Many a range begins with the end of a wait, after all of that call's stretches.
             while input.len() > later && now < range.end && call.entered > range.start {
@@ -221,15 +230,25 @@ impl Timeline {
                 }
                 now += Nanos(length);
             }
-            times.add(
-                call.region,
-                sign * TimeRange::new(call.released, call.left).intersection(range).duration().0 as i64,
-            );
+            let service = TimeRange::new(call.released, call.left).intersection(range).duration();
+            self.add_time_in_call(number, service, sign, times);
             if call.left >= range.end {
                 break;
             }
             (now, offset) = (call.left, call.history_end as usize);
         }
+    }
+
+    /// Adds `sign` times a `part` of call `number` to its region. A loop of several kinds of poll is taken to be even.
+    #[inline(always)]
+    pub fn add_time_in_call(&self, number: usize, part: Nanos, sign: i64, times: &mut RegionTimes) {
+        let (first, mut rest) = (self.other_polls.partition_point(|polls| (polls.call as usize) < number), part.0);
+        for polls in self.other_polls[first..].iter().take_while(|polls| polls.call as usize == number) {
+            let time = polls.share.of(part.0).min(rest);
+            times.add(polls.region, sign * time as i64);
+            rest -= time;
+        }
+        times.add(self.calls[number].region, sign * rest as i64);
     }
 }
 

@@ -40,6 +40,26 @@ fn waiting_for_a_heavy_rank_s_receive_is_no_late_receiver() {
 }
 
 #[test]
+fn only_threads_that_are_confined_to_some_cores_crowd_them() {
+    for (bindings, expected) in [
+        (["0", "0", "0-1"], Some((2, "0"))),
+        (["0-1", "0", "0-1"], Some((3, "0-1"))),
+        (["0", "0-1", "0-1"], Some((3, "0-1"))),
+        (["0", "0-3", "0-3"], None),
+    ] {
+        let mut run = Run::new(3, 1);
+        for (rank, cores) in bindings.into_iter().enumerate() {
+            run.0[rank].define(PropertyDefinition { name: property_names::CORES.into(), value: cores.into() });
+            let no_core = if rank == 0 { 60 * MS } else { 50 * MS };
+            run.at(rank, 0, 100, &[Event::Elapsed { span: 100 * MS, asleep: 0, no_core, excluded: 0, yielded: 0 }]);
+        }
+        let (_, diagnosis, _folder) = run.diagnose(100, None);
+        let Details::Oversubscription { crowd, .. } = &diagnosis.findings[0].details else { panic!("{bindings:?}") };
+        assert_eq!(*crowd, expected.map(|(threads, cores)| (threads, cores.parse().unwrap())), "{bindings:?}");
+    }
+}
+
+#[test]
 fn a_cause_that_another_hides_is_named_too() {
     let mut run = Run::new(2, 1);
     run.work(0, "file", [0, 60]);

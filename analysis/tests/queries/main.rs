@@ -12,6 +12,7 @@ mod messages;
 mod mutation;
 mod naive;
 mod paper;
+mod polls;
 mod random;
 mod refusals;
 mod regions;

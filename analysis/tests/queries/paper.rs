@@ -29,6 +29,7 @@ const REGIONS: &[(&str, Paradigm, Role)] = &[
     ("cudaDeviceSynchronize", Paradigm::Accelerator, Role::Function),
     ("kernel", Paradigm::Accelerator, Role::Kernel),
     ("stall", Paradigm::Tracer, Role::Artificial),
+    ("MPI_Testany", Paradigm::Mpi, Role::Poll),
 ];
 pub const WORLD: CommId = CommId::WORLD;
 

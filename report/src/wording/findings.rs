@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use rankline_analysis::format::{Paradigm, RegionId, SiteId};
+use rankline_analysis::format::{Paradigm, RegionId, SiteId, ThreadId};
 use rankline_analysis::units::{Bytes, Count, counted};
 use rankline_analysis::{
     Awaited, BlockedCall, Bottleneck, CollectiveCall, Details, Diagnosis, FileHabit, Finding, HostVerdict, Manner,
-    Nanos, Place, RankList, SlowerCores, Spot, Trace, WaitKind, states,
+    Nanos, Place, RankList, RowId, SlowerCores, Spot, Trace, WaitKind, states,
 };
 
 use super::advice::advice;
@@ -84,8 +84,8 @@ impl Context<'_> {
         let tables = self.trace.tables();
         let share_lost = self.share(cost.0 as f64);
         match self.finding.details {
-            Details::RankFailed { manner, time, inside, after, ref taken_down } => {
-                self.failure(manner, time, inside, after, taken_down)
+            Details::RankFailed { manner, time, row, inside, after, ref taken_down } => {
+                self.failure(manner, time, row, inside, after, taken_down)
             }
             Details::Deadlock { ref blocked, ref links, more_links, finished } => {
                 let mut steps: Vec<_> = links.iter().map(|link| self.blocked_call(link)).collect();
@@ -189,8 +189,9 @@ impl Context<'_> {
                 Count(events_per_thread),
                 event_cost_ns.map(|cost| format!(" at {cost:.0} ns each, as measured on its host")).unwrap_or_default()
             ),
-            Details::Transfer { call, bottleneck, calls_per_rank, bytes, time, route } => {
-                let (calls, size) = (counted(calls_per_rank, "call"), Bytes(bytes.into()));
+            Details::Transfer { call, bottleneck, calls_per_rank, are_successes, bytes, time, route } => {
+                let calls = counted(calls_per_rank, if are_successes { "successful call" } else { "call" });
+                let size = Bytes(bytes.into());
                 let limit = match bottleneck {
                     Bottleneck::Bandwidth => {
                         let rate = Bytes(u128::from(bytes) * 1_000_000_000 / u128::from(time.0.max(1)));
@@ -315,6 +316,7 @@ impl Context<'_> {
         &self,
         manner: Manner,
         time: Nanos,
+        row: Option<RowId>,
         inside: Option<Place>,
         after: Option<Place>,
         taken_down: &RankList,
@@ -337,11 +339,16 @@ impl Context<'_> {
                 format!("it was killed by signal 9 (SIGKILL) or lost with its host, and last seen at {time}")
             }
         };
+        let thread_text = match row.map(|row| self.trace.row(row)) {
+            Some(row) if row.thread == ThreadId::MAIN => String::new(),
+            Some(row) => format!(", on {}", row.name()),
+            None => ", on a thread that made no recorded call".into(),
+        };
         let inside_text = inside.map(|call| format!(", in {}", self.call_name(call)));
         let after_text =
             after.filter(|_| !inside.is_some_and(is_mpi)).map(|call| format!(", after {}", self.call_name(call)));
         format!(
-            "{} on {} {}: {how}{}{}.{}",
+            "{} on {} {}: {how}{thread_text}{}{}.{}",
             self.finding.ranks.describe(),
             self.first_hosts(),
             if taken_down.is_empty() { "failed" } else { "went first" },

@@ -17,6 +17,8 @@ static SERVED: AtomicU32 = AtomicU32::new(0);
 /// When somebody began to wait for the writer's present round, in monotonic nanoseconds, or 0.
 static AWAITED_SINCE: AtomicU64 = AtomicU64::new(0);
 const WRITER_GONE: u32 = u32::MAX;
+/// The kernel's numbers have 22 bits at most.
+const THREAD_ID_MASK: u64 = (1 << 22) - 1;
 
 /// How often the writer saves what it has. Under a second, which is the most that the loss of a host may cost.
 pub const INTERVAL: Duration = Duration::from_millis(800);
@@ -75,9 +77,8 @@ fn request(kind: EndingKind, code: u32, is_last: bool) {
     }
     system::keeping_errno(|| {
         late_records::collect(is_last, kind == EndingKind::Exited);
-        let is_from_main_thread = system::thread_id() as u32 == std::process::id();
-        let ending =
-            u64::from(is_last) << 63 | u64::from(is_from_main_thread) << 62 | (kind as u64) << 32 | u64::from(code);
+        let thread_id = system::thread_id() as u64 & THREAD_ID_MASK;
+        let ending = u64::from(is_last) << 63 | thread_id << 40 | (kind as u64) << 32 | u64::from(code);
         let _ = ENDING.fetch_update(SeqCst, SeqCst, |earlier| (earlier >> 63 == 0).then_some(ending));
         let deadline = deadline(if kind == EndingKind::Signalled { SIGNAL_PATIENCE } else { PATIENCE });
         let ticket = REQUESTED.fetch_add(1, SeqCst) + 1;
@@ -106,7 +107,8 @@ pub struct Request {
     pub kind: EndingKind,
     pub code: u32,
     pub is_last: bool,
-    pub is_from_main_thread: bool,
+    /// The kernel's number for the thread that asks.
+    pub thread_id: libc::pid_t,
 }
 
 impl Request {
@@ -119,7 +121,7 @@ impl Request {
             kind,
             code: ending as u32,
             is_last: ending >> 63 != 0,
-            is_from_main_thread: ending >> 62 & 1 != 0,
+            thread_id: (ending >> 40 & THREAD_ID_MASK) as libc::pid_t,
         })
     }
 

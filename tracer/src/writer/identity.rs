@@ -38,13 +38,6 @@ fn count_recorded(world_size: u32) -> u64 {
     (0..world_size).filter(|&rank| ORIGIN.settings.records_rank(rank)).count().max(1) as u64
 }
 
-/// The cores that the main thread may run on.
-fn core_binding() -> Option<Definition> {
-    let status = read_line("/proc/self/status");
-    let cores = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:"))?;
-    Some(property(property_names::CORES, cores.trim()))
-}
-
 /// Called on the writer's thread.
 pub fn writer_cpu() -> Definition {
     property(property_names::WRITER_CPU_NS, clock::nanos(libc::CLOCK_THREAD_CPUTIME_ID))
@@ -58,7 +51,7 @@ pub fn unrecorded_threads(callers: impl Iterator<Item = libc::pid_t>) -> Option<
         .map(|count| property(property_names::UNRECORDED_THREADS, count))
 }
 
-fn property(name: &str, value: impl ToString) -> Definition {
+pub fn property(name: &str, value: impl ToString) -> Definition {
     PropertyDefinition { name: name.into(), value: value.to_string() }.into()
 }
 
@@ -129,7 +122,7 @@ impl Identity {
     }
 
     /// Returns what there is to define.
-    pub fn set_rank(&mut self, rank: Rank, world_size: u32) -> impl Iterator<Item = Definition> + use<> {
+    pub fn set_rank(&mut self, rank: Rank, world_size: u32) -> RankDefinition {
         self.place = Some((rank, world_size));
         warnings::report(Progress::Recording, b"");
         if let Some(ranks) =
@@ -138,8 +131,7 @@ impl Identity {
             warnings::warn(format_args!("--ranks {ranks} names none of the {world_size}, so nothing is recorded"));
         }
         self.recorded_ranks = count_recorded(world_size);
-        // Some libraries bind the process in MPI_Init.
-        [Some(RankDefinition { rank, world_size, provisional: false }.into()), core_binding()].into_iter().flatten()
+        RankDefinition { rank, world_size, provisional: false }
     }
 
     /// That of a `record` around the whole run.
@@ -184,7 +176,6 @@ impl Identity {
         }));
         definitions.extend(ORIGIN.job.as_ref().map(|job| property("job", job)));
         definitions.extend(ORIGIN.launch_variables.node_name().map(|node| property(property_names::NODE, node)));
-        definitions.extend(core_binding());
         if let Some(ranks) = &ORIGIN.settings.ranks {
             let text =
                 format!("only ranks {ranks} were chosen for recording, so messages with the others stay unmatched");

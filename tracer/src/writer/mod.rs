@@ -1,6 +1,8 @@
 //! The one thread that touches the file system. It empties the rings, encodes and appends.
 
+mod affinity;
 mod compaction;
+mod ending;
 mod file_calls;
 mod host_file;
 mod identity;
@@ -26,6 +28,7 @@ use std::time::Duration;
 use crossbeam_channel::Receiver;
 use rankline_trace_format::*;
 
+use self::affinity::Affinity;
 use self::identity::Identity;
 pub use self::keeper::is_keeper;
 use self::ledger::{Ledger, Standing};
@@ -72,13 +75,11 @@ pub struct Writer {
     summary: Summary,
     images: Search,
     usage_ids: usage::Ids,
+    /// What the trace says so far.
+    cores: RankList,
+    ending_thread: Option<ThreadId>,
     flush_interval: Duration,
     next_flush: Duration,
-}
-
-/// Whether the thread that asks for this ending has brought it about.
-fn is_own_doing((kind, code): (EndingKind, u32)) -> bool {
-    kind == EndingKind::Exited || kind == EndingKind::Signalled && EndingKind::OWN_SIGNALS.contains(&code)
 }
 
 impl Writer {
@@ -98,6 +99,8 @@ impl Writer {
             names: Names::default(),
             summary: Summary::new(),
             images: Search::default(),
+            cores: RankList::default(),
+            ending_thread: Some(ThreadId::MAIN),
             flush_interval: FIRST_FLUSH_INTERVAL,
             next_flush: clock::monotonic() + flush::INTERVAL,
         };
@@ -166,19 +169,9 @@ impl Writer {
         } else {
             self.drain()?;
             if ending.is_some() || is_due || is_first || self.has_new_rank {
-                let is_from_main_thread = request.as_ref().is_none_or(|request| request.is_from_main_thread);
-                if is_from_main_thread && last_ending.is_some_and(is_own_doing) {
-                    let main = self.rows.iter_mut().find(|row| row.thread() == ThreadId::MAIN);
-                    main.zip(self.shard.as_mut()).map(|(row, shard)| row.leave_loop_of_polls(shard)).transpose()?;
-                }
-                let stated = match ending {
-                    Some((EndingKind::Exited, status @ 1..))
-                        if last_ending.is_some() && self.is_main_thread_waiting(is_from_main_thread) =>
-                    {
-                        Some((EndingKind::Abandoned, status))
-                    }
-                    other => other,
-                };
+                self.note_cores()?;
+                let stated =
+                    ending.map(|ending| self.judge(ending, last_ending.is_some(), request.as_ref())).transpose()?;
                 self.flush(stated, last_ending.is_some())?;
             }
             if last_ending.is_none() {
@@ -211,6 +204,17 @@ impl Writer {
             }
             Some(_) => Ok(()),
         }
+    }
+
+    fn note_cores(&mut self) -> io::Result<()> {
+        // Some libraries bind the process in MPI_Init.
+        self.rows.iter_mut().for_each(|row| row.read_affinity(self.has_new_rank));
+        let cores = Affinity::union(self.rows.iter().map(Row::affinity));
+        let Some(shard) = self.shard.as_mut().filter(|_| !cores.is_empty() && cores != self.cores) else {
+            return Ok(());
+        };
+        self.cores = cores;
+        shard.define(identity::property(property_names::CORES, &self.cores))
     }
 
     fn start_keeper(&mut self) {
@@ -275,7 +279,7 @@ impl Writer {
                 Message::MpiEnded(tick) => self.summary.condenser.mpi_edges[1] = Some(tick),
                 Message::InitialisingMpi => self.identity.is_starting_mpi = true,
                 Message::Rank { rank, world_size } => {
-                    self.unwritten.extend(self.identity.set_rank(rank, world_size));
+                    self.unwritten.push(self.identity.set_rank(rank, world_size).into());
                     (self.has_new_rank, self.flush_interval) = (true, FIRST_FLUSH_INTERVAL);
                 }
             }
@@ -300,15 +304,6 @@ impl Writer {
             shard.define(definition)?;
         }
         rows::encode(shard, &mut self.rows, self.identity.budget())
-    }
-
-    /// As when Open MPI's own thread ends a rank that has lost its launcher.
-    fn is_main_thread_waiting(&self, is_exiting_itself: bool) -> bool {
-        /// A call that fails by its own fault does so sooner.
-        const LONG: Duration = Duration::from_millis(200);
-        let Some(main) = self.rows.iter().find(|row| row.thread() == ThreadId::MAIN) else { return false };
-        main.is_polling() && !is_exiting_itself
-            || self.summary.blocked_since(main).is_some_and(|since| since.0 + clock::ticks_in(LONG) < clock::now().0)
     }
 
     fn flush(&mut self, ending: Option<(EndingKind, u32)>, is_last: bool) -> io::Result<()> {

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use rankline_trace_format::*;
 
+use super::affinity::Affinity;
 use super::ledger::Versions;
 use super::shard::{self, Shard};
 use super::stacks::Stacks;
@@ -52,6 +53,7 @@ pub struct Row {
     samples: Option<&'static SampleQueue>,
     sampled_ns: u64,
     usage: Usage,
+    affinity: Affinity,
     /// By tick.
     asides: VecDeque<Aside>,
     seen: Seen,
@@ -100,6 +102,7 @@ impl Row {
             samples,
             sampled_ns: 0,
             usage,
+            affinity: Affinity::default(),
             asides,
             seen,
             stream,
@@ -140,6 +143,10 @@ impl Row {
         self.stream.encoder.thread()
     }
 
+    pub fn kind(&self) -> ThreadKind {
+        self.kind
+    }
+
     pub fn last_tick(&self) -> Ticks {
         self.stream.encoder.last_tick()
     }
@@ -167,6 +174,11 @@ impl Row {
     /// The kernel's number for the thread, if it has made a recorded call.
     pub fn caller(&self) -> Option<libc::pid_t> {
         (self.published() > 0).then(|| self.stream.shared.thread_id.load(Relaxed))
+    }
+
+    /// Whether it is in the trace, as the row of the thread with this number of the kernel's.
+    pub fn is_of(&self, thread_id: libc::pid_t) -> bool {
+        self.has_row() && self.stream.shared.thread_id.load(Relaxed) == thread_id
     }
 
     pub fn is_alive(&self) -> bool {
@@ -199,6 +211,21 @@ impl Row {
             let (position, tick) = (self.consumer.published(), clock::now());
             events.into_iter().for_each(|event| self.add(Aside { tick, position, event }));
         }
+    }
+
+    /// A thread that is only sampled does not count, as it may be a helper that MPI has left unbound.
+    pub fn read_affinity(&mut self, starts_anew: bool) {
+        if starts_anew {
+            self.affinity = Affinity::default();
+        }
+        let thread_id = self.stream.shared.thread_id.load(Relaxed);
+        if thread_id != 0 && (self.published() > 0 || self.thread() == ThreadId::MAIN) {
+            self.affinity.read(thread_id, clock::monotonic());
+        }
+    }
+
+    pub fn affinity(&self) -> &Affinity {
+        &self.affinity
     }
 
     /// For a thread that will take no more readings of its own.

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use rankline_trace_format::{Nanos, Rank, RankList, TimeRange};
+use rankline_trace_format::{Nanos, Rank, RankList, Role, TimeRange};
 
 use super::finding::{Details, Finding};
 use crate::catalog::{Process, Region, RowId};
 use crate::diagnosis::account::Use;
 use crate::diagnosis::collective_errors::CollectiveErrors;
 use crate::diagnosis::slow_hosts::SlowHosts;
-use crate::diagnosis::tally::{Example, Place};
+use crate::diagnosis::suspects::polls_often;
+use crate::diagnosis::tally::{Example, Place, Successes};
 use crate::diagnosis::totals::Totals;
 use crate::diagnosis::values::Diagnosis;
 use crate::diagnosis::waits::WaitKind;
@@ -31,6 +32,8 @@ pub(super) struct Calls {
     pub bytes: u128,
     /// Without the waiting.
     pub own_ns: u128,
+    /// The count leaves out failed polls.
+    pub are_successes: bool,
 }
 
 pub(super) fn time(nanoseconds: f64) -> Nanos {
@@ -64,8 +67,7 @@ impl Evidence<'_> {
         self.totals.usage.iter().map(of).sum::<f64>() / self.ranks() as f64
     }
 
-    /// The call that took longest by itself, among the functions that are `wanted`.
-    pub(super) fn costliest_call(&self, is_wanted: impl Fn(&Region) -> bool) -> Option<(Place, Calls)> {
+    fn calls_by_place(&self, is_wanted: impl Fn(&Region) -> bool) -> BTreeMap<Place, Calls> {
         let mut places = BTreeMap::<Place, Calls>::new();
         let all = self.totals.usage.iter().flat_map(|usage| &usage.calls);
         for call in all.filter(|call| is_wanted(self.trace.tables().region(call.region))) {
@@ -78,7 +80,29 @@ impl Evidence<'_> {
         for ((place, _), time) in &self.totals.tally.by_place {
             places.entry(*place).and_modify(|calls| calls.own_ns = calls.own_ns.saturating_sub(*time));
         }
-        places.into_iter().max_by_key(|(_, calls)| calls.own_ns)
+        places
+    }
+
+    /// The call that took longest by itself, among the functions that are `wanted`.
+    pub(super) fn costliest_call(&self, is_wanted: impl Fn(&Region) -> bool) -> Option<(Place, Calls)> {
+        self.calls_by_place(is_wanted).into_iter().max_by_key(|(_, calls)| calls.own_ns)
+    }
+
+    /// The same for moving data, which a failed poll does not do.
+    pub(super) fn costliest_transfer(&self, is_wanted: impl Fn(&Region) -> bool) -> Option<(Place, Calls)> {
+        let polls_often = polls_often(self.trace.catalog(), self.totals);
+        let without_failures = |(place, calls): (Place, Calls)| {
+            let is_poll = self.trace.tables().region(place.region).role == Role::Poll;
+            match self.totals.tally.successes_at(place) {
+                // A few slow polls are where the library moves the data that a later wait completes.
+                Successes { count: 0, .. } => (!is_poll || !polls_often).then_some((place, calls)),
+                Successes { count, transfer_ns } => {
+                    let own_ns = if polls_often { transfer_ns } else { calls.own_ns };
+                    Some((place, Calls { count, own_ns, are_successes: true, ..calls }))
+                }
+            }
+        };
+        self.calls_by_place(is_wanted).into_iter().filter_map(without_failures).max_by_key(|(_, calls)| calls.own_ns)
     }
 
     /// The call with the most waiting of the kinds that `counts`, and the commonest such kind there.

@@ -3,7 +3,7 @@
 use rankline_trace_format::{CollectiveOp, CommId, FileId, Nanos, Rank, RankList, RegionId, TimeRange};
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::Tables;
+use crate::catalog::{RowId, Tables};
 use crate::diagnosis::check::Misuse;
 use crate::diagnosis::sampled::UnevenFunction;
 use crate::diagnosis::slow_hosts::{HostVerdict, SlowerCores};
@@ -33,7 +33,9 @@ pub enum Details {
     RankFailed {
         manner: Manner,
         time: Nanos,
-        /// The innermost region that its first thread was in, and the last MPI call that it had left.
+        /// The thread that brought it about, or else the first. `None` for one that was not recorded.
+        row: Option<RowId>,
+        /// The innermost region that this thread was in, and the last MPI call that it had left.
         inside: Option<Place>,
         after: Option<Place>,
         /// The others that did not finish.
@@ -103,6 +105,8 @@ pub enum Details {
         call: Place,
         bottleneck: Bottleneck,
         calls_per_rank: u64,
+        /// The call is a poll, and those that failed are not counted.
+        are_successes: bool,
         /// These two are for one call, without its waiting.
         bytes: u64,
         time: Nanos,

@@ -1,7 +1,5 @@
 //! Time lost to the cores, the hosts and the tracer.
 
-use std::ops::RangeInclusive;
-
 use rankline_trace_format::RankList;
 
 use super::evidence::time;
@@ -10,7 +8,7 @@ use crate::catalog::{Process, RowId};
 use crate::diagnosis::account::Use;
 use crate::diagnosis::efficiency::mean;
 
-/// The threads that may run on the cores of one process.
+/// The threads that are confined to some cores of a host.
 struct Crowd {
     cores: RankList,
     threads: u64,
@@ -18,21 +16,30 @@ struct Crowd {
     unrecorded: u64,
 }
 
+fn cores_of(evidence: &Evidence, process: &Process) -> RankList {
+    evidence.trace.tables().bindings[process.binding as usize].parse().unwrap_or_default()
+}
+
+fn union(one: &RankList, other: &RankList) -> RankList {
+    RankList::from_ranges(one.ranges().iter().chain(other.ranges()).cloned())
+}
+
 impl Crowd {
-    fn around(evidence: &Evidence, one: &Process) -> Self {
-        let trace = evidence.trace;
-        let cores_of = |process: &Process| {
-            trace.tables().bindings[process.binding as usize].parse::<RankList>().unwrap_or_default()
-        };
-        let cores = cores_of(one);
-        let overlaps = |other: RankList| {
-            let meets = |own: &RangeInclusive<u32>| {
-                cores.ranges().iter().any(|range| own.start() <= range.end() && range.start() <= own.end())
-            };
-            other.ranges().iter().any(meets)
-        };
-        let processes =
-            trace.processes().iter().filter(|process| process.host == one.host && overlaps(cores_of(process)));
+    /// Too many threads for the cores of `one`, or for those of all who share a core with it.
+    fn around(evidence: &Evidence, one: &Process) -> Option<Self> {
+        let own = cores_of(evidence, one);
+        let neighbours = evidence.trace.processes().iter().filter(|process| process.host == one.host);
+        let overlapping = (neighbours.map(|process| cores_of(evidence, process)))
+            .filter(|cores| union(cores, &own).len() < cores.len() + own.len());
+        let shared = overlapping.fold(RankList::default(), |all, cores| union(&all, &cores));
+        let mut crowds = [own, shared].into_iter().map(|cores| Self::on(evidence, one.host, cores));
+        crowds.find(|crowd| crowd.threads > crowd.cores.len())
+    }
+
+    fn on(evidence: &Evidence, host: u32, cores: RankList) -> Self {
+        let is_confined = |own: RankList| !own.is_empty() && union(&own, &cores) == cores;
+        let processes = (evidence.trace.processes().iter())
+            .filter(|process| process.host == host && is_confined(cores_of(evidence, process)));
         let unrecorded = processes.clone().map(|process| u64::from(process.unrecorded_threads)).sum();
         let rows = processes.flat_map(|process| process.row_ids());
         // A thread that is hardly ever awake takes no core from another.
@@ -51,12 +58,12 @@ pub(super) fn oversubscription(evidence: &Evidence) -> Option<Finding> {
     let trace = evidence.trace;
     let worst =
         trace.processes().iter().max_by(|a, b| evidence.time_in(a, &USES).total_cmp(&evidence.time_in(b, &USES)))?;
-    let Crowd { threads, unrecorded, cores } = Crowd::around(evidence, worst);
+    let crowd = Crowd::around(evidence, worst);
     let account = evidence.diagnosis.account_of(worst.rows.clone());
     let details = Details::Oversubscription {
         host: trace.tables().hosts[worst.host as usize].clone(),
-        crowd: (threads > cores.len() && !cores.is_empty()).then_some((threads, cores)),
-        unrecorded,
+        unrecorded: crowd.as_ref().map_or(0, |crowd| crowd.unrecorded),
+        crowd: crowd.map(|crowd| (crowd.threads, crowd.cores)),
         share: account.of(&USES) as f64 / (account.total() - account.of(&[Use::Unrecorded])).max(1) as f64,
     };
     Some(evidence.finding_about(details, &USES))

@@ -24,7 +24,7 @@ pub(super) fn polling(evidence: &Evidence) -> Option<Finding> {
 pub(super) fn small_messages(evidence: &Evidence) -> Option<Finding> {
     let small = evidence.mean_over_ranks(|usage| usage.small_sends as f64);
     let details = Details::SmallMessages {
-        call: evidence.costliest_call(is_for_messages)?.0,
+        call: evidence.costliest_transfer(is_for_messages)?.0,
         per_rank: small as u64,
         largest_bytes: SMALL_MESSAGE_BYTES,
         interval: time(evidence.diagnosis.recorded.0 as f64 / small),
@@ -36,7 +36,7 @@ pub(super) fn small_messages(evidence: &Evidence) -> Option<Finding> {
 pub(super) fn transfer(evidence: &Evidence) -> Option<Finding> {
     const SETUP: [&str; 9] =
         ["Init", "Comm_", "Intercomm_", "Cart_", "Graph_", "Dist_graph_", "Win_create", "Win_allocate", "Win_free"];
-    let (call, calls) = evidence.costliest_call(|region| region.role != Role::FileIo)?;
+    let (call, calls) = evidence.costliest_transfer(|region| region.role != Role::FileIo)?;
     let (region, count) = (evidence.trace.tables().region(call.region), u128::from(calls.count.max(1)));
     let name = region.name.get("MPI_".len()..).unwrap_or_default();
     // A call that only completes sends or an epoch moves what other calls have handed over.
@@ -64,6 +64,7 @@ pub(super) fn transfer(evidence: &Evidence) -> Option<Finding> {
         call,
         bottleneck,
         calls_per_rank: calls.count.div_ceil(evidence.ranks()),
+        are_successes: calls.are_successes,
         bytes: bytes.try_into().unwrap_or(u64::MAX),
         time: Nanos((calls.own_ns / count) as u64),
         route: route.map(|route| (route.from, route.to)),
@@ -72,7 +73,7 @@ pub(super) fn transfer(evidence: &Evidence) -> Option<Finding> {
 }
 
 pub(super) fn progress(evidence: &Evidence) -> Option<Finding> {
-    let (call, _) = evidence.costliest_call(is_for_messages)?;
+    let (call, _) = evidence.costliest_transfer(is_for_messages)?;
     let caused = evidence.totals.processes.iter().map(|process| process.outside_mpi.0 as f64);
     Some(evidence.finding(Details::NoProgress { call }, evidence.leading_ranks(caused), evidence.diagnosis.window))
 }

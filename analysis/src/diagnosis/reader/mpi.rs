@@ -9,6 +9,7 @@ use super::usage::{SMALL_MESSAGE_BYTES, payload};
 use crate::catalog::TimeClass;
 use crate::diagnosis::account::{ThreadTime, Use};
 use crate::diagnosis::run_sums::Transfers;
+use crate::diagnosis::timeline::{OtherPolls, Proportion};
 use crate::events::{LentStep, RowCursor};
 use crate::matching::Moment;
 
@@ -72,6 +73,16 @@ pub(super) struct PollRun {
     no_core: Nanos,
     spent_before: ThreadTime,
     pub inside_before: Nanos,
+    /// The functions that have found nothing.
+    failed: Vec<RegionId>,
+}
+
+impl PollRun {
+    fn note_failure(&mut self, function: RegionId) {
+        if !self.failed.contains(&function) {
+            self.failed.push(function);
+        }
+    }
 }
 
 impl RowState {
@@ -146,16 +157,19 @@ impl Reading<'_> {
                 no_core: Nanos(0),
                 spent_before,
                 inside_before: row.inside,
+                failed: Vec::new(),
             }));
             self.cut(began);
         }
     }
 
     /// For a poll that has succeeded. Says whether the failed ones before it have become part of the call.
-    fn end_polls(&mut self) -> bool {
+    fn end_polls(&mut self, is_cut_off: bool) -> bool {
         let row = &mut self.row;
         let Some(polls) = &row.polls else { return false };
-        if polls.began == row.opened || !row.has_idled(polls) {
+        // If it succeeds at its first try, the loop was waiting for something else.
+        let was_awaited = is_cut_off || polls.failed.contains(&row.open_region);
+        if polls.began == row.opened || !was_awaited || !row.has_idled(polls) {
             row.break_polls();
             return false;
         }
@@ -163,8 +177,11 @@ impl Reading<'_> {
         row.interruptions.tracer += row.spent[Use::Tracer];
         row.useful = row.useful - row.spent.useful();
         (row.opened, row.spent, row.inside) = (polls.began, polls.spent_before, polls.inside_before);
+        let (call, length) = (row.timeline.calls.len() as u32, row.now - row.opened);
+        let is_other = |&(region, _): &(RegionId, i64)| region != row.open_region && polls.failed.contains(&region);
+        let share = |(region, time)| OtherPolls { call, region, share: Proportion::new(time as u64, length.0) };
+        row.timeline.other_polls.extend(self.scratch.times.drain().filter(is_other).map(share));
         row.polls = None;
-        self.scratch.times.drain().for_each(drop);
         true
     }
 
@@ -211,11 +228,14 @@ impl Reading<'_> {
             self.row.timeline.last_polls.iter_mut().for_each(|(_, polls)| polls.end = now);
         }
         if !(completes || is_cut_off || is_finalize) {
-            self.row.polls.iter_mut().for_each(|polls| polls.last_left = now);
+            if let Some(polls) = &mut self.row.polls {
+                polls.last_left = now;
+                polls.note_failure(self.row.open_region);
+            }
             self.dissolve(service);
             return None;
         }
-        let has_polled = self.end_polls();
+        let has_polled = self.end_polls(is_cut_off);
         if has_polled && !is_cut_off && (is_small || largest.is_none()) {
             service = Use::Polls;
         }
@@ -293,7 +313,10 @@ impl Reading<'_> {
                 let site = self.row.open_site.filter(|_| self.row.open == Open::Mpi && self.row.open_region == region);
                 let usage = self.scratch.calls.of(region, site);
                 usage.calls = usage.calls.saturating_add(calls);
-                self.row.polls.iter_mut().for_each(|polls| polls.short_gaps = polls.short_gaps.saturating_add(calls));
+                if let Some(polls) = &mut self.row.polls {
+                    polls.short_gaps = polls.short_gaps.saturating_add(calls);
+                    polls.note_failure(region);
+                }
             }
             _ => {}
         }

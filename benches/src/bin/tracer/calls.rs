@@ -73,6 +73,8 @@ impl Bench {
     fn reading_threads(&self) -> Result<()> {
         self.run("gcc -O2 -fopenmp -DTHREADS=16 loops.c -o threads")?;
         self.measure(&format!("{RECORD} env OMP_WAIT_POLICY=passive ./threads 100000"))?;
+        let peak_mib = self.run("rankline report out/t.rankline")?.peak_kib / 1024;
+        println!("report of 100,000 parallel regions of 16 threads: {peak_mib} MiB");
         for command in ["index", "report"] {
             let mut least = [f64::MAX; 2];
             for _ in 0..ROUNDS {
