@@ -216,7 +216,7 @@ fn own_properties(trace: &Trace, process: &Process, kept: u64) -> impl Iterator<
     let cores = &trace.tables().bindings[process.binding as usize];
     let events: u64 = process.row_ids().map(|row| trace.row(row).events).sum();
     let writer_cpu = u128::from(process.writer_cpu.0) * u128::from(kept.min(events)) / u128::from(events.max(1));
-    let ending_thread = process.ending_thread.map_or(property_names::UNRECORDED.into(), |thread| thread.0.to_string());
+    let ending_thread = property_names::ending_thread_value(process.ending_thread);
     [
         (property_names::ENDING_THREAD, (process.ending_thread != Some(ThreadId::MAIN)).then_some(ending_thread)),
         (property_names::CORES, Some(cores.clone()).filter(|cores| !cores.is_empty())),

@@ -1,5 +1,7 @@
 //! The properties that the tracer writes and the analysis acts on.
 
+use crate::ids::ThreadId;
+
 /// The cores that the recorded threads could mostly run on, as in `0-3,8`.
 pub const CORES: &str = "cores";
 /// The scheduler's name for the host.
@@ -16,10 +18,8 @@ pub const MPI_ERROR: &str = "mpi_error";
 pub const UNRECORDED_THREADS: &str = "unrecorded_threads";
 /// A device's records arrive late. This is `yes` while some may be on their way, and `no` once all have been written.
 pub const DEVICE_RECORDS_PENDING: &str = "device_records_pending";
-/// The id of the thread that crashed, exited or aborted, or [`UNRECORDED`]. Without it, that is the main thread.
+/// The id of the thread that crashed, exited or aborted, or `unrecorded`. Without it, that is the main thread.
 pub const ENDING_THREAD: &str = "ending_thread";
-/// Stands for a thread that has no row.
-pub const UNRECORDED: &str = "unrecorded";
 /// Those that each process has for itself.
 pub const PER_PROCESS: [&str; 9] = [
     DEVICE_RECORDS_PENDING,
@@ -41,3 +41,8 @@ pub const EXCLUDED_OPENMP_WAITS: &str = "excluded_openmp_waits";
 pub const DROPPED_DEVICE_RECORDS: &str = "dropped_device_records";
 /// Present when the run was recorded with `--check`.
 pub const CHECKED: &str = "checked";
+
+/// The value of [`ENDING_THREAD`]. `None` is a thread that has no row.
+pub fn ending_thread_value(thread: Option<ThreadId>) -> String {
+    thread.map_or("unrecorded".into(), |thread| thread.0.to_string())
+}

@@ -201,7 +201,10 @@ pub(crate) fn measure(
         has_skips,
         unseen_receivers,
     };
-    graph.timelines.iter_mut().for_each(|timeline| (timeline.history, timeline.samples) = Default::default());
+    graph
+        .timelines
+        .iter_mut()
+        .for_each(|timeline| (timeline.history, timeline.other_polls, timeline.samples) = Default::default());
     let mut totals = workers.gather(own)?.into_iter().flatten().reduce(Totals::append);
     totals.iter_mut().filter(|_| selection.phase.is_some()).for_each(Totals::keep_to_phase);
     let found = totals.map(|totals| (SlowHosts::find(catalog, &totals), totals));

@@ -34,7 +34,7 @@ impl Writer {
         let thread = if asker.is_some() { row.map(|row| self.rows[row].thread()) } else { Some(ThreadId::MAIN) };
         let Some(shard) = &mut self.shard else { return Ok(ending) };
         if std::mem::replace(&mut self.ending_thread, thread) != thread {
-            let value = thread.map_or(property_names::UNRECORDED.into(), |thread| thread.0.to_string());
+            let value = property_names::ending_thread_value(thread);
             shard.define(identity::property(property_names::ENDING_THREAD, value))?;
         }
         let mut row = row.map(|row| &mut self.rows[row]);
